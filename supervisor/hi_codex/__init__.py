@@ -8,11 +8,13 @@ if TYPE_CHECKING:
     from hi_codex.run.live import Run
     from hi_codex.run.record import RunRecord
     from hi_codex.run.states import State
+    from hi_codex.run.verdict import Outcome
 
-__all__ = ["HiCodexError", "Run", "RunRecord", "State", "supervise"]
+__all__ = ["HiCodexError", "Outcome", "Run", "RunRecord", "State", "supervise"]
 
 _MODULES = {
     "HiCodexError": "errors",
+    "Outcome": "run.verdict",
     "Run": "run.live",
     "RunRecord": "run.record",
     "State": "run.states",

@@ -20,14 +20,17 @@ def one_line(text: str, limit: int = 80) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
-def cut_middle(text: str, limit: int) -> str:
-    """At most `limit` characters. Mask secrets first: a cut can make one unrecognizable."""
+def cut_middle(text: str, limit: int, whole: str = "") -> str:
+    """At most `limit` characters, with a word on the cut that says where the `whole` text is.
+
+    Mask secrets first, because a cut can make one unrecognizable.
+    """
     if len(text) <= limit:
         return text
-    kept = max(0, limit - len(f"\n[… {len(text):,} characters cut …]\n")) // 2
-    return (
-        f"{text[:kept]}\n[… {len(text) - 2 * kept:,} characters cut …]\n{text[len(text) - kept :]}"
-    )
+    where = f"; the whole is in {whole}" if whole else ""
+    kept = max(0, limit - len(f"\n[… {len(text):,} characters cut{where} …]\n")) // 2
+    gap = f"\n[… {len(text) - 2 * kept:,} characters cut{where} …]\n"
+    return f"{text[:kept]}{gap}{text[len(text) - kept :]}"
 
 
 def plural(count: int, noun: str) -> str:

@@ -2,7 +2,8 @@ from datetime import datetime
 
 import pytest
 
-from hi_codex.codex.faults import FaultClass, classify, classify_exit
+from hi_codex.codex.events import TurnFailed
+from hi_codex.codex.faults import FaultClass, classify, classify_exit, classify_failure
 from hi_codex.codex.keeper import Exit
 
 NOW = datetime(2026, 12, 25, 15, 10, 30).timestamp()
@@ -94,3 +95,49 @@ MCP_LOG = "2026-12-25T16:27:06.862780Z ERROR rmcp: unexpected status 401"
 )
 def test_an_exit_without_a_verdict_is_classified_by_its_last_words(ended, started, kind):
     assert classify_exit(ended, session_started=started, now=NOW).kind is kind
+
+
+OUT_OF_CREDITS = "Your workspace is out of credits."
+
+
+@pytest.mark.parametrize(
+    ("failure", "kind"),
+    [
+        (TurnFailed("rate limit, timed out", "cyber_policy"), "safety"),
+        (TurnFailed("", "bio_policy"), "safety"),
+        (TurnFailed("stream disconnected: Incomplete response, reason: content_filter"), "safety"),
+        (TurnFailed("429", "project_spend_limit_exceeded"), "billing"),
+        (TurnFailed("Quota exceeded.", "usage_limit_exceeded"), "billing"),
+        (TurnFailed(OUT_OF_CREDITS, "usage_limit_exceeded"), "billing"),
+        (TurnFailed("New words for a limit.", "usage_limit_exceeded"), "usage_limit"),
+        (TurnFailed("Too many.", "too_many_denials"), "final"),
+        (TurnFailed("Invalid image in your last message."), "final"),
+        (TurnFailed("New words.", "server_overloaded"), "passing"),
+        (TurnFailed("New words.", "http_connection_failed", 503), "passing"),
+        (TurnFailed("nope", "model_not_found"), "set_up"),
+        (TurnFailed("The 'x' model requires a newer version of Codex."), "set_up"),
+        (TurnFailed("status 400: request exceeds the available context size", "other"), "context"),
+        (TurnFailed("workspace routing discovery failed"), "passing"),
+        (TurnFailed("Failed to load cloud config bundle"), "passing"),
+        (
+            TurnFailed(
+                "token could not be refreshed: refresh token was already used", "unauthorized"
+            ),
+            "token_race",
+        ),
+    ],
+)
+def test_codexs_code_for_a_failure_outranks_its_message(failure, kind):
+    assert classify_failure(failure, NOW).kind == kind
+
+
+def test_a_teams_full_window_is_waited_for_but_a_spend_limit_is_not():
+    team = classify_failure(TurnFailed(OUT_OF_CREDITS, "usage_limit_exceeded"), NOW, NOW + 60)
+    assert (team.kind, team.retry_at) == ("usage_limit", NOW + 60)
+    spent = TurnFailed(OUT_OF_CREDITS, "organization_spend_limit_exceeded")
+    assert classify_failure(spent, NOW, NOW + 60).kind == "billing"
+
+
+def test_a_cloudflare_block_does_not_advise_signing_in():
+    fault = classify("unexpected status 403: Access blocked by Cloudflare.", NOW)
+    assert "network" in fault.remedy and "login" not in fault.remedy

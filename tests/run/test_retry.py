@@ -46,7 +46,15 @@ def test_patience_goes_on_at_the_longest_backoff():
 
 @pytest.mark.parametrize(
     ("kind", "retries"),
-    [("unknown", 2), ("context", 1), ("sign_in", 0), ("billing", 0), ("set_up", 0)],
+    [
+        ("unknown", 2),
+        ("context", 1),
+        ("token_race", 1),
+        ("safety", 0),
+        ("sign_in", 0),
+        ("billing", 0),
+        ("set_up", 0),
+    ],
 )
 def test_other_faults_get_few_retries_whatever_the_patience(kind, retries):
     seconds, _ = pauses(policy(patience="6h"), Fault(FaultClass(kind), "message"))

@@ -22,6 +22,7 @@ COMMANDS = {
     "attach": "steer:attach",
     "wait": "steer:wait",
     "send": "steer:send",
+    "queue": "steer:queue",
     "retry": "steer:retry",
     "stop": "steer:stop",
     "serve": "serve:serve",

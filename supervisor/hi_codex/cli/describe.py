@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
-from hi_codex.run.notices import outcome_lines
+import msgspec
+
+from hi_codex.codex.events import Question
+from hi_codex.run.notices import answer_command, outcome_lines, question_lines
 from hi_codex.run.record import RunRecord, now
 from hi_codex.text import duration, local_time, one_line, plural
 from hi_codex_notifiers import Notification
@@ -28,7 +31,7 @@ class Entry(NamedTuple):
     markdown: bool = False
 
 
-def describe(event: Notification) -> Entry | None:
+def describe(event: Notification, *, at_prompt: bool = False) -> Entry | None:
     """None for an event that is only for programs."""
     title, message, data = event.title, event.message, event.data
     match event.type:
@@ -57,6 +60,13 @@ def describe(event: Notification) -> Entry | None:
             return Entry(f"hi-codex: warning: {message}", "yellow")
         case "run.started":
             return Entry(f"Run {event.run.get('id')}", "dim")
+        case "agent.sleeping":
+            return Entry(f"… {title}", "dim")
+        case "turn.nudged":
+            return Entry("↻ Codex stopped before it had finished, and is told to go on.", "dim")
+        case "run.stopped" if at_prompt and (asked := data.get("question")):
+            lines = question_lines(msgspec.convert(asked, Question))
+            return Entry("? Codex asks:", "bold yellow", _indented("\n".join(lines)))
         case kind if kind in _NOTICES:
             mark, style = _NOTICES[kind]
             # A completion ends with the last reply, which has just been shown.
@@ -69,7 +79,7 @@ def status_bar(record: RunRecord) -> str:
     """The most telling part first, since a narrow window cuts the rest."""
     if not record.goal:
         return "Type a goal, or /help"
-    parts = [record.state.value]
+    parts = ["Codex waits for your answer" if record.question else record.state.value]
     if record.resume_at:
         parts.append(f"again in {duration(round((record.resume_at - now()).total_seconds()))}")
     parts += [duration(round(record.elapsed)), f"turn {record.turns}"]
@@ -91,6 +101,8 @@ def status_lines(record: RunRecord) -> list[str]:
         "goal": one_line(record.goal, 200),
         "state": record.state.value,
         "reason": record.reason,
+        "question": "\n".join(question_lines(record.question)) if record.question else "",
+        "answer": answer_command(record.id) if record.question else "",
         "doing": one_line(record.activity, 200),
         "again at": local_time(record.resume_at.timestamp()) if record.resume_at else "",
         "session": " → ".join(record.sessions),
@@ -101,7 +113,7 @@ def status_lines(record: RunRecord) -> list[str]:
         "turns": f"{record.turns} ({attempts}, {record.queued} queued)",
         "tokens": f"{usage.total:,} ({usage.input_tokens:,} in, {usage.output_tokens:,} out)",
         "context": "unknown" if fill is None else f"{fill:.0%} ({context})",
-        "outcome": "\n".join(outcome_lines(record)) if record.ended else "",
+        "outcome": "\n".join([record.outcome, *outcome_lines(record)]) if record.outcome else "",
     }
     return [f"{name:9}{_indented(text, 9).lstrip()}" for name, text in rows.items() if text]
 

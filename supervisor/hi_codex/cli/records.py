@@ -164,7 +164,8 @@ def _readable(ids: list[str], settings: Settings) -> Iterator[RunRecord]:
 def _row(record: RunRecord, *, with_folder: bool) -> str:
     place = f"{one_line(record.cwd, 200)}  " if with_folder else ""
     spent = f"{duration(round(record.elapsed)):>6}  {plural(record.turns, 'turn'):>8}"
-    return f"{one_line(record.id)}  {record.state:17}  {spent}  {place}{one_line(record.goal, 50)}"
+    state = f"{record.state} {record.outcome or ''}"
+    return f"{one_line(record.id)}  {state:19}  {spent}  {place}{one_line(record.goal, 50)}"
 
 
 def _clock(moment: str) -> str:

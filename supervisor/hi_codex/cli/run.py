@@ -63,6 +63,10 @@ def run(
     patience: Annotated[
         Text, option("--patience", value="TIME", about="Go on retrying an outage for this long.")
     ] = None,
+    on_question: Annotated[
+        Text,
+        option("--on-question", value="WHAT", about="stop (the default), or assume and go on."),
+    ] = None,
     relay: Annotated[
         bool | None,
         option("--relay/--no-relay", about="Go on in a fresh session before the context fills."),
@@ -86,6 +90,7 @@ def run(
         "--max-tokens": ("budget.maxTokens", max_tokens),
         "--max-wait": ("budget.maxWait", max_wait),
         "--patience": ("retry.patience", patience),
+        "--on-question": ("onQuestion", on_question),
         "--relay": ("handoff.relay", relay),
     }
     request = opening.Request(
@@ -164,7 +169,9 @@ def _detach(opened: opening.Opened, message: str | None) -> int:
     from hi_codex.run.control import deliver
 
     plan = opened.plan
-    if message is not None:
+    if message is not None and plan.record.question:
+        plan.answer(message)
+    elif message is not None:
         plan.enqueue(message, now=True)
     Run(opened).write_down()
     opened.claim.close()

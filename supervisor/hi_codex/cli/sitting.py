@@ -15,6 +15,7 @@ from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
 from hi_codex.errors import HiCodexError
 from hi_codex.run.commands import Stop
 from hi_codex.run.live import Run
+from hi_codex.run.notices import question_lines
 from hi_codex.run.opening import Opened
 from hi_codex.run.signals import stopping_on_signals
 from hi_codex_notifiers import Notification
@@ -33,10 +34,11 @@ class Sitting:
         self._opened, self._record = opened, opened.plan.record
         self._once, self._as_json = once, as_json
         self._at_prompt = on_terminal() and sys.stdout.isatty() and not (once or as_json)
-        self._view = View(on_stdout=self._at_prompt)
+        self._view = View(on_stdout=self._at_prompt, at_prompt=self._at_prompt)
         self._printer = Printer()
         self._signals: list[int] = []
         self._reply = ""
+        self._asked_before = self._record.question is not None
 
     def hold(self, message: str | None) -> int:
         """The exit code."""
@@ -62,6 +64,10 @@ class Sitting:
             async with run.supervised():
                 if message is not None:
                     run.send(message, now=True)
+                elif self._record.question and (self._at_prompt or piped):
+                    self._print(
+                        partial(self._view.say, "\n".join(question_lines(self._record.question)))
+                    )
                 elif plan.unfinished:
                     run.retry()
                 elif plan.goal:
@@ -90,24 +96,28 @@ class Sitting:
 
         talk, stdin = Talk.with_own(run, answer, answer), open_stdin()
         await run.wait()
+        # Only the first line can be an answer, since the others were written before any question.
+        answerable = self._asked_before
         while line := await off_loop(lambda: stdin.readline(MAX_MESSAGE_CHARACTERS + 2)):
-            if self._opened.plan.unfinished and talk.is_message(line):
+            if self._opened.plan.unfinished and talk.is_message(line) and not answerable:
                 problem = "The last turn did not complete, so the remaining lines were not sent."
                 self._print(partial(tell, problem))
                 return
             if not await talk.hear(line):
                 return
+            answerable &= not talk.is_message(line)
             await run.wait()
         if not self._opened.plan.goal and not talk.heard_command:
             raise HiCodexError('There is no goal. Give one: hi-codex "make the tests pass"')
 
     def _echo_last_reply(self) -> None:
         record = self._record
+        reply = self._opened.plan.reply or record.last_reply
         if self._at_prompt:
             self._view.say(f"Run {record.id}, session {record.session_id}. The last reply:")
-            self._view.markdown(record.last_reply)
+            self._view.markdown(reply)
         else:
-            self._print(partial(tell if self._as_json else say, record.last_reply))
+            self._print(partial(tell if self._as_json else say, reply))
 
     def _listen(self, event: Notification) -> None:
         self._print(partial(self._show, event), essential=event.type.startswith(_ESSENTIAL))
@@ -128,4 +138,6 @@ class Sitting:
         if event.type == "turn.completed":
             self._reply = event.data["reply"]
         elif event.type == "run.completed" and not (self._view.rich and sys.stdout.isatty()):
-            say(self._reply or event.run["lastReply"])  # a terminal has shown it already
+            say(
+                self._reply or self._opened.plan.reply or event.run["lastReply"]
+            )  # a terminal has shown it already

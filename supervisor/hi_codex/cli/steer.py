@@ -1,4 +1,4 @@
-"""`attach`, `wait`, `send`, `retry` and `stop`: a run, from any shell on the machine."""
+"""`attach`, `wait`, `send`, `queue`, `retry` and `stop`: a run, from any shell on the machine."""
 
 import functools
 import sys
@@ -11,15 +11,18 @@ import anyio.to_thread
 import typer
 
 from hi_codex.cli.describe import describe
-from hi_codex.cli.options import ConfigFile, Directory, RunName, read_settings
-from hi_codex.cli.output import on_terminal, say, tell
+from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunName, read_settings
+from hi_codex.cli.output import on_terminal, say, say_json, tell
 from hi_codex.cli.view import View
+from hi_codex.errors import HiCodexError
 from hi_codex.run import store
-from hi_codex.run.commands import Command, Retry, Send, Stop, why_not
+from hi_codex.run.commands import Command, Drop, Retry, Send, Stop, why_not
 from hi_codex.run.control import deliver, wait_until_ended
 from hi_codex.run.folder import EventLog, RunFolder, current_record
+from hi_codex.run.notices import answer_command, question_lines
 from hi_codex.run.states import ExitCode, State
 from hi_codex.tasks import in_background
+from hi_codex.text import one_line
 from hi_codex_notifiers import Notification
 
 _REPLAYED_EVENTS = 30
@@ -42,9 +45,13 @@ def wait(run: RunName = None, directory: Directory = None, config: ConfigFile = 
     """Wait for a run to end, print its last reply, and exit with its code."""
     record = wait_until_ended(_find(run, directory, config))
     if record.state is State.COMPLETE:
-        say(record.last_reply)
+        say(store.load_plan(record.id).reply or record.last_reply)
     else:
         tell(f"Run {record.id}: {record.state}. {record.reason}")
+    if record.question:
+        tell(
+            "\n".join([*question_lines(record.question), f"To answer: {answer_command(record.id)}"])
+        )
     raise typer.Exit(ExitCode.STOPPED if record.exit_code is None else record.exit_code)
 
 
@@ -52,11 +59,41 @@ def send(
     run: Annotated[str, typer.Argument(help="A run's id, or the start or end of one.")],
     text: Annotated[str, typer.Argument(help="The next turn's message.")],
     now: Annotated[bool, typer.Option("--now", help="Interrupt the turn for it.")] = False,
+    note: Annotated[
+        bool, typer.Option("--note", help="Add it to the unfinished work, which goes on.")
+    ] = False,
     directory: Directory = None,
     config: ConfigFile = None,
 ) -> None:
-    """Queue a turn. A run that has ended resumes, detached."""
-    _steer(_find(run, directory, config), Send(text, now), "has the message")
+    """Queue a turn, or answer a question. A run that has ended resumes, detached."""
+    if now and note:
+        raise HiCodexError("--now replaces the unfinished work and --note adds to it. Give one.")
+    _steer(_find(run, directory, config), Send(text, now, note), "has the message")
+
+
+def queue(
+    run: RunName = None,
+    drop: Annotated[
+        int | None, typer.Option("--drop", metavar="N", help="Remove the message with this number.")
+    ] = None,
+    as_json: AsJson = False,
+    directory: Directory = None,
+    config: ConfigFile = None,
+) -> None:
+    """List the messages that wait to be sent to Codex."""
+    run_id = _find(run, directory, config)
+    waiting = store.load_plan(run_id).waiting
+    if drop is not None:
+        if not 1 <= drop <= len(waiting):
+            raise HiCodexError(f"No message has number {drop}. `hi-codex queue` lists them.")
+        deliver(run_id, Drop(drop - 1, text := waiting[drop - 1]))
+        waiting = store.load_plan(run_id).waiting
+        tell(f"Dropped: {one_line(text)}")
+    if as_json:
+        return say_json(waiting)
+    for number, text in enumerate(waiting, 1):
+        say(f"{number}. {text}".replace("\n", "\n   "))
+    return None if waiting else tell(f"No message waits for run {run_id}.")
 
 
 def retry(run: RunName = None, directory: Directory = None, config: ConfigFile = None) -> None:
@@ -93,7 +130,7 @@ async def _converse(run_id: str) -> None:
     async def obey(command: Command) -> None:
         await anyio.to_thread.run_sync(deliver, run_id, command)
 
-    view, record = View(on_stdout=True), current_record(run_id)
+    view, record = View(on_stdout=True, at_prompt=True), current_record(run_id)
 
     async def refresh_record() -> None:  # not at each redraw, which comes with each key
         nonlocal record

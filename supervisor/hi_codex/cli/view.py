@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 
 
 class View:
-    def __init__(self, *, on_stdout: bool = False) -> None:
-        self._on_stdout = on_stdout
+    def __init__(self, *, on_stdout: bool = False, at_prompt: bool = False) -> None:
+        self._on_stdout, self._at_prompt = on_stdout, at_prompt
         self._plain = say if on_stdout else tell
         stream = sys.stdout if on_stdout else sys.stderr
         self.rich = bool(stream and stream.isatty())
 
     def show(self, event: Notification, *, prefix: str = "") -> None:
-        if (entry := describe(event)) is None:
+        if (entry := describe(event, at_prompt=self._at_prompt)) is None:
             return
         if entry.head or prefix:
             self.say(prefix + entry.head, entry.style)

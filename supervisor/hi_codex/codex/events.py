@@ -6,6 +6,7 @@ import msgspec
 
 SUPERVISOR_MARK = "[hi-codex]"  # opens each message that hi-codex, not the user, sends
 NUDGE_MARK = f"{SUPERVISOR_MARK} You were interrupted"  # and one that only retries a turn
+NOTE_OPENING, NOTE_CLOSING = "\n\n<hi_codex_note>\n", "\n</hi_codex_note>"  # after a user's words
 
 
 class Usage(msgspec.Struct, rename="camel", frozen=True):
@@ -30,6 +31,11 @@ class FileChange(msgspec.Struct, frozen=True):
 class PlanStep(msgspec.Struct, frozen=True):
     text: str
     done: bool
+
+
+class Question(msgspec.Struct, frozen=True):
+    text: str
+    options: tuple[str, ...] = ()
 
 
 class CodexEvent(msgspec.Struct, frozen=True, gc=False):
@@ -67,6 +73,28 @@ class UserMessage(CodexEvent, frozen=True):
 
 class AgentMessage(CodexEvent, frozen=True):
     text: str
+    commentary: bool = False  # a remark on the work, which is not meant as the turn's answer
+
+
+class QuestionAsked(CodexEvent, frozen=True):
+    """The agent used Codex's tool for questions. It gets no answer, and the turn goes on."""
+
+    question: Question
+
+
+class WorkBlocked(CodexEvent, frozen=True):
+    """An approval was refused, or a command could not write."""
+
+    cause: Literal["approval", "write"]
+
+
+class SleepStarted(CodexEvent, frozen=True):
+    seconds: float
+
+
+class SubagentSeen(CodexEvent, frozen=True):
+    session_id: str
+    activity: str = ""  # `started`, `interacted`, `interrupted` or `completed`
 
 
 class CommandStarted(CodexEvent, frozen=True):
@@ -85,6 +113,7 @@ class ToolUsed(CodexEvent, frozen=True):
     """A finished call of an MCP tool, a web search or a subagent."""
 
     name: str
+    arguments: bytes = b""  # as JSON, in the stream only
 
 
 class FilesChanged(CodexEvent, frozen=True):
@@ -138,6 +167,7 @@ class TurnCompleted(CodexEvent, frozen=True):
 class TurnFailed(CodexEvent, frozen=True):
     message: str
     code: str = ""  # in newer rollouts only, such as `usage_limit_exceeded`
+    status: int | None = None  # of the HTTP response, where the rollout gives it
 
 
 class TurnAborted(CodexEvent, frozen=True):

@@ -2,10 +2,11 @@
 
 import contextlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 
+from hi_codex.codex.events import TurnFailed
 from hi_codex.codex.keeper import Exit
 
 
@@ -17,6 +18,9 @@ class FaultClass(StrEnum):
     SIGN_IN = "sign_in"
     BILLING = "billing"
     SET_UP = "set_up"
+    SAFETY = "safety"
+    FINAL = "final"
+    TOKEN_RACE = "token_race"  # another Codex refreshed the same sign-in first
     UNKNOWN = "unknown"
 
 
@@ -32,17 +36,46 @@ _SIGN_IN = "Run `codex login`, or check your provider's API key."
 _BILLING = "Add credit or raise the spending limit of the account."
 _MODEL = "Check the model's name (-m) and the provider's base_url."
 _CODEX_SET_UP = "Correct Codex's flags or its config.toml; `hi-codex doctor` may help."
+_SAFETY = "The provider stopped this work on safety grounds, so hi-codex did not try again."
+_FINAL = "Trying again cannot mend this. Change the request, or start a new run."
+_NETWORK = "The network or the region is blocked. Check your VPN or proxy."
+
+# By the rollout's `codex_error_info`. A code that is not here says too little.
+_CODES: dict[str, tuple[FaultClass, str]] = {
+    code: (kind, remedy)
+    for codes, kind, remedy in (
+        ("cyber_policy bio_policy misalignment_policy_violation", FaultClass.SAFETY, _SAFETY),
+        ("inference_hook_denied invalid_prompt", FaultClass.SAFETY, _SAFETY),
+        ("api_key_spend_limit_exceeded project_spend_limit_exceeded", FaultClass.BILLING, _BILLING),
+        ("organization_spend_limit_exceeded", FaultClass.BILLING, _BILLING),
+        ("session_budget_exceeded too_many_denials", FaultClass.FINAL, _FINAL),
+        ("policy_capacity_unavailable server_overloaded flex_unavailable", FaultClass.PASSING, ""),
+        ("internal_server_error rate_limit_exceeded", FaultClass.PASSING, ""),
+        ("context_window_exceeded", FaultClass.CONTEXT, ""),
+        ("model_not_found", FaultClass.SET_UP, _MODEL),
+    )
+    for code in codes.split()
+}
 
 # The first match wins: a limit's message also advertises plans, and a 5xx can quote anything.
 _RULES: tuple[tuple[str, FaultClass, str], ...] = (
+    (r"reason: content_filter", FaultClass.SAFETY, _SAFETY),
+    (r"exceeds the available context size|exceed_context_size_error", FaultClass.CONTEXT, ""),
     (r"status:? (5\d\d|408)\b", FaultClass.PASSING, ""),
     (r"hit your usage limit|usage_limit_reached", FaultClass.USAGE_LIMIT, ""),
     (r"ran out of room|context.length.exceeded|exceeds the context window", FaultClass.CONTEXT, ""),
+    (r"blocked by cloudflare", FaultClass.PASSING, _NETWORK),
+    (r"refresh.token.(was already used|reused)", FaultClass.TOKEN_RACE, _SIGN_IN),
+    (r"routing discovery failed|failed to load cloud config bundle", FaultClass.PASSING, ""),
     (r"status:? 40[13]\b|token could not be refreshed|not logged in", FaultClass.SIGN_IN, _SIGN_IN),
     (r"missing environment variable", FaultClass.SIGN_IN, "Set that variable."),
     (r"quota exceeded|insufficient_quota|out of credits|spend cap", FaultClass.BILLING, _BILLING),
-    (r"status:? 402\b|upgrade to plus", FaultClass.BILLING, _BILLING),
+    (r"status:? 402\b|upgrade to plus|spend limit", FaultClass.BILLING, _BILLING),
     (r"status:? 404\b|model.{0,200}(does not exist|is not supported)", FaultClass.SET_UP, _MODEL),
+    (r"model_not_found|unsupported value", FaultClass.SET_UP, _MODEL),
+    (r"requires a newer version of codex", FaultClass.SET_UP, "Upgrade Codex."),
+    (r"(session|thread) \S+ is archived", FaultClass.SET_UP, "Run `codex unarchive` on it."),
+    (r"invalid image|not represent a valid image", FaultClass.FINAL, _FINAL),
     (r"no rollout found for thread", FaultClass.LOST_SESSION, ""),
     (r"already has an active writer", FaultClass.UNKNOWN, "Close the Codex that has it open."),
     (r"not inside a trusted directory", FaultClass.SET_UP, "Run `git init` there."),
@@ -50,15 +83,37 @@ _RULES: tuple[tuple[str, FaultClass, str], ...] = (
     (r"input exceeds the maximum length", FaultClass.SET_UP, "Put the text in a file instead."),
     (r"status:? 429\b|rate.limit|high demand|at capacity|overloaded", FaultClass.PASSING, ""),
     (r"stream disconnected|connection (failed|reset|refused)|timed out", FaultClass.PASSING, ""),
-    (r"transport error|capacity unavailable|error sending request", FaultClass.PASSING, ""),
+    (r"transport error|capacity (is )?unavailable|error sending request", FaultClass.PASSING, ""),
 )
 _LOG_LINE = re.compile(r"^\d{4}-\d\d-\d\dT\S+ +[A-Z]+ .*$|^WARNING: .*(\n- .*)*", re.MULTILINE)
 _UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _JUST_PASSED = timedelta(hours=1)
 
 
+def classify_failure(failure: TurnFailed, now: float, full_until: float | None = None) -> Fault:
+    """The fault behind a failed turn. `full_until` is the reset of a usage window that is full."""
+    message = failure.message or failure.code
+    if failure.code in _CODES:
+        kind, remedy = _CODES[failure.code]
+        return Fault(kind, message, remedy, _stated_time(message, now))
+    fault = classify(message, now)
+    if fault.kind is FaultClass.UNKNOWN and not fault.remedy:
+        if failure.code == "usage_limit_exceeded":
+            fault = replace(fault, kind=FaultClass.USAGE_LIMIT)
+        elif failure.code == "unauthorized":
+            fault = replace(fault, kind=FaultClass.SIGN_IN, remedy=_SIGN_IN)
+        elif failure.status:
+            fault = replace(classify(f"status {failure.status}", now), message=fault.message)
+    # A team that has used up a window is told that it is out of credits.
+    is_limit = fault.kind is FaultClass.USAGE_LIMIT or "out of credits" in message
+    if is_limit and full_until is not None:
+        reset = full_until if full_until > now else fault.retry_at
+        return Fault(FaultClass.USAGE_LIMIT, message, retry_at=reset)
+    return fault
+
+
 def classify(message: str, now: float) -> Fault:
-    """The fault behind a `turn.failed`."""
+    """The fault that a message alone describes."""
     for pattern, kind, remedy in _RULES:
         if re.search(pattern, message, re.IGNORECASE):
             return Fault(kind, message, remedy, _stated_time(message, now))

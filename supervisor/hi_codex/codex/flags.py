@@ -111,3 +111,8 @@ def overrides(flags: Sequence[Flag]) -> dict[str, str]:
 def chooses_sandbox(flags: Sequence[Flag]) -> bool:
     by_setting = overrides(flags).keys() & {"sandbox_mode", "default_permissions"}
     return bool(by_setting) or any(flag.name in _CHOOSE_SANDBOX for flag in flags)
+
+
+def chooses_model(flags: Sequence[Flag]) -> bool:
+    by_setting = overrides(flags).keys() & {"model", "model_provider", "profile"}
+    return bool(by_setting) or any(flag.name in ("--model", "--profile", "--oss") for flag in flags)

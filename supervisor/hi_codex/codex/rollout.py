@@ -12,6 +12,7 @@ import msgspec
 
 from hi_codex.codex import events
 from hi_codex.codex import rollout_records as wire
+from hi_codex.codex.refusals import may_be_refusal, refusal_in
 from hi_codex.codex.rollout_calls import Calls
 from hi_codex.lines import read_lines
 
@@ -26,6 +27,7 @@ _OPENING = re.compile(
 )
 _TIMESTAMP = re.compile(rb'"timestamp": ?"([^"]{20,40})"')
 _TIME_TAIL_BYTES = 2**18
+_LONGEST_SLEEP_SECONDS = 12 * 3600  # Codex allows no more
 _UNREADABLE = (ValueError, msgspec.DecodeError, RecursionError)
 _UUID_TIME = slice(13)  # of a UUIDv7, in hexadecimal
 
@@ -116,7 +118,7 @@ class _Decoder:
     def __init__(self) -> None:
         self._calls = calls = Calls()
         self._session = ""
-        called, recorded = _payload(wire.Call, calls.called), _payload(wire.Item, calls.recorded)
+        called, recorded = _payload(wire.Call, self._call), _payload(wire.Item, calls.recorded)
         counted = _payload(wire.TokenCount, _token_count)
         started = _payload(wire.TaskStarted, self._turn_started)
         self._own: dict[_Kind, Callable[[bytes], _Events]] = {
@@ -129,8 +131,10 @@ class _Decoder:
             (b"event_msg", b"turn_aborted"): _always(events.TurnAborted()),
             (b"event_msg", b"token_count"): counted,
             (b"event_msg", b"item_completed"): _payload(wire.ItemCompleted, self._item),
-            (b"event_msg", b"user_message"): _message(events.UserMessage),
-            (b"event_msg", b"agent_message"): _message(events.AgentMessage),
+            (b"event_msg", b"user_message"): _payload(
+                wire.Message, lambda said: _user(said.message)
+            ),
+            (b"event_msg", b"agent_message"): _payload(wire.Message, _agent),
             (b"event_msg", b"exec_command_end"): recorded,
             (b"event_msg", b"patch_apply_end"): recorded,
             (b"event_msg", b"mcp_tool_call_end"): _payload(wire.McpCallEnd, calls.mcp_ended),
@@ -188,18 +192,31 @@ class _Decoder:
             case "McpToolCall":
                 return self._calls.mcp_recorded(item)
             case "AgentMessage":
-                return (events.AgentMessage(wire.text_of(item.content)),)
+                message = _agent(wire.Message(wire.text_of(item.content), item.phase))
+                return (*message, *map(_question, item.questions or ()))
+            case "SubAgentActivity":
+                return (events.SubagentSeen(item.agent_thread_id, item.kind),)
             case "UserMessage":
-                return (events.UserMessage(wire.text_of(item.content)),)
+                return _user(wire.text_of(item.content))
         return ()
 
+    def _call(self, call: wire.Call) -> _Events:
+        found = self._calls.called(call)
+        if call.name == "sleep":
+            planned = msgspec.json.decode(call.arguments, type=wire.Arguments).duration_ms
+            return (*found, events.SleepStarted(min(planned / 1000, _LONGEST_SLEEP_SECONDS)))
+        return found
+
     def _output(self, line: bytes) -> _Events:
-        if not self._calls.unanswered:
+        suspect = may_be_refusal(line)
+        if not (suspect or self._calls.unanswered):
             return (_answered(line),)
         try:
-            return (*self._calls.answered(_decode_output(line).payload), _answered(line))
+            answer = _decode_output(line).payload
         except msgspec.ValidationError:  # an output of a new shape has still ended its step
             return (_answered(line),)
+        refusal = refusal_in(wire.text_of(answer.output)) if suspect else None
+        return (*self._calls.answered(answer), *filter(None, [refusal]), _answered(line))
 
 
 def _kind_of(line: bytes) -> _Kind:
@@ -211,8 +228,19 @@ def _always(event: events.CodexEvent) -> Callable[[bytes], _Events]:
     return _payload(wire.Wire, lambda _: (event,))
 
 
-def _message(kind: Callable[[str], events.CodexEvent]) -> Callable[[bytes], _Events]:
-    return _payload(wire.Message, lambda said: (kind(said.message),))
+def _user(text: str) -> _Events:
+    """Our own note is left out here, so that no reader takes it for the user's words."""
+    if text.endswith(events.NOTE_CLOSING):
+        text = text.rpartition(events.NOTE_OPENING)[0] or text
+    return (events.UserMessage(text),)
+
+
+def _agent(said: wire.Message) -> _Events:
+    return (events.AgentMessage(said.message, said.phase == "commentary"),)
+
+
+def _question(asked: wire.Asked) -> events.QuestionAsked:
+    return events.QuestionAsked(events.Question(asked.title, tuple(asked.options or ())))
 
 
 def _answered(line: bytes) -> events.ToolAnswered:
@@ -225,9 +253,13 @@ def _turn_context(context: wire.TurnContext) -> _Events:
 
 
 def _task_complete(task: wire.TaskComplete) -> _Events:
-    if task.error:
-        return (events.TurnFailed(task.error.message, wire.tag_of(task.error.codex_error_info)),)
-    return (events.TurnCompleted(),)
+    if not task.error:
+        return (events.TurnCompleted(),)
+    info = task.error.codex_error_info
+    code = wire.tag_of(info)
+    details = info.get(code) if isinstance(info, dict) else None
+    status = details.get("http_status_code") if isinstance(details, dict) else None
+    return (events.TurnFailed(task.error.message, code, status),)
 
 
 def _token_usage(record: wire.TokenUsage) -> _Events:

@@ -56,6 +56,7 @@ class TaskComplete(Wire):
 
 class Message(Wire):
     message: str
+    phase: str | None = None
 
 
 class Tokens(Wire):
@@ -121,6 +122,11 @@ class McpCallEnd(Wire):
     result: McpOutcome
 
 
+class Asked(Wire):
+    title: str = ""
+    options: list[str] | None = None
+
+
 class Item(Wire):
     """A newer rollout's item, or an older one's `exec_command_end` or `patch_apply_end`."""
 
@@ -140,6 +146,10 @@ class Item(Wire):
     tool: str = ""
     result: McpResult | None = None
     error: Message | None = None
+    phase: str | None = None
+    questions: list[Asked] | None = None
+    kind: str = ""
+    agent_thread_id: str = ""
 
 
 class ItemCompleted(Wire):
@@ -156,6 +166,7 @@ class Arguments(Wire):
     command: list[str] | str = ""
     session_id: int | str = ""
     plan: list[Step] = []
+    duration_ms: float = 0
 
 
 class Call(Wire):

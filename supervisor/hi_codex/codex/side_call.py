@@ -91,7 +91,7 @@ class SideCall:
             for event in map(stream.decode, lines):
                 if isinstance(event, events.AgentMessage):
                     reply = event.text
-                elif event == events.ToolUsed("web_search"):
+                elif isinstance(event, events.ToolUsed) and event.name == "web_search":
                     self.searches += 1
                 elif isinstance(event, events.TurnCompleted | events.TurnFailed):
                     ending = event

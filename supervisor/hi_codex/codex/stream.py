@@ -32,7 +32,10 @@ class _Item(msgspec.Struct, gc=False):
     aggregated_output: str | None = None
     exit_code: int | None = None
     status: str | None = None
+    phase: str | None = None
     tool: str = ""
+    arguments: msgspec.Raw = msgspec.Raw()
+    query: msgspec.Raw = msgspec.Raw()
     changes: tuple[_Change, ...] = ()
     items: tuple[_Todo, ...] = ()
 
@@ -100,7 +103,7 @@ def _completed(item: _Item) -> events.CodexEvent:
             command, output = _without_shell(item.command), item.aggregated_output or ""
             return events.CommandFinished(item.id, command, item.exit_code, output)
         case "agent_message":
-            return events.AgentMessage(item.text)
+            return events.AgentMessage(item.text, item.phase == "commentary")
         case "file_change" if item.status != "failed":
             changes = (
                 events.FileChange(change.path, CHANGE_KINDS.get(change.kind, "changed"))
@@ -108,7 +111,7 @@ def _completed(item: _Item) -> events.CodexEvent:
             )
             return events.FilesChanged(tuple(changes))
         case "mcp_tool_call" | "collab_tool_call" | "web_search":
-            return events.ToolUsed(item.tool or item.type)
+            return events.ToolUsed(item.tool or item.type, bytes(item.arguments or item.query))
         case "error":
             return _complaint(item.message)
     return events.CodexEvent()

@@ -86,6 +86,9 @@ class Config(Section, frozen=True):
         tuple[Word, ...] | Word, about("Commands that must pass for a run to end.", guard="always")
     ] = ()
     until_timeout_ms: Annotated[Positive, about("Time allowed for each check.")] = 1_800_000
+    on_question: Annotated[
+        Literal["stop", "assume"], about("Stop for a question, or have the agent choose and go on.")
+    ] = "stop"
     keep_awake: Annotated[bool, about("Keep the machine from sleeping while a run works.")] = True
     retry: Retry = Retry()
     budget: Budget = Budget()

@@ -20,6 +20,7 @@ from hi_codex.run.actions import Verb, verbs_for
 from hi_codex.run.folder import current_record
 from hi_codex.run.record import RunRecord, now
 from hi_codex.run.states import ENDED, State
+from hi_codex.run.verdict import Outcome
 from hi_codex.text import one_line
 
 ATTENTION_SPAN = timedelta(days=3)  # outlasts a weekend; older failures are history
@@ -44,6 +45,7 @@ class Row(msgspec.Struct, rename="camel", frozen=True, gc=False):
 
     id: str
     state: State
+    outcome: Outcome | None
     group: Group
     goal: str
     note: str  # why it ended, what it is doing, or its last reply
@@ -172,7 +174,7 @@ class Catalog:
         self._unsettled.discard(run_id)
         if old and old.row:
             del self._rows[bisect.bisect_left(self._rows, _rank(old.row), key=_rank)]
-            self._tally.subtract((old.row.state, old.row.group))
+            self._tally.subtract(_tallied(old.row))
         if entry is None:
             return
         self._entries[run_id] = entry
@@ -181,21 +183,27 @@ class Catalog:
             self._totals[key] = self._totals.get(key, 0) + max(0, growth)
         if row := entry.row:
             bisect.insort(self._rows, row, key=_rank)
-            self._tally.update((row.state, row.group))
+            self._tally.update(_tallied(row))
             if not row.settled:
                 self._unsettled.add(run_id)
 
 
 def _row(record: RunRecord, *, died: bool) -> Row:
     unexpected = died or record.state is State.ERROR
-    if record.state is State.WAITING or (unexpected and _is_recent(record.updated_at)):
+    if (
+        record.question
+        or record.state is State.WAITING
+        or (unexpected and _is_recent(record.updated_at))
+    ):
         group = Group.ATTENTION
     else:
         group = Group.ENDED if record.ended else Group.ACTIVE
     note = (record.reason or record.last_reply) if record.ended else record.activity
+    note = record.question.text if record.question else note
     return Row(
         id=record.id,
         state=record.state,
+        outcome=record.outcome,
         group=group,
         goal=one_line(record.goal[: 2 * _LINE_CHARACTERS], _LINE_CHARACTERS),
         note=one_line(note[: 2 * _LINE_CHARACTERS], _LINE_CHARACTERS),
@@ -212,6 +220,10 @@ def _row(record: RunRecord, *, died: bool) -> Row:
     )
 
 
+def _tallied(row: Row) -> list[str]:
+    return [row.state, row.group, *([f"outcome {row.outcome}"] if row.outcome else [])]
+
+
 def _amounts(record: RunRecord) -> dict[tuple[str, str], float]:
     return {
         ("tokens", "input"): record.usage.input_tokens,
@@ -226,7 +238,8 @@ def _is_recent(moment: datetime) -> bool:
 
 
 def _outdated(row: Row) -> bool:
-    return row.settled and row.group is Group.ATTENTION and not _is_recent(row.updated_at)
+    expires = row.group is Group.ATTENTION and row.outcome is not Outcome.NEEDS_INPUT
+    return row.settled and expires and not _is_recent(row.updated_at)
 
 
 def _rank(row: Row) -> tuple[int, float, str]:

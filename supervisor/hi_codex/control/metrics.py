@@ -13,6 +13,7 @@ from hi_codex.channels import outbox_path
 from hi_codex.codex.faults import FaultClass
 from hi_codex.control.catalog import Catalog, Group
 from hi_codex.run.states import State
+from hi_codex.run.verdict import Outcome
 from hi_codex_notifiers.outbox import Outbox
 
 
@@ -34,6 +35,10 @@ class Metrics(Collector):
         for state in State:
             runs.add_metric([state], tally[state])
         yield runs
+        ended = GaugeMetricFamily("hi_codex_outcomes", "Ended runs by outcome.", labels=["outcome"])
+        for outcome in Outcome:
+            ended.add_metric([outcome], tally[f"outcome {outcome}"])
+        yield ended
         yield GaugeMetricFamily(
             "hi_codex_runs_needing_attention", "Runs that need a person.", tally[Group.ATTENTION]
         )

@@ -107,7 +107,7 @@ def _environment() -> jinja2.Environment:
     }
     environment.globals |= {
         "LOOKS": wording.LOOKS,
-        "state_label": wording.state_label,
+        "look_of": wording.look_of,
         "style": Markup(_STYLE),
         "script": Markup(_SCRIPT),
     }

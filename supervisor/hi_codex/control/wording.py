@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from hi_codex.run.record import now
 from hi_codex.run.states import State
+from hi_codex.run.verdict import Outcome
 from hi_codex.text import duration
 
 
@@ -25,10 +26,15 @@ LOOKS = {
     State.ERROR: Look("Failed", "bad", "❌"),
     State.STOPPED: Look("Stopped", "quiet", "⏹️"),
 }
+_OUTCOME_LOOKS = {
+    Outcome.VERIFIED: Look("Verified", "good", "✅"),
+    Outcome.NEEDS_INPUT: Look("Needs input", "warn", "❓"),
+    Outcome.SPENT: Look("Spent", "bad", "❌"),
+}
 
 
-def state_label(state: State, verified: bool = False) -> str:
-    return "Verified" if verified and state is State.COMPLETE else LOOKS[state].label
+def look_of(state: State, outcome: Outcome | None) -> Look:
+    return _OUTCOME_LOOKS[outcome] if outcome in _OUTCOME_LOOKS else LOOKS[state]
 
 
 def compact(count: int) -> str:

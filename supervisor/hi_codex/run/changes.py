@@ -43,8 +43,8 @@ class Changes:
     async def snapshot(self) -> Snapshot | None:
         return await anyio.to_thread.run_sync(take_snapshot, self._workspace)
 
-    async def begin(self) -> None:
-        """Unfinished work keeps the baseline that it began with."""
+    async def begin(self) -> Snapshot | None:
+        """Unfinished work keeps the baseline that it began with. Return the baseline."""
         try:
             self._baseline = read_json(self._file, _Baseline, remedy="").tree
         except (OSError, HiCodexError):
@@ -52,6 +52,7 @@ class Changes:
             with self._journal.surviving("the list of files before the run"):
                 write_json(self._file, _Baseline(tree=self._baseline), sync=False)
         self._summarized = self._summarized or self._baseline
+        return self._baseline
 
     def saw(self, patched: Iterable[FileChange]) -> None:
         self._patched |= {change.path: change for change in patched}

@@ -8,7 +8,6 @@ import anyio
 from hi_codex.codex.keeper import Keeper
 from hi_codex.codex.program import child_environment
 from hi_codex.run import messages
-from hi_codex.run.changes import Changes
 from hi_codex.run.journal import Journal
 from hi_codex.run.states import Ending, ExitCode, Trigger
 from hi_codex.text import duration
@@ -25,25 +24,17 @@ class _Result(NamedTuple):
 
 
 class Checks:
-    def __init__(self, journal: Journal, changes: Changes, timeout: float) -> None:
+    def __init__(self, journal: Journal, timeout: float) -> None:
         self._journal = journal
-        self._changes = changes
         self._timeout = timeout
         self._fruitless = 0
-        self._tree: object = None
 
     def forget_failures(self) -> None:
         self._fruitless = 0
 
-    async def before_turn(self) -> None:
-        """Taken after the last check, so that a check's own output is not taken for work."""
-        if self._journal.plan.checks:
-            self._tree = await self._changes.snapshot()
-
-    async def verify(self) -> str | Ending | None:
+    async def verify(self, *, unchanged: bool) -> str | Ending | None:
         """None if all pass. Otherwise the next turn's message, or the end."""
         plan = self._journal.plan
-        unchanged = self._tree is not None and self._tree == await self._changes.snapshot()
         self._fruitless = self._fruitless + 1 if unchanged else 0
         for command in plan.checks:
             code, output = await self._run(command)

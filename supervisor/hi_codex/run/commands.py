@@ -17,6 +17,7 @@ from hi_codex.run.states import RETRYABLE, ExitCode
 class Send(msgspec.Struct, tag="send", frozen=True):
     text: str
     now: bool = False  # interrupt the turn for it
+    note: bool = False  # add it to the unfinished turn
 
 
 class Retry(msgspec.Struct, tag="retry", frozen=True):
@@ -28,7 +29,12 @@ class Stop(msgspec.Struct, tag="stop", frozen=True):
     exit_code: int = ExitCode.STOPPED
 
 
-Command = Send | Retry | Stop
+class Drop(msgspec.Struct, tag="drop", frozen=True):
+    position: int  # among the waiting messages, from 0
+    text: str
+
+
+Command = Send | Retry | Stop | Drop
 
 
 def why_not(command: Command, record: RunRecord) -> str | None:

@@ -18,7 +18,16 @@ from hi_codex.tasks import in_background
 from hi_codex_notifiers import Notification
 
 _EARLY_SECONDS = 3  # a fault within this time is still a start-up error
-_UNDER_WAY = ("command.", "agent.", "file.", "check.", "run.retrying", "run.limited", "run.compl")
+_UNDER_WAY = (
+    "command.",
+    "agent.",
+    "file.",
+    "check.",
+    "run.retrying",
+    "run.limited",
+    "run.compl",
+    "run.stop",
+)
 
 
 def report(launch: Launch) -> None:

@@ -126,3 +126,4 @@ def mark_orphaned(record: RunRecord) -> None:
     if not record.ended:
         record.state, record.exit_code = State.STOPPED, ExitCode.STOPPED
         record.reason, record.activity, record.resume_at = ORPHANED, "", None
+        record.settle_outcome()

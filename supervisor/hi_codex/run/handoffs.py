@@ -4,6 +4,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from hi_codex.codex import events
 from hi_codex.codex.faults import Fault, FaultClass
 from hi_codex.config.handoff import Handoff
@@ -11,7 +13,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.files import write_atomically
 from hi_codex.run import messages
 from hi_codex.run.journal import Journal
-from hi_codex.run.plan import Session, Turn
+from hi_codex.run.plan import Session
 from hi_codex.run.recaps import Recaps
 from hi_codex.run.states import Trigger
 from hi_codex_notifiers import Audience
@@ -29,7 +31,7 @@ class Handoffs:
         self._journal, self._plan, self._record = journal, journal.plan, journal.record
         self._recaps = recaps
         self._options = options
-        self._unsettled: dict[str, str] = {}  # commands by id, in the rollout's order of events
+        self._unsettled: dict[str, None] = {}  # the commands that are running, oldest first
         self.relay_reason = ""  # set while a relay is due
 
     def attempt_began(self) -> None:
@@ -40,9 +42,11 @@ class Handoffs:
             return
         match event:
             case events.CommandStarted():
-                self._unsettled[event.id] = event.command
+                self._unsettled[event.command] = None
             case events.CommandFinished() if event.exit_code == 0 or not self.relay_reason:
-                self._unsettled.pop(event.id, None)  # after the stop, a failure may be the stop's
+                self._unsettled.pop(
+                    event.command, None
+                )  # after the stop, a failure may be the stop's
             case events.Compacted():
                 if session.handed_off_at is None and self._options.enabled:
                     self._write_later(session, "Codex compacted before the threshold was seen.")
@@ -74,7 +78,7 @@ class Handoffs:
         """Codex has stopped. The plan changes in one step, once the document is safe."""
         plan, record, session = self._plan, self._record, self._plan.session
         assert session and plan.turn
-        unsent = "" if plan.turn.delivered else plan.turn.message
+        unsent = "" if plan.turn.delivered else plan.turn.addition or plan.turn.message
         record.activity = "writing the handoff"
         self._journal.move(Trigger.RELAY)
         try:
@@ -88,7 +92,10 @@ class Handoffs:
         self._recaps.summarize("The run went on in a fresh session from here.")
         masked = self._journal.mask(plan.goal) != plan.goal
         seed = messages.takeover(written.takeover_prompt, plan.goal if masked else "", unsent)
-        plan.turn, plan.relayed = Turn(seed, superseded=plan.turn.superseded), True
+        plan.turn, plan.relayed = (
+            replace(plan.turn, message=seed, delivered=False, addition=""),
+            True,
+        )
         plan.session = record.session_id = None
         record.context_tokens, self.relay_reason = 0, ""
         self._journal.save()
@@ -136,7 +143,7 @@ class Handoffs:
             goal=plan.goal,
             checks=plan.checks,
             notes=[reason],
-            cut_short=list(self._unsettled.values()) if relay else (),
+            cut_short=list(self._unsettled) if relay else (),
             unsent=[unsent] if unsent and not unsent.startswith(events.SUPERVISOR_MARK) else (),
         )
         written: Written = await self._recaps.narrated(make, session_id)

@@ -12,6 +12,7 @@ import msgspec
 from hi_codex.channels import masker, open_dispatcher
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
+from hi_codex.files import write_atomically
 from hi_codex.run import store
 from hi_codex.run.actions import actions_for
 from hi_codex.run.folder import RunFolder
@@ -51,14 +52,22 @@ class Journal:
     def mask(self, text: str) -> str:
         return self._masker(inert(text))  # or a colour code in a secret would hide it
 
-    def clean(self, text: str, limit: int = MAX_TEXT) -> str:
+    def clean(self, text: str, limit: int = MAX_TEXT, whole: str = "Codex's session") -> str:
         """Fit to be stored and sent."""
-        return cut_middle(self.mask(text), limit)
+        return cut_middle(self.mask(text), limit, whole)
+
+    def keep_whole(self, name: str, text: str, limit: int = MAX_TEXT) -> str:
+        """As `clean`, for a text that is saved whole in the run's folder if it must be cut."""
+        if len(masked := self.mask(text)) > limit:
+            with self.surviving(name):
+                write_atomically(self.folder.file(".") / name, masked.encode(), sync=False)
+        return cut_middle(masked, limit, str(self.folder.path / name))
 
     def move(self, trigger: Trigger) -> None:
         """The one place where a run changes state."""
         self.count_time()
         before, self.record.state = self.record.state, self._lifecycle.fire(trigger)
+        self.record.settle_outcome()
         if self.record.state != before:
             self.note("state.changed", self.record.state.value, previous=before.value)
             self.save()
@@ -105,7 +114,8 @@ class Journal:
 
     def save(self) -> None:
         self.count_time()
-        self.record.updated_at, self.record.queued = now(), len(self.plan.queue)
+        self.record.settle_outcome()
+        self.record.updated_at, self.record.queued = now(), len(self.plan.waiting)
         self._as_saved = msgspec.to_builtins(self.record)
         self._changed, self._saved_at = False, time.monotonic()
         self.flush()  # first, so that whoever sees a state can read the events that led to it

@@ -12,7 +12,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.run import messages
 from hi_codex.run.activity import log_activity
 from hi_codex.run.changes import Changes
-from hi_codex.run.commands import Command, Inbox, Retry, Send, Stop
+from hi_codex.run.commands import Command, Drop, Inbox, Retry, Send, Stop
 from hi_codex.run.folder import ORPHANED
 from hi_codex.run.handoffs import Handoffs
 from hi_codex.run.journal import Journal
@@ -72,9 +72,12 @@ class Run:
             while self._unread:
                 yield self._unread.popleft()
 
-    def send(self, text: str, *, now: bool = False) -> None:
-        """Queue a turn, or with `now` interrupt for it. An ended run starts again."""
-        self.obey(Send(check_message(text), now))
+    def send(self, text: str, *, now: bool = False, note: bool = False) -> None:
+        """Queue a turn, interrupt for it `now`, or add a `note` to the unfinished one.
+
+        A run that has ended starts again. If it has asked a question, this is the answer.
+        """
+        self.obey(Send(check_message(text), now, note))
 
     def retry(self) -> None:
         """Skip a pause, restart a silent attempt, or take up an ended run."""
@@ -100,8 +103,20 @@ class Run:
                 if working:
                     self._recaps.cut_short()
                     working.halt(Ending(Trigger.STOP, command.exit_code, command.reason))
+            case Drop():
+                plan.drop(command.position, command.text)
+                self._journal.save()
+            case Send(note=True) if plan.turn and not plan.turn.superseded:
+                plan.turn.notes.append(command.text)
+                plan.turn.evidence.questions.clear()
+                self._journal.note("message.queued", "Note", command.text)
+                self._journal.save()
+                if not working:
+                    self._start()
+                elif self.record.resume_at is None:  # a pause is not cut short for it
+                    working.interrupt()
             case Send() if working:
-                plan.enqueue(command.text, now=command.now)
+                plan.enqueue(command.text, now=command.now or command.note)
                 self._journal.note("message.queued", "Queued", command.text)
                 self._journal.save()
                 if command.now:
@@ -109,11 +124,16 @@ class Run:
             case Retry() if working:
                 if self.record.state in RETRYABLE:
                     working.interrupt()
+            case Send() if self.record.question:
+                plan.answer(command.text)
+                self._start()
             case Send():
                 plan.enqueue(command.text, now=command.now or self._stopped_by_a_person())
                 self._start()
             case Retry() if plan.goal:
-                if not plan.unfinished:
+                if plan.last_turn and plan.last_turn.evidence.blocked and self.record.question:
+                    plan.answer(messages.LOOK_AGAIN)  # the user may have removed the obstacle
+                elif not plan.unfinished:
                     plan.enqueue(messages.LOOK_AGAIN)
                 self._start()
 
@@ -154,11 +174,14 @@ class Run:
         plan, record, journal = self._plan, self.record, self._journal
         record.checks = [journal.clean(check) for check in plan.checks]
         record.verified &= not plan.unverified
-        record.last_reply = journal.clean(record.last_reply)
+        record.last_reply = journal.keep_whole("reply.md", plan.reply or record.last_reply)
         for event in self._opened.history:
             log_activity(journal, event, imported=True)
         if plan.goal:
-            record.goal, record.activity = journal.clean(plan.goal, _GOAL_CHARACTERS), ""
+            record.goal, record.activity = (
+                journal.keep_whole("goal.md", plan.goal, _GOAL_CHARACTERS),
+                "",
+            )
             journal.save()
 
     def _stopped_by_a_person(self) -> bool:
@@ -172,12 +195,14 @@ class Run:
             self._start_again = True
             return
         record, journal = self.record, self._journal
-        record.goal = record.goal or journal.clean(self._plan.goal, _GOAL_CHARACTERS)
+        record.goal = record.goal or journal.keep_whole(
+            "goal.md", self._plan.goal, _GOAL_CHARACTERS
+        )
         record.reason, record.exit_code, record.left_running = "", None, []
-        record.verified = False
-        config, codex = self.settings.config, self._opened.codex
+        record.verified, record.question = False, None
+        settings, codex = self.settings, self._opened.codex
         self._supervisor = Supervisor(
-            journal, self._notices, self._changes, self._recaps, self._handoffs, config, codex
+            journal, self._notices, self._changes, self._recaps, self._handoffs, settings, codex
         )
         journal.move(Trigger.START)
         self._notices.started()
@@ -199,12 +224,11 @@ class Run:
         plan, record = self._plan, self.record
         record.reason = self._journal.clean(ending.reason, _GOAL_CHARACTERS)
         record.exit_code, record.activity = int(ending.exit_code), ""
+        record.question = ending.question
         plan.endings += 1
-        plan.unannounced = plan.unsummarized = replace(
-            ending, reason=""
-        )  # the record has it masked
+        plan.unannounced = plan.unsummarized = replace(ending, reason="")  # the record has it
         # In a conversation only the goal's turn gets a summary at once: its user may be away.
-        interrupted = ending.trigger is Trigger.STOP
+        interrupted = ending.trigger is Trigger.STOP and not ending.question
         self._summary_put_off = self._conversation and (self._summarized_once or interrupted)
         record.summarizing |= not self._summary_put_off  # before the save, for `wait` to see
         self._journal.move(ending.trigger)

@@ -1,8 +1,26 @@
 """What hi-codex itself says to Codex."""
 
-from hi_codex.codex.events import NUDGE_MARK, SUPERVISOR_MARK
+from hi_codex.codex.events import NOTE_CLOSING, NOTE_OPENING, NUDGE_MARK, SUPERVISOR_MARK
 from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
+from hi_codex.run.plan import Turn
+from hi_codex.run.verdict import ASSUMED_MARK, NEEDS_INPUT_MARK, Unfinished
 from hi_codex.text import cut_middle
+
+_REPEATED_CHARACTERS = 20_000  # a longer request would fill the context if each retry held it
+_UNATTENDED = (
+    "Nobody is watching this session, so do all that you can without asking. If you cannot finish "
+    f"without a person, end your reply with a line that starts with `{NEEDS_INPUT_MARK}` and says "
+    "what you need, followed by the choices as a list, if there are any."
+)
+_ADDITION = "This adds to the work that you were doing. Carry on with that work too."
+_NUDGES = {
+    Unfinished.REMARK: "You said what you would do next. Do it now.",
+    Unfinished.ACTIVE_GOAL: "Your goal is still active. Work on it, and update it once it is met.",
+    Unfinished.SUBAGENT: (
+        "A subagent was still at work when you ended your turn, and was stopped. See what it has "
+        "done, have the rest done, and wait for it this time."
+    ),
+}
 
 NUDGE = (
     f"{NUDGE_MARK} before you finished. Carry on from where you were. "
@@ -13,6 +31,30 @@ LOOK_AGAIN = (
     f"{SUPERVISOR_MARK} The user asked for another try. Compare the work with what was asked, "
     "and do whatever is missing."
 )
+ASSUME = (
+    f"{SUPERVISOR_MARK} Nobody can answer your question. Choose the most reasonable answer that is "
+    f"easy to undo, and go on. In your reply, say what you chose on a line that starts with "
+    f"`{ASSUMED_MARK}`. This approves nothing, and the sandbox stays as it is."
+)
+
+
+def for_attempt(turn: Turn, unfinished: Unfinished | None, *, briefed: bool) -> str:
+    """What the next `codex exec` of this turn is sent."""
+    if not turn.delivered:
+        notes = [*([_ADDITION] if turn.addition else []), *([] if briefed else [_UNATTENDED])]
+        return _with_note(turn.addition or turn.message, " ".join(notes))
+    if turn.unanswered:
+        request = cut_middle(turn.message, _REPEATED_CHARACTERS, "the earlier message")
+        return f"{NUDGE_MARK} before you could start. This is the request again:\n\n{request}"
+    if unfinished in _NUDGES:
+        return f"{NUDGE_MARK} before you finished. {_NUDGES[unfinished]}"
+    return NUDGE
+
+
+def _with_note(message: str, note: str) -> str:
+    """The user's words come first and whole, so a message at Codex's limit goes without it."""
+    noted = f"{message}{NOTE_OPENING}{note}{NOTE_CLOSING}"
+    return noted if note and len(noted) <= MAX_MESSAGE_CHARACTERS else message
 
 
 def check_failed(command: str, outcome: str, output: str) -> str:

@@ -3,11 +3,15 @@
 import math
 import time
 
+import msgspec
+
+from hi_codex.codex.events import Question
 from hi_codex.codex.faults import Fault
-from hi_codex.run.journal import Journal
+from hi_codex.run.journal import MAX_TEXT, Journal
 from hi_codex.run.record import RunRecord
 from hi_codex.run.retry import Pause
 from hi_codex.run.states import Ending, State, Trigger
+from hi_codex.run.verdict import Outcome
 from hi_codex.text import duration, local_time, one_line, plural
 from hi_codex_notifiers import Audience
 
@@ -57,15 +61,25 @@ class Notices:
         facts = "\n".join(outcome_lines(record))
         if record.state is State.COMPLETE:
             title = "Done and verified" if record.verified else "Done"
-            message, command = f"{facts}\n\n{record.last_reply}", f'{self._command("send")} "TEXT"'
+            plan, room = self._journal.plan, MAX_TEXT - len(facts) - 2
+            reply = self._journal.keep_whole("reply.md", plan.reply or record.last_reply, room)
+            message, command = f"{facts}\n\n{reply}", f'{self._command("send")} "TEXT"'
             self._send("run.completed", title, message, *_EVERYONE, command=command)
             return
         command = f"hi-codex --resume --run {record.id} {ending.more}".strip()
         if queued := len(self._journal.plan.queue):
             facts += f"\nStill queued, and sent on a resume: {plural(queued, 'message')}."
+        if record.question:
+            command = answer_command(record.id, ending.more)
+            asked = "\n".join(question_lines(record.question))
+            message = f"{asked}\nTo answer: {command}\n{record.reason}\n{facts}"
+            data = {"command": command, "question": msgspec.to_builtins(record.question)}
+            self._send("run.stopped", "Needs input", message, *_EVERYONE, **data)
+            return
         message = f"{record.reason}\n{facts}\nTo carry on: {command}"
         if record.state is State.ERROR:
-            self._send("run.failed", "Failed", message, *_EVERYONE, command=command)
+            title = "Spent" if record.outcome is Outcome.SPENT else "Failed"
+            self._send("run.failed", title, message, *_EVERYONE, command=command)
         else:
             self._send("run.stopped", "Stopped", message, Audience.PROGRAMS, command=command)
 
@@ -93,6 +107,16 @@ class Notices:
         self._journal.announce(kind, title, message, *audiences, **data)
 
 
+def question_lines(question: Question) -> list[str]:
+    return [question.text, *(f"{n}. {option}" for n, option in enumerate(question.options, 1))]
+
+
+def answer_command(run_id: str, options: str = "") -> str:
+    if options:
+        return f'hi-codex --resume --run {run_id} {options} --followup "ANSWER"'
+    return f'hi-codex send {run_id} "ANSWER"'
+
+
 def outcome_lines(record: RunRecord) -> list[str]:
     """The facts that tell finished work from a turn that did nothing."""
     lines = [f"{plural(record.files_changed, 'file')} changed."]
@@ -105,6 +129,10 @@ def outcome_lines(record: RunRecord) -> list[str]:
         lines.append(f"Not verified: {checks} has not passed.")
     elif record.state is State.COMPLETE:
         lines.append("Not verified: no --until check was given.")
+    for one in record.assumptions:
+        lines.append(
+            f'Asked "{one_line(one.question, 200)}" and assumed: {one.assumed or "not said"}'
+        )
     if record.test_files_changed:
         lines.append(f"Test files changed: {', '.join(record.test_files_changed)}.")
     if record.left_running:

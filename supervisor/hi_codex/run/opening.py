@@ -9,7 +9,15 @@ from typing import Any
 import msgspec
 
 from hi_codex.codex import events
-from hi_codex.codex.flags import SANDBOXES, Flag, merged, parse_flags, value_of, without
+from hi_codex.codex.flags import (
+    SANDBOXES,
+    Flag,
+    chooses_model,
+    merged,
+    parse_flags,
+    value_of,
+    without,
+)
 from hi_codex.codex.program import find_codex
 from hi_codex.codex.sessions import identify, provider_flags, require_rollout
 from hi_codex.config.handoff import Handoff, handoff_settings
@@ -24,6 +32,7 @@ from hi_codex.run.history import import_history
 from hi_codex.run.plan import Plan, Session
 from hi_codex.run.record import RunRecord, new_run_id
 from hi_codex.run.tail import RolloutTail
+from hi_codex.run.verdict import why_unfinished
 
 _OUTSIDE_GIT = {"--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", "--yolo"}
 
@@ -81,6 +90,8 @@ def open_earlier(run_id: str, request: Request) -> Opened:
             raise HiCodexError(f"Run {run_id} needs its sessions: set CODEX_HOME={plan.codex_home}")
         plan.options |= request.options
         plan.flags = merged(plan.flags, without(request.flags, "--cd"))
+        if chooses_model(request.flags):
+            plan.model = None
         if request.config_file:
             plan.config_file = str(request.config_file.absolute())
         _require_directory(Path(plan.workspace))
@@ -224,6 +235,10 @@ def _catch_up(plan: Plan, settings: Settings) -> list[events.CodexEvent]:
     if not died:
         return import_history(plan, settings.config.codex_history) if plan.session else []
     if plan.session:
-        RolloutTail(plan, plan.session).read(lambda _: None, last=True)
+        (tail := RolloutTail(plan, plan.session)).read(lambda _: None, last=True)
+        if plan.turn and plan.turn.delivered and plan.turn.evidence.completed:
+            tail.finish_evidence()
+            if not why_unfinished(plan.turn.evidence):
+                plan.complete_turn()
     plan.unverified |= not plan.unfinished  # so that the run still gets its proper end
     return []

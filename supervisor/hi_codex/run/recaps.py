@@ -46,7 +46,8 @@ class Recaps:
 
     def at_end(self, ending: Ending) -> None:
         record = self._record
-        verdict = one_line(f"Run {record.id}: {record.state}. {record.reason}", 500)
+        asked = record.question.text if record.question else ""
+        verdict = one_line(f"Run {record.id}: {record.state}. {record.reason} {asked}", 500)
         why_no_model = "" if ending.model_usable else "the run ended before its work did"
         self.summarize(verdict, *outcome_lines(record), why_no_model=why_no_model)
         self.later("summary", partial(self._clear_debt, self._plan.endings))

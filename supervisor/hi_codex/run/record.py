@@ -6,9 +6,10 @@ from typing import Annotated
 
 import msgspec
 
-from hi_codex.codex.events import FileChange, Usage
+from hi_codex.codex.events import FileChange, Question, Usage
 from hi_codex.files import FORMAT
-from hi_codex.run.states import ENDED, State
+from hi_codex.run.states import ENDED, ExitCode, State
+from hi_codex.run.verdict import Outcome
 
 RUN_ID = r"\d{8}-\d{6}-[0-9a-f]{7}"
 
@@ -25,10 +26,18 @@ def new_run_id() -> str:
 _Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
+class Assumption(msgspec.Struct):
+    question: str
+    assumed: str = ""  # empty until the agent has said
+
+
 class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
     format: int = FORMAT
     id: str
     state: State = State.STOPPED
+    outcome: Outcome | None = None  # None while it works
+    question: Question | None = None
+    assumptions: list[Assumption] = []
     session_id: str | None = None
     sessions: list[str] = []  # the chain, oldest first
     cwd: str
@@ -60,6 +69,19 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
     summarizing: bool = False
     reason: str = ""
     exit_code: int | None = None
+
+    def __post_init__(self) -> None:
+        self.settle_outcome()  # an older record has none
+
+    def settle_outcome(self) -> None:
+        """Bring the outcome in line with the state."""
+        self.outcome = None
+        if self.state is State.COMPLETE:
+            self.outcome = Outcome.VERIFIED if self.verified else Outcome.FINISHED
+        elif self.state is State.ERROR:
+            self.outcome = Outcome.SPENT if self.exit_code == ExitCode.SPENT else Outcome.FAILED
+        elif self.state is State.STOPPED:
+            self.outcome = Outcome.NEEDS_INPUT if self.question else Outcome.STOPPED
 
     @property
     def ended(self) -> bool:

@@ -50,6 +50,8 @@ class RetryPolicy:
                 return Pause(Trigger.FAULT, 0, count)  # the resume compacts first
             case FaultClass.CONTEXT:
                 return _failure(fault, "Compaction did not help. Go on in a fresh session.")
+            case FaultClass.TOKEN_RACE if count == 1:
+                return Pause(Trigger.FAULT, self._backoff(count), count)  # with the winner's token
             case FaultClass.UNKNOWN | FaultClass.LOST_SESSION:
                 if count <= min(_UNKNOWN_RETRIES, self._retry.retries):
                     return Pause(Trigger.FAULT, self._backoff(count), count)

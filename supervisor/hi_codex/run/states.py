@@ -4,6 +4,8 @@ from enum import IntEnum, StrEnum
 
 import msgspec
 
+from hi_codex.codex.events import Question
+
 
 class State(StrEnum):
     RUNNING = "RUNNING"
@@ -55,6 +57,7 @@ class ExitCode(IntEnum):
     BAD_USAGE = 2
     SPENT = 3  # a budget, or the patience with a check that never passes
     STOPPED = 4
+    NEEDS_INPUT = 5
 
 
 class Ending(msgspec.Struct, rename="camel", frozen=True):
@@ -65,6 +68,7 @@ class Ending(msgspec.Struct, rename="camel", frozen=True):
     reason: str = ""
     more: str = ""  # the options that a resume needs
     model_usable: bool = False  # whether a side call may narrate the summary
+    question: Question | None = None
 
 
 class Lifecycle:

@@ -5,28 +5,39 @@ import time
 from datetime import timedelta
 
 import anyio
+from msgspec.structs import replace
 
 from hi_codex.codex import events
 from hi_codex.codex.faults import Fault, FaultClass
 from hi_codex.codex.keeper import Keeper
-from hi_codex.config.schema import Config
+from hi_codex.config.load import Settings
 from hi_codex.run import messages
 from hi_codex.run.attempt import Attempt
 from hi_codex.run.bounds import Bounds
 from hi_codex.run.changes import Changes
 from hi_codex.run.checks import Checks
+from hi_codex.run.circles import Circles
 from hi_codex.run.handoffs import Handoffs
 from hi_codex.run.journal import Journal
 from hi_codex.run.notices import Notices
 from hi_codex.run.plan import Turn
 from hi_codex.run.recaps import Recaps
-from hi_codex.run.record import now
+from hi_codex.run.record import Assumption, now
 from hi_codex.run.retry import Pause, RetryPolicy
 from hi_codex.run.states import TABLE, Ending, ExitCode, Trigger
+from hi_codex.run.verdict import Outcome, Undecided, Unfinished, Verdict, judge, stated_assumption
 from hi_codex.text import one_line
 
 _DONE = Ending(Trigger.FINISH, ExitCode.COMPLETE, model_usable=True)
 _CLOCK_CHECK_SECONDS = 1
+_MOST_ASSUMPTIONS = 20
+_CIRCLING = Ending(
+    Trigger.FAIL,
+    ExitCode.SPENT,
+    "Codex kept repeating the same work and never answered. It needs a hint.",
+    '--followup "HINT"',
+    model_usable=True,
+)
 
 
 class Supervisor:
@@ -39,15 +50,21 @@ class Supervisor:
         changes: Changes,
         recaps: Recaps,
         handoffs: Handoffs,
-        config: Config,
+        settings: Settings,
         codex: str,
     ) -> None:
         self._journal, self._plan, self._record = journal, journal.plan, journal.record
         self._notices, self._changes, self._recaps = notices, changes, recaps
+        self._settings, config = settings, settings.config
+        self._circles = Circles()
+        self._unfinished: Unfinished | None = None
+        self._tree: object = None  # when the turn began
+        self._attempt_tree: object = None
+        self._over_budget_at: int | None = None
         self._handoffs, self._config, self._codex = handoffs, config, codex
         self._bounds = Bounds(config.budget, self._record)
         self._policy = RetryPolicy(config.retry, self._bounds.max_wait, random.random)
-        self._checks = Checks(journal, changes, config.until_timeout_ms / 1000)
+        self._checks = Checks(journal, config.until_timeout_ms / 1000)
         self._keeper = Keeper()
         self._stretch = anyio.CancelScope()
         self._step = anyio.CancelScope()
@@ -69,7 +86,7 @@ class Supervisor:
             self._stretch.deadline = anyio.current_time() + left
             with self._stretch:
                 await self._keeper.prepare()
-                await self._changes.begin()
+                self._tree = self._attempt_tree = await self._changes.begin()
                 while self._plan.unfinished and not self.ending:
                     with anyio.CancelScope() as self._step:
                         await self._advance()
@@ -94,21 +111,23 @@ class Supervisor:
             self._policy.progressed()
         elif plan.turn:
             await self._try_turn()
-        elif not plan.queue:
-            await self._verify()
-        elif await self._may_begin_turn():
+        elif not plan.queue or (plan.last_turn and not plan.urgent):
+            await self._judge()
+        elif await self._may_begin_turn() and plan.queue:
             self._checks.forget_failures()
-            self._begin_turn(plan.queue.pop(0))
+            self._begin_turn(plan.next_message())
 
     async def _may_begin_turn(self) -> bool:
         if ending := self._bounds.out_of_turns():
             self.halt(ending)
             return False
-        await self._checks.before_turn()
+        if self._record.attempts:  # after the last check, whose own output is not work
+            self._tree = self._attempt_tree = await self._changes.snapshot()
         return True
 
     def _begin_turn(self, message: str) -> None:
-        self._plan.turn = Turn(message)
+        self._plan.turn, self._plan.last_turn = Turn(message), None
+        self._circles, self._unfinished = Circles(), None
         self._record.turns += 1
         self._record.verified = False
         self._policy.progressed()
@@ -120,19 +139,44 @@ class Supervisor:
         self._record.activity = "waiting for the model"
         self._journal.note("attempt.started", f"Attempt {self._record.attempts}")
         self._journal.save()
-        attempt = Attempt(self._journal, self._notices, self._config, self._observe)
+        attempt = Attempt(
+            self._journal, self._notices, self._config, self._observe, self._unfinished
+        )
+        turn = self._plan.turn
         try:
-            fault = await attempt.run(self._keeper, self._codex)
+            await attempt.run(self._keeper, self._codex)
         finally:
             self._changes.saw(attempt.touched)
-            if attempt.worked and self._plan.session:
+            self._unfinished = attempt.unfinished
+            if attempt.work and self._plan.session:
                 self._plan.session.worked = True
                 self._policy.progressed()
-            if self._plan.turn is None:
+            if turn and self._plan.turn is None:
                 self._handoffs.turn_completed()
+                self._note_assumption(turn)
+            if attempt.fault and attempt.fault.kind is FaultClass.SAFETY:  # it outranks a relay
+                self._handoffs.relay_reason = ""
+                await self._recover(attempt.fault)
         await anyio.lowlevel.checkpoint()  # a stop that came meanwhile outranks the fault
-        if fault:
-            await self._recover(fault)
+        if self._plan.turn is None:
+            return
+        if (attempt.work or not attempt.fault) and await self._is_circling(attempt):
+            self.halt(_CIRCLING)
+        elif attempt.fault:
+            await self._recover(attempt.fault)
+        else:
+            self._journal.note("turn.nudged", "Not finished yet", why=attempt.unfinished)
+
+    async def _is_circling(self, attempt: Attempt) -> bool:
+        before, self._attempt_tree = self._attempt_tree, await self._changes.snapshot()
+        changed = before is None or before != self._attempt_tree  # outside git, assume that it did
+        faulted = attempt.unfinished is None and before is not None
+        return self._circles.is_circling(attempt.work, changed_files=changed, faulted=faulted)
+
+    def _note_assumption(self, turn: Turn) -> None:
+        latest = self._record.assumptions[-1:]
+        if latest and not latest[0].assumed and turn.assuming:
+            latest[0].assumed = self._journal.clean(stated_assumption(turn.evidence.reply), 1000)
 
     def _observe(self, event: events.CodexEvent) -> None:
         self._handoffs.observe(event)
@@ -147,6 +191,11 @@ class Supervisor:
                 # Not at each count of tokens: the one that breaks the budget may be the answer.
                 if ending := self._bounds.out_of_tokens():
                     self.halt(ending)
+        if ending := self._bounds.out_of_tokens():
+            used = self._record.usage.total
+            self._over_budget_at = self._over_budget_at or used
+            if used > self._over_budget_at:  # so the response that broke it was not the last
+                self.halt(ending)
 
     async def _recover(self, fault: Fault) -> None:
         decision = self._policy.decide(fault, time.time())
@@ -155,10 +204,15 @@ class Supervisor:
             late = self._bounds.reset_out_of_reach(used, present + decision.seconds, present)
             decision = late or decision
         if isinstance(decision, Ending):
+            if fault.kind is FaultClass.SET_UP:
+                self._plan.model = None  # so that a resume takes the model that the user corrects
             return None if self._handoffs.rescues(fault) else self.halt(decision)
         if fault.kind is FaultClass.LOST_SESSION and self._plan.session and self._plan.turn:
             self._plan.session = self._record.session_id = None
-            self._plan.turn = Turn(messages.session_lost(self._plan.goal, self._plan.turn.message))
+            message = messages.session_lost(self._plan.goal, self._plan.turn.message)
+            self._plan.turn = replace(
+                self._plan.turn, message=message, delivered=False, addition=""
+            )
         self._record.retries[fault.kind] = self._record.retries.get(fault.kind, 0) + 1
         return await self._pause(fault, decision)
 
@@ -182,15 +236,73 @@ class Supervisor:
             if limited:
                 record.limited_seconds += round(time.monotonic() - began, 3)
 
-    async def _verify(self) -> None:
-        if self._plan.checks:
+    async def _judge(self) -> None:
+        plan = self._plan
+        turn = plan.last_turn or Turn("")
+        changed = None if self._tree is None else self._tree != await self._changes.snapshot()
+        if turn.evidence.changed_files is None:
+            turn.evidence.changed_files = changed
+        if plan.checks:
             self._journal.move(Trigger.VERIFY)
-        match await self._checks.verify():
-            case None:
-                self._plan.unverified, self._record.verified = False, bool(self._plan.checks)
-            case Ending(exit_code=ExitCode.SPENT) if self._plan.queue:
-                pass  # the hint that it asks for has just come
-            case Ending() as ending:
+        failure = await self._checks.verify(unchanged=changed is False)
+        checks_pass = failure is None if plan.checks else None
+        if judge(turn.evidence, checks_pass) is Undecided.CLOSING_QUESTION:
+            turn.evidence.reply_is_final = await self._ask_about_closing_question(turn)
+        if plan.urgent:  # the answer has come meanwhile
+            return
+        match judge(turn.evidence, checks_pass), failure:
+            case _, Ending(exit_code=ExitCode.BAD_USAGE) as ending:
                 self.halt(ending)
-            case str(feedback) if not self._plan.queue and await self._may_begin_turn():
+            case Verdict(outcome=Outcome.NEEDS_INPUT) as verdict, _:
+                await self._on_question(verdict, turn)
+            case Verdict(outcome=outcome), _:
+                plan.unverified, plan.last_turn = False, None
+                self._record.verified = outcome is Outcome.VERIFIED
+            case _ if plan.queue:
+                plan.last_turn = None  # the hint that it needs has just come
+            case _, Ending() as ending:
+                self.halt(ending)
+            case _, str(feedback) if await self._may_begin_turn():
                 self._begin_turn(feedback)
+
+    async def _ask_about_closing_question(self, turn: Turn) -> bool:
+        from hi_codex.codex.sessions import find_rollout
+        from hi_codex.codex.side_call import side_call_for
+        from hi_codex.run.closing_question import reply_is_final
+
+        if self._bounds.out_of_tokens():
+            return False
+        plan, mask = self._plan, self._journal.mask
+        rollout = find_rollout(plan.session.id) if plan.session else None
+        side_call = side_call_for(self._settings, rollout, self._record.model, plan.flags)
+        request = plan.goal if turn.message == plan.goal else f"{plan.goal}\n\n{turn.message}"
+        try:
+            return await reply_is_final(side_call, mask(request), mask(turn.evidence.reply))
+        finally:
+            if side_call:
+                self._record.usage += side_call.spent
+
+    async def _on_question(self, verdict: Verdict, turn: Turn) -> None:
+        assert verdict.question
+        record, clean = self._record, self._journal.clean
+        options = tuple(clean(option, 500) for option in verdict.question.options)
+        question = events.Question(clean(verdict.question.text, 4000), options)
+        asked_before = any(one.question == question.text for one in record.assumptions)
+        in_vain = asked_before or (turn.assuming and not turn.evidence.changed_files)
+        if (
+            self._config.on_question == "assume"
+            and not (verdict.needs_permission or in_vain or self._bounds.out_of_turns())
+            and len(record.assumptions) < _MOST_ASSUMPTIONS
+            and await self._may_begin_turn()
+        ):
+            record.assumptions.append(Assumption(question.text))
+            self._begin_turn(messages.ASSUME)
+            assert self._plan.turn
+            self._plan.turn.assuming = True
+            return
+        reason = "Codex needs an answer."
+        more = ""
+        if verdict.needs_permission:
+            reason = "The sandbox stopped Codex, and nobody was there to approve."
+            more = "-s workspace-write" if record.sandbox == "read-only" else ""
+        self.halt(Ending(Trigger.STOP, ExitCode.NEEDS_INPUT, reason, more, True, question))

@@ -1,0 +1,33 @@
+"""Recognizing a tool output which says that the sandbox stood in the agent's way.
+
+In code mode such a command is often in neither the stream nor the rollout's items.
+"""
+
+import re
+
+from hi_codex.codex import events
+
+# Codex's own error opens the output, so a command that merely prints these words does not match.
+_REFUSED = re.compile(
+    r"(?:Script failed\n.*?Script error:\n)?"
+    r"(?:(?:\w+ failed|execution error)[^\n]{0,2000}?)?"
+    r"(approval request failed|approval policy is Never|patch rejected|rejected by user)",
+    re.DOTALL,
+)
+_FAILED = re.compile(r'(?:"exit_code":|exited with code |Exit code: )-?[1-9]')
+_READ_ONLY = ("Read-only file system", "Operation not permitted")  # on Linux, and on macOS
+_HINTS = (b"approval ", b"rejected", *(words.encode() for words in _READ_ONLY))
+_LONGEST_LINE = 2**15
+
+
+def may_be_refusal(line: bytes) -> bool:
+    """A quick test of a rollout's line, which spares the parsing of nearly every output."""
+    return len(line) < _LONGEST_LINE and any(hint in line for hint in _HINTS)
+
+
+def refusal_in(output: str) -> events.WorkBlocked | None:
+    if _REFUSED.match(output):
+        return events.WorkBlocked("approval")
+    if _FAILED.search(output) and any(words in output for words in _READ_ONLY):
+        return events.WorkBlocked("write")
+    return None

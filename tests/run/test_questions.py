@@ -1,0 +1,122 @@
+"""A run that needs a person, on real Codex."""
+
+import json
+
+import pytest
+
+from tests.rig import needs
+from tests.rig.stage import said
+
+QUESTION = {"text": "Which language?", "options": ["English", "French"]}
+ASK = {
+    "call": "request_user_input_async",
+    "args": {"questions": [{"title": QUESTION["text"], "options": QUESTION["options"]}]},
+}
+WAIT = {"say": "I will wait for your choice."}
+ESCALATE = {
+    "call": "exec_command",
+    "args": {"cmd": "touch ~/x", "sandbox_permissions": "require_escalated", "justification": "x"},
+}
+
+
+def test_a_question_stops_the_run_and_its_answer_finishes_it(staged):
+    stage = staged([ASK, {"drop": True}, WAIT, {"run": "touch greeting"}, {"say": "Bonjour."}])
+    stage.env["CODEX_SLACK_WEBHOOK_URL"] = f"{stage.receiver.url}/slack"
+    asked = stage.hi("greet", "--until", "test -e greeting")
+    record = stage.record()
+    assert (asked.code, record["state"], record["outcome"]) == (5, "STOPPED", "needs_input")
+    assert f'hi-codex send {record["id"]} "ANSWER"' in asked.stderr
+    assert "Which language?\n  1. English\n  2. French" in asked.stderr
+    [stopped] = [one for one in stage.notices() if one["type"] == "run.stopped"]
+    assert stopped["data"]["question"] == QUESTION == record["question"]
+    assert "Which language?" in json.dumps(stage.notices("/slack"))
+    assert "needs_input" in stage.hi("runs").stdout
+    assert "Which language?" in stage.hi("show").stdout
+    assert stage.hi("--resume", "--once").code == 5
+    assert len(stage.turns) == 3, "the check's output or a nudge went to an agent that had asked"
+
+    stage.hi("send", record["id"], "2")
+    assert stage.hi("wait").code == 0
+    record = stage.record()
+    assert (record["outcome"], record["question"], len(record["sessions"])) == ("verified", None, 1)
+    assert said(stage.turns[-1])[-1] == "French"
+
+
+def test_the_agent_is_told_how_to_ask_and_no_recap_shows_that(staged):
+    stage = staged(
+        [{"run": "touch a"}, {"say": "NEEDS INPUT: the key\n- Vault\n- File"}, {"say": "OK"}]
+    )
+    assert stage.hi("deploy  it\n").code == 5
+    sent = stage.turns[0]["input"][-1]["content"][0]["text"]
+    assert sent.startswith("deploy  it\n") and "NEEDS INPUT:" in sent
+    assert stage.record()["question"] == {"text": "the key", "options": ["Vault", "File"]}
+    assert stage.hi("--resume", "--followup", "Vault").code == 0
+    recaps = stage.hi("summary").stdout + stage.hi("show").stdout + json.dumps(stage.asides)
+    assert "deploy" in recaps and "Nobody is watching" not in recaps
+
+
+def test_passing_checks_outrank_a_question(staged):
+    stage = staged([ASK, WAIT])
+    assert stage.hi("greet", "--until", "true").code == 0
+    assert stage.record()["outcome"] == "verified"
+
+
+def test_a_progress_message_is_no_question(staged):
+    progress = {"call": "send_message_to_user_async", "args": {"message": "Is it half done? Yes."}}
+    stage = staged([progress, {"say": "Done."}], codex=needs.latest_codex())
+    assert (stage.hi("go").code, stage.record()["outcome"]) == (0, "finished")
+
+
+@pytest.mark.parametrize(
+    ("mode", "final", "code"), [("model", True, 0), ("model", False, 5), ("facts", True, 5)]
+)
+def test_one_side_call_reads_a_closing_question(staged, mode, final, code):
+    stage = staged([{"say": "It parses. Shall I go on?"}], {"summary": {"mode": mode}})
+    calls = []
+
+    def read(request):
+        if "request_fulfilled" in json.dumps(request["text"]):
+            calls.append(request)
+            return {"say": json.dumps({"request_fulfilled": final})}
+        return None
+
+    stage.narrate = read
+    assert stage.hi("explain it").code == code
+    assert len(calls) == (mode == "model")
+
+
+@pytest.mark.parametrize("model", ["", "gpt-5.5"])
+@pytest.mark.parametrize(
+    "write",
+    [{"run": "echo x > f"}, {"patch": "*** Begin Patch\n*** Add File: f\n+x\n*** End Patch"}],
+)
+def test_a_write_that_a_read_only_sandbox_stops_is_not_done(staged, write, model):
+    stage = staged(
+        [write, {"say": "I could not write."}], {"summary": {"mode": "off"}}, model=model
+    )
+    result = stage.hi("-s", "read-only", "write f")
+    assert result.code == 5
+    assert '-s workspace-write --followup "ANSWER"' in result.stderr
+
+
+@pytest.mark.parametrize("model", ["", "gpt-5.5"])
+def test_a_refusal_blocks_unless_it_is_worked_around_and_is_never_assumed_away(staged, model):
+    script = [ESCALATE, {"say": "Not approved."}, ESCALATE, {"run": "touch x"}, {"say": "Done."}]
+    stage = staged(script, {"summary": {"mode": "off"}}, model=model)
+    assert stage.hi("add the tool", "--on-question", "assume").code == 5
+    assert len(stage.turns) == 2
+    assert stage.hi("--resume", "--once").code == 0
+
+
+def test_an_assumption_is_listed(staged):
+    stage = staged([ASK, WAIT, {"run": "touch a"}, {"say": "Done.\nASSUMED: English is wanted."}])
+    assert stage.hi("greet", "--on-question", "assume").code == 0
+    assumed = [{"question": "Which language?", "assumed": "English is wanted."}]
+    assert stage.record()["assumptions"] == assumed
+    assert "assumed: English is wanted." in stage.events("summary.ready")[-1]["message"]
+
+
+def test_an_agent_that_will_not_assume_gets_a_person(staged):
+    stage = staged([{"say": "NEEDS INPUT: the password"}])
+    assert stage.hi("log in", "--on-question", "assume").code == 5
+    assert len(stage.turns) == 2

@@ -1,0 +1,62 @@
+"""No message is lost, reordered or silently cut."""
+
+import json
+
+from hi_codex.run.plan import Plan, Turn
+from hi_codex.run.record import RunRecord
+from tests.rig.stage import said
+
+QUIET = {"summary": {"mode": "off"}}
+BUSY = {"run": "touch busy; sleep 60", "wait_ms": 30_000}
+
+
+def new_plan():
+    places = dict.fromkeys(("origin", "directory", "workspace", "folder", "codex_home"), "")
+    return Plan(record=RunRecord(id="", cwd=""), **places)
+
+
+def test_urgent_messages_keep_their_order_behind_a_goal_that_has_not_begun():
+    plan = new_plan()
+    plan.enqueue("goal")
+    plan.enqueue("first", now=True)
+    plan.enqueue("second", now=True)
+    assert (plan.next_message(), plan.queue) == ("goal\n\nfirst\n\nsecond", [])
+
+
+def test_a_goal_that_codex_never_got_goes_with_what_replaces_it():
+    plan = new_plan()
+    plan.turn, plan.record.turns = Turn("goal", notes=["note"]), 1
+    plan.enqueue("later")
+    plan.enqueue("first", now=True)
+    plan.enqueue("second", now=True)
+    plan.drop_superseded_turn()
+    assert (plan.next_message(), plan.queue) == ("goal\n\nnote\n\nfirst\n\nsecond", ["later"])
+
+
+def test_the_queue_is_listed_and_a_message_dropped_while_a_note_joins_the_turn(staged):
+    stage = staged([BUSY, {"say": "Done."}], QUIET)
+    process = stage.start("hi-codex", "build it")
+    stage.await_file("busy")
+    run = stage.record()["id"]
+    for text in ("one", "two\nlines", "three"):
+        stage.hi("send", run, text)
+    assert stage.hi("queue").stdout == "1. one\n2. two\n   lines\n3. three\n"
+    assert stage.hi("queue", "--drop", "4").code == 2
+    assert json.loads(stage.hi("queue", "--drop", "2", "--json").stdout) == ["one", "three"]
+    stage.hi("send", run, "use tabs", "--note")
+    assert stage.finish(process, 60).code == 0
+    assert said(stage.turns[-1]) == ["build it", "use tabs", "one", "three"]
+    assert "Carry on with that work" in json.dumps(stage.turns[1]["input"][-1])
+    assert stage.record()["turns"] == 3
+
+
+def test_a_long_reply_comes_whole_and_each_cut_says_where_the_whole_is(staged):
+    reply = "\n".join(f"Line {number} of a long reply." for number in range(2600))
+    stage = staged([{"say": reply}], QUIET)
+    assert stage.hi("write " * 1000).stdout == stage.hi("wait").stdout == f"{reply}\n"
+    record = stage.record()
+    folder = stage.workspace / "miruns" / record["id"]
+    assert f"the whole is in {folder}/reply.md" in record["lastReply"]
+    assert f"the whole is in {folder}/reply.md" in stage.notices()[-1]["message"]
+    assert f"the whole is in {folder}/goal.md" in record["goal"]
+    assert (folder / "reply.md").read_text() == reply
