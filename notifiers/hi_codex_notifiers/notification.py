@@ -52,6 +52,8 @@ def headline(notification: Notification, limit: int) -> str:
 
 
 def excerpt(text: str, notification: Notification, limit: int) -> str:
-    """The start of `text`, with the command that answers the notice."""
+    """The start of `text`, with where the rest is and the command that answers the notice."""
     command, start = notification.data.get("command", ""), shortened(text, limit)
+    if start != text and (run_id := notification.run.get("id")):
+        start += f"\n\nThis was cut short. `hi-codex show {run_id}` has the whole."
     return start if command in start else f"{start}\n\nTo answer: {command}"

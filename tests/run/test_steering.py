@@ -4,6 +4,7 @@ import json
 
 from hi_codex.run.plan import Plan, Turn
 from hi_codex.run.record import RunRecord
+from hi_codex_notifiers.notification import Notification, excerpt
 from tests.rig.stage import said
 
 QUIET = {"summary": {"mode": "off"}}
@@ -60,3 +61,9 @@ def test_a_long_reply_comes_whole_and_each_cut_says_where_the_whole_is(staged):
     assert f"the whole is in {folder}/reply.md" in stage.notices()[-1]["message"]
     assert f"the whole is in {folder}/goal.md" in record["goal"]
     assert (folder / "reply.md").read_text() == reply
+
+
+def test_a_notice_that_a_channel_cuts_says_where_the_whole_is():
+    notice = Notification("1", "run.completed", "", "Done", "word " * 200, {"id": "RUN"})
+    assert excerpt(notice.message, notice, 100).endswith("`hi-codex show RUN` has the whole.")
+    assert excerpt(notice.message, notice, 1000) == notice.message
