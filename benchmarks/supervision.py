@@ -11,7 +11,7 @@ import psutil
 
 from benchmarks.timing import Row, medians, peak_mb, seconds_of
 from hi_codex.demo.scripted_model import Request, Step
-from tests.rig.stage import Stage, wait_for
+from tests.rig.stage import Stage, tool_outputs, wait_for
 from tests.rig.stand_in import stand_in
 
 BARE = ("codex", "exec", "--json", "go")
@@ -49,7 +49,7 @@ def launch() -> Iterator[Row]:
 
 def fifty_steps() -> Iterator[Row]:
     def model(request: Request) -> Step:
-        steps = sum(item["type"] == "function_call_output" for item in request["input"])
+        steps = len(tool_outputs(request))
         return {"run": "echo step >> log"} if steps < 50 else DONE
 
     def ours() -> float:

@@ -4,6 +4,7 @@ import json
 import os
 import threading
 
+import pytest
 from jeepney import HeaderFields, MessageType, new_error, new_method_return
 from jeepney.bus_messages import message_bus
 from jeepney.io.blocking import open_dbus_connection
@@ -15,7 +16,8 @@ from tests.rig.stand_in import stand_in
 DONE = {"say": "All done."}
 
 
-def test_a_run_with_a_fault_and_a_compaction_reaches_all_four_channels(staged, dunst):
+@pytest.mark.parametrize("model", ["", "gpt-5.5"], ids=["default", "gpt-5.5"])
+def test_a_run_with_a_fault_and_a_compaction_reaches_all_four_channels(staged, dunst, model):
     token, key, signing = "sk-proj-" + "Zx9" * 14, "tree-" + "k3Y" * 8, "whsec_" + "QUJD" * 8
     script = [
         {"run": f"seq 900; echo {token}; touch first", "tokens": 19_000},
@@ -24,7 +26,7 @@ def test_a_run_with_a_fault_and_a_compaction_reaches_all_four_channels(staged, d
         {"say": f"Done, with {token}."},
     ]
     settings = {"notify": {"treeHole": True}}
-    stage = staged(script, settings, extra="model_context_window = 20000")
+    stage = staged(script, settings, model=model, extra="model_context_window = 20000")
     use_desktop(stage)
     stage.env |= {
         "CODEX_SLACK_WEBHOOK_URL": f"{stage.receiver.url}/slack",

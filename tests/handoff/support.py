@@ -67,7 +67,7 @@ def page_at(path):
 def injected(request):
     """What hooks added to a request."""
     messages = (item for item in request["input"] if item.get("role") == "developer")
-    texts = (part["text"] for message in messages for part in message["content"])
+    texts = (part["text"] for message in messages for part in message.get("content", []))
     return [text for text in texts if "hi-codex" in text and not text.startswith("<")]
 
 

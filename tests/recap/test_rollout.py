@@ -1,5 +1,4 @@
 import json
-import re
 import sys
 import time
 from pathlib import Path
@@ -19,6 +18,7 @@ from hi_codex.recap.facts import read_stretch
 from hi_codex.recap.redaction import Masker
 from tests.recap.app_server import app_server
 from tests.recap.records import append, call, command, event, meta, output, response, user
+from tests.rig.stage import running_process
 
 
 def read(path, kind=events.CodexEvent):
@@ -38,7 +38,8 @@ def path(tmp_path):
     return tmp_path / "rollout.jsonl"
 
 
-def test_every_version_tells_each_message_command_and_change_once(staged, codex):
+@pytest.mark.parametrize("model", ["", "gpt-5.5"], ids=["default", "gpt-5.5"])
+def test_every_version_tells_each_message_command_and_change_once(staged, codex, model):
     slow = "until [ -e go ]; do sleep 0.05; done; echo late; exit 4"
     steps = [
         {"think": "private reasoning", "run": "echo hi; exit 3"},
@@ -51,13 +52,12 @@ def test_every_version_tells_each_message_command_and_change_once(staged, codex)
     def script(request):
         if steps:
             return steps.pop(0)
-        answers = [item for item in request["input"] if item.get("type") == "function_call_output"]
-        if running := re.search(r"running with session ID (\d+)", json.dumps(answers[-1])):
+        if (process := running_process(request)) is not None:
             (stage.workspace / "go").touch()
-            return {"call": "write_stdin", "args": {"session_id": int(running[1]), "chars": ""}}
+            return {"call": "write_stdin", "args": {"session_id": process, "chars": ""}}
         return {"say": "done"}
 
-    stage = staged(script, codex=codex)
+    stage = staged(script, codex=codex, model=model)
     assert stage.run("codex", "exec", "做吧\u2028now", seconds=90).code == 0
     [rollout] = stage.rollouts()
     a, b = (str(stage.workspace / name) for name in ("a.txt", "b.txt"))
@@ -67,7 +67,8 @@ def test_every_version_tells_each_message_command_and_change_once(staged, codex)
         events.AgentMessage("done"),
     ]
     started = read(rollout, events.CommandStarted)
-    assert [start.command for start in started] == ["echo hi; exit 3", slow]
+    direct_calls = "tools" in stage.turns[0]  # in code mode, a command's start leaves no record
+    assert [start.command for start in started] == ["echo hi; exit 3", slow] * direct_calls
     assert {start.id for start in started} <= {done.id for done in read(rollout, CommandFinished)}
     quick, refused, polled = results(rollout)
     assert quick == ("echo hi; exit 3", 3, "hi\n")
@@ -78,8 +79,9 @@ def test_every_version_tells_each_message_command_and_change_once(staged, codex)
         FilesChanged((FileChange(a, "deleted"), FileChange(b, "added"))),
     ]
     assert len(read(rollout, events.ToolAnswered)) == len(stage.turns) - 1
+    assert read(rollout, events.ToolUsed) == []
     assert read(rollout, events.TurnSettings) == [
-        events.TurnSettings("gpt-5.5", "danger-full-access", str(stage.workspace))
+        events.TurnSettings(stage.turns[0]["model"], "workspace-write", str(stage.workspace))
     ]
     stretch = read_stretch(rollout, Masker())
     assert stretch.facts.files == [FileChange("b.txt", "added")]
@@ -220,6 +222,19 @@ def test_the_tools_of_older_versions_and_of_mcp_servers_are_read(path):
     ]
 
 
+@pytest.mark.parametrize("tool", ["exec", "wait"])
+def test_only_the_error_of_a_cell_tells_of_a_refused_patch(path, tool):
+    refusal = "patch rejected: writing outside of the project"
+    for status in ("completed", "failed"):  # the first cell merely printed these words
+        parts = [{"text": f"Script {status}\nOutput:\n"}, {"text": f"Script error:\n{refusal}"}]
+        append(
+            path,
+            response("custom_tool_call", name=tool, call_id=status),
+            response("custom_tool_call_output", call_id=status, output=parts),
+        )
+    assert read(path, CommandFinished) == [CommandFinished("failed", "apply_patch", 1, refusal)]
+
+
 @pytest.mark.parametrize("record_first", [True, False])
 @pytest.mark.parametrize("from_the_start", [True, False])
 def test_a_polled_command_ends_once_whichever_record_wins(path, record_first, from_the_start):
@@ -233,8 +248,14 @@ def test_a_polled_command_ends_once_whichever_record_wins(path, record_first, fr
     assert results(path) == [("make" if from_the_start or record_first else EARLIER_COMMAND, 2, "")]
 
 
-def test_every_version_tells_a_failed_mcp_call_from_one_that_worked(staged, codex, monkeypatch):
+@pytest.mark.parametrize("model", ["", "gpt-5.5"], ids=["default", "gpt-5.5"])
+def test_every_version_tells_a_failed_mcp_call_from_one_that_worked(
+    staged, codex, model, monkeypatch
+):
     def ask(request):
+        if "tools" not in request:  # code mode
+            step = next(steps)
+            return step | {"call": "mcp__docs__find"} if "call" in step else step
         named = [tool["name"] for tool in request["tools"] if "docs" in tool.get("name", "")]
         namespace = {"namespace": next(iter(named), "mcp__docs")}
         monkeypatch.setattr(scripted_model, "_call", lambda *given: plain_call(*given) | namespace)
@@ -243,7 +264,7 @@ def test_every_version_tells_a_failed_mcp_call_from_one_that_worked(staged, code
     plain_call, server = scripted_model._call, Path(__file__).with_name("mcp_server.py")
     steps = iter([{"call": "find"}, {"call": "find", "args": {"query": "a"}}, {"say": "done"}])
     entry = f"command = '{sys.executable}', args = ['{server}'], required = true"
-    stage = staged(ask, codex=codex, extra=f"mcp_servers.docs = {{{entry}}}")
+    stage = staged(ask, codex=codex, model=model, extra=f"mcp_servers.docs = {{{entry}}}")
     assert stage.run("codex", "exec", "Look it up", seconds=90).code == 0
 
     [rollout] = stage.rollouts()

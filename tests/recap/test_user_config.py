@@ -12,9 +12,9 @@ def trust(place, level="trusted"):
 
 
 def test_the_forecast_agrees_with_codex(entered, codex):
-    stage = entered(codex=codex)
+    stage = entered(codex=codex, sandbox="")
     config, work = stage.codex_home / "config.toml", stage.workspace
-    bare = config.read_text().replace('sandbox_mode = "danger-full-access"', "")
+    bare = config.read_text()
     (work / "below").mkdir()
     (work / ".codex").mkdir()
     (work / ".codex/config.toml").write_text(WRITE)  # which counts only once it is trusted

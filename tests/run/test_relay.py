@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.rig import needs
-from tests.rig.stage import find_codex, said
+from tests.rig.stage import find_codex, said, tool_outputs
 
 SMALL = "model_context_window = 20000"  # so the threshold is 14,250, and compaction near 18,000
 GOAL = "Do the nine steps, 一步一步"
@@ -29,7 +29,7 @@ def test_a_run_relays_through_three_sessions_with_its_goal_and_rules_intact(stag
         if RULE not in heard:
             return {"say": "Ready."}
         step = 1 + max(number for number in range(10) if not number or f"step-{number}" in heard)
-        tokens = 3000 + 4000 * heard.count('"function_call_output"')
+        tokens = 3000 + 4000 * len(tool_outputs(request))
         return (
             {"run": f"echo step-{step} >> log", "tokens": tokens, "delay": 0.5}
             if step < 10
@@ -67,9 +67,10 @@ def test_a_compaction_that_comes_first_gets_a_handoff_too(staged):
     assert ["compacted" in one["message"] for one in handoffs(stage)] == [True]
 
 
-def test_a_command_that_the_relay_cut_short_is_named(staged):
+@pytest.mark.parametrize("model", ["", "gpt-5.5"], ids=["default", "gpt-5.5"])
+def test_a_command_that_the_relay_cut_short_is_named(staged, model):
     slow = {"run": "sleep 600; touch late", "wait_ms": 300, "tokens": 16_000}
-    stage = staged([slow, {"delay": 1, **DONE}], extra=SMALL)
+    stage = staged([slow, {"delay": 1, **DONE}], model=model, extra=SMALL)
     assert stage.hi("go", "--relay").code == 0
     assert len(stage.record()["sessions"]) == 2
     listed = said(stage.turns[-1])[0].partition("Cut short")[2].strip().splitlines()[1:3]
@@ -79,7 +80,7 @@ def test_a_command_that_the_relay_cut_short_is_named(staged):
 
 def test_a_fresh_session_that_is_already_full_does_not_loop(staged):
     def model(request):
-        steps = json.dumps(request["input"]).count('"function_call_output"')
+        steps = len(tool_outputs(request))
         return {"tokens": 15_000, "delay": 0.3, **({"run": "true"} if steps < 3 else DONE)}
 
     stage = staged(model, extra=SMALL)

@@ -13,6 +13,7 @@ from tests.rig.stage import said, wait_for
 from tests.rig.stand_in import stand_in
 
 DONE = {"say": "All done."}
+UNCONFINED = "danger-full-access"  # a sandbox ends a command's descendants itself
 DROP = {"drop": True}
 BUSY = {"run": "touch busy; sleep 600", "wait_ms": 30_000}
 PNG = bytes.fromhex(
@@ -223,7 +224,7 @@ def test_a_session_that_has_vanished_is_begun_again_with_the_goal(staged):
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGHUP, signal.SIGKILL])
 def test_a_stop_leaves_no_descendant_however_it_hides(staged, how):
     hidden = "(env -i setsid sh -c 'trap \"\" TERM; echo $$ > pid; exec sleep 600' &); sleep 0.5"
-    stage = staged([{"run": hidden}, DROP, BUSY, DONE])
+    stage = staged([{"run": hidden}, DROP, BUSY, DONE], sandbox=UNCONFINED)
     process = stage.start("hi-codex", "go")
     stage.await_file("busy")
     assert wait_for(lambda: (stage.workspace / "pid").read_text(), 30)
@@ -237,7 +238,9 @@ def test_a_stop_leaves_no_descendant_however_it_hides(staged, how):
 
 
 def test_what_the_agent_left_running_is_listed_and_left_be(staged):
-    stage = staged([{"run": "(setsid sleep 654 >/dev/null 2>&1 &); sleep 0.5"}, DONE])
+    stage = staged(
+        [{"run": "(setsid sleep 654 >/dev/null 2>&1 &); sleep 0.5"}, DONE], sandbox=UNCONFINED
+    )
     result = stage.hi("start a server")
     (pid,) = stage.processes("sleep")
     assert f"Left running: {pid} sleep 654" in result.stderr

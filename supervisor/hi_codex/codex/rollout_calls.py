@@ -2,6 +2,9 @@
 
 Every version records a call and its output. Newer ones also record the finished command or patch
 under the call's id, before the output or after it. Whichever tells of the end first is used.
+
+In code mode the call is a cell of JavaScript. What the cell runs has records with ids of their own,
+except for a patch that Codex refuses, which shows only as the cell's error.
 """
 
 import re
@@ -19,6 +22,11 @@ PATCH = "apply_patch"
 EARLIER_COMMAND = "(a command that was started earlier)"
 
 _SHELL_TOOLS = {"exec_command", "shell", "shell_command", "local_shell", "container.exec"}
+_CELL_TOOLS = {"exec", "wait"}  # the second collects the output of a slow cell
+_REFUSED_PATCH = re.compile(
+    r"^Script error:\n((?:apply_patch verification failed|patch rejected):.*)",
+    re.MULTILINE | re.DOTALL,
+)
 _SHELLS = ("sh", "sh.exe", "powershell.exe", "cmd.exe")
 _SCRIPT_FLAGS = {"-lc", "-c", "-Command", "/c"}
 _PATCH_COMMAND = re.compile(r"(?:cd \S+ && )?apply_patch\b")
@@ -91,6 +99,8 @@ class Calls:
     def answered(self, answer: wire.Output) -> Sequence[events.CodexEvent]:
         if not (call := self.unanswered.pop(answer.call_id, None)):
             return ()
+        if call.tool in _CELL_TOOLS:
+            return _refused_patch(call.id, wire.text_of(answer.output))
         if not call.command:
             return (events.ToolUsed(call.tool),)
         if call.ended:
@@ -182,6 +192,11 @@ def _outcome(answer: str) -> tuple[int | None, str, str]:
     if code or process:
         return int(code) if code else None, process, output
     return _outcome(output)  # a patch that came as a command is wrapped twice
+
+
+def _refused_patch(cell_id: str, answer: str) -> Sequence[events.CodexEvent]:
+    refusal = _REFUSED_PATCH.search(answer) if answer.startswith("Script failed") else None
+    return (events.CommandFinished(cell_id, PATCH, 1, refusal[1]),) if refusal else ()
 
 
 def _changed(changes: dict[str, wire.Change]) -> events.FilesChanged:
