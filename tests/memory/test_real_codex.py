@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from hi_codex.demo import scripted_model
 from tests.integrate.support import trust_hooks
 from tests.memory.world import counted_lines
+from tests.rig.stage import tool_outputs
 from tests.rig.terminal import Terminal
 
 FAILING = [{"run": "frobnicate --all"}, {"say": "It is not there."}]
@@ -139,7 +139,7 @@ def test_the_model_names_and_classifies_and_code_does_the_rest(staged):
     assert "2. Use spaces.\n> Conflicts with: Use tabs." in stage.hi("summarize").stdout
 
 
-def test_the_deep_looks_work_with_the_model_and_without(staged, monkeypatch):
+def test_the_deep_looks_work_with_the_model_and_without(staged):
     stage = staged([])
     steps = [{"run": "./build.sh"}, {"say": "All is well."}]
     (stage.workspace / "build.sh").write_text("echo 'error: no linker'; exit 2")
@@ -168,13 +168,12 @@ def test_the_deep_looks_work_with_the_model_and_without(staged, monkeypatch):
 
     answer_with(stage, verdicts)
     assert "made no web search" in stage.hi("summarize", "deep", "verify").stdout
-    offered = [any(tool["type"] == "web_search" for tool in each["tools"]) for each in stage.asides]
+    offered = ["web__run" in json.dumps(each) for each in stage.asides]
     assert offered == [False, False, True] and "Build it" not in json.dumps(stage.asides[-1])
 
-    action = {"type": "search", "query": "no linker"}
-    search = {"type": "web_search_call", "id": "ws_1", "status": "completed", "action": action}
-    items = scripted_model._items
-    monkeypatch.setattr(scripted_model, "_items", lambda step: [search, *items(step)])
+    search = {"call": "web__run", "args": {"search_query": [{"q": "no linker"}]}}
+    answer, asked = stage.narrate, stage.asides[-1]
+    stage.narrate = lambda request: answer(asked) if tool_outputs(request) else search
     for words in (["deep", "verify"], ["ledger"]):
         assert "confirmed: <https://example.invalid/ld>\n" in stage.hi("summarize", *words).stdout
 
