@@ -16,6 +16,7 @@ from hi_codex.memory.notes import Notes, read_notes
 from hi_codex.recap.facts import Stretch, stretch_of
 from hi_codex.recap.language import ENGLISH, Language, language_of
 from hi_codex.recap.on_demand import chosen_rollout
+from hi_codex.recap.subagents import Subagents
 
 _Events = Iterable[events.CodexEvent]
 
@@ -62,7 +63,7 @@ def _studied(
     findings = Findings(desk.mask, tr)
 
     def watched() -> Iterator[events.CodexEvent]:
-        for event in read():
+        for event in Subagents(session.id).merged(read()):
             findings.see(event)
             yield event
 

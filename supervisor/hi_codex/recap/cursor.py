@@ -11,6 +11,7 @@ import msgspec
 from hi_codex.codex.events import TokenMeter
 from hi_codex.files import FORMAT, make_private_dir, read_json, write_json
 from hi_codex.paths import key_of, state_dir
+from hi_codex.recap.subagents import Position
 
 _LOCK_POLL_SECONDS = 0.05
 
@@ -22,6 +23,7 @@ class Cursor(msgspec.Struct, rename="camel"):
     goal: str = ""  # the start of the first request, masked
     model: str = ""
     sandbox: str = ""
+    subagents: dict[str, Position] = {}  # by their session ids
 
 
 def cursor_file(session_id: str) -> Path:

@@ -3,7 +3,7 @@
 import copy
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +15,7 @@ from hi_codex.codex.rollout import RolloutReader
 from hi_codex.codex.sessions import require_session
 from hi_codex.git import repository_root
 from hi_codex.recap.redaction import Mask
+from hi_codex.recap.subagents import Position, SubagentBilled, Subagents
 from hi_codex.recap.transcript import (
     MAX_MESSAGE_CHARACTERS,
     MAX_OUTPUT_CHARACTERS,
@@ -81,6 +82,7 @@ class Stretch(msgspec.Struct):
     facts: Facts
     transcript: str
     meter: TokenMeter  # from which the next stretch counts on
+    subagents: dict[str, Position] = {}  # and reads on, by their session ids
 
     @property
     def brief(self) -> bool:
@@ -99,6 +101,7 @@ def read_stretch(
     start: int = 0,
     end: int | None = None,
     meter: TokenMeter | None = None,
+    subagents: Mapping[str, Position] | None = None,
     changes: Iterable[FileChange] = (),
     checkpoint: Callable[[], None] = lambda: None,
 ) -> Stretch:
@@ -109,9 +112,11 @@ def read_stretch(
         return msgspec.structs.replace(whole, end=rollout.stat().st_size)
     tally = _Tally(session, mask, copy.copy(meter or TokenMeter()), start > 0)
     reader = RolloutReader(rollout, start)
-    tally.take(reader.read(end), checkpoint)
+    children = Subagents(session.id, subagents)
+    tally.take(children.merged(reader.read(end)), checkpoint)
     facts = tally.finish(changes)
-    return Stretch(start, reader.offset, facts, tally.transcript.text(), tally.meter)
+    transcript = tally.transcript.text()
+    return Stretch(start, reader.offset, facts, transcript, tally.meter, children.positions)
 
 
 def stretch_of(
@@ -154,6 +159,7 @@ class _Tally:
             events.PlanUpdated: self._planned,
             events.ResponseBilled: self._billed,
             events.TokensCounted: self._counted,
+            SubagentBilled: lambda billed: self._spent(billed.usage),
             events.Compacted: self._compacted,
             events.TurnCompleted: lambda _: self._turn_ended("completed"),
             events.TurnAborted: lambda _: self._turn_ended("interrupted"),
@@ -262,8 +268,11 @@ class _Tally:
     def _billed(self, event: events.ResponseBilled | events.TokensCounted) -> None:
         spent = self.meter.spent(event)
         if self._begun:
-            self._input_tokens += spent.input_tokens
-            self._output_tokens += spent.output_tokens
+            self._spent(spent)
+
+    def _spent(self, usage: Usage) -> None:
+        self._input_tokens += usage.input_tokens
+        self._output_tokens += usage.output_tokens
 
     def _counted(self, counted: events.TokensCounted) -> None:
         if self.meter.itemized:

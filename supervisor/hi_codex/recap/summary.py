@@ -145,6 +145,7 @@ def _read_on(
         start=cursor.offset,
         end=end,
         meter=cursor.meter,
+        subagents=cursor.subagents,
         changes=changes,
         checkpoint=anyio.from_thread.check_cancelled,
     )
@@ -153,4 +154,6 @@ def _read_on(
 def _moved(cursor: Cursor, stretch: Stretch) -> Cursor:
     facts = stretch.facts
     goal = cursor.goal or next(iter(facts.requests), "")[:_GOAL_CHARACTERS]
-    return Cursor(FORMAT, stretch.end, stretch.meter, goal, facts.model, facts.sandbox)
+    return Cursor(
+        FORMAT, stretch.end, stretch.meter, goal, facts.model, facts.sandbox, stretch.subagents
+    )

@@ -13,6 +13,7 @@ from hi_codex.recap.handoff.manifest import Manifest
 from hi_codex.recap.handoff.phrases import is_refusal, mode_asked_for
 from hi_codex.recap.handoff.takeover import seed_in
 from hi_codex.recap.redaction import Mask
+from hi_codex.recap.subagents import Subagents
 from hi_codex.text import inert
 
 
@@ -45,7 +46,8 @@ def read_evidence(
                 telling.append(event)
             yield event
 
-    stretch = stretch_of(require_session(rollout), watched(), mask, checkpoint)
+    session = require_session(rollout)
+    stretch = stretch_of(session, Subagents(session.id).merged(watched()), mask, checkpoint)
     found = Evidence(stretch.facts, rollout, reader.offset, stretch.transcript)
     first, offered, seed_before = True, False, None
     for event in telling:
