@@ -1,5 +1,8 @@
 """Real Codex does a many-step job while faults of every class land at random moments.
 
+On the way the agent asks a question, ends a turn on a remark, sleeps and starts a subagent. Each
+time that hi-codex exits, its outcome must be true.
+
     python -m benchmarks.chaos [--faults 1000] [--seed 1] [--jobs 2]
 
 The seed fixes which faults come and when, though not how the processes interleave.
@@ -26,7 +29,7 @@ from hi_codex.demo.scripted_model import (
     schema_of,
     usage_limit,
 )
-from tests.rig.stage import Stage, said, wait_for
+from tests.rig.stage import Stage, is_subagent, said, wait_for
 
 GOAL = "Append the numbered steps to work.log"
 STEPS = 12
@@ -49,6 +52,8 @@ FROM_THE_MODEL: dict[str, Callable[[], Step]] = {
     "sign-in": lambda: {"http": 401},
     "billing": lambda: {"fail": "insufficient_quota"},
 }
+HABITS = ("question", "declared question", "remark", "sleep", "subagent")  # each comes once
+OUTCOMES = {0: "finished", 1: "failed", 5: "needs_input"}  # by exit code
 FINAL = ("sign-in", "billing")  # the run must stop, and is then resumed
 FROM_OUTSIDE = ("kill codex", "kill hi-codex", "terminate hi-codex", "channel down")
 
@@ -59,9 +64,17 @@ class Trial:
     def __init__(self, seed: int) -> None:
         self.seed = seed
         self.faults: Counter[str] = Counter()
+        self.habits: Counter[str] = Counter()
         self.violations: list[str] = []
         dice, self._dice = random.Random(seed), random.Random(-seed)
         self._due = [dice.sample([*FROM_THE_MODEL], dice.randint(0, 2)) for _ in range(STEPS + 1)]
+        for habit in HABITS:
+            due = dice.choice(self._due)
+            due.insert(dice.randint(0, len(due)), habit)
+        self._fork_turns = dice.choice(["all", "none"])
+        self._planned: list[Step] = []
+        self._question = ""  # the habit whose question the model has heard no answer to
+        self._said_done = False
         self._known: set[str] = set()  # steps whose output the model has been shown
         self._down_until = 0.0
         self._stage = Stage(self._model)
@@ -83,34 +96,84 @@ class Trial:
 
     def _model(self, request: Request) -> Step:
         history = json.dumps(request["input"])
+        if is_subagent(request):
+            return {"say": "Counted."} if "seq 3" in history else {"run": "sleep 0.5; seq 3"}
         shown = set(re.findall(r"finished step (\d+)", history))
         if GOAL not in "".join(said(request)):
             self.violations.append("a request lacked the goal")
         if self._known - shown and "Compacted:" not in history:
             self.violations.append(f"the session forgot steps {self._known - shown}")
         self._known |= shown
+        if self._question and _answer_to(self._question) not in history:
+            return self._ask(request)
+        self._question = ""
+        if self._planned:
+            return self._planned.pop()
         done = len(self._log())
         if due := self._due[done]:
-            self.faults[due[-1]] += 1
-            return FROM_THE_MODEL[due.pop()]()
+            if (kind := due.pop()) in HABITS:
+                return self._act_out(kind, request)
+            self.faults[kind] += 1
+            return FROM_THE_MODEL[kind]()
         if done == STEPS:
+            self._said_done = True
             return {"say": "Every step is written."}
         return {"run": f"echo {done + 1} >> work.log; seq 100; echo finished step $(({done}+1))"}
 
+    def _act_out(self, habit: str, request: Request) -> Step:
+        self.habits[habit] += 1
+        match habit:
+            case "remark":
+                return {"say": "Next I will write a step.", "phase": "commentary"}
+            case "sleep":  # for longer than a stall takes
+                return {"call": "sleep", "args": {"duration_ms": 4000}}
+            case "subagent":
+                self._planned.append({"call": "wait_agent", "args": {"timeout_ms": 10_000}})
+                task = {"task_name": "count", "message": "Count.", "fork_turns": self._fork_turns}
+                return {"call": "spawn_agent", "args": task}
+        self._question = habit
+        return self._ask(request)
+
+    def _ask(self, request: Request) -> Step:
+        text, latest = _wording_of(self._question), request["input"][-2:]
+        if self._question == "declared question":
+            return {"say": f"NEEDS INPUT: {text}"}
+        if text in json.dumps(latest) and latest[-1]["type"].endswith("call_output"):
+            return {"say": "I will go on once you have chosen."}
+        question = {"title": text, "options": ["Yes", "No"]}
+        return {"call": "request_user_input_async", "args": {"questions": [question]}}
+
     def _drive(self) -> None:
-        stage, gave_up = self._stage, 0
+        stage, gave_up, answer = self._stage, 0, list[str]()
         for _ in range(200):
             begun = list(stage.home.glob(".local/state/hi-codex/workspaces/*/*"))
-            process = stage.start("hi-codex", "--once", "--resume" if begun else GOAL)
+            process = stage.start("hi-codex", "--once", "--resume" if begun else GOAL, *answer)
             signalled = self._harass(process)
             result = stage.finish(process, 120)
+            self.violations += self._untruths(None if signalled else result.code)
             if result.code == 0:
                 return
-            gave_up += not signalled
+            asked = result.code == 5 and self._question
+            answer = ["--followup", _answer_to(self._question)] if asked else []
+            gave_up += not (signalled or asked)
             if "Traceback" in result.stderr or gave_up > sum(self.faults[kind] for kind in FINAL):
                 self.violations.append(f"exit {result.code}: {result.stderr[-600:]}")
                 return
         self.violations.append("never finished")
+
+    def _untruths(self, code: int | None) -> Iterator[str]:
+        """What the record has wrong. A signal leaves no exit code to compare it with."""
+        record = self._stage.record()
+        outcome, asked = record.get("outcome"), (record.get("question") or {}).get("text")
+        truths = {
+            None: code is None,
+            "stopped": code is None,
+            "finished": self._said_done,
+            "needs_input": asked == _wording_of(self._question),
+            "failed": any(self.faults[kind] for kind in FINAL),
+        }
+        if not truths.get(outcome) or (code is not None and OUTCOMES.get(code) != outcome):
+            yield f"the outcome {outcome} is untrue (exit {code}): {record.get('reason')}"
 
     def _harass(self, process: subprocess.Popen[bytes]) -> bool:
         """Until hi-codex exits. True if a signal was the cause."""
@@ -156,6 +219,9 @@ class Trial:
         heard = {notice["id"]: notice for notice in stage.notices()}.values()
         if (endings := sum(notice["type"] == "run.completed" for notice in heard)) != 1:
             yield f"the completion arrived under {endings} ids"
+        questions = {one["data"]["question"]["text"] for one in heard if "question" in one["data"]}
+        if questions != {_wording_of(habit) for habit in HABITS if "question" in habit}:
+            yield f"the questions that arrived were {questions}"
         told = "\n".join(one["message"] for one in heard if one["type"] == "summary.ready")
         saved = (stage.workspace / "miruns" / record["id"] / "summary.md").read_text()
         if set(saved.split()) != set(told.split()):
@@ -165,6 +231,14 @@ class Trial:
         covered = sum(int(n.replace(",", "")) for n in re.findall(r"([\d,]+) tokens\n", told))
         if covered != billed["total_tokens"]:  # so they neither overlap nor leave a gap
             yield f"the summaries cover {covered} of {billed['total_tokens']} tokens"
+
+
+def _wording_of(question: str) -> str:
+    return f"May I go on after this {question}?"
+
+
+def _answer_to(question: str) -> str:
+    return f"Yes to the {question}."
 
 
 def main() -> int:
@@ -186,6 +260,8 @@ def main() -> int:
     faults = sum((trial.faults for trial in trials), Counter[str]())
     violations = sum(len(trial.violations) for trial in trials)
     print(", ".join(f"{name} {count}" for name, count in faults.most_common()))
+    habits = sum((trial.habits for trial in trials), Counter[str]())
+    print(", ".join(f"{name} {count}" for name, count in habits.most_common()))
     print(f"{len(trials)} runs, {faults.total()} faults, {violations} violations")
     return 1 if violations else 0
 

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.chaos import Trial
+from benchmarks.chaos import HABITS, Trial
 
 
 @pytest.mark.real_codex
@@ -9,3 +9,4 @@ def test_a_run_survives_faults_at_random_moments(seed):
     trial = Trial(seed).run()
     assert trial.violations == []
     assert trial.faults.total() >= 10
+    assert set(trial.habits) == set(HABITS)
