@@ -1,4 +1,4 @@
-"""The demo: a small bug, the script of a model that mends it, and the faults on the way."""
+"""The demo: a small bug, the script of a model that mends it, and what it meets on the way."""
 
 import json
 import os
@@ -19,8 +19,14 @@ from hi_codex.demo.scripted_model import (
 )
 from hi_codex.errors import HiCodexError
 from hi_codex.git import git
+from hi_codex.run.states import ExitCode
 
 _GOAL = "Make slugify handle accents and punctuation"
+_QUESTION = {
+    "title": "What should a title with no Latin letters become?",
+    "options": ["An empty slug", "The word untitled"],
+}
+_ANSWER = "The word untitled"
 _TEST = f"{Path(sys.executable).name} -B -m unittest"
 _INHERITED = ("LANG", "LC_ALL", "TERM", "COLORTERM", "NO_COLOR", "TZ", "SYSTEMROOT", "PYTHONPATH")
 _FILES = {
@@ -54,19 +60,21 @@ apply_patch <<'PATCH'
  def slugify(title):
 -    return title.lower().replace(" ", "-")
 +    plain = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode()
-+    return "-".join(re.findall(r"[a-z0-9]+", plain.lower()))
++    return "-".join(re.findall(r"[a-z0-9]+", plain.lower())) or "untitled"
 *** End Patch
 PATCH"""
 _NARRATIVE = {
     "title": "slugify now handles accents, punctuation and runs of spaces",
     "decisions": ["Normalize to NFKD rather than keep a table of accents."],
-    "todos": ["Decide what a title with no Latin letters should become."],
+    "todos": ["Add a test for a title with no Latin letters."],
     "pitfalls": ["Replacing spaces alone leaves empty words."],
 }
 
 
 def _steps() -> Iterator[Step]:
     yield {"say": "I'll read the code first.", "run": "git grep -n slugify", "tokens": 95_000}
+    yield {"call": "request_user_input_async", "args": {"questions": [_QUESTION]}, "tokens": 10_000}
+    yield {"say": "I'll go on once you have chosen.", "tokens": 11_000}
     yield {"run": f"{_TEST} -v", "tokens": 12_000}
     yield {"drop": True}
     yield {"say": "Three tests fail. I'll normalize the text.", "run": _PATCH, "tokens": 14_000}
@@ -95,14 +103,22 @@ def play(codex: str) -> int:
         _lay_out(workspace, environment)
         settings = {"retry": {"minTimeoutMs": 1500}, "handoff": {"enabled": False}}
         (config := home / "demo.json").write_text(json.dumps(settings))
-        command = [sys.executable, "-P", "-m", "hi_codex", _GOAL, "--once", "--until", _TEST]
-        with subprocess.Popen(
-            [*command, "--config", config], cwd=workspace, env=environment
-        ) as run:
-            try:
-                return run.wait()
-            except KeyboardInterrupt:  # it has had the same Ctrl-C, and is cleaning up
-                return run.wait()
+        code = _supervise(
+            [_GOAL, "--until", _TEST, "--config", str(config)], workspace, environment
+        )
+        if code != ExitCode.NEEDS_INPUT:
+            return code
+        print(f'The demo answers: hi-codex --resume --followup "{_ANSWER}"\n', file=sys.stderr)
+        return _supervise(["--resume", "--followup", _ANSWER], workspace, environment)
+
+
+def _supervise(words: list[str], workspace: Path, environment: dict[str, str]) -> int:
+    command = [sys.executable, "-P", "-m", "hi_codex", "--once", *words]
+    with subprocess.Popen(command, cwd=workspace, env=environment) as run:
+        try:
+            return run.wait()
+        except KeyboardInterrupt:  # it has had the same Ctrl-C, and is cleaning up
+            return run.wait()
 
 
 def _environment(home: Path, codex: str) -> dict[str, str]:
