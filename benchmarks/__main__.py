@@ -29,5 +29,4 @@ for name in filter(BENCHMARKS.__contains__, names):
     for row in BENCHMARKS[name]():
         print(row, flush=True)
 if "peers" in names:
-    print()
     peers.print_scores()
