@@ -10,8 +10,8 @@ import anyio
 import msgspec
 
 from hi_codex.config.handoff import Handoff
-from hi_codex.recap.handoff.page import Page
-from hi_codex.recap.handoff.write import write_handoff
+from hi_codex.handoff.page import Page
+from hi_codex.handoff.write import write_handoff
 from hi_codex.recap.redaction import Masker
 from tests.recap.records import SESSION, append, event, meta
 

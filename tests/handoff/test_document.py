@@ -10,16 +10,16 @@ from hypothesis import strategies as st
 from hi_codex.codex.events import SUPERVISOR_MARK, FileChange, PlanStep
 from hi_codex.config.handoff import Handoff
 from hi_codex.errors import HiCodexError
-from hi_codex.integrate.handoff.reminders import Watch
+from hi_codex.handoff import page
+from hi_codex.handoff.account import NamedFile
+from hi_codex.handoff.archive import read_manifest
+from hi_codex.handoff.check import problems
+from hi_codex.handoff.document import render
+from hi_codex.handoff.manifest import Entry, Leg, Manifest
+from hi_codex.handoff.page import Page
+from hi_codex.handoff.reminders import Watch
+from hi_codex.handoff.tree import Dirty, Tree
 from hi_codex.recap.facts import CommandResult
-from hi_codex.recap.handoff import page
-from hi_codex.recap.handoff.account import NamedFile
-from hi_codex.recap.handoff.archive import read_manifest
-from hi_codex.recap.handoff.check import problems
-from hi_codex.recap.handoff.document import render
-from hi_codex.recap.handoff.manifest import Entry, Leg, Manifest
-from hi_codex.recap.handoff.page import Page
-from hi_codex.recap.handoff.tree import Dirty, Tree
 from hi_codex.recap.redaction import Masker
 from tests.handoff.support import GOAL, SECRET, Teller, git, new_session, page_at, write
 from tests.recap.records import agent, append, command, user

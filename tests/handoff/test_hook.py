@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from hi_codex.config.handoff import Handoff
-from hi_codex.integrate.handoff.reminders import Gauge, Level, Watch
+from hi_codex.handoff.phrases import PHRASES, mode_asked_for
+from hi_codex.handoff.reminders import Gauge, Level, Watch
 from hi_codex.integrate.handoff.triggers import context_fill
-from hi_codex.recap.handoff.phrases import PHRASES, mode_asked_for
 from tests.handoff.support import GOAL, feed, filled, id_of, new_session, page_at
 from tests.recap.records import agent, append, command, event, user
 from tests.rig.desktop import shown_notices, use_desktop

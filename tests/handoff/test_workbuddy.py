@@ -5,7 +5,7 @@ import sqlite3
 
 import pytest
 
-from hi_codex.recap.handoff import page
+from hi_codex.handoff import page
 from tests.handoff.support import feed, page_at
 from tests.integrate.support import snapshot
 from tests.rig.desktop import shown_notices, use_desktop

@@ -9,13 +9,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from hi_codex import paths
+from hi_codex.edits.changes import Block, JsonEntry, OwnFile
 from hi_codex.errors import HiCodexError
 from hi_codex.integrate import installer
 from hi_codex.integrate.auto_summary.last import last_summary
 from hi_codex.integrate.auto_summary.setup import changes_for
 from hi_codex.integrate.auto_summary.shells import SHELLS
 from hi_codex.integrate.auto_summary.triggers import FEATURE
-from hi_codex.integrate.changes import Block, JsonEntry, OwnFile
 from hi_codex.integrate.codex_hook import CodexHook, codex_hooks, hook_command
 from hi_codex.integrate.features import Feature, installs_folder
 from tests.integrate.support import group, install, keep, snapshot, uninstall

@@ -8,8 +8,8 @@ import time
 
 import pytest
 
+from hi_codex.codex import launch
 from hi_codex.errors import HiCodexError
-from hi_codex.integrate.auto_summary import launch
 from tests.integrate.support import FILLER, enable, in_shell, settled_log, summaries, trust_hooks
 from tests.rig import needs
 from tests.rig.stage import said, wait_for

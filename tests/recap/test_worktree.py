@@ -3,7 +3,7 @@ import subprocess
 import msgspec
 import pytest
 
-from hi_codex.recap.worktree import Snapshot, changes_between, take_snapshot
+from hi_codex.workspace.snapshot import Snapshot, changes_between, take_snapshot
 
 START = "mkdir sub; echo 1 > sub/kept; echo 1 > old; echo log > .gitignore; git add .; commit"
 

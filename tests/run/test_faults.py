@@ -4,7 +4,7 @@ import pytest
 
 from hi_codex.codex.events import TurnFailed
 from hi_codex.codex.faults import FaultClass, classify, classify_exit, classify_failure
-from hi_codex.codex.keeper import Exit
+from hi_codex.process.keeper import Exit
 
 NOW = datetime(2026, 12, 25, 15, 10, 30).timestamp()
 LIMIT = "You’ve hit your usage limit. Upgrade to Plus to continue using Codex, or try again"

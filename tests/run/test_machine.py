@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import hi_codex
-from hi_codex.codex.keeper import Exit
+from hi_codex.process.keeper import Exit
 from hi_codex.run import checks, supervisor
 from hi_codex.run.states import ENDED, TABLE
 from tests.rig.stand_in import SESSION

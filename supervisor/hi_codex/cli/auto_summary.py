@@ -11,12 +11,12 @@ from hi_codex.cli.options import Yes, read_settings
 from hi_codex.cli.output import on_terminal, say, tell, warn
 from hi_codex.config.keys import without_secret
 from hi_codex.config.load import Settings, user_file
+from hi_codex.edits.changes import Block, OwnFile
 from hi_codex.errors import HiCodexError
 from hi_codex.integrate.auto_summary.last import last_summary
 from hi_codex.integrate.auto_summary.setup import changes_for, manual_steps
 from hi_codex.integrate.auto_summary.shells import SHELLS, detect_shells, shell_name
 from hi_codex.integrate.auto_summary.triggers import FEATURE, VERSION
-from hi_codex.integrate.changes import Block, OwnFile
 from hi_codex.integrate.codex_hook import CodexHook
 from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.integrate.diagnosis import inspect

@@ -16,9 +16,9 @@ from hi_codex.codex.program import TESTED_VERSIONS, child_environment, find_code
 from hi_codex.codex.user_config import provider, would_be_read_only
 from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
-from hi_codex.git import repository_root
 from hi_codex.integrate.diagnosis import diagnose
 from hi_codex.text import one_line
+from hi_codex.workspace.git import repository_root
 from hi_codex_notifiers.channel import SetupError
 
 OK, WARN, FAIL = "ok", "warn", "FAIL"

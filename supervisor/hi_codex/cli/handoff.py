@@ -28,21 +28,14 @@ from hi_codex.cli.output import confirm, on_terminal, say, tell, warn
 from hi_codex.codex.flags import merged, parse_flags
 from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
+from hi_codex.handoff.archive import Archive
+from hi_codex.handoff.check import problems
+from hi_codex.handoff.host import Host, Session, read_told
+from hi_codex.handoff.hosts import HOSTS
+from hi_codex.handoff.stored import Stored, Takeover, UnreadableError, close, find_stored, take_over
 from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.integrate.diagnosis import inspect
-from hi_codex.integrate.handoff.host import Host, Session, read_told
-from hi_codex.integrate.handoff.hosts import HOSTS
 from hi_codex.integrate.hook import silencer
-from hi_codex.recap.handoff.archive import Archive
-from hi_codex.recap.handoff.check import problems
-from hi_codex.recap.handoff.stored import (
-    Stored,
-    Takeover,
-    UnreadableError,
-    close,
-    find_stored,
-    take_over,
-)
 from hi_codex.text import one_line
 
 _MODES = ("write", "dump", "continue", "close", "check")

@@ -15,9 +15,9 @@ from hi_codex.cli.summary import Commit, HostName, NoModel, Notes, RolloutFile, 
 from hi_codex.codex.flags import Flag
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
-from hi_codex.integrate.learn.commands import answer_line, perform
 from hi_codex.integrate.learn.setup import changes_for, feature_of
 from hi_codex.memory import trigger
+from hi_codex.memory.commands import answer_line, perform
 from hi_codex.memory.desk import Desk
 from hi_codex.memory.hosts import choose_host
 from hi_codex.memory.notes import MAX_BYTES

@@ -29,7 +29,7 @@ async def summary(settings: Settings, record: RunRecord) -> str:
 
 
 async def handoff(settings: Settings, record: RunRecord) -> str:
-    from hi_codex.recap.handoff.write import write_handoff
+    from hi_codex.handoff.write import write_handoff
 
     with _sources(settings, record) as (rollout, side_call):
         written = await write_handoff(

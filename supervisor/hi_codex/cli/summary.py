@@ -14,7 +14,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.memory.hosts import HOSTS
 from hi_codex.memory.trigger import SUBCOMMANDS
 from hi_codex.recap.facts import read_stretch
-from hi_codex.recap.on_demand import chosen_rollout, side_call_about
+from hi_codex.recap.sessions import chosen_rollout, side_call_about
 from hi_codex.recap.summary import summarize
 
 Session = Annotated[

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from hi_codex.codex.events import TurnFailed
-from hi_codex.codex.keeper import Exit
+from hi_codex.process.keeper import Exit
 
 
 class FaultClass(StrEnum):

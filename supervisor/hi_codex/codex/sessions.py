@@ -6,12 +6,12 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from hi_codex.codex import claude_code
 from hi_codex.codex.events import CodexEvent, SessionStarted, TurnSettings
 from hi_codex.codex.flags import Flag
 from hi_codex.codex.rollout import RolloutReader, read_meta, read_tail
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import codex_home, key_of
+from hi_codex.recap import claude_code
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _SUFFIXES = (".jsonl", ".jsonl.zst")

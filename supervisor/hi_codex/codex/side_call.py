@@ -12,11 +12,11 @@ import msgspec
 
 from hi_codex.codex import events, stream, user_config
 from hi_codex.codex.flags import Flag, merged, parse_flags
-from hi_codex.codex.keeper import Keeper
 from hi_codex.codex.program import child_environment, exec_command, find_codex
 from hi_codex.codex.sessions import last_model, provider_flags
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
+from hi_codex.process.keeper import Keeper
 from hi_codex.text import duration
 
 T = TypeVar("T", bound=msgspec.Struct)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from hi_codex.codex.flags import Flag, chooses_sandbox, overrides, value_of
-from hi_codex.git import repository_root
 from hi_codex.paths import codex_home
+from hi_codex.workspace.git import repository_root
 
 Table = dict[str, Any]
 

@@ -14,8 +14,8 @@ from pathlib import Path
 import msgspec
 
 from hi_codex.files import write_atomically
-from hi_codex.git import git
 from hi_codex.paths import key_of, state_dir
+from hi_codex.workspace.git import git
 
 PROJECT_FILES = ("codex-agent.json", "codex-agent.config.json", "config/codex-agent.json")
 LEASE_SECONDS = 20

@@ -18,7 +18,7 @@ from hi_codex.demo.scripted_model import (
     usage_limit,
 )
 from hi_codex.errors import HiCodexError
-from hi_codex.git import git
+from hi_codex.workspace.git import git
 
 _GOAL = "Make slugify handle accents and punctuation"
 _TEST = f"{Path(sys.executable).name} -B -m unittest"

@@ -8,10 +8,10 @@ import shlex
 import subprocess
 import sys
 
+from hi_codex.edits.changes import VACATED, BaseChange, Draft, close_json, open_json
+from hi_codex.edits.json_text import JsonText
 from hi_codex.errors import HiCodexError
-from hi_codex.integrate.changes import VACATED, BaseChange, Draft, close_json, open_json
 from hi_codex.integrate.features import Feature
-from hi_codex.integrate.json_text import JsonText
 from hi_codex.paths import codex_home
 
 ENTRY_POINT = "-P -m hi_codex hook"

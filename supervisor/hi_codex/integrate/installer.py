@@ -10,10 +10,10 @@ from pathlib import Path
 
 import msgspec
 
+from hi_codex.edits import user_files
+from hi_codex.edits.changes import VACATED, Block, Draft, JsonEntry, OwnFile
 from hi_codex.errors import HiCodexError
 from hi_codex.files import FORMAT, read_json, write_atomically, write_json
-from hi_codex.integrate import user_files
-from hi_codex.integrate.changes import VACATED, Block, Draft, JsonEntry, OwnFile
 from hi_codex.integrate.codex_hook import CodexHook
 from hi_codex.integrate.features import Feature, installs_folder
 

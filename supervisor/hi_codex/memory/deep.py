@@ -16,7 +16,7 @@ from hi_codex.memory.store import archive_of
 from hi_codex.memory.study import Study, study
 from hi_codex.recap.markdown import bullets, code, plain
 from hi_codex.recap.narrative import ask_about, described
-from hi_codex.recap.on_demand import side_call_about
+from hi_codex.recap.sessions import side_call_about
 from hi_codex.text import one_line
 
 T = TypeVar("T", bound=msgspec.Struct)

@@ -20,7 +20,7 @@ from hi_codex.memory.suggestions import suggestions
 from hi_codex.recap.glance import glance
 from hi_codex.recap.markdown import abridged, code, plain
 from hi_codex.recap.narrative import Narrative
-from hi_codex.recap.on_demand import side_call_about
+from hi_codex.recap.sessions import side_call_about
 from hi_codex.recap.summary import Summary, summarize
 from hi_codex.recap.transcript import excerpt
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from hi_codex.codex import claude_code, events
+from hi_codex.codex import events
 from hi_codex.codex.rollout import last_record_time
 from hi_codex.codex.sessions import events_of, recent_rollouts, require_session
 from hi_codex.errors import HiCodexError
@@ -13,9 +13,10 @@ from hi_codex.memory.desk import Desk, project_at
 from hi_codex.memory.findings import Findings
 from hi_codex.memory.hosts import CLAUDE
 from hi_codex.memory.notes import Notes, read_notes
+from hi_codex.recap import claude_code
 from hi_codex.recap.facts import Stretch, stretch_of
 from hi_codex.recap.language import ENGLISH, Language, language_of
-from hi_codex.recap.on_demand import chosen_rollout
+from hi_codex.recap.sessions import chosen_rollout
 
 _Events = Iterable[events.CodexEvent]
 

@@ -9,11 +9,11 @@ from typing import Any, Literal
 
 import msgspec
 
-from hi_codex.codex import claude_code, events
+from hi_codex.codex import events
 from hi_codex.codex.events import FileChange, PlanStep, TokenMeter, Usage
 from hi_codex.codex.rollout import RolloutReader
 from hi_codex.codex.sessions import require_session
-from hi_codex.git import repository_root
+from hi_codex.recap import claude_code
 from hi_codex.recap.redaction import Mask
 from hi_codex.recap.transcript import (
     MAX_MESSAGE_CHARACTERS,
@@ -24,6 +24,7 @@ from hi_codex.recap.transcript import (
     held,
     without_patch,
 )
+from hi_codex.workspace.git import repository_root
 
 BRIEF_BYTES = 2_048
 

@@ -10,9 +10,9 @@ import anyio
 from hi_codex.codex import events, stream
 from hi_codex.codex.faults import Fault, FaultClass, classify_exit, classify_failure
 from hi_codex.codex.flags import Flag, merged, without
-from hi_codex.codex.keeper import Exit, Keeper
 from hi_codex.codex.program import child_environment, exec_command
 from hi_codex.config.schema import Config
+from hi_codex.process.keeper import Exit, Keeper
 from hi_codex.run import messages, store
 from hi_codex.run.activity import log_activity
 from hi_codex.run.circles import fingerprint

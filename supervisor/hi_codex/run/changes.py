@@ -11,11 +11,11 @@ import msgspec
 from hi_codex.codex.events import FileChange
 from hi_codex.errors import HiCodexError
 from hi_codex.files import FORMAT, read_json, write_json
-from hi_codex.git import repository_root
-from hi_codex.recap.worktree import Snapshot, changes_between, take_snapshot
 from hi_codex.run import store
 from hi_codex.run.journal import Journal
 from hi_codex.run.states import State
+from hi_codex.workspace.git import repository_root
+from hi_codex.workspace.snapshot import Snapshot, changes_between, take_snapshot
 
 _MOST_LISTED = 200
 _TEST_FILE = re.compile(

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import anyio
 
-from hi_codex.codex.keeper import Keeper
 from hi_codex.codex.program import child_environment
+from hi_codex.process.keeper import Keeper
 from hi_codex.run import messages
 from hi_codex.run.journal import Journal
 from hi_codex.run.states import Ending, ExitCode, Trigger

@@ -19,7 +19,7 @@ from hi_codex.run.states import Trigger
 from hi_codex_notifiers import Audience
 
 if TYPE_CHECKING:
-    from hi_codex.recap.handoff.write import Written
+    from hi_codex.handoff.write import Written
 
 _BYTES_PER_TOKEN = 4  # Codex's own estimate
 _CROWDED = 0.9  # a fresh session that starts this near the threshold has no room to work
@@ -131,7 +131,7 @@ class Handoffs:
     async def _write(
         self, session_id: str, end: int, reason: str, *, relay: bool = False, unsent: str = ""
     ) -> "Written":
-        from hi_codex.recap.handoff.write import write_handoff
+        from hi_codex.handoff.write import write_handoff
 
         journal, plan = self._journal, self._plan
         make = partial(

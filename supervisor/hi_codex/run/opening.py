@@ -24,7 +24,6 @@ from hi_codex.config.handoff import Handoff, handoff_settings
 from hi_codex.config.load import Settings, load_settings
 from hi_codex.config.trust import PROJECT_FILES
 from hi_codex.errors import HiCodexError
-from hi_codex.git import repository_root
 from hi_codex.paths import codex_home
 from hi_codex.run import store
 from hi_codex.run.folder import RunFolder, mark_orphaned
@@ -33,6 +32,7 @@ from hi_codex.run.plan import Plan, Session
 from hi_codex.run.record import RunRecord, new_run_id
 from hi_codex.run.tail import RolloutTail
 from hi_codex.run.verdict import why_unfinished
+from hi_codex.workspace.git import repository_root
 
 _OUTSIDE_GIT = {"--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", "--yolo"}
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from hi_codex.codex import events
 from hi_codex.codex.faults import Fault, FaultClass
-from hi_codex.codex.keeper import Keeper
 from hi_codex.config.load import Settings
+from hi_codex.process.keeper import Keeper
 from hi_codex.run import messages
 from hi_codex.run.attempt import Attempt
 from hi_codex.run.bounds import Bounds

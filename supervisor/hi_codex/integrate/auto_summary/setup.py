@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
+from hi_codex.edits.changes import Block, OwnFile
 from hi_codex.integrate.auto_summary.shells import Shell
 from hi_codex.integrate.auto_summary.triggers import FEATURE, VERSION
-from hi_codex.integrate.changes import Block, OwnFile
 from hi_codex.integrate.codex_hook import ENTRY_POINT, codex_hooks
 from hi_codex.integrate.installer import Change
 

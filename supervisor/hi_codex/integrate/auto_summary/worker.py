@@ -9,12 +9,12 @@ from pathlib import Path
 import anyio
 
 from hi_codex.channels import masker, open_dispatcher
+from hi_codex.codex.launch import Launch, wait_until_still
 from hi_codex.codex.sessions import born_at, identify, is_helper
 from hi_codex.codex.side_call import side_call_for
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.integrate.auto_summary.last import LastSummary
-from hi_codex.integrate.auto_summary.launch import Launch, wait_until_still
 from hi_codex.integrate.auto_summary.triggers import FEATURE
 from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.integrate.unattended import settings_after_work

@@ -5,8 +5,8 @@ import json
 import os
 import zlib
 
+from hi_codex.handoff.phrases import mode_asked_for
 from hi_codex.integrate.features import FEATURES
-from hi_codex.recap.handoff.phrases import mode_asked_for
 
 BYTES_PER_TOKEN = 4
 
@@ -22,8 +22,8 @@ def on_hook(payload: dict[str, str]) -> str | None:
         tokens, window = context_fill(rollout)
         if tokens < _quiet_below(payload["cwd"], window):
             return None
-    from hi_codex.integrate.handoff.codex import Codex
-    from hi_codex.integrate.handoff.replies import reply_to
+    from hi_codex.handoff.codex_host import Codex
+    from hi_codex.handoff.replies import reply_to
 
     reply = reply_to(Codex(), payload)
     return reply.to_model if reply else None

@@ -10,11 +10,11 @@ import anyio
 from hi_codex.channels import masker
 from hi_codex.config.handoff import Handoff
 from hi_codex.errors import HiCodexError
+from hi_codex.handoff.host import Session
+from hi_codex.handoff.hosts import HOSTS
+from hi_codex.handoff.reminders import Level, for_user
+from hi_codex.handoff.replies import Visit
 from hi_codex.integrate.debug_log import DebugLog
-from hi_codex.integrate.handoff.host import Session
-from hi_codex.integrate.handoff.hosts import HOSTS
-from hi_codex.integrate.handoff.reminders import Level, for_user
-from hi_codex.integrate.handoff.replies import Visit
 from hi_codex.locks import locked
 from hi_codex.paths import key_of
 from hi_codex.text import one_line

@@ -4,8 +4,8 @@ import shlex
 import sys
 from importlib.resources import files
 
+from hi_codex.edits.changes import OwnFile
 from hi_codex.errors import HiCodexError
-from hi_codex.integrate.changes import OwnFile
 from hi_codex.integrate.codex_hook import codex_hooks
 from hi_codex.integrate.features import FEATURES, Feature
 from hi_codex.integrate.installer import Change

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import msgspec
 
-from hi_codex.git import git, repository_root
 from hi_codex.recap.markdown import abridged
 from hi_codex.recap.redaction import Mask
-from hi_codex.recap.worktree import take_snapshot
 from hi_codex.text import one_line, plural
+from hi_codex.workspace.git import git, repository_root
+from hi_codex.workspace.snapshot import take_snapshot
 
 DETACHED = "(detached)"
 UNBORN = "(no commit yet)"

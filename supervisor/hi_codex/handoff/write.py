@@ -11,15 +11,15 @@ from hi_codex.codex.side_call import SideCall, SideCallError
 from hi_codex.config.handoff import Handoff
 from hi_codex.errors import HiCodexError
 from hi_codex.files import write_atomically
-from hi_codex.recap.handoff.account import Account, ask_for_account
-from hi_codex.recap.handoff.archive import DOCUMENT, PREVIOUS, Archive
-from hi_codex.recap.handoff.compose import carried, compose
-from hi_codex.recap.handoff.document import render
-from hi_codex.recap.handoff.evidence import Evidence, read_evidence
-from hi_codex.recap.handoff.manifest import Leg, Manifest, Status
-from hi_codex.recap.handoff.page import Page
-from hi_codex.recap.handoff.takeover import takeover_prompt
-from hi_codex.recap.handoff.tree import read_tree
+from hi_codex.handoff.account import Account, ask_for_account
+from hi_codex.handoff.archive import DOCUMENT, PREVIOUS, Archive
+from hi_codex.handoff.compose import carried, compose
+from hi_codex.handoff.document import render
+from hi_codex.handoff.evidence import Evidence, read_evidence
+from hi_codex.handoff.manifest import Leg, Manifest, Status
+from hi_codex.handoff.page import Page
+from hi_codex.handoff.takeover import takeover_prompt
+from hi_codex.handoff.tree import read_tree
 from hi_codex.recap.redaction import Mask
 from hi_codex.text import inert
 

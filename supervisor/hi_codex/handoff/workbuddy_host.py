@@ -10,19 +10,19 @@ from typing import Any
 
 from hi_codex.config.handoff import Handoff, read_handoff_file
 from hi_codex.config.load import Settings, load_settings
+from hi_codex.edits.changes import JsonEntry, OwnFile
 from hi_codex.errors import HiCodexError
-from hi_codex.integrate.changes import JsonEntry, OwnFile
+from hi_codex.handoff.codex_host import skill_text
+from hi_codex.handoff.evidence import Evidence
+from hi_codex.handoff.host import Host, Session
+from hi_codex.handoff.manifest import Status
+from hi_codex.handoff.replies import reply_to
+from hi_codex.handoff.write import Written
 from hi_codex.integrate.codex_hook import hook_command
 from hi_codex.integrate.features import FEATURES
-from hi_codex.integrate.handoff.codex import skill_text
-from hi_codex.integrate.handoff.host import Host, Session
-from hi_codex.integrate.handoff.replies import reply_to
 from hi_codex.integrate.handoff.triggers import BYTES_PER_TOKEN
 from hi_codex.integrate.installer import Change
 from hi_codex.recap.facts import Facts
-from hi_codex.recap.handoff.evidence import Evidence
-from hi_codex.recap.handoff.manifest import Status
-from hi_codex.recap.handoff.write import Written
 
 DEFAULTS = Handoff(
     threshold_ratio=0.8,

@@ -6,9 +6,9 @@ import msgspec
 
 from hi_codex.codex.events import FileChange, PlanStep
 from hi_codex.files import FORMAT
+from hi_codex.handoff.account import NamedFile
+from hi_codex.handoff.tree import Tree
 from hi_codex.recap.facts import CommandResult
-from hi_codex.recap.handoff.account import NamedFile
-from hi_codex.recap.handoff.tree import Tree
 
 Status = Literal["in_progress", "ready", "blocked", "closed"]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from hi_codex.codex.events import FileChange
-from hi_codex.git import git, repository_root
+from hi_codex.workspace.git import git, repository_root
 
 _LARGEST_HASHED = 2**20  # a larger file is known by its size and time
 _ABSENT = ""

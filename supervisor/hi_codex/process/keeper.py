@@ -91,7 +91,7 @@ class Keeper:
             return []
         import psutil
 
-        from hi_codex.codex.keeper_main import family
+        from hi_codex.process.keeper_main import family
 
         left = []
         with contextlib.suppress(psutil.Error):
@@ -114,7 +114,7 @@ class Keeper:
                 await process.stdin.aclose()
             await process.aclose()
             if process.returncode:  # it was killed, and could not do this itself
-                from hi_codex.codex.keeper_main import end_family
+                from hi_codex.process.keeper_main import end_family
 
                 await anyio.to_thread.run_sync(end_family, None, self._mark)
 

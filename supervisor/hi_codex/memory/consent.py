@@ -6,8 +6,7 @@ from pathlib import Path
 
 from hi_codex.errors import HiCodexError
 from hi_codex.integrate.installer import Edit
-from hi_codex.integrate.learn import blocks
-from hi_codex.memory import routes, tiers
+from hi_codex.memory import blocks, routes, tiers
 from hi_codex.memory.desk import Desk
 from hi_codex.memory.learning import pending_lines
 from hi_codex.memory.ledger import Error, Ledger, Lesson, Success, fingerprint

@@ -10,13 +10,13 @@ from hi_codex.channels import masker
 from hi_codex.config.handoff import Handoff
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
+from hi_codex.handoff.account import Account, tidied
+from hi_codex.handoff.archive import Archive
+from hi_codex.handoff.evidence import Evidence
+from hi_codex.handoff.manifest import Status
+from hi_codex.handoff.write import Draft, Written
 from hi_codex.integrate.features import Feature
 from hi_codex.integrate.installer import Change
-from hi_codex.recap.handoff.account import Account, tidied
-from hi_codex.recap.handoff.archive import Archive
-from hi_codex.recap.handoff.evidence import Evidence
-from hi_codex.recap.handoff.manifest import Status
-from hi_codex.recap.handoff.write import Draft, Written
 from hi_codex.text import inert
 
 DUMP_REASON = "a dump asks no model"

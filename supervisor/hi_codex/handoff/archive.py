@@ -17,12 +17,12 @@ from hi_codex.files import (
     write_atomically,
     write_json,
 )
+from hi_codex.handoff.compose import session_tag
+from hi_codex.handoff.evidence import Evidence
+from hi_codex.handoff.manifest import Manifest
+from hi_codex.handoff.takeover import seed_in
 from hi_codex.lines import read_lines
 from hi_codex.paths import key_of
-from hi_codex.recap.handoff.compose import session_tag
-from hi_codex.recap.handoff.evidence import Evidence
-from hi_codex.recap.handoff.manifest import Manifest
-from hi_codex.recap.handoff.takeover import seed_in
 from hi_codex.recap.redaction import Mask
 
 MANIFEST, DOCUMENT, PREVIOUS, ROLLOUT = (

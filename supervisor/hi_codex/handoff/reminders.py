@@ -8,10 +8,10 @@ import msgspec
 
 from hi_codex.config.handoff import Handoff
 from hi_codex.files import FORMAT, DamagedFileError, read_json, write_json
+from hi_codex.handoff.manifest import Manifest
 from hi_codex.integrate.features import Feature
 from hi_codex.integrate.handoff.triggers import BYTES_PER_TOKEN
 from hi_codex.paths import key_of
-from hi_codex.recap.handoff.manifest import Manifest
 
 
 class Level(IntEnum):

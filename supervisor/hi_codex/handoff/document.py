@@ -4,10 +4,10 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
 from hi_codex.files import FORMAT
+from hi_codex.handoff import page
+from hi_codex.handoff.manifest import Manifest
+from hi_codex.handoff.page import UNKNOWN
 from hi_codex.recap.facts import CommandResult
-from hi_codex.recap.handoff import page
-from hi_codex.recap.handoff.manifest import Manifest
-from hi_codex.recap.handoff.page import UNKNOWN
 from hi_codex.recap.markdown import bullets, code, plain, verbatim
 from hi_codex.text import cut_middle, one_line, plural
 

@@ -6,9 +6,8 @@ from dataclasses import replace
 import anyio.to_thread
 
 from hi_codex.errors import HiCodexError
-from hi_codex.integrate.learn import consent
-from hi_codex.integrate.learn.consent import Reply, Request
-from hi_codex.memory import compaction, deep, learning, queries, trigger
+from hi_codex.memory import compaction, consent, deep, learning, queries, trigger
+from hi_codex.memory.consent import Reply, Request
 from hi_codex.memory.desk import Desk
 from hi_codex.recap.language import Language, language_of
 from hi_codex.text import inert

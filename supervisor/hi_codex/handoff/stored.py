@@ -6,12 +6,12 @@ from pathlib import Path
 
 from hi_codex.errors import HiCodexError
 from hi_codex.files import refuse_newer_format, write_atomically
-from hi_codex.recap.handoff import page
-from hi_codex.recap.handoff.archive import DOCUMENT, Archive
-from hi_codex.recap.handoff.check import problems
-from hi_codex.recap.handoff.page import Page
-from hi_codex.recap.handoff.takeover import takeover_prompt
-from hi_codex.recap.handoff.tree import drift, read_tree
+from hi_codex.handoff import page
+from hi_codex.handoff.archive import DOCUMENT, Archive
+from hi_codex.handoff.check import problems
+from hi_codex.handoff.page import Page
+from hi_codex.handoff.takeover import takeover_prompt
+from hi_codex.handoff.tree import drift, read_tree
 from hi_codex.recap.markdown import abridged
 from hi_codex.recap.redaction import Mask
 from hi_codex.text import inert, one_line

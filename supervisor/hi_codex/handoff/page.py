@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hi_codex.recap.handoff.tree import DETACHED, UNBORN, Dirty, Tree
+from hi_codex.handoff.tree import DETACHED, UNBORN, Dirty, Tree
 
 MAX_BYTES = 40_000
 UNKNOWN = "UNKNOWN"

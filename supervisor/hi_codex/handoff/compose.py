@@ -8,13 +8,13 @@ from pathlib import Path
 
 import msgspec
 
-from hi_codex.git import repository_root
+from hi_codex.handoff.account import Account
+from hi_codex.handoff.evidence import Evidence
+from hi_codex.handoff.manifest import Entry, Leg, Manifest
 from hi_codex.recap.facts import Facts
-from hi_codex.recap.handoff.account import Account
-from hi_codex.recap.handoff.evidence import Evidence
-from hi_codex.recap.handoff.manifest import Entry, Leg, Manifest
 from hi_codex.recap.narrative import TITLE_CHARACTERS
 from hi_codex.text import cut_middle, one_line, plural
+from hi_codex.workspace.git import repository_root
 
 _CARRIED_CHARACTERS = 2_000
 _MOST_CARRIED = 40

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 from hi_codex.codex.events import SUPERVISOR_MARK
-from hi_codex.recap.handoff import page
-from hi_codex.recap.handoff.document import quoted
-from hi_codex.recap.handoff.manifest import Entry, Leg, Manifest
-from hi_codex.recap.handoff.page import Page
+from hi_codex.handoff import page
+from hi_codex.handoff.document import quoted
+from hi_codex.handoff.manifest import Entry, Leg, Manifest
+from hi_codex.handoff.page import Page
 from hi_codex.recap.markdown import bullets
 
 _OPENING = f"{SUPERVISOR_MARK} You are taking over from an earlier session, by handoff "

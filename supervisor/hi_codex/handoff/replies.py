@@ -10,15 +10,15 @@ from hi_codex.config.handoff import codex_handoff_file
 from hi_codex.config.load import Settings, user_file
 from hi_codex.config.trust import PROJECT_FILES
 from hi_codex.errors import HiCodexError
+from hi_codex.handoff.archive import Archive
+from hi_codex.handoff.host import Host, Session
+from hi_codex.handoff.phrases import mode_asked_for
+from hi_codex.handoff.reminders import FOR_MODEL, Gauge, Level, Watch, for_user
+from hi_codex.handoff.stored import close, find_stored, take_over
+from hi_codex.handoff.write import Written
 from hi_codex.integrate.debug_log import DebugLog
-from hi_codex.integrate.handoff.host import Host, Session
-from hi_codex.integrate.handoff.reminders import FOR_MODEL, Gauge, Level, Watch, for_user
 from hi_codex.integrate.handoff.triggers import changed_at
 from hi_codex.integrate.hook import detach
-from hi_codex.recap.handoff.archive import Archive
-from hi_codex.recap.handoff.phrases import mode_asked_for
-from hi_codex.recap.handoff.stored import close, find_stored, take_over
-from hi_codex.recap.handoff.write import Written
 from hi_codex.recap.redaction import Masker
 
 _WORKER = "hi_codex.integrate.handoff.worker"

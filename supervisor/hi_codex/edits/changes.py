@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from hi_codex.integrate.json_text import JsonText, Place, line_end_of
+from hi_codex.edits.json_text import JsonText, Place, line_end_of
 
 VACATED = "vacated"  # opens the one kind of mark that outlasts the uninstall
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from hi_codex.codex.claude_code import find_transcript
 from hi_codex.codex.flags import Flag
 from hi_codex.codex.sessions import latest_rollout, require_rollout
 from hi_codex.codex.side_call import SideCall, side_call_for
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
+from hi_codex.recap.claude_code import find_transcript
 
 
 def chosen_rollout(settings: Settings, session: str | None, file: Path | None) -> Path:

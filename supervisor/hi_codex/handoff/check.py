@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import get_args
 
-from hi_codex.recap.handoff import page
-from hi_codex.recap.handoff.manifest import Status
-from hi_codex.recap.handoff.page import Page
+from hi_codex.handoff import page
+from hi_codex.handoff.manifest import Status
+from hi_codex.handoff.page import Page
 from hi_codex.recap.redaction import Mask
 from hi_codex.text import one_line
 

@@ -19,20 +19,20 @@ from hi_codex.codex.sessions import (
 )
 from hi_codex.config.handoff import Handoff, handoff_settings
 from hi_codex.config.load import Settings
+from hi_codex.edits.changes import OwnFile
 from hi_codex.errors import HiCodexError
-from hi_codex.integrate.changes import OwnFile
+from hi_codex.handoff.evidence import Evidence, read_evidence
+from hi_codex.handoff.host import Host, Session
+from hi_codex.handoff.manifest import Status
+from hi_codex.handoff.write import Written, write_handoff
 from hi_codex.integrate.codex_hook import codex_hooks
 from hi_codex.integrate.features import FEATURES
-from hi_codex.integrate.handoff.host import Host, Session
 from hi_codex.integrate.handoff.triggers import context_fill, note_quiet_level
 from hi_codex.integrate.installer import Change
 from hi_codex.integrate.unattended import settings_after_work
 from hi_codex.lines import read_lines
 from hi_codex.paths import codex_home
-from hi_codex.recap.handoff.evidence import Evidence, read_evidence
-from hi_codex.recap.handoff.manifest import Status
-from hi_codex.recap.handoff.write import Written, write_handoff
-from hi_codex.recap.on_demand import side_call_about
+from hi_codex.recap.sessions import side_call_about
 
 SKILL = "skills/codex-handoff/SKILL.md"
 
@@ -44,7 +44,11 @@ class _Named(msgspec.Struct):
 
 def skill_text() -> str:
     """The plugin's own file, so that the two ways to install cannot differ."""
-    return files(__package__).joinpath("plugin", *SKILL.split("/")).read_text(encoding="utf-8")
+    return (
+        files("hi_codex.integrate.handoff")
+        .joinpath("plugin", *SKILL.split("/"))
+        .read_text(encoding="utf-8")
+    )
 
 
 class Codex(Host):

@@ -1,0 +1,1 @@
+"""Edits to the user's own files, which can be shown first and undone later."""

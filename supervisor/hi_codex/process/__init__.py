@@ -1,0 +1,1 @@
+"""Starting other processes, talking to them and ending them."""

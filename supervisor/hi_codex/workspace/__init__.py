@@ -1,0 +1,1 @@
+"""The folder in which Codex works, as git sees it."""
