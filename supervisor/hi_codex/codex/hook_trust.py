@@ -1,16 +1,14 @@
 """Asking Codex whether it trusts its hooks. It skips an untrusted one without a word."""
 
-import contextlib
-import subprocess
 from pathlib import Path
+from typing import Annotated
 
 import anyio
 import msgspec
-from anyio.abc import Process
 
 from hi_codex.codex.program import child_environment
 from hi_codex.errors import HiCodexError
-from hi_codex.lines import LineSplitter
+from hi_codex.process import rpc
 
 TIMEOUT_SECONDS = 20
 
@@ -31,53 +29,20 @@ class Listing(msgspec.Struct):
 
 
 class _Result(msgspec.Struct):
-    data: list[Listing] = []
-
-
-class _Reply(msgspec.Struct):
-    id: int | str | None = None
-    result: _Result | None = None
+    data: Annotated[list[Listing], msgspec.Meta(min_length=1)]
 
 
 def list_hooks(codex: str, home: Path) -> Listing:
-    """The hooks of the Codex whose CODEX_HOME is `home`. It lists no event that it lacks."""
+    """List the hooks of the Codex whose CODEX_HOME is `home`, for the events that it knows."""
     try:
         return anyio.run(_ask, codex, home)
-    except (OSError, ValueError, anyio.BrokenResourceError) as error:
-        reason = "no answer in time" if isinstance(error, TimeoutError) else error
-        raise HiCodexError(f"`codex app-server` did not list its hooks ({reason})") from None
+    except rpc.RpcError as error:
+        raise HiCodexError(f"`codex app-server` did not list its hooks ({error})") from None
 
 
 async def _ask(codex: str, home: Path) -> Listing:
-    process = await anyio.open_process(
-        [codex, "app-server"],
-        stderr=subprocess.DEVNULL,
-        cwd=home,
-        env=child_environment() | {"CODEX_HOME": str(home)},
-    )
-    # The end of its input, when the scope closes, is what makes the server leave.
-    with anyio.fail_after(TIMEOUT_SECONDS):
-        async with process:
-            return await _converse(process, home)
-
-
-async def _converse(process: Process, home: Path) -> Listing:
-    assert process.stdin and process.stdout
-    client = {"name": "hi-codex", "version": "1"}
-    for request in (
-        {"id": 1, "method": "initialize", "params": {"clientInfo": client}},
-        {"method": "initialized"},
-        {"id": 2, "method": "hooks/list", "params": {"cwds": [str(home)]}},
-    ):
-        await process.stdin.send(msgspec.json.encode(request) + b"\n")
-    splitter = LineSplitter()
-    async for chunk in process.stdout:
-        for line in splitter.feed(chunk):
-            reply = _Reply()
-            with contextlib.suppress(msgspec.DecodeError):
-                reply = msgspec.json.decode(line, type=_Reply)
-            if reply.id == 2:
-                if not reply.result or not reply.result.data:
-                    raise ValueError("this version has no hooks")
-                return reply.result.data[0]
-    raise ValueError("it exited first; see whether `codex` starts")
+    command, env = [codex, "app-server"], child_environment() | {"CODEX_HOME": str(home)}
+    async with rpc.connect(command, seconds=TIMEOUT_SECONDS, env=env, cwd=home) as server:
+        await server.request("initialize", {"clientInfo": rpc.CLIENT}, object)
+        await server.notify("initialized")
+        return (await server.request("hooks/list", {"cwds": [str(home)]}, _Result)).data[0]

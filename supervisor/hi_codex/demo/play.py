@@ -18,6 +18,7 @@ from hi_codex.demo.scripted_model import (
     usage_limit,
 )
 from hi_codex.errors import HiCodexError
+from hi_codex.process.python import python_command
 from hi_codex.workspace.git import git
 
 _GOAL = "Make slugify handle accents and punctuation"
@@ -95,7 +96,7 @@ def play(codex: str) -> int:
         _lay_out(workspace, environment)
         settings = {"retry": {"minTimeoutMs": 1500}, "handoff": {"enabled": False}}
         (config := home / "demo.json").write_text(json.dumps(settings))
-        command = [sys.executable, "-P", "-m", "hi_codex", _GOAL, "--once", "--until", _TEST]
+        command = python_command("-m", "hi_codex", _GOAL, "--once", "--until", _TEST)
         with subprocess.Popen(
             [*command, "--config", config], cwd=workspace, env=environment
         ) as run:

@@ -18,7 +18,7 @@ from hi_codex.handoff.stored import close, find_stored, take_over
 from hi_codex.handoff.write import Written
 from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.integrate.handoff.triggers import changed_at
-from hi_codex.integrate.hook import detach
+from hi_codex.process.python import start_detached
 from hi_codex.recap.redaction import Masker
 
 _WORKER = "hi_codex.integrate.handoff.worker"
@@ -113,7 +113,7 @@ class Visit:
     def _in_background(self, job: str) -> None:
         session = self._session
         places = (str(session.workspace), str(session.rollout or ""))
-        detach(_WORKER, self._host.name, job, session.id, *places)
+        start_detached(_WORKER, self._host.name, job, session.id, *places)
 
 
 def _written(what: str, written: Written) -> Reply:

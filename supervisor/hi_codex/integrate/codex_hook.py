@@ -13,8 +13,10 @@ from hi_codex.edits.json_text import JsonText
 from hi_codex.errors import HiCodexError
 from hi_codex.integrate.features import Feature
 from hi_codex.paths import codex_home
+from hi_codex.process.python import python_command
 
-ENTRY_POINT = "-P -m hi_codex hook"
+_COMMAND = python_command("-m", "hi_codex", "hook")
+ENTRY_POINT = " ".join(_COMMAND[1:])  # by which our hook is known, whichever Python runs it
 
 _VACANT: dict[str, list[object]] = {"hooks": []}
 _OPTIONS = {"SessionEnd": {"timeout": 3}}  # Codex allows it 1 s unless asked, and 3 s at most
@@ -22,10 +24,10 @@ _OPTIONS = {"SessionEnd": {"timeout": 3}}  # Codex allows it 1 s unless asked, a
 
 def hook_command(feature: str = "") -> str:
     """Exits 0 even after hi-codex has been removed. By default it serves every feature."""
-    entry = f"{ENTRY_POINT} {feature}".rstrip()
+    command = [*_COMMAND, *feature.split()]
     if sys.platform == "win32":
-        return f"{subprocess.list2cmdline([sys.executable])} {entry}"
-    return f"{shlex.quote(sys.executable)} {entry} || true"
+        return subprocess.list2cmdline(command)
+    return f"{shlex.join(command)} || true"
 
 
 def codex_hooks(feature: Feature) -> list["CodexHook"]:

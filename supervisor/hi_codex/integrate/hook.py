@@ -40,29 +40,6 @@ def silencer() -> str | None:
     return next((name for name in SILENCERS if os.environ.get(name)), None)
 
 
-def detach(module: str, *words: str) -> None:
-    """Start a worker that outlives Codex and the terminal, and holds none of their pipes."""
-    command = [sys.executable, "-P", "-m", module, *words]
-    if sys.platform == "win32":
-        import subprocess
-
-        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-        null = subprocess.DEVNULL
-        subprocess.Popen(command, stdin=null, stdout=null, stderr=null, creationflags=flags)
-    elif child := os.fork():  # importing `subprocess` would take longer than all the rest
-        os.waitpid(child, 0)  # by then the worker has left the group that Codex may kill
-    else:
-        try:
-            os.setsid()
-            null = os.open(os.devnull, os.O_RDWR)
-            for stream in (0, 1, 2):
-                os.dup2(null, stream)
-            os.closerange(3, 256)  # such as a lock that the user's script holds
-            os.spawnv(os.P_NOWAIT, command[0], command)
-        finally:
-            os._exit(0)
-
-
 def _dispatch(named: list[str]) -> str:
     import json
 

@@ -3,26 +3,18 @@
 import contextlib
 import os
 import shutil
-import subprocess
 from pathlib import Path
-from typing import Any
 
-import anyio
-import anyio.abc
 import msgspec
 
 from hi_codex.errors import HiCodexError
-from hi_codex.lines import LineSplitter
+from hi_codex.process import rpc
 from hi_codex.recap.language import Language
 
 _TROUBLE = ("rust_core_missing", "rust_core_disabled", "python_only_degraded")
 _LOG_TAIL_BYTES = 2**16
 _TIMEOUT_SECONDS = 60
-_GREETING = {
-    "protocolVersion": "2025-06-18",
-    "capabilities": {},
-    "clientInfo": {"name": "hi-codex", "version": "1"},
-}
+_GREETING = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": rpc.CLIENT}
 
 
 class _Lifetime(msgspec.Struct):
@@ -71,33 +63,14 @@ async def compress(text: str) -> str:
     command = [program, "mcp", "serve"]
     offline = os.environ | {"HEADROOM_OFFLINE": "1"}  # lessons stay on this machine
     try:
-        with anyio.fail_after(_TIMEOUT_SECONDS):
-            async with await anyio.open_process(
-                command, stderr=subprocess.DEVNULL, env=offline
-            ) as server:
-                await _request(server, "initialize", _GREETING)
-                await _send(server, method="notifications/initialized")
-                call = {"name": "headroom_compress", "arguments": {"content": text}}
-                result = await _request(server, "tools/call", call)
+        async with rpc.connect(command, seconds=_TIMEOUT_SECONDS, env=offline) as server:
+            await server.request("initialize", _GREETING, object)
+            await server.notify("notifications/initialized")
+            call = {"name": "headroom_compress", "arguments": {"content": text}}
+            result = await server.request("tools/call", call, dict)
         return msgspec.json.decode(result["content"][0]["text"], type=_Compressed).compressed
-    except (OSError, LookupError, TypeError, msgspec.DecodeError, anyio.BrokenResourceError):
+    except (rpc.RpcError, LookupError, TypeError, msgspec.DecodeError):
         raise HiCodexError("`headroom mcp serve` gave no answer; it needs the mcp extra") from None
-
-
-async def _request(server: anyio.abc.Process, method: str, parameters: object) -> Any:
-    await _send(server, id=method, method=method, params=parameters)
-    assert server.stdout
-    splitter = LineSplitter()
-    async for chunk in server.stdout:
-        for line in splitter.feed(chunk):
-            if (message := msgspec.json.decode(line, type=dict)).get("id") == method:
-                return message["result"]
-    raise BrokenPipeError
-
-
-async def _send(server: anyio.abc.Process, **message: object) -> None:
-    assert server.stdin
-    await server.stdin.send(msgspec.json.encode({"jsonrpc": "2.0", **message}) + b"\n")
 
 
 def _home() -> Path:

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -13,6 +12,7 @@ import anyio.to_thread
 from anyio.abc import ByteReceiveStream, Process
 
 from hi_codex.lines import LineSplitter
+from hi_codex.process.python import python_command
 
 _SCRIPT = Path(__file__).with_name("keeper_main.py")
 _STOP_SECONDS = 8  # the keeper gives up sooner
@@ -45,7 +45,7 @@ class Keeper:
             with anyio.CancelScope(shield=True):
                 # A session of its own, or a Ctrl-C or a kill of our group would take it too.
                 self._process = await anyio.open_process(
-                    [sys.executable, "-P", _SCRIPT, self._mark], start_new_session=True
+                    python_command(str(_SCRIPT), self._mark), start_new_session=True
                 )
         assert self._process
         return self._process

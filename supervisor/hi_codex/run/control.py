@@ -1,15 +1,13 @@
 """Steering a run from another process: the one interface behind the CLI, the API and Slack."""
 
 import os
-import subprocess
-import sys
-import threading
 import time
 
 import msgspec
 
 from hi_codex.errors import HiCodexError
 from hi_codex.files import open_for_append
+from hi_codex.process.python import start_detached
 from hi_codex.run import store
 from hi_codex.run.commands import Command, Inbox, Send, Stop
 from hi_codex.run.folder import current_record
@@ -67,21 +65,14 @@ def wait_until_ended(run_id: str) -> RunRecord:
 
 def _launch(run_id: str) -> None:
     folder = store.run_dir(run_id)
-    with open_for_append(folder / "stderr.log") as log:
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "hi_codex.run.detached", run_id],
-            cwd=folder,
-            env=os.environ | {"CODEX_HOME": store.load_plan(run_id).codex_home},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=log,
-            start_new_session=True,
-            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
-        )
-    threading.Thread(target=process.wait, daemon=True).start()  # or a server gathers zombies
-    assert process.stdout
-    with process.stdout:
-        line = process.stdout.readline()
+    env = os.environ | {"CODEX_HOME": store.load_plan(run_id).codex_home}
+    reader, writer = os.pipe()
+    with os.fdopen(reader, "rb") as report:
+        with os.fdopen(writer, "wb") as out, open_for_append(folder / "stderr.log") as log:
+            start_detached(
+                "hi_codex.run.detached", run_id, cwd=folder, env=env, stdout=out, stderr=log
+            )
+        line = report.readline()
     died = Launch(f"The supervisor died as it started. See {log.name}.", ExitCode.FAILED)
     launch = msgspec.json.decode(line, type=Launch) if line else died
     if launch.error:

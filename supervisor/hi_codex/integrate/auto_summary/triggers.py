@@ -4,7 +4,7 @@ import os
 import time
 
 from hi_codex.integrate.features import FEATURES
-from hi_codex.integrate.hook import detach
+from hi_codex.process.python import start_detached
 
 FEATURE = FEATURES["auto-summary"]
 VERSION = 1  # of the shell function and its block; raise it when either changes
@@ -28,7 +28,7 @@ _TAKE_VALUE = {
 def on_hook(payload: dict[str, str]) -> None:
     if rollout := payload.get("transcript_path"):  # an ephemeral session has none
         size = os.stat(rollout).st_size  # noqa: PTH116 - pathlib is slow to import
-        detach(_WORKER, payload["hook_event_name"], payload["cwd"], rollout, str(size))
+        start_detached(_WORKER, payload["hook_event_name"], payload["cwd"], rollout, str(size))
 
 
 def on_codex_exit(version: str, started: str, *words: str) -> str | None:
@@ -43,7 +43,7 @@ def on_codex_exit(version: str, started: str, *words: str) -> str | None:
         )
     if launch := read_launch(words):
         # BSD's `date` has no %N, and leaves the letter.
-        detach(_WORKER, "wrapper", *launch, started.removesuffix("N"), str(ended))
+        start_detached(_WORKER, "wrapper", *launch, started.removesuffix("N"), str(ended))
     return None
 
 
