@@ -1,8 +1,8 @@
 """What Codex does, in our words. The stdout stream and the rollout both decode to these."""
 
-from typing import Literal
-
 import msgspec
+
+from hi_codex.workspace.snapshot import FileChange as FileChange
 
 SUPERVISOR_MARK = "[hi-codex]"  # opens each message that hi-codex, not the user, sends
 NUDGE_MARK = f"{SUPERVISOR_MARK} You were interrupted"  # and one that only retries a turn
@@ -21,11 +21,6 @@ class Usage(msgspec.Struct, rename="camel", frozen=True):
         return Usage(
             self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens
         )
-
-
-class FileChange(msgspec.Struct, frozen=True):
-    path: str
-    kind: Literal["added", "changed", "deleted"]
 
 
 class PlanStep(msgspec.Struct, frozen=True):

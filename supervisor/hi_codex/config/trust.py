@@ -15,7 +15,7 @@ import msgspec
 
 from hi_codex.files import write_atomically
 from hi_codex.paths import key_of, state_dir
-from hi_codex.workspace.git import git
+from hi_codex.workspace.git import GitError, git
 
 PROJECT_FILES = ("codex-agent.json", "codex-agent.config.json", "config/codex-agent.json")
 LEASE_SECONDS = 20
@@ -93,9 +93,11 @@ def _from_git(file: Path) -> str | None:
     spellings = [at for at in file.parent.iterdir() if at.name.lower() == file.name.lower()]
     for root in (folder for folder in file.parents if (folder / ".git").exists()):
         paths = (str(at.relative_to(root)) for at in spellings)
-        tracked = git(root, "ls-files", "--", *paths)
-        if tracked != "":
-            return "git tracks it" if tracked else "git cannot say whether it came with a clone"
+        try:
+            if git(root, "ls-files", "--", *paths):
+                return "git tracks it"
+        except GitError:
+            return "git cannot say whether it came with a clone"
     return None
 
 

@@ -17,7 +17,6 @@ from hi_codex.demo.scripted_model import (
     answer_aside,
     usage_limit,
 )
-from hi_codex.errors import HiCodexError
 from hi_codex.process.python import python_command
 from hi_codex.workspace.git import git
 
@@ -124,5 +123,4 @@ def _lay_out(workspace: Path, environment: dict[str, str]) -> None:
         (workspace / name).write_text(text)
     author = ("-c", "user.name=demo", "-c", "user.email=demo@example.invalid")
     for command in (("init",), ("add", "."), (*author, "commit", "-m", "Add slugify")):
-        if git(workspace, *command, env=environment) is None:
-            raise HiCodexError("The demo needs git to make its scratch repository. Install git.")
+        git(workspace, *command, env=environment)

@@ -1,5 +1,6 @@
 """The state of git at a handoff, and how the repository has drifted from it."""
 
+import contextlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import msgspec
 from hi_codex.recap.markdown import abridged
 from hi_codex.recap.redaction import Mask
 from hi_codex.text import one_line, plural
-from hi_codex.workspace.git import git, repository_root
+from hi_codex.workspace.git import GitError, git, repository_root
 from hi_codex.workspace.snapshot import take_snapshot
 
 DETACHED = "(detached)"
@@ -39,8 +40,11 @@ def read_tree(workspace: Path, mask: Mask, ours: Collection[Path]) -> Tree | Non
         if not any(map((root / path).is_relative_to, ours)):
             kind = "added" if path in snapshot.new else "changed" if fingerprint else "deleted"
             files[one_line(mask(path), 1_000)] = Dirty(kind, fingerprint)
-    branch = one_line(mask(git(root, "branch", "--show-current") or DETACHED), 200)
-    return Tree(branch, snapshot.head or UNBORN, files, _commits(root, mask, "-5", "HEAD") or [])
+    tree = Tree(DETACHED, snapshot.head or UNBORN, files)
+    with contextlib.suppress(GitError):  # a branch with no commit has no log
+        tree.branch = one_line(mask(git(root, "branch", "--show-current") or DETACHED), 200)
+        tree.commits = _commits(root, mask, "-5", "HEAD")
+    return tree
 
 
 def drift(workspace: Path, then: Tree | None, now: Tree | None, mask: Mask) -> Iterator[str]:
@@ -73,8 +77,10 @@ def _moved(workspace: Path, old: str, new: str, mask: Mask) -> str:
     line = f"HEAD was {was}, and is {now}"
     if UNBORN in (old, new):
         return f"{line}."
-    gained, lost = (_commits(workspace, mask, span) for span in (f"{old}..{new}", f"{new}..{old}"))
-    if gained is None or lost is None:
+    try:
+        gained = _commits(workspace, mask, f"{old}..{new}")
+        lost = _commits(workspace, mask, f"{new}..{old}")
+    except GitError:
         return f"{line}. This repository lacks the old commit."
     parts = [
         f" {plural(len(commits), 'commit')} {fate}: {'; '.join(abridged(commits, 5))}."
@@ -84,9 +90,7 @@ def _moved(workspace: Path, old: str, new: str, mask: Mask) -> str:
     return f"{line}.{''.join(parts)}"
 
 
-def _commits(directory: Path, mask: Mask, *which: str) -> list[str] | None:
+def _commits(directory: Path, mask: Mask, *which: str) -> list[str]:
     log = git(directory, "log", "--no-show-signature", "--format=%h %s", *which, "--")
-    if log is None:
-        return None
     lines = log.encode(errors="replace").decode().split("\n")
     return [one_line(mask(line), 100) for line in lines if line]

@@ -10,7 +10,7 @@ from hi_codex.files import confine
 from hi_codex.integrate.installer import Edit
 from hi_codex.memory.store import ledger_file, shown
 from hi_codex.recap.language import Language
-from hi_codex.workspace.git import git, repository_root
+from hi_codex.workspace.git import GitError, git, repository_root
 
 _COMMIT_MESSAGE = "Update the lessons from earlier agent sessions"
 
@@ -52,8 +52,10 @@ def commit(path: Path, tr: Language) -> str:
     name = shown(path)
     if not (root := repository_root(path.parent)):
         return tr("{path} is in no git repository, so it was not committed.", path=name)
-    file = ("--", str(path))
-    if git(root, "add", *file) is None or git(root, "commit", "-m", _COMMIT_MESSAGE, *file) is None:
+    try:
+        git(root, "add", "--", str(path))
+        git(root, "commit", "-m", _COMMIT_MESSAGE, "--", str(path))
+    except GitError:
         return tr("git refused to commit {path}. Commit it by hand to see why.", path=name)
     return tr("Committed {path}.", path=name)
 

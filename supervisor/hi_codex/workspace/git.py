@@ -5,13 +5,35 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
+from hi_codex.errors import HiCodexError
+
 _TIMEOUT_SECONDS = 60
 # A repository's settings can name a program, and the agent may be using the index.
 _GUARDS = ("-c", "core.fsmonitor=false", "--no-optional-locks", "--literal-pathspecs")
 
 
-def git(directory: Path, *arguments: str, env: Mapping[str, str] | None = None) -> str | None:
-    """The command's output, or None if git is missing or refuses."""
+class GitError(HiCodexError):
+    """A git command gave no answer. The class and the message say why."""
+
+
+class GitMissingError(GitError):
+    """The git program could not be started."""
+
+
+class GitTimeoutError(GitError):
+    """The command did not end in time."""
+
+
+class NotARepositoryError(GitError):
+    """The directory is in no repository, or does not exist."""
+
+
+class GitRefusedError(GitError):
+    """The command failed inside a repository."""
+
+
+def git(directory: Path, *arguments: str, env: Mapping[str, str] | None = None) -> str:
+    """Run git in `directory` and return its output."""
     try:
         done = subprocess.run(
             ["git", *_GUARDS, *arguments],
@@ -20,13 +42,20 @@ def git(directory: Path, *arguments: str, env: Mapping[str, str] | None = None) 
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_TIMEOUT_SECONDS,
-            check=True,
         )
-    except (OSError, subprocess.SubprocessError):
-        return None
+    except subprocess.TimeoutExpired:
+        raise GitTimeoutError(f"git took over {_TIMEOUT_SECONDS} s in {directory}.") from None
+    except OSError as error:
+        if not directory.is_dir():
+            raise NotARepositoryError(f"{directory} is not a directory.") from None
+        raise GitMissingError(f"git cannot be started ({error.strerror}). Install it.") from None
+    if done.returncode:
+        kind = GitRefusedError if repository_root(directory.absolute()) else NotARepositoryError
+        reason = done.stderr.decode(errors="replace").strip() or f"exit code {done.returncode}"
+        raise kind(f"git failed in {directory}: {reason}")
     return os.fsdecode(done.stdout)
 
 
 def repository_root(directory: Path) -> Path | None:
-    """Found as Codex finds it, by the nearest `.git`."""
+    """Find the root as Codex does, by the nearest `.git`."""
     return next((at for at in (directory, *directory.parents) if (at / ".git").exists()), None)

@@ -4,14 +4,19 @@ import hashlib
 import os
 import stat
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
-from hi_codex.codex.events import FileChange
-from hi_codex.workspace.git import git, repository_root
+from hi_codex.workspace.git import GitError, git, repository_root
 
 _LARGEST_HASHED = 2**20  # a larger file is known by its size and time
 _ABSENT = ""
+
+
+class FileChange(msgspec.Struct, frozen=True):
+    path: str
+    kind: Literal["added", "changed", "deleted"]
 
 
 class Snapshot(msgspec.Struct, frozen=True):
@@ -23,13 +28,13 @@ class Snapshot(msgspec.Struct, frozen=True):
 
 
 def take_snapshot(workspace: Path) -> Snapshot | None:
-    """None outside a git repository. Ignored files do not count."""
+    """Return None if git cannot give a status here. Ignored files do not count."""
     root = repository_root(workspace)
-    options = ("--porcelain=v2", "--branch", "-z", "--untracked-files=all", "--no-renames")
-    if root is None or (status := git(root, "status", *options)) is None:
+    options = ("--porcelain=v2", "--branch", "--untracked-files=all", "--no-renames")
+    if root is None or not (status := _listing(root, "status", *options)):
         return None
     head, dirty, new = None, {}, set()
-    for entry in filter(None, status.split("\0")):
+    for entry in status:
         if entry.startswith("# branch.oid ") and not entry.endswith("(initial)"):
             head = entry.split()[2]
         elif fields := {"1": 8, "u": 10, "?": 1}.get(entry[0]):
@@ -68,8 +73,8 @@ def changes_between(workspace: Path, before: Snapshot, after: Snapshot) -> list[
 
 def _differing(root: Path, commit: str | None) -> set[str]:
     """The tracked paths at which the working tree differs from a commit."""
-    listing = git(root, "diff", "-z", "--name-only", "--no-renames", "--no-ext-diff", str(commit))
-    return set(_printable(listing or "").split("\0"))
+    paths = _listing(root, "diff", "--name-only", "--no-renames", "--no-ext-diff", str(commit))
+    return set(map(_printable, paths))
 
 
 def _committed(root: Path, old: str | None, new: str | None) -> dict[str, str]:
@@ -77,11 +82,17 @@ def _committed(root: Path, old: str | None, new: str | None) -> dict[str, str]:
     if old == new or new is None:
         return {}
     if old is None:
-        names = git(root, "ls-tree", "-r", "-z", "--name-only", new) or ""
-        return dict.fromkeys(names.split("\0")[:-1], "A")
-    listing = git(root, "diff-tree", "-r", "-z", "--name-status", "--no-renames", old, new) or ""
-    words = listing.split("\0")[:-1]
+        return dict.fromkeys(_listing(root, "ls-tree", "-r", "--name-only", new), "A")
+    words = _listing(root, "diff-tree", "-r", "--name-status", "--no-renames", old, new)
     return dict(zip(words[1::2], words[::2], strict=True))
+
+
+def _listing(root: Path, command: str, *options: str) -> list[str]:
+    """Return the entries that git lists, or none if it fails, since the work goes on without."""
+    try:
+        return git(root, command, "-z", *options).split("\0")[:-1]
+    except GitError:
+        return []
 
 
 def _fingerprint(path: Path) -> str:
