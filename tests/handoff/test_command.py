@@ -3,9 +3,10 @@ import shutil
 
 import pytest
 
-from hi_codex.config.handoff import Handoff, handoff_settings
+from hi_codex.config.handoff import Handoff
 from hi_codex.config.load import load_settings
 from hi_codex.handoff import page
+from hi_codex.handoff.settings import handoff_settings
 from tests.handoff.support import GOAL, SECRET, git, id_of, new_session, page_at, write
 from tests.recap.records import user
 from tests.rig.stage import said

@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
+from hi_codex.codex.tokens import context_fill
 from hi_codex.config.handoff import Handoff
 from hi_codex.handoff.phrases import PHRASES, mode_asked_for
 from hi_codex.handoff.reminders import Gauge, Level, Watch
-from hi_codex.integrate.handoff.triggers import context_fill
 from tests.handoff.support import GOAL, feed, filled, id_of, new_session, page_at
 from tests.recap.records import agent, append, command, event, user
 from tests.rig.desktop import shown_notices, use_desktop

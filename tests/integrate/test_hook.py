@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from hi_codex.codex.command_line import read_launch
 from hi_codex.integrate import debug_log, hook
-from hi_codex.integrate.auto_summary.triggers import FEATURE, read_launch
+from hi_codex.integrate.auto_summary.triggers import FEATURE
 from hi_codex.integrate.features import FEATURES, Feature
 from hi_codex.recap.redaction import Masker
 from tests.integrate.support import install

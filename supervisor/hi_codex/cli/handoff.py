@@ -35,6 +35,8 @@ from hi_codex.handoff.hosts import HOSTS
 from hi_codex.handoff.stored import Stored, Takeover, UnreadableError, close, find_stored, take_over
 from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.integrate.diagnosis import inspect
+from hi_codex.integrate.features import FEATURES
+from hi_codex.integrate.handoff.setup import changes_for
 from hi_codex.integrate.hook import silencer
 from hi_codex.text import one_line
 
@@ -110,7 +112,7 @@ def handoff(
         case "--enable":
             _enable(place, yes)
         case "--disable":
-            installing.disable(host.feature, yes=yes)
+            installing.disable(FEATURES[host.feature], yes=yes)
         case _:
             for label, text in _status(place):
                 say(f"{label + ':':<12}{text}")
@@ -259,13 +261,15 @@ def _enable(place: _Place, yes: bool) -> None:
         f"archived in {archive.root}.",
         *place.host.sends,
     ]
-    installing.enable(place.host.feature, place.host.changes(), yes=yes, effects=effects)
+    installing.enable(
+        FEATURES[place.host.feature], changes_for(place.host), yes=yes, effects=effects
+    )
     if not shutil.which("hi-codex"):
         warn("hi-codex is not on PATH. The hooks work without that, and the skill does not.")
 
 
 def _status(place: _Place) -> Iterator[tuple[str, str]]:
-    feature, archive = place.host.feature, place.archive(place.settings())
+    feature, archive = FEATURES[place.host.feature], place.archive(place.settings())
     options = archive.options
     yield "enabled", "yes" if feature.enabled else f"no (`{feature.command} --enable`)"
     yield from (("part", text) for _, (_, text) in inspect(feature))

@@ -7,12 +7,12 @@ from pathlib import Path
 import typer
 
 from hi_codex.cli.output import confirm, on_terminal, say, tell, warn
-from hi_codex.edits.changes import OwnFile
+from hi_codex.edits.changes import Edit, OwnFile
 from hi_codex.errors import HiCodexError
 from hi_codex.integrate import installer
 from hi_codex.integrate.codex_hook import CodexHook
 from hi_codex.integrate.features import Feature
-from hi_codex.integrate.installer import Change, Edit, Plan
+from hi_codex.integrate.installer import Change, Plan
 
 
 def enable(

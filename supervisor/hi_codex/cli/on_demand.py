@@ -9,8 +9,8 @@ import anyio.to_thread
 
 from hi_codex.channels import masker
 from hi_codex.codex.sessions import require_rollout
-from hi_codex.config.handoff import handoff_settings
 from hi_codex.config.load import Settings
+from hi_codex.handoff.settings import handoff_settings
 from hi_codex.run import store
 from hi_codex.run.record import RunRecord
 

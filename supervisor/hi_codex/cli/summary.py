@@ -10,11 +10,12 @@ import typer
 from hi_codex.channels import masker
 from hi_codex.cli.options import AsJson, ConfigFile, Directory, Yes, read_settings, trusted_settings
 from hi_codex.cli.output import on_terminal, say, say_json, tell
+from hi_codex.codex.side_call import side_call_about
 from hi_codex.errors import HiCodexError
 from hi_codex.memory.hosts import HOSTS
 from hi_codex.memory.trigger import SUBCOMMANDS
 from hi_codex.recap.facts import read_stretch
-from hi_codex.recap.sessions import chosen_rollout, side_call_about
+from hi_codex.recap.sessions import chosen_rollout
 from hi_codex.recap.summary import summarize
 
 Session = Annotated[

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +16,6 @@ from hi_codex.codex.sessions import born_at, find_rollout, identify, is_helper, 
 from hi_codex.errors import HiCodexError
 from hi_codex.lines import read_lines
 from hi_codex.paths import codex_home
-from hi_codex.run.store import run_of_session
 
 STILL_SECONDS = 2
 PATIENCE_SECONDS = 120
@@ -41,20 +41,21 @@ class Launch:
     started: float
     ended: float
 
-    def rollout(self) -> Path:
-        """Waits until it is still. If there is none for sure, the error says why."""
+    def rollout(self, is_supervised: Callable[[str], object]) -> Path:
+        """Wait until its rollout stops growing. If that is in doubt, the error says why."""
         sessions = {path: found for path in self._written() if (found := identify(path))}
         running = _running_codexes()
         others = [codex for codex in running if abs(codex.started - self.started) > _CLOCK_SLACK]
         fitting = [
             path
             for path, session in sessions.items()
-            if self._fits(path, session) and not any(codex.holds(path) for codex in others)
+            if self._fits(path, session) and not is_supervised(session.id)
+            if not any(codex.holds(path) for codex in others)
         ]
         if len(fitting) == 1 and not wait_until_still(fitting[0]):
             raise HiCodexError(f"session {sessions[fitting[0]].id} is still being written")
         # Asked again, as a supervisor that had only just started has claimed its session by now.
-        fitting = [path for path in fitting if not run_of_session(sessions[path].id)]
+        fitting = [path for path in fitting if not is_supervised(sessions[path].id)]
         if not fitting:
             raise HiCodexError(f"this Codex left no session of its own in {self.directory}")
         rollout = fitting[0]
@@ -81,7 +82,7 @@ class Launch:
         if os.path.realpath(session.cwd) != self.directory:
             return False
         born = born_at(session.id)
-        if born > self.ended or is_helper(session) or run_of_session(session.id):
+        if born > self.ended or is_helper(session):
             return False
         if self.resumed:  # born at any time: with nothing to resume, Codex starts afresh
             return True

@@ -14,6 +14,7 @@ from hi_codex.codex import events
 from hi_codex.codex import rollout_records as wire
 from hi_codex.codex.refusals import may_be_refusal, refusal_in
 from hi_codex.codex.rollout_calls import Calls
+from hi_codex.codex.tokens import fill_in
 from hi_codex.lines import read_lines
 
 T = TypeVar("T")
@@ -263,17 +264,14 @@ def _task_complete(task: wire.TaskComplete) -> _Events:
 
 
 def _token_usage(record: wire.TokenUsage) -> _Events:
-    used = record.usage
-    return (events.ResponseBilled(events.Usage(used.input_tokens, used.output_tokens)),)
+    return (events.ResponseBilled(record.usage.as_usage()),)
 
 
 def _token_count(count: wire.TokenCount) -> _Events:
     found: list[events.CodexEvent] = []
-    if info := count.info:
-        used = info.total_token_usage
-        total = events.Usage(used.input_tokens, used.output_tokens)
-        context = info.last_token_usage.total_tokens
-        found.append(events.TokensCounted(total, context, info.model_context_window))
+    if count.info and (fill := fill_in(count.info)):
+        total = msgspec.convert(count.info.get("total_token_usage"), wire.Tokens)
+        found.append(events.TokensCounted(total.as_usage(), *fill))
     if limits := count.rate_limits:
         resets_at = 0.0
         for window in (limits.primary, limits.secondary):

@@ -4,7 +4,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from hi_codex.codex.events import SessionStarted
+from hi_codex.codex.events import SessionStarted, Usage
 
 T = TypeVar("T")
 
@@ -62,17 +62,13 @@ class Message(Wire):
 class Tokens(Wire):
     input_tokens: int = 0
     output_tokens: int = 0
-    total_tokens: int = 0
+
+    def as_usage(self) -> Usage:
+        return Usage(self.input_tokens, self.output_tokens)
 
 
 class TokenUsage(Wire):
     usage: Tokens
-
-
-class TokenInfo(Wire):
-    total_token_usage: Tokens
-    last_token_usage: Tokens
-    model_context_window: int | None = None
 
 
 class Window(Wire):
@@ -86,7 +82,7 @@ class RateLimits(Wire):
 
 
 class TokenCount(Wire):
-    info: TokenInfo | None = None
+    info: dict[str, Any] | None = None
     rate_limits: RateLimits | None = None
 
 

@@ -6,22 +6,20 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from hi_codex.codex.events import CodexEvent, SessionStarted, TurnSettings
+from hi_codex.codex.events import SessionStarted, TurnSettings
 from hi_codex.codex.flags import Flag
-from hi_codex.codex.rollout import RolloutReader, read_meta, read_tail
+from hi_codex.codex.rollout import read_meta, read_tail
 from hi_codex.errors import HiCodexError
-from hi_codex.paths import codex_home, key_of
-from hi_codex.recap import claude_code
+from hi_codex.paths import codex_home
 
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _SUFFIXES = (".jsonl", ".jsonl.zst")
 _DAY = 86_400
-_HEAD_BYTES = 4 * 2**20  # in which a rollout must show that it is one
 _TAIL_BYTES = 4 * 2**20
 
 
 def find_rollout(session_id: str) -> Path | None:
-    if not _UUID.fullmatch(session_id):
+    if not SESSION_ID.fullmatch(session_id):
         return None
     session_id = session_id.lower()
     names = tuple(f"-{session_id}{suffix}" for suffix in _SUFFIXES)
@@ -33,7 +31,7 @@ def find_rollout(session_id: str) -> Path | None:
 
 
 def require_rollout(session_id: str) -> Path:
-    if not _UUID.fullmatch(session_id):
+    if not SESSION_ID.fullmatch(session_id):
         raise HiCodexError(
             f'"{session_id}" is not a session id. Give the whole UUID, which `hi-codex show` '
             "and Codex's /status print."
@@ -63,30 +61,6 @@ def identify(path: Path) -> SessionStarted | None:
     """None for a file that is unreadable, or is no rollout."""
     meta = read_meta(path)
     return meta.as_event() if meta else None
-
-
-def require_session(rollout: Path) -> SessionStarted:
-    """A rollout whose first record is torn or cut off is known by its name."""
-    if not rollout.is_file():
-        problem = "is no file"
-    elif session := identify(rollout) or claude_code.identify(rollout):
-        return session
-    elif any(RolloutReader(rollout).read(_HEAD_BYTES)):
-        named = _UUID.search(rollout.name)
-        return SessionStarted(named[0] if named else key_of(rollout.resolve()))
-    else:
-        problem = "holds no records of a session"
-    raise HiCodexError(
-        f"{rollout} {problem}. Name one of Codex's rollouts, which are "
-        f"YYYY/MM/DD/rollout-*.jsonl under {_roots()[0]}."
-    )
-
-
-def events_of(rollout: Path) -> Iterator[CodexEvent]:
-    """Of a whole session, Codex's or Claude Code's."""
-    if require_session(rollout).source == claude_code.SOURCE:
-        return claude_code.read(rollout)
-    return RolloutReader(rollout).read()
 
 
 def born_at(session_id: str) -> float:

@@ -171,3 +171,21 @@ def _toml(value: object) -> str:
     if isinstance(value, dict):
         return "{" + ",".join(f"{_toml(key)}={_toml(part)}" for key, part in value.items()) + "}"
     return json.dumps(value, ensure_ascii=False)
+
+
+def side_call_about(
+    settings: Settings,
+    rollout: Path | None = None,
+    model: str = "",
+    *,
+    flags: Sequence[Flag] = (),
+    no_model: bool = False,
+) -> tuple[SideCall | None, str]:
+    """Return a side call if one can be had, and the reason to give if there is none."""
+    if no_model:
+        return None, "--no-model was given"
+    try:
+        side_call = side_call_for(settings, rollout, model, flags)
+    except HiCodexError as no_codex:
+        return None, str(no_codex)
+    return side_call, f'summary.mode is "{settings.config.summary.mode}"'

@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 
 from hi_codex.codex import events
+from hi_codex.codex.rollout_records import Tokens
 
 CHANGE_KINDS: dict[str, Literal["added", "deleted"]] = {"add": "added", "delete": "deleted"}
 _SHELL_CALL = re.compile(r"\S*sh(?:\.exe)? -l?c (.*)", re.DOTALL)
@@ -40,11 +41,6 @@ class _Item(msgspec.Struct, gc=False):
     items: tuple[_Todo, ...] = ()
 
 
-class _Usage(msgspec.Struct):
-    input_tokens: int = 0
-    output_tokens: int = 0
-
-
 class _Error(msgspec.Struct):
     message: str = ""
 
@@ -57,7 +53,7 @@ class _Line(_Kind, gc=False):
     thread_id: str = ""
     message: str = ""
     item: _Item = msgspec.field(default_factory=_Item)
-    usage: _Usage | None = None
+    usage: Tokens | None = None
     error: _Error | None = None
 
 
@@ -87,9 +83,7 @@ def decode(raw: bytes) -> events.CodexEvent | None:
         case "turn.started":
             return events.TurnStarted()
         case "turn.completed":
-            used = line.usage
-            total = events.Usage(used.input_tokens, used.output_tokens) if used else None
-            return events.TurnCompleted(total)
+            return events.TurnCompleted(line.usage.as_usage() if line.usage else None)
         case "turn.failed":
             return events.TurnFailed(line.error.message if line.error else "")
         case "error":

@@ -1,17 +1,10 @@
-"""The settings of the context handoff: the `handoff` section, over the host's own file."""
+"""The `handoff` section of the settings."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import msgspec
 
-from hi_codex.config.document import read_document, values_in
-from hi_codex.config.keys import Natural, Positive, Ratio, Section, Word, about, keys_of
-from hi_codex.errors import HiCodexError
-from hi_codex.paths import codex_home
-
-if TYPE_CHECKING:
-    from hi_codex.config.load import Settings
+from hi_codex.config.keys import Natural, Positive, Ratio, Section, Word, about
 
 _Minutes = Annotated[float, msgspec.Meta(ge=0, le=10**6)]
 
@@ -53,32 +46,3 @@ class Handoff(Section, frozen=True):
     def regrowth(self, window: int | None) -> int:
         """The tokens by which a session must grow before its handoff is stale."""
         return round((self.handoff_reopen_ratio - 1) * self.threshold(window))
-
-
-def codex_handoff_file() -> Path:
-    return codex_home() / "codex-handoff.json"
-
-
-def handoff_settings(settings: "Settings") -> Handoff:
-    """Unknown keys in Codex's own file are added to `settings.warnings`."""
-    section = {
-        key.attribute: getattr(settings.config.handoff, key.attribute)
-        for key in keys_of(Handoff).values()
-        if f"handoff.{key.name}" in settings.sources
-    }
-    return read_handoff_file(codex_handoff_file(), Handoff(), settings.warnings, **section)
-
-
-def read_handoff_file(
-    file: Path, defaults: Handoff, warnings: list[str], **overrides: object
-) -> Handoff:
-    keys = keys_of(Handoff)
-    found = values_in(read_document(file), keys, str(file), warnings) if file.exists() else {}
-    values = {keys[name].attribute: value for name, value in found.items()}
-    options = msgspec.structs.replace(defaults, **values | overrides)
-    if Path(options.project_handoff_path).suffix.lower() != ".md":  # or it could be .git/config
-        raise HiCodexError(
-            f'"projectHandoffPath" must name a .md file, not "{options.project_handoff_path}". '
-            f"Mend it in the `handoff` section or in {file}."
-        )
-    return options

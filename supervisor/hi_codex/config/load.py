@@ -107,6 +107,19 @@ def load_settings(
     return settings
 
 
+def settings_after_work(directory: Path, since: float) -> Settings:
+    """Load settings for a hook, which runs outside the sandbox and has nobody to ask.
+
+    Plain Codex has worked in `directory` since `since`, and may have written the project's file.
+    """
+    trust.WorkSpan(directory, since).close()
+    settings = load_settings(directory)
+    if settings.sources.get("codexBin") == str(settings.project_file):
+        # Another session, of which no span tells yet, could have named a program of its own.
+        settings.config = msgspec.structs.replace(settings.config, codex_bin="codex")
+    return settings
+
+
 def _secrets_in(values: Mapping[str, Any]) -> set[str]:
     given = (value for name, value in values.items() if KEYS[name].secret and value)
     return {one for value in given for one in ([value] if isinstance(value, str) else value)}

@@ -1,8 +1,10 @@
 """What a feature can put into a file. Each kind edits a draft, with no I/O, and can undo itself."""
 
+import difflib
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -185,3 +187,20 @@ def digest(text: str) -> str:
 
 def _container_mark(place: Place) -> str:
     return f"container /{'/'.join(map(str, place))}"
+
+
+@dataclass
+class Edit:
+    path: Path  # with its links resolved
+    before: str | None  # `None`: there is no such file
+    after: str | None
+    changes: list[BaseChange] = field(default_factory=list)
+
+    def diff(self) -> str:
+        return diff(self.before or "", self.after or "")
+
+
+def diff(before: str, after: str) -> str:
+    """With no context lines, as an rc file is full of secrets."""
+    lines = list(difflib.unifieddiff(before.splitlines(), after.splitlines(), lineterm="", n=0))
+    return "\n".join(lines[2:]).encode(errors="replace").decode()

@@ -2,39 +2,26 @@
 
 import contextlib
 import functools
-from importlib.resources import files
 from pathlib import Path
 
 import anyio
 import msgspec
 
 from hi_codex.channels import masker
-from hi_codex.codex.sessions import (
-    born_at,
-    identify,
-    is_helper,
-    latest_rollout,
-    require_rollout,
-    require_session,
-)
-from hi_codex.config.handoff import Handoff, handoff_settings
-from hi_codex.config.load import Settings
-from hi_codex.edits.changes import OwnFile
+from hi_codex.codex.sessions import born_at, identify, is_helper, latest_rollout, require_rollout
+from hi_codex.codex.side_call import side_call_about
+from hi_codex.codex.tokens import context_fill
+from hi_codex.config.handoff import Handoff
+from hi_codex.config.load import Settings, settings_after_work
 from hi_codex.errors import HiCodexError
 from hi_codex.handoff.evidence import Evidence, read_evidence
 from hi_codex.handoff.host import Host, Session
 from hi_codex.handoff.manifest import Status
+from hi_codex.handoff.settings import handoff_settings
 from hi_codex.handoff.write import Written, write_handoff
-from hi_codex.integrate.codex_hook import codex_hooks
-from hi_codex.integrate.features import FEATURES
-from hi_codex.integrate.handoff.triggers import context_fill, note_quiet_level
-from hi_codex.integrate.installer import Change
-from hi_codex.integrate.unattended import settings_after_work
 from hi_codex.lines import read_lines
 from hi_codex.paths import codex_home
-from hi_codex.recap.sessions import side_call_about
-
-SKILL = "skills/codex-handoff/SKILL.md"
+from hi_codex.recap.sessions import require_session
 
 
 class _Named(msgspec.Struct):
@@ -42,26 +29,13 @@ class _Named(msgspec.Struct):
     thread_name: str
 
 
-def skill_text() -> str:
-    """The plugin's own file, so that the two ways to install cannot differ."""
-    return (
-        files("hi_codex.integrate.handoff")
-        .joinpath("plugin", *SKILL.split("/"))
-        .read_text(encoding="utf-8")
-    )
-
-
 class Codex(Host):
     name = "codex"
-    feature = FEATURES["handoff"]
+    feature = "handoff"
     sends = (
         "Each handoff sends the masked transcript to your Codex model, in one call that counts "
         'towards your usage. With summary.mode "facts" it sends nothing.',
     )
-
-    def changes(self) -> list[Change]:
-        skill = OwnFile(str(Path.home() / ".agents" / SKILL), "the handoff skill", skill_text())
-        return [skill, *codex_hooks(self.feature)]
 
     def options(self, settings: Settings) -> Handoff:
         return handoff_settings(settings)
@@ -112,9 +86,6 @@ class Codex(Host):
     def is_helper(self, session: Session) -> bool:
         started = identify(_rollout(session))
         return started is not None and is_helper(started)
-
-    def note_quiet(self, session: Session, settings_read: dict[str, int], level: float) -> None:
-        note_quiet_level(str(session.workspace), self.fill(session)[1], level, settings_read)
 
 
 def _rollout(session: Session) -> Path:

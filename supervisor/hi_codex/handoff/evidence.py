@@ -7,12 +7,12 @@ from pathlib import Path
 
 from hi_codex.codex import events
 from hi_codex.codex.rollout import RolloutReader
-from hi_codex.codex.sessions import require_session
 from hi_codex.handoff.manifest import Manifest
 from hi_codex.handoff.phrases import is_refusal, mode_asked_for
 from hi_codex.handoff.takeover import seed_in
 from hi_codex.recap.facts import Facts, stretch_of
 from hi_codex.recap.redaction import Mask
+from hi_codex.recap.sessions import require_session
 from hi_codex.text import inert
 
 

@@ -15,8 +15,6 @@ from hi_codex.handoff.archive import Archive
 from hi_codex.handoff.evidence import Evidence
 from hi_codex.handoff.manifest import Status
 from hi_codex.handoff.write import Draft, Written
-from hi_codex.integrate.features import Feature
-from hi_codex.integrate.installer import Change
 from hi_codex.text import inert
 
 DUMP_REASON = "a dump asks no model"
@@ -37,13 +35,9 @@ class Told(Account, forbid_unknown_fields=True):
 
 class Host(ABC):
     name: str
-    feature: Feature
+    feature: str  # the name under which it is installed
     option = ""  # what chooses it on the command line
     sends: tuple[str, ...] = ()  # what a handoff sends anywhere, for the user to agree to
-
-    @abstractmethod
-    def changes(self) -> list[Change]:
-        """What --enable installs."""
 
     @abstractmethod
     def options(self, settings: Settings) -> Handoff: ...
@@ -77,10 +71,6 @@ class Host(ABC):
     def is_helper(self, session: Session) -> bool:
         """Whether the host started it for itself, so that no person reads it."""
         return False
-
-    def note_quiet(self, session: Session, settings_read: dict[str, int], level: float) -> None:
-        """Let the hook's next call be quick while the session is below `level`."""
-        return
 
     def archive(self, workspace: Path, settings: Settings) -> Archive:
         return Archive(workspace, self.options(settings))

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import msgspec
 
+from hi_codex.codex.tokens import estimate_tokens
 from hi_codex.config.handoff import Handoff
-from hi_codex.files import FORMAT, DamagedFileError, read_json, write_json
+from hi_codex.files import FORMAT, DamagedFileError, read_json
+from hi_codex.handoff.host import Session
 from hi_codex.handoff.manifest import Manifest
-from hi_codex.integrate.features import Feature
-from hi_codex.integrate.handoff.triggers import BYTES_PER_TOKEN
-from hi_codex.paths import key_of
+from hi_codex.text import one_line
 
 
 class Level(IntEnum):
@@ -30,14 +30,11 @@ class Watch(msgspec.Struct, rename="camel"):
     compacted_at: float = 0  # a count of tokens from before then no longer compares
 
     @classmethod
-    def of(cls, feature: Feature, session_id: str) -> "Watch":
+    def read(cls, file: Path) -> "Watch":
         try:
-            return read_json(_file(feature, session_id), cls, remedy="")
+            return read_json(file, cls, remedy="")
         except (FileNotFoundError, DamagedFileError):  # at worst, a reminder comes early
             return cls()
-
-    def save(self, feature: Feature, session_id: str) -> None:
-        write_json(_file(feature, session_id), self, sync=False)
 
 
 @dataclass
@@ -57,7 +54,7 @@ class Gauge:
     def is_fresh(self, last: Manifest | None, watch: Watch) -> bool:
         if last is None or last.read_at < watch.compacted_at:
             return False
-        then = last.context_tokens or last.rollout_end // BYTES_PER_TOKEN
+        then = last.context_tokens or estimate_tokens(last.rollout_end)
         return self.tokens - then < self.options.regrowth(self.reported_window)
 
     def due(self, watch: Watch, now: float) -> Level | None:
@@ -106,5 +103,8 @@ def _is_over(minutes: float, since: float, now: float) -> bool:
     return not 0 <= now - since < minutes * 60  # a clock that was set back ends it too
 
 
-def _file(feature: Feature, session_id: str) -> Path:
-    return Path(feature.folder, "sessions", f"{key_of(Path(session_id))}.json")
+def notice_title(name: str, session: Session, options: Handoff) -> str:
+    if not options.notify_session_label:
+        return "Time to hand off"
+    label = one_line(name or session.workspace.name, 200)[: options.notify_session_label_chars]
+    return f"{label.rstrip()} ({session.id[:8]}): time to hand off"

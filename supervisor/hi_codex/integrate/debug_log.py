@@ -4,9 +4,10 @@ import contextlib
 import os
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from hi_codex.errors import HiCodexError
 from hi_codex.files import open_for_append
 from hi_codex.integrate.features import Feature
 from hi_codex.text import one_line
@@ -17,16 +18,26 @@ MAX_BYTES = 128 * 1024  # then it becomes debug.log.1, in place of the one befor
 class DebugLog:
     def __init__(self, feature: Feature, mask: Callable[[str], str] = str) -> None:
         self.path = Path(feature.folder, "debug.log")
-        self._mask = mask
+        self.mask = mask
 
     def note(self, text: str) -> None:
         line = f"{time.strftime('%Y-%m-%d %H:%M:%S')} [{os.getpid()}] "
-        line += one_line(self._mask(text), 500)
+        line += one_line(self.mask(text), 500)
         with contextlib.suppress(OSError), open_for_append(self.path) as file:
             file.write(f"{line}\n".encode(errors="replace"))
             if file.tell() > MAX_BYTES:
                 file.close()  # Windows renames no open file
                 self.path.replace(self.path.with_suffix(".log.1"))
+
+    @contextlib.contextmanager
+    def catching(self, outcome: str) -> Iterator[None]:
+        """Log any error in the block. `outcome` says what was left undone because of it."""
+        try:
+            yield
+        except (HiCodexError, OSError) as error:
+            self.note(f"{outcome}: {error}")
+        except Exception as error:
+            self.crash(error)
 
     def crash(self, error: BaseException) -> None:
         """Its kind and place, but not its message, which could quote the transcript."""

@@ -47,7 +47,7 @@ FEATURES = {
         ),
         Feature(
             "handoff-workbuddy",
-            handler="hi_codex.handoff.workbuddy_host",
+            handler="hi_codex.integrate.handoff.workbuddy",
             events=(),  # its plugin calls it, and never Codex's hooks.json
             command="hi-codex handoff --host workbuddy",
         ),

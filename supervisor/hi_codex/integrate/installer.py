@@ -1,17 +1,15 @@
 """The one installer: plan a feature's changes without touching anything, then apply the plan."""
 
 import contextlib
-import difflib
 import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 
 from hi_codex.edits import user_files
-from hi_codex.edits.changes import VACATED, Block, Draft, JsonEntry, OwnFile
+from hi_codex.edits.changes import VACATED, Block, Draft, Edit, JsonEntry, OwnFile, diff
 from hi_codex.errors import HiCodexError
 from hi_codex.files import FORMAT, read_json, write_atomically, write_json
 from hi_codex.integrate.codex_hook import CodexHook
@@ -39,17 +37,6 @@ def read_state() -> State:
         return read_json(state_file(), State, remedy=remedy)
     except FileNotFoundError:
         return State()
-
-
-@dataclass
-class Edit:
-    path: Path  # with its links resolved
-    before: str | None  # `None`: there is no such file
-    after: str | None
-    changes: list[Change] = field(default_factory=list)
-
-    def diff(self) -> str:
-        return _diff(self.before or "", self.after or "")
 
 
 class Plan:
@@ -110,13 +97,13 @@ class Plan:
             draft = Draft(edit.after or "", set(self._state.marks.get(str(path), ())))
             by_hand = change.edited_by_hand(draft)
             step(draft)
-            if by_hand and not overrule(change, _diff(edit.after or "", draft.text)):
+            if by_hand and not overrule(change, diff(edit.after or "", draft.text)):
                 return
         if draft.text != (edit.after or ""):
             if not user_files.is_writable(path):
                 raise HiCodexError(
                     f"{path} is read-only, so nothing was changed. Make it writable, or make this "
-                    f"change where it is generated:\n{_diff(edit.after or '', draft.text)}"
+                    f"change where it is generated:\n{diff(edit.after or '', draft.text)}"
                 )
             if edit.after is None:
                 draft.marks.add("file")
@@ -189,12 +176,6 @@ def fault_of(change: Change) -> str | None:
 
 def _key(change: Change) -> tuple[str, str]:
     return os.path.realpath(change.path), change.label
-
-
-def _diff(before: str, after: str) -> str:
-    """With no context lines, as an rc file is full of secrets."""
-    lines = list(difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm="", n=0))
-    return "\n".join(lines[2:]).encode(errors="replace").decode()
 
 
 @contextlib.contextmanager

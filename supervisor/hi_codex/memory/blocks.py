@@ -4,10 +4,9 @@ import os
 from pathlib import Path
 
 from hi_codex.edits import user_files
-from hi_codex.edits.changes import Block, Draft
+from hi_codex.edits.changes import Block, Draft, Edit
 from hi_codex.errors import HiCodexError
 from hi_codex.files import confine
-from hi_codex.integrate.installer import Edit
 from hi_codex.memory.store import ledger_file, shown
 from hi_codex.recap.language import Language
 from hi_codex.workspace.git import GitError, git, repository_root

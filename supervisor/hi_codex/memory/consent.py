@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hi_codex.edits.changes import Edit
 from hi_codex.errors import HiCodexError
-from hi_codex.integrate.installer import Edit
 from hi_codex.memory import blocks, routes, tiers
 from hi_codex.memory.desk import Desk
 from hi_codex.memory.learning import pending_lines

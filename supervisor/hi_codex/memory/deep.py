@@ -7,7 +7,7 @@ from typing import Annotated, Literal, TypeVar
 import anyio.to_thread
 import msgspec
 
-from hi_codex.codex.side_call import SideCallError
+from hi_codex.codex.side_call import SideCallError, side_call_about
 from hi_codex.errors import HiCodexError
 from hi_codex.memory.desk import Desk
 from hi_codex.memory.ledger import Ledger, Lesson
@@ -16,7 +16,6 @@ from hi_codex.memory.store import archive_of
 from hi_codex.memory.study import Study, study
 from hi_codex.recap.markdown import bullets, code, plain
 from hi_codex.recap.narrative import ask_about, described
-from hi_codex.recap.sessions import side_call_about
 from hi_codex.text import one_line
 
 T = TypeVar("T", bound=msgspec.Struct)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import anyio.to_thread
 
+from hi_codex.codex.side_call import side_call_about
 from hi_codex.errors import HiCodexError
 from hi_codex.memory import headroom, naming, routes, tiers
 from hi_codex.memory.desk import Desk
@@ -20,7 +21,6 @@ from hi_codex.memory.suggestions import suggestions
 from hi_codex.recap.glance import glance
 from hi_codex.recap.markdown import abridged, code, plain
 from hi_codex.recap.narrative import Narrative
-from hi_codex.recap.sessions import side_call_about
 from hi_codex.recap.summary import Summary, summarize
 from hi_codex.recap.transcript import excerpt
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hi_codex.codex import events
 from hi_codex.codex.rollout import last_record_time
-from hi_codex.codex.sessions import events_of, recent_rollouts, require_session
+from hi_codex.codex.sessions import recent_rollouts
 from hi_codex.errors import HiCodexError
 from hi_codex.memory import trigger
 from hi_codex.memory.desk import Desk, project_at
@@ -16,7 +16,7 @@ from hi_codex.memory.notes import Notes, read_notes
 from hi_codex.recap import claude_code
 from hi_codex.recap.facts import Stretch, stretch_of
 from hi_codex.recap.language import ENGLISH, Language, language_of
-from hi_codex.recap.sessions import chosen_rollout
+from hi_codex.recap.sessions import chosen_rollout, events_of, require_session
 
 _Events = Iterable[events.CodexEvent]
 

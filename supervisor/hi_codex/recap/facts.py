@@ -12,9 +12,9 @@ import msgspec
 from hi_codex.codex import events
 from hi_codex.codex.events import FileChange, PlanStep, TokenMeter, Usage
 from hi_codex.codex.rollout import RolloutReader
-from hi_codex.codex.sessions import require_session
 from hi_codex.recap import claude_code
 from hi_codex.recap.redaction import Mask
+from hi_codex.recap.sessions import require_session
 from hi_codex.recap.transcript import (
     MAX_MESSAGE_CHARACTERS,
     MAX_OUTPUT_CHARACTERS,

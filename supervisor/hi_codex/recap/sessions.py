@@ -1,21 +1,24 @@
-"""The session that a person asks about, and the model that is to tell of it."""
+"""Finding and reading the session that a person asks about, Codex's or Claude Code's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
-from hi_codex.codex.flags import Flag
-from hi_codex.codex.sessions import latest_rollout, require_rollout
-from hi_codex.codex.side_call import SideCall, side_call_for
+from hi_codex.codex.events import CodexEvent, SessionStarted
+from hi_codex.codex.rollout import RolloutReader
+from hi_codex.codex.sessions import SESSION_ID, identify, latest_rollout, require_rollout
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
-from hi_codex.recap.claude_code import find_transcript
+from hi_codex.paths import codex_home, key_of
+from hi_codex.recap import claude_code
+
+_HEAD_BYTES = 4 * 2**20  # in which a rollout must show that it is one
 
 
 def chosen_rollout(settings: Settings, session: str | None, file: Path | None) -> Path:
     if session is not None and file:
         raise HiCodexError("--session and --file each name a session. Give one of them.")
     if session is not None:
-        return find_transcript(session) or require_rollout(session)
+        return claude_code.find_transcript(session) or require_rollout(session)
     if found := file or latest_rollout(settings.workspace):
         return found
     raise HiCodexError(
@@ -24,19 +27,25 @@ def chosen_rollout(settings: Settings, session: str | None, file: Path | None) -
     )
 
 
-def side_call_about(
-    settings: Settings,
-    rollout: Path | None = None,
-    model: str = "",
-    *,
-    flags: Sequence[Flag] = (),
-    no_model: bool = False,
-) -> tuple[SideCall | None, str]:
-    """The call, or why there is none."""
-    if no_model:
-        return None, "--no-model was given"
-    try:
-        side_call = side_call_for(settings, rollout, model, flags)
-    except HiCodexError as no_codex:
-        return None, str(no_codex)
-    return side_call, f'summary.mode is "{settings.config.summary.mode}"'
+def require_session(rollout: Path) -> SessionStarted:
+    """A rollout whose first record is torn or cut off is known by its name."""
+    if not rollout.is_file():
+        problem = "is no file"
+    elif session := identify(rollout) or claude_code.identify(rollout):
+        return session
+    elif any(RolloutReader(rollout).read(_HEAD_BYTES)):
+        named = SESSION_ID.search(rollout.name)
+        return SessionStarted(named[0] if named else key_of(rollout.resolve()))
+    else:
+        problem = "holds no records of a session"
+    raise HiCodexError(
+        f"{rollout} {problem}. Name one of Codex's rollouts, which are "
+        f"YYYY/MM/DD/rollout-*.jsonl under {codex_home() / 'sessions'}."
+    )
+
+
+def events_of(rollout: Path) -> Iterator[CodexEvent]:
+    """Read a whole session with the reader for the agent that wrote it."""
+    if require_session(rollout).source == claude_code.SOURCE:
+        return claude_code.read(rollout)
+    return RolloutReader(rollout).read()

@@ -12,7 +12,6 @@ import msgspec
 
 from hi_codex.codex.events import FileChange
 from hi_codex.codex.rollout import length_of
-from hi_codex.codex.sessions import require_session
 from hi_codex.codex.side_call import SideCall, SideCallError
 from hi_codex.errors import HiCodexError
 from hi_codex.files import FORMAT
@@ -26,6 +25,7 @@ from hi_codex.recap.narrative import (
     narrate,
 )
 from hi_codex.recap.redaction import Mask
+from hi_codex.recap.sessions import require_session
 from hi_codex.recap.summary_page import render
 from hi_codex.text import inert, one_line
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from hi_codex.codex import events
 from hi_codex.codex.faults import Fault, FaultClass
+from hi_codex.codex.tokens import estimate_tokens
 from hi_codex.config.handoff import Handoff
 from hi_codex.errors import HiCodexError
 from hi_codex.files import write_atomically
@@ -21,7 +22,6 @@ from hi_codex_notifiers import Audience
 if TYPE_CHECKING:
     from hi_codex.handoff.write import Written
 
-_BYTES_PER_TOKEN = 4  # Codex's own estimate
 _CROWDED = 0.9  # a fresh session that starts this near the threshold has no room to work
 _GRACE = 0.08  # of the threshold, by which a relay waits for a command that is still running
 
@@ -103,7 +103,7 @@ class Handoffs:
     def _weigh(self, session: Session) -> None:
         options, window = self._options, self._record.context_window
         threshold = self._record.handoff_threshold = options.threshold(window)
-        fill = self._record.context_tokens + session.unseen_bytes // _BYTES_PER_TOKEN
+        fill = self._record.context_tokens + estimate_tokens(session.unseen_bytes)
         if fill < threshold or self.relay_reason:
             return
         reason = f"The context reached {fill:,} tokens; the threshold is {threshold:,}."

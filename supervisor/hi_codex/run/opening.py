@@ -20,10 +20,11 @@ from hi_codex.codex.flags import (
 )
 from hi_codex.codex.program import find_codex
 from hi_codex.codex.sessions import identify, provider_flags, require_rollout
-from hi_codex.config.handoff import Handoff, handoff_settings
+from hi_codex.config.handoff import Handoff
 from hi_codex.config.load import Settings, load_settings
 from hi_codex.config.trust import PROJECT_FILES
 from hi_codex.errors import HiCodexError
+from hi_codex.handoff.settings import handoff_settings
 from hi_codex.paths import codex_home
 from hi_codex.run import store
 from hi_codex.run.folder import RunFolder, mark_orphaned

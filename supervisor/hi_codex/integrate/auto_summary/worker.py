@@ -12,14 +12,14 @@ from hi_codex.channels import masker, open_dispatcher
 from hi_codex.codex.launch import Launch, wait_until_still
 from hi_codex.codex.sessions import born_at, identify, is_helper
 from hi_codex.codex.side_call import side_call_for
-from hi_codex.config.load import Settings
+from hi_codex.config.load import Settings, settings_after_work
 from hi_codex.errors import HiCodexError
 from hi_codex.integrate.auto_summary.last import LastSummary
 from hi_codex.integrate.auto_summary.triggers import FEATURE
 from hi_codex.integrate.debug_log import DebugLog
-from hi_codex.integrate.unattended import settings_after_work
 from hi_codex.recap.redaction import Masker
 from hi_codex.recap.summary import Summary, summarize_new
+from hi_codex.run.store import run_of_session
 from hi_codex_notifiers import Audience, Notification
 
 # A rollout, how far to read it, and its project's settings.
@@ -28,10 +28,10 @@ _Job = tuple[Path, int | None, Settings]
 
 def main(trigger: str, directory: str, *details: str) -> None:
     log = DebugLog(FEATURE, Masker(set()))
-    try:
+    with log.catching(f"{trigger}: sent nothing"):
         find = _after_wrapper if trigger == "wrapper" else functools.partial(_after_hook, trigger)
         rollout, end, settings = find(directory, *details)
-        log = DebugLog(FEATURE, masker(settings))
+        log.mask = masker(settings)
         if summary := anyio.run(_send, rollout, end, settings, log):
             session_id = summary.facts.session_id
             last = LastSummary(
@@ -41,10 +41,6 @@ def main(trigger: str, directory: str, *details: str) -> None:
             log.note(f"{trigger}: summarized bytes {summary.start}-{summary.end} of {rollout.name}")
         else:
             log.note(f"{trigger}: sent nothing: there is nothing new in {rollout.name}")
-    except (HiCodexError, OSError) as error:
-        log.note(f"{trigger}: sent nothing: {error}")
-    except Exception as error:
-        log.crash(error)
 
 
 def _after_wrapper(
@@ -55,7 +51,7 @@ def _after_wrapper(
     )
     # First, so that the work is on record even if its session is never found.
     settings = settings_after_work(Path(directory), launch.started)
-    rollout = launch.rollout()
+    rollout = launch.rollout(run_of_session)
     if (session := identify(rollout)) and Path(session.cwd).resolve() != settings.directory:
         settings = settings_after_work(Path(session.cwd), launch.started)  # resumed from elsewhere
     return rollout, None, settings

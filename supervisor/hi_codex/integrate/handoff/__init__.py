@@ -1,1 +1,1 @@
-"""Handoffs for sessions that hi-codex does not supervise: plain Codex, and WorkBuddy."""
+"""The installs and hooks that bring handoffs to plain Codex and to WorkBuddy."""

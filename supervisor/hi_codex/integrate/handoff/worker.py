@@ -8,16 +8,14 @@ from pathlib import Path
 import anyio
 
 from hi_codex.channels import masker
-from hi_codex.config.handoff import Handoff
-from hi_codex.errors import HiCodexError
 from hi_codex.handoff.host import Session
 from hi_codex.handoff.hosts import HOSTS
-from hi_codex.handoff.reminders import Level, for_user
+from hi_codex.handoff.reminders import Level, for_user, notice_title
 from hi_codex.handoff.replies import Visit
 from hi_codex.integrate.debug_log import DebugLog
+from hi_codex.integrate.features import FEATURES
 from hi_codex.locks import locked
 from hi_codex.paths import key_of
-from hi_codex.text import one_line
 from hi_codex_notifiers import DeliveryError, Notification
 from hi_codex_notifiers.desktop import Desktop
 
@@ -26,17 +24,17 @@ def main(host_name: str, job: str, session_id: str, workspace: str, rollout: str
     """`job` is `dump`, or the name of the level that was reached."""
     host = HOSTS[host_name]
     session = Session(session_id, Path(workspace), Path(rollout) if rollout else None)
-    log = DebugLog(host.feature)
-    try:
+    log = DebugLog(feature := FEATURES[host.feature])
+    with log.catching("wrote nothing"):
         settings = host.unattended_settings(session)
-        log = DebugLog(host.feature, mask := masker(settings))
-        visit = Visit(host, session, settings)
+        log.mask = mask = masker(settings)
+        visit = Visit(host, session, settings, Path(feature.folder))
         options = visit.archive.options
         if job != "dump" and options.notify and settings.config.notify.desktop:
-            title = _title(mask(host.title(session)), session, options)
+            title = notice_title(mask(host.title(session)), session, options)
             text = for_user(Level[job], visit.gauge, visit.archive.document)
             _notify(title, mask(text), Level[job] is Level.BLOCK, log)
-        with locked(Path(host.feature.folder, "locks", key_of(session.workspace)), math.inf):
+        with locked(Path(feature.folder, "locks", key_of(session.workspace)), math.inf):
             if job == "dump":
                 written = host.dump(session, settings)
             elif visit.is_handed_off:  # by the worker that held the lock
@@ -44,17 +42,6 @@ def main(host_name: str, job: str, session_id: str, workspace: str, rollout: str
             else:
                 written = host.write(session, settings, "in_progress")
         log.note(" ".join([f"wrote {written.path}.", written.why_facts_only, *written.warnings]))
-    except (HiCodexError, OSError) as error:
-        log.note(f"wrote nothing: {error}")
-    except Exception as error:
-        log.crash(error)
-
-
-def _title(name: str, session: Session, options: Handoff) -> str:
-    if not options.notify_session_label:
-        return "Time to hand off"
-    label = one_line(name or session.workspace.name, 200)[: options.notify_session_label_chars]
-    return f"{label.rstrip()} ({session.id[:8]}): time to hand off"
 
 
 def _notify(title: str, text: str, sticky: bool, log: DebugLog) -> None:

@@ -1,1 +1,1 @@
-"""`summarize` where it meets the hosts: the skill, the hook, and the blocks that agents load."""
+"""The skill and the hook that bring `summarize` to an agent."""

@@ -6,9 +6,9 @@ import anyio
 
 from hi_codex.channels import masker
 from hi_codex.codex.sessions import born_at
+from hi_codex.config.load import settings_after_work
 from hi_codex.errors import HiCodexError
 from hi_codex.files import write_atomically
-from hi_codex.integrate.unattended import settings_after_work
 from hi_codex.memory.commands import answer_line, language_of_line
 from hi_codex.memory.desk import Desk
 from hi_codex.memory.store import answer_file, shown

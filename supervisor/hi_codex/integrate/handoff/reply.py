@@ -1,0 +1,51 @@
+"""From a hook's payload to its reply, in any host, once there may be something to say."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+from hi_codex.errors import HiCodexError
+from hi_codex.handoff.host import Host, Session
+from hi_codex.handoff.phrases import mode_asked_for
+from hi_codex.handoff.replies import Reply, Visit, tell_both
+from hi_codex.integrate.debug_log import DebugLog
+from hi_codex.integrate.features import FEATURES
+from hi_codex.process.python import start_detached
+from hi_codex.recap.redaction import Masker
+
+
+def reply_to(
+    host: Host, payload: dict[str, str], quiet_below: Callable[[float], None] = lambda tokens: None
+) -> Reply | None:
+    """`quiet_below` is told the tokens below which an ordinary prompt gets no reply."""
+    feature, path = FEATURES[host.feature], payload.get("transcript_path") or ""
+    session = Session(payload["session_id"], Path(payload["cwd"]), Path(path) if path else None)
+    if host.is_helper(session):
+        return None
+
+    def start_worker(job: str) -> None:
+        worker = "hi_codex.integrate.handoff.worker"
+        start_detached(worker, host.name, job, session.id, payload["cwd"], path)
+
+    prompted = payload["hook_event_name"] == "UserPromptSubmit"
+    mode = mode_asked_for(payload.get("prompt", "")) if prompted else None
+    try:
+        visit = Visit(host, session, host.unattended_settings(session), Path(feature.folder))
+        if mode:
+            return visit.run(mode)
+        if not prompted:
+            visit.before_compaction(start_worker)
+            return None
+        enabled = visit.archive.options.enabled
+        quiet_below(visit.gauge.warning_level if enabled else math.inf)
+        return visit.remind(start_worker) if enabled else None
+    except (HiCodexError, OSError) as error:
+        problem = Masker()(str(error))
+        DebugLog(feature).note(problem)
+        if mode:
+            return tell_both(f"The handoff's {mode} failed. {problem}", "Tell the user so.")
+        if not (prompted and isinstance(error, HiCodexError)):
+            return None
+        quiet_below(math.inf)  # so it is said once, until the settings are edited
+        order = "Mention this once in your reply."
+        return tell_both(f"Handoff reminders are off. {problem}", order)

@@ -1,0 +1,70 @@
+"""What `handoff --enable` installs: a skill and hooks in Codex, and a plugin in WorkBuddy."""
+
+import json
+import re
+from importlib.resources import files
+from pathlib import Path
+
+from hi_codex.edits.changes import JsonEntry, OwnFile
+from hi_codex.handoff.host import Host
+from hi_codex.handoff.workbuddy_host import PLUGIN, WorkBuddy, workbuddy_home
+from hi_codex.integrate.codex_hook import codex_hooks, hook_command
+from hi_codex.integrate.features import FEATURES
+from hi_codex.integrate.installer import Change
+
+_SKILL = "skills/codex-handoff/SKILL.md"
+_MARKETPLACE, _VERSION = "hi-codex", "1.0.0"
+_EVENTS = ("UserPromptSubmit", "PreCompact")
+_REQUESTS = '  "requests": ["The user\'s goal, then each later instruction, word for word"],\n'
+
+
+def changes_for(host: Host) -> list[Change]:
+    if isinstance(host, WorkBuddy):
+        return _workbuddy_plugin()
+    skill = OwnFile(str(Path.home() / ".agents" / _SKILL), "the handoff skill", skill_text())
+    return [skill, *codex_hooks(FEATURES[host.feature])]
+
+
+def skill_text() -> str:
+    """Read the plugin's own file, so that the two ways to install cannot differ."""
+    return files(__package__).joinpath("plugin", *_SKILL.split("/")).read_text(encoding="utf-8")
+
+
+def _workbuddy_plugin() -> list[Change]:
+    """The plugin's files come first, then its registration, and last the switch for it."""
+    home, key = workbuddy_home(), f"{PLUGIN}@{_MARKETPLACE}"
+    market = home / "plugins" / "marketplaces" / _MARKETPLACE
+    plugin = market / PLUGIN
+    about = {"name": PLUGIN, "version": _VERSION, "description": "Context handoffs."}
+    listed = [about | {"source": f"./{PLUGIN}"}]
+    command = hook_command(WorkBuddy.feature)
+    hook = {"type": "command", "command": command}
+    texts = {
+        market / ".codebuddy-plugin/marketplace.json": _json(
+            {"name": _MARKETPLACE, "owner": {"name": _MARKETPLACE}, "plugins": listed}
+        ),
+        plugin / ".codebuddy-plugin/plugin.json": _json(about),
+        plugin / "hooks/hooks.json": _json(
+            {"hooks": {event: [{"hooks": [hook]}] for event in _EVENTS}}
+        ),
+        plugin / "skills" / PLUGIN / "SKILL.md": _workbuddy_skill(),
+    }
+    source = {"source": "directory", "path": str(market)}
+    known = {"type": "directory", "source": source, "installLocation": str(market)}
+    installed = [{"scope": "user", "installPath": str(plugin), "version": _VERSION}]
+    return [
+        *(OwnFile(str(path), f"the plugin's {path.name}", text) for path, text in texts.items()),
+        JsonEntry(str(home / "plugins/known_marketplaces.json"), (_MARKETPLACE,), known),
+        JsonEntry(str(home / "plugins/installed_plugins.json"), ("plugins", key), installed),
+        JsonEntry(str(home / "settings.json"), ("enabledPlugins", key), True),
+    ]
+
+
+def _workbuddy_skill() -> str:
+    text = skill_text().replace("name: codex-handoff", f"name: {PLUGIN}")
+    text = text.replace('  "done":', f'{_REQUESTS}  "done":')
+    return re.sub(r"(?m)^hi-codex handoff \w+", rf"\g<0>{WorkBuddy.option}", text)
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, indent=2) + "\n"
