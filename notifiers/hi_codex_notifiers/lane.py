@@ -11,6 +11,7 @@ from collections.abc import Callable
 import anyio
 import anyio.to_thread
 
+from hi_codex_notifiers.backoff import backoff
 from hi_codex_notifiers.channel import (
     AbsentError,
     Channel,
@@ -141,7 +142,7 @@ class Lane:
 
     async def _back_off(self, failures: int, error: DeliveryError, *, leaving: bool) -> bool:
         """False if the next try would come too late. `leaving` is as the failed try found it."""
-        step = min(FIRST_BACKOFF_SECONDS * 2 ** min(failures - 1, 20), LONGEST_BACKOFF_SECONDS)
+        step = backoff(failures, FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS)
         earliest = anyio.current_time() + (error.retry_after or 0)
         due = max(earliest, anyio.current_time() + step * random.uniform(0.5, 1))
         if not leaving:

@@ -1,7 +1,6 @@
-"""Small ways to show text, counts and times to a person."""
+"""Small ways to show text, counts and durations to a person."""
 
 import re
-import time
 
 _ESCAPES = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # colours and cursor movement
@@ -47,7 +46,3 @@ def duration(seconds: float) -> str:
     parts = [(days, "d"), (hours, "h"), (0 if days else minutes, "m")]
     parts.append((0 if days or hours else rest, "s"))
     return "".join(f"{amount}{unit}" for amount, unit in parts if amount) or "0s"
-
-
-def local_time(epoch: float) -> str:
-    return time.strftime("%a %d %b %H:%M:%S %Z", time.localtime(epoch))

@@ -7,6 +7,7 @@ import msgspec
 import pytest
 
 from benchmarks.dashboard import write_runs
+from hi_codex.clock import now
 from hi_codex.control import catalog as catalog_module
 from hi_codex.control.catalog import Catalog
 from hi_codex.control.charts import context_chart, state_band
@@ -14,7 +15,7 @@ from hi_codex.control.documents import folder_of
 from hi_codex.control.rendering import code_spans
 from hi_codex.control.story import Story
 from hi_codex.run import store
-from hi_codex.run.record import RunRecord, now
+from hi_codex.run.record import RunRecord
 from hi_codex.run.states import State
 from hi_codex_notifiers import Notification
 from tests.control.support import save_with

@@ -8,8 +8,8 @@ from urllib.parse import urlencode
 
 import pytest
 
+from hi_codex.clock import now
 from hi_codex.control.slack.mirror import read_thread
-from hi_codex.run.record import now
 from hi_codex.run.states import State
 from tests.control.slack_stand_in import (
     APP_TOKEN,

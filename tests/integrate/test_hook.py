@@ -52,7 +52,7 @@ def feature(monkeypatch):
 
 @pytest.fixture
 def submit(monkeypatch, capfd):
-    for name in hook.SILENCERS:
+    for name in ("CI", *hook.SILENCERS):
         monkeypatch.delenv(name, raising=False)
 
     def run(*words, turn="1"):
@@ -100,6 +100,13 @@ def test_a_silencing_variable_keeps_hook_and_wrapper_still(feature, submit, monk
     assert "outdated" in line
     monkeypatch.setenv(name, "1")
     assert submit() + submit("--wrapper", "0", "0") == ""
+
+
+@pytest.mark.parametrize("value", ["false", "0", ""])
+def test_a_ci_variable_that_says_no_silences_nothing(feature, submit, monkeypatch, value):
+    feature("loud", lambda payload: "acted")
+    monkeypatch.setenv("CI", value)
+    assert submit() == "acted\n"
 
 
 @pytest.mark.parametrize(

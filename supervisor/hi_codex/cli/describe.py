@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import msgspec
 
+from hi_codex.clock import local_time, now
 from hi_codex.codex.events import Question
 from hi_codex.run.notices import answer_command, outcome_lines, question_lines
-from hi_codex.run.record import RunRecord, now
-from hi_codex.text import duration, local_time, one_line, plural
+from hi_codex.run.record import RunRecord
+from hi_codex.text import duration, one_line, plural
 from hi_codex_notifiers import Notification
 
 _CHANGE_MARKS = {"added": "+", "changed": "~", "deleted": "-"}

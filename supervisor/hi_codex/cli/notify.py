@@ -3,7 +3,6 @@
 import os
 import re
 import uuid
-from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 import anyio
@@ -13,6 +12,7 @@ import typer
 from hi_codex import channels
 from hi_codex.cli.options import AsJson, ConfigFile, Directory, read_settings, trusted_settings
 from hi_codex.cli.output import on_terminal, say, say_json, tell, warn
+from hi_codex.clock import timestamp
 from hi_codex.config.keys import Url
 from hi_codex.config.load import Settings, user_file
 from hi_codex.errors import HiCodexError
@@ -54,7 +54,7 @@ async def _try_all(settings: Settings) -> list[_Trial]:
     notice = Notification(
         id=str(uuid.uuid4()),
         type="notify.test",
-        time=datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        time=timestamp(),
         title="hi-codex can reach you",
         message="This is a test, sent by `hi-codex notify-test`.",
         run={},

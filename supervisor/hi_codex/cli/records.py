@@ -13,12 +13,13 @@ from hi_codex.cli.describe import status_lines
 from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunName, Yes, read_settings
 from hi_codex.cli.output import confirm, on_terminal, say, say_json, tell, warn
 from hi_codex.cli.view import View
+from hi_codex.clock import now
 from hi_codex.config import units
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.run import store
 from hi_codex.run.folder import EventLog, RunFolder, current_record
-from hi_codex.run.record import RunRecord, now
+from hi_codex.run.record import RunRecord
 from hi_codex.text import duration, one_line, plural
 
 Everywhere = Annotated[bool, typer.Option("--all", help="Those of every workspace.")]

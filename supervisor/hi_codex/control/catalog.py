@@ -13,12 +13,13 @@ from typing import NamedTuple
 
 import msgspec
 
+from hi_codex.clock import now
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import state_dir
 from hi_codex.run import store
 from hi_codex.run.actions import Verb, verbs_for
 from hi_codex.run.folder import current_record
-from hi_codex.run.record import RunRecord, now
+from hi_codex.run.record import RunRecord
 from hi_codex.run.states import ENDED, State
 from hi_codex.run.verdict import Outcome
 from hi_codex.text import one_line

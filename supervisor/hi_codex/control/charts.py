@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from hi_codex.clock import now
 from hi_codex.control.story import Reading
-from hi_codex.run.record import RunRecord, now
+from hi_codex.run.record import RunRecord
 from hi_codex.run.states import ACTIVE, State
 
 

@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
+from hi_codex.clock import now
 from hi_codex.control.api import Search, page_of
 from hi_codex.control.catalog import Catalog, Group
 from hi_codex.control.charts import context_chart, state_band
@@ -28,7 +29,6 @@ from hi_codex.control.wire import form_of, query_of
 from hi_codex.errors import HiCodexError
 from hi_codex.run.actions import Verb, budget_remedy, verbs_for
 from hi_codex.run.notices import outcome_lines
-from hi_codex.run.record import now
 from hi_codex.run.states import State
 from hi_codex.text import cut_middle
 

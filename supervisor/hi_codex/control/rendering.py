@@ -16,8 +16,8 @@ from markdown_it.token import Token
 from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse
 
+from hi_codex.clock import now
 from hi_codex.control import wording
-from hi_codex.run.record import now
 from hi_codex.text import duration, inert, one_line, plural
 
 # Both are inlined, so that the pages that come before a sign-in need no open route for them.

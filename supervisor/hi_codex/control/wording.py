@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from hi_codex.run.record import now
+from hi_codex.clock import now
 from hi_codex.run.states import State
 from hi_codex.run.verdict import Outcome
 from hi_codex.text import duration

@@ -202,5 +202,5 @@ class Edit:
 
 def diff(before: str, after: str) -> str:
     """With no context lines, as an rc file is full of secrets."""
-    lines = list(difflib.unifieddiff(before.splitlines(), after.splitlines(), lineterm="", n=0))
+    lines = list(difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm="", n=0))
     return "\n".join(lines[2:]).encode(errors="replace").decode()

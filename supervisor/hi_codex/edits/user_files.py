@@ -2,9 +2,9 @@
 
 import os
 import stat
-import time
 from pathlib import Path
 
+from hi_codex.clock import file_stamp
 from hi_codex.files import write_atomically
 from hi_codex.paths import key_of
 
@@ -32,8 +32,7 @@ def is_writable(path: Path) -> bool:
 
 def back_up(path: Path, backups: Path) -> None:
     folder = backups / f"{path.name.lstrip('.')}-{key_of(path)[:8]}"
-    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
-    name = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(seconds))}.{nanoseconds:09}Z"
+    name = file_stamp()
     write_atomically(folder / name, path.read_bytes())
     earlier = sorted(backup for backup in folder.glob("[0-9]*") if backup.name != name)
     for backup in earlier[: 1 - BACKUPS_KEPT]:

@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
 
+from hi_codex import clock
 from hi_codex.handoff.account import Account
 from hi_codex.handoff.evidence import Evidence
 from hi_codex.handoff.manifest import Entry, Leg, Manifest
@@ -42,7 +42,7 @@ def carried(earlier: Manifest, session_id: str) -> Iterator[str]:
 def compose(
     evidence: Evidence, earlier: Manifest, account: Account | None, workspace: Path
 ) -> Manifest:
-    facts, now = evidence.facts, datetime.now(UTC)
+    facts, now = evidence.facts, clock.now()
     told = account or _standing_account(evidence, earlier)
     undone = {label.strip().upper() for label in told.reversed}
     held = [text for n, text in enumerate(earlier.decisions, 1) if f"D{n}" not in undone]

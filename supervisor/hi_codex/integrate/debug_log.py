@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from hi_codex.clock import local_time
 from hi_codex.errors import HiCodexError
 from hi_codex.files import open_for_append
 from hi_codex.integrate.features import Feature
@@ -21,8 +22,7 @@ class DebugLog:
         self.mask = mask
 
     def note(self, text: str) -> None:
-        line = f"{time.strftime('%Y-%m-%d %H:%M:%S')} [{os.getpid()}] "
-        line += one_line(self.mask(text), 500)
+        line = f"{local_time(time.time())} [{os.getpid()}] {one_line(self.mask(text), 500)}"
         with contextlib.suppress(OSError), open_for_append(self.path) as file:
             file.write(f"{line}\n".encode(errors="replace"))
             if file.tell() > MAX_BYTES:

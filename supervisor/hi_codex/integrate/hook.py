@@ -11,10 +11,11 @@ for it, so it and the handlers import only the lightest of the standard library.
 import os
 import sys
 
+from hi_codex.ci import in_ci
 from hi_codex.integrate.claims import claim
 from hi_codex.integrate.features import FEATURES, Feature
 
-SILENCERS = ("CI", "HI_CODEX_CHILD", "AGENTLAS_AUTO_SUMMARY_DISABLE", "AGENTLAS_AUTO_SUMMARY_CHILD")
+SILENCERS = ("HI_CODEX_CHILD", "AGENTLAS_AUTO_SUMMARY_DISABLE", "AGENTLAS_AUTO_SUMMARY_CHILD")
 
 
 def run_hook(words: list[str]) -> None:
@@ -37,7 +38,7 @@ def run_hook(words: list[str]) -> None:
 
 def silencer() -> str | None:
     """The variable that keeps hooks and the wrapper still, if one is set."""
-    return next((name for name in SILENCERS if os.environ.get(name)), None)
+    return "CI" if in_ci() else next(filter(os.environ.get, SILENCERS), None)
 
 
 def _dispatch(named: list[str]) -> str:

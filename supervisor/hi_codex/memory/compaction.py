@@ -1,25 +1,23 @@
 """`compact`: write all of the memory to one archive, and drop from the ledger what has sunk."""
 
-import os
-import time
 from pathlib import Path
 
 import anyio.to_thread
 
+from hi_codex.clock import file_stamp, local_day
 from hi_codex.errors import HiCodexError
 from hi_codex.files import write_atomically
 from hi_codex.memory import headroom, tiers
 from hi_codex.memory.desk import Desk
 from hi_codex.memory.ledger import DAY, Ledger
-from hi_codex.memory.pages import day, page, save_with_pages
+from hi_codex.memory.pages import page, save_with_pages
 from hi_codex.memory.store import harvests, shown
 from hi_codex.recap.markdown import code, plain
 
 
 async def compact(desk: Desk) -> str:
     tr = desk.tr
-    name = f"{time.strftime('%Y%m%dT%H%M%S', time.localtime(desk.now))}-{os.urandom(2).hex()}.md"
-    path = harvests() / "archive" / name
+    path = harvests() / "archive" / f"{file_stamp()}.md"
     text, told = await anyio.to_thread.run_sync(_archive, desk, path)
     if not text or not headroom.is_installed():
         return told
@@ -61,8 +59,8 @@ def _archive(desk: Desk, path: Path) -> tuple[str, str]:
 
 def _everything(ledger: Ledger, desk: Desk) -> str:
     sessions = (
-        f"- {day(session.time)} {code(session.project, 400)} {code(name)} {plain(session.title)}\n"
-        for name, session in ledger.sessions.items()
+        f"- {local_day(each.time)} {code(each.project, 400)} {code(name)} {plain(each.title)}\n"
+        for name, each in ledger.sessions.items()
     )
     parts = [
         page(desk.tr("Error ledger"), ledger.errors, ledger, desk),

@@ -1,9 +1,9 @@
 """The Markdown that is rendered from the ledger."""
 
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from hi_codex.clock import local_day
 from hi_codex.files import confine
 from hi_codex.memory import routes, tiers
 from hi_codex.memory.desk import Desk
@@ -96,10 +96,6 @@ def tier_fill(ledger: Ledger, project: str, tr: Language) -> str:
     )
 
 
-def day(moment: float) -> str:
-    return time.strftime("%Y-%m-%d", time.localtime(moment))
-
-
 def _record(error: Error, ledger: Ledger, desk: Desk) -> Iterator[str]:
     tr = desk.tr
     yield tr(error.tier)
@@ -107,12 +103,12 @@ def _record(error: Error, ledger: Ledger, desk: Desk) -> Iterator[str]:
         "count {count}; sessions {sessions}; last seen {day}",
         count=error.count,
         sessions=len(error.sightings),
-        day=day(max(error.times, default=error.touched)),
+        day=local_day(max(error.times, default=error.touched)),
     )
     if error.tier == "hot":
         yield tr(
             "rule since {day}; recurrences {relapses}; clean sessions {clean}; clean days {days}",
-            day=day(error.promoted),
+            day=local_day(error.promoted),
             relapses=error.relapses,
             clean=ledger.clean_sessions(error),
             days=clean_days(error, desk.now),

@@ -3,10 +3,10 @@
 import contextlib
 import os
 import re
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from hi_codex.clock import file_stamp
 from hi_codex.files import (
     DamagedFileError,
     read_json,
@@ -94,8 +94,7 @@ class Store:
             write_atomically(path, page.encode(errors="replace"), sync=False)
 
     def _set_aside(self, path: Path) -> None:
-        stamp = f"{time.strftime('%Y%m%dT%H%M%S')}-{os.urandom(2).hex()}"
-        self.set_aside.append(path.rename(path.with_name(f"{path.name}.aside-{stamp}")))
+        self.set_aside.append(path.rename(path.with_name(f"{path.name}.aside-{file_stamp()}")))
 
 
 def _load() -> Ledger:

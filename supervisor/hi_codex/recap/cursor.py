@@ -9,7 +9,8 @@ import anyio
 import msgspec
 
 from hi_codex.codex.events import TokenMeter
-from hi_codex.files import FORMAT, make_private_dir, read_json, write_json
+from hi_codex.files import FORMAT, read_json, write_json
+from hi_codex.locks import BusyError, locked
 from hi_codex.paths import key_of, state_dir
 
 _LOCK_POLL_SECONDS = 0.05
@@ -43,18 +44,11 @@ def write_cursor(session_id: str, cursor: Cursor) -> None:
 
 @contextlib.asynccontextmanager
 async def locked_cursor(session_id: str) -> AsyncIterator[Cursor]:
-    """Waits for any other holder, which a side call's timeout bounds, or its death."""
-    import filelock
-
-    path = cursor_file(session_id).with_suffix(".lock")
-    make_private_dir(path.parent)
-    lock = filelock.FileLock(path, mode=0o600)
-    while not lock.is_locked:
-        try:
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
+    """Wait for any other holder, which lasts no longer than a side call's timeout."""
+    with contextlib.ExitStack() as held:
+        while True:
+            with contextlib.suppress(BusyError):
+                held.enter_context(locked(cursor_file(session_id).with_suffix(".lock"), 0))
+                break
             await anyio.sleep(_LOCK_POLL_SECONDS)
-    try:
         yield read_cursor(session_id)
-    finally:
-        lock.release()

@@ -10,6 +10,7 @@ import anyio.lowlevel
 import anyio.to_thread
 import msgspec
 
+from hi_codex.clock import timestamp
 from hi_codex.codex.events import FileChange
 from hi_codex.codex.rollout import length_of
 from hi_codex.codex.side_call import SideCall, SideCallError
@@ -28,6 +29,7 @@ from hi_codex.recap.redaction import Mask
 from hi_codex.recap.sessions import require_session
 from hi_codex.recap.summary_page import render
 from hi_codex.text import inert, one_line
+from hi_codex_notifiers import Audience, Notification
 
 _GOAL_CHARACTERS = 1_000
 _TOO_BRIEF = "there is under 2 KB of transcript"
@@ -51,6 +53,16 @@ class Summary(msgspec.Struct, rename="camel", frozen=True, kw_only=True):
     facts: Facts
     start: int
     end: int
+
+    def notification(self) -> Notification:
+        data = {"sessionId": self.facts.session_id}
+        return Notification(
+            self.id, "summary.ready", timestamp(), self.title, self.markdown, run={}, data=data
+        )
+
+    def audiences(self) -> set[Audience]:
+        """A journal keeps only summaries that have enough work behind them."""
+        return set(Audience) - ({Audience.JOURNAL} if self.brief else set())
 
 
 async def summarize(

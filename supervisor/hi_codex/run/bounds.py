@@ -1,13 +1,14 @@
 """What a run may spend. Each bound covers the whole run, across its resumes."""
 
 import math
-import os
 
+from hi_codex.ci import in_ci
+from hi_codex.clock import local_time
 from hi_codex.config import units
 from hi_codex.config.schema import Budget
 from hi_codex.run.record import RunRecord
 from hi_codex.run.states import Ending, ExitCode, Trigger
-from hi_codex.text import duration, local_time, plural
+from hi_codex.text import duration, plural
 
 SPENT_OPENING = "The budget of"  # by which a stored record shows that its budget is spent
 
@@ -20,8 +21,7 @@ class Bounds:
         self._turns = budget.max_turns or (_TURNS_WITH_CHECK if record.checks else math.inf)
         self._tokens = units.count(budget.max_tokens) if budget.max_tokens else math.inf
         self.seconds = units.seconds(budget.max_time) if budget.max_time else math.inf
-        in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
-        self.max_wait = units.seconds(budget.max_wait or ("10m" if in_ci else "24h"))
+        self.max_wait = units.seconds(budget.max_wait or ("10m" if in_ci() else "24h"))
 
     def out_of_turns(self) -> Ending | None:
         if (turns := self._record.turns) < self._turns:

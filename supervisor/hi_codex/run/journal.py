@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from hi_codex.channels import masker, open_dispatcher
+from hi_codex.clock import now, timestamp
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.files import write_atomically
@@ -17,7 +18,6 @@ from hi_codex.run import store
 from hi_codex.run.actions import actions_for
 from hi_codex.run.folder import RunFolder
 from hi_codex.run.plan import Plan
-from hi_codex.run.record import now
 from hi_codex.run.states import Lifecycle, Trigger
 from hi_codex.text import cut_middle, inert
 from hi_codex_notifiers import Audience, Channel, Notification
@@ -154,7 +154,7 @@ class Journal:
         return Notification(
             id=next(self._ids),
             type=kind,
-            time=now().isoformat(),
+            time=timestamp(),
             title=title,
             message=self.clean(message) if message else "",
             run=self._as_saved,

@@ -5,6 +5,7 @@ import time
 
 import msgspec
 
+from hi_codex.clock import local_time
 from hi_codex.codex.events import Question
 from hi_codex.codex.faults import Fault
 from hi_codex.run.journal import MAX_TEXT, Journal
@@ -12,7 +13,7 @@ from hi_codex.run.record import RunRecord
 from hi_codex.run.retry import Pause
 from hi_codex.run.states import Ending, State, Trigger
 from hi_codex.run.verdict import Outcome
-from hi_codex.text import duration, local_time, one_line, plural
+from hi_codex.text import duration, one_line, plural
 from hi_codex_notifiers import Audience
 
 _BETWEEN_WAITING_SECONDS = 600

@@ -14,10 +14,8 @@ from hi_codex.errors import HiCodexError
 from hi_codex.run.changes import Changes
 from hi_codex.run.journal import Journal
 from hi_codex.run.notices import outcome_lines
-from hi_codex.run.record import now
 from hi_codex.run.states import Ending
 from hi_codex.text import one_line
-from hi_codex_notifiers import Audience, Notification
 
 if TYPE_CHECKING:
     from hi_codex.recap.summary import Summary
@@ -117,15 +115,7 @@ class Recaps:
         with journal.surviving("summary.md"):
             journal.folder.create()
             journal.folder.append("summary.md", f"{summary.markdown.rstrip()}\n\n".encode())
-        ready = Notification(
-            id=summary.id,
-            type="summary.ready",
-            time=now().isoformat(),
-            title=summary.title,
-            message=summary.markdown,
-            run={},
-        )
-        journal.publish(ready, *{*Audience} - ({Audience.JOURNAL} if summary.brief else set()))
+        journal.publish(summary.notification(), *summary.audiences())
 
 
 def _rollout_of(session_id: str) -> Path:

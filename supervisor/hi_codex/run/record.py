@@ -1,21 +1,18 @@
 """What a run tells the world: `run.json`. Its text is masked, and nothing is run from it."""
 
 import os
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated
 
 import msgspec
 
+from hi_codex.clock import now
 from hi_codex.codex.events import FileChange, Question, Usage
 from hi_codex.files import FORMAT
 from hi_codex.run.states import ENDED, ExitCode, State
 from hi_codex.run.verdict import Outcome
 
 RUN_ID = r"\d{8}-\d{6}-[0-9a-f]{7}"
-
-
-def now() -> datetime:
-    return datetime.now(UTC)
 
 
 def new_run_id() -> str:

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
+from hi_codex.clock import local_time
 from hi_codex.codex.faults import Fault, FaultClass
 from hi_codex.config import units
 from hi_codex.config.schema import Retry
 from hi_codex.run.states import Ending, ExitCode, Trigger
-from hi_codex.text import duration, local_time, plural
+from hi_codex.text import duration, plural
+from hi_codex_notifiers.backoff import backoff
 
 _UNKNOWN_RETRIES = 2
 _LONGEST_PROBE_SECONDS = 1800
@@ -77,8 +79,8 @@ class RetryPolicy:
             self._limited_seconds = 0
         else:
             first = max(self._retry.min_timeout_ms / 1000, 0.1)
-            seconds = min(first * 4 ** min(self._probes, 20), _LONGEST_PROBE_SECONDS)
             self._probes += 1
+            seconds = backoff(self._probes, first, _LONGEST_PROBE_SECONDS, factor=4)
         self._limited_seconds += seconds
         if self._limited_seconds > self._max_wait:
             return self._too_long(fault, now + seconds)
@@ -92,8 +94,8 @@ class RetryPolicy:
         return Ending(Trigger.FAIL, ExitCode.SPENT, reason)
 
     def _backoff(self, count: int) -> float:
-        grown = self._retry.min_timeout_ms * self._retry.factor ** min(count - 1, 100)
-        return self._jittered(min(grown, self._retry.max_timeout_ms) / 1000)
+        first, longest = self._retry.min_timeout_ms, self._retry.max_timeout_ms
+        return self._jittered(backoff(count, first, longest, self._retry.factor) / 1000)
 
     def _jittered(self, seconds: float) -> float:
         """After the cap, so that runs stay apart in a long outage too."""

@@ -7,6 +7,7 @@ from datetime import timedelta
 import anyio
 from msgspec.structs import replace
 
+from hi_codex.clock import now
 from hi_codex.codex import events
 from hi_codex.codex.faults import Fault, FaultClass
 from hi_codex.config.load import Settings
@@ -22,7 +23,7 @@ from hi_codex.run.journal import Journal
 from hi_codex.run.notices import Notices
 from hi_codex.run.plan import Turn
 from hi_codex.run.recaps import Recaps
-from hi_codex.run.record import Assumption, now
+from hi_codex.run.record import Assumption
 from hi_codex.run.retry import Pause, RetryPolicy
 from hi_codex.run.states import TABLE, Ending, ExitCode, Trigger
 from hi_codex.run.verdict import Outcome, Undecided, Unfinished, Verdict, judge, stated_assumption

@@ -6,13 +6,14 @@ from typing import Any
 
 import msgspec
 
+from hi_codex.clock import local_time
 from hi_codex.control.catalog import Row
 from hi_codex.control.wording import compact, look_of
 from hi_codex.recap.markdown import plain
 from hi_codex.recap.redaction import Mask
 from hi_codex.run.actions import Verb
 from hi_codex.run.states import ENDED, RETRYABLE, State
-from hi_codex.text import duration, local_time, plural
+from hi_codex.text import duration, plural
 from hi_codex_notifiers import Notification
 from hi_codex_notifiers.block_kit import Block, message_for
 from hi_codex_notifiers.markdown import escape

@@ -11,6 +11,7 @@ import msgspec
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError, SlackClientError
 
+from hi_codex.clock import now
 from hi_codex.config.remote import Slack
 from hi_codex.control.catalog import Catalog, Row
 from hi_codex.control.documents import folder_of
@@ -21,7 +22,6 @@ from hi_codex.files import FORMAT, read_json, write_json
 from hi_codex.recap.redaction import Mask
 from hi_codex.run import store
 from hi_codex.run.folder import EventLog
-from hi_codex.run.record import now
 from hi_codex_notifiers import Notification
 
 _RECURRING = {"run.waiting", "run.retrying", "run.limited"}

@@ -5,6 +5,8 @@ import time
 
 from slack_sdk.errors import SlackApiError
 
+from hi_codex_notifiers.backoff import backoff
+
 _LONGEST_WAIT_SECONDS = 60
 _TOKENS = "Check slack.botToken (xoxb-…) and slack.appToken (xapp-…)."
 _INVITE = "Give slack.channel the channel's id, and invite the app there with /invite."
@@ -38,11 +40,11 @@ class Patience:
         return time.monotonic() < self._until
 
     def succeeded(self) -> None:
-        self._seconds, self._until, self._told = 1, 0.0, ""
+        self._failures, self._until, self._told = 0, 0.0, ""
 
     def failed(self, error: Exception) -> None:
-        self._until = time.monotonic() + self._seconds
-        self._seconds = min(2 * self._seconds, _LONGEST_WAIT_SECONDS)
+        self._failures += 1
+        self._until = time.monotonic() + backoff(self._failures, 1, _LONGEST_WAIT_SECONDS)
         if (code := code_of(error)) != self._told:
             self._told = code
             remedy = _REMEDIES.get(code, "It will be tried again.")

@@ -3,7 +3,6 @@
 import functools
 import sys
 import time
-from datetime import UTC, datetime
 from pathlib import Path
 
 import anyio
@@ -20,7 +19,6 @@ from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.recap.redaction import Masker
 from hi_codex.recap.summary import Summary, summarize_new
 from hi_codex.run.store import run_of_session
-from hi_codex_notifiers import Audience, Notification
 
 # A rollout, how far to read it, and its project's settings.
 _Job = tuple[Path, int | None, Settings]
@@ -81,16 +79,7 @@ async def _send(
         def deliver(summary: Summary) -> None:
             if summary.brief:  # the cursor stays, so a later summary covers it
                 raise HiCodexError("there is under 2 KB of transcript")
-            notification = Notification(
-                id=summary.id,
-                type="summary.ready",
-                time=datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
-                title=summary.title,
-                message=summary.markdown,
-                run={},
-                data={"sessionId": summary.facts.session_id},
-            )
-            dispatcher.post(notification, Audience.PROGRAMS, Audience.PEOPLE, Audience.JOURNAL)
+            dispatcher.post(summary.notification(), *summary.audiences())
 
         return await summarize_new(
             rollout,

@@ -2,12 +2,12 @@
 
 import math
 import sys
-from datetime import UTC, datetime
 from pathlib import Path
 
 import anyio
 
 from hi_codex.channels import masker
+from hi_codex.clock import timestamp
 from hi_codex.handoff.host import Session
 from hi_codex.handoff.hosts import HOSTS
 from hi_codex.handoff.reminders import Level, for_user, notice_title
@@ -45,7 +45,7 @@ def main(host_name: str, job: str, session_id: str, workspace: str, rollout: str
 
 
 def _notify(title: str, text: str, sticky: bool, log: DebugLog) -> None:
-    now = datetime.now(UTC).isoformat()
+    now = timestamp()
     notice = Notification(now, "handoff.due", now, title, text, {}, data={"sticky": sticky})
     try:
         anyio.run(Desktop().send, notice)

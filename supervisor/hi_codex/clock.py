@@ -1,0 +1,27 @@
+"""The present time, and every format in which hi-codex writes a time."""
+
+import os
+import time
+from datetime import UTC, datetime
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def timestamp() -> str:
+    """Give the present time as every notification carries it: ISO 8601, in UTC."""
+    return now().isoformat()
+
+
+def local_time(epoch: float) -> str:
+    return time.strftime("%a %d %b %H:%M:%S %Z", time.localtime(epoch))
+
+
+def local_day(epoch: float) -> str:
+    return time.strftime("%Y-%m-%d", time.localtime(epoch))
+
+
+def file_stamp() -> str:
+    """Make a part of a file's name that is unique and sorts by time."""
+    return f"{now():%Y%m%dT%H%M%S.%f}Z-{os.urandom(2).hex()}"
