@@ -17,12 +17,13 @@ from unittest import mock
 import httpx
 import msgspec
 
+from hi_codex.clock import now
 from hi_codex.codex.events import FileChange, Usage
 from hi_codex.paths import codex_home
 from hi_codex.run import store
 from hi_codex.run.folder import RunFolder
 from hi_codex.run.plan import Plan, Session
-from hi_codex.run.record import RunRecord, now
+from hi_codex.run.record import RunRecord
 from hi_codex.run.states import ExitCode, State
 from hi_codex_notifiers import Notification
 

@@ -1,4 +1,4 @@
-"""The table of commands. Only the one that is asked for is imported."""
+"""Running a command line. Only the command that it names is imported."""
 
 import importlib
 import io
@@ -8,34 +8,10 @@ from typing import Any
 
 import typer
 
+from hi_codex.cli.commands import COMMANDS
 from hi_codex.cli.output import complain
 from hi_codex.errors import HiCodexError
 
-# Each is `module:name` in this package, and names a function or a `typer.Typer` group.
-COMMANDS = {
-    "run": "run:run",
-    "demo": "demo:demo",
-    "runs": "records:runs",
-    "show": "records:show",
-    "logs": "records:logs",
-    "prune": "records:prune",
-    "attach": "steer:attach",
-    "wait": "steer:wait",
-    "send": "steer:send",
-    "queue": "steer:queue",
-    "retry": "steer:retry",
-    "stop": "steer:stop",
-    "serve": "serve:serve",
-    "summary": "summary:summary",
-    "summarize": "learn:summarize",
-    "总结": "learn:summarize",
-    "handoff": "handoff:handoff",
-    "auto-summary": "auto_summary:auto_summary",
-    "notify-test": "notify:notify_test",
-    "install": "notify:install",
-    "config": "config:config",
-    "doctor": "doctor:doctor",
-}
 _HELP = """Give Codex a goal and walk away: hi-codex "make the tests pass"
 
 Anything that is not a command below is a goal. `hi-codex run --help` lists a run's options.

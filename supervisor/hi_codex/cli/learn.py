@@ -9,9 +9,9 @@ import typer
 
 from hi_codex.channels import masker
 from hi_codex.cli import installing
+from hi_codex.cli import summary_options as shared
 from hi_codex.cli.options import ConfigFile, Directory, Yes, read_settings, trusted_settings
 from hi_codex.cli.output import confirm, on_terminal, say
-from hi_codex.cli.summary import Commit, HostName, NoModel, Notes, RolloutFile, Session, Words
 from hi_codex.codex.flags import Flag
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
@@ -29,14 +29,14 @@ _EFFECT = 'Nothing runs until you send "summarize" or "总结", alone or with a 
 
 def summarize(
     context: typer.Context,
-    words: Words = None,
-    session: Session = None,
-    file: RolloutFile = None,
-    notes: Notes = False,
-    host: HostName = None,
-    no_model: NoModel = False,
+    words: shared.Words = None,
+    session: shared.Session = None,
+    file: shared.RolloutFile = None,
+    notes: shared.Notes = False,
+    host: shared.HostName = None,
+    no_model: shared.NoModel = False,
     yes: Yes = False,
-    commit: Commit = False,
+    commit: shared.Commit = False,
     shown: Annotated[str, typer.Option(hidden=True)] = "",
     enable: Annotated[bool, typer.Option("--enable", help="Install the skill.")] = False,
     disable: Annotated[bool, typer.Option("--disable", help="Remove it. Lessons stay.")] = False,

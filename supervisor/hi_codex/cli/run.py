@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from hi_codex.cli.commands import COMMANDS
 from hi_codex.cli.options import ConfigFile, Directory, Text, option, split_at_dashes, with_trust
 from hi_codex.cli.output import confirm, on_terminal, say, tell, warn
 from hi_codex.cli.sitting import Sitting, open_stdin
@@ -128,8 +129,6 @@ def _question_near_miss(word: str) -> None:
     if not word.replace("-", "").isalpha():
         return
     import difflib
-
-    from hi_codex.cli.app import COMMANDS
 
     meanings = {name: name for name in COMMANDS} | _LOOKALIKES
     if near := difflib.get_close_matches(word.lower()[:40], meanings, n=1, cutoff=0.72):

@@ -1,60 +1,36 @@
 """`hi-codex summary`: the whole of any session, on demand."""
 
 import functools
-from pathlib import Path
 from typing import Annotated
 
 import anyio
 import typer
 
 from hi_codex.channels import masker
+from hi_codex.cli import summary_options as shared
 from hi_codex.cli.options import AsJson, ConfigFile, Directory, Yes, read_settings, trusted_settings
 from hi_codex.cli.output import on_terminal, say, say_json, tell
 from hi_codex.codex.side_call import side_call_about
 from hi_codex.errors import HiCodexError
-from hi_codex.memory.hosts import HOSTS
-from hi_codex.memory.trigger import SUBCOMMANDS
 from hi_codex.recap.facts import read_stretch
 from hi_codex.recap.sessions import chosen_rollout
 from hi_codex.recap.summary import summarize
 
-Session = Annotated[
-    str | None, typer.Option("--session", metavar="UUID", help="A session of Codex or Claude Code.")
-]
-RolloutFile = Annotated[
-    Path | None, typer.Option("--file", metavar="ROLLOUT", help="A .jsonl or .jsonl.zst rollout.")
-]
-NoModel = Annotated[bool, typer.Option("--no-model", help="Facts alone: ask no model.")]
-Words = Annotated[
-    list[str] | None,
-    typer.Argument(
-        metavar="[SUBCOMMAND]",
-        help="; ".join(f"{name} ({chinese})" for name, chinese in SUBCOMMANDS.items()),
-    ),
-]
-Notes = Annotated[bool, typer.Option("--notes", help="Learn from an agent's notes on stdin.")]
-HostName = Annotated[
-    str | None, typer.Option("--host", metavar="NAME", help=f"The agent: {', '.join(HOSTS)}.")
-]
-Commit = Annotated[
-    bool, typer.Option("--commit", help="With `deep write`: commit each written file alone.")
-]
-
 
 def summary(
     context: typer.Context,
-    words: Words = None,
-    session: Session = None,
-    file: RolloutFile = None,
-    no_model: NoModel = False,
+    words: shared.Words = None,
+    session: shared.Session = None,
+    file: shared.RolloutFile = None,
+    no_model: shared.NoModel = False,
     as_json: AsJson = False,
     learn: Annotated[
         bool, typer.Option("--learn", help="Keep its lessons, or run a SUBCOMMAND on them.")
     ] = False,
-    notes: Notes = False,
-    host: HostName = None,
+    notes: shared.Notes = False,
+    host: shared.HostName = None,
     yes: Yes = False,
-    commit: Commit = False,
+    commit: shared.Commit = False,
     directory: Directory = None,
     config: ConfigFile = None,
 ) -> None:
