@@ -50,8 +50,10 @@ def git(directory: Path, *arguments: str, env: Mapping[str, str] | None = None) 
             raise NotARepositoryError(f"{directory} is not a directory.") from None
         raise GitMissingError(f"git cannot be started ({error.strerror}). Install it.") from None
     if done.returncode:
-        kind = GitRefusedError if repository_root(directory.absolute()) else NotARepositoryError
         reason = done.stderr.decode(errors="replace").strip() or f"exit code {done.returncode}"
+        # Git may speak another language, and a `.git` may be an empty folder.
+        outside = "not a git repository" in reason or not repository_root(directory.absolute())
+        kind = NotARepositoryError if outside else GitRefusedError
         raise kind(f"git failed in {directory}: {reason}")
     return os.fsdecode(done.stdout)
 
