@@ -9,7 +9,7 @@ from typing import Self
 import anyio
 
 from hi_codex_notifiers.channel import Audience, Channel, SetupError, off_loop
-from hi_codex_notifiers.lane import Lane
+from hi_codex_notifiers.channel_queue import Lane
 from hi_codex_notifiers.notification import Notification, masked
 from hi_codex_notifiers.outbox import Outbox
 from hi_codex_notifiers.plugins import Plugin

@@ -13,7 +13,7 @@ from hi_codex.control.catalog import Catalog
 from hi_codex.control.charts import context_chart, state_band
 from hi_codex.control.documents import folder_of
 from hi_codex.control.rendering import code_spans
-from hi_codex.control.story import Story
+from hi_codex.control.timeline import Story
 from hi_codex.run import store
 from hi_codex.run.record import RunRecord
 from hi_codex.run.states import State

@@ -1,6 +1,6 @@
 import pytest
 
-from hi_codex_notifiers import Dispatcher, lane
+from hi_codex_notifiers import Dispatcher, channel_queue
 from tests.notifiers.support import Server
 
 
@@ -24,7 +24,7 @@ def outbox(tmp_path):
 
 @pytest.fixture
 def dispatch(outbox, reports, monkeypatch):
-    monkeypatch.setattr(lane, "FIRST_BACKOFF_SECONDS", 0.005)
+    monkeypatch.setattr(channel_queue, "FIRST_BACKOFF_SECONDS", 0.005)
 
     def make(*channels, mask=str, **options):
         return Dispatcher(channels, outbox, mask, reports.append, **options)

@@ -4,7 +4,7 @@ import threading
 import anyio
 import pytest
 
-from hi_codex_notifiers import Action, Audience, DeliveryError, channel, dispatcher, lane
+from hi_codex_notifiers import Action, Audience, DeliveryError, channel, channel_queue, dispatcher
 from hi_codex_notifiers.outbox import Outbox
 from hi_codex_notifiers.webhook import Webhook
 from tests.notifiers.support import Fake, notice, python, raising, refusing_url, until
@@ -115,8 +115,8 @@ async def test_an_exit_cuts_a_long_backoff_short_for_a_last_try(dispatch, monkey
             raise DeliveryError("down", retryable=True)
 
     leaving = anyio.Event()
-    monkeypatch.setattr(lane, "FIRST_BACKOFF_SECONDS", 3600)
-    monkeypatch.setattr(lane, "LONGEST_BACKOFF_SECONDS", 3600)
+    monkeypatch.setattr(channel_queue, "FIRST_BACKOFF_SECONDS", 3600)
+    monkeypatch.setattr(channel_queue, "LONGEST_BACKOFF_SECONDS", 3600)
     async with dispatch(fake := Fake(fail_once)) as sender:
         sender.post(notice(), PROGRAMS)
         await until(lambda: fake.tried)
@@ -125,7 +125,7 @@ async def test_an_exit_cuts_a_long_backoff_short_for_a_last_try(dispatch, monkey
     assert fake.ids == ["n1"]
 
 
-@pytest.mark.parametrize(("retry_after", "tries"), [(None, lane.TRIES_AT_EXIT), (600, 1)])
+@pytest.mark.parametrize(("retry_after", "tries"), [(None, channel_queue.TRIES_AT_EXIT), (600, 1)])
 async def test_an_exit_stops_trying_when_nothing_can_be_gained(dispatch, retry_after, tries):
     fake = Fake(raising(DeliveryError("busy", retryable=True, retry_after=retry_after)))
     async with dispatch(fake) as sender:
@@ -152,7 +152,7 @@ async def test_the_bodys_exception_comes_out_as_it_is_after_the_drain(dispatch):
 
 
 async def test_the_queue_in_memory_is_bounded(dispatch, reports, monkeypatch):
-    monkeypatch.setattr(lane, "MAX_QUEUED", 3)
+    monkeypatch.setattr(channel_queue, "MAX_QUEUED", 3)
     async with dispatch(fake := Fake()) as sender:
         for id in "abcdef":
             sender.post(notice(id), PROGRAMS)

@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio
 import pytest
 
-from hi_codex_notifiers import Action, Audience, DeliveryError, lane
+from hi_codex_notifiers import Action, Audience, DeliveryError, channel_queue
 from hi_codex_notifiers import outbox as storage
 from hi_codex_notifiers.outbox import Outbox
 from hi_codex_notifiers.webhook import Webhook
@@ -170,7 +170,7 @@ async def test_an_old_notice_that_always_fails_does_not_block_the_rest(
     async with dispatch(fake := Fake(choke, destination="there")):
         pass
     assert fake.ids == []
-    monkeypatch.setattr(lane, "BLOCKING_SECONDS", 0)
+    monkeypatch.setattr(channel_queue, "BLOCKING_SECONDS", 0)
     async with dispatch(fake):
         pass
     assert fake.ids == ["a", "b"]

@@ -18,7 +18,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.integrate.learn.setup import changes_for, feature_of
 from hi_codex.memory import trigger
 from hi_codex.memory.commands import answer_line, perform
-from hi_codex.memory.desk import Desk
+from hi_codex.memory.context import Desk
 from hi_codex.memory.hosts import choose_host
 from hi_codex.memory.notes import MAX_BYTES
 from hi_codex.recap.language import language_of

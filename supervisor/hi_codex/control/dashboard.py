@@ -24,7 +24,7 @@ from hi_codex.control.steering import (
     require_fit,
     verb_named,
 )
-from hi_codex.control.story import Story
+from hi_codex.control.timeline import Story
 from hi_codex.control.wire import form_of, query_of
 from hi_codex.errors import HiCodexError
 from hi_codex.run.actions import Verb, budget_remedy, verbs_for

@@ -8,7 +8,7 @@ import anyio.to_thread
 from hi_codex.errors import HiCodexError
 from hi_codex.memory import compaction, consent, deep, learning, queries, trigger
 from hi_codex.memory.consent import Reply, Request
-from hi_codex.memory.desk import Desk
+from hi_codex.memory.context import Desk
 from hi_codex.recap.language import Language, language_of
 from hi_codex.text import inert
 

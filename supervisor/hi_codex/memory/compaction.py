@@ -8,7 +8,7 @@ from hi_codex.clock import file_stamp, local_day
 from hi_codex.errors import HiCodexError
 from hi_codex.files import write_atomically
 from hi_codex.memory import headroom, tiers
-from hi_codex.memory.desk import Desk
+from hi_codex.memory.context import Desk
 from hi_codex.memory.ledger import DAY, Ledger
 from hi_codex.memory.pages import page, save_with_pages
 from hi_codex.memory.store import harvests, shown

@@ -7,7 +7,7 @@ from pathlib import Path
 from hi_codex.edits.changes import Edit
 from hi_codex.errors import HiCodexError
 from hi_codex.memory import blocks, routes, tiers
-from hi_codex.memory.desk import Desk
+from hi_codex.memory.context import Desk
 from hi_codex.memory.learning import pending_lines
 from hi_codex.memory.ledger import Error, Ledger, Lesson, Success, fingerprint
 from hi_codex.memory.pages import save_with_pages

@@ -9,11 +9,11 @@ import msgspec
 
 from hi_codex.codex.side_call import SideCallError, side_call_about
 from hi_codex.errors import HiCodexError
-from hi_codex.memory.desk import Desk
+from hi_codex.memory.analysis import Study, study
+from hi_codex.memory.context import Desk
 from hi_codex.memory.ledger import Ledger, Lesson
 from hi_codex.memory.pages import entry, save_with_pages
 from hi_codex.memory.store import archive_of
-from hi_codex.memory.study import Study, study
 from hi_codex.recap.markdown import bullets, code, plain
 from hi_codex.recap.narrative import ask_about, described
 from hi_codex.text import one_line

@@ -9,18 +9,18 @@ import anyio.to_thread
 from hi_codex.codex.side_call import side_call_about
 from hi_codex.errors import HiCodexError
 from hi_codex.memory import headroom, naming, routes, tiers
-from hi_codex.memory.desk import Desk
+from hi_codex.memory.analysis import Study, study
+from hi_codex.memory.context import Desk
 from hi_codex.memory.health import TRACKS, Faults, Level, health_after
 from hi_codex.memory.ledger import NEEDS, Error, Ledger, Session, Success
 from hi_codex.memory.pages import labelled, tier_fill, write_pages
 from hi_codex.memory.recording import record
 from hi_codex.memory.report import Report, brief, whole
 from hi_codex.memory.store import archive_of, harvests_of, shown
-from hi_codex.memory.study import Study, study
 from hi_codex.memory.suggestions import suggestions
-from hi_codex.recap.glance import glance
 from hi_codex.recap.markdown import abridged, code, plain
 from hi_codex.recap.narrative import Narrative
+from hi_codex.recap.overview import glance
 from hi_codex.recap.summary import Summary, summarize
 from hi_codex.recap.transcript import excerpt
 

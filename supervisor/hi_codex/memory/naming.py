@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 import msgspec
 
 from hi_codex.memory import routes
+from hi_codex.memory.analysis import Study
 from hi_codex.memory.findings import Findings
 from hi_codex.memory.hosts import Host
 from hi_codex.memory.ledger import Cause, Kind, Ledger, Route, Success, Tag, Way, fingerprint
-from hi_codex.memory.study import Study
 from hi_codex.recap.markdown import plain
 from hi_codex.recap.narrative import Narrative, Questionnaire, described
 from hi_codex.text import one_line

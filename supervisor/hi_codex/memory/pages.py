@@ -6,7 +6,7 @@ from pathlib import Path
 from hi_codex.clock import local_day
 from hi_codex.files import confine
 from hi_codex.memory import routes, tiers
-from hi_codex.memory.desk import Desk
+from hi_codex.memory.context import Desk
 from hi_codex.memory.health import Faults
 from hi_codex.memory.ledger import Error, Ledger, Lesson, Success, by_frequency, clean_days
 from hi_codex.memory.store import harvests, harvests_of

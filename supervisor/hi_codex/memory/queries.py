@@ -1,7 +1,7 @@
 """`stats`, `ledger` and `knowledge`: what the ledger holds."""
 
 from hi_codex.memory import routes, tiers
-from hi_codex.memory.desk import Desk
+from hi_codex.memory.context import Desk
 from hi_codex.memory.ledger import Error, Lesson, by_frequency
 from hi_codex.memory.pages import entry, page, tier_fill
 from hi_codex.recap.markdown import bullets, code

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from hi_codex.memory.health import Faults, Level
 from hi_codex.memory.store import shown
-from hi_codex.recap.glance import Glance
 from hi_codex.recap.language import Language
 from hi_codex.recap.markdown import plain
+from hi_codex.recap.overview import Glance
 from hi_codex.text import one_line
 
 MAX_LINES = 25  # but for annotations and pending items

@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Iterator
 
 from hi_codex.memory import tiers
-from hi_codex.memory.desk import Desk
+from hi_codex.memory.analysis import Study
+from hi_codex.memory.context import Desk
 from hi_codex.memory.ledger import NEEDS, Error, Ledger, Sighting, by_frequency, clean_days
-from hi_codex.memory.study import Study
-from hi_codex.recap.glance import listed
+from hi_codex.recap.overview import listed
 
 ADVICE = (
     _RELAPSED := "Remove the cause, as its rule has not helped",

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from hi_codex.recap.facts import CommandResult, Facts
-from hi_codex.recap.glance import glance
 from hi_codex.recap.language import ENGLISH
 from hi_codex.recap.markdown import abridged, bullets, code, plain, verbatim
 from hi_codex.recap.narrative import Narrative
+from hi_codex.recap.overview import glance
 from hi_codex.text import cut_middle, one_line, plural
 
 _MOST_FILES = 30

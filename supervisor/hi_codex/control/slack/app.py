@@ -18,9 +18,9 @@ from starlette.routing import Route
 
 from hi_codex.config.remote import Slack
 from hi_codex.control.catalog import Catalog
+from hi_codex.control.slack.failures import Patience
 from hi_codex.control.slack.inbound import Inbound
 from hi_codex.control.slack.mirror import Mirror
-from hi_codex.control.slack.trouble import Patience
 from hi_codex.control.steering import Refusal
 from hi_codex.control.wire import as_json, form_of, json_in
 from hi_codex.errors import HiCodexError

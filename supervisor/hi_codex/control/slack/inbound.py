@@ -16,7 +16,7 @@ from slack_sdk.errors import SlackClientError
 from hi_codex.config.remote import Slack
 from hi_codex.control.catalog import Catalog
 from hi_codex.control.slack.cards import BUTTON_PREFIX
-from hi_codex.control.slack.trouble import code_of
+from hi_codex.control.slack.failures import code_of
 from hi_codex.control.steering import carry_out, command_for, record_of, require_fit
 from hi_codex.errors import HiCodexError
 from hi_codex.recap.redaction import Mask

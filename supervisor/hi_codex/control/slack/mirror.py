@@ -16,7 +16,7 @@ from hi_codex.config.remote import Slack
 from hi_codex.control.catalog import Catalog, Row
 from hi_codex.control.documents import folder_of
 from hi_codex.control.slack import cards
-from hi_codex.control.slack.trouble import Patience, code_of
+from hi_codex.control.slack.failures import Patience, code_of
 from hi_codex.errors import HiCodexError
 from hi_codex.files import FORMAT, read_json, write_json
 from hi_codex.recap.redaction import Mask

@@ -9,10 +9,10 @@ from hi_codex.codex.sessions import born_at
 from hi_codex.config.load import settings_after_work
 from hi_codex.errors import HiCodexError
 from hi_codex.files import write_atomically
+from hi_codex.memory.analysis import has_work
 from hi_codex.memory.commands import answer_line, language_of_line
-from hi_codex.memory.desk import Desk
+from hi_codex.memory.context import Desk
 from hi_codex.memory.store import answer_file, shown
-from hi_codex.memory.study import has_work
 from hi_codex.recap.language import Language
 from hi_codex.recap.markdown import verbatim
 

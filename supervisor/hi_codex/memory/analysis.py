@@ -9,7 +9,7 @@ from hi_codex.codex.rollout import last_record_time
 from hi_codex.codex.sessions import recent_rollouts
 from hi_codex.errors import HiCodexError
 from hi_codex.memory import trigger
-from hi_codex.memory.desk import Desk, project_at
+from hi_codex.memory.context import Desk, project_at
 from hi_codex.memory.findings import Findings
 from hi_codex.memory.hosts import CLAUDE
 from hi_codex.memory.notes import Notes, read_notes
