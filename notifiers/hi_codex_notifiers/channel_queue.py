@@ -29,7 +29,7 @@ MAX_QUEUED = 1000
 BLOCKING_SECONDS = 3600  # how long a failing notice may hold up those behind it
 
 
-class Lane:
+class ChannelQueue:
     def __init__(self, channel: Channel, outbox: Outbox, report: Callable[[str], None]) -> None:
         self.channel = channel
         self._outbox = outbox

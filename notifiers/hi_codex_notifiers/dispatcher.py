@@ -9,7 +9,7 @@ from typing import Self
 import anyio
 
 from hi_codex_notifiers.channel import Audience, Channel, SetupError, off_loop
-from hi_codex_notifiers.channel_queue import Lane
+from hi_codex_notifiers.channel_queue import ChannelQueue
 from hi_codex_notifiers.notification import Notification, masked
 from hi_codex_notifiers.outbox import Outbox
 from hi_codex_notifiers.plugins import Plugin
@@ -39,7 +39,7 @@ class Dispatcher:
         self._report = report
         self._reported: set[str] = set()
         self._trouble_reported = False
-        self._lanes: list[Lane] = []
+        self._queues: list[ChannelQueue] = []
         self._loading: dict[str, list[tuple[Notification, tuple[Audience, ...]]]] = {
             name: [] for name in plugins
         }
@@ -50,7 +50,7 @@ class Dispatcher:
     async def __aenter__(self) -> Self:
         self._workers = await anyio.create_task_group().__aenter__()
         for channel in self._channels:
-            self._start(self._open_lane(channel).work)
+            self._start(self._open_queue(channel).work)
         for name in self._loading:
             self._start(partial(self._serve_plugin, name))
         return self
@@ -66,12 +66,12 @@ class Dispatcher:
 
     def post(self, notification: Notification, *audiences: Audience) -> None:
         """Call it on the event loop. When it returns, the notice survives this process."""
-        lanes = [lane for lane in self._lanes if lane.channel.audience in audiences]
-        if not lanes and not self._loading:
+        queues = [queue for queue in self._queues if queue.channel.audience in audiences]
+        if not queues and not self._loading:
             return
         notification = masked(notification, self._mask)
-        for lane in lanes:
-            lane.add(notification)
+        for queue in queues:
+            queue.add(notification)
         for missed in self._loading.values():
             missed.append((notification, audiences))
         self._report_trouble()
@@ -82,9 +82,9 @@ class Dispatcher:
         if self._deadline < math.inf:
             self._leave_within(HURRIED_SECONDS)
 
-    def _open_lane(self, channel: Channel) -> Lane:
-        self._lanes.append(Lane(channel, self._outbox, self._report_once))
-        return self._lanes[-1]
+    def _open_queue(self, channel: Channel) -> ChannelQueue:
+        self._queues.append(ChannelQueue(channel, self._outbox, self._report_once))
+        return self._queues[-1]
 
     def _start(self, work: Callable[[], Awaitable[None]]) -> None:
         self._scopes.append(scope := anyio.CancelScope(shield=True))
@@ -97,24 +97,24 @@ class Dispatcher:
 
     async def _serve_plugin(self, name: str) -> None:
         try:
-            lane = self._open_lane(await off_loop(partial(Plugin, name)))
+            queue = self._open_queue(await off_loop(partial(Plugin, name)))
         except SetupError as error:
             self._report_once(str(error))
             del self._loading[name]
             return
         for notification, audiences in self._loading.pop(name):
-            if lane.channel.audience in audiences:
-                lane.add(notification)
+            if queue.channel.audience in audiences:
+                queue.add(notification)
         if self._deadline < math.inf:
-            lane.leave_by(self._deadline)
-        await lane.work()
+            queue.leave_by(self._deadline)
+        await queue.work()
 
     def _leave_within(self, seconds: float) -> None:
         self._deadline = min(self._deadline, anyio.current_time() + seconds)
         for scope in self._scopes:
             scope.deadline = self._deadline
-        for lane in self._lanes:
-            lane.leave_by(self._deadline)
+        for queue in self._queues:
+            queue.leave_by(self._deadline)
 
     def _report_leftovers(self) -> None:
         self._report_trouble()
@@ -122,8 +122,8 @@ class Dispatcher:
             self._report_once(f"Undelivered notices dropped at the outbox's limits: {expired}.")
         for name in self._loading:
             self._report_once(f"Not delivered to {name}: the plugin never finished loading.")
-        for lane in self._lanes:
-            if undelivered := lane.undelivered():
+        for queue in self._queues:
+            if undelivered := queue.undelivered():
                 self._report_once(undelivered)
 
     def _report_trouble(self) -> None:

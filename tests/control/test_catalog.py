@@ -1,4 +1,4 @@
-"""The list of runs, and a run's story."""
+"""The list of runs, and a run's timeline."""
 
 from datetime import timedelta
 from unittest import mock
@@ -13,7 +13,7 @@ from hi_codex.control.catalog import Catalog
 from hi_codex.control.charts import context_chart, state_band
 from hi_codex.control.documents import folder_of
 from hi_codex.control.rendering import code_spans
-from hi_codex.control.timeline import Story
+from hi_codex.control.timeline import Timeline
 from hi_codex.run import store
 from hi_codex.run.record import RunRecord
 from hi_codex.run.states import State
@@ -78,7 +78,7 @@ def test_backticks_in_a_status_line_are_code_and_all_else_is_text():
     assert code_spans("by `a <b>` & <i>") == "by <code>a &lt;b&gt;</code> &amp; &lt;i&gt;"
 
 
-def test_a_long_story_keeps_its_peak_and_its_relay(five):
+def test_a_long_timeline_keeps_its_peak_and_its_relay(five):
     def event(kind, **data):
         return Notification("1", kind, now().isoformat(), "title", "", {}, data=data)
 
@@ -88,11 +88,11 @@ def test_a_long_story_keeps_its_peak_and_its_relay(five):
     events += [event("context.measured", tokens=tokens) for tokens in range(1, 1001)]
     folder = folder_of(five[0])
     folder.append("events.jsonl", msgspec.json.Encoder().encode_lines(events))
-    story = Story(folder)
-    story.catch_up()
+    timeline = Timeline(folder)
+    timeline.catch_up()
     record = RunRecord(id=five[0], cwd="", context_window=4000, handoff_threshold=3000)
-    chart = context_chart(story.readings, record)
-    assert len(story.readings) <= 600
+    chart = context_chart(timeline.readings, record)
+    assert len(timeline.readings) <= 600
     assert (chart.peak, chart.threshold, chart.cuts) == (3001, 25, [(75, "fresh session")])
 
 

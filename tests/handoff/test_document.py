@@ -15,10 +15,10 @@ from hi_codex.handoff.account import NamedFile
 from hi_codex.handoff.archive import read_manifest
 from hi_codex.handoff.check import problems
 from hi_codex.handoff.document import render
-from hi_codex.handoff.manifest import Entry, Leg, Manifest
+from hi_codex.handoff.manifest import HistoryEntry, Leg, Manifest
 from hi_codex.handoff.page import Page
-from hi_codex.handoff.reminders import Watch
-from hi_codex.handoff.tree import Dirty, Tree
+from hi_codex.handoff.reminders import ReminderState
+from hi_codex.handoff.tree import Tree, UncommittedFile
 from hi_codex.recap.facts import CommandResult
 from hi_codex.recap.redaction import Masker
 from tests.handoff.support import GOAL, SECRET, Teller, git, new_session, page_at, write
@@ -42,7 +42,7 @@ def test_facts_come_from_code_and_the_users_words_are_exact(workspace):
     assert "`pytest`: exit 1" in document.section(page.COMMANDS)
     assert "`make all`" in document.section(page.RISKS)
     assert document.tree() == Tree(
-        "main", git(workspace, "rev-parse", "HEAD"), {"lexer.py": Dirty("added")}
+        "main", git(workspace, "rev-parse", "HEAD"), {"lexer.py": UncommittedFile("added")}
     )
     assert document.section(page.NEXT) == document.section(page.DECISIONS) == "UNKNOWN"
     assert document.header["Source"].startswith("facts only") and not written.narrated
@@ -191,12 +191,12 @@ def test_any_text_in_any_amount_gives_a_valid_document(piece, amount):
         title=text[:80],
         why_facts_only=text,
         legs=[Leg("s", [text] * amount, many, commands, amount, files)],
-        history=[Entry("id", "time", "s", text[:80])] * amount,
+        history=[HistoryEntry("id", "time", "s", text[:80])] * amount,
         relevant=[NamedFile(each, each) for each in many],
         next_step=text[:500],
         last_reply=text,
         plan=[PlanStep(each, False) for each in many],
-        tree=Tree(text, "0" * 40, {file.path: Dirty("added") for file in files}, many),
+        tree=Tree(text, "0" * 40, {file.path: UncommittedFile("added") for file in files}, many),
         **dict.fromkeys(["decisions", "rejected", "architecture", "risks", "missing_paths"], many),
         **dict.fromkeys(["checks", "notes", "cut_short"], many),
     )
@@ -206,7 +206,7 @@ def test_any_text_in_any_amount_gives_a_valid_document(piece, amount):
 
 
 def test_the_stored_samples_open_whole():
-    for name, kind in (("handoff-manifest.json", Manifest), ("handoff-watch.json", Watch)):
+    for name, kind in (("handoff-manifest.json", Manifest), ("handoff-watch.json", ReminderState)):
         data = (SAMPLES / name).read_bytes()
         kept = msgspec.to_builtins(msgspec.json.decode(data, type=kind))
         assert json.loads(data).items() <= kept.items()

@@ -8,7 +8,7 @@ import pytest
 from hi_codex.codex.tokens import context_fill
 from hi_codex.config.handoff import Handoff
 from hi_codex.handoff.phrases import PHRASES, mode_asked_for
-from hi_codex.handoff.reminders import Gauge, Level, Watch
+from hi_codex.handoff.reminders import ContextFill, Level, ReminderState
 from tests.handoff.support import GOAL, feed, filled, id_of, new_session, page_at
 from tests.recap.records import agent, append, command, event, user
 from tests.rig.desktop import shown_notices, use_desktop
@@ -145,9 +145,9 @@ def test_hard_block_pauses_the_model_and_its_notice_stays(hook, dunst):
 
 
 def test_each_level_keeps_its_own_cooldown():
-    gauge = Gauge(80_000, 100_000, Handoff(hard_block=True))
-    watch = Watch(level=Level.BLOCK, reminded_at=10_000, blocked_at=10_000)
-    due = [gauge.due(watch, 10_000 + 60 * minutes) for minutes in (9, 10, 30, -1)]
+    fill = ContextFill(80_000, 100_000, Handoff(hard_block=True))
+    state = ReminderState(level=Level.BLOCK, reminded_at=10_000, blocked_at=10_000)
+    due = [fill.due(state, 10_000 + 60 * minutes) for minutes in (9, 10, 30, -1)]
     assert due == [None, Level.THRESHOLD, Level.BLOCK, Level.BLOCK]
 
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from hi_codex.codex.hook_trust import list_hooks
-from hi_codex.integrate.installer import Plan
+from hi_codex.integrate.installer import InstallPlan
 from tests.rig import needs
 from tests.rig.stage import wait_for
 
@@ -22,11 +22,11 @@ def keep(change, diff):
 
 
 def install(feature, changes, overrule=keep):
-    Plan.to_enable(feature, changes, overrule).apply()
+    InstallPlan.to_enable(feature, changes, overrule).apply()
 
 
 def uninstall(feature, overrule=keep):
-    Plan.to_disable(feature, overrule).apply()
+    InstallPlan.to_disable(feature, overrule).apply()
 
 
 def snapshot(root):

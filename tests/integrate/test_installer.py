@@ -261,7 +261,7 @@ def test_stored_samples_open_whole():
     Path(FEATURE.folder).mkdir(parents=True)
     shutil.copy(SAMPLES / "install-state.json", installer.state_file())
     shutil.copy(SAMPLES / "last-summary.json", FEATURE.folder)
-    assert installer.read_state() == installer.State(
+    assert installer.read_state() == installer.InstallState(
         changes={
             "auto-summary": [
                 OwnFile("/home/u/codex.sh", "the `codex` function", "function codex { :; }\n"),

@@ -181,7 +181,7 @@ def live(staged, monkeypatch):
 
     def find(interface="exec", earlier=0):
         window = started - earlier, time.time()
-        return launch.Launch(str(stage.workspace), interface, False, "", *window).rollout(
+        return launch.CodexLaunch(str(stage.workspace), interface, False, "", *window).rollout(
             lambda _: False
         )
 

@@ -21,7 +21,7 @@ from hi_codex.integrate.auto_summary.triggers import FEATURE, VERSION
 from hi_codex.integrate.codex_hook import CodexHook
 from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.integrate.diagnosis import inspect
-from hi_codex.integrate.hook import silencer
+from hi_codex.integrate.hook import silencing_variable
 
 _TRIGGERS = "a session of plain `codex` ends or compacts"
 _PARTS = {"wrapper": OwnFile, "rc target": Block, "hooks": CodexHook}
@@ -103,7 +103,7 @@ def _effects(settings: Settings) -> Iterator[str]:
 def _status(settings: Settings) -> Iterator[tuple[str, str]]:
     yield "enabled", "yes" if FEATURE.enabled else f"no (`{FEATURE.command} --enable`)"
     yield "version", str(VERSION)
-    silenced = f"; none here, as ${silencer()} is set" if silencer() else ""
+    silenced = f"; none here, as ${silencing_variable()} is set" if silencing_variable() else ""
     yield "triggers", f"{_TRIGGERS} ({', '.join(FEATURE.events)}, the wrapper){silenced}"
     findings = inspect(FEATURE)
     for label, kind in _PARTS.items():

@@ -30,14 +30,21 @@ from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
 from hi_codex.handoff.archive import Archive
 from hi_codex.handoff.check import problems
-from hi_codex.handoff.host import Host, Session, read_told
+from hi_codex.handoff.host import Host, Session, read_own_account
 from hi_codex.handoff.hosts import HOSTS
-from hi_codex.handoff.stored import Stored, Takeover, UnreadableError, close, find_stored, take_over
+from hi_codex.handoff.stored import (
+    StoredHandoff,
+    Takeover,
+    UnreadableError,
+    close,
+    find_stored,
+    take_over,
+)
 from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.integrate.diagnosis import inspect
 from hi_codex.integrate.features import FEATURES
 from hi_codex.integrate.handoff.setup import changes_for
-from hi_codex.integrate.hook import silencer
+from hi_codex.integrate.hook import silencing_variable
 from hi_codex.text import one_line
 
 _MODES = ("write", "dump", "continue", "close", "check")
@@ -93,28 +100,28 @@ def handoff(
     action = _action(context, own_words + [name for name, on in switches.items() if on], for_codex)
     if (host := HOSTS.get(host_name.lower())) is None:
         raise HiCodexError(f'"{one_line(host_name)}" is no host. Use {" or ".join(HOSTS)}.')
-    place = _Place(host, directory, config, session)
+    target = _Target(host, directory, config, session)
     match action:
         case "write" | "dump" if stdin or here:
-            _write_from_inside(place, narrated=stdin)
+            _write_from_inside(target, narrated=stdin)
         case "write" | "dump":
-            _write(place, dump=action == "dump")
+            _write(target, dump=action == "dump")
         case "continue" if print_only:
-            say(_takeover(place)[1].briefing())
+            say(_takeover(target)[1].briefing())
         case "continue":
             own = {"--model": model, "--sandbox": sandbox}
             flags = [*(f"{name}={value}" for name, value in own.items() if value), *for_codex]
-            _continue(place, flags, yes=yes, once=once, relay=relay, as_json=as_json)
+            _continue(target, flags, yes=yes, once=once, relay=relay, as_json=as_json)
         case "close":
-            _close(place)
+            _close(target)
         case "check":
-            _check(place)
+            _check(target)
         case "--enable":
-            _enable(place, yes)
+            _enable(target, yes)
         case "--disable":
             installing.disable(FEATURES[host.feature], yes=yes)
         case _:
-            for label, text in _status(place):
+            for label, text in _status(target):
                 say(f"{label + ':':<12}{text}")
 
 
@@ -132,7 +139,7 @@ def _action(context: typer.Context, chosen: list[str], for_codex: list[str]) -> 
 
 
 @dataclass
-class _Place:
+class _Target:
     """Which workspace, settings and session the command line means."""
 
     host: Host
@@ -167,58 +174,58 @@ class _Place:
         found = self.host.find_session(self.session_id, archive.workspace)
         return replace(found, workspace=archive.workspace)
 
-    def documents(self, archive: Archive) -> list[Stored]:
+    def documents(self, archive: Archive) -> list[StoredHandoff]:
         return find_stored(archive, self.session_id)
 
 
-def _write(place: _Place, *, dump: bool) -> None:
-    settings = place.settings(trusted=not dump)
-    session = place.session(place.archive(settings))
+def _write(target: _Target, *, dump: bool) -> None:
+    settings = target.settings(trusted=not dump)
+    session = target.session(target.archive(settings))
     if not dump and on_terminal():
         tell("Writing the handoff…")
-    written = (place.host.dump if dump else place.host.write)(session, settings)
+    written = (target.host.dump if dump else target.host.write)(session, settings)
     say(written.takeover_prompt)
     tell(f"Wrote {written.path}, and archived it in {written.manifest.parent}.")
     if not (written.narrated or dump):
         warn(f"it has facts only: {written.why_facts_only.rstrip('.')}.")
     for warning in written.warnings:
         warn(warning)
-    tell(f"To go on in a fresh session: hi-codex handoff continue{place.host.option}")
+    tell(f"To go on in a fresh session: hi-codex handoff continue{target.host.option}")
     if written.path.parent == written.manifest.parent:
         raise typer.Exit(1)
 
 
-def _write_from_inside(place: _Place, *, narrated: bool) -> None:
+def _write_from_inside(target: _Target, *, narrated: bool) -> None:
     told = None
     if narrated:
         if len(text := sys.stdin.buffer.read(_MAX_STDIN_BYTES + 1)) > _MAX_STDIN_BYTES:
             raise HiCodexError("The narrative on stdin is over 1 MB. Shorten it.")
-        told = read_told(text)
-    if place.host.name == "codex":  # which tells its commands what session they are in
-        place.session_id = place.session_id or os.environ.get("CODEX_THREAD_ID")
-    settings = place.settings()
-    session = place.session(place.archive(settings))
-    say(f"Wrote {place.host.write_from_inside(session, settings, told)}.")
+        told = read_own_account(text)
+    if target.host.name == "codex":  # which tells its commands what session they are in
+        target.session_id = target.session_id or os.environ.get("CODEX_THREAD_ID")
+    settings = target.settings()
+    session = target.session(target.archive(settings))
+    say(f"Wrote {target.host.write_from_inside(session, settings, told)}.")
 
 
-def _takeover(place: _Place) -> tuple[Archive, Takeover]:
-    settings = place.settings()
-    archive = place.archive(settings)
-    return archive, take_over(archive, place.documents(archive)[0], masker(settings))
+def _takeover(target: _Target) -> tuple[Archive, Takeover]:
+    settings = target.settings()
+    archive = target.archive(settings)
+    return archive, take_over(archive, target.documents(archive)[0], masker(settings))
 
 
 def _continue(
-    place: _Place, flags: list[str], *, yes: bool, once: bool, relay: bool, as_json: bool
+    target: _Target, flags: list[str], *, yes: bool, once: bool, relay: bool, as_json: bool
 ) -> None:
     from hi_codex.cli.run import offer_writing
     from hi_codex.cli.sitting import Sitting
     from hi_codex.run import opening
 
-    archive, takeover = _takeover(place)
+    archive, takeover = _takeover(target)
     request = opening.Request(
         flags=merged(parse_flags([*flags, f"--cd={archive.workspace}"], Path.cwd())),
         options={"handoff.relay": True} if relay else {},
-        config_file=place.config,
+        config_file=target.config,
         vet=with_trust,
     )
     tell(takeover.report)
@@ -233,17 +240,17 @@ def _continue(
         raise typer.Exit(Sitting(opened, once=once, as_json=as_json).hold(takeover.prompt))
 
 
-def _close(place: _Place) -> None:
-    archive = place.archive(place.settings())
-    for stored in place.documents(archive):
+def _close(target: _Target) -> None:
+    archive = target.archive(target.settings())
+    for stored in target.documents(archive):
         close(archive, stored)
         say(f"{stored.path} is closed.")
 
 
-def _check(place: _Place) -> None:
-    settings = place.settings()
+def _check(target: _Target) -> None:
+    settings = target.settings()
     try:
-        documents = place.documents(place.archive(settings))
+        documents = target.documents(target.archive(settings))
     except UnreadableError as error:
         say(str(error))
         raise typer.Exit(1) from None
@@ -253,27 +260,27 @@ def _check(place: _Place) -> None:
     raise typer.Exit(any(found.values()))
 
 
-def _enable(place: _Place, yes: bool) -> None:
-    archive = place.archive(place.settings())
+def _enable(target: _Target, yes: bool) -> None:
+    archive = target.archive(target.settings())
     effects = [
         f"At {archive.options.threshold_ratio:.0%} of a session's window, or when you say "
         f'"hand off", {archive.options.project_handoff_path} is written in its workspace, and '
         f"archived in {archive.root}.",
-        *place.host.sends,
+        *target.host.sends,
     ]
     installing.enable(
-        FEATURES[place.host.feature], changes_for(place.host), yes=yes, effects=effects
+        FEATURES[target.host.feature], changes_for(target.host), yes=yes, effects=effects
     )
     if not shutil.which("hi-codex"):
         warn("hi-codex is not on PATH. The hooks work without that, and the skill does not.")
 
 
-def _status(place: _Place) -> Iterator[tuple[str, str]]:
-    feature, archive = FEATURES[place.host.feature], place.archive(place.settings())
+def _status(target: _Target) -> Iterator[tuple[str, str]]:
+    feature, archive = FEATURES[target.host.feature], target.archive(target.settings())
     options = archive.options
     yield "enabled", "yes" if feature.enabled else f"no (`{feature.command} --enable`)"
     yield from (("part", text) for _, (_, text) in inspect(feature))
-    if variable := silencer():
+    if variable := silencing_variable():
         yield "hooks", f"idle here, as ${variable} is set"
     levels = (
         f"from {options.warn_ratio:.0%} of the threshold, which is {options.threshold_ratio:.0%} "

@@ -12,14 +12,14 @@ from hi_codex.errors import HiCodexError
 from hi_codex.integrate import installer
 from hi_codex.integrate.codex_hook import CodexHook
 from hi_codex.integrate.features import Feature
-from hi_codex.integrate.installer import Change, Plan
+from hi_codex.integrate.installer import Change, InstallPlan
 
 
 def enable(
     feature: Feature, changes: Sequence[Change], *, yes: bool, effects: Sequence[str] = ()
 ) -> bool:
     """`effects` are lines on what the feature will do and send. False if nothing needed doing."""
-    plan = Plan.to_enable(
+    plan = InstallPlan.to_enable(
         feature, changes, _overruler(yes, "run this on a terminal, without --yes")
     )
     if plan.is_empty:
@@ -35,7 +35,7 @@ def enable(
 
 
 def disable(feature: Feature, *, yes: bool, purge: bool = False) -> None:
-    plan = Plan.to_disable(feature, _overruler(yes, "delete it by hand"))
+    plan = InstallPlan.to_disable(feature, _overruler(yes, "delete it by hand"))
     purge = purge and Path(feature.folder).exists()
     if plan.is_empty and not purge:
         say(f"{feature.name} is not enabled. Nothing was changed.")
@@ -64,7 +64,7 @@ def _overruler(yes: bool, remedy: str) -> Callable[[Change, str], bool]:
     return overrule
 
 
-def _show(plan: Plan, effects: Sequence[str]) -> None:
+def _show(plan: InstallPlan, effects: Sequence[str]) -> None:
     for edit in plan.edits:
         say(f"{_verb(edit)} {edit.path}: {', '.join(change.label for change in edit.changes)}")
         if edit.after is not None and not isinstance(edit.changes[0], OwnFile):
@@ -89,7 +89,7 @@ def _ask(question: str, yes: bool) -> None:
         raise typer.Exit(1)
 
 
-def _apply(plan: Plan) -> None:
+def _apply(plan: InstallPlan) -> None:
     try:
         plan.apply()
     except (OSError, KeyboardInterrupt):

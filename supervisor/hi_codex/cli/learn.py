@@ -18,7 +18,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.integrate.learn.setup import changes_for, feature_of
 from hi_codex.memory import trigger
 from hi_codex.memory.commands import answer_line, perform
-from hi_codex.memory.context import Desk
+from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.hosts import choose_host
 from hi_codex.memory.notes import MAX_BYTES
 from hi_codex.recap.language import language_of
@@ -58,7 +58,7 @@ def summarize(
     asks_model = not no_model and trigger.subcommand(words)[0] in _ASK_THE_MODEL
     settings = (trusted_settings if asks_model else read_settings)(directory, config)
     place = [*(["--host", host] if host else []), *(["-C", str(directory)] if directory else [])]
-    desk = Desk(
+    memory = MemoryContext(
         settings,
         masker(settings),
         host=agent,
@@ -70,27 +70,27 @@ def summarize(
         no_model=no_model,
     )
     options = {"--yes": yes, "--commit": commit, f"--shown={shown}": shown}
-    _converse([*words, *filter(options.get, options)], desk)
+    _perform_with_consent([*words, *filter(options.get, options)], memory)
 
 
 async def answer(
     line: str, settings: Settings, session_id: str | None, flags: Sequence[Flag] = ()
 ) -> str:
     """What to show for a line that `trigger.parse` accepts. It asks nothing."""
-    desk = Desk(settings, masker(settings), session=session_id, flags=flags)
-    return await answer_line(line, desk)
+    memory = MemoryContext(settings, masker(settings), session=session_id, flags=flags)
+    return await answer_line(line, memory)
 
 
-def _converse(words: list[str], desk: Desk) -> None:
+def _perform_with_consent(words: list[str], memory: MemoryContext) -> None:
     while True:
-        reply = anyio.run(perform, words, desk)
+        reply = anyio.run(perform, words, memory)
         say(reply.text)
         if not reply.go_ahead:
             return
         if not on_terminal():
             said = "Nothing was changed yet. To go ahead, run: {line}"
-            raise HiCodexError(desk.tr(said, line=desk.line(*reply.go_ahead)))
-        if not confirm(desk.tr("Go ahead?")):
+            raise HiCodexError(memory.tr(said, line=memory.line(*reply.go_ahead)))
+        if not confirm(memory.tr("Go ahead?")):
             raise typer.Exit(1)
         words = reply.go_ahead
 

@@ -33,7 +33,7 @@ class _Codex(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Launch:
+class CodexLaunch:
     directory: str
     interface: str  # `exec` or `tui`
     resumed: bool
@@ -109,7 +109,7 @@ def _interface_of(rollout: Path, session: SessionStarted) -> str | None:
 
 
 def _running_codexes() -> list[_Codex]:
-    """Without the servers, which are started once for many sessions."""
+    """List every Codex but the servers, which are started once for many sessions."""
     running = []
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):

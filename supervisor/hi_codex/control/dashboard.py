@@ -24,7 +24,7 @@ from hi_codex.control.steering import (
     require_fit,
     verb_named,
 )
-from hi_codex.control.timeline import Story
+from hi_codex.control.timeline import Timeline
 from hi_codex.control.wire import form_of, query_of
 from hi_codex.errors import HiCodexError
 from hi_codex.run.actions import Verb, budget_remedy, verbs_for
@@ -33,7 +33,7 @@ from hi_codex.run.states import State
 from hi_codex.text import cut_middle
 
 _LATELY = timedelta(hours=24)
-_STORIES_KEPT = 16
+_TIMELINES_KEPT = 16
 _HANDOFF_CHARACTERS = 100_000
 _FILTERS = {
     "": "All",
@@ -48,7 +48,7 @@ _FILTERS = {
 class Dashboard:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._story_of = functools.lru_cache(_STORIES_KEPT)(lambda id: Story(folder_of(id)))
+        self._timeline_of = functools.lru_cache(_TIMELINES_KEPT)(lambda id: Timeline(folder_of(id)))
 
     def routes(self) -> list[Route]:
         return [
@@ -79,12 +79,12 @@ class Dashboard:
         )
 
     def _run(self, request: Request) -> Response:
-        story = self._story_of(known(request.path_params["id"]))
+        timeline = self._timeline_of(known(request.path_params["id"]))
         record, trouble, handoff = record_of(request.path_params["id"]), "", ""
         self._catalog.refresh(record.id)
-        with story.lock:
+        with timeline.lock:
             try:
-                story.catch_up()
+                timeline.catch_up()
                 handoff = read_document(folder_of(record.id), "handoff.md")
             except (HiCodexError, OSError) as error:  # the buttons must work all the same
                 trouble = str(error)
@@ -92,14 +92,14 @@ class Dashboard:
             return page(
                 "run.html",
                 run=record,
-                story=story,
+                timeline=timeline,
                 trouble=trouble,
                 verbs=verbs_for(record),
                 remedy=budget_remedy(record),
                 outcome=outcome_lines(record) if record.ended else [],
-                band=state_band(story.states, record),
-                chart=context_chart(story.readings, record),
-                files=listed if record.ended else listed | story.files,
+                band=state_band(timeline.states, record),
+                chart=context_chart(timeline.readings, record),
+                files=listed if record.ended else listed | timeline.files,
                 handoff=cut_middle(handoff, _HANDOFF_CHARACTERS),
             )
 

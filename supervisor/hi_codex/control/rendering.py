@@ -106,8 +106,8 @@ def _environment() -> jinja2.Environment:
         "project": lambda cwd: PurePath(cwd).name,
     }
     environment.globals |= {
-        "LOOKS": wording.LOOKS,
-        "look_of": wording.look_of,
+        "STATE_STYLES": wording.STATE_STYLES,
+        "style_of": wording.style_of,
         "style": Markup(_STYLE),
         "script": Markup(_SCRIPT),
     }

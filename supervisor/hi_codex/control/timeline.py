@@ -39,7 +39,7 @@ _MOMENTS = {
 }
 
 
-class Moment(NamedTuple):
+class TimelineEntry(NamedTuple):
     time: datetime
     tone: str
     label: str
@@ -67,13 +67,13 @@ class _Data(msgspec.Struct, rename="camel"):
     change: str = "changed"
 
 
-class Story:
+class Timeline:
     """Each `catch_up` reads only what is new. Hold `lock` around it and around any reading."""
 
     def __init__(self, folder: RunFolder) -> None:
         self.lock = threading.Lock()
         self.log = EventLog(folder)
-        self.moments: deque[Moment] = deque(maxlen=_MOST_MOMENTS)
+        self.moments: deque[TimelineEntry] = deque(maxlen=_MOST_MOMENTS)
         self.states: deque[tuple[datetime, State]] = deque(maxlen=_MOST_STATES)
         self.steps: deque[Step] = deque(maxlen=_MOST_COMMANDS)
         self.summaries: deque[tuple[datetime, str, str]] = deque(maxlen=_MOST_SUMMARIES)
@@ -120,7 +120,7 @@ class Story:
 
     def _note(self, time: datetime, tone: str, label: str, detail: str) -> None:
         self.counts["moments"] += 1
-        self.moments.append(Moment(time, tone, one_line(label), one_line(detail, 300)))
+        self.moments.append(TimelineEntry(time, tone, one_line(label), one_line(detail, 300)))
 
     def _begin_step(self, command: str) -> None:
         self.counts["steps"] += 1
@@ -151,7 +151,7 @@ class Story:
 
 
 def _detail(event: Notification) -> str:
-    """Without what the page says elsewhere, or has a button for."""
+    """Leave out what the page says elsewhere, or has a button for."""
     lines = event.message.splitlines()
     if command := event.data.get("command"):
         lines = [line for line in lines if str(command) not in line]

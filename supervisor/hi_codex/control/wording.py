@@ -9,32 +9,32 @@ from hi_codex.run.verdict import Outcome
 from hi_codex.text import duration
 
 
-class Look(NamedTuple):
+class StateStyle(NamedTuple):
     label: str
     tone: str  # a colour in the style sheet
     emoji: str
 
 
-LOOKS = {
-    State.RUNNING: Look("Running", "work", "🔵"),
-    State.WAITING: Look("Waiting", "warn", "🟡"),
-    State.RETRYABLE_NETWORK: Look("Retrying", "fault", "🟠"),
-    State.USAGE_LIMITED: Look("Limited", "limit", "🟣"),
-    State.VERIFYING: Look("Verifying", "check", "🔵"),
-    State.HANDING_OFF: Look("Handing off", "context", "🔵"),
-    State.COMPLETE: Look("Done", "good", "✅"),
-    State.ERROR: Look("Failed", "bad", "❌"),
-    State.STOPPED: Look("Stopped", "quiet", "⏹️"),
+STATE_STYLES = {
+    State.RUNNING: StateStyle("Running", "work", "🔵"),
+    State.WAITING: StateStyle("Waiting", "warn", "🟡"),
+    State.RETRYABLE_NETWORK: StateStyle("Retrying", "fault", "🟠"),
+    State.USAGE_LIMITED: StateStyle("Limited", "limit", "🟣"),
+    State.VERIFYING: StateStyle("Verifying", "check", "🔵"),
+    State.HANDING_OFF: StateStyle("Handing off", "context", "🔵"),
+    State.COMPLETE: StateStyle("Done", "good", "✅"),
+    State.ERROR: StateStyle("Failed", "bad", "❌"),
+    State.STOPPED: StateStyle("Stopped", "quiet", "⏹️"),
 }
-_OUTCOME_LOOKS = {
-    Outcome.VERIFIED: Look("Verified", "good", "✅"),
-    Outcome.NEEDS_INPUT: Look("Needs input", "warn", "❓"),
-    Outcome.SPENT: Look("Spent", "bad", "❌"),
+_OUTCOME_STYLES = {
+    Outcome.VERIFIED: StateStyle("Verified", "good", "✅"),
+    Outcome.NEEDS_INPUT: StateStyle("Needs input", "warn", "❓"),
+    Outcome.SPENT: StateStyle("Spent", "bad", "❌"),
 }
 
 
-def look_of(state: State, outcome: Outcome | None) -> Look:
-    return _OUTCOME_LOOKS[outcome] if outcome in _OUTCOME_LOOKS else LOOKS[state]
+def style_of(state: State, outcome: Outcome | None) -> StateStyle:
+    return _OUTCOME_STYLES[outcome] if outcome in _OUTCOME_STYLES else STATE_STYLES[state]
 
 
 def compact(count: int) -> str:

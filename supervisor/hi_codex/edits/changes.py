@@ -29,7 +29,7 @@ class BaseChange(msgspec.Struct, frozen=True, tag_field="kind"):
 
     @property
     def label(self) -> str:
-        """Names it to the user, and tells it from the other changes to its file."""
+        """The label names the change to the user, and tells it from others to the same file."""
         raise NotImplementedError
 
     def apply(self, draft: Draft) -> None:
@@ -153,7 +153,7 @@ class JsonEntry(BaseChange, frozen=True, tag="json"):
 
 
 def open_json(draft: Draft, keys: tuple[str, ...], empty: object) -> JsonText:
-    """The draft's document, with a container like `empty` at `keys`."""
+    """Parse the draft, and make sure that it has a container like `empty` at `keys`."""
     if not draft.text.strip():
         draft.marks.add(_container_mark(()))
         draft.text += "{\n}\n"
@@ -201,6 +201,6 @@ class Edit:
 
 
 def diff(before: str, after: str) -> str:
-    """With no context lines, as an rc file is full of secrets."""
+    """Show the changed lines with no context, because an rc file is full of secrets."""
     lines = list(difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm="", n=0))
     return "\n".join(lines[2:]).encode(errors="replace").decode()

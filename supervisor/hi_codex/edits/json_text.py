@@ -25,7 +25,7 @@ class JsonText:
         self.get(())
 
     def get(self, place: Place) -> Any:
-        """`None` if it is not there."""
+        """Return the value at `place`, or None if there is none."""
         value = json.loads(
             self.text.removeprefix("\ufeff"),
             object_pairs_hook=_without_repeats,
@@ -63,7 +63,7 @@ class JsonText:
         self.text = self.text[:start] + text + self.text[end:]
 
     def _members(self, place: Place) -> tuple[int, list[_Member]]:
-        """Where the container at `place` opens, and what it holds."""
+        """Return where the container at `place` opens, and what it holds."""
         if place:
             siblings = self._members(place[:-1])[1]
             start = next(each.value_start for each in siblings if each.key == place[-1])
@@ -88,7 +88,7 @@ class JsonText:
         return gap.end() if gap else at
 
     def _indent(self, depth: int) -> str:
-        """A line break and `depth` steps in, in the file's own style."""
+        """Return a line break and `depth` steps of indentation, in the file's own style."""
         step = re.match(r"[\s\ufeff]*[{[]\s*\n([ \t]+)", self.text)  # of the first member
         return line_end_of(self.text) + (step[1] if step else "  ") * depth
 

@@ -13,7 +13,7 @@ BACKUPS_KEPT = 5
 
 
 def read_text(path: Path) -> str | None:
-    """`None` if it is missing. Bytes that are not UTF-8 survive the way back."""
+    """Return None if the file is missing. Bytes that are not UTF-8 are kept for `rewrite`."""
     if not path.exists():
         return None
     if not path.is_file():
@@ -40,7 +40,7 @@ def back_up(path: Path, backups: Path) -> None:
 
 
 def rewrite(path: Path, text: str | None) -> None:
-    """`None` deletes it. `path` has its symbolic links resolved, so they stay links."""
+    """Delete the file if `text` is None. `path` must be resolved, so that links stay links."""
     if text is None:
         path.unlink()
         return
@@ -54,7 +54,7 @@ def rewrite(path: Path, text: str | None) -> None:
 
 
 def _overwrite(path: Path, data: bytes) -> None:
-    """In place, as a rename would part the file from its hard links."""
+    """Write in place, because a rename would part the file from its hard links."""
     before = path.read_bytes()
     try:
         _fill(path, data)

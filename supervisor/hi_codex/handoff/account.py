@@ -56,7 +56,7 @@ async def ask_for_account(
 
 
 def tidied(account: Account, mask: Mask) -> Account:
-    """Masked, and cut to short single lines."""
+    """Mask the account, and cut each of its points to one short line."""
 
     def line(text: str, limit: int = _POINT_CHARACTERS) -> str:
         return one_line(mask(inert(text)), limit)

@@ -58,7 +58,7 @@ class Archive:
         return self.confined(self.folder / handoff_id / name)
 
     def confined(self, path: Path) -> Path:
-        """A link in the last place is left for the write to replace."""
+        """Refuse a link out of the workspace. A link as the last part is replaced by the write."""
         if not path.is_relative_to(self.workspace):
             return path
         confine(path, self.workspace)
@@ -72,7 +72,7 @@ class Archive:
         return path.read_bytes()
 
     def write(self, document: Path, data: bytes) -> None:
-        """It is meant to be shared, so it and its folder are as readable as the project."""
+        """Write the document to be shared, so it and its folder are as readable as the project."""
         path = self.confined(document)
         path.parent.mkdir(parents=True, exist_ok=True)
         like = path if path.exists() else path.parent
@@ -83,28 +83,28 @@ class Archive:
         return path
 
     def find(self, handoff_id: str) -> Manifest | None:
-        """In any workspace, since a prompt may be pasted into another checkout."""
+        """Search every workspace, since a prompt may be pasted into another checkout."""
         if not re.fullmatch(r"[\w-]{1,64}", handoff_id):
             return None
         return next(_readable(self.root.glob(f"*/{handoff_id}/{MANIFEST}")), None)
 
     def text_of(self, handoff_id: str) -> str | None:
-        """The document as it was written, if that was in this workspace."""
+        """Return the document as it was written, if it was written in this workspace."""
         data = self.read(self.folder / handoff_id / DOCUMENT)
         return None if data is None else data.decode(errors="replace")
 
     def of_session(self, session_id: str) -> Iterator[Manifest]:
-        """The newest first."""
+        """Yield the manifests of a session, the newest first."""
         paths = sorted(self.folder.glob(f"*-{session_tag(session_id)}/{MANIFEST}"), reverse=True)
         return (each for each in _readable(paths) if each.session_id == session_id)
 
     def note_takeover(self, session_id: str, prompt: str) -> Path:
-        """For a prompt that a hook gave the model, which a rollout does not show as a message."""
+        """Save a prompt that a hook gave the model, since a rollout does not show it."""
         write_atomically(path := self._seed_file(session_id), prompt.encode())
         return path
 
     def before(self, evidence: Evidence) -> Manifest | None:
-        """The session's own last handoff, unless it has taken another over since."""
+        """Return the session's own last handoff, or the one that it has taken over since."""
         session_id, seed = evidence.facts.session_id, evidence.seed
         if not evidence.declined and (noted := self._seed_file(session_id)).exists():
             seed = seed_in(noted.read_text(encoding="utf-8"))
@@ -116,7 +116,7 @@ class Archive:
     def copy_rollout(
         self, handoff_id: str, rollout: Path, end: int, mask: Mask, checkpoint: Callable[[], None]
     ) -> None:
-        """Masked. Of a huge one, the first record and the last `MAX_COPY_BYTES`."""
+        """Copy it masked. Of a huge one, keep the first record and the last `MAX_COPY_BYTES`."""
         start = max(0, end - MAX_COPY_BYTES)
         with open_for_append(self.file_of(handoff_id, ROLLOUT)) as copy:
             for line in _lines(rollout, start, end):

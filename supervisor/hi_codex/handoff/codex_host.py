@@ -18,7 +18,7 @@ from hi_codex.handoff.evidence import Evidence, read_evidence
 from hi_codex.handoff.host import Host, Session
 from hi_codex.handoff.manifest import Status
 from hi_codex.handoff.settings import handoff_settings
-from hi_codex.handoff.write import Written, write_handoff
+from hi_codex.handoff.write import WrittenHandoff, write_handoff
 from hi_codex.lines import read_lines
 from hi_codex.paths import codex_home
 from hi_codex.recap.sessions import require_session
@@ -71,7 +71,9 @@ class Codex(Host):
     def evidence(self, session: Session, settings: Settings) -> Evidence:
         return read_evidence(_rollout(session), masker(settings))
 
-    def write(self, session: Session, settings: Settings, status: Status = "ready") -> Written:
+    def write(
+        self, session: Session, settings: Settings, status: Status = "ready"
+    ) -> WrittenHandoff:
         rollout = _rollout(session)
         side_call, why_no_model = side_call_about(settings, rollout)
         write = functools.partial(

@@ -10,7 +10,7 @@ import msgspec
 from hi_codex import clock
 from hi_codex.handoff.account import Account
 from hi_codex.handoff.evidence import Evidence
-from hi_codex.handoff.manifest import Entry, Leg, Manifest
+from hi_codex.handoff.manifest import HistoryEntry, Leg, Manifest
 from hi_codex.recap.facts import Facts
 from hi_codex.recap.narrative import TITLE_CHARACTERS
 from hi_codex.text import cut_middle, one_line, plural
@@ -22,7 +22,7 @@ _PATH = re.compile(r"(?<![\w/:.~@-])(?:[\w.-]+/)+[\w.-]*\w\.[a-zA-Z]\w{0,7}(?![\
 
 
 def carried(earlier: Manifest, session_id: str) -> Iterator[str]:
-    """Entries that put the handoff before this one into the side call's record."""
+    """Yield the entries that put the previous handoff into the side call's record."""
     before = [leg for leg in earlier.legs if leg.session_id != session_id]
     requests = [request for leg in before for request in leg.requests]
     for request in [*requests[:1], *requests[1:][-_MOST_CARRIED:]]:
@@ -43,7 +43,7 @@ def compose(
     evidence: Evidence, earlier: Manifest, account: Account | None, workspace: Path
 ) -> Manifest:
     facts, now = evidence.facts, clock.now()
-    told = account or _standing_account(evidence, earlier)
+    told = account or _account_without_model(evidence, earlier)
     undone = {label.strip().upper() for label in told.reversed}
     held = [text for n, text in enumerate(earlier.decisions, 1) if f"D{n}" not in undone]
     dropped = [f"Reversed: {text}" for text in earlier.decisions if text not in held]
@@ -69,19 +69,19 @@ def compose(
     )
     goal = next(iter(manifest.requests), "untitled")
     manifest.title = told.title or earlier.title or one_line(goal, TITLE_CHARACTERS)
-    entry = Entry(manifest.id, manifest.time, manifest.session_id, manifest.title)
+    entry = HistoryEntry(manifest.id, manifest.time, manifest.session_id, manifest.title)
     manifest.history = [*earlier.history, entry]
     manifest.missing_paths = _missing_paths(manifest, told, workspace)
     return manifest
 
 
 def session_tag(session_id: str) -> str:
-    """Ends a handoff's id. The start of a session's id is only the time."""
+    """Take the end of the session's id for a handoff's id, since its start is only a time."""
     return re.sub(r"[^0-9A-Za-z]", "", session_id)[-8:] or "unknown"
 
 
-def _standing_account(evidence: Evidence, earlier: Manifest) -> Account:
-    """With no model, what one said before. A next step is stale once anything has been done."""
+def _account_without_model(evidence: Evidence, earlier: Manifest) -> Account:
+    """Reuse what a model said last time, but drop its next step if work has gone on."""
     facts = evidence.facts
     own = next((leg for leg in earlier.legs if leg.session_id == facts.session_id), None)
     idle = own and (own.commands_run, own.files, own.requests) == (

@@ -50,7 +50,7 @@ def render(manifest: Manifest, most_history: int) -> str:
 
 
 def quoted(requests: Sequence[str], room: int) -> str:
-    """In `room` bytes. The longest are cut first, and then the middle ones are left out."""
+    """Quote the requests in `room` bytes. Cut the longest first, then drop the middle ones."""
     if not requests:
         return ""
     goal, *later = requests
@@ -185,7 +185,7 @@ def _listed(label: str, sentences: Iterable[str], room: int) -> str:
 
 
 def _list(label: str, items: Iterable[str], room: int) -> str:
-    """As many of the last items as fit in `room` bytes."""
+    """List as many of the last items as fit in `room` bytes."""
     lines = list(items)
     kept: list[str] = []
     for line in reversed(lines):

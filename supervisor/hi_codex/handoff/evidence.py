@@ -18,7 +18,7 @@ from hi_codex.text import inert
 
 @dataclass
 class Evidence:
-    """Every text here is masked."""
+    """What a handoff is made from. Every text here is masked."""
 
     facts: Facts
     rollout: Path | None = None  # a host other than Codex has none that we can read

@@ -14,7 +14,7 @@ from hi_codex.handoff.account import Account, tidied
 from hi_codex.handoff.archive import Archive
 from hi_codex.handoff.evidence import Evidence
 from hi_codex.handoff.manifest import Status
-from hi_codex.handoff.write import Draft, Written
+from hi_codex.handoff.write import HandoffDraft, WrittenHandoff
 from hi_codex.text import inert
 
 DUMP_REASON = "a dump asks no model"
@@ -27,7 +27,7 @@ class Session:
     rollout: Path | None = None
 
 
-class Told(Account, forbid_unknown_fields=True):
+class OwnAccount(Account, forbid_unknown_fields=True):
     """An account from the session's own model."""
 
     requests: list[str] = msgspec.field(default_factory=list)  # where no record has them
@@ -44,15 +44,15 @@ class Host(ABC):
 
     @abstractmethod
     def find_session(self, session_id: str | None, workspace: Path) -> Session:
-        """By default the latest."""
+        """Find the session with this id, or by default the latest one."""
 
     @abstractmethod
     def unattended_settings(self, session: Session) -> Settings:
-        """For a hook, which runs outside the sandbox and can ask nobody."""
+        """Load settings for a hook, which runs outside the sandbox and can ask nobody."""
 
     @abstractmethod
     def fill(self, session: Session) -> tuple[int, int | None]:
-        """The tokens in the context, and the window if it is known."""
+        """Return the tokens in the context, and the window if it is known."""
 
     @abstractmethod
     def title(self, session: Session) -> str: ...
@@ -61,32 +61,38 @@ class Host(ABC):
     def evidence(self, session: Session, settings: Settings) -> Evidence: ...
 
     @abstractmethod
-    def write(self, session: Session, settings: Settings, status: Status = "ready") -> Written:
-        """With a model's account, where one can be had from outside the session."""
+    def write(
+        self, session: Session, settings: Settings, status: Status = "ready"
+    ) -> WrittenHandoff:
+        """Write a handoff, with a model's account if one can be had from outside the session."""
 
     def order_to_write(self, session: Session) -> str | None:
-        """What to tell the session's own model, if only it can give an account."""
+        """Return an order for the session's own model, if only it can give an account."""
         return None
 
     def is_helper(self, session: Session) -> bool:
-        """Whether the host started it for itself, so that no person reads it."""
+        """Tell whether the host started the session for itself, so that no person reads it."""
         return False
 
     def archive(self, workspace: Path, settings: Settings) -> Archive:
         return Archive(workspace, self.options(settings))
 
-    def draft(self, session: Session, settings: Settings, told: Told | None = None) -> Draft:
+    def draft(
+        self, session: Session, settings: Settings, told: OwnAccount | None = None
+    ) -> HandoffDraft:
         evidence, mask = self.evidence(session, settings), masker(settings)
         if told and not evidence.rollout:
             evidence.requests = [mask(inert(text)) for text in told.requests if text.strip()]
-        return Draft(self.archive(session.workspace, settings), evidence, mask)
+        return HandoffDraft(self.archive(session.workspace, settings), evidence, mask)
 
-    def dump(self, session: Session, settings: Settings) -> Written:
+    def dump(self, session: Session, settings: Settings) -> WrittenHandoff:
         draft = self.draft(session, settings)
         return draft.publish(draft.manifest(None, "in_progress", DUMP_REASON), dump=True)
 
-    def write_from_inside(self, session: Session, settings: Settings, told: Told | None) -> Path:
-        """For the skill, whose commands may run in a sandbox. With no account, it is a dump."""
+    def write_from_inside(
+        self, session: Session, settings: Settings, told: OwnAccount | None
+    ) -> Path:
+        """Write for the skill, which may run in a sandbox. With no account, write a dump."""
         draft = self.draft(session, settings, told)
         account = told and tidied(told, masker(settings))
         manifest = draft.manifest(account, "ready" if told else "in_progress", DUMP_REASON)
@@ -97,11 +103,11 @@ class Host(ABC):
         return draft.publish(manifest, dump=not told).path
 
 
-def read_told(text: bytes) -> Told:
+def read_own_account(text: bytes) -> OwnAccount:
     try:
-        return msgspec.json.decode(text.decode("utf-8-sig"), type=Told)
+        return msgspec.json.decode(text.decode("utf-8-sig"), type=OwnAccount)
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise HiCodexError(
             f"The narrative on stdin cannot be read ({error}). Give one JSON object with any of "
-            f"these keys: {', '.join(Told.__struct_fields__)}."
+            f"these keys: {', '.join(OwnAccount.__struct_fields__)}."
         ) from None

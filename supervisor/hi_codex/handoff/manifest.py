@@ -24,7 +24,7 @@ class Leg(msgspec.Struct, rename="camel"):
     files: list[FileChange] = []
 
 
-class Entry(msgspec.Struct, rename="camel"):
+class HistoryEntry(msgspec.Struct, rename="camel"):
     """A line of the history."""
 
     id: str
@@ -34,7 +34,7 @@ class Entry(msgspec.Struct, rename="camel"):
 
 
 class Manifest(msgspec.Struct, rename="camel", kw_only=True):
-    """Every text here is masked."""
+    """The data of one handoff. Every text here is masked."""
 
     format: int = FORMAT
     id: str
@@ -50,7 +50,7 @@ class Manifest(msgspec.Struct, rename="camel", kw_only=True):
     tokens_spent: int = 0
     why_facts_only: str = ""
     legs: list[Leg] = []  # oldest first
-    history: list[Entry] = []  # this handoff is the last
+    history: list[HistoryEntry] = []  # this handoff is the last
     decisions: list[str] = []
     rejected: list[str] = []
     architecture: list[str] = []
@@ -68,5 +68,5 @@ class Manifest(msgspec.Struct, rename="camel", kw_only=True):
 
     @property
     def requests(self) -> list[str]:
-        """The goal, and then the user's later instructions."""
+        """Return the goal, and then the user's later instructions."""
         return [request for leg in self.legs for request in leg.requests]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hi_codex.handoff.tree import DETACHED, UNBORN, Dirty, Tree
+from hi_codex.handoff.tree import DETACHED, UNBORN, Tree, UncommittedFile
 
 MAX_BYTES = 40_000
 UNKNOWN = "UNKNOWN"
@@ -46,17 +46,17 @@ class Page:
         return cls(_fields(top), sections)
 
     def section(self, heading: str) -> str:
-        """Known by its number, as a person may reword the rest."""
+        """Find a section by its number, because a person may reword the rest of its heading."""
         bodies = (body for each, body in self.sections if _number(each) == _number(heading))
         return "\n\n".join(bodies)
 
     def added(self) -> dict[str, str]:
-        """The sections that are none of the eleven."""
+        """Return the sections that someone has added to the eleven."""
         numbers = set(map(_number, HEADINGS))
         return {each: body for each, body in self.sections if _number(each) not in numbers}
 
     def requests(self) -> list[str]:
-        """The code blocks of the first section."""
+        """Return the user's words, which are the code blocks of the first section."""
         blocks: dict[int, list[str]] = {}
         for line, fence in _lines(self.section(GOAL)):
             if fence:
@@ -64,7 +64,7 @@ class Page:
         return ["\n".join(lines[1:-1]) for lines in blocks.values()]
 
     def points(self, heading: str, label: str) -> list[str]:
-        """The bullets that follow the line which starts with `label`."""
+        """Return the bullets that follow the line which starts with `label`."""
         pattern = rf"^{re.escape(label)}.*\n+((?:[-*] .*\n?)+)"
         found = re.search(pattern, self.section(heading), re.MULTILINE)
         return [line[2:] for line in found[1].splitlines()] if found else []
@@ -74,7 +74,9 @@ class Page:
         head = fields.get("HEAD", "")
         if head != UNBORN and not re.fullmatch(r"[0-9a-f]{7,64}", head):
             return None
-        files = {_bare(path): Dirty(kind) for kind, path in _DIRTY.findall(self.section(TREE))}
+        files = {
+            _bare(path): UncommittedFile(kind) for kind, path in _DIRTY.findall(self.section(TREE))
+        }
         return Tree(fields.get("Branch", DETACHED), head, files)
 
 
@@ -91,7 +93,7 @@ def _bare(span: str) -> str:
 
 
 def _lines(text: str) -> Iterator[tuple[str, int]]:
-    """Each line, with the number of the code block that it is in, or 0."""
+    """Yield each line with the number of the code block that it is in, or 0."""
     opening, count = "", 0
     for line in text.split("\n"):
         found = _FENCE.fullmatch(line)

@@ -21,7 +21,7 @@ def mode_asked_for(prompt: str) -> str | None:
 
 
 def is_refusal(answer: str) -> bool:
-    """Only if it is nothing else: "no, do step 3 first" still takes the handoff over."""
+    """Tell whether the answer only refuses. "No, do step 3 first" takes the handoff over."""
     clauses = set(_clauses(answer)) - _COURTESIES
     return bool(clauses) and clauses <= _REFUSALS
 

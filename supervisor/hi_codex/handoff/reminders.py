@@ -20,7 +20,7 @@ class Level(IntEnum):
     BLOCK = 3
 
 
-class Watch(msgspec.Struct, rename="camel"):
+class ReminderState(msgspec.Struct, rename="camel"):
     """What the hook remembers of one session."""
 
     format: int = FORMAT
@@ -30,7 +30,7 @@ class Watch(msgspec.Struct, rename="camel"):
     compacted_at: float = 0  # a count of tokens from before then no longer compares
 
     @classmethod
-    def read(cls, file: Path) -> "Watch":
+    def read(cls, file: Path) -> "ReminderState":
         try:
             return read_json(file, cls, remedy="")
         except (FileNotFoundError, DamagedFileError):  # at worst, a reminder comes early
@@ -38,7 +38,7 @@ class Watch(msgspec.Struct, rename="camel"):
 
 
 @dataclass
-class Gauge:
+class ContextFill:
     tokens: int
     reported_window: int | None
     options: Handoff
@@ -51,13 +51,13 @@ class Gauge:
     def warning_level(self) -> float:
         return self.threshold * self.options.warn_ratio
 
-    def is_fresh(self, last: Manifest | None, watch: Watch) -> bool:
-        if last is None or last.read_at < watch.compacted_at:
+    def is_fresh(self, last: Manifest | None, state: ReminderState) -> bool:
+        if last is None or last.read_at < state.compacted_at:
             return False
         then = last.context_tokens or estimate_tokens(last.rollout_end)
         return self.tokens - then < self.options.regrowth(self.reported_window)
 
-    def due(self, watch: Watch, now: float) -> Level | None:
+    def due(self, state: ReminderState, now: float) -> Level | None:
         """Reaching the threshold does not wait for a warning's cooldown."""
         options = self.options
         if self.tokens < self.warning_level:
@@ -66,11 +66,11 @@ class Gauge:
         if (
             level is Level.THRESHOLD
             and options.hard_block
-            and _is_over(options.hard_block_cooldown_minutes, watch.blocked_at, now)
+            and _is_over(options.hard_block_cooldown_minutes, state.blocked_at, now)
         ):
             return Level.BLOCK
-        cooled = _is_over(options.cooldown_minutes, watch.reminded_at, now)
-        return level if cooled or level > watch.level else None
+        cooled = _is_over(options.cooldown_minutes, state.reminded_at, now)
+        return level if cooled or level > state.level else None
 
     def __str__(self) -> str:
         window = self.options.window(self.reported_window)
@@ -80,11 +80,11 @@ class Gauge:
         )
 
 
-def for_user(level: Level, gauge: Gauge, document: Path) -> str:
+def for_user(level: Level, fill: ContextFill, document: Path) -> str:
     if level is Level.WARNING:
-        return f'The context is filling up. {gauge} Say "hand off" to save the progress.'
+        return f'The context is filling up. {fill} Say "hand off" to save the progress.'
     return (
-        f"The context is nearly full. {gauge} A handoff is being written to {document}. "
+        f"The context is nearly full. {fill} A handoff is being written to {document}. "
         'Start a new session and say "continue from handoff".'
     )
 

@@ -10,9 +10,9 @@ from hi_codex.config.load import Settings
 from hi_codex.files import write_json
 from hi_codex.handoff.archive import Archive
 from hi_codex.handoff.host import Host, Session
-from hi_codex.handoff.reminders import FOR_MODEL, Gauge, Level, Watch, for_user
+from hi_codex.handoff.reminders import FOR_MODEL, ContextFill, Level, ReminderState, for_user
 from hi_codex.handoff.stored import close, find_stored, take_over
-from hi_codex.handoff.write import Written
+from hi_codex.handoff.write import WrittenHandoff
 from hi_codex.paths import key_of
 
 _DONE = "That is all that the user's message asked for: tell them so, and run no command for it."
@@ -23,37 +23,37 @@ class Reply(NamedTuple):
     to_model: str
 
 
-class Visit:
+class SessionMonitor:
     """A session as one call of the hook, or of its worker, finds it."""
 
     def __init__(self, host: Host, session: Session, settings: Settings, folder: Path) -> None:
         self._host, self._session, self._settings = host, session, settings
         self.archive: Archive = host.archive(session.workspace, settings)
-        self.gauge = Gauge(*host.fill(session), self.archive.options)
+        self.fill = ContextFill(*host.fill(session), self.archive.options)
         self._file = folder / "sessions" / f"{key_of(Path(session.id))}.json"
-        self._watch = Watch.read(self._file)
+        self._state = ReminderState.read(self._file)
 
     @property
     def is_handed_off(self) -> bool:
         written = (each for each in self.archive.of_session(self._session.id) if not each.dump)
-        return self.gauge.is_fresh(next(written, None), self._watch)
+        return self.fill.is_fresh(next(written, None), self._state)
 
     def remind(self, start_worker: Callable[[str], None]) -> Reply | None:
-        now, watch = time.time(), self._watch
-        if (level := self.gauge.due(watch, now)) is None or self.is_handed_off:
+        now, state = time.time(), self._state
+        if (level := self.fill.due(state, now)) is None or self.is_handed_off:
             return None
-        watch.level, watch.reminded_at = level, now
+        state.level, state.reminded_at = level, now
         if level is Level.BLOCK:
-            watch.blocked_at = now
-        write_json(self._file, watch, sync=False)
+            state.blocked_at = now
+        write_json(self._file, state, sync=False)
         if level >= Level.THRESHOLD:
             start_worker(level.name)
-        return tell_both(for_user(level, self.gauge, self.archive.document), FOR_MODEL[level])
+        return tell_both(for_user(level, self.fill, self.archive.document), FOR_MODEL[level])
 
     def before_compaction(self, start_worker: Callable[[str], None]) -> None:
         if self.archive.options.enabled and not self.is_handed_off:
             start_worker("dump")
-        write_json(self._file, Watch(compacted_at=time.time()), sync=False)
+        write_json(self._file, ReminderState(compacted_at=time.time()), sync=False)
 
     def run(self, mode: str) -> Reply:
         host, session, settings = self._host, self._session, self._settings
@@ -75,7 +75,7 @@ class Visit:
         return tell_both(f"The handoff in {documents[0].path} is closed.", _DONE)
 
 
-def _written(what: str, written: Written) -> Reply:
+def _written(what: str, written: WrittenHandoff) -> Reply:
     source = "" if written.narrated else f" It has facts only: {written.why_facts_only}."
     lines = [f"The {what} is written to {written.path}.{source}", *written.warnings]
     return tell_both(" ".join([*lines, 'A new session can "continue from handoff".']), _DONE)

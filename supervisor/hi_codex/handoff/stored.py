@@ -29,7 +29,7 @@ class UnreadableError(HiCodexError):
 
 
 @dataclass
-class Stored:
+class StoredHandoff:
     path: Path
     data: bytes
     text: str
@@ -43,15 +43,15 @@ class Takeover:
     prompt: str
 
     def briefing(self, saved_at: Path | None = None) -> str:
-        """For a model in an open session. A long prompt is left where it is saved, if it is."""
+        """Brief the model of an open session. If a long prompt is saved, only give its path."""
         opening = f"{_BRIEFING}\n\n{self.report}\n\n"
         if saved_at and len((opening + self.prompt).encode()) > _LONGEST_BRIEFING:
             return f"{opening}The takeover prompt is in {saved_at}. Read all of it first."
         return opening + self.prompt
 
 
-def find_stored(archive: Archive, session_id: str | None) -> list[Stored]:
-    """The workspace's document and dump, the newer first. A session's may be in the archive."""
+def find_stored(archive: Archive, session_id: str | None) -> list[StoredHandoff]:
+    """Find the workspace's document and dump, newer first, or else a session's archived one."""
     found = [each for path in (archive.document, archive.dump) if (each := _read(archive, path))]
     if session_id:
         found = [each for each in found if each.page.header.get("Session") == session_id]
@@ -63,7 +63,7 @@ def find_stored(archive: Archive, session_id: str | None) -> list[Stored]:
     return sorted(found, key=lambda each: each.page.header.get("Handoff", ""), reverse=True)
 
 
-def take_over(archive: Archive, stored: Stored, mask: Mask) -> Takeover:
+def take_over(archive: Archive, stored: StoredHandoff, mask: Mask) -> Takeover:
     """The user's words come from the manifest if there is one, and the rest from the document."""
     document = Page.parse(mask(stored.text))
     header = document.header
@@ -106,7 +106,7 @@ def take_over(archive: Archive, stored: Stored, mask: Mask) -> Takeover:
     return Takeover(goal, "\n".join(report), prompt)
 
 
-def close(archive: Archive, stored: Stored) -> None:
+def close(archive: Archive, stored: StoredHandoff) -> None:
     """Only the status changes: in the document, its manifest and its archived copy."""
     if not _STATUS.search(stored.data):
         raise HiCodexError(f'{stored.path} has no "- Status:" line to change. Add one.')
@@ -125,7 +125,7 @@ def _closed(data: bytes) -> bytes:
     return _STATUS.sub(rb"\1closed", data, count=1)
 
 
-def _read(archive: Archive, path: Path) -> Stored | None:
+def _read(archive: Archive, path: Path) -> StoredHandoff | None:
     if (data := archive.read(path)) is None:
         return None
     try:
@@ -135,4 +135,4 @@ def _read(archive: Archive, path: Path) -> Stored | None:
     document = Page.parse(text)
     if (found := document.header.get("Format", "")[:9]).isdecimal():
         refuse_newer_format(path, int(found))
-    return Stored(path, data, text, document)
+    return StoredHandoff(path, data, text, document)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from hi_codex.codex.events import SUPERVISOR_MARK
 from hi_codex.handoff import page
 from hi_codex.handoff.document import quoted
-from hi_codex.handoff.manifest import Entry, Leg, Manifest
+from hi_codex.handoff.manifest import HistoryEntry, Leg, Manifest
 from hi_codex.handoff.page import Page
 from hi_codex.recap.markdown import bullets
 
@@ -39,14 +39,14 @@ def takeover_prompt(
 
 
 def seed_in(text: str) -> Manifest | None:
-    """What a takeover prompt in `text` says of its handoff, should its manifest be missing."""
+    """Rebuild a handoff from a takeover prompt in `text`, in case its manifest is missing."""
     if not (found := _SEED.search(text)):
         return None
     prompt = Page.parse(text[found.start() :])
     return Manifest(
         id=found[1],
         legs=[Leg("", prompt.requests(), prompt.points(page.STATE, page.DONE))],
-        history=[Entry(found[1], page.UNKNOWN, "", "known from its takeover prompt alone")],
+        history=[HistoryEntry(found[1], page.UNKNOWN, "", "known from its takeover prompt alone")],
         decisions=prompt.points(page.DECISIONS, page.HOLDING),
         rejected=prompt.points(page.DECISIONS, page.REJECTED),
     )

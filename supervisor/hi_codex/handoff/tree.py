@@ -18,7 +18,7 @@ UNBORN = "(no commit yet)"
 _MOST_NAMED = 10
 
 
-class Dirty(msgspec.Struct):
+class UncommittedFile(msgspec.Struct):
     kind: str
     fingerprint: str | None = None  # a document does not hold it
 
@@ -26,12 +26,12 @@ class Dirty(msgspec.Struct):
 class Tree(msgspec.Struct):
     branch: str
     head: str
-    files: dict[str, Dirty] = {}  # uncommitted, from the repository's root
+    files: dict[str, UncommittedFile] = {}  # uncommitted, from the repository's root
     commits: list[str] = []
 
 
 def read_tree(workspace: Path, mask: Mask, ours: Collection[Path]) -> Tree | None:
-    """`ours` are the handoff's own files and folders, whose change is no news."""
+    """Read the state of git, leaving out `ours`: the handoff's own files and folders."""
     root = repository_root(workspace)
     if root is None or (snapshot := take_snapshot(workspace)) is None:
         return None
@@ -39,7 +39,7 @@ def read_tree(workspace: Path, mask: Mask, ours: Collection[Path]) -> Tree | Non
     for path, fingerprint in sorted(snapshot.dirty.items()):
         if not any(map((root / path).is_relative_to, ours)):
             kind = "added" if path in snapshot.new else "changed" if fingerprint else "deleted"
-            files[one_line(mask(path), 1_000)] = Dirty(kind, fingerprint)
+            files[one_line(mask(path), 1_000)] = UncommittedFile(kind, fingerprint)
     tree = Tree(DETACHED, snapshot.head or UNBORN, files)
     with contextlib.suppress(GitError):  # a branch with no commit has no log
         tree.branch = one_line(mask(git(root, "branch", "--show-current") or DETACHED), 200)
@@ -48,7 +48,7 @@ def read_tree(workspace: Path, mask: Mask, ours: Collection[Path]) -> Tree | Non
 
 
 def drift(workspace: Path, then: Tree | None, now: Tree | None, mask: Mask) -> Iterator[str]:
-    """A line for each way in which they differ."""
+    """Yield a line for each way in which the two states differ."""
     if then is None or now is None:
         if then or now:
             yield f"The state of git {'now' if then else 'at the handoff'} is unknown."
@@ -68,7 +68,7 @@ def drift(workspace: Path, then: Tree | None, now: Tree | None, mask: Mask) -> I
             yield f"{label}: {', '.join(abridged(sorted(paths), _MOST_NAMED))}."
 
 
-def _differs(then: Dirty, now: Dirty) -> bool:
+def _differs(then: UncommittedFile, now: UncommittedFile) -> bool:
     return then.kind != now.kind or then.fingerprint not in (None, now.fingerprint)
 
 

@@ -14,7 +14,7 @@ from hi_codex.handoff.evidence import Evidence
 from hi_codex.handoff.host import Host, Session
 from hi_codex.handoff.manifest import Status
 from hi_codex.handoff.settings import read_handoff_file
-from hi_codex.handoff.write import Written
+from hi_codex.handoff.write import WrittenHandoff
 from hi_codex.recap.facts import Facts
 
 DEFAULTS = Handoff(
@@ -72,7 +72,9 @@ class WorkBuddy(Host):
         facts.context_tokens, facts.context_window = self.fill(session)
         return Evidence(facts)
 
-    def write(self, session: Session, settings: Settings, status: Status = "ready") -> Written:
+    def write(
+        self, session: Session, settings: Settings, status: Status = "ready"
+    ) -> WrittenHandoff:
         draft = self.draft(session, settings)
         why = 'only the session\'s own model can add to them, when you say "hand off"'
         return draft.publish(draft.manifest(None, status, why), dump=False)
@@ -85,7 +87,7 @@ class WorkBuddy(Host):
 
 
 def workbuddy_home() -> Path:
-    """The one with a database, as a newer WorkBuddy leaves the older one's folder behind."""
+    """Prefer the folder with a database, as a newer WorkBuddy leaves the older one's behind."""
     homes = [home for name in _HOMES if (home := Path.home() / name).is_dir()]
     if not homes:
         names = " or ".join(f"~/{name}" for name in _HOMES)

@@ -25,7 +25,7 @@ from hi_codex.text import inert
 
 
 @dataclass
-class Written:
+class WrittenHandoff:
     path: Path  # the workspace's document, or the archive's copy if that could not be written
     markdown: str
     manifest: Path
@@ -53,7 +53,7 @@ async def write_handoff(
     cut_short: Sequence[str] = (),
     unsent: Sequence[str] = (),
     why_no_model: str = "",
-) -> Written:
+) -> WrittenHandoff:
     """Fails only if the rollout cannot be read or the archive cannot be written.
 
     `goal` is used if neither the chain's last handoff nor the session's first message has it.
@@ -63,10 +63,10 @@ async def write_handoff(
     def clean(texts: Sequence[str]) -> list[str]:
         return [mask(inert(text)) for text in texts]
 
-    def gather() -> Draft:
+    def gather() -> HandoffDraft:
         evidence = read_evidence(rollout, mask, end, anyio.from_thread.check_cancelled)
         evidence.requests += clean(unsent)
-        return Draft(Archive(workspace, options), evidence, mask, *clean([goal]))
+        return HandoffDraft(Archive(workspace, options), evidence, mask, *clean([goal]))
 
     draft = await anyio.to_thread.run_sync(gather)
     account, [why] = None, clean([why_no_model or "the model was not asked"])
@@ -78,7 +78,7 @@ async def write_handoff(
         except SideCallError as error:
             why = f"the call to the model failed: {error}"
 
-    def finish() -> Written:
+    def finish() -> WrittenHandoff:
         manifest = draft.manifest(account, status, why)
         manifest.checks, manifest.notes = clean(checks), clean(notes)
         manifest.cut_short = clean(cut_short)
@@ -87,7 +87,7 @@ async def write_handoff(
     return await anyio.to_thread.run_sync(finish)
 
 
-class Draft:
+class HandoffDraft:
     """A handoff for which all is known but a model's account."""
 
     def __init__(self, archive: Archive, evidence: Evidence, mask: Mask, goal: str = "") -> None:
@@ -110,7 +110,7 @@ class Draft:
 
     def publish(
         self, manifest: Manifest, *, dump: bool, checkpoint: Callable[[], None] = lambda: None
-    ) -> Written:
+    ) -> WrittenHandoff:
         archive, rollout = self._archive, self.evidence.rollout
         manifest.dump = dump
         markdown = self._rendered(manifest)
@@ -124,7 +124,7 @@ class Draft:
                 'folder that you can write to, or set "handoffRoot".'
             ) from None
         prompt = takeover_prompt(manifest.id, manifest.requests, Page.parse(markdown))
-        written = Written(copy, markdown, saved, prompt, manifest.why_facts_only)
+        written = WrittenHandoff(copy, markdown, saved, prompt, manifest.why_facts_only)
         document = archive.dump if dump else archive.document
         try:
             if (previous := archive.read(document)) is not None:
@@ -143,7 +143,7 @@ class Draft:
         return written
 
     def publish_in_workspace(self, manifest: Manifest, *, dump: bool) -> Path:
-        """From inside a sandbox, where the archive is out of reach."""
+        """Write only in the workspace, because a sandbox keeps the archive out of reach."""
         archive = self._archive
         document = archive.dump if dump else archive.document
         if (previous := archive.read(document)) is not None:
@@ -152,7 +152,7 @@ class Draft:
         return document
 
     def _rendered(self, manifest: Manifest) -> str:
-        """Masked again, since joining a text's lines can put a secret next to its name."""
+        """Mask the text again, since joining its lines can put a secret next to its name."""
         lines = render(manifest, self._archive.options.max_history).split("\n")
         return "\n".join(map(self._mask, lines))
 

@@ -20,7 +20,7 @@ SILENCERS = ("HI_CODEX_CHILD", "AGENTLAS_AUTO_SUMMARY_DISABLE", "AGENTLAS_AUTO_S
 
 def run_hook(words: list[str]) -> None:
     try:
-        if silencer():
+        if silencing_variable():
             return
         if words[:1] == ["--wrapper"]:
             from hi_codex.integrate.auto_summary.triggers import on_codex_exit
@@ -36,8 +36,8 @@ def run_hook(words: list[str]) -> None:
         print(f"hi-codex hook: {error}", file=sys.stderr)
 
 
-def silencer() -> str | None:
-    """The variable that keeps hooks and the wrapper still, if one is set."""
+def silencing_variable() -> str | None:
+    """Name the variable that turns hooks and the wrapper off, if one is set."""
     return "CI" if in_ci() else next(filter(os.environ.get, SILENCERS), None)
 
 

@@ -19,7 +19,7 @@ Change = OwnFile | CodexHook | JsonEntry | Block
 Overrule = Callable[[Change, str], bool]  # given a hand-edited change and a diff: go ahead?
 
 
-class State(msgspec.Struct):
+class InstallState(msgspec.Struct):
     """What to undo, for all features at once, since they share files."""
 
     format: int = FORMAT
@@ -31,22 +31,24 @@ def state_file() -> Path:
     return Path(installs_folder(), "state.json")
 
 
-def read_state() -> State:
+def read_state() -> InstallState:
     try:
         remedy = "Delete it, then enable each feature again: what is installed will be found."
-        return read_json(state_file(), State, remedy=remedy)
+        return read_json(state_file(), InstallState, remedy=remedy)
     except FileNotFoundError:
-        return State()
+        return InstallState()
 
 
-class Plan:
+class InstallPlan:
     def __init__(self, feature: Feature, *, enable: bool) -> None:
         self.feature, self.enable = feature, enable
         self._files: dict[Path, Edit] = {}
         self._found, self._state = read_state(), read_state()
 
     @classmethod
-    def to_enable(cls, feature: Feature, changes: Sequence[Change], overrule: Overrule) -> "Plan":
+    def to_enable(
+        cls, feature: Feature, changes: Sequence[Change], overrule: Overrule
+    ) -> "InstallPlan":
         """Files are written in the order of `changes`. An earlier install's other changes stay."""
         plan = cls(feature, enable=True)
         for change in changes:
@@ -56,7 +58,7 @@ class Plan:
         return plan
 
     @classmethod
-    def to_disable(cls, feature: Feature, overrule: Overrule) -> "Plan":
+    def to_disable(cls, feature: Feature, overrule: Overrule) -> "InstallPlan":
         plan = cls(feature, enable=False)
         recorded = plan._state.changes.pop(feature.name, [])
         shared = {_key(each) for changes in plan._state.changes.values() for each in changes}
@@ -74,7 +76,7 @@ class Plan:
         return not self.edits and self.feature.enabled == self.enable and self._state == self._found
 
     def apply(self) -> None:
-        """Cut short at any point, it leaves working files, and either command finishes the job."""
+        """If this is cut short, every file still works, and either command finishes the job."""
         self._check_unchanged()
         switch = Path(self.feature.switch)
         if self.enable:
@@ -162,7 +164,7 @@ def purge(feature: Feature) -> None:
 
 
 def fault_of(change: Change) -> str | None:
-    """How the file differs from what `change` would make of it, if it does."""
+    """Say how the file differs from what `change` would make of it, if it does."""
     try:
         text = user_files.read_text(Path(change.path)) or ""
         draft = Draft(text, read_state().marks.get(_key(change)[0], set()))

@@ -9,7 +9,7 @@ from hi_codex.codex.rollout import last_record_time
 from hi_codex.codex.sessions import recent_rollouts
 from hi_codex.errors import HiCodexError
 from hi_codex.memory import trigger
-from hi_codex.memory.context import Desk, project_at
+from hi_codex.memory.context import MemoryContext, project_at
 from hi_codex.memory.findings import Findings
 from hi_codex.memory.hosts import CLAUDE
 from hi_codex.memory.notes import Notes, read_notes
@@ -22,7 +22,7 @@ _Events = Iterable[events.CodexEvent]
 
 
 @dataclass
-class Study:
+class Analysis:
     project: str
     time: float
     stretch: Stretch
@@ -36,13 +36,15 @@ class Study:
         return self.stretch.facts.session_id
 
 
-def study(desk: Desk) -> Study:
-    if desk.notes is not None:
-        notes = read_notes(desk.notes, desk.project)
-        session = events.SessionStarted(notes.session_id, desk.project)
-        return _studied(desk, session, lambda: notes.happenings, None, notes)
-    rollout = _with_work(desk)
-    return _studied(desk, require_session(rollout), lambda: _work_in(rollout), rollout, Notes())
+def analyze(context: MemoryContext) -> Analysis:
+    if context.notes is not None:
+        notes = read_notes(context.notes, context.project)
+        session = events.SessionStarted(notes.session_id, context.project)
+        return _analysis_of(context, session, lambda: notes.happenings, None, notes)
+    rollout = _with_work(context)
+    return _analysis_of(
+        context, require_session(rollout), lambda: _work_in(rollout), rollout, Notes()
+    )
 
 
 def has_work(rollout: Path) -> bool:
@@ -51,52 +53,52 @@ def has_work(rollout: Path) -> bool:
     return any(isinstance(event, work) for event in _work_in(rollout))
 
 
-def _studied(
-    desk: Desk,
+def _analysis_of(
+    context: MemoryContext,
     session: events.SessionStarted,
     read: Callable[[], _Events],
     rollout: Path | None,
     notes: Notes,
-) -> Study:
+) -> Analysis:
     requests = (event.text for event in read() if isinstance(event, events.UserMessage))
-    tr = language_of(next(requests, "")) if desk.tr is ENGLISH else desk.tr
-    findings = Findings(desk.mask, tr)
+    tr = language_of(next(requests, "")) if context.tr is ENGLISH else context.tr
+    findings = Findings(context.mask, tr)
 
     def watched() -> Iterator[events.CodexEvent]:
         for event in read():
             findings.see(event)
             yield event
 
-    stretch = stretch_of(session, watched(), desk.mask)
-    project = project_at(Path(session.cwd)) if session.cwd else desk.project
-    time = min(last_record_time(rollout), desk.now) if rollout else desk.now
-    return Study(project, time, stretch, findings, tr, rollout, notes)
+    stretch = stretch_of(session, watched(), context.mask)
+    project = project_at(Path(session.cwd)) if session.cwd else context.project
+    time = min(last_record_time(rollout), context.now) if rollout else context.now
+    return Analysis(project, time, stretch, findings, tr, rollout, notes)
 
 
-def _with_work(desk: Desk) -> Path:
-    workspace = desk.settings.workspace
-    if desk.session is not None or desk.file:
-        named = chosen_rollout(desk.settings, desk.session, desk.file)
+def _with_work(context: MemoryContext) -> Path:
+    workspace = context.settings.workspace
+    if context.session is not None or context.file:
+        named = chosen_rollout(context.settings, context.session, context.file)
         require_session(named)
         if has_work(named):
             return named
         raise HiCodexError("Nothing has happened in that session yet, so there is no report.")
-    if not desk.host.has_transcripts:
+    if not context.host.has_transcripts:
         raise HiCodexError(
-            f"hi-codex cannot read the sessions of {desk.host.name}. Pipe notes to --notes, as "
-            f"the skill does that {desk.line('--enable')} installs."
+            f"hi-codex cannot read the sessions of {context.host.name}. Pipe notes to --notes, as "
+            f"the skill does that {context.line('--enable')} installs."
         )
-    recent = claude_code.recent_transcripts if desk.host is CLAUDE else recent_rollouts
+    recent = claude_code.recent_transcripts if context.host is CLAUDE else recent_rollouts
     if found := next(filter(has_work, recent(workspace)), None):
         return found
     raise HiCodexError(
-        f"{desk.host.name.title()} has no session that was started in {workspace}. Name one with "
-        "--session UUID or --file ROLLOUT, or another agent with --host."
+        f"{context.host.name.title()} has no session that was started in {workspace}. Name one "
+        "with --session UUID or --file ROLLOUT, or another agent with --host."
     )
 
 
 def _work_in(rollout: Path) -> Iterator[events.CodexEvent]:
-    """Without the turns that only asked for a report."""
+    """Yield the session's events, without the turns that only asked for a report."""
     started: list[events.CodexEvent] = []
     ours = False
     for event in events_of(rollout):

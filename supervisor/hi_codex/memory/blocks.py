@@ -47,7 +47,7 @@ def write(edit: Edit) -> None:
 
 
 def commit(path: Path, tr: Language) -> str:
-    """That file alone, whatever else is staged. Returns what to tell the user."""
+    """Commit that file alone, whatever else is staged, and return what to tell the user."""
     name = shown(path)
     if not (root := repository_root(path.parent)):
         return tr("{path} is in no git repository, so it was not committed.", path=name)
@@ -60,6 +60,6 @@ def commit(path: Path, tr: Language) -> str:
 
 
 def overridden_by(path: Path) -> Path | None:
-    """Codex loads this file in place of its neighbour."""
+    """Return the file that Codex loads in place of `path`, if there is one."""
     override = path.with_name("AGENTS.override.md")
     return override if path.name == "AGENTS.md" and override.is_file() else None

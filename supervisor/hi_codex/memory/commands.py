@@ -8,21 +8,21 @@ import anyio.to_thread
 from hi_codex.errors import HiCodexError
 from hi_codex.memory import compaction, consent, deep, learning, queries, trigger
 from hi_codex.memory.consent import Reply, Request
-from hi_codex.memory.context import Desk
+from hi_codex.memory.context import MemoryContext
 from hi_codex.recap.language import Language, language_of
 from hi_codex.text import inert
 
-_WAITING: dict[str, Callable[[Desk], Awaitable[str]]] = {  # for the model, or for Headroom
+_ASYNC: dict[str, Callable[[MemoryContext], Awaitable[str]]] = {
     "": learning.learn,
     "compact": compaction.compact,
     "deep chain": deep.chain,
     "deep check": deep.check,
     "deep verify": deep.verify,
 }
-_BLOCKING: dict[str, Callable[[Desk, Request], Reply]] = {
-    "stats": lambda desk, _: Reply(queries.stats(desk)),
-    "ledger": lambda desk, _: Reply(queries.error_ledger(desk)),
-    "knowledge": lambda desk, request: Reply(queries.knowledge(desk, request.arguments)),
+_BLOCKING: dict[str, Callable[[MemoryContext, Request], Reply]] = {
+    "stats": lambda context, _: Reply(queries.stats(context)),
+    "ledger": lambda context, _: Reply(queries.error_ledger(context)),
+    "knowledge": lambda context, request: Reply(queries.knowledge(context, request.arguments)),
     "confirm": consent.confirm,
     "forget": consent.forget,
     "deep write": consent.deep_write,
@@ -30,7 +30,7 @@ _BLOCKING: dict[str, Callable[[Desk, Request], Reply]] = {
 _WITH_ARGUMENTS = ("knowledge", "confirm", "forget")
 
 
-async def perform(words: Sequence[str], desk: Desk) -> Reply:
+async def perform(words: Sequence[str], context: MemoryContext) -> Reply:
     """`words` follow the trigger, and may hold its options."""
     options = {word.partition("=")[0]: word.partition("=")[2] for word in words}
     name, arguments = trigger.subcommand([word for word in words if not trigger.is_option(word)])
@@ -42,14 +42,14 @@ async def perform(words: Sequence[str], desk: Desk) -> Reply:
         )
     if "--commit" in options and name != "deep write":
         raise HiCodexError("--commit goes with `deep write`.")
-    desk = replace(desk, no_model=desk.no_model or "--no-model" in options)
-    if name in _WAITING:
-        reply = Reply(await _WAITING[name](desk))
+    context = replace(context, no_model=context.no_model or "--no-model" in options)
+    if name in _ASYNC:
+        reply = Reply(await _ASYNC[name](context))
     else:
         yes = "--yes" in options or "-y" in options
         request = Request(arguments, yes, "--commit" in options, options.get("--shown", ""))
-        reply = await anyio.to_thread.run_sync(_BLOCKING[name], desk, request)
-    reply.text = inert("\n".join([reply.text.rstrip(), *desk.asides()]))
+        reply = await anyio.to_thread.run_sync(_BLOCKING[name], context, request)
+    reply.text = inert("\n".join([reply.text.rstrip(), *context.asides()]))
     return reply
 
 
@@ -57,14 +57,14 @@ def language_of_line(line: str) -> Language:
     return language_of(*line.split()[:2])
 
 
-async def answer_line(line: str, desk: Desk) -> str:
-    """Where nobody can be asked. A fault is an answer too."""
-    desk = replace(desk, tr=language_of_line(line))
+async def answer_line(line: str, context: MemoryContext) -> str:
+    """Answer a line where nobody can be asked. An error becomes the answer."""
+    context = replace(context, tr=language_of_line(line))
     try:
-        reply = await perform(line.split()[1:], desk)
+        reply = await perform(line.split()[1:], context)
     except (HiCodexError, OSError) as error:
         return inert(str(error))
     if not reply.go_ahead:
         return reply.text
     said = "Nothing was changed yet. To go ahead, send: {line}"
-    return f"{reply.text}\n{desk.tr(said, line=desk.line(*reply.go_ahead))}"
+    return f"{reply.text}\n{context.tr(said, line=context.line(*reply.go_ahead))}"

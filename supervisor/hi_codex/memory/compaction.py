@@ -8,17 +8,17 @@ from hi_codex.clock import file_stamp, local_day
 from hi_codex.errors import HiCodexError
 from hi_codex.files import write_atomically
 from hi_codex.memory import headroom, tiers
-from hi_codex.memory.context import Desk
+from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.ledger import DAY, Ledger
 from hi_codex.memory.pages import page, save_with_pages
 from hi_codex.memory.store import harvests, shown
 from hi_codex.recap.markdown import code, plain
 
 
-async def compact(desk: Desk) -> str:
-    tr = desk.tr
+async def compact(context: MemoryContext) -> str:
+    tr = context.tr
     path = harvests() / "archive" / f"{file_stamp()}.md"
-    text, told = await anyio.to_thread.run_sync(_archive, desk, path)
+    text, told = await anyio.to_thread.run_sync(_archive, context, path)
     if not text or not headroom.is_installed():
         return told
     try:
@@ -30,13 +30,13 @@ async def compact(desk: Desk) -> str:
     return f"{told}\n{tr('Headroom copy: {path}', path=shown(copy))}"
 
 
-def _archive(desk: Desk, path: Path) -> tuple[str, str]:
+def _archive(context: MemoryContext, path: Path) -> tuple[str, str]:
     """The archive's text, and what to tell the user."""
-    with desk.store.locked() as ledger:
+    with context.store.locked() as ledger:
         if not ledger.sessions:
-            return "", desk.tr("The memory is empty.")
-        tiers.sink(ledger, desk.now)
-        text = _everything(ledger, desk)
+            return "", context.tr("The memory is empty.")
+        tiers.sink(ledger, context.now)
+        text = _everything(ledger, context)
         write_atomically(path, text.encode())  # before anything is dropped
         sunk = [each for each in ledger.lessons.values() if each.tier == "archive"]
         sunk = [lesson for lesson in sunk if not lesson.adopted]
@@ -47,24 +47,24 @@ def _archive(desk: Desk, path: Path) -> tuple[str, str]:
         old = [
             name
             for name, session in ledger.sessions.items()
-            if name not in cited and desk.now - session.time > tiers.ARCHIVE_DAYS * DAY
+            if name not in cited and context.now - session.time > tiers.ARCHIVE_DAYS * DAY
         ]
         for name in old:
             del ledger.sessions[name]
-        faults = save_with_pages(ledger, desk, projects)
+        faults = save_with_pages(ledger, context, projects)
     said = "Archived to {path}. Dropped from the ledger: lessons {lessons}, sessions {sessions}."
-    told = desk.tr(said, path=shown(path), lessons=len(sunk), sessions=len(old))
+    told = context.tr(said, path=shown(path), lessons=len(sunk), sessions=len(old))
     return text, "\n".join([told, *faults])
 
 
-def _everything(ledger: Ledger, desk: Desk) -> str:
+def _everything(ledger: Ledger, context: MemoryContext) -> str:
     sessions = (
         f"- {local_day(each.time)} {code(each.project, 400)} {code(name)} {plain(each.title)}\n"
         for name, each in ledger.sessions.items()
     )
     parts = [
-        page(desk.tr("Error ledger"), ledger.errors, ledger, desk),
-        page(desk.tr("Lessons"), ledger.successes, ledger, desk),
-        f"# {desk.tr('Sessions')}\n\n{''.join(sessions)}",
+        page(context.tr("Error ledger"), ledger.errors, ledger, context),
+        page(context.tr("Lessons"), ledger.successes, ledger, context),
+        f"# {context.tr('Sessions')}\n\n{''.join(sessions)}",
     ]
     return "\n".join(filter(None, parts))

@@ -7,7 +7,7 @@ from pathlib import Path
 from hi_codex.edits.changes import Edit
 from hi_codex.errors import HiCodexError
 from hi_codex.memory import blocks, routes, tiers
-from hi_codex.memory.context import Desk
+from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.learning import pending_lines
 from hi_codex.memory.ledger import Error, Ledger, Lesson, Success, fingerprint
 from hi_codex.memory.pages import save_with_pages
@@ -31,17 +31,17 @@ class Reply:
     go_ahead: list[str] = field(default_factory=list)  # the words that agree to what `text` shows
 
 
-def deep_write(desk: Desk, request: Request) -> Reply:
-    tr, project = desk.tr, desk.project
-    with desk.store.locked() as ledger:
+def deep_write(context: MemoryContext, request: Request) -> Reply:
+    tr, project = context.tr, context.project
+    with context.store.locked() as ledger:
         before, rules = _bodies(ledger), tiers.hot_rules(ledger)
-        unseated = tiers.promote(ledger, desk.now)
+        unseated = tiers.promote(ledger, context.now)
         routes.offer_project_lessons(ledger, project)
-        tiers.sink(ledger, desk.now)
-        edits = _edits(ledger, desk, before, also=["", project])
+        tiers.sink(ledger, context.now)
+        edits = _edits(ledger, context, before, also=["", project])
         if not edits:
             if _bodies(ledger) != before:  # the files were written, and the ledger then was not
-                save_with_pages(ledger, desk, [project])
+                save_with_pages(ledger, context, [project])
             said = "Nothing to write. An error becomes a rule once it recurs twice in 14 days."
             return Reply(tr(said))
         lines = [
@@ -54,35 +54,35 @@ def deep_write(desk: Desk, request: Request) -> Reply:
             changed = [tr("The text has changed since it was shown.")] if request.yes else []
             options = ["--yes", f"--shown={checksum}", *(["--commit"] if request.commit else [])]
             return Reply("\n".join([*changed, text]), ["deep", "write", *options])
-        lines = [*([] if request.shown else [text]), *_apply(ledger, desk, edits, [project])]
+        lines = [*([] if request.shown else [text]), *_apply(ledger, context, edits, [project])]
     if request.commit:
         lines += [blocks.commit(edit.path, tr) for edit in edits]
     return Reply("\n".join(lines))
 
 
-def confirm(desk: Desk, request: Request) -> Reply:
+def confirm(context: MemoryContext, request: Request) -> Reply:
     """The choices are the consent: a report has shown each lesson in full under its number."""
-    with desk.store.locked() as ledger:
+    with context.store.locked() as ledger:
         if not request.arguments:
             asked = [success for success in routes.pending(ledger) if success.showings]
-            listing = "\n".join(pending_lines(ledger, asked, desk))
-            return Reply(listing or desk.tr("Nothing is pending."))
+            listing = "\n".join(pending_lines(ledger, asked, context))
+            return Reply(listing or context.tr("Nothing is pending."))
         before, lines, projects = _bodies(ledger), [], set()
         for success, letter in routes.read_choices(ledger, request.arguments):
             projects |= ledger.projects_of(ledger.lessons.get(success.rival, success))
             projects.add(success.project)
             choice = f"{success.number}{letter}"
-            routes.settle(ledger, success, letter, desk.now)
-            lines.append(f"{choice} {success.text} → {_destination(ledger, success, desk)}")
-        edits = _edits(ledger, desk, before)
-        lines += [*_previews(edits), *_apply(ledger, desk, edits, projects)]
+            routes.settle(ledger, success, letter, context.now)
+            lines.append(f"{choice} {success.text} → {_destination(ledger, success, context)}")
+        edits = _edits(ledger, context, before)
+        lines += [*_previews(edits), *_apply(ledger, context, edits, projects)]
     return Reply("\n".join(lines))
 
 
-def forget(desk: Desk, request: Request) -> Reply:
+def forget(context: MemoryContext, request: Request) -> Reply:
     """A rule is demoted, and any other lesson is deleted."""
-    tr = desk.tr
-    with desk.store.locked() as ledger:
+    tr = context.tr
+    with context.store.locked() as ledger:
         if not (lessons := _named(ledger, request.arguments) or _least_used(ledger)):
             return Reply(tr("There is nothing to forget."))
         before, lines = _bodies(ledger), []
@@ -90,16 +90,16 @@ def forget(desk: Desk, request: Request) -> Reply:
         for lesson in lessons:
             if isinstance(lesson, Error) and lesson.tier == "hot":
                 lines.append(tr("Demotes: {text}", text=f"`{lesson.id}` {lesson.text}"))
-                tiers.demote(lesson, desk.now)
+                tiers.demote(lesson, context.now)
             else:
                 lines.append(tr("Forgets: {text}", text=f"`{lesson.id}` {lesson.text}"))
                 ledger.dismiss(lesson)
-        tiers.sink(ledger, desk.now)
-        edits = _edits(ledger, desk, before)
+        tiers.sink(ledger, context.now)
+        edits = _edits(ledger, context, before)
         lines += _previews(edits)
         if not request.yes:
             return Reply("\n".join(lines), ["forget", *(each.id for each in lessons), "--yes"])
-        lines += [*_apply(ledger, desk, edits, projects), tr("Done.")]
+        lines += [*_apply(ledger, context, edits, projects), tr("Done.")]
     return Reply("\n".join(lines))
 
 
@@ -113,7 +113,7 @@ def _named(ledger: Ledger, names: Sequence[str]) -> list[Lesson]:
 
 
 def _least_used(ledger: Ledger) -> list[Lesson]:
-    """Of those that the user has not approved, all that tie for the fewest uses, oldest first."""
+    """Pick the least used of the lessons that the user has not approved, oldest first."""
     uses = {
         lesson.id: lesson.uses + len(lesson.sightings)
         for lesson in ledger.lessons.values()
@@ -124,22 +124,22 @@ def _least_used(ledger: Ledger) -> list[Lesson]:
     return sorted(least, key=lambda lesson: lesson.touched)[:_MOST_PROPOSED]
 
 
-def _destination(ledger: Ledger, success: Success, desk: Desk) -> str:
+def _destination(ledger: Ledger, success: Success, context: MemoryContext) -> str:
     if success.id not in ledger.lessons:
-        return desk.tr("skipped")
-    return shown(routes.file_of(success.route, desk.host, success.project, success.skill))
+        return context.tr("skipped")
+    return shown(routes.file_of(success.route, context.host, success.project, success.skill))
 
 
 def _bodies(ledger: Ledger) -> dict[str, str]:
-    """The text of each block, by its project."""
+    """Return the text of each block, by its project."""
     projects = {"", *(project for success in ledger.successes for project in success.loaded_in)}
     return {project: tiers.block_of(ledger, project) for project in projects}
 
 
 def _edits(
-    ledger: Ledger, desk: Desk, before: dict[str, str], also: Sequence[str] = ()
+    ledger: Ledger, context: MemoryContext, before: dict[str, str], also: Sequence[str] = ()
 ) -> list[Edit]:
-    """For each block that has changed: this host's file, and every other that already has it."""
+    """Plan each changed block's edits: in this host's file, and in every file that has it."""
     after = _bodies(ledger)
     changed = {name for name in before | after if before.get(name) != after.get(name)}
     edits: dict[Path, Edit] = {}
@@ -147,7 +147,7 @@ def _edits(
         if project and not Path(project).is_dir():
             continue
         if body := after.get(project, ""):
-            own = Path(project, desk.host.memory_file) if project else desk.host.rules
+            own = Path(project, context.host.memory_file) if project else context.host.rules
             ledger.blocks[str(own)] = project
         for file in (Path(name) for name, owner in ledger.blocks.items() if owner == project):
             if (edit := blocks.plan(file, project, body)).after != edit.before:
@@ -162,13 +162,15 @@ def _previews(edits: Iterable[Edit]) -> Iterator[str]:
         yield verbatim("\n".join(f"{line[0]} {line[1:]}" for line in lines if line[0] != "@"))
 
 
-def _apply(ledger: Ledger, desk: Desk, edits: Sequence[Edit], projects: Iterable[str]) -> list[str]:
-    """The files first: if one fails, the ledger has not changed, and the same command mends it."""
+def _apply(
+    ledger: Ledger, context: MemoryContext, edits: Sequence[Edit], projects: Iterable[str]
+) -> list[str]:
+    """Write the files before the ledger, so that after a failure the same command mends it."""
     lines = []
     for edit in edits:
         blocks.write(edit)
-        lines.append(desk.tr("Wrote {path}, and read it back.", path=shown(edit.path)))
+        lines.append(context.tr("Wrote {path}, and read it back.", path=shown(edit.path)))
         if override := blocks.overridden_by(edit.path):
             said = "Codex will not load it while {path} is there."
-            lines.append(desk.tr(said, path=shown(override)))
-    return [*lines, *save_with_pages(ledger, desk, projects)]
+            lines.append(context.tr(said, path=shown(override)))
+    return [*lines, *save_with_pages(ledger, context, projects)]

@@ -17,7 +17,7 @@ from hi_codex.workspace.git import repository_root
 
 
 @dataclass
-class Desk:
+class MemoryContext:
     settings: Settings
     mask: Mask
     host: Host = CODEX
@@ -40,7 +40,7 @@ class Desk:
         return code(shlex.join([*self.command, *words]), 400)
 
     def asides(self) -> list[str]:
-        """Tells, once, of each file that has been set aside."""
+        """Return a line for each file that has been set aside since the last call."""
         paths, self.store.set_aside[:] = list(self.store.set_aside), []
         said = "A damaged or edited file was set aside as {path}."
         return [self.tr(said, path=shown(path)) for path in paths]

@@ -9,8 +9,8 @@ import msgspec
 
 from hi_codex.codex.side_call import SideCallError, side_call_about
 from hi_codex.errors import HiCodexError
-from hi_codex.memory.analysis import Study, study
-from hi_codex.memory.context import Desk
+from hi_codex.memory.analysis import Analysis, analyze
+from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.ledger import Ledger, Lesson
 from hi_codex.memory.pages import entry, save_with_pages
 from hi_codex.memory.store import archive_of
@@ -64,56 +64,58 @@ class Verdicts(msgspec.Struct):
     verdicts: list[Verdict]
 
 
-async def chain(desk: Desk) -> str:
-    studied = await anyio.to_thread.run_sync(study, desk)
-    lines = list(_chains(studied))
-    told, remarks = await _ask(desk, studied, _CHAIN, [], Chains)
+async def chain(context: MemoryContext) -> str:
+    analysis = await anyio.to_thread.run_sync(analyze, context)
+    lines = list(_chains(analysis))
+    told, remarks = await _ask(context, analysis, _CHAIN, [], Chains)
     if told:
         chains = filter(None, told.chains[:_MOST_POINTS])
         lines += [" → ".join(map(_line, links[:_MOST_POINTS])) for links in chains]
-    return "\n".join([bullets(lines) or studied.tr("Nothing failed in this session."), *remarks])
+    return "\n".join([bullets(lines) or analysis.tr("Nothing failed in this session."), *remarks])
 
 
-async def check(desk: Desk) -> str:
-    studied = await anyio.to_thread.run_sync(study, desk)
-    ledger = await anyio.to_thread.run_sync(desk.store.read)
-    archive = anyio.Path(archive_of(studied.project, studied.session_id))
-    if studied.session_id not in ledger.sessions or not await archive.is_file():
-        raise HiCodexError(f"This session has no report to check yet. {desk.line()} makes one.")
-    lines = list(_doubts(studied, ledger))
-    report = f"[report] {desk.mask(await archive.read_text('utf-8', 'replace'))}"
-    told, remarks = await _ask(desk, studied, _CHECK, [report], Challenges)
+async def check(context: MemoryContext) -> str:
+    analysis = await anyio.to_thread.run_sync(analyze, context)
+    ledger = await anyio.to_thread.run_sync(context.store.read)
+    archive = anyio.Path(archive_of(analysis.project, analysis.session_id))
+    if analysis.session_id not in ledger.sessions or not await archive.is_file():
+        raise HiCodexError(f"This session has no report to check yet. {context.line()} makes one.")
+    lines = list(_doubts(analysis, ledger))
+    report = f"[report] {context.mask(await archive.read_text('utf-8', 'replace'))}"
+    told, remarks = await _ask(context, analysis, _CHECK, [report], Challenges)
     if told:
         lines += [f"{_line(c.claim)}: {_line(c.evidence)}" for c in told.challenges[:_MOST_POINTS]]
     return "\n".join(
-        [bullets(lines) or studied.tr("The transcript bears the report out."), *remarks]
+        [bullets(lines) or analysis.tr("The transcript bears the report out."), *remarks]
     )
 
 
-async def verify(desk: Desk) -> str:
+async def verify(context: MemoryContext) -> str:
     """The one call that may search the web. It is given lessons, and no transcript."""
-    tr, ledger = desk.tr, await anyio.to_thread.run_sync(desk.store.read)
-    lessons = _to_verify(ledger, desk.project)
+    tr, ledger = context.tr, await anyio.to_thread.run_sync(context.store.read)
+    lessons = _to_verify(ledger, context.project)
     if not lessons:
         return tr("There is no lesson to verify.")
-    side_call, why = side_call_about(desk.settings, flags=desk.flags, no_model=desk.no_model)
+    side_call, why = side_call_about(
+        context.settings, flags=context.flags, no_model=context.no_model
+    )
     if not side_call:
         raise HiCodexError(f"`deep verify` searches the web through the model, and {why}.")
     side_call.may_search = True
     record = "\n".join(f"[lesson] {lesson.id} {lesson.text}" for lesson in lessons)
     try:
-        told = await ask_about(side_call, _VERIFY, record, Verdicts, mask=desk.mask)
+        told = await ask_about(side_call, _VERIFY, record, Verdicts, mask=context.mask)
     except SideCallError as error:
         raise HiCodexError(f"Nothing was verified, as the call failed: {error}") from None
     if not side_call.searches:  # its addresses would come from its memory
         return tr(
             "Nothing was verified: the model made no web search. Its provider may offer none."
         )
-    return await anyio.to_thread.run_sync(_keep_verdicts, desk, lessons, told.verdicts)
+    return await anyio.to_thread.run_sync(_keep_verdicts, context, lessons, told.verdicts)
 
 
-def _chains(studied: Study) -> Iterator[str]:
-    tr, findings = studied.tr, studied.findings
+def _chains(analysis: Analysis) -> Iterator[str]:
+    tr, findings = analysis.tr, analysis.findings
     fixes = {success.mends: success.text for success in findings.successes.values()}
     for found in findings.errors.values():
         error = found.error
@@ -123,9 +125,9 @@ def _chains(studied: Study) -> Iterator[str]:
         yield " → ".join([*links, tr("resolved") if found.resolved else tr("unresolved")])
 
 
-def _doubts(studied: Study, ledger: Ledger) -> Iterator[str]:
-    tr, name, facts = studied.tr, studied.session_id, studied.stretch.facts
-    for found in studied.findings.errors.values():
+def _doubts(analysis: Analysis, ledger: Ledger) -> Iterator[str]:
+    tr, name, facts = analysis.tr, analysis.session_id, analysis.stretch.facts
+    for found in analysis.findings.errors.values():
         error, symptom = ledger.lessons.get(found.error.id), found.error.symptom
         reported = error.sightings.get(name) if error else None
         if not reported:
@@ -134,27 +136,27 @@ def _doubts(studied: Study, ledger: Ledger) -> Iterator[str]:
         elif (reported.count, reported.resolved) != (found.count, found.resolved):
             yield tr("The report is out of date on {symptom}.", symptom=symptom)
     if facts.outcome == "completed" and all(step.done for step in facts.plan):
-        for program in studied.findings.failing_builds:
+        for program in analysis.findings.failing_builds:
             yield tr("The work reads as done, but {program} last failed.", program=code(program))
         if facts.files and not facts.commands_run:
             yield tr("Files were changed, and no command was run to check them.")
 
 
 async def _ask(
-    desk: Desk, studied: Study, task: str, entries: list[str], answer: type[T]
+    context: MemoryContext, analysis: Analysis, task: str, entries: list[str], answer: type[T]
 ) -> tuple[T | None, list[str]]:
     """The answer, or a remark on why there is none."""
-    model = studied.stretch.facts.model
+    model = analysis.stretch.facts.model
     side_call, why = side_call_about(
-        desk.settings, studied.rollout, model, flags=desk.flags, no_model=desk.no_model
+        context.settings, analysis.rollout, model, flags=context.flags, no_model=context.no_model
     )
     if side_call:
-        record = "\n".join([studied.stretch.transcript, *entries])
+        record = "\n".join([analysis.stretch.transcript, *entries])
         try:
-            return await ask_about(side_call, task, record, answer, mask=desk.mask), []
+            return await ask_about(side_call, task, record, answer, mask=context.mask), []
         except SideCallError as error:
             why = f"the call to the model failed: {error}"
-    return None, ["> " + studied.tr("Facts only: {why}.", why=_line(studied.tr(why)).rstrip("."))]
+    return None, ["> " + analysis.tr("Facts only: {why}.", why=_line(analysis.tr(why)).rstrip("."))]
 
 
 def _to_verify(ledger: Ledger, project: str) -> list[Lesson]:
@@ -168,16 +170,16 @@ def _to_verify(ledger: Ledger, project: str) -> list[Lesson]:
     return lessons[:_MOST_POINTS]
 
 
-def _keep_verdicts(desk: Desk, asked: list[Lesson], verdicts: list[Verdict]) -> str:
+def _keep_verdicts(context: MemoryContext, asked: list[Lesson], verdicts: list[Verdict]) -> str:
     by_id = {verdict.id: verdict for verdict in verdicts}
-    with desk.store.locked() as ledger:
+    with context.store.locked() as ledger:
         lessons = [ledger.lessons[each.id] for each in asked if each.id in ledger.lessons]
         for lesson in lessons:
             told = by_id.get(lesson.id) or Verdict(lesson.id, "unverifiable", [])
             lesson.urls = list(filter(_URL.fullmatch, told.urls))[:_MOST_URLS]
             lesson.verdict = told.verdict if lesson.urls else "unverifiable"
-        faults = save_with_pages(ledger, desk, [desk.project])
-    return "\n".join([*(entry(lesson, ledger, desk) for lesson in lessons), *faults])
+        faults = save_with_pages(ledger, context, [context.project])
+    return "\n".join([*(entry(lesson, ledger, context) for lesson in lessons), *faults])
 
 
 def _line(text: str) -> str:

@@ -32,7 +32,7 @@ _Change = tuple[str, str]  # a phrase, and the file or command that it tells of
 
 
 @dataclass
-class Found:
+class FoundError:
     """One error in one session."""
 
     error: Error
@@ -45,8 +45,8 @@ class _Trouble:
     """A program that has failed, and has not passed since."""
 
     command: str  # the latest to fail
-    found: Found
-    met: dict[str, Found] = field(default_factory=dict)
+    found: FoundError
+    met: dict[str, FoundError] = field(default_factory=dict)
     tries: list[str] = field(default_factory=list)  # the first few distinct commands
     changes: list[_Change] = field(default_factory=list)  # the latest
     unchanged_runs: int = 0  # of `command`, since anything changed
@@ -54,7 +54,7 @@ class _Trouble:
 
 class Findings:
     def __init__(self, mask: Mask, tr: Language) -> None:
-        self.errors: dict[str, Found] = {}
+        self.errors: dict[str, FoundError] = {}
         self.successes: dict[str, Success] = {}
         self.wasted_steps = 0  # commands that met an error which the session had met before
         self._mask, self._tr = mask, tr
@@ -109,8 +109,8 @@ class Findings:
         if len(self._troubles) > _MOST_TROUBLES:
             del self._troubles[next(iter(self._troubles))]
 
-    def _count(self, error: Error) -> Found:
-        found = self.errors.get(error.id) or Found(error)
+    def _count(self, error: Error) -> FoundError:
+        found = self.errors.get(error.id) or FoundError(error)
         if len(self.errors) < _MOST_LESSONS:
             self.errors[error.id] = found
         found.count += 1

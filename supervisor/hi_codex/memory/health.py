@@ -26,22 +26,22 @@ class Level(IntEnum):
     ONE_LINE = 5
 
 
-class Standing(msgspec.Struct):
+class TrackHealth(msgspec.Struct):
     level: Level = Level.FULL
     streak: int = 0
 
-    def after(self, *, failed: bool) -> "Standing":
+    def after(self, *, failed: bool) -> "TrackHealth":
         if failed:
-            return Standing(Level(min(self.level + 1, Level.ONE_LINE)))
+            return TrackHealth(Level(min(self.level + 1, Level.ONE_LINE)))
         if self.level == Level.FULL or self.streak + 1 == _SUCCESSES_A_LEVEL:
-            return Standing(Level(max(self.level - 1, Level.FULL)))
-        return Standing(self.level, self.streak + 1)
+            return TrackHealth(Level(max(self.level - 1, Level.FULL)))
+        return TrackHealth(self.level, self.streak + 1)
 
 
 class Health(msgspec.Struct):
     format: int = FORMAT
-    errors: Standing = msgspec.field(default_factory=Standing)
-    successes: Standing = msgspec.field(default_factory=Standing)
+    errors: TrackHealth = msgspec.field(default_factory=TrackHealth)
+    successes: TrackHealth = msgspec.field(default_factory=TrackHealth)
 
     @property
     def level(self) -> Level:

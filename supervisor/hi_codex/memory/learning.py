@@ -9,8 +9,8 @@ import anyio.to_thread
 from hi_codex.codex.side_call import side_call_about
 from hi_codex.errors import HiCodexError
 from hi_codex.memory import headroom, naming, routes, tiers
-from hi_codex.memory.analysis import Study, study
-from hi_codex.memory.context import Desk
+from hi_codex.memory.analysis import Analysis, analyze
+from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.health import TRACKS, Faults, Level, health_after
 from hi_codex.memory.ledger import NEEDS, Error, Ledger, Session, Success
 from hi_codex.memory.pages import labelled, tier_fill, write_pages
@@ -20,41 +20,41 @@ from hi_codex.memory.store import archive_of, harvests_of, shown
 from hi_codex.memory.suggestions import suggestions
 from hi_codex.recap.markdown import abridged, code, plain
 from hi_codex.recap.narrative import Narrative
-from hi_codex.recap.overview import glance
+from hi_codex.recap.overview import overview
 from hi_codex.recap.summary import Summary, summarize
 from hi_codex.recap.transcript import excerpt
 
 _MOST_NAMED = 8  # lessons, in one line of "Written"
 
 
-async def learn(desk: Desk) -> str:
-    studied = await anyio.to_thread.run_sync(study, desk)
-    desk = replace(desk, tr=studied.tr)
-    known = await anyio.to_thread.run_sync(_readable, desk)
+async def learn(context: MemoryContext) -> str:
+    analysis = await anyio.to_thread.run_sync(analyze, context)
+    context = replace(context, tr=analysis.tr)
+    known = await anyio.to_thread.run_sync(_readable, context)
     side_call, why_no_model = side_call_about(
-        desk.settings,
-        studied.rollout,
-        studied.stretch.facts.model,
-        flags=desk.flags,
-        no_model=desk.no_model,
+        context.settings,
+        analysis.rollout,
+        analysis.stretch.facts.model,
+        flags=context.flags,
+        no_model=context.no_model,
     )
     summary = await summarize(
-        studied.stretch,
-        mask=desk.mask,
+        analysis.stretch,
+        mask=context.mask,
         side_call=side_call,
         why_no_model=why_no_model,
-        more=naming.questionnaire(studied, known),
+        more=naming.questionnaire(analysis, known),
     )
     if isinstance(summary.narrative, naming.NamedLessons):
-        naming.apply_names(studied.findings, summary.narrative)
-    naming.add_noted(studied.findings, _masked(studied.notes.lessons, desk))
-    naming.doubt_unknown_skills(studied.findings, desk.host)
-    return await anyio.to_thread.run_sync(_keep_and_tell, desk, studied, summary, known)
+        naming.apply_names(analysis.findings, summary.narrative)
+    naming.add_noted(analysis.findings, _masked(analysis.notes.lessons, context))
+    naming.doubt_unknown_skills(analysis.findings, context.host)
+    return await anyio.to_thread.run_sync(_keep_and_tell, context, analysis, summary, known)
 
 
-def pending_lines(ledger: Ledger, asked: Sequence[Success], desk: Desk) -> list[str]:
+def pending_lines(ledger: Ledger, asked: Sequence[Success], context: MemoryContext) -> list[str]:
     """Each lesson in full, since `confirm` may put that text where an agent loads it."""
-    tr, lines = desk.tr, []
+    tr, lines = context.tr, []
     for success in asked:
         lines.append(f"{success.number}. {success.text}")
         if old := ledger.lessons.get(success.rival):
@@ -65,43 +65,45 @@ def pending_lines(ledger: Ledger, asked: Sequence[Success], desk: Desk) -> list[
             else tr("A global, B project, C skip")
         )
         lines.append(f"> {choices}")
-    example = desk.line("confirm", *(f"{success.number}B" for success in asked[:2]))
+    example = context.line("confirm", *(f"{success.number}B" for success in asked[:2]))
     return [f"> {tr('Pending, to settle as in {line}', line=example)}", *lines] if lines else []
 
 
-def _readable(desk: Desk) -> Ledger:
+def _readable(context: MemoryContext) -> Ledger:
     """A ledger that cannot be read is told of when it cannot be written either."""
     try:
-        return desk.store.read()
+        return context.store.read()
     except (OSError, HiCodexError):
         return Ledger()
 
 
-def _keep_and_tell(desk: Desk, studied: Study, summary: Summary, ledger: Ledger) -> str:
+def _keep_and_tell(
+    context: MemoryContext, analysis: Analysis, summary: Summary, ledger: Ledger
+) -> str:
     """Whatever write fails, the report is returned. `ledger` stands in if none can be locked."""
-    faults, name, project = Faults(), studied.session_id, studied.project
+    faults, name, project = Faults(), analysis.session_id, analysis.project
     with contextlib.ExitStack() as stack:
         with faults.of(*TRACKS):
-            ledger = stack.enter_context(desk.store.locked())
+            ledger = stack.enter_context(context.store.locked())
         known = set(ledger.lessons)
-        failing = bool(studied.findings.failing_builds)
+        failing = bool(analysis.findings.failing_builds)
         record(
-            ledger, name, Session(project, studied.time, summary.title, failing), studied.findings
+            ledger, name, Session(project, analysis.time, summary.title, failing), analysis.findings
         )
         asked, filed = routes.ask_again(ledger, project)
-        tiers.sink(ledger, desk.now)
+        tiers.sink(ledger, context.now)
         if not faults:
             with faults.of(*TRACKS):
-                desk.store.save(ledger)
+                context.store.save(ledger)
         if saved := not faults:
-            write_pages(ledger, desk, [project], faults)
+            write_pages(ledger, context, [project], faults)
 
-        report = _report(ledger, desk, studied, summary, len(ledger.lessons.keys() - known))
-        report.written = list(_written(ledger, desk, studied, filed, faults))
-        report.pending = pending_lines(ledger, asked, desk) if saved else []
+        report = _report(ledger, context, analysis, summary, len(ledger.lessons.keys() - known))
+        report.written = list(_written(ledger, context, analysis, filed, faults))
+        report.pending = pending_lines(ledger, asked, context) if saved else []
         archive = None
         with faults.of(*TRACKS):
-            desk.store.write_page(archive_of(project, name), whole(report, desk.tr), name)
+            context.store.write_page(archive_of(project, name), whole(report, context.tr), name)
             archive = archive_of(project, name)
 
         level = health_after(faults).level
@@ -109,13 +111,15 @@ def _keep_and_tell(desk: Desk, studied: Study, summary: Summary, ledger: Ledger)
             for success in asked:
                 success.showings += 1
             with faults.of("successes"):
-                desk.store.save(ledger)
-    report.remarks += desk.asides()
-    return brief(report, desk.tr, level, faults, archive)
+                context.store.save(ledger)
+    report.remarks += context.asides()
+    return brief(report, context.tr, level, faults, archive)
 
 
-def _report(ledger: Ledger, desk: Desk, studied: Study, summary: Summary, gained: int) -> Report:
-    tr, name = desk.tr, studied.session_id
+def _report(
+    ledger: Ledger, context: MemoryContext, analysis: Analysis, summary: Summary, gained: int
+) -> Report:
+    tr, name = context.tr, analysis.session_id
     errors = [error for error in ledger.errors if name in error.sightings]
     errors.sort(key=lambda error: _rank(error, name))
     obstacles = [
@@ -123,19 +127,19 @@ def _report(ledger: Ledger, desk: Desk, studied: Study, summary: Summary, gained
         for error in errors
         if error.kind in NEEDS and not error.sightings[name].resolved
     ]
-    obstacles += [tr("{program} fails", program=code(p)) for p in studied.findings.failing_builds]
-    told = summary.narrative or Narrative("", decisions=_masked(studied.notes.decisions, desk))
-    fill = tier_fill(ledger, studied.project, tr)
+    obstacles += [tr("{program} fails", program=code(p)) for p in analysis.findings.failing_builds]
+    told = summary.narrative or Narrative("", decisions=_masked(analysis.notes.decisions, context))
+    fill = tier_fill(ledger, analysis.project, tr)
     why = plain(tr(summary.why_facts_only)).rstrip(".")
     return Report(
         title=plain(summary.title),
-        glance=glance(summary.facts, told, tr, obstacles),
-        suggestions=list(suggestions(ledger, studied, desk)),
+        overview=overview(summary.facts, told, tr, obstacles),
+        suggestions=list(suggestions(ledger, analysis, context)),
         health=[
             tr("Knowledge gained: {count}. Memory: {fill}.", count=gained, fill=fill),
             *headroom.status(tr),
         ],
-        errors=[(_error_line(error, name, desk), error.text) for error in errors],
+        errors=[(_error_line(error, name, context), error.text) for error in errors],
         successes=[
             f"{labelled(success, tr)} (`{success.id}`)"
             for success in ledger.successes
@@ -150,8 +154,8 @@ def _rank(error: Error, session_id: str) -> tuple[bool, int, bool, int]:
     return here.resolved, -here.count, error.kind not in NEEDS, -len(error.sightings)
 
 
-def _error_line(error: Error, session_id: str, desk: Desk) -> str:
-    tr, here = desk.tr, error.sightings[session_id]
+def _error_line(error: Error, session_id: str, context: MemoryContext) -> str:
+    tr, here = context.tr, error.sightings[session_id]
     notes = [tr("resolved") if here.resolved else tr("unresolved")]
     if len(error.sightings) > 1:
         notes.append(tr("seen in {count} sessions", count=len(error.sightings)))
@@ -159,16 +163,20 @@ def _error_line(error: Error, session_id: str, desk: Desk) -> str:
 
 
 def _written(
-    ledger: Ledger, desk: Desk, studied: Study, filed: Sequence[Success], faults: Faults
+    ledger: Ledger,
+    context: MemoryContext,
+    analysis: Analysis,
+    filed: Sequence[Success],
+    faults: Faults,
 ) -> Iterator[str]:
     """One line for the errors and one a route, so that this part never has to fold."""
-    tr, name, project = desk.tr, studied.session_id, studied.project
+    tr, name, project = context.tr, analysis.session_id, analysis.project
     if "errors" not in faults and any(name in error.sightings for error in ledger.errors):
         yield f"{tr('errors')} → {shown(harvests_of(project) / 'errors.md')}"
     by_route: dict[str, dict[str, list[str]]] = {}
     for success in ledger.successes if "successes" not in faults else ():
         if success.route != "pending" and (name in success.sightings or success in filed):
-            path = shown(routes.file_of(success.route, desk.host, project, success.skill))
+            path = shown(routes.file_of(success.route, context.host, project, success.skill))
             label = f"[auto] {success.id}" if success in filed else success.id
             by_route.setdefault(success.route, {}).setdefault(path, []).append(label)
     for route, files in by_route.items():
@@ -178,5 +186,5 @@ def _written(
         yield f"{tr(route)}: {'; '.join(places)}"
 
 
-def _masked(lines: Sequence[str], desk: Desk) -> list[str]:
-    return [excerpt(line, 1_000, desk.mask) for line in lines]
+def _masked(lines: Sequence[str], context: MemoryContext) -> list[str]:
+    return [excerpt(line, 1_000, context.mask) for line in lines]

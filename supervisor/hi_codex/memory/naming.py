@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from hi_codex.memory import routes
-from hi_codex.memory.analysis import Study
+from hi_codex.memory.analysis import Analysis
 from hi_codex.memory.findings import Findings
 from hi_codex.memory.hosts import Host
 from hi_codex.memory.ledger import Cause, Kind, Ledger, Route, Success, Tag, Way, fingerprint
@@ -54,16 +54,16 @@ class NamedLessons(Narrative):
     successes: Sequence[NamedSuccess] = ()
 
 
-def questionnaire(study: Study, ledger: Ledger) -> Questionnaire:
-    errors = sorted(study.findings.errors.values(), key=lambda found: -found.count)
-    successes = list(study.findings.successes.values())
+def questionnaire(analyze: Analysis, ledger: Ledger) -> Questionnaire:
+    errors = sorted(analyze.findings.errors.values(), key=lambda found: -found.count)
+    successes = list(analyze.findings.successes.values())
     known = [
         success
         for success in sorted(ledger.successes, key=lambda success: -success.touched)
         # This session's own are named anew, unless the user has agreed to them as they are.
         if success.route != "pending"
-        if success.adopted or study.session_id not in success.sightings
-        if success.route != "project" or study.project in ledger.projects_of(success)
+        if success.adopted or analyze.session_id not in success.sightings
+        if success.route != "project" or analyze.project in ledger.projects_of(success)
     ]
     entries = [
         *(f"[error] {e.error.id} {e.error.kind} {e.error.symptom}" for e in errors[:_MOST_ERRORS]),

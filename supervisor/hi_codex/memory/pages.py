@@ -6,7 +6,7 @@ from pathlib import Path
 from hi_codex.clock import local_day
 from hi_codex.files import confine
 from hi_codex.memory import routes, tiers
-from hi_codex.memory.context import Desk
+from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.health import Faults
 from hi_codex.memory.ledger import Error, Ledger, Lesson, Success, by_frequency, clean_days
 from hi_codex.memory.store import harvests, harvests_of
@@ -14,19 +14,21 @@ from hi_codex.recap.language import Language
 from hi_codex.recap.markdown import code
 
 
-def save_with_pages(ledger: Ledger, desk: Desk, projects: Iterable[str]) -> list[str]:
+def save_with_pages(ledger: Ledger, context: MemoryContext, projects: Iterable[str]) -> list[str]:
     """Returns a line for each track whose pages could not follow the ledger."""
-    desk.store.save(ledger)
-    write_pages(ledger, desk, projects, faults := Faults())
-    return [desk.tr("A page is out of date: {why}", why=why) for why in faults.values()]
+    context.store.save(ledger)
+    write_pages(ledger, context, projects, faults := Faults())
+    return [context.tr("A page is out of date: {why}", why=why) for why in faults.values()]
 
 
-def write_pages(ledger: Ledger, desk: Desk, projects: Iterable[str], faults: Faults) -> None:
+def write_pages(
+    ledger: Ledger, context: MemoryContext, projects: Iterable[str], faults: Faults
+) -> None:
     """Those of `projects`, and those that belong to none. One that fails stops no other."""
-    tr, host = desk.tr, desk.host
+    tr, host = context.tr, context.host
 
     def write(path: Path, title: str, lessons: Sequence[Lesson]) -> None:
-        desk.store.write_page(path, page(title, lessons, ledger, desk), ledger.id)
+        context.store.write_page(path, page(title, lessons, ledger, context), ledger.id)
 
     errors = by_frequency(ledger.errors)
     kept = [success for success in ledger.successes if success.tier != "archive"]
@@ -44,7 +46,7 @@ def write_pages(ledger: Ledger, desk: Desk, projects: Iterable[str], faults: Fau
             path = routes.file_of("project", host, project)
             if here or path.is_file():
                 write(confine(path.parent, Path(project)) / path.name, tr("Lessons"), here)
-    shared: dict[Path, list[Success]] = {path: [] for path in _shared_files(desk)}
+    shared: dict[Path, list[Success]] = {path: [] for path in _shared_files(context)}
     for success in kept:
         if success.route not in ("project", "pending") and (
             not success.skill or routes.has_skill(host, success.skill)
@@ -56,18 +58,18 @@ def write_pages(ledger: Ledger, desk: Desk, projects: Iterable[str], faults: Fau
             write(path, tr("Lessons"), lessons)
 
 
-def page(title: str, lessons: Sequence[Lesson], ledger: Ledger, desk: Desk) -> str:
-    entries = (entry(lesson, ledger, desk) for lesson in lessons)
+def page(title: str, lessons: Sequence[Lesson], ledger: Ledger, context: MemoryContext) -> str:
+    entries = (entry(lesson, ledger, context) for lesson in lessons)
     return "\n".join([f"# {title}", "", *entries, ""]) if lessons else ""
 
 
-def entry(lesson: Lesson, ledger: Ledger, desk: Desk) -> str:
-    tr = desk.tr
+def entry(lesson: Lesson, ledger: Ledger, context: MemoryContext) -> str:
+    tr = context.tr
     if isinstance(lesson, Error):
         lines = [
             f"{lesson.kind}/{lesson.cause} {lesson.symptom}",
             lesson.text,
-            "; ".join(_record(lesson, ledger, desk)),
+            "; ".join(_record(lesson, ledger, context)),
         ]
     else:
         lines = [labelled(lesson, tr), f"{tr(lesson.route)}; {tr(lesson.tier)}"]
@@ -96,8 +98,8 @@ def tier_fill(ledger: Ledger, project: str, tr: Language) -> str:
     )
 
 
-def _record(error: Error, ledger: Ledger, desk: Desk) -> Iterator[str]:
-    tr = desk.tr
+def _record(error: Error, ledger: Ledger, context: MemoryContext) -> Iterator[str]:
+    tr = context.tr
     yield tr(error.tier)
     yield tr(
         "count {count}; sessions {sessions}; last seen {day}",
@@ -111,13 +113,13 @@ def _record(error: Error, ledger: Ledger, desk: Desk) -> Iterator[str]:
             day=local_day(error.promoted),
             relapses=error.relapses,
             clean=ledger.clean_sessions(error),
-            days=clean_days(error, desk.now),
+            days=clean_days(error, context.now),
         )
 
 
-def _shared_files(desk: Desk) -> Iterator[Path]:
+def _shared_files(context: MemoryContext) -> Iterator[Path]:
     """Those that may be there already, and may have lost their last lesson."""
-    host = desk.host
+    host = context.host
     yield routes.file_of("global", host, "")
     yield routes.file_of("preference", host, "")
     yield from host.skills.glob(

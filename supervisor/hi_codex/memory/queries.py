@@ -1,7 +1,7 @@
 """`stats`, `ledger` and `knowledge`: what the ledger holds."""
 
 from hi_codex.memory import routes, tiers
-from hi_codex.memory.context import Desk
+from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.ledger import Error, Lesson, by_frequency
 from hi_codex.memory.pages import entry, page, tier_fill
 from hi_codex.recap.markdown import bullets, code
@@ -9,8 +9,8 @@ from hi_codex.recap.markdown import bullets, code
 _MOST_ENTRIES = 30
 
 
-def stats(desk: Desk) -> str:
-    tr, ledger = desk.tr, desk.store.read()
+def stats(context: MemoryContext) -> str:
+    tr, ledger = context.tr, context.store.read()
     errors, rules = ledger.errors, tiers.hot_rules(ledger)
     lines = [
         tr("Runs: {runs}; sessions: {sessions}", runs=ledger.runs, sessions=len(ledger.sessions)),
@@ -35,48 +35,56 @@ def stats(desk: Desk) -> str:
             "Rules whose error has come back: {rate}",
             rate=_rate(sum(bool(rule.relapses) for rule in rules), len(rules)),
         ),
-        tr("Memory: {fill}", fill=tier_fill(ledger, desk.project, tr)),
+        tr("Memory: {fill}", fill=tier_fill(ledger, context.project, tr)),
     ]
     return bullets(lines)
 
 
-def error_ledger(desk: Desk) -> str:
-    ledger = desk.store.read()
+def error_ledger(context: MemoryContext) -> str:
+    ledger = context.store.read()
     errors = sorted(by_frequency(ledger.errors), key=lambda error: error.tier != "hot")
-    text = page(desk.tr("Error ledger"), errors[:_MOST_ENTRIES], ledger, desk)
-    return text + _more(len(errors), desk) if errors else desk.tr("No error has been recorded.")
+    text = page(context.tr("Error ledger"), errors[:_MOST_ENTRIES], ledger, context)
+    return (
+        text + _more(len(errors), context) if errors else context.tr("No error has been recorded.")
+    )
 
 
-def knowledge(desk: Desk, query: list[str]) -> str:
+def knowledge(context: MemoryContext, query: list[str]) -> str:
     """With no query, the successes. A search covers errors too, and counts as a use."""
     if not query:
-        ledger = desk.store.read()
+        ledger = context.store.read()
         found: list[Lesson] = list(ledger.successes)
     else:
-        with desk.store.locked() as ledger:
+        with context.store.locked() as ledger:
             found = [
                 lesson
                 for lesson in ledger.lessons.values()
-                if all(word.casefold() in _searched(lesson, desk) for word in query)
+                if all(word.casefold() in _searched(lesson, context) for word in query)
             ]
             for lesson in found:
-                lesson.uses, lesson.touched = lesson.uses + 1, desk.now
+                lesson.uses, lesson.touched = lesson.uses + 1, context.now
             if found:
-                desk.store.save(ledger)
+                context.store.save(ledger)
     if not found:
         nothing = "No lesson matches {query}." if query else "No success has been recorded."
-        return desk.tr(nothing, query=code(" ".join(query)))
-    project = desk.project
+        return context.tr(nothing, query=code(" ".join(query)))
+    project = context.project
     found.sort(key=lambda lesson: (lesson.project != project, -lesson.touched))
-    entries = (entry(lesson, ledger, desk) + "\n" for lesson in found[:_MOST_ENTRIES])
-    return "".join(entries) + _more(len(found), desk)
+    entries = (entry(lesson, ledger, context) + "\n" for lesson in found[:_MOST_ENTRIES])
+    return "".join(entries) + _more(len(found), context)
 
 
-def _searched(lesson: Lesson, desk: Desk) -> str:
+def _searched(lesson: Lesson, context: MemoryContext) -> str:
     if isinstance(lesson, Error):
         labels = [lesson.symptom, lesson.kind, lesson.cause]
     else:
-        labels = [lesson.tag, desk.tr(lesson.tag), lesson.way, desk.tr(lesson.way), lesson.skill]
+        labels = [
+            lesson.tag,
+            context.tr(lesson.tag),
+            lesson.way,
+            context.tr(lesson.way),
+            lesson.skill,
+        ]
     return " ".join([lesson.id, lesson.text, *labels]).casefold()
 
 
@@ -84,8 +92,8 @@ def _rate(part: int, whole: int) -> str:
     return f"{part / whole:.0%} ({part}/{whole})" if whole else "-"
 
 
-def _more(total: int, desk: Desk) -> str:
+def _more(total: int, context: MemoryContext) -> str:
     if total <= _MOST_ENTRIES:
         return ""
     said = "And {count} more. {line} searches them all."
-    return desk.tr(said, count=total - _MOST_ENTRIES, line=desk.line("knowledge", "WORD"))
+    return context.tr(said, count=total - _MOST_ENTRIES, line=context.line("knowledge", "WORD"))

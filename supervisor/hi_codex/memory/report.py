@@ -8,7 +8,7 @@ from hi_codex.memory.health import Faults, Level
 from hi_codex.memory.store import shown
 from hi_codex.recap.language import Language
 from hi_codex.recap.markdown import plain
-from hi_codex.recap.overview import Glance
+from hi_codex.recap.overview import Overview
 from hi_codex.text import one_line
 
 MAX_LINES = 25  # but for annotations and pending items
@@ -31,7 +31,7 @@ class Report:
     """Each item is one line of Markdown."""
 
     title: str
-    glance: Glance
+    overview: Overview
     suggestions: list[str] = field(default_factory=list)
     health: list[str] = field(default_factory=list)
     errors: list[tuple[str, str]] = field(default_factory=list)  # each with its rule; worst first
@@ -50,7 +50,7 @@ def brief(report: Report, tr: Language, level: Level, faults: Faults, archive: P
     if level == Level.ONE_LINE:
         return f"{report.title} ({' '.join(notices[:2])})"
     if level == Level.FACTS:
-        report = Report(report.title, report.glance)
+        report = Report(report.title, report.overview)
     elif level == Level.NO_ERRORS:
         report = replace(report, errors=[], health=[])
     folded = _folded(report, tr)
@@ -78,11 +78,11 @@ def _folded(report: Report, tr: Language) -> Report:
 
 
 def _body(report: Report, tr: Language) -> Iterator[str]:
-    glance = report.glance
+    overview = report.overview
     yield f"# {report.title}"
-    yield from _bullets([*glance.tasks, *glance.blockers, *glance.files, *glance.decisions])
-    yield f"## {tr('Progress')}: {glance.pressure}"
-    yield from _bullets([*glance.done, *glance.todo, *glance.next_steps])
+    yield from _bullets([*overview.tasks, *overview.blockers, *overview.files, *overview.decisions])
+    yield f"## {tr('Progress')}: {overview.pressure}"
+    yield from _bullets([*overview.done, *overview.todo, *overview.next_steps])
     yield from _part(tr("Suggestions"), _bullets(report.suggestions))
     yield from _annotations(report.health)
     errors = [line for error, rule in report.errors for line in (f"- {error}", f"> {rule}")]

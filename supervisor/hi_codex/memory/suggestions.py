@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterator
 
 from hi_codex.memory import tiers
-from hi_codex.memory.analysis import Study
-from hi_codex.memory.context import Desk
+from hi_codex.memory.analysis import Analysis
+from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.ledger import NEEDS, Error, Ledger, Sighting, by_frequency, clean_days
 from hi_codex.recap.overview import listed
 
@@ -20,32 +20,32 @@ _OFTEN = 3
 _MOST_NAMED = 3
 
 
-def suggestions(ledger: Ledger, study: Study, desk: Desk) -> Iterator[str]:
-    tr = desk.tr
-    if (streak := _failing_builds(ledger, study)) > 1:
+def suggestions(ledger: Ledger, analyze: Analysis, context: MemoryContext) -> Iterator[str]:
+    tr = context.tr
+    if (streak := _failing_builds(ledger, analyze)) > 1:
         yield tr("The build has failed in {count} sessions in a row. Mend it first.", count=streak)
     advised: dict[str, list[str]] = {advice: [] for advice in ADVICE}
-    for error in by_frequency(e for e in ledger.errors if study.session_id in e.sightings):
-        if advice := _advice(error, error.sightings[study.session_id], desk.now):
+    for error in by_frequency(e for e in ledger.errors if analyze.session_id in e.sightings):
+        if advice := _advice(error, error.sightings[analyze.session_id], context.now):
             often = tr("{symptom} ({count} times)", symptom=error.symptom, count=error.count)
             advised[advice].append(often if error.count > 1 else error.symptom)
     for advice, symptoms in advised.items():
         if symptoms:
-            label = tr(advice, line=desk.line("deep", "write"))
+            label = tr(advice, line=context.line("deep", "write"))
             yield f"{label}: {listed(symptoms, _MOST_NAMED, tr)}"
-    if study.findings.wasted_steps >= _OFTEN:
+    if analyze.findings.wasted_steps >= _OFTEN:
         yield tr(
             "{count} of {total} commands were wasted on errors that had been met before.",
-            count=study.findings.wasted_steps,
-            total=study.stretch.facts.commands_run,
+            count=analyze.findings.wasted_steps,
+            total=analyze.stretch.facts.commands_run,
         )
     for rule in tiers.hot_rules(ledger):
-        if tiers.is_stale(rule, desk.now):
+        if tiers.is_stale(rule, context.now):
             yield tr(
                 "The rule for {symptom} has been clean for {days} days. {line} demotes it.",
                 symptom=rule.symptom,
-                days=clean_days(rule, desk.now),
-                line=desk.line("forget", rule.id),
+                days=clean_days(rule, context.now),
+                line=context.line("forget", rule.id),
             )
 
 
@@ -61,12 +61,12 @@ def _advice(error: Error, here: Sighting, now: float) -> str:
     return _FREQUENT if error.count >= _OFTEN else ""
 
 
-def _failing_builds(ledger: Ledger, study: Study) -> int:
+def _failing_builds(ledger: Ledger, analyze: Analysis) -> int:
     """The project's sessions in a row, up to this one, that ended with a failing build."""
     sessions = [
         session
         for session in ledger.sessions.values()
-        if session.project == study.project and session.time <= study.time
+        if session.project == analyze.project and session.time <= analyze.time
     ]
     sessions.sort(key=lambda session: -session.time)
     return len(list(itertools.takewhile(lambda session: session.build_failed, sessions)))

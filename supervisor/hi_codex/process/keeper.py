@@ -26,7 +26,7 @@ class Exit(NamedTuple):
 
 
 class Keeper:
-    """Runs one program at a time. Leaving the scope ends all that they left, unless released."""
+    """Runs one program at a time, and at its exit ends what they left, unless that is released."""
 
     def __init__(self) -> None:
         self._process: Process | None = None

@@ -39,7 +39,7 @@ else:
 
 
 def family(keeper_pid: int | None, mark: str) -> "list[psutil.Process]":
-    """Every live process that descends from the keeper. None stands for one that has died."""
+    """List the live descendants of the keeper. Its id is None if it has died."""
     import psutil
 
     members = set(psutil.Process(keeper_pid).children(recursive=True) if keeper_pid else ())

@@ -71,7 +71,7 @@ def find_transcript(session_id: str) -> Path | None:
 
 
 def recent_transcripts(directory: Path) -> Iterator[Path]:
-    """Of the sessions that were started in `directory`, the most recently written first."""
+    """Yield the transcripts of sessions begun in `directory`, the last written first."""
     wanted = os.path.realpath(directory)
     files = _projects().glob("*/*.jsonl")
     for path in sorted(files, key=lambda path: path.lstat().st_mtime, reverse=True):

@@ -18,7 +18,7 @@ _SIGNS = {"changed": "~", "added": "+", "deleted": "-"}
 
 
 @dataclass(frozen=True)
-class Glance:
+class Overview:
     """Lines of Markdown. Each list that has nothing to say is empty."""
 
     tasks: list[str]
@@ -31,7 +31,9 @@ class Glance:
     next_steps: list[str]
 
 
-def glance(facts: Facts, told: Narrative, tr: Language, obstacles: Sequence[str] = ()) -> Glance:
+def overview(
+    facts: Facts, told: Narrative, tr: Language, obstacles: Sequence[str] = ()
+) -> Overview:
     """`obstacles` are lines of Markdown: the blockers that code has found."""
     tasks = _tasks(facts, told)
     done = [step for task in tasks for step in task.done]
@@ -46,7 +48,7 @@ def glance(facts: Facts, told: Narrative, tr: Language, obstacles: Sequence[str]
     def line(label: str, items: Sequence[str], most: int = _MOST_STEPS) -> list[str]:
         return [f"{label}: {listed(items, most, tr)}"] if items else []
 
-    return Glance(
+    return Overview(
         tasks=[f"{_bar(task)} {plain(one_line(task.name))}".rstrip() for task in tasks],
         blockers=line(tr("Blockers"), blockers),
         files=line(tr("Files"), files, _MOST_FILES),

@@ -6,7 +6,7 @@ from hi_codex.recap.facts import CommandResult, Facts
 from hi_codex.recap.language import ENGLISH
 from hi_codex.recap.markdown import abridged, bullets, code, plain, verbatim
 from hi_codex.recap.narrative import Narrative
-from hi_codex.recap.overview import glance
+from hi_codex.recap.overview import overview
 from hi_codex.text import cut_middle, one_line, plural
 
 _MOST_FILES = 30
@@ -60,7 +60,7 @@ def _progress(facts: Facts, told: Narrative) -> list[str]:
     """Only where steps are known. The other sections give the rest of a glance in full."""
     if not (facts.plan or told.tasks):
         return []
-    seen = glance(facts, told, ENGLISH)
+    seen = overview(facts, told, ENGLISH)
     return [*seen.tasks, *seen.blockers, *seen.next_steps, seen.pressure.capitalize()]
 
 

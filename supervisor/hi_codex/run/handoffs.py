@@ -20,7 +20,7 @@ from hi_codex.run.states import Trigger
 from hi_codex_notifiers import Audience
 
 if TYPE_CHECKING:
-    from hi_codex.handoff.write import Written
+    from hi_codex.handoff.write import WrittenHandoff
 
 _CROWDED = 0.9  # a fresh session that starts this near the threshold has no room to work
 _GRACE = 0.08  # of the threshold, by which a relay waits for a command that is still running
@@ -130,7 +130,7 @@ class Handoffs:
 
     async def _write(
         self, session_id: str, end: int, reason: str, *, relay: bool = False, unsent: str = ""
-    ) -> "Written":
+    ) -> "WrittenHandoff":
         from hi_codex.handoff.write import write_handoff
 
         journal, plan = self._journal, self._plan
@@ -146,7 +146,7 @@ class Handoffs:
             cut_short=list(self._unsettled) if relay else (),
             unsent=[unsent] if unsent and not unsent.startswith(events.SUPERVISOR_MARK) else (),
         )
-        written: Written = await self._recaps.narrated(make, session_id)
+        written: WrittenHandoff = await self._recaps.narrated(make, session_id)
         for warning in written.warnings:
             journal.warn(warning)
         with journal.surviving("handoff.md"):

@@ -72,13 +72,13 @@ def changes_between(workspace: Path, before: Snapshot, after: Snapshot) -> list[
 
 
 def _differing(root: Path, commit: str | None) -> set[str]:
-    """The tracked paths at which the working tree differs from a commit."""
+    """List the tracked paths at which the working tree differs from a commit."""
     paths = _listing(root, "diff", "--name-only", "--no-renames", "--no-ext-diff", str(commit))
     return set(map(_printable, paths))
 
 
 def _committed(root: Path, old: str | None, new: str | None) -> dict[str, str]:
-    """Git's status letter for each path that differs between two commits."""
+    """Return git's status letter for each path that differs between two commits."""
     if old == new or new is None:
         return {}
     if old is None:

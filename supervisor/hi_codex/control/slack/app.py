@@ -18,7 +18,7 @@ from starlette.routing import Route
 
 from hi_codex.config.remote import Slack
 from hi_codex.control.catalog import Catalog
-from hi_codex.control.slack.failures import Patience
+from hi_codex.control.slack.failures import RetryTimer
 from hi_codex.control.slack.inbound import Inbound
 from hi_codex.control.slack.mirror import Mirror
 from hi_codex.control.steering import Refusal
@@ -53,19 +53,19 @@ class SlackApp:
                 concurrency=1,
             )
             self._socket.socket_mode_request_listeners.append(self._on_envelope)
-            self._patience = Patience("connect to Slack")
+            self._retry = RetryTimer("connect to Slack")
             self.jobs.append(self._stay_connected)
 
     def _stay_connected(self) -> None:
         """The SDK reconnects by itself, but only after a first success and without a word."""
-        if not (self._socket.is_connected() or self._patience.waiting):
+        if not (self._socket.is_connected() or self._retry.waiting):
             try:
                 self._socket.connect_to_new_endpoint()
                 if not self._socket.is_connected():
                     raise ConnectionError("its WebSocket did not open")
-                self._patience.succeeded()
+                self._retry.succeeded()
             except (SlackClientError, OSError) as error:
-                self._patience.failed(error)
+                self._retry.failed(error)
 
     def _on_envelope(self, client: BaseSocketModeClient, envelope: SocketModeRequest) -> None:
         self._inbound.take(envelope.payload)
@@ -100,7 +100,7 @@ def _check(config: Slack) -> None:
 
 
 def _quiet_logger() -> logging.Logger:
-    """The SDK logs each failed reconnect. `Patience` tells of an outage once."""
+    """The SDK logs each failed reconnect. `RetryTimer` tells of an outage once."""
     logger = logging.getLogger(f"{__name__}.socket")
     logger.setLevel(logging.CRITICAL)
     return logger

@@ -8,7 +8,7 @@ import msgspec
 
 from hi_codex.clock import local_time
 from hi_codex.control.catalog import Row
-from hi_codex.control.wording import compact, look_of
+from hi_codex.control.wording import compact, style_of
 from hi_codex.recap.markdown import plain
 from hi_codex.recap.redaction import Mask
 from hi_codex.run.actions import Verb
@@ -30,8 +30,8 @@ def card(row: Row, mask: Mask, base_url: str, *, steerable: bool) -> Message:
     lines = [plain(row.note)] if row.state in (*ENDED, *RETRYABLE) else []
     if row.resume_at:
         lines.append(f"Again at {local_time(row.resume_at.timestamp())}.")
-    look = look_of(row.state, row.outcome)
-    title = f"{look.emoji} {look.label}: {row.goal}"
+    style = style_of(row.state, row.outcome)
+    title = f"{style.emoji} {style.label}: {row.goal}"
     message = _message(Notification(row.id, "", "", title, "\n".join(lines), {}), mask)
     facts = [PurePath(row.cwd).name, plural(row.turns, "turn")]
     if row.state in ENDED:

@@ -28,7 +28,7 @@ def code_of(error: Exception) -> str:
     return str(error)
 
 
-class Patience:
+class RetryTimer:
     """Waits longer after each failure in a row, and tells each kind of failure once."""
 
     def __init__(self, task: str) -> None:

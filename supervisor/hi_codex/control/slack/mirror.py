@@ -16,7 +16,7 @@ from hi_codex.config.remote import Slack
 from hi_codex.control.catalog import Catalog, Row
 from hi_codex.control.documents import folder_of
 from hi_codex.control.slack import cards
-from hi_codex.control.slack.failures import Patience, code_of
+from hi_codex.control.slack.failures import RetryTimer, code_of
 from hi_codex.errors import HiCodexError
 from hi_codex.files import FORMAT, read_json, write_json
 from hi_codex.recap.redaction import Mask
@@ -55,7 +55,7 @@ class Mirror:
         self._web, self._config, self._catalog = web, config, catalog
         self._mask, self._base_url = mask, base_url
         self._started = self._looked = now()
-        self._patience = Patience("post to Slack")
+        self._retry = RetryTimer("post to Slack")
         self._threads: dict[str, Thread] = {}
         self._left_out: set[str] = set()
         for run_id in store.all_ids():
@@ -76,16 +76,16 @@ class Mirror:
         # With a margin, since the catalog comes round to an old run that was resumed only later.
         since, self._looked = max(self._started, self._looked - timedelta(hours=1)), now()
         self._due |= {row.id for row in self._catalog.since(since)} - self._left_out
-        if self._patience.waiting:
+        if self._retry.waiting:
             return
         try:
             for run_id in sorted(self._due):
                 row = self._catalog.row(run_id)
                 if row is None or self._mirror(row):
                     self._due.discard(run_id)
-            self._patience.succeeded()
+            self._retry.succeeded()
         except (SlackClientError, OSError) as error:
-            self._patience.failed(error)
+            self._retry.failed(error)
 
     def _mirror(self, row: Row) -> bool:
         """True once there is nothing more to tell."""

@@ -8,7 +8,7 @@ from pathlib import Path
 import anyio
 
 from hi_codex.channels import masker, open_dispatcher
-from hi_codex.codex.launch import Launch, wait_until_still
+from hi_codex.codex.launch import CodexLaunch, wait_until_still
 from hi_codex.codex.sessions import born_at, identify, is_helper
 from hi_codex.codex.side_call import side_call_for
 from hi_codex.config.load import Settings, settings_after_work
@@ -44,7 +44,7 @@ def main(trigger: str, directory: str, *details: str) -> None:
 def _after_wrapper(
     directory: str, interface: str, mode: str, session_id: str, started: str, ended: str
 ) -> _Job:
-    launch = Launch(
+    launch = CodexLaunch(
         directory, interface, mode == "resume", session_id, float(started), float(ended)
     )
     # First, so that the work is on record even if its session is never found.

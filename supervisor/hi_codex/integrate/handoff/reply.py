@@ -7,7 +7,7 @@ from pathlib import Path
 from hi_codex.errors import HiCodexError
 from hi_codex.handoff.host import Host, Session
 from hi_codex.handoff.phrases import mode_asked_for
-from hi_codex.handoff.replies import Reply, Visit, tell_both
+from hi_codex.handoff.replies import Reply, SessionMonitor, tell_both
 from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.integrate.features import FEATURES
 from hi_codex.process.python import start_detached
@@ -30,15 +30,17 @@ def reply_to(
     prompted = payload["hook_event_name"] == "UserPromptSubmit"
     mode = mode_asked_for(payload.get("prompt", "")) if prompted else None
     try:
-        visit = Visit(host, session, host.unattended_settings(session), Path(feature.folder))
+        monitor = SessionMonitor(
+            host, session, host.unattended_settings(session), Path(feature.folder)
+        )
         if mode:
-            return visit.run(mode)
+            return monitor.run(mode)
         if not prompted:
-            visit.before_compaction(start_worker)
+            monitor.before_compaction(start_worker)
             return None
-        enabled = visit.archive.options.enabled
-        quiet_below(visit.gauge.warning_level if enabled else math.inf)
-        return visit.remind(start_worker) if enabled else None
+        enabled = monitor.archive.options.enabled
+        quiet_below(monitor.fill.warning_level if enabled else math.inf)
+        return monitor.remind(start_worker) if enabled else None
     except (HiCodexError, OSError) as error:
         problem = Masker()(str(error))
         DebugLog(feature).note(problem)

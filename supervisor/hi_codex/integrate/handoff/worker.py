@@ -11,7 +11,7 @@ from hi_codex.clock import timestamp
 from hi_codex.handoff.host import Session
 from hi_codex.handoff.hosts import HOSTS
 from hi_codex.handoff.reminders import Level, for_user, notice_title
-from hi_codex.handoff.replies import Visit
+from hi_codex.handoff.replies import SessionMonitor
 from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.integrate.features import FEATURES
 from hi_codex.locks import locked
@@ -28,16 +28,16 @@ def main(host_name: str, job: str, session_id: str, workspace: str, rollout: str
     with log.catching("wrote nothing"):
         settings = host.unattended_settings(session)
         log.mask = mask = masker(settings)
-        visit = Visit(host, session, settings, Path(feature.folder))
-        options = visit.archive.options
+        monitor = SessionMonitor(host, session, settings, Path(feature.folder))
+        options = monitor.archive.options
         if job != "dump" and options.notify and settings.config.notify.desktop:
             title = notice_title(mask(host.title(session)), session, options)
-            text = for_user(Level[job], visit.gauge, visit.archive.document)
+            text = for_user(Level[job], monitor.fill, monitor.archive.document)
             _notify(title, mask(text), Level[job] is Level.BLOCK, log)
         with locked(Path(feature.folder, "locks", key_of(session.workspace)), math.inf):
             if job == "dump":
                 written = host.dump(session, settings)
-            elif visit.is_handed_off:  # by the worker that held the lock
+            elif monitor.is_handed_off:  # by the worker that held the lock
                 return
             else:
                 written = host.write(session, settings, "in_progress")

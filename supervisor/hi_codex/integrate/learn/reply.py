@@ -11,7 +11,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.files import write_atomically
 from hi_codex.memory.analysis import has_work
 from hi_codex.memory.commands import answer_line, language_of_line
-from hi_codex.memory.context import Desk
+from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.store import answer_file, shown
 from hi_codex.recap.language import Language
 from hi_codex.recap.markdown import verbatim
@@ -28,11 +28,11 @@ def reply_to(payload: dict[str, str]) -> str:
     try:
         started = born_at(payload["session_id"])
         settings = settings_after_work(Path(payload["cwd"]), started)
-        desk = Desk(settings, masker(settings))
+        context = MemoryContext(settings, masker(settings))
         # As a session's first message, the trigger asks about the session before.
         rollout = Path(payload.get("transcript_path") or "")
-        desk.file = rollout if rollout.is_file() and has_work(rollout) else None
-        text = anyio.run(answer_line, payload["prompt"], desk)
+        context.file = rollout if rollout.is_file() and has_work(rollout) else None
+        text = anyio.run(answer_line, payload["prompt"], context)
         text = _fitted(text, payload["session_id"], language_of_line(payload["prompt"]))
     except (HiCodexError, OSError) as error:
         text = str(error)
