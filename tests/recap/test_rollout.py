@@ -18,7 +18,7 @@ from hi_codex.demo import scripted_model
 from hi_codex.recap.facts import read_stretch
 from hi_codex.recap.redaction import Masker
 from tests.recap.app_server import app_server
-from tests.recap.records import append, call, command, event, meta, output, response, user
+from tests.recap.records import SESSION, append, call, command, event, meta, output, response, user
 
 
 def read(path, kind=events.CodexEvent):
@@ -259,3 +259,13 @@ def test_an_mcp_call_that_never_reached_its_server_has_failed(path):
     old = event("mcp_tool_call_end", call_id="1", invocation=tool, result={"Err": "gone"})
     append(path, old, event("item_completed", item=item))
     assert results(path) == [("mcp__docs__find", 1, "gone")] * 2
+
+
+def test_a_reader_that_starts_inside_a_forks_copy_of_its_parent_skips_the_rest_of_it(path):
+    parent, later = "01a2ae10" + SESSION[8:], "01a2ae12" + SESSION[8:]
+    copy = [meta(parent), event("task_started", turn_id=parent), user("a"), command("make")]
+    lines = [meta(forked_from_id=parent), *copy, event("task_started", turn_id=later), user("own")]
+    append(path, *lines)
+    for count in range(1, len(copy) + 2):
+        reader = RolloutReader(path, len(b"".join(lines[:count])))
+        assert list(reader.read()) == [events.TurnStarted(), UserMessage("own")]

@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from tests.recap.app_server import app_server
 from tests.rig import needs
 from tests.rig.stage import find_codex, said
 
@@ -139,3 +140,18 @@ def test_a_turn_that_was_left_unfinished_outside_is_carried_on(staged):
     stage.hi("go")
     session = outside_session(stage, "resume", stage.record()["sessionId"], "mine")
     assert stage.hi("--session", session, "--once").stdout == "All done.\n"
+
+
+def test_a_fork_that_is_taken_up_while_it_is_copied_imports_none_of_its_parent(staged):
+    stage = staged([{"say": "One."}, DONE], codex=needs.old_codex())  # whose forks are copies
+    parent = outside_session(stage, "the parent's goal")
+    with app_server(stage) as ask:
+        fork = ask("thread/fork", threadId=parent)["thread"]["id"]
+    [rollout] = [path for path in stage.rollouts() if fork in path.name]
+    whole = rollout.read_bytes()
+    rollout.write_bytes(whole[: whole.index(b'"user_message"')])
+    assert "There is no goal" in stage.hi("--session", fork).stderr
+    rollout.write_bytes(whole)
+    assert stage.hi("--session", fork, "--followup", "its own goal").code == 0
+    assert stage.record()["goal"] == "its own goal"
+    assert [event for event in stage.events() if event["data"].get("imported")] == []

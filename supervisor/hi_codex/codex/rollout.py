@@ -40,13 +40,14 @@ class RolloutReader:
         self.path = path
         self.offset = offset  # just past the last line that was consumed
         self._exhausted_at = -1  # the file's size when it last had nothing more
-        self._decoder = _Decoder()
+        self._decoder: _Decoder | None = None
 
     def read(self, end: int | None = None) -> Iterator[events.CodexEvent]:
         """The events of the finished lines that are new, and that end by `end`."""
         size = self.path.stat().st_size
         if size == self._exhausted_at:
             return
+        self._decoder = self._decoder or _decoder_at(self.path, self.offset)
         decode = self._decoder.decode
         with open_rollout(self.path) as file:
             for line, after in read_lines(file, self.offset):
@@ -157,6 +158,10 @@ class _Decoder:
         }
         self._handlers = self._own
 
+    @property
+    def in_parents_records(self) -> bool:
+        return self._handlers is self._inherited
+
     def decode(self, line: bytes) -> _Events:
         try:
             if opening := _OPENING.match(line):
@@ -179,7 +184,7 @@ class _Decoder:
         return (meta.as_event(),)
 
     def _turn_started(self, turn: wire.TaskStarted) -> _Events:
-        if self._handlers is self._inherited:
+        if self.in_parents_records:
             if turn.turn_id[_UUID_TIME] < self._session[_UUID_TIME]:
                 return ()
             self._handlers = self._own
@@ -218,6 +223,19 @@ class _Decoder:
             return (_answered(line),)
         refusal = refusal_in(wire.text_of(answer.output)) if suspect else None
         return (*self._calls.answered(answer), *filter(None, [refusal]), _answered(line))
+
+
+def _decoder_at(path: Path, offset: int) -> _Decoder:
+    """Replay a rollout's opening, to learn whether `offset` lies among a parent's records."""
+    decoder = _Decoder()
+    if offset:
+        with open_rollout(path) as file:
+            for index, (line, after) in enumerate(read_lines(file)):
+                # A copy of the parent's records has begun by the second line, or there is none.
+                if after > offset or (index > 1 and not decoder.in_parents_records):
+                    break
+                decoder.decode(line)
+    return decoder
 
 
 def _kind_of(line: bytes) -> _Kind:
