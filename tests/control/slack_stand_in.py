@@ -85,8 +85,10 @@ class SlackStandIn(ThreadingHTTPServer):
         self.write(eventually(lambda: self.sockets)[-1], _TEXT, json.dumps(message).encode())
 
     def reset_connection(self):
-        self.write(self.sockets[-1], _CLOSE, struct.pack("!H", 1001))
-        self.sockets[-1].shutdown(socket.SHUT_RDWR)
+        connection = eventually(lambda: self.sockets)[-1]
+        self.write(connection, _CLOSE, struct.pack("!H", 1001))
+        with contextlib.suppress(OSError):  # a quick client has already closed it
+            connection.shutdown(socket.SHUT_RDWR)
 
     def write(self, connection, opcode, data):
         size = bytes([len(data)]) if len(data) < 126 else struct.pack("!BH", 126, len(data))

@@ -2,6 +2,7 @@
 
 import hmac
 import json
+import socket
 import time
 from pathlib import Path
 from urllib.parse import urlencode
@@ -213,3 +214,18 @@ def test_a_stored_thread_opens_whole():
     assert (thread.channel, thread.ts, thread.offset) == ("C0RUNS", "1798000000.000100", 5120)
     assert (thread.card, thread.told_at) == ("3f9a1c0e5b7d2468", {"run.waiting": 1798000090.5})
     assert thread.final.isoformat() == "2026-12-23T04:30:00+00:00"
+
+
+def test_the_stand_ins_reset_copes_with_a_client_that_has_already_reconnected(slack):
+    old, (new, peer) = socket.socket(), socket.socketpair()
+
+    def reconnect_at_once(*_):
+        old.close()
+        slack.sockets.append(new)
+
+    slack.sockets.append(old)
+    slack.write = reconnect_at_once
+    with new, peer:
+        slack.reset_connection()
+        new.sendall(b"still open")
+        assert peer.recv(100) == b"still open"
