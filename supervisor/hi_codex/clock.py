@@ -9,9 +9,9 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-def timestamp() -> str:
-    """Give the present time as every notification carries it: ISO 8601, in UTC."""
-    return now().isoformat()
+def timestamp(moment: datetime | None = None) -> str:
+    """Write a time, by default the present, as every event carries it: ISO 8601, in UTC."""
+    return (moment or now()).isoformat()
 
 
 def local_time(epoch: float) -> str:

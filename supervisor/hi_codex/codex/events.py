@@ -1,5 +1,7 @@
 """What Codex does, in our words. The stdout stream and the rollout both decode to these."""
 
+from typing import Literal
+
 import msgspec
 
 from hi_codex.workspace.snapshot import FileChange as FileChange

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import anyio
 
+from hi_codex.clock import local_time, now, timestamp
 from hi_codex.codex import events, stream
 from hi_codex.codex.faults import Fault, FaultClass, classify_exit, classify_failure
 from hi_codex.codex.flags import Flag, merged, without
@@ -20,11 +21,10 @@ from hi_codex.run.evidence import Evidence
 from hi_codex.run.journal import Journal
 from hi_codex.run.notices import Notices
 from hi_codex.run.plan import Session
-from hi_codex.run.record import now
 from hi_codex.run.states import State, Trigger
 from hi_codex.run.tail import RolloutTail, mark_delivered
 from hi_codex.run.verdict import Unfinished, why_unfinished
-from hi_codex.text import duration, local_time
+from hi_codex.text import duration
 
 LINGER_SECONDS = 3.0
 _POLL_SECONDS = 0.25
@@ -192,7 +192,7 @@ class Attempt:
         self._asleep_until = max(self._asleep_until, time.monotonic() + seconds)
         until = now() + timedelta(seconds=seconds)
         self._record.activity = f"sleeping until {local_time(until.timestamp())}"
-        self._journal.note("agent.sleeping", self._record.activity, until=until.isoformat())
+        self._journal.note("agent.sleeping", self._record.activity, until=timestamp(until))
 
     def _read_rollout(self, *, last: bool = False) -> None:
         if self._tail and self._tail.read(self._on_rollout, self._on_subagent, last=last):

@@ -11,7 +11,7 @@ import msgspec
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError, SlackClientError
 
-from hi_codex.clock import now
+from hi_codex.clock import now, timestamp
 from hi_codex.config.remote import Slack
 from hi_codex.control.catalog import Catalog, Row
 from hi_codex.control.documents import folder_of
@@ -131,7 +131,7 @@ class Mirror:
 
     def _offset_at_start(self, run_id: str) -> int:
         """A thread begins with this server, and does not replay a run's past."""
-        offset, started = 0, self._started.isoformat()
+        offset, started = 0, timestamp(self._started)
         with contextlib.suppress(HiCodexError, PermissionError):
             log = EventLog(folder_of(run_id))
             for event in log.read():
