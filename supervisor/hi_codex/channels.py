@@ -11,7 +11,7 @@ import msgspec
 from hi_codex.config.keys import without_secret
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
-from hi_codex.files import FORMAT, DamagedFileError, read_json, write_json
+from hi_codex.files import FORMAT, DamagedFileError, read_optional_json, write_json
 from hi_codex.paths import config_dir, server_dir, state_dir
 from hi_codex.recap.redaction import Masker
 from hi_codex_notifiers import Channel, Dispatcher, apprise
@@ -50,10 +50,7 @@ def credentials_path() -> Path:
 
 
 def tree_hole_credentials() -> Credentials | None:
-    try:
-        return read_json(credentials_path(), Credentials, remedy=_INSTALL)
-    except FileNotFoundError:
-        return None
+    return read_optional_json(credentials_path(), Credentials, remedy=_INSTALL)
 
 
 def save_tree_hole_credentials(credentials: Credentials) -> None:

@@ -69,6 +69,13 @@ def read_json(path: Path, kind: type[T], *, remedy: str) -> T:
         raise DamagedFileError(f"{path} is damaged ({error}). {remedy}") from None
 
 
+def read_optional_json(path: Path, kind: type[T], *, remedy: str) -> T | None:
+    try:
+        return read_json(path, kind, remedy=remedy)
+    except FileNotFoundError:
+        return None
+
+
 def refuse_newer_format(path: Path, found: int) -> None:
     if found > FORMAT:
         raise HiCodexError(

@@ -11,7 +11,7 @@ import msgspec
 from hi_codex.edits import user_files
 from hi_codex.edits.changes import VACATED, Block, Draft, Edit, JsonEntry, OwnFile, diff
 from hi_codex.errors import HiCodexError
-from hi_codex.files import FORMAT, read_json, write_atomically, write_json
+from hi_codex.files import FORMAT, read_optional_json, write_atomically, write_json
 from hi_codex.integrate.codex_hook import CodexHook
 from hi_codex.integrate.features import Feature, installs_folder
 
@@ -32,11 +32,8 @@ def state_file() -> Path:
 
 
 def read_state() -> InstallState:
-    try:
-        remedy = "Delete it, then enable each feature again: what is installed will be found."
-        return read_json(state_file(), InstallState, remedy=remedy)
-    except FileNotFoundError:
-        return InstallState()
+    remedy = "Delete it, then enable each feature again: what is installed will be found."
+    return read_optional_json(state_file(), InstallState, remedy=remedy) or InstallState()
 
 
 class InstallPlan:

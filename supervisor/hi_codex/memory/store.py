@@ -9,7 +9,7 @@ from pathlib import Path
 from hi_codex.clock import file_stamp
 from hi_codex.files import (
     DamagedFileError,
-    read_json,
+    read_optional_json,
     write_atomically,
     write_json,
 )
@@ -98,10 +98,7 @@ class Store:
 
 
 def _load() -> Ledger:
-    try:
-        ledger = read_json(ledger_file(), Ledger, remedy="")
-    except FileNotFoundError:
-        return Ledger()
+    ledger = read_optional_json(ledger_file(), Ledger, remedy="") or Ledger()
     for name, lesson in ledger.lessons.items():
         if name != lesson.id or not lesson.sightings.keys() <= ledger.sessions.keys():
             raise DamagedFileError(f"{ledger_file()} contradicts itself about {name}.")

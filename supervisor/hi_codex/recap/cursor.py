@@ -9,7 +9,7 @@ import anyio
 import msgspec
 
 from hi_codex.codex.events import TokenMeter
-from hi_codex.files import FORMAT, read_json, write_json
+from hi_codex.files import FORMAT, read_optional_json, write_json
 from hi_codex.locks import BusyError, locked
 from hi_codex.paths import key_of, state_dir
 
@@ -32,10 +32,7 @@ def cursor_file(session_id: str) -> Path:
 
 def read_cursor(session_id: str) -> Cursor:
     remedy = "Delete it, and the next summary covers the session from its start."
-    try:
-        return read_json(cursor_file(session_id), Cursor, remedy=remedy)
-    except FileNotFoundError:
-        return Cursor()
+    return read_optional_json(cursor_file(session_id), Cursor, remedy=remedy) or Cursor()
 
 
 def write_cursor(session_id: str, cursor: Cursor) -> None:

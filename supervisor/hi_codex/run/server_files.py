@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from hi_codex.errors import HiCodexError
-from hi_codex.files import FORMAT, read_json, write_atomically, write_json
+from hi_codex.files import FORMAT, read_optional_json, write_atomically, write_json
 from hi_codex.locks import is_held, locked
 from hi_codex.paths import server_dir
 
@@ -58,11 +58,8 @@ def announce(url: str) -> None:
 
 def server_url() -> str | None:
     """Where the server answers, if one is up."""
-    try:
-        address = read_json(_address_file(), Address, remedy="Start `hi-codex serve` again.")
-    except FileNotFoundError:
-        return None
-    return address.url if is_held(server_dir() / "lock") else None
+    address = read_optional_json(_address_file(), Address, remedy="Start `hi-codex serve` again.")
+    return address.url if address and is_held(server_dir() / "lock") else None
 
 
 def _address_file() -> Path:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from hi_codex.files import FORMAT, read_json, write_json
+from hi_codex.files import FORMAT, read_optional_json, write_json
 from hi_codex.integrate.auto_summary.triggers import FEATURE
 
 
@@ -20,10 +20,7 @@ class LastSummary(msgspec.Struct, rename="camel", kw_only=True):
 
 
 def last_summary() -> LastSummary | None:
-    try:
-        return read_json(_file(), LastSummary, remedy="Delete it.")
-    except FileNotFoundError:
-        return None
+    return read_optional_json(_file(), LastSummary, remedy="Delete it.")
 
 
 def _file() -> Path:
