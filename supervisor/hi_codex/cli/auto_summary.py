@@ -9,19 +9,19 @@ from hi_codex.channels import describe_channels, tree_hole_credentials
 from hi_codex.cli import installing
 from hi_codex.cli.options import Yes, read_settings
 from hi_codex.cli.output import on_terminal, say, tell, warn
+from hi_codex.clock import local_time
 from hi_codex.config.keys import without_secret
 from hi_codex.config.load import Settings, user_file
+from hi_codex.edits.changes import Block, OwnFile
 from hi_codex.errors import HiCodexError
 from hi_codex.integrate.auto_summary.last import last_summary
 from hi_codex.integrate.auto_summary.setup import changes_for, manual_steps
 from hi_codex.integrate.auto_summary.shells import SHELLS, detect_shells, shell_name
 from hi_codex.integrate.auto_summary.triggers import FEATURE, VERSION
-from hi_codex.integrate.changes import Block, OwnFile
 from hi_codex.integrate.codex_hook import CodexHook
 from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.integrate.diagnosis import inspect
-from hi_codex.integrate.hook import silencer
-from hi_codex.text import local_time
+from hi_codex.integrate.hook import silencing_variable
 
 _TRIGGERS = "a session of plain `codex` ends or compacts"
 _PARTS = {"wrapper": OwnFile, "rc target": Block, "hooks": CodexHook}
@@ -103,7 +103,7 @@ def _effects(settings: Settings) -> Iterator[str]:
 def _status(settings: Settings) -> Iterator[tuple[str, str]]:
     yield "enabled", "yes" if FEATURE.enabled else f"no (`{FEATURE.command} --enable`)"
     yield "version", str(VERSION)
-    silenced = f"; none here, as ${silencer()} is set" if silencer() else ""
+    silenced = f"; none here, as ${silencing_variable()} is set" if silencing_variable() else ""
     yield "triggers", f"{_TRIGGERS} ({', '.join(FEATURE.events)}, the wrapper){silenced}"
     findings = inspect(FEATURE)
     for label, kind in _PARTS.items():

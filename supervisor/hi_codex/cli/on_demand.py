@@ -9,8 +9,8 @@ import anyio.to_thread
 
 from hi_codex.channels import masker
 from hi_codex.codex.sessions import require_rollout
-from hi_codex.config.handoff import handoff_settings
 from hi_codex.config.load import Settings
+from hi_codex.handoff.settings import handoff_settings
 from hi_codex.run import store
 from hi_codex.run.record import RunRecord
 
@@ -29,7 +29,7 @@ async def summary(settings: Settings, record: RunRecord) -> str:
 
 
 async def handoff(settings: Settings, record: RunRecord) -> str:
-    from hi_codex.recap.handoff.write import write_handoff
+    from hi_codex.handoff.write import write_handoff
 
     with _sources(settings, record) as (rollout, side_call):
         written = await write_handoff(

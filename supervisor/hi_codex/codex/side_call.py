@@ -12,11 +12,11 @@ import msgspec
 
 from hi_codex.codex import events, stream, user_config
 from hi_codex.codex.flags import Flag, merged, parse_flags
-from hi_codex.codex.keeper import Keeper
 from hi_codex.codex.program import child_environment, exec_command, find_codex
 from hi_codex.codex.sessions import last_model, provider_flags
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
+from hi_codex.process.keeper import Keeper
 from hi_codex.text import duration
 
 T = TypeVar("T", bound=msgspec.Struct)
@@ -171,3 +171,21 @@ def _toml(value: object) -> str:
     if isinstance(value, dict):
         return "{" + ",".join(f"{_toml(key)}={_toml(part)}" for key, part in value.items()) + "}"
     return json.dumps(value, ensure_ascii=False)
+
+
+def side_call_about(
+    settings: Settings,
+    rollout: Path | None = None,
+    model: str = "",
+    *,
+    flags: Sequence[Flag] = (),
+    no_model: bool = False,
+) -> tuple[SideCall | None, str]:
+    """Return a side call if one can be had, and the reason to give if there is none."""
+    if no_model:
+        return None, "--no-model was given"
+    try:
+        side_call = side_call_for(settings, rollout, model, flags)
+    except HiCodexError as no_codex:
+        return None, str(no_codex)
+    return side_call, f'summary.mode is "{settings.config.summary.mode}"'

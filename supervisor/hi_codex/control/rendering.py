@@ -16,8 +16,8 @@ from markdown_it.token import Token
 from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse
 
+from hi_codex.clock import now
 from hi_codex.control import wording
-from hi_codex.run.record import now
 from hi_codex.text import duration, inert, one_line, plural
 
 # Both are inlined, so that the pages that come before a sign-in need no open route for them.
@@ -106,8 +106,8 @@ def _environment() -> jinja2.Environment:
         "project": lambda cwd: PurePath(cwd).name,
     }
     environment.globals |= {
-        "LOOKS": wording.LOOKS,
-        "look_of": wording.look_of,
+        "STATE_STYLES": wording.STATE_STYLES,
+        "style_of": wording.style_of,
         "style": Markup(_STYLE),
         "script": Markup(_SCRIPT),
     }

@@ -17,9 +17,9 @@ from hi_codex.demo.scripted_model import (
     answer_aside,
     usage_limit,
 )
-from hi_codex.errors import HiCodexError
-from hi_codex.git import git
+from hi_codex.process.python import python_command
 from hi_codex.run.states import ExitCode
+from hi_codex.workspace.git import git
 
 _GOAL = "Make slugify handle accents and punctuation"
 _QUESTION = {
@@ -113,7 +113,7 @@ def play(codex: str) -> int:
 
 
 def _supervise(words: list[str], workspace: Path, environment: dict[str, str]) -> int:
-    command = [sys.executable, "-P", "-m", "hi_codex", "--once", *words]
+    command = python_command("-m", "hi_codex", "--once", *words)
     with subprocess.Popen(command, cwd=workspace, env=environment) as run:
         try:
             return run.wait()
@@ -139,5 +139,4 @@ def _lay_out(workspace: Path, environment: dict[str, str]) -> None:
         (workspace / name).write_text(text)
     author = ("-c", "user.name=demo", "-c", "user.email=demo@example.invalid")
     for command in (("init",), ("add", "."), (*author, "commit", "-m", "Add slugify")):
-        if git(workspace, *command, env=environment) is None:
-            raise HiCodexError("The demo needs git to make its scratch repository. Install git.")
+        git(workspace, *command, env=environment)

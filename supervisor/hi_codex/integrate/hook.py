@@ -11,15 +11,16 @@ for it, so it and the handlers import only the lightest of the standard library.
 import os
 import sys
 
+from hi_codex.ci import in_ci
 from hi_codex.integrate.claims import claim
 from hi_codex.integrate.features import FEATURES, Feature
 
-SILENCERS = ("CI", "HI_CODEX_CHILD", "AGENTLAS_AUTO_SUMMARY_DISABLE", "AGENTLAS_AUTO_SUMMARY_CHILD")
+SILENCERS = ("HI_CODEX_CHILD", "AGENTLAS_AUTO_SUMMARY_DISABLE", "AGENTLAS_AUTO_SUMMARY_CHILD")
 
 
 def run_hook(words: list[str]) -> None:
     try:
-        if silencer():
+        if silencing_variable():
             return
         if words[:1] == ["--wrapper"]:
             from hi_codex.integrate.auto_summary.triggers import on_codex_exit
@@ -35,32 +36,9 @@ def run_hook(words: list[str]) -> None:
         print(f"hi-codex hook: {error}", file=sys.stderr)
 
 
-def silencer() -> str | None:
-    """The variable that keeps hooks and the wrapper still, if one is set."""
-    return next((name for name in SILENCERS if os.environ.get(name)), None)
-
-
-def detach(module: str, *words: str) -> None:
-    """Start a worker that outlives Codex and the terminal, and holds none of their pipes."""
-    command = [sys.executable, "-P", "-m", module, *words]
-    if sys.platform == "win32":
-        import subprocess
-
-        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-        null = subprocess.DEVNULL
-        subprocess.Popen(command, stdin=null, stdout=null, stderr=null, creationflags=flags)
-    elif child := os.fork():  # importing `subprocess` would take longer than all the rest
-        os.waitpid(child, 0)  # by then the worker has left the group that Codex may kill
-    else:
-        try:
-            os.setsid()
-            null = os.open(os.devnull, os.O_RDWR)
-            for stream in (0, 1, 2):
-                os.dup2(null, stream)
-            os.closerange(3, 256)  # such as a lock that the user's script holds
-            os.spawnv(os.P_NOWAIT, command[0], command)
-        finally:
-            os._exit(0)
+def silencing_variable() -> str | None:
+    """Name the variable that turns hooks and the wrapper off, if one is set."""
+    return "CI" if in_ci() else next(filter(os.environ.get, SILENCERS), None)
 
 
 def _dispatch(named: list[str]) -> str:

@@ -1,19 +1,17 @@
 """The one installer: plan a feature's changes without touching anything, then apply the plan."""
 
 import contextlib
-import difflib
 import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 
+from hi_codex.edits import user_files
+from hi_codex.edits.changes import VACATED, Block, Draft, Edit, JsonEntry, OwnFile, diff
 from hi_codex.errors import HiCodexError
-from hi_codex.files import FORMAT, read_json, write_atomically, write_json
-from hi_codex.integrate import user_files
-from hi_codex.integrate.changes import VACATED, Block, Draft, JsonEntry, OwnFile
+from hi_codex.files import FORMAT, read_optional_json, write_atomically, write_json
 from hi_codex.integrate.codex_hook import CodexHook
 from hi_codex.integrate.features import Feature, installs_folder
 
@@ -21,7 +19,7 @@ Change = OwnFile | CodexHook | JsonEntry | Block
 Overrule = Callable[[Change, str], bool]  # given a hand-edited change and a diff: go ahead?
 
 
-class State(msgspec.Struct):
+class InstallState(msgspec.Struct):
     """What to undo, for all features at once, since they share files."""
 
     format: int = FORMAT
@@ -33,33 +31,21 @@ def state_file() -> Path:
     return Path(installs_folder(), "state.json")
 
 
-def read_state() -> State:
-    try:
-        remedy = "Delete it, then enable each feature again: what is installed will be found."
-        return read_json(state_file(), State, remedy=remedy)
-    except FileNotFoundError:
-        return State()
+def read_state() -> InstallState:
+    remedy = "Delete it, then enable each feature again: what is installed will be found."
+    return read_optional_json(state_file(), InstallState, remedy=remedy) or InstallState()
 
 
-@dataclass
-class Edit:
-    path: Path  # with its links resolved
-    before: str | None  # `None`: there is no such file
-    after: str | None
-    changes: list[Change] = field(default_factory=list)
-
-    def diff(self) -> str:
-        return _diff(self.before or "", self.after or "")
-
-
-class Plan:
+class InstallPlan:
     def __init__(self, feature: Feature, *, enable: bool) -> None:
         self.feature, self.enable = feature, enable
         self._files: dict[Path, Edit] = {}
         self._found, self._state = read_state(), read_state()
 
     @classmethod
-    def to_enable(cls, feature: Feature, changes: Sequence[Change], overrule: Overrule) -> "Plan":
+    def to_enable(
+        cls, feature: Feature, changes: Sequence[Change], overrule: Overrule
+    ) -> "InstallPlan":
         """Files are written in the order of `changes`. An earlier install's other changes stay."""
         plan = cls(feature, enable=True)
         for change in changes:
@@ -69,7 +55,7 @@ class Plan:
         return plan
 
     @classmethod
-    def to_disable(cls, feature: Feature, overrule: Overrule) -> "Plan":
+    def to_disable(cls, feature: Feature, overrule: Overrule) -> "InstallPlan":
         plan = cls(feature, enable=False)
         recorded = plan._state.changes.pop(feature.name, [])
         shared = {_key(each) for changes in plan._state.changes.values() for each in changes}
@@ -87,7 +73,7 @@ class Plan:
         return not self.edits and self.feature.enabled == self.enable and self._state == self._found
 
     def apply(self) -> None:
-        """Cut short at any point, it leaves working files, and either command finishes the job."""
+        """If this is cut short, every file still works, and either command finishes the job."""
         self._check_unchanged()
         switch = Path(self.feature.switch)
         if self.enable:
@@ -110,13 +96,13 @@ class Plan:
             draft = Draft(edit.after or "", set(self._state.marks.get(str(path), ())))
             by_hand = change.edited_by_hand(draft)
             step(draft)
-            if by_hand and not overrule(change, _diff(edit.after or "", draft.text)):
+            if by_hand and not overrule(change, diff(edit.after or "", draft.text)):
                 return
         if draft.text != (edit.after or ""):
             if not user_files.is_writable(path):
                 raise HiCodexError(
                     f"{path} is read-only, so nothing was changed. Make it writable, or make this "
-                    f"change where it is generated:\n{_diff(edit.after or '', draft.text)}"
+                    f"change where it is generated:\n{diff(edit.after or '', draft.text)}"
                 )
             if edit.after is None:
                 draft.marks.add("file")
@@ -175,7 +161,7 @@ def purge(feature: Feature) -> None:
 
 
 def fault_of(change: Change) -> str | None:
-    """How the file differs from what `change` would make of it, if it does."""
+    """Say how the file differs from what `change` would make of it, if it does."""
     try:
         text = user_files.read_text(Path(change.path)) or ""
         draft = Draft(text, read_state().marks.get(_key(change)[0], set()))
@@ -189,12 +175,6 @@ def fault_of(change: Change) -> str | None:
 
 def _key(change: Change) -> tuple[str, str]:
     return os.path.realpath(change.path), change.label
-
-
-def _diff(before: str, after: str) -> str:
-    """With no context lines, as an rc file is full of secrets."""
-    lines = list(difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm="", n=0))
-    return "\n".join(lines[2:]).encode(errors="replace").decode()
 
 
 @contextlib.contextmanager

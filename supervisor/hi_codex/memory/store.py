@@ -3,13 +3,13 @@
 import contextlib
 import os
 import re
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from hi_codex.clock import file_stamp
 from hi_codex.files import (
     DamagedFileError,
-    read_json,
+    read_optional_json,
     write_atomically,
     write_json,
 )
@@ -94,15 +94,11 @@ class Store:
             write_atomically(path, page.encode(errors="replace"), sync=False)
 
     def _set_aside(self, path: Path) -> None:
-        stamp = f"{time.strftime('%Y%m%dT%H%M%S')}-{os.urandom(2).hex()}"
-        self.set_aside.append(path.rename(path.with_name(f"{path.name}.aside-{stamp}")))
+        self.set_aside.append(path.rename(path.with_name(f"{path.name}.aside-{file_stamp()}")))
 
 
 def _load() -> Ledger:
-    try:
-        ledger = read_json(ledger_file(), Ledger, remedy="")
-    except FileNotFoundError:
-        return Ledger()
+    ledger = read_optional_json(ledger_file(), Ledger, remedy="") or Ledger()
     for name, lesson in ledger.lessons.items():
         if name != lesson.id or not lesson.sightings.keys() <= ledger.sessions.keys():
             raise DamagedFileError(f"{ledger_file()} contradicts itself about {name}.")

@@ -1,0 +1,67 @@
+"""What a session's rollout shows: its facts, the user's exact words, and what seeded it."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hi_codex.codex import events
+from hi_codex.codex.rollout import RolloutReader
+from hi_codex.handoff.manifest import Manifest
+from hi_codex.handoff.phrases import is_refusal, mode_asked_for
+from hi_codex.handoff.takeover import seed_in
+from hi_codex.recap.facts import Facts, stretch_of
+from hi_codex.recap.redaction import Mask
+from hi_codex.recap.sessions import require_session
+from hi_codex.recap.subagents import Subagents
+from hi_codex.text import inert
+
+
+@dataclass
+class Evidence:
+    """What a handoff is made from. Every text here is masked."""
+
+    facts: Facts
+    rollout: Path | None = None  # a host other than Codex has none that we can read
+    end: int = 0
+    transcript: str = ""
+    requests: list[str] = field(default_factory=list)  # all, and whole, unlike those in `facts`
+    opened_by_user: bool = False
+    seed: Manifest | None = None
+    declined: bool = False  # the user said no to the last handoff that was offered
+    read_at: float = field(default_factory=time.time)
+
+
+def read_evidence(
+    rollout: Path, mask: Mask, end: int | None = None, checkpoint: Callable[[], None] = lambda: None
+) -> Evidence:
+    reader = RolloutReader(rollout)
+    telling: list[events.UserMessage | events.CommandFinished] = []
+
+    def watched() -> Iterator[events.CodexEvent]:
+        for event in reader.read(end):
+            if (isinstance(event, events.UserMessage) and event.text.strip()) or (
+                isinstance(event, events.CommandFinished) and "handoff continue" in event.command
+            ):
+                telling.append(event)
+            yield event
+
+    session = require_session(rollout)
+    stretch = stretch_of(session, Subagents(session.id).merged(watched()), mask, checkpoint)
+    found = Evidence(stretch.facts, rollout, reader.offset, stretch.transcript)
+    first, offered, seed_before = True, False, None
+    for event in telling:
+        if isinstance(event, events.CommandFinished):  # the skill ran it
+            found.seed = seed_in(mask(inert(event.output))) or found.seed
+            continue
+        text = mask(inert(event.text))
+        found.seed = seed_in(text) or found.seed
+        if (mode := mode_asked_for(text)) == "continue":
+            found.declined, seed_before = False, found.seed
+        elif offered and is_refusal(text):
+            found.declined, found.seed = True, seed_before
+        elif not (event.from_supervisor or mode):
+            found.requests.append(text)
+            found.opened_by_user |= first
+        first, offered = False, mode == "continue"
+    return found

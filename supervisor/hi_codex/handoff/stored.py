@@ -1,0 +1,138 @@
+"""A handoff that has been written: finding it, taking it over, and closing it."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from hi_codex.errors import HiCodexError
+from hi_codex.files import refuse_newer_format, write_atomically
+from hi_codex.handoff import page
+from hi_codex.handoff.archive import DOCUMENT, Archive
+from hi_codex.handoff.check import problems
+from hi_codex.handoff.page import Page
+from hi_codex.handoff.takeover import takeover_prompt
+from hi_codex.handoff.tree import drift, read_tree
+from hi_codex.recap.markdown import abridged
+from hi_codex.recap.redaction import Mask
+from hi_codex.text import inert, one_line
+
+_STATUS = re.compile(rb"(?<![^\r\n])([-*] Status: *)[^\r\n]*")
+_BRIEFING = """\
+hi-codex read the handoff that the user asked to continue from. Show them the report below, say \
+what you would do next, and ask whether to go on. Do none of the work and change no file until \
+they say yes. Then follow the takeover prompt."""
+_LONGEST_BRIEFING = 9_000  # bytes; Codex cuts the middle out of a hook's output at 2,500 tokens
+
+
+class UnreadableError(HiCodexError):
+    """There is no document, or it is not text."""
+
+
+@dataclass
+class StoredHandoff:
+    path: Path
+    data: bytes
+    text: str
+    page: Page
+
+
+@dataclass
+class Takeover:
+    goal: str
+    report: str
+    prompt: str
+
+    def briefing(self, saved_at: Path | None = None) -> str:
+        """Brief the model of an open session. If a long prompt is saved, only give its path."""
+        opening = f"{_BRIEFING}\n\n{self.report}\n\n"
+        if saved_at and len((opening + self.prompt).encode()) > _LONGEST_BRIEFING:
+            return f"{opening}The takeover prompt is in {saved_at}. Read all of it first."
+        return opening + self.prompt
+
+
+def find_stored(archive: Archive, session_id: str | None) -> list[StoredHandoff]:
+    """Find the workspace's document and dump, newer first, or else a session's archived one."""
+    found = [each for path in (archive.document, archive.dump) if (each := _read(archive, path))]
+    if session_id:
+        found = [each for each in found if each.page.header.get("Session") == session_id]
+        if not found and (manifest := next(archive.of_session(session_id), None)):
+            found = list(filter(None, [_read(archive, archive.file_of(manifest.id, DOCUMENT))]))
+    if not found:
+        which = f"of session {one_line(session_id)}" if session_id else f"at {archive.document}"
+        raise UnreadableError(f"There is no handoff {which}. `hi-codex handoff write` makes one.")
+    return sorted(found, key=lambda each: each.page.header.get("Handoff", ""), reverse=True)
+
+
+def take_over(archive: Archive, stored: StoredHandoff, mask: Mask) -> Takeover:
+    """The user's words come from the manifest if there is one, and the rest from the document."""
+    document = Page.parse(mask(stored.text))
+    header = document.header
+    if not any(map(document.section, page.HEADINGS)):
+        raise HiCodexError(
+            f"{stored.path} has none of a handoff's sections. `hi-codex handoff write` makes one."
+        )
+    if (status := header.get("Status", page.UNKNOWN)).lower() == "closed":
+        raise HiCodexError(
+            f"The handoff in {stored.path} is closed. To go on from it all the same, change its "
+            "status to ready."
+        )
+    handoff_id = re.sub(r"[^\w-]", "", header.get("Handoff", ""))[:64] or "unnamed"
+    manifest = archive.find(handoff_id)
+    requests = manifest.requests if manifest else document.requests()
+    now = read_tree(archive.workspace, mask, archive.own_places)
+    then = manifest.tree if manifest else document.tree()
+    changes = list(drift(archive.workspace, then, now, mask))
+    goal = next(iter(requests), "")
+    report = [
+        f"Handoff:   {stored.path} ({status}, {header.get('Time', page.UNKNOWN)})",
+        f"Goal:      {one_line(goal, 300) or page.UNKNOWN}",
+        f"Next step: {one_line(document.section(page.NEXT), 300) or page.UNKNOWN}",
+        "Drift:" if changes else "No drift: the branch, HEAD and changed files are as they were.",
+        *(f"  {line}" for line in changes),
+    ]
+    if manifest is None:
+        report.append(
+            "This machine has no manifest of it, so the goal is the document's word, and changed "
+            "files were compared by name alone."
+        )
+    elif (original := archive.text_of(handoff_id)) and original != stored.text:
+        report.append(
+            "The document was edited since. Its first section is taken as it was written, and "
+            "the others as they are now."
+        )
+    if faults := [f"  {mask(fault)}" for fault in problems(stored.text, mask)]:
+        report += ["The document is not valid:", *abridged(faults, 5)]
+    prompt = takeover_prompt(handoff_id, requests, document, changes)
+    return Takeover(goal, "\n".join(report), prompt)
+
+
+def close(archive: Archive, stored: StoredHandoff) -> None:
+    """Only the status changes: in the document, its manifest and its archived copy."""
+    if not _STATUS.search(stored.data):
+        raise HiCodexError(f'{stored.path} has no "- Status:" line to change. Add one.')
+    archive.write(stored.path, _closed(stored.data))
+    handoff_id = stored.page.header.get("Handoff", "")
+    if (manifest := archive.find(handoff_id)) and (text := archive.text_of(handoff_id)):
+        manifest.status = "closed"
+        try:
+            archive.save(manifest)
+            write_atomically(archive.file_of(handoff_id, DOCUMENT), _closed(text.encode()))
+        except OSError:  # in a sandbox; the document is what `continue` goes by
+            return
+
+
+def _closed(data: bytes) -> bytes:
+    return _STATUS.sub(rb"\1closed", data, count=1)
+
+
+def _read(archive: Archive, path: Path) -> StoredHandoff | None:
+    if (data := archive.read(path)) is None:
+        return None
+    try:
+        text = inert(re.sub(r"\r\n?", "\n", data.decode("utf-8-sig")))
+    except UnicodeDecodeError:
+        raise UnreadableError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    document = Page.parse(text)
+    if (found := document.header.get("Format", "")[:9]).isdecimal():
+        refuse_newer_format(path, int(found))
+    return StoredHandoff(path, data, text, document)

@@ -1,0 +1,136 @@
+"""The keeper: a small process that stands between hi-codex and what it starts.
+
+It reads orders from stdin, a JSON line each. When stdin closes, because hi-codex wants a stop or
+has been killed, it ends every descendant. It runs as a script and imports little, to start fast.
+"""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import psutil
+
+GRACE_SECONDS = 2.0
+_MARK_VARIABLE = "HI_CODEX_KEEPER"
+
+if sys.platform == "linux":
+    import ctypes
+
+    _prctl = ctypes.CDLL(None).prctl
+
+    def _adopt_orphans() -> None:
+        _prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER: `setsid` and double forks stay ours
+
+    def _die_with_keeper() -> None:
+        _prctl(1, signal.SIGTERM, 0, 0, 0)  # PR_SET_PDEATHSIG
+
+else:
+    _die_with_keeper = None
+
+    def _adopt_orphans() -> None:
+        pass
+
+
+def family(keeper_pid: int | None, mark: str) -> "list[psutil.Process]":
+    """List the live descendants of the keeper. Its id is None if it has died."""
+    import psutil
+
+    members = set(psutil.Process(keeper_pid).children(recursive=True) if keeper_pid else ())
+    if keeper_pid is None or sys.platform != "linux":
+        # The orphans have gone to init, and are known only by the environment that they inherited.
+        for process in psutil.process_iter(["environ"]):
+            if (process.info["environ"] or {}).get(_MARK_VARIABLE) == mark:
+                members.add(process)
+    alive = []
+    for process in members:
+        with contextlib.suppress(psutil.Error):
+            if process.status() != psutil.STATUS_ZOMBIE:
+                alive.append(process)
+    return alive
+
+
+def end_family(keeper_pid: int | None, mark: str) -> None:
+    import psutil
+
+    began = time.monotonic()
+    asked: set[psutil.Process] = set()
+    # Listed anew each round, since a dying process can still fork. Bounded, since one that is
+    # stuck in the kernel or belongs to root will never go.
+    while (members := family(keeper_pid, mark)) and time.monotonic() < began + 3 * GRACE_SECONDS:
+        for process in members:
+            with contextlib.suppress(psutil.Error):
+                if time.monotonic() > began + GRACE_SECONDS:
+                    process.kill()
+                elif process not in asked:
+                    process.terminate()
+        asked.update(members)
+        time.sleep(0.02)
+
+
+def _report_exit(mark: str, code: int) -> None:
+    # In band, after all that the child wrote: a descendant may hold the pipes open for ever.
+    for descriptor in (1, 2):
+        with contextlib.suppress(OSError):
+            os.write(descriptor, f"\n{mark} {code}\n".encode())
+
+
+def _attend(child: "subprocess.Popen[bytes]", message: str, mark: str) -> None:
+    assert child.stdin
+    with contextlib.suppress(OSError), child.stdin:
+        child.stdin.write(message.encode())
+    if sys.platform == "linux":  # adopted orphans must be reaped too
+        while (ended := os.wait())[0] != child.pid:
+            pass
+        child.returncode = os.waitstatus_to_exitcode(ended[1])
+    _report_exit(mark, child.wait())
+
+
+def _start(order: dict[str, Any], mark: str) -> "subprocess.Popen[bytes] | None":
+    try:
+        child = subprocess.Popen(
+            order["command"],
+            shell=isinstance(order["command"], str),
+            cwd=order["cwd"],
+            env={**order["env"], _MARK_VARIABLE: mark},
+            stdin=subprocess.PIPE,
+            stderr=subprocess.STDOUT if order["merge_output"] else None,
+            preexec_fn=_die_with_keeper,
+            start_new_session=True,  # so that a script's `kill 0` spares the keeper
+        )
+    except (OSError, ValueError) as error:
+        os.write(2, f"Cannot start it: {error}".encode(errors="replace"))
+        _report_exit(mark, 127)
+        return None
+    threading.Thread(target=_attend, args=(child, order["stdin"], mark), daemon=True).start()
+    return child
+
+
+def main(mark: str) -> None:
+    _adopt_orphans()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    child = None
+    try:
+        for line in sys.stdin.buffer:
+            match json.loads(line):
+                case "release":
+                    os._exit(0)
+                case "terminate" if child:
+                    child.terminate()
+                case dict(order):
+                    child = _start(order, mark)
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        if child:
+            child.terminate()  # first, and before the slow import: it may be about to act
+            end_family(os.getpid(), mark)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
