@@ -20,11 +20,10 @@ import msgspec
 from hi_codex.clock import now
 from hi_codex.codex.events import FileChange, Usage
 from hi_codex.paths import codex_home
-from hi_codex.run import store
-from hi_codex.run.folder import RunFolder
-from hi_codex.run.plan import Plan, Session
-from hi_codex.run.record import RunRecord
-from hi_codex.run.states import ExitCode, State
+from hi_codex.run.data.record import ExitCode, RunRecord, State
+from hi_codex.run.data.saved import SavedRun, Session
+from hi_codex.run.storage import store
+from hi_codex.run.storage.folder import RunFolder
 from hi_codex_notifiers import Notification
 
 _STARTS = 5
@@ -67,13 +66,13 @@ def write_runs(count: int, workspace: Path) -> list[str]:
             folder.write_record(plan.record)
             folder.append("events.jsonl", msgspec.json.Encoder().encode_lines(_events(plan.record)))
             folder.append("summary.md", f"# {plan.goal}\n\n{plan.record.last_reply}\n".encode())
-            store.save_plan(plan)
+            store.save(plan)
             store.own_session(plan.record.sessions[0], plan.id)
             ids.append(plan.id)
     return ids
 
 
-def _plan(started: datetime, workspace: Path, chance: random.Random) -> Plan:
+def _plan(started: datetime, workspace: Path, chance: random.Random) -> SavedRun:
     part, session = chance.choice(_PARTS), str(uuid.UUID(int=chance.getrandbits(128)))
     state, exit_code, reason = chance.choice(_ENDINGS)
     seconds, turns = chance.randint(60, 2400), chance.randint(1, 6)
@@ -100,7 +99,7 @@ def _plan(started: datetime, workspace: Path, chance: random.Random) -> Plan:
         reason=reason,
         exit_code=exit_code,
     )
-    return Plan(
+    return SavedRun(
         record=record,
         goal=record.goal,
         origin=record.cwd,

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from hi_codex.run.record import RunRecord
-from hi_codex.run.states import ACTIVE, TABLE
+from hi_codex.run.data.record import ACTIVE, RunRecord
+from hi_codex.run.states import TABLE
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "miruns/README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -5,19 +5,17 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from hi_codex.api import supervise
     from hi_codex.errors import HiCodexError
-    from hi_codex.run.live import Run
-    from hi_codex.run.record import RunRecord
-    from hi_codex.run.states import State
-    from hi_codex.run.verdict import Outcome
+    from hi_codex.run.data.record import Outcome, RunRecord, State
+    from hi_codex.run.launch.run import Run
 
 __all__ = ["HiCodexError", "Outcome", "Run", "RunRecord", "State", "supervise"]
 
 _MODULES = {
     "HiCodexError": "errors",
-    "Outcome": "run.verdict",
-    "Run": "run.live",
-    "RunRecord": "run.record",
-    "State": "run.states",
+    "Outcome": "run.data.record",
+    "Run": "run.launch.run",
+    "RunRecord": "run.data.record",
+    "State": "run.data.record",
     "supervise": "api",
 }
 

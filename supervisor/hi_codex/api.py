@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from hi_codex.codex.flags import parse_flags
-from hi_codex.run.live import Run
-from hi_codex.run.opening import Request, open_new
-from hi_codex.run.plan import check_message
+from hi_codex.run.data.saved import check_message
+from hi_codex.run.launch.opening import Request, open_new
+from hi_codex.run.launch.run import Run
 from hi_codex_notifiers import Channel
 
 

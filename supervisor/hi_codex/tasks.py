@@ -4,10 +4,11 @@ import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 import anyio
+from anyio.abc import TaskGroup
 
 
 @contextlib.asynccontextmanager
-async def in_background(*jobs: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+async def in_background(*jobs: Callable[[], Awaitable[None]]) -> AsyncIterator[TaskGroup]:
     """The jobs run until the block ends, even while it is being cancelled."""
     scopes = [anyio.CancelScope(shield=True) for _ in jobs]
 
@@ -20,7 +21,7 @@ async def in_background(*jobs: Callable[[], Awaitable[None]]) -> AsyncIterator[N
             for job, scope in zip(jobs, scopes, strict=True):
                 tasks.start_soon(shielded, job, scope)
             try:
-                yield
+                yield tasks
             finally:
                 for scope in scopes:
                     scope.cancel()
@@ -28,3 +29,20 @@ async def in_background(*jobs: Callable[[], Awaitable[None]]) -> AsyncIterator[N
         if len(group.exceptions) == 1:
             raise group.exceptions[0] from None
         raise
+
+
+class Condition:
+    """Lets tasks wait until something holds, and looks again at each `notify`."""
+
+    def __init__(self) -> None:
+        self._notified: anyio.Event | None = None
+
+    def notify(self) -> None:
+        if self._notified:
+            self._notified.set()
+            self._notified = None
+
+    async def until(self, holds: Callable[[], bool]) -> None:
+        while not holds():
+            self._notified = self._notified or anyio.Event()
+            await self._notified.wait()

@@ -9,7 +9,7 @@ import httpx
 import msgspec
 
 from benchmarks.dashboard import write_runs
-from hi_codex.run import store
+from hi_codex.run.storage import store
 from tests.rig.stage import wait_for
 
 PATIENCE = 60
@@ -70,9 +70,9 @@ def made_up_runs(stage, count):
 
 
 def save_with(run_id, **fields):
-    plan = store.load_plan(run_id)
+    plan = store.load(run_id)
     plan.record = msgspec.structs.replace(plan.record, **fields)
-    store.save_plan(plan)
+    store.save(plan)
 
 
 def rewrite(stage, run_id, **fields):

@@ -14,9 +14,8 @@ from hi_codex.control.charts import context_chart, state_band
 from hi_codex.control.documents import folder_of
 from hi_codex.control.rendering import code_spans
 from hi_codex.control.timeline import Timeline
-from hi_codex.run import store
-from hi_codex.run.record import RunRecord
-from hi_codex.run.states import State
+from hi_codex.run.data.record import RunRecord, State
+from hi_codex.run.storage import store
 from hi_codex_notifiers import Notification
 from tests.control.support import save_with
 
@@ -66,7 +65,7 @@ def test_a_request_looks_at_few_runs_and_the_sweep_at_the_rest(tmp_path):
 def test_pruned_and_damaged_runs_leave_the_list_but_not_the_totals(five, caplog):
     catalog = Catalog()
     totals = catalog.totals()
-    store.remove(store.load_plan(five[0]))
+    store.remove(store.load(five[0]))
     (store.run_dir(five[1]) / "plan.json").write_text("{")
     catalog.refresh()
     catalog.sweep()

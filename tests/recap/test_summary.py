@@ -19,7 +19,7 @@ from hi_codex.recap.cursor import Cursor, cursor_file, locked_cursor, read_curso
 from hi_codex.recap.facts import read_stretch
 from hi_codex.recap.redaction import Masker
 from hi_codex.recap.summary import NotNarratedError, summarize_new
-from hi_codex.run.messages import NUDGE, check_failed
+from hi_codex.run.policy.messages import NUDGE, check_failed
 from tests.recap.records import SESSION, agent, append, command, event, meta, patched, tokens, user
 from tests.rig.stage import said
 

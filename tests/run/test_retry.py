@@ -2,16 +2,29 @@ import pytest
 
 from hi_codex.codex.faults import Fault, FaultClass
 from hi_codex.config.schema import Retry
-from hi_codex.run.retry import Pause, RetryPolicy
-from hi_codex.run.states import Ending, Trigger
+from hi_codex.run.data.record import Ending
+from hi_codex.run.data.state import FaultStreak
+from hi_codex.run.policy.retry import Pause, RetryPolicy
 
 PASSING = Fault(FaultClass.PASSING, "stream disconnected")
 LIMIT = Fault(FaultClass.USAGE_LIMIT, "usage limit")
 DAY = 86_400
 
 
-def policy(random=0.0, max_wait=DAY, **retry):
-    return RetryPolicy(Retry(**retry), max_wait, lambda: random)
+class policy:
+    """The retry policy, with the streak that the run would keep for it."""
+
+    def __init__(self, random=0.0, max_wait=DAY, **retry):
+        self.at = lambda now: RetryPolicy(Retry(**retry), max_wait, now, random)
+        self.progressed()
+
+    def progressed(self):
+        self.streak = FaultStreak()
+
+    def decide(self, fault, now):
+        decision = self.at(now).decide(fault, self.streak)
+        self.streak = getattr(decision, "streak", self.streak)
+        return decision
 
 
 def pauses(policy, fault, most=50):
@@ -36,7 +49,7 @@ def test_jitter_survives_the_cap():
 def test_progress_starts_the_count_again():
     patient = policy(retries=1)
     for _ in range(3):
-        assert patient.decide(PASSING, 0) == Pause(Trigger.FAULT, 5, 1)
+        assert patient.decide(PASSING, 0) == Pause(PASSING, 5, FaultStreak({PASSING.kind: 1}))
         patient.progressed()
 
 

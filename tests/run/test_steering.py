@@ -2,36 +2,36 @@
 
 import json
 
-from hi_codex.run.plan import Plan, Turn
-from hi_codex.run.record import RunRecord
+from hi_codex.run.data.commands import Send
+from hi_codex.run.events import TurnStarted
+from hi_codex.run.policy.queue import next_message
+from hi_codex.run.writer import apply
 from hi_codex_notifiers.notification import Notification, excerpt
 from tests.rig.stage import said
+from tests.run.support import new_state
 
 QUIET = {"summary": {"mode": "off"}}
 BUSY = {"run": "touch busy; sleep 60", "wait_ms": 30_000}
 
 
-def new_plan():
-    places = dict.fromkeys(("origin", "directory", "workspace", "folder", "codex_home"), "")
-    return Plan(record=RunRecord(id="", cwd=""), **places)
-
-
 def test_urgent_messages_keep_their_order_behind_a_goal_that_has_not_begun():
-    plan = new_plan()
-    plan.enqueue("goal")
-    plan.enqueue("first", now=True)
-    plan.enqueue("second", now=True)
-    assert (plan.next_message(), plan.queue) == ("goal\n\nfirst\n\nsecond", [])
+    state = new_state()
+    for send in (Send("goal"), Send("first", now=True), Send("second", now=True)):
+        apply(state, send)
+    assert next_message(state.saved) == ("goal\n\nfirst\n\nsecond", 3)
 
 
 def test_a_goal_that_codex_never_got_goes_with_what_replaces_it():
-    plan = new_plan()
-    plan.turn, plan.record.turns = Turn("goal", notes=["note"]), 1
-    plan.enqueue("later")
-    plan.enqueue("first", now=True)
-    plan.enqueue("second", now=True)
-    plan.drop_superseded_turn()
-    assert (plan.next_message(), plan.queue) == ("goal\n\nnote\n\nfirst\n\nsecond", ["later"])
+    state = new_state()
+    apply(state, TurnStarted("goal"))
+    sends = Send("note", note=True), Send("later"), Send("one", now=True), Send("two", now=True)
+    for send in sends:
+        apply(state, send)
+    apply(state, TurnStarted(*next_message(state.saved)))
+    assert (state.saved.turn.message, state.saved.queue) == (
+        "goal\n\nnote\n\none\n\ntwo",
+        ["later"],
+    )
 
 
 def test_the_queue_is_listed_and_a_message_dropped_while_a_note_joins_the_turn(staged):

@@ -7,8 +7,8 @@ import msgspec
 import pytest
 
 from hi_codex.files import read_json
-from hi_codex.run.plan import Plan
-from hi_codex.run.record import RunRecord
+from hi_codex.run.data.record import RunRecord
+from hi_codex.run.data.saved import SavedRun
 
 SAMPLE = Path(__file__).parents[1] / "samples/format-1/run"
 
@@ -19,7 +19,7 @@ def holds(whole, part):
     return whole == part
 
 
-@pytest.mark.parametrize(("name", "kind"), [("run.json", RunRecord), ("plan.json", Plan)])
+@pytest.mark.parametrize(("name", "kind"), [("run.json", RunRecord), ("plan.json", SavedRun)])
 def test_no_stored_value_is_lost(name, kind):
     opened = json.loads(msgspec.json.encode(read_json(SAMPLE / name, kind, remedy="")))
     assert holds(opened, json.loads((SAMPLE / name).read_text()))

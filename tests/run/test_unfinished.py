@@ -6,7 +6,8 @@ import signal
 import time
 
 from hi_codex.codex import events
-from hi_codex.run.circles import Circles, fingerprint
+from hi_codex.run.data.state import Repeats
+from hi_codex.run.policy.circles import counted, fingerprint, is_circling
 from tests.rig.stage import said, wait_for
 from tests.rig.stand_in import stand_in
 
@@ -97,10 +98,11 @@ def test_endless_remarks_end_as_spent(staged):
 
 def test_steady_new_work_is_no_circle_and_other_timings_are_not_new_work():
     def circles_after(command):
-        circles = Circles()
+        repeats = Repeats()
         for n in range(1, 100):
             step = events.CommandFinished("", command.format(n), 1, f"failed in 0.{n}s")
-            if circles.is_circling({fingerprint(step)}, changed_files=False, faulted=True):
+            repeats = counted(repeats, {fingerprint(step)}, changed_files=False, faulted=True)
+            if is_circling(repeats):
                 return n
         return None
 

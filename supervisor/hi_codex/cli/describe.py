@@ -6,22 +6,23 @@ import msgspec
 
 from hi_codex.clock import local_time, now
 from hi_codex.codex.events import Question
-from hi_codex.run.notices import answer_command, outcome_lines, question_lines
-from hi_codex.run.record import RunRecord
+from hi_codex.run.data.record import RunRecord
+from hi_codex.run.events import EventType
+from hi_codex.run.notices.wording import answer_command, outcome_lines, question_lines
 from hi_codex.text import duration, one_line, plural
 from hi_codex_notifiers import Notification
 
 _CHANGE_MARKS = {"added": "+", "changed": "~", "deleted": "-"}
 _OUTPUT_LINES = 4
-_NOTICES = {
-    "run.waiting": ("…", "yellow"),
-    "run.retrying": ("↻", "yellow"),
-    "run.limited": ("◷", "yellow"),
-    "run.compacted": ("◆", "cyan"),
-    "handoff.written": ("◆", "cyan"),
-    "run.completed": ("✓", "green"),
-    "run.failed": ("✗", "red"),
-    "run.stopped": ("■", "yellow"),
+_NOTICES: dict[str, tuple[str, str]] = {
+    EventType.RUN_WAITING: ("…", "yellow"),
+    EventType.RUN_RETRYING: ("↻", "yellow"),
+    EventType.RUN_LIMITED: ("◷", "yellow"),
+    EventType.RUN_COMPACTED: ("◆", "cyan"),
+    EventType.HANDOFF_WRITTEN: ("◆", "cyan"),
+    EventType.RUN_COMPLETED: ("✓", "green"),
+    EventType.RUN_FAILED: ("✗", "red"),
+    EventType.RUN_STOPPED: ("■", "yellow"),
 }
 
 
@@ -36,42 +37,42 @@ def describe(event: Notification, *, at_prompt: bool = False) -> Entry | None:
     """None for an event that is only for programs."""
     title, message, data = event.title, event.message, event.data
     match event.type:
-        case "command.started":
+        case EventType.COMMAND_STARTED:
             return Entry(f"$ {one_line(title, 200)}", "bold")
-        case "check.started":
+        case EventType.CHECK_STARTED:
             return Entry(f"? checking: {one_line(title, 200)}", "bold")
-        case "command.finished" | "check.finished":
+        case EventType.COMMAND_FINISHED | EventType.CHECK_FINISHED:
             code = data.get("exitCode")
             head = f"  {'no exit code' if code is None else f'exit {code}'}: {one_line(title, 60)}"
             tail = (one_line(line, 200) for line in message.splitlines()[-_OUTPUT_LINES:])
             return Entry(head, "dim" if code == 0 else "red", _indented("\n".join(tail), 4))
-        case "file.changed":
+        case EventType.FILE_CHANGED:
             return Entry(f"{_CHANGE_MARKS.get(data.get('change', ''), '~')} {title}", "cyan")
-        case "agent.message" | "summary.ready":
+        case EventType.AGENT_MESSAGE | EventType.SUMMARY_READY:
             return Entry("", body=message, markdown=True)
-        case "tool.used":
+        case EventType.TOOL_USED:
             return Entry(f"• {title}", "dim")
-        case "plan.updated":
+        case EventType.PLAN_UPDATED:
             return Entry("• Plan", "dim", _indented(message))
-        case "user.message" | "message.queued" | "turn.started":
+        case EventType.USER_MESSAGE | EventType.MESSAGE_QUEUED | EventType.TURN_STARTED:
             return Entry(f"▸ {title}: {one_line(message, 100)}", "dim")
-        case "codex.reconnecting":
+        case EventType.CODEX_RECONNECTING:
             return Entry(f"↻ {one_line(message, 200)}", "yellow")
-        case "warning":
+        case EventType.WARNING:
             return Entry(f"hi-codex: warning: {message}", "yellow")
-        case "run.started":
+        case EventType.RUN_STARTED:
             return Entry(f"Run {event.run.get('id')}", "dim")
-        case "agent.sleeping":
+        case EventType.AGENT_SLEEPING:
             return Entry(f"… {title}", "dim")
-        case "turn.nudged":
+        case EventType.TURN_NUDGED:
             return Entry("↻ Codex stopped before it had finished, and is told to go on.", "dim")
-        case "run.stopped" if at_prompt and (asked := data.get("question")):
+        case EventType.RUN_STOPPED if at_prompt and (asked := data.get("question")):
             lines = question_lines(msgspec.convert(asked, Question))
             return Entry("? Codex asks:", "bold yellow", _indented("\n".join(lines)))
         case kind if kind in _NOTICES:
             mark, style = _NOTICES[kind]
             # A completion ends with the last reply, which has just been shown.
-            body = message.partition("\n\n")[0] if kind == "run.completed" else message
+            body = message.partition("\n\n")[0] if kind == EventType.RUN_COMPLETED else message
             return Entry(f"{mark} {title}", f"bold {style}", _indented(body))
     return None
 

@@ -217,9 +217,9 @@ def _takeover(target: _Target) -> tuple[Archive, Takeover]:
 def _continue(
     target: _Target, flags: list[str], *, yes: bool, once: bool, relay: bool, as_json: bool
 ) -> None:
+    from hi_codex.cli.foreground import Foreground
     from hi_codex.cli.run import offer_writing
-    from hi_codex.cli.sitting import Sitting
-    from hi_codex.run import opening
+    from hi_codex.run.launch import opening
 
     archive, takeover = _takeover(target)
     request = opening.Request(
@@ -227,6 +227,7 @@ def _continue(
         options={"handoff.relay": True} if relay else {},
         config_file=target.config,
         vet=with_trust,
+        taken_over_goal=takeover.goal,
     )
     tell(takeover.report)
     if not (yes or on_terminal()):
@@ -236,8 +237,7 @@ def _continue(
     opened = opening.open_new(request)
     with opened.claim:
         offer_writing(opened)
-        opened.plan.goal, opened.plan.relayed = takeover.goal, True
-        raise typer.Exit(Sitting(opened, once=once, as_json=as_json).hold(takeover.prompt))
+        raise typer.Exit(Foreground(opened, once=once, as_json=as_json).supervise(takeover.prompt))
 
 
 def _close(target: _Target) -> None:

@@ -1,37 +1,40 @@
 """Recaps that are asked for at the prompt. Each imports what it needs only when asked."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio.to_thread
 
 from hi_codex.channels import masker
+from hi_codex.codex.events import Usage
 from hi_codex.codex.sessions import require_rollout
 from hi_codex.config.load import Settings
 from hi_codex.handoff.settings import handoff_settings
-from hi_codex.run import store
-from hi_codex.run.record import RunRecord
+from hi_codex.run.data.record import RunRecord
+from hi_codex.run.storage import store
 
 if TYPE_CHECKING:
     from hi_codex.codex.side_call import SideCall
 
+Bill = Callable[[Usage], None]  # puts what a side call spent on the record
 
-async def summary(settings: Settings, record: RunRecord) -> str:
+
+async def summary(settings: Settings, record: RunRecord, bill: Bill) -> str:
     from hi_codex.recap.facts import read_stretch
     from hi_codex.recap.summary import summarize
 
     mask = masker(settings)
-    with _sources(settings, record) as (rollout, side_call):
+    with _sources(settings, record, bill) as (rollout, side_call):
         stretch = await anyio.to_thread.run_sync(read_stretch, rollout, mask)
         return (await summarize(stretch, mask=mask, side_call=side_call)).markdown
 
 
-async def handoff(settings: Settings, record: RunRecord) -> str:
+async def handoff(settings: Settings, record: RunRecord, bill: Bill) -> str:
     from hi_codex.handoff.write import write_handoff
 
-    with _sources(settings, record) as (rollout, side_call):
+    with _sources(settings, record, bill) as (rollout, side_call):
         written = await write_handoff(
             rollout,
             Path(record.cwd),
@@ -49,19 +52,18 @@ async def handoff(settings: Settings, record: RunRecord) -> str:
 async def report(settings: Settings, record: RunRecord, line: str) -> str:
     from hi_codex.cli.learn import answer
 
-    flags = store.load_plan(record.id).flags if record.goal else []
+    flags = store.load(record.id).flags if record.goal else []
     return await answer(line, settings, record.session_id, flags)
 
 
 @contextlib.contextmanager
-def _sources(settings: Settings, record: RunRecord) -> "Iterator[tuple[Path, SideCall | None]]":
-    """What the side call spends goes on the record."""
+def _sources(settings: Settings, record: RunRecord, bill: Bill) -> "Iterator[tuple[Path, SideCall | None]]":
     from hi_codex.codex.side_call import side_call_for
 
     rollout = require_rollout(record.session_id or "")
-    side_call = side_call_for(settings, rollout, record.model, store.load_plan(record.id).flags)
+    side_call = side_call_for(settings, rollout, record.model, store.load(record.id).flags)
     try:
         yield rollout, side_call
     finally:
         if side_call:
-            record.usage += side_call.spent
+            bill(side_call.spent)

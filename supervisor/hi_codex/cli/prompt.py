@@ -2,9 +2,8 @@
 
 import contextlib
 from collections.abc import Callable, Iterable
+from functools import partial
 
-import anyio
-from anyio.abc import TaskGroup
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application import get_app
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
@@ -15,12 +14,11 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.patch_stdout import StdoutProxy
 
 from hi_codex.channels import masker
+from hi_codex.cli.conversation import COMMANDS, Conversation
 from hi_codex.cli.describe import status_bar
-from hi_codex.cli.talk import COMMANDS, Talk
-from hi_codex.errors import HiCodexError
 from hi_codex.files import open_for_append
 from hi_codex.paths import state_dir
-from hi_codex.run.commands import Stop
+from hi_codex.run.data.commands import Stop
 
 
 class _History(FileHistory):
@@ -50,7 +48,7 @@ class _Completer(Completer):
             yield from self._paths.get_completions(Document(word), event)
 
 
-async def converse(talk: Talk, *, attached: bool = False) -> None:
+async def converse(conversation: Conversation, *, attached: bool = False) -> None:
     """Until the user leaves. Ctrl-C interrupts the turn, or leaves a run that is `attached`."""
     keys = KeyBindings()
 
@@ -60,10 +58,10 @@ async def converse(talk: Talk, *, attached: bool = False) -> None:
 
     session: PromptSession[str] = PromptSession(
         "› ",
-        history=_History(masker(talk.settings)),
-        completer=_Completer(talk.record().cwd),
+        history=_History(masker(conversation.settings)),
+        completer=_Completer(conversation.record().cwd),
         key_bindings=keys,
-        bottom_toolbar=lambda: status_bar(talk.record()),
+        bottom_toolbar=lambda: status_bar(conversation.record()),
         refresh_interval=1,
         # Room for the menu is kept only while this holds, or after a Tab.
         complete_while_typing=Condition(lambda: get_app().current_buffer.text.startswith("/")),
@@ -73,47 +71,24 @@ async def converse(talk: Talk, *, attached: bool = False) -> None:
         contextlib.redirect_stdout(above),
         contextlib.redirect_stderr(above),
     ):
-        async with anyio.create_task_group() as tasks:
-            await _listen(session, talk, tasks, attached=attached)
-            tasks.cancel_scope.cancel()
+        await conversation.drive(partial(_read, session, conversation, attached), at_prompt=True)
 
 
-async def _listen(
-    session: PromptSession[str], talk: Talk, tasks: TaskGroup, *, attached: bool
-) -> None:
-    recaps: set[anyio.CancelScope] = set()
-
-    async def hear(line: str) -> bool:
-        try:
-            return await talk.hear(line)
-        except (HiCodexError, OSError) as error:
-            talk.say(str(error))
-            return True
-
-    async def hear_aside(line: str) -> None:
-        with anyio.CancelScope() as recap:
-            recaps.add(recap)
-            talk.say("Working on it. Ctrl-C cancels.")
-            await hear(line)
-        recaps.remove(recap)
-
+async def _read(
+    session: PromptSession[str], conversation: Conversation, attached: bool
+) -> str | None:
     while True:
         try:
-            line = await session.prompt_async(handle_sigint=False)
+            return await session.prompt_async(handle_sigint=False)
         except (EOFError, OSError):  # Ctrl-D, or the terminal is gone
-            return
+            return None
         except KeyboardInterrupt:
-            if recaps:
-                for recap in recaps:
+            if conversation.recaps:
+                for recap in conversation.recaps:
                     recap.cancel()
             elif attached:
-                return
-            elif talk.record().ended:
-                talk.say("Nothing is running. /quit or Ctrl-D leaves.")
+                return None
+            elif conversation.record().ended:
+                conversation.say("Nothing is running. /quit or Ctrl-D leaves.")
             else:
-                await talk.obey(Stop("Interrupted with Ctrl-C."))
-            continue
-        if talk.is_slow(line):
-            tasks.start_soon(hear_aside, line)
-        elif not await hear(line):
-            return
+                await conversation.submit(Stop("Interrupted with Ctrl-C."))

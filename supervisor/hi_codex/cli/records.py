@@ -17,9 +17,9 @@ from hi_codex.clock import now
 from hi_codex.config import units
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
-from hi_codex.run import store
-from hi_codex.run.folder import EventLog, RunFolder, current_record
-from hi_codex.run.record import RunRecord
+from hi_codex.run.data.record import RunRecord
+from hi_codex.run.storage import store
+from hi_codex.run.storage.folder import EventLog, RunFolder, current_record
 from hi_codex.text import duration, one_line, plural
 
 Everywhere = Annotated[bool, typer.Option("--all", help="Those of every workspace.")]
@@ -82,7 +82,7 @@ def logs(
     log, going = EventLog(folder), True
     while going:
         # Asked first, so that the last look at the log comes after the end.
-        going = follow and store.has_plan(folder.id) and not current_record(folder.id).settled
+        going = follow and store.exists(folder.id) and not current_record(folder.id).settled
         for event in log.read():
             if as_json:
                 say_json(event, indent=-1)
@@ -122,12 +122,12 @@ def prune(
 def _remove(run_id: str, settings: Settings) -> bool:
     try:
         with store.claim(run_id, seconds=0.1):
-            plan = store.load_plan(run_id) if store.has_plan(run_id) else None
+            saved = store.load(run_id) if store.exists(run_id) else None
             if (folder := _folder(run_id, settings)).path.exists():
                 folder.file(".")  # refuses a link out of the workspace
                 shutil.rmtree(folder.path)
-            if plan and not Path(plan.folder).exists():  # else we removed only a copy
-                store.remove(plan)
+            if saved and not Path(saved.folder).exists():  # else we removed only a copy
+                store.remove(saved)
             store.discard_if_unused(run_id)
     except (HiCodexError, OSError) as error:
         warn(f"Kept {run_id}: {error}")
@@ -142,9 +142,9 @@ def _local_ids(settings: Settings) -> list[str]:
 
 def _folder(run_id: str, settings: Settings) -> RunFolder:
     """A `miruns/` that was copied here, such as a CI job's, is read as well as our own."""
-    if (here := settings.miruns / run_id).is_dir() or not store.has_plan(run_id):
+    if (here := settings.miruns / run_id).is_dir() or not store.exists(run_id):
         return RunFolder(here, settings.workspace)
-    return RunFolder.of(store.load_plan(run_id))
+    return RunFolder.of(store.load(run_id))
 
 
 def _chosen_folder(part: str | None, settings: Settings) -> RunFolder:

@@ -6,18 +6,22 @@ from typing import Annotated
 import typer
 
 from hi_codex.cli.commands import COMMANDS
+from hi_codex.cli.foreground import Foreground, open_stdin
 from hi_codex.cli.options import ConfigFile, Directory, Text, option, split_at_dashes, with_trust
 from hi_codex.cli.output import confirm, on_terminal, say, tell, warn
-from hi_codex.cli.sitting import Sitting, open_stdin
 from hi_codex.codex.flags import Flag, merged, parse_flags
 from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
 from hi_codex.codex.user_config import would_be_read_only
 from hi_codex.config.document import checked
 from hi_codex.config.load import KEYS
 from hi_codex.errors import HiCodexError
-from hi_codex.run import opening
-from hi_codex.run.live import Run
-from hi_codex.run.plan import check_message
+from hi_codex.run import client
+from hi_codex.run.data.commands import Retry
+from hi_codex.run.data.saved import check_message
+from hi_codex.run.events import FlagsAdded
+from hi_codex.run.launch import opening
+from hi_codex.run.launch.run import Run
+from hi_codex.run.writer import apply
 
 # Words that a person may take for a command, and what they were after.
 _LOOKALIKES = {"status": "show", "list": "runs", "resume": "--resume", "version": "--version"}
@@ -106,11 +110,11 @@ def run(
     )
     opened = _open(request, resume=resume, run_id=run_id, session=session)
     with opened.claim:
-        if not opened.plan.goal:
+        if not opened.state.saved.goal:
             offer_writing(opened)
         if detach:
             raise typer.Exit(_detach(opened, message))
-        raise typer.Exit(Sitting(opened, once=once, as_json=as_json).hold(message))
+        raise typer.Exit(Foreground(opened, once=once, as_json=as_json).supervise(message))
 
 
 def _message(words: list[str], followup: str | None, *, resuming: bool) -> str | None:
@@ -144,7 +148,7 @@ def _open(
         raise HiCodexError("--session and --run each name what to take up. Give one of them.")
     if session is not None:
         opened = opening.open_session(session, request)
-        if (current := opened.plan.record.session_id) not in (None, session.lower()):
+        if (current := opened.state.saved.record.session_id) not in (None, session.lower()):
             warn(f"Its run has moved on to session {current}, and carries on there.")
         return opened
     if resume or run_id is not None:
@@ -153,31 +157,24 @@ def _open(
 
 
 def offer_writing(opened: opening.Opened) -> None:
-    plan = opened.plan
-    if not would_be_read_only(plan.flags, Path(plan.workspace)):
+    saved = opened.state.saved
+    if not would_be_read_only(saved.flags, Path(saved.workspace)):
         return
     problem = "No sandbox is chosen, so Codex would be read-only and could change no file."
     if not on_terminal():
         warn(f"{problem} Pass `-s workspace-write` to let it.")
     elif confirm(f"{problem}\nLet it write in this workspace (-s workspace-write)?", default=True):
-        plan.flags.append(Flag("--sandbox", "workspace-write"))
+        apply(opened.state, FlagsAdded([Flag("--sandbox", "workspace-write")]))
 
 
 def _detach(opened: opening.Opened, message: str | None) -> int:
-    from hi_codex.run.commands import Retry
-    from hi_codex.run.control import deliver
-
-    plan = opened.plan
-    if message is not None and plan.record.question:
-        plan.answer(message)
-    elif message is not None:
-        plan.enqueue(message, now=True)
-    Run(opened).write_down()
+    saved = opened.state.saved
+    Run(opened).record_opening(message)
     opened.claim.close()
-    if not plan.unfinished:
-        raise HiCodexError(f'Run {plan.id} has nothing unfinished. Add --followup "TEXT".')
-    deliver(plan.id, Retry())
-    say(plan.id)
+    if not saved.unfinished:
+        raise HiCodexError(f'Run {saved.id} has nothing unfinished. Add --followup "TEXT".')
+    client.submit(saved.id, Retry())
+    say(saved.id)
     if on_terminal():
         tell("Detached. Use `hi-codex attach`, `wait`, `send`, `retry` or `stop`.")
     return 0

@@ -15,12 +15,12 @@ from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunName, read_se
 from hi_codex.cli.output import on_terminal, say, say_json, tell
 from hi_codex.cli.view import View
 from hi_codex.errors import HiCodexError
-from hi_codex.run import store
-from hi_codex.run.commands import Command, Drop, Retry, Send, Stop, why_not
-from hi_codex.run.control import deliver, wait_until_ended
-from hi_codex.run.folder import EventLog, RunFolder, current_record
-from hi_codex.run.notices import answer_command, question_lines
-from hi_codex.run.states import ExitCode, State
+from hi_codex.run.client import UnfitCommandError, submit, wait_until_ended
+from hi_codex.run.data.commands import Command, Drop, Retry, Send, Stop
+from hi_codex.run.data.record import ExitCode, State
+from hi_codex.run.notices.wording import answer_command, question_lines
+from hi_codex.run.storage import store
+from hi_codex.run.storage.folder import EventLog, RunFolder, current_record
 from hi_codex.tasks import in_background
 from hi_codex.text import one_line
 from hi_codex_notifiers import Notification
@@ -45,7 +45,7 @@ def wait(run: RunName = None, directory: Directory = None, config: ConfigFile = 
     """Wait for a run to end, print its last reply, and exit with its code."""
     record = wait_until_ended(_find(run, directory, config))
     if record.state is State.COMPLETE:
-        say(store.load_plan(record.id).reply or record.last_reply)
+        say(store.load(record.id).reply or record.last_reply)
     else:
         tell(f"Run {record.id}: {record.state}. {record.reason}")
     if record.question:
@@ -82,12 +82,12 @@ def queue(
 ) -> None:
     """List the messages that wait to be sent to Codex."""
     run_id = _find(run, directory, config)
-    waiting = store.load_plan(run_id).waiting
+    waiting = store.load(run_id).waiting
     if drop is not None:
         if not 1 <= drop <= len(waiting):
             raise HiCodexError(f"No message has number {drop}. `hi-codex queue` lists them.")
-        deliver(run_id, Drop(drop - 1, text := waiting[drop - 1]))
-        waiting = store.load_plan(run_id).waiting
+        submit(run_id, Drop(drop - 1, text := waiting[drop - 1]))
+        waiting = store.load(run_id).waiting
         tell(f"Dropped: {one_line(text)}")
     if as_json:
         return say_json(waiting)
@@ -107,28 +107,29 @@ def stop(run: RunName = None, directory: Directory = None, config: ConfigFile = 
 
 
 def _find(part: str | None, directory: Path | None, config: Path | None) -> str:
-    if part and store.has_plan(part):  # whatever is wrong with the settings, a run can be stopped
+    if part and store.exists(part):  # whatever is wrong with the settings, a run can be stopped
         return part
     workspace = read_settings(directory, config).workspace
     return store.choose(part, store.workspace_ids(workspace), workspace)
 
 
 def _steer(run_id: str, command: Command, outcome: str) -> None:
-    if refusal := why_not(command, current_record(run_id)):
-        return tell(refusal)
-    deliver(run_id, command)
+    try:
+        submit(run_id, command)
+    except UnfitCommandError as refusal:
+        return tell(str(refusal))
     if isinstance(command, Stop):
         wait_until_ended(run_id)
     return tell(f"Run {run_id} {outcome}.")
 
 
 async def _converse(run_id: str) -> None:
+    from hi_codex.cli.conversation import Conversation
     from hi_codex.cli.prompt import converse
-    from hi_codex.cli.talk import Talk
-    from hi_codex.run.opening import settings_of
+    from hi_codex.run.launch.opening import settings_of
 
-    async def obey(command: Command) -> None:
-        await anyio.to_thread.run_sync(deliver, run_id, command)
+    async def submit_command(command: Command) -> None:
+        await anyio.to_thread.run_sync(submit, run_id, command)
 
     view, record = View(on_stdout=True, at_prompt=True), current_record(run_id)
 
@@ -138,13 +139,15 @@ async def _converse(run_id: str) -> None:
             await anyio.sleep(_FOLLOW_SECONDS)
             record = await anyio.to_thread.run_sync(current_record, run_id)
 
-    talk = Talk(settings_of(store.load_plan(run_id)), lambda: record, obey, view.say, view.markdown)
+    conversation = Conversation(
+        settings_of(store.load(run_id)), lambda: record, submit_command, view.say, view.markdown
+    )
     async with in_background(refresh_record, functools.partial(_follow, run_id, view)):
-        await converse(talk, attached=True)
+        await converse(conversation, attached=True)
 
 
 async def _follow(run_id: str, view: View, *, until_ended: bool = False) -> None:
-    log, going = EventLog(RunFolder.of(store.load_plan(run_id))), True
+    log, going = EventLog(RunFolder.of(store.load(run_id))), True
     while going:
         going = not (until_ended and current_record(run_id).settled)
         news: deque[Notification] = deque(maxlen=None if log.offset else _REPLAYED_EVENTS)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from hi_codex.cli.describe import describe, status_bar
 from hi_codex.cli.output import say, tell
-from hi_codex.run.record import RunRecord
+from hi_codex.run.data.record import RunRecord
 from hi_codex.text import inert
 from hi_codex_notifiers import Notification
 

@@ -19,10 +19,9 @@ from hi_codex.control.documents import folder_of, read_document
 from hi_codex.control.steering import Refusal, carry_out, command_for, known, record_of
 from hi_codex.control.wire import as_json, json_in, query_of
 from hi_codex.errors import HiCodexError
-from hi_codex.run.actions import Verb
-from hi_codex.run.folder import EventLog, current_record
-from hi_codex.run.record import RunRecord
-from hi_codex.run.states import State
+from hi_codex.run.client import Verb
+from hi_codex.run.data.record import RunRecord, State
+from hi_codex.run.storage.folder import EventLog, current_record
 
 MARKDOWN, EVENT_STREAM = "text/markdown", "text/event-stream"
 _POLL_SECONDS = 0.2

@@ -16,12 +16,10 @@ import msgspec
 from hi_codex.clock import now
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import state_dir
-from hi_codex.run import store
-from hi_codex.run.actions import Verb, verbs_for
-from hi_codex.run.folder import current_record
-from hi_codex.run.record import RunRecord
-from hi_codex.run.states import ENDED, State
-from hi_codex.run.verdict import Outcome
+from hi_codex.run.client import Verb, verbs_for
+from hi_codex.run.data.record import ENDED, Outcome, RunRecord, State
+from hi_codex.run.storage import store
+from hi_codex.run.storage.folder import current_record
 from hi_codex.text import one_line
 
 ATTENTION_SPAN = timedelta(days=3)  # outlasts a weekend; older failures are history
@@ -161,7 +159,7 @@ class Catalog:
         if old and unchanged and not (orphaned or (old.row and _outdated(old.row))):
             return
         try:
-            saved = store.load_plan(run_id).record  # a plan that has just changed has a supervisor
+            saved = store.load(run_id).record  # a plan that has just changed has a supervisor
             record = current_record(run_id) if unchanged or orphaned else saved
             died = record.ended and not saved.ended and record.updated_at == saved.updated_at
             entry = _Entry(stamp, _row(record, died=died), _amounts(record))

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from hi_codex.clock import now
 from hi_codex.control.timeline import Reading
-from hi_codex.run.record import RunRecord
-from hi_codex.run.states import ACTIVE, State
+from hi_codex.run.data.record import ACTIVE, RunRecord, State
 
 
 class Band(NamedTuple):

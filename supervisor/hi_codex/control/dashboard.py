@@ -27,9 +27,9 @@ from hi_codex.control.steering import (
 from hi_codex.control.timeline import Timeline
 from hi_codex.control.wire import form_of, query_of
 from hi_codex.errors import HiCodexError
-from hi_codex.run.actions import Verb, budget_remedy, verbs_for
-from hi_codex.run.notices import outcome_lines
-from hi_codex.run.states import State
+from hi_codex.run.client import Verb, budget_remedy, verbs_for
+from hi_codex.run.data.record import State
+from hi_codex.run.notices.wording import outcome_lines
 from hi_codex.text import cut_middle
 
 _LATELY = timedelta(hours=24)

@@ -19,9 +19,10 @@ from hi_codex.control.steering import (
     verb_named,
 )
 from hi_codex.control.wire import form_of
-from hi_codex.run import tickets
-from hi_codex.run.actions import Verb, action_path
-from hi_codex.run.states import RETRYABLE
+from hi_codex.run.client import Verb
+from hi_codex.run.data.record import RETRYABLE
+from hi_codex.run.notices.actions import action_path
+from hi_codex.run.storage import tickets
 
 _USED = "This link has been used, and each works once. Nothing more was done."
 

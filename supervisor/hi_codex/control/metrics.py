@@ -12,8 +12,7 @@ from starlette.responses import Response
 from hi_codex.channels import outbox_path
 from hi_codex.codex.faults import FaultClass
 from hi_codex.control.catalog import Catalog, Group
-from hi_codex.run.states import State
-from hi_codex.run.verdict import Outcome
+from hi_codex.run.data.record import Outcome, State
 from hi_codex_notifiers.outbox import Outbox
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from hi_codex.control.api import Operation, Problem
-from hi_codex.run.record import RUN_ID
+from hi_codex.run.data.record import RUN_ID
 
 _ID = {
     "name": "id",

@@ -19,7 +19,7 @@ from hi_codex.control.app import create_app
 from hi_codex.control.catalog import Catalog
 from hi_codex.errors import HiCodexError
 from hi_codex.recap.redaction import Masker
-from hi_codex.run.server_files import announce, only_server
+from hi_codex.run.storage.server_files import announce, only_server
 
 _TICK_SECONDS = 0.5
 _GRACE_SECONDS = 5

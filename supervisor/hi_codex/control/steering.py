@@ -1,19 +1,21 @@
 """Continue, retry and abort, the same from the API, a page, a link and Slack."""
 
+import contextlib
+from collections.abc import Iterator
 from http import HTTPStatus
 
-from hi_codex.codex.events import SUPERVISOR_MARK
 from hi_codex.errors import HiCodexError
-from hi_codex.run import store
-from hi_codex.run.actions import Verb, budget_remedy, verbs_for
-from hi_codex.run.commands import Command, Retry, Send, Stop, why_not
-from hi_codex.run.control import deliver
-from hi_codex.run.folder import current_record
-from hi_codex.run.plan import check_message
-from hi_codex.run.record import RunRecord
-from hi_codex.run.states import RETRYABLE, State
+from hi_codex.run import client
+from hi_codex.run.client import Verb
+from hi_codex.run.data.commands import Command, Retry, Send, Stop
+from hi_codex.run.data.record import RETRYABLE, RunRecord, State
+from hi_codex.run.storage import store
+from hi_codex.run.storage.folder import current_record
 
-GO_ON = f"{SUPERVISOR_MARK} The user asked you to continue. Do the next thing that the goal needs."
+_STATUSES: dict[type, HTTPStatus] = {
+    client.UnfitCommandError: HTTPStatus.CONFLICT,
+    client.UndeliveredError: HTTPStatus.SERVICE_UNAVAILABLE,
+}
 
 
 class Refusal(HiCodexError):
@@ -25,7 +27,7 @@ class Refusal(HiCodexError):
 
 
 def known(run_id: str) -> str:
-    if not store.has_plan(run_id):
+    if not store.exists(run_id):
         raise Refusal(HTTPStatus.NOT_FOUND, "There is no such run. It may have been pruned.")
     return run_id
 
@@ -41,48 +43,22 @@ def verb_named(name: str) -> Verb:
         raise Refusal(HTTPStatus.NOT_FOUND, f"The actions are {', '.join(Verb)}.") from None
 
 
-def require_fit(verb: Verb, record: RunRecord) -> None:
-    """For a button, which may be pressed long after the state that it was made for."""
-    _require_budget(record)
-    if verb not in verbs_for(record):
-        problem = f"{verb.title()} no longer fits: the run is {record.state}. Nothing was done."
-        raise Refusal(HTTPStatus.CONFLICT, problem)
+@contextlib.contextmanager
+def _as_refusal() -> Iterator[None]:
+    try:
+        yield
+    except HiCodexError as error:
+        raise Refusal(_STATUSES.get(type(error), HTTPStatus.BAD_REQUEST), str(error)) from None
 
 
-def _require_budget(record: RunRecord) -> None:
-    if remedy := budget_remedy(record):
-        raise Refusal(HTTPStatus.CONFLICT, f"{record.reason} Nothing was done. {remedy}")
-
-
-def command_for(
-    verb: Verb, record: RunRecord, *, source: str, text: str = "", now: bool = False
-) -> Command:
-    """What to tell the run. `source` completes "Aborted …"."""
-    _require_budget(record)
-    command: Command = Retry()
-    if verb is Verb.ABORT:
-        command = Stop(f"Aborted {source}.")
-    elif verb is Verb.CONTINUE and text.strip():
-        try:
-            command = Send(check_message(text), now)
-        except HiCodexError as error:
-            raise Refusal(HTTPStatus.BAD_REQUEST, str(error)) from None
-    elif verb is Verb.CONTINUE and verb not in verbs_for(record):
-        problem = f"Run {record.id} is already at work. Give some text to queue a turn."
-        raise Refusal(HTTPStatus.CONFLICT, problem)
-    elif verb is Verb.CONTINUE and record.state is State.COMPLETE:
-        command = Send(GO_ON)
-    if refusal := why_not(command, record):
-        raise Refusal(HTTPStatus.CONFLICT, refusal)
-    return command
+require_fit = _as_refusal()(client.require_fit)
+command_for = _as_refusal()(client.command_for)
 
 
 def carry_out(command: Command, record: RunRecord) -> str:
     """Block until the run has acted, and say what it did."""
-    try:
-        deliver(record.id, command)
-    except HiCodexError as error:
-        raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from None
+    with _as_refusal():
+        client.submit(record.id, command)
     match command:
         case Stop():
             return "The run is stopping. It can be resumed."

@@ -9,8 +9,9 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
-from hi_codex.run.folder import EventLog, RunFolder
-from hi_codex.run.states import State
+from hi_codex.run.data.record import State
+from hi_codex.run.events import EventType
+from hi_codex.run.storage.folder import EventLog, RunFolder
 from hi_codex.text import cut_middle, one_line
 from hi_codex_notifiers import Notification
 
@@ -23,19 +24,19 @@ _MOST_STATES = 2000
 _SUMMARY_CHARACTERS = 40_000
 
 # An event's tone, and its label if not its own title.
-_MOMENTS = {
-    "turn.started": ("work", ""),
-    "attempt.started": ("quiet", ""),
-    "message.queued": ("quiet", "Follow-up queued"),
-    "run.waiting": ("warn", "Waiting"),
-    "run.retrying": ("fault", "Retrying"),
-    "run.limited": ("limit", "Usage limit"),
-    "run.compacted": ("context", "Compacted"),
-    "handoff.written": ("context", "Handoff written"),
-    "run.completed": ("good", "Done"),
-    "run.failed": ("bad", "Failed"),
-    "run.stopped": ("quiet", "Stopped"),
-    "warning": ("warn", ""),
+_MOMENTS: dict[str, tuple[str, str]] = {
+    EventType.TURN_STARTED: ("work", ""),
+    EventType.ATTEMPT_STARTED: ("quiet", ""),
+    EventType.MESSAGE_QUEUED: ("quiet", "Follow-up queued"),
+    EventType.RUN_WAITING: ("warn", "Waiting"),
+    EventType.RUN_RETRYING: ("fault", "Retrying"),
+    EventType.RUN_LIMITED: ("limit", "Usage limit"),
+    EventType.RUN_COMPACTED: ("context", "Compacted"),
+    EventType.HANDOFF_WRITTEN: ("context", "Handoff written"),
+    EventType.RUN_COMPLETED: ("good", "Done"),
+    EventType.RUN_FAILED: ("bad", "Failed"),
+    EventType.RUN_STOPPED: ("quiet", "Stopped"),
+    EventType.WARNING: ("warn", ""),
 }
 
 
@@ -90,29 +91,29 @@ class Timeline:
 
     def _take(self, event: Notification, time: datetime, data: _Data) -> None:
         match event.type:
-            case "state.changed":
+            case EventType.STATE_CHANGED:
                 self.states.append((time, State(event.title)))
-            case "context.measured":
+            case EventType.CONTEXT_MEASURED:
                 self._measure(data.tokens)
-            case "command.started" | "check.started":
+            case EventType.COMMAND_STARTED | EventType.CHECK_STARTED:
                 self._begin_step(event.title)
-            case "command.finished":
+            case EventType.COMMAND_FINISHED:
                 self._finish_step(event, data.exit_code)
-            case "check.finished":
+            case EventType.CHECK_FINISHED:
                 self._finish_step(event, data.exit_code)
                 tone, verdict = ("good", "passed") if data.exit_code == 0 else ("bad", "failed")
                 self._note(time, tone, f"Check {verdict}", event.title)
-            case "file.changed" if len(self.files) < _MOST_FILES:
+            case EventType.FILE_CHANGED if len(self.files) < _MOST_FILES:
                 self.files[one_line(event.title, 300)] = data.change
-            case "summary.ready":
+            case EventType.SUMMARY_READY:
                 text = cut_middle(event.message, _SUMMARY_CHARACTERS)
                 self.summaries.append((time, one_line(event.title), text))
-            case "session.started":
+            case EventType.SESSION_STARTED:
                 self.counts["sessions"] += 1
                 if self.counts["sessions"] > 1:
                     self._cut = "fresh session"
                     self._note(time, "context", "Fresh session", event.title)
-            case "run.compacted":
+            case EventType.RUN_COMPACTED:
                 self._cut = "compaction"
         if event.type in _MOMENTS:
             tone, label = _MOMENTS[event.type]
@@ -156,9 +157,9 @@ def _detail(event: Notification) -> str:
     if command := event.data.get("command"):
         lines = [line for line in lines if str(command) not in line]
     match event.type:
-        case "run.completed" | "run.compacted":
+        case EventType.RUN_COMPLETED | EventType.RUN_COMPACTED:
             return ""
-        case "run.limited":  # Codex's own words are the same sales talk each time
+        case EventType.RUN_LIMITED:  # Codex's own words are the same sales conversation each time
             return "".join(lines[-1:])
     return " · ".join(filter(None, lines))
 

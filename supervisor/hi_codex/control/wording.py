@@ -4,8 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from hi_codex.clock import now
-from hi_codex.run.states import State
-from hi_codex.run.verdict import Outcome
+from hi_codex.run.data.record import Outcome, State
 from hi_codex.text import duration
 
 

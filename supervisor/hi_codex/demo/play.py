@@ -18,7 +18,7 @@ from hi_codex.demo.scripted_model import (
     usage_limit,
 )
 from hi_codex.process.python import python_command
-from hi_codex.run.states import ExitCode
+from hi_codex.run.data.record import ExitCode
 from hi_codex.workspace.git import git
 
 _GOAL = "Make slugify handle accents and punctuation"

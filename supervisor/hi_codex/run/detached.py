@@ -9,25 +9,21 @@ import msgspec
 
 from hi_codex.errors import HiCodexError
 from hi_codex.locks import BusyError
-from hi_codex.run.control import Launch
-from hi_codex.run.live import Run
-from hi_codex.run.opening import Request, open_earlier
-from hi_codex.run.signals import stopping_on_signals
-from hi_codex.run.states import ExitCode
+from hi_codex.run.client import Launch
+from hi_codex.run.data.record import ExitCode
+from hi_codex.run.events import EventType
+from hi_codex.run.launch.opening import Request, open_earlier
+from hi_codex.run.launch.run import Run
+from hi_codex.run.launch.signals import stopping_on_signals
 from hi_codex.tasks import in_background
 from hi_codex_notifiers import Notification
 
 _EARLY_SECONDS = 3  # a fault within this time is still a start-up error
-_UNDER_WAY = (
-    "command.",
-    "agent.",
-    "file.",
-    "check.",
-    "run.retrying",
-    "run.limited",
-    "run.compl",
-    "run.stop",
-)
+_UNDER_WAY = {
+    *(EventType.COMMAND_STARTED, EventType.AGENT_MESSAGE, EventType.AGENT_SLEEPING),
+    *(EventType.FILE_CHANGED, EventType.CHECK_STARTED, EventType.RUN_RETRYING),
+    *(EventType.RUN_LIMITED, EventType.RUN_COMPLETED, EventType.RUN_STOPPED),
+}
 
 
 def report(launch: Launch) -> None:
@@ -39,9 +35,9 @@ def report(launch: Launch) -> None:
 
 
 def _listen(event: Notification) -> None:
-    if event.type == "run.failed":
+    if event.type == EventType.RUN_FAILED:
         report(Launch(event.message, event.run["exitCode"]))
-    elif event.type.startswith(_UNDER_WAY):
+    elif event.type in _UNDER_WAY:
         report(Launch())
 
 

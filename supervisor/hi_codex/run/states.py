@@ -1,88 +1,306 @@
-"""Every state of a run and every way between them. The docs' diagram is drawn from this table."""
+"""What a run does after any event. Nothing here does I/O or reads a clock.
 
-from enum import IntEnum, StrEnum
+`MOVES` says which events change the run's state, and from which states they may come. `RULES` says
+which step follows an event. The supervisor applies an event, calls `next_step`, and carries out the
+step. Whenever no task is under way the event is `Ready`, so start reading at `_carry_on`.
+"""
+
+from collections.abc import Callable
+from typing import Any
 
 import msgspec
 
-from hi_codex.codex.events import Question
+from hi_codex.codex import events as codex
+from hi_codex.codex.faults import Fault, FaultClass
+from hi_codex.run import events
+from hi_codex.run.data.commands import Retry, Send, Stop
+from hi_codex.run.data.evidence import Evidence, Unfinished
+from hi_codex.run.data.record import ACTIVE, ENDED, RETRYABLE, Ending, Outcome, State
+from hi_codex.run.data.state import RunState
+from hi_codex.run.policy import bounds, circles, context, endings, messages
+from hi_codex.run.policy.retry import Pause, RetryPolicy
+from hi_codex.run.verdict import Undecided, Verdict, judge, why_unfinished
+from hi_codex.text import duration
 
-
-class State(StrEnum):
-    RUNNING = "RUNNING"
-    WAITING = "WAITING"
-    RETRYABLE_NETWORK = "RETRYABLE_NETWORK"
-    USAGE_LIMITED = "USAGE_LIMITED"
-    VERIFYING = "VERIFYING"
-    HANDING_OFF = "HANDING_OFF"
-    COMPLETE = "COMPLETE"
-    ERROR = "ERROR"
-    STOPPED = "STOPPED"
-
-
-class Trigger(StrEnum):
-    START = "start"
-    PROGRESS = "progress"
-    SILENCE = "silence"
-    FAULT = "fault"
-    LIMIT = "limit"
-    VERIFY = "verify"
-    RELAY = "relay"
-    FINISH = "finish"
-    FAIL = "fail"
-    STOP = "stop"
-
-
-ENDED = (State.COMPLETE, State.ERROR, State.STOPPED)
-ACTIVE = tuple(state for state in State if state not in ENDED)
-RETRYABLE = (State.WAITING, State.RETRYABLE_NETWORK, State.USAGE_LIMITED)  # what `retry` cuts short
+_NEARLY = 0.8  # of the stall timeout
+_BETWEEN_SILENCE_NOTICES = 600  # seconds
+_FRUITLESS_TURNS = 3
+_MOST_ASSUMPTIONS = 20
+_NO_REPLY = Fault(FaultClass.PASSING, "The model ended its turn with no reply.")
 _CODEX_ALIVE = (State.RUNNING, State.WAITING, State.RETRYABLE_NETWORK)
 
-TABLE: dict[Trigger, tuple[tuple[State, ...], State]] = {
-    Trigger.START: (ENDED, State.RUNNING),
-    Trigger.PROGRESS: (ACTIVE, State.RUNNING),
-    Trigger.SILENCE: ((State.RUNNING, State.RETRYABLE_NETWORK), State.WAITING),
-    Trigger.FAULT: (_CODEX_ALIVE, State.RETRYABLE_NETWORK),
-    Trigger.LIMIT: (_CODEX_ALIVE, State.USAGE_LIMITED),
-    Trigger.VERIFY: ((State.RUNNING,), State.VERIFYING),
-    Trigger.RELAY: (_CODEX_ALIVE, State.HANDING_OFF),
-    Trigger.FINISH: ((State.RUNNING, State.VERIFYING), State.COMPLETE),
-    Trigger.FAIL: (ACTIVE, State.ERROR),
-    Trigger.STOP: (ACTIVE, State.STOPPED),
+MOVES: dict[type[events.Fact], tuple[tuple[State, ...], State]] = {
+    events.RunStarted: (ENDED, State.RUNNING),
+    events.TurnStarted: (ACTIVE, State.RUNNING),
+    events.AttemptStarted: (ACTIVE, State.RUNNING),
+    events.Progressed: (_CODEX_ALIVE, State.RUNNING),
+    events.TurnCompleted: (_CODEX_ALIVE, State.RUNNING),
+    events.WentSilent: ((State.RUNNING, State.RETRYABLE_NETWORK), State.WAITING),
+    events.Reconnecting: ((State.RUNNING,), State.RETRYABLE_NETWORK),
+    events.BackoffStarted: (_CODEX_ALIVE, State.RETRYABLE_NETWORK),
+    events.LimitWaitStarted: (_CODEX_ALIVE, State.USAGE_LIMITED),
+    events.RelayStarted: ((*_CODEX_ALIVE, State.HANDING_OFF), State.HANDING_OFF),
+    events.CheckStarted: ((State.RUNNING, State.VERIFYING), State.VERIFYING),
+    events.RunCompleted: ((State.RUNNING, State.VERIFYING), State.COMPLETE),
+    events.RunFailed: (ACTIVE, State.ERROR),
+    events.RunStopped: (ACTIVE, State.STOPPED),
 }
 
 
-class ExitCode(IntEnum):
-    COMPLETE = 0
-    FAILED = 1
-    BAD_USAGE = 2
-    SPENT = 3  # a budget, or the patience with a check that never passes
-    STOPPED = 4
-    NEEDS_INPUT = 5
+class Record(msgspec.Struct):
+    """Take a conclusion as the next event."""
+
+    event: events.Fact
 
 
-class Ending(msgspec.Struct, rename="camel", frozen=True):
-    """How a stretch of work ends."""
-
-    trigger: Trigger
-    exit_code: int
-    reason: str = ""
-    more: str = ""  # the options that a resume needs
-    model_usable: bool = False  # whether a side call may narrate the summary
-    question: Question | None = None
+class Interrupt(msgspec.Struct):
+    """Cut the present step short. It still ends with its event."""
 
 
-class Lifecycle:
-    """A move that the table lacks is our mistake, and raises `transitions.MachineError`."""
+class Recap(msgspec.Struct):
+    """Write a summary with this note, or a handoff for this reason, beside the work."""
 
-    state: State
+    summary: str = ""
+    handoff: str = ""
 
-    def __init__(self, initial: State) -> None:
-        from transitions import Machine
 
-        self._machine = Machine(self, states=State, initial=initial, auto_transitions=False)
-        for trigger, (sources, destination) in TABLE.items():
-            self._machine.add_transition(trigger.value, list(sources), destination)
+class Prepare(msgspec.Struct):
+    """Note the files as they are before the work."""
 
-    def fire(self, trigger: Trigger) -> State:
-        self._machine.dispatch(trigger.value)
-        return self.state
+
+class BeginTurn(msgspec.Struct):
+    message: str = ""  # by default the next in the queue
+    assuming: codex.Question | None = None
+
+
+class Attempt(msgspec.Struct):
+    """Run `codex exec` on the unfinished turn."""
+
+
+class Relay(msgspec.Struct):
+    """Write the handoff, so that a fresh session can take over."""
+
+
+class Check(msgspec.Struct):
+    """Run the checks, if there are any, and see whether the turn changed a file."""
+
+
+class ReadClosingQuestion(msgspec.Struct):
+    """Ask a side call whether the reply ends on a question or on an offer."""
+
+
+class End(msgspec.Struct):
+    ending: Ending
+    summarize: bool
+
+
+Task = Prepare | BeginTurn | Attempt | Pause | Relay | Check | ReadClosingQuestion | End
+Step = Task | Record | Interrupt | Recap  # one task runs at a time, and the others take no time
+
+
+def next_step(state: RunState, event: events.Event) -> Step | None:
+    """`state` has the event applied."""
+    rule = RULES.get(type(event))
+    return rule(state, event) if rule else None
+
+
+def _carry_on(state: RunState, _: events.Ready) -> Step | None:
+    saved = state.saved
+    if state.record.ended:
+        return _start_again(state) if state.work.restart else None
+    if not saved.unfinished:  # even if a stop came in the last moment
+        return _end(state, endings.DONE)
+    if ending := state.work.ending or bounds.out_of_time(state):
+        return _end(state, ending)
+    if saved.turn and not saved.turn.superseded:
+        if ending := bounds.out_of_tokens(state):
+            return _end(state, ending)
+        return Relay() if state.work.relay_reason else Attempt()
+    if saved.queue and (saved.turn or saved.urgent or not saved.last_turn):
+        return _begin(state, BeginTurn())
+    return Check()
+
+
+def _begin(state: RunState, turn: BeginTurn) -> Step:
+    return _end(state, ending) if (ending := bounds.out_of_turns(state)) else turn
+
+
+def _end(state: RunState, ending: Ending) -> End:
+    """In a conversation only the goal's turn is summarized at once, as its user may be away."""
+    by_person = ending.trigger == "stop" and not ending.question
+    return End(ending, not (state.conversation and (state.summarized_once or by_person)))
+
+
+def _halt(state: RunState, ending: Ending | None) -> Step | None:
+    """End the work in the middle of a step. The first reason stands."""
+    if ending is None or state.work.ending or state.record.ended:
+        return None
+    return Record(events.EndingDecided(ending))
+
+
+def _after_send(state: RunState, send: Send) -> Step | None:
+    if state.record.ended:
+        return Record(events.RunStarted())
+    joins_turn = send.note and state.saved.turn and not state.record.resume_at
+    return Interrupt() if send.now or joins_turn else None
+
+
+def _after_retry(state: RunState, _: Retry) -> Step | None:
+    if state.record.ended:
+        return _start_again(state)
+    return Interrupt() if state.record.state in RETRYABLE else None
+
+
+def _start_again(state: RunState) -> Step | None:
+    saved = state.saved
+    # The user may have removed the obstacle, whereas a question still needs its answer.
+    blocked = state.record.question and saved.last_turn and saved.last_turn.evidence.blocked
+    message = messages.LOOK_AGAIN if (blocked and not saved.urgent) or not saved.unfinished else ""
+    return Record(events.RunStarted(message)) if saved.goal else None
+
+
+def _after_stream(state: RunState, seen: events.FromStream) -> Step | None:
+    if isinstance(seen.event, codex.CommandStarted):
+        return _halt(state, bounds.out_of_tokens(state))
+    if isinstance(seen.event, codex.Reconnecting) and state.record.state is State.RUNNING:
+        return Record(events.Reconnecting())
+    return None
+
+
+def _after_rollout(state: RunState, seen: events.FromRollout) -> Step | None:
+    match seen.event:
+        case codex.Compacted() if state.saved.session:
+            lacks_handoff = state.handoff.enabled and state.saved.session.handed_off_at is None
+            return Record(events.Compacted(lacks_handoff))
+        case codex.ToolAnswered():
+            # Newer Codex names its window only after the first step's output.
+            weighed = _weigh_context(state) if state.record.context_window else None
+            return _halt(state, bounds.out_of_tokens(state)) or weighed
+        case codex.TokensCounted():
+            return _after_response(state, seen) or _weigh_context(state)
+        case codex.ResponseBilled():
+            return _after_response(state, seen)
+    return None
+
+
+def _after_response(state: RunState, _: object) -> Step | None:
+    """The response that breaks the budget may be the answer, so only a later one ends the run."""
+    spent_before = bounds.out_of_tokens(state, state.work.tokens_before_response)
+    return _halt(state, spent_before and bounds.out_of_tokens(state))
+
+
+def _weigh_context(state: RunState, _: object = None) -> Step | None:
+    return Record(due) if (due := context.what_is_due(state)) else None
+
+
+def _after_compaction(_: RunState, compacted: events.Compacted) -> Step:
+    late = "Codex compacted before the threshold was seen." if compacted.lacks_handoff else ""
+    return Recap("Codex compacted its context here; the work goes on.", late)
+
+
+def _after_silence(state: RunState, silence: events.Silence) -> Step | None:
+    seconds, attempt = silence.seconds, state.work.attempt
+    stall = state.config.stall_timeout_ms / 1000
+    if seconds >= stall:
+        problem = f"No progress for {duration(seconds)}. Last: {state.record.activity}"
+        return Record(events.AttemptAbandoned(Fault(FaultClass.PASSING, problem)))
+    due = state.record.active_seconds >= state.told_of_silence_at + _BETWEEN_SILENCE_NOTICES
+    if state.record.state is not State.WAITING:
+        # A silent command is usually a healthy one, so people hear of it only near the stall.
+        return Record(events.WentSilent(seconds, tell_people=due and not attempt.running))
+    if due and attempt.running and seconds >= _NEARLY * stall:
+        return Record(events.NearlyStalled(seconds, tell_people=True))
+    return None
+
+
+def _after_attempt(state: RunState, ended: events.AttemptEnded) -> Step | None:
+    assert state.saved.turn
+    fault = ended.fault
+    unfinished = None if fault else why_unfinished(state.saved.turn.evidence)
+    if not (fault or unfinished):
+        return Record(events.TurnCompleted(overtook_relay=state.work.relay_reason))
+    if fault and fault.kind is FaultClass.SAFETY:  # it outranks a relay that is due
+        return _end(state, state.work.ending or endings.failure(fault))
+    if state.work.ending or ended.interrupted:
+        return None
+    if circles.is_circling(state.work.repeats):
+        return _end(state, endings.CIRCLING)
+    if unfinished and unfinished is not Unfinished.NO_REPLY:
+        return Record(events.TurnNudged(unfinished))
+    fault = fault or _NO_REPLY
+    policy = RetryPolicy(state.config.retry, bounds.max_wait(state), ended.at, ended.jitter)
+    decision = policy.decide(fault, state.work.streak)
+    if isinstance(decision, Pause):
+        late = decision.limited and bounds.reset_out_of_reach(state, decision.seconds, ended.at)
+        return _end(state, late) if late else decision
+    if context.relay_can_rescue(state, fault):
+        return Record(events.RelayDue(f"The session kept failing: {fault.message}"))
+    return _end(state, decision)
+
+
+def _after_turn(_: RunState, completed: events.TurnCompleted) -> Step | None:
+    """A turn that ends before its relay leaves nothing to relay, but the handoff is still due."""
+    return Recap(handoff=completed.overtook_relay) if completed.overtook_relay else None
+
+
+def _give_verdict(state: RunState, _: object) -> Step | None:
+    saved, failure = state.saved, state.work.check_failure
+    if failure and failure.command not in saved.runnable_checks:
+        return _end(state, endings.check_cannot_run(failure))
+    evidence = saved.last_turn.evidence if saved.last_turn else Evidence()
+    verdict = judge(evidence, checks_pass=failure is None if saved.checks else None)
+    if isinstance(verdict, Verdict) and verdict.outcome is not Outcome.NEEDS_INPUT:
+        return Record(events.TurnAccepted(verified=verdict.outcome is Outcome.VERIFIED))
+    if state.work.ending or saved.urgent:
+        return None
+    if verdict is Undecided.CLOSING_QUESTION:
+        unaffordable = bounds.out_of_tokens(state)
+        return Record(events.ClosingQuestionRead(False)) if unaffordable else ReadClosingQuestion()
+    if isinstance(verdict, Verdict):
+        if _may_assume(state, verdict):
+            return BeginTurn(messages.ASSUME, verdict.question)
+        return _end(state, endings.needs_input(verdict, state.record.sandbox))
+    assert failure
+    if saved.queue:  # the hint that it may need has just come
+        return _begin(state, BeginTurn())
+    outcome = messages.how_it_failed(failure, state.config.until_timeout_ms / 1000)
+    if state.work.fruitless_turns >= _FRUITLESS_TURNS:
+        return _end(state, endings.check_never_passes(failure, outcome, _FRUITLESS_TURNS))
+    feedback = messages.check_failed(state.mask(failure.command), outcome, failure.output)
+    return _begin(state, BeginTurn(feedback))
+
+
+def _may_assume(state: RunState, verdict: Verdict) -> bool:
+    turn = state.saved.last_turn
+    assert turn and verdict.question
+    asked = [assumption.question for assumption in state.record.assumptions]
+    in_vain = verdict.question.text in asked or (turn.assuming and not turn.evidence.changed_files)
+    return (
+        state.config.on_question == "assume"
+        and not (verdict.needs_permission or in_vain or bounds.out_of_turns(state))
+        and len(asked) < _MOST_ASSUMPTIONS
+    )
+
+
+RULES: dict[type, Callable[[RunState, Any], Step | None]] = {
+    Send: _after_send,
+    Retry: _after_retry,
+    Stop: lambda state, stop: _halt(state, Ending("stop", stop.exit_code, stop.reason)),
+    events.TimePassed: lambda state, _: _halt(state, bounds.out_of_time(state)),
+    events.EndingDecided: lambda *_: Interrupt(),
+    events.RunStarted: lambda *_: Prepare(),
+    events.Ready: _carry_on,
+    events.FromStream: _after_stream,
+    events.FromRollout: _after_rollout,
+    events.FromSubagent: _after_response,
+    events.Silence: _after_silence,
+    events.AttemptAbandoned: lambda *_: Interrupt(),
+    events.AttemptEnded: _after_attempt,
+    events.TurnCompleted: _after_turn,
+    events.Compacted: _after_compaction,
+    events.HandoffDue: lambda _, due: Recap(handoff=due.reason),
+    events.RelayDue: lambda *_: Interrupt(),
+    events.RelayWouldLoop: _weigh_context,
+    events.ChecksEnded: _give_verdict,
+    events.ClosingQuestionRead: _give_verdict,
+}

@@ -4,11 +4,12 @@
 """
 
 import re
-from enum import Enum, StrEnum, auto
+from enum import Enum, auto
 from typing import NamedTuple
 
 from hi_codex.codex.events import Question
-from hi_codex.run.evidence import Evidence
+from hi_codex.run.data.evidence import Evidence, Unfinished
+from hi_codex.run.data.record import Outcome
 
 NEEDS_INPUT_MARK = "NEEDS INPUT:"
 ASSUMED_MARK = "ASSUMED:"
@@ -23,24 +24,6 @@ _ASSUMPTION = re.compile(rf"^{_DECORATION}ASSUMED[*_`]*[:：][*_`]*(.+)", re.MUL
 _NOTHING = re.compile(r"\W*(?:none|no|nothing|n/a)\W*", re.IGNORECASE)
 _LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)]|[A-Za-z][.)])\s+(.+)")
 _QUESTION_MARK = re.compile(r"[?？؟](?:[\s*_\"”’)）]|$)|？")
-
-
-class Outcome(StrEnum):
-    VERIFIED = "verified"
-    FINISHED = "finished"
-    NEEDS_INPUT = "needs_input"
-    SPENT = "spent"
-    FAILED = "failed"
-    STOPPED = "stopped"
-
-
-class Unfinished(StrEnum):
-    """Why a turn that Codex calls complete is not."""
-
-    NO_REPLY = "no_reply"
-    REMARK = "remark"
-    ACTIVE_GOAL = "active_goal"
-    SUBAGENT = "subagent"
 
 
 class Undecided(Enum):

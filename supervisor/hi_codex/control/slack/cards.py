@@ -11,8 +11,8 @@ from hi_codex.control.catalog import Row
 from hi_codex.control.wording import compact, style_of
 from hi_codex.recap.markdown import plain
 from hi_codex.recap.redaction import Mask
-from hi_codex.run.actions import Verb
-from hi_codex.run.states import ENDED, RETRYABLE, State
+from hi_codex.run.client import Verb
+from hi_codex.run.data.record import ENDED, RETRYABLE, State
 from hi_codex.text import duration, plural
 from hi_codex_notifiers import Notification
 from hi_codex_notifiers.block_kit import Block, message_for

@@ -20,8 +20,8 @@ from hi_codex.control.slack.failures import code_of
 from hi_codex.control.steering import carry_out, command_for, record_of, require_fit
 from hi_codex.errors import HiCodexError
 from hi_codex.recap.redaction import Mask
-from hi_codex.run.actions import Verb
-from hi_codex.run.tickets import Ticket
+from hi_codex.run.client import Verb
+from hi_codex.run.storage.tickets import Ticket
 from hi_codex_notifiers.markdown import escape
 
 _VERBS = {f"{BUTTON_PREFIX}{verb}": verb for verb in Verb}

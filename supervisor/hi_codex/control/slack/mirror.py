@@ -20,14 +20,15 @@ from hi_codex.control.slack.failures import RetryTimer, code_of
 from hi_codex.errors import HiCodexError
 from hi_codex.files import FORMAT, read_json, write_json
 from hi_codex.recap.redaction import Mask
-from hi_codex.run import store
-from hi_codex.run.folder import EventLog
+from hi_codex.run.events import EventType
+from hi_codex.run.storage import store
+from hi_codex.run.storage.folder import EventLog
 from hi_codex_notifiers import Notification
 
-_RECURRING = {"run.waiting", "run.retrying", "run.limited"}
-_WITH_MENTION = {"run.waiting", "run.completed", "run.failed"}
-_TOLD = {*_RECURRING, *_WITH_MENTION, "run.stopped", "run.compacted"}
-_TOLD |= {"handoff.written", "summary.ready"}
+_RECURRING = {EventType.RUN_WAITING, EventType.RUN_RETRYING, EventType.RUN_LIMITED}
+_WITH_MENTION = {EventType.RUN_WAITING, EventType.RUN_COMPLETED, EventType.RUN_FAILED}
+_TOLD = {*_RECURRING, *_WITH_MENTION, EventType.RUN_STOPPED, EventType.RUN_COMPACTED}
+_TOLD |= {EventType.HANDOFF_WRITTEN, EventType.SUMMARY_READY}
 _BETWEEN_RECURRING_SECONDS = 600
 _LOG_LAG = timedelta(seconds=10)  # a run's last events may follow its record's last change
 _UNSENDABLE = {"invalid_blocks", "msg_too_long", "msg_blocks_too_long"}
@@ -165,7 +166,7 @@ class Mirror:
 
     def _save(self, run_id: str, thread: Thread) -> None:
         self._threads[run_id] = thread
-        if store.has_plan(run_id):  # or the folder of a pruned run would come back
+        if store.exists(run_id):  # or the folder of a pruned run would come back
             write_json(_thread_file(run_id), thread, sync=False)
 
 

@@ -1,0 +1,82 @@
+"""What a turn has shown so far, gathered from Codex's events for the verdict."""
+
+import re
+from enum import StrEnum
+from typing import Literal
+
+import msgspec
+
+from hi_codex.codex import events
+from hi_codex.codex.events import Question
+
+_LOOKS = (
+    r"\s*(?:cd|ls|pwd|cat|head|tail|nl|wc|rg|grep|find|stat|file|which|command -v|id|whoami|env"
+    r"|echo|printf|test|true|sed -n|git (?:status|diff|log|show|branch|ls-files|grep))(?:\s|$)"
+)
+_DISCARDED_OUTPUT = re.compile(r"\d?>\s*(?:&\d|/dev/null)")
+
+
+class Unfinished(StrEnum):
+    """Why a turn that Codex calls complete is not."""
+
+    NO_REPLY = "no_reply"
+    REMARK = "remark"
+    ACTIVE_GOAL = "active_goal"
+    SUBAGENT = "subagent"
+
+
+class Evidence(msgspec.Struct, rename="camel", omit_defaults=True):
+    """It is stored with the turn, so that a question outlives a fault or a killed supervisor."""
+
+    questions: list[Question] = []  # those that nobody has answered
+    blocked: Literal["approval", "write"] | None = None  # and no work has followed
+    worked: bool = False  # a patch was applied, or a command did more than look
+    reply: str = ""  # the last message, if no tool call followed it
+    is_remark: bool = False  # the reply is commentary on work that is still to come
+    completed: bool = False  # Codex has ended the turn
+    goal_active: bool = False
+    subagent_cut_off: bool = False
+    changed_files: bool | None = None  # None where git cannot say
+    reply_is_final: bool | None = None  # what a side call made of a closing question
+
+    def add(self, event: events.CodexEvent, *, read_only: bool = False) -> None:
+        if self.completed and not isinstance(event, events.UserMessage):
+            return  # the commands that Codex ends on its way out are not part of the turn
+        match event:
+            case events.UserMessage():
+                self.begin_attempt()
+            case events.QuestionAsked() if event.question not in self.questions:
+                self.questions.append(event.question)
+            case events.WorkBlocked() if event.cause == "approval" or read_only:
+                self.blocked = event.cause
+            case events.AgentMessage():
+                self.reply, self.is_remark = event.text, event.commentary
+            case events.TurnCompleted():
+                self.completed = True
+            case events.CommandFinished() if _is_work(event):
+                self.worked, self.blocked = True, None
+            case events.FilesChanged():
+                self.worked, self.blocked, self.reply = True, None, ""
+            case events.CommandStarted() | events.ToolAnswered() | events.ToolUsed():
+                self.reply = ""
+            case events.PlanUpdated():
+                self.reply = ""
+
+    def add_work_of_subagent(self, event: events.CommandFinished | events.FilesChanged) -> None:
+        if isinstance(event, events.FilesChanged) or _is_work(event):
+            self.worked, self.blocked = True, None
+
+    def begin_attempt(self) -> None:
+        self.reply, self.completed = "", False
+        self.is_remark = self.goal_active = self.subagent_cut_off = False
+
+
+def _is_work(command: events.CommandFinished) -> bool:
+    return command.exit_code == 0 and not only_looks(command.command)
+
+
+def only_looks(command: str) -> bool:
+    """Whether a shell command plainly changes nothing, as when an agent studies a refusal."""
+    command = _DISCARDED_OUTPUT.sub("", command)
+    parts = filter(str.strip, re.split(r"[;&|\n]+", command))
+    return ">" not in command and all(re.match(_LOOKS, part) for part in parts)

@@ -1,0 +1,164 @@
+"""What a run tells the world: `run.json`. Its text is masked, and nothing is run from it."""
+
+import os
+from datetime import datetime
+from enum import IntEnum, StrEnum
+from typing import Annotated, Literal
+
+import msgspec
+
+from hi_codex.clock import now
+from hi_codex.codex.events import FileChange, Question, Usage
+from hi_codex.files import FORMAT
+
+RUN_ID = r"\d{8}-\d{6}-[0-9a-f]{7}"
+MAX_TEXT = 20_000
+MAX_GOAL = 4000
+ORPHANED = "Its supervisor died."
+
+
+class State(StrEnum):
+    RUNNING = "RUNNING"
+    WAITING = "WAITING"
+    RETRYABLE_NETWORK = "RETRYABLE_NETWORK"
+    USAGE_LIMITED = "USAGE_LIMITED"
+    VERIFYING = "VERIFYING"
+    HANDING_OFF = "HANDING_OFF"
+    COMPLETE = "COMPLETE"
+    ERROR = "ERROR"
+    STOPPED = "STOPPED"
+
+
+ENDED = (State.COMPLETE, State.ERROR, State.STOPPED)
+ACTIVE = tuple(state for state in State if state not in ENDED)
+RETRYABLE = (State.WAITING, State.RETRYABLE_NETWORK, State.USAGE_LIMITED)  # what `retry` cuts short
+
+
+class Outcome(StrEnum):
+    VERIFIED = "verified"
+    FINISHED = "finished"
+    NEEDS_INPUT = "needs_input"
+    SPENT = "spent"
+    FAILED = "failed"
+    STOPPED = "stopped"
+
+
+class ExitCode(IntEnum):
+    COMPLETE = 0
+    FAILED = 1
+    BAD_USAGE = 2
+    SPENT = 3  # a budget, or the patience with work that goes nowhere
+    STOPPED = 4
+    NEEDS_INPUT = 5
+
+
+class Ending(msgspec.Struct, rename="camel", frozen=True):
+    """How the work ends."""
+
+    trigger: Literal["finish", "fail", "stop"]
+    exit_code: int
+    reason: str = ""
+    more: str = ""  # the options that a resume needs
+    model_usable: bool = False  # whether a side call may narrate the summary
+    question: Question | None = None
+    budget_spent: bool = False
+
+
+def new_run_id() -> str:
+    """Sorts by time, to the millisecond."""
+    return f"{now():%Y%m%d-%H%M%S-%f}"[:-3] + os.urandom(2).hex()
+
+
+_Moment = Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+class Assumption(msgspec.Struct):
+    question: str
+    assumed: str = ""  # empty until the agent has said
+
+
+class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
+    format: int = FORMAT
+    id: str
+    state: State = State.STOPPED
+    outcome: Outcome | None = None  # None while it works
+    question: Question | None = None
+    assumptions: list[Assumption] = []
+    session_id: str | None = None
+    sessions: list[str] = []  # the chain, oldest first
+    cwd: str
+    goal: str = ""
+    started_at: _Moment = msgspec.field(default_factory=now)
+    updated_at: _Moment = msgspec.field(default_factory=now)
+    active_seconds: float = 0  # worked or waited, up to `updated_at`
+    limited_seconds: float = 0
+    turns: int = 0
+    attempts: int = 0
+    compactions: int = 0
+    retries: dict[str, int] = {}  # by class of fault
+    queued: int = 0
+    usage: Usage = Usage()
+    model: str | None = None
+    sandbox: str | None = None
+    context_tokens: int = 0
+    context_window: int | None = None
+    handoff_threshold: int | None = None  # in tokens of context
+    activity: str = ""
+    resume_at: _Moment | None = None  # the end of a backoff or a usage limit
+    last_reply: str = ""
+    files_changed: int = 0  # since the last completion
+    files: list[FileChange] = []  # in the whole run
+    checks: list[str] = []
+    verified: bool = False
+    test_files_changed: list[str] = []
+    left_running: list[str] = []
+    summarizing: bool = False
+    reason: str = ""
+    exit_code: int | None = None
+    budget_spent: bool | None = None  # so a resume needs a larger one
+    orphaned: bool | None = None  # its supervisor died
+
+    def __post_init__(self) -> None:
+        """Complete a record of an older release, which had these facts only as sentences."""
+        self.outcome = self.outcome_of_state()
+        if self.budget_spent is None:
+            self.budget_spent = self.reason.startswith("The budget of")
+        if self.orphaned is None:
+            self.orphaned = self.reason == ORPHANED
+
+    def outcome_of_state(self) -> Outcome | None:
+        match self.state:
+            case State.COMPLETE:
+                return Outcome.VERIFIED if self.verified else Outcome.FINISHED
+            case State.ERROR:
+                return Outcome.SPENT if self.exit_code == ExitCode.SPENT else Outcome.FAILED
+            case State.STOPPED:
+                return Outcome.NEEDS_INPUT if self.question else Outcome.STOPPED
+        return None
+
+    def without_supervisor(self) -> "RunRecord":
+        """The record as it reads once its supervisor has died."""
+        record = msgspec.structs.replace(self, summarizing=False)
+        if not self.ended:
+            record.state, record.outcome = State.STOPPED, Outcome.STOPPED
+            record.exit_code, record.orphaned, record.reason = ExitCode.STOPPED, True, ORPHANED
+            record.activity, record.resume_at = "", None
+        return record
+
+    @property
+    def ended(self) -> bool:
+        return self.state in ENDED
+
+    @property
+    def settled(self) -> bool:
+        """It has ended, and no summary is on its way."""
+        return self.ended and not self.summarizing
+
+    @property
+    def context_fill(self) -> float | None:
+        return self.context_tokens / self.context_window if self.context_window else None
+
+    @property
+    def elapsed(self) -> float:
+        since = 0 if self.ended else max(0, (now() - self.updated_at).total_seconds())
+        return self.active_seconds + since

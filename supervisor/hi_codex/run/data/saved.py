@@ -1,0 +1,105 @@
+"""What a resume needs: `plan.json`. It is exact, so it is kept where the agent cannot write."""
+
+from typing import Any
+
+import msgspec
+
+from hi_codex.codex.events import FileChange, TokenMeter
+from hi_codex.codex.flags import Flag
+from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
+from hi_codex.errors import HiCodexError
+from hi_codex.files import FORMAT
+from hi_codex.run.data.evidence import Evidence
+from hi_codex.run.data.record import Ending, RunRecord
+
+
+class Turn(msgspec.Struct, rename="camel"):
+    message: str
+    delivered: bool = False  # it is in the session, so a nudge is enough to carry on
+    superseded: bool = False  # a newer message takes its place
+    unanswered: bool = False  # it was sent, and the model has not responded to it
+    assuming: bool = False  # it tells the agent to answer its own question
+    notes: list[str] = []  # the user's additions to it, which have not been sent
+    addition: str = ""  # the notes on their way, which `message` then ends with
+    evidence: Evidence = msgspec.field(default_factory=Evidence)
+
+    @property
+    def unsent(self) -> str:
+        return "" if self.delivered else self.addition or self.message
+
+
+class Subagent(msgspec.Struct, rename="camel"):
+    offset: int = 0
+    meter: TokenMeter = msgspec.field(default_factory=TokenMeter)
+    began: bool = False  # its own first turn
+
+
+class Session(msgspec.Struct, rename="camel"):
+    id: str
+    established: bool = False  # it holds a message; until then it cannot be resumed
+    offset: int = 0  # how far its rollout has been read and its tokens counted
+    meter: TokenMeter = msgspec.field(default_factory=TokenMeter)
+    worked: bool = False
+    first_context: int = 0  # in tokens, at its first response
+    unseen_bytes: int = 0  # of tool output that no count of tokens includes yet
+    handed_off_at: int | None = None  # the context's size at the last handoff since a compaction
+    unrelayable: bool = False
+    briefed: bool = False  # it has been told that nobody is watching
+    subagents: dict[str, Subagent] = {}
+
+
+class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
+    format: int = FORMAT
+    record: RunRecord  # the original of run.json, saved in one write with the rest
+    goal: str = ""
+    origin: str  # where it was started, which `-C` makes differ from the workspace
+    directory: str  # where the settings are looked up
+    workspace: str
+    folder: str  # of the record
+    codex_home: str
+    config_file: str | None = None
+    options: dict[str, Any] = {}  # settings given as flags, by dotted key
+    flags: list[Flag] = []
+    checks: list[str] = []
+    runnable_checks: set[str] = set()  # those that have started once, so a 127 is the agent's doing
+    session: Session | None = None
+    turn: Turn | None = None  # the unfinished one
+    queue: list[str] = []
+    urgent: int = 0  # how many at the head of the queue were sent to go first
+    unverified: bool = False  # a turn has completed, and has yet to be checked and judged
+    last_turn: Turn | None = None  # that turn, unless it ended with a plain answer
+    reply: str = ""  # the last one, whole
+    model: str | None = None  # the first turn's, which an edit of Codex's config must not change
+    relayed: bool = False  # the session, and each later one, was seeded by a handoff
+    endings: int = 0
+    unannounced: Ending | None = None  # these two are owed if the supervisor dies before them
+    unsummarized: Ending | None = None
+    earlier_files: list[FileChange] = []  # changed up to the last completion
+
+    @property
+    def id(self) -> str:
+        return self.record.id
+
+    @property
+    def unfinished(self) -> bool:
+        return bool(self.turn or self.queue or self.unverified)
+
+    @property
+    def waiting(self) -> list[str]:
+        """The messages that Codex has yet to get, in the order in which it will."""
+        return [*(self.turn.notes if self.turn else ()), *self.queue]
+
+
+def check_message(text: str) -> str:
+    if not text.strip():
+        raise HiCodexError('The message is empty. Say what to do: hi-codex "make the tests pass"')
+    if len(text) > MAX_MESSAGE_CHARACTERS:
+        raise HiCodexError(
+            f"The message is longer than the {MAX_MESSAGE_CHARACTERS:,} characters that Codex "
+            "takes. Put it in a file in the workspace, and name that file instead."
+        )
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise HiCodexError("The message is not UTF-8 text. Convert it and try again.") from None
+    return text

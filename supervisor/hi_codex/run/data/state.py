@@ -1,0 +1,88 @@
+"""All that `next_step` decides from: what is stored, the settings, and the work under way."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from hi_codex.codex.faults import Fault, FaultClass
+from hi_codex.config.handoff import Handoff
+from hi_codex.config.schema import Config
+from hi_codex.run.data.evidence import Evidence, Unfinished
+from hi_codex.run.data.record import MAX_TEXT, Ending, RunRecord
+from hi_codex.run.data.saved import SavedRun
+from hi_codex.text import cut_middle
+
+
+class CheckFailure(NamedTuple):
+    command: str
+    exit_code: int | None  # None if it timed out
+    output: str
+
+
+@dataclass
+class FaultStreak:
+    """The faults since Codex last did any work."""
+
+    counts: dict[FaultClass, int] = field(default_factory=dict)
+    probes: int = 0  # of a usage limit that names no reset
+    limited_seconds: float = 0
+    patient_since: float | None = None
+
+
+@dataclass
+class Repeats:
+    """The attempts in a row that ended without an answer and took no new step."""
+
+    seen: set[int] = field(default_factory=set)
+    count: int = 0
+    idle: int = 0  # those that changed no file either
+
+
+@dataclass
+class AttemptState:
+    """What the latest `codex exec` process has shown."""
+
+    running: dict[str, None] = field(default_factory=dict)  # commands, oldest first
+    work: set[int] = field(default_factory=set)  # the fingerprints of its steps
+    streamed: Evidence = field(default_factory=Evidence)  # for when there is no rollout
+    abandoned_for: Fault | None = None
+
+
+@dataclass
+class Work:
+    """What is known only from one start or resume to its ending."""
+
+    attempt: AttemptState = field(default_factory=AttemptState)
+    streak: FaultStreak = field(default_factory=FaultStreak)
+    repeats: Repeats = field(default_factory=Repeats)
+    unfinished: Unfinished | None = None  # why the turn was nudged
+    relay_reason: str = ""  # set while a relay is due
+    tokens_before_response: int = 0
+    check_failure: CheckFailure | None = None
+    fruitless_turns: int = 0  # in a row, that changed no file before a check
+    ending: Ending | None = None  # once it is set, no more work is taken up
+    restart: bool = False  # a command came after the ending was decided
+
+
+@dataclass
+class RunState:
+    saved: SavedRun
+    config: Config
+    handoff: Handoff
+    mask: Callable[[str], str]
+    in_ci: bool = False
+    conversation: bool = False
+    summarized_once: bool = False
+    told_of_silence_at: float = -math.inf  # in the run's own seconds
+    work: Work = field(default_factory=Work)
+
+    @property
+    def record(self) -> RunRecord:
+        return self.saved.record
+
+    def clean(self, text: str, limit: int = MAX_TEXT, file: str = "") -> str:
+        """Mask and cut a text, so that it can be stored and sent. `file` has it whole."""
+        whole = str(Path(self.saved.folder, file)) if file else "Codex's session"
+        return cut_middle(self.mask(text), limit, whole)

@@ -1,0 +1,1 @@
+"""Opening a run in this process, and giving it a supervisor."""

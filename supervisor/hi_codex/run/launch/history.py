@@ -1,0 +1,59 @@
+"""Taking in what a session's rollout has gained while no supervisor was reading it."""
+
+from collections import deque
+from functools import partial
+
+from hi_codex.codex import events as codex
+from hi_codex.run import events
+from hi_codex.run.data.evidence import Evidence
+from hi_codex.run.data.saved import Turn
+from hi_codex.run.data.state import RunState
+from hi_codex.run.steps.rollouts import Rollouts
+from hi_codex.run.verdict import why_unfinished
+from hi_codex.run.writer import apply
+
+_WORTH_KEEPING = (codex.UserMessage, codex.AgentMessage, codex.CommandFinished, codex.FilesChanged)
+
+
+def catch_up(state: RunState) -> list[codex.CodexEvent]:
+    """It is the run's own work if its supervisor died. Else it is returned, as someone else's."""
+    saved, died = state.saved, not state.record.ended
+    if saved.session and died:
+        rollouts = Rollouts(saved.session, partial(apply, state))
+        rollouts.read(last=True)
+        if saved.turn and saved.turn.delivered and saved.turn.evidence.completed:
+            apply(state, rollouts.end_of_turn())
+            if not why_unfinished(saved.turn.evidence):
+                apply(state, events.TurnCompleted())
+    apply(state, events.SupervisorGone())
+    return _import_history(state) if saved.session and not died else []
+
+
+def _import_history(state: RunState) -> list[codex.CodexEvent]:
+    assert state.saved.session
+    limits, evidence = state.config.codex_history, Evidence()
+    recent: deque[tuple[int, codex.CodexEvent]] = deque(maxlen=limits.events)
+    goal, request, reply, turns = "", "", "", 0
+
+    def take(seen: events.FromRollout | events.FromSubagent) -> None:
+        nonlocal goal, request, reply, turns
+        if isinstance(seen, events.FromSubagent):
+            return apply(state, events.FromSubagent(None, seen.offset, seen.session_id))
+        if isinstance(event := seen.event, codex.UserMessage):
+            goal, request, turns = goal or event.text, event.text, turns + 1
+        elif isinstance(event, codex.AgentMessage):
+            reply = event.text
+        if event:
+            evidence.add(event)
+        if isinstance(event, _WORTH_KEEPING):
+            recent.append((turns, event))
+        return apply(state, events.FromRollout(event, seen.offset, outside=True))
+
+    Rollouts(state.saved.session, take).read(last=True)
+    if not turns:
+        return []
+    # Whoever worked there has read its questions. Older Codex completes a failed turn too.
+    finished = evidence.completed and evidence.reply.strip() and not evidence.is_remark
+    unfinished = None if finished else Turn(request, delivered=True)
+    apply(state, events.HistoryImported(goal, reply, unfinished))
+    return [event for turn, event in recent if turn > turns - limits.turns]

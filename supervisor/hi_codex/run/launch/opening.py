@@ -1,0 +1,247 @@
+"""Getting a run ready for its supervisor: a new one, an earlier one, or any session of Codex's."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from hi_codex.channels import masker
+from hi_codex.ci import in_ci
+from hi_codex.codex.events import CodexEvent
+from hi_codex.codex.flags import (
+    SANDBOXES,
+    Flag,
+    merged,
+    parse_flags,
+    value_of,
+    without,
+)
+from hi_codex.codex.program import find_codex
+from hi_codex.codex.sessions import identify, provider_flags, require_rollout
+from hi_codex.config.document import values_in
+from hi_codex.config.load import KEYS, Settings, load_settings
+from hi_codex.config.trust import PROJECT_FILES
+from hi_codex.errors import HiCodexError
+from hi_codex.handoff.settings import handoff_settings
+from hi_codex.paths import codex_home
+from hi_codex.run.data.record import RunRecord, new_run_id
+from hi_codex.run.data.saved import SavedRun
+from hi_codex.run.data.state import RunState
+from hi_codex.run.events import FlagsAdded, Reopened, SessionJoined
+from hi_codex.run.launch.history import catch_up
+from hi_codex.run.storage import store
+from hi_codex.run.storage.folder import RunFolder
+from hi_codex.run.writer import apply
+from hi_codex.text import inert
+from hi_codex.workspace.git import repository_root
+
+_OUTSIDE_GIT = {"--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", "--yolo"}
+
+
+def require_trust(load: Callable[[], Settings]) -> Settings:
+    settings = load()
+    settings.require_trust()
+    return settings
+
+
+@dataclass
+class Request:
+    """What the caller chose. On a resume it is laid over what the run already has."""
+
+    origin: Path = field(default_factory=Path.cwd)
+    flags: Sequence[Flag] = ()
+    options: dict[str, Any] = field(default_factory=dict)  # settings, by dotted key
+    config_file: Path | None = None
+    vet: Callable[[Callable[[], Settings]], Settings] = require_trust  # may ask the user
+    taken_over_goal: str = ""  # that of the handoff from which a new run starts
+
+    def settings(self, workspace: str | None = None) -> Settings:
+        """`-C` sets the workspace, and the project's file is the one there if it has one."""
+        directory, options = self.origin, dict(self.options)
+        if chosen := workspace or value_of(self.flags, "--cd"):
+            options["workspaceRoot"] = chosen
+            if workspace or any((Path(chosen) / name).exists() for name in PROJECT_FILES):
+                directory = Path(chosen)
+        return self.vet(lambda: load_settings(directory, file=self.config_file, flags=options))
+
+
+@dataclass
+class Opened:
+    """A run that this process has claimed, until `claim` is closed."""
+
+    state: RunState
+    settings: Settings
+    codex: str
+    claim: contextlib.ExitStack
+    history: Sequence[CodexEvent] = ()
+
+
+def open_new(request: Request) -> Opened:
+    settings = request.settings()
+    saved = _new_run(request, settings)
+    with _claiming(saved.id, new=True) as claim:
+        return _ready(_state_of(saved, settings), settings, claim)
+
+
+def open_earlier(run_id: str, request: Request) -> Opened:
+    store.load(run_id)  # an unknown id is refused before a lock file is made for it
+    with _claiming(run_id) as claim:
+        saved = store.load(run_id)
+        if Path(saved.codex_home) != codex_home():
+            remedy = f"set CODEX_HOME={saved.codex_home}"
+            raise HiCodexError(f"Run {run_id} needs its sessions: {remedy}")
+        _require_directory(Path(saved.workspace))
+        # The library's options are nested like a file's, and the command line's are dotted.
+        options = values_in(saved.options, KEYS, "options", []) | request.options
+        file = str(request.config_file.absolute()) if request.config_file else saved.config_file
+        wanted = msgspec.structs.replace(saved, options=options, config_file=file)
+        settings = request.vet(lambda: settings_of(wanted, named=bool(request.config_file)))
+        state = _state_of(saved, settings)
+        apply(state, FlagsAdded(without(request.flags, "--cd")))
+        apply(state, Reopened(options, file, _checks(settings), "until" in request.options))
+        return _ready(state, settings, claim, catch_up(state))
+
+
+def open_session(session_id: str, request: Request) -> Opened:
+    """The run that owns the session, or a new one in its directory, model and sandbox."""
+    session_id = session_id.lower()
+    with store.adoption_lock():
+        if (run_id := store.run_of_session(session_id)) is None:
+            return _adopt(session_id, request)
+    return open_earlier(run_id, request)
+
+
+def find_run(part: str | None, request: Request) -> str:
+    workspace = replace(request, vet=lambda load: load()).settings().workspace
+    return store.choose(part, store.workspace_ids(workspace), workspace)
+
+
+def settings_of(saved: SavedRun, *, named: bool = False) -> Settings:
+    return load_settings(
+        Path(saved.directory),
+        file=Path(saved.config_file) if saved.config_file else None,
+        named_by_user=named,
+        flags=saved.options | {"workspaceRoot": saved.workspace},
+    )
+
+
+def _adopt(session_id: str, request: Request) -> Opened:
+    rollout = require_rollout(session_id)
+    if (identity := identify(rollout)) is None:
+        raise HiCodexError(f"{rollout} cannot be read as a session. Check its permissions.")
+    workspace = value_of(request.flags, "--cd") or identity.cwd
+    _require_directory(Path(workspace))
+    settings = request.settings(workspace)
+    state = _state_of(_new_run(request, settings), settings)
+    saved, inherited = state.saved, provider_flags(rollout)
+    apply(state, SessionJoined(session_id))
+    history = catch_up(state)
+    if saved.record.model:
+        inherited.append(Flag("--model", saved.record.model))
+    if saved.record.sandbox in SANDBOXES:
+        inherited.append(Flag("--sandbox", saved.record.sandbox))
+    if repository_root(settings.workspace) is None:  # it has already worked there
+        inherited.append(Flag("--skip-git-repo-check"))
+    apply(state, FlagsAdded([*inherited, *without(request.flags, "--cd")]))
+    with _claiming(saved.id, new=True) as claim:
+        opened = _ready(state, settings, claim, history)
+        store.save(saved)
+        store.own_session(session_id, saved.id)
+        return opened
+
+
+def _flags(request: Request, settings: Settings) -> list[Flag]:
+    configured = parse_flags(settings.config.codex_args, settings.directory)
+    if value_of(configured, "--cd"):
+        source = settings.sources["codexArgs"]
+        raise HiCodexError(f'{source}: "codexArgs" cannot hold -C. Set "workspaceRoot" instead.')
+    return merged(configured, without(request.flags, "--cd"))
+
+
+def _new_run(request: Request, settings: Settings) -> SavedRun:
+    run_id = new_run_id()
+    return SavedRun(
+        record=RunRecord(id=run_id, cwd=str(settings.workspace)),
+        goal=request.taken_over_goal,
+        relayed=bool(request.taken_over_goal),
+        origin=str(request.origin.resolve()),
+        directory=str(settings.directory),
+        workspace=str(settings.workspace),
+        folder=str(settings.miruns / run_id),
+        codex_home=str(codex_home()),
+        config_file=str(request.config_file.absolute()) if request.config_file else None,
+        options=dict(request.options),
+        flags=_flags(request, settings),
+        checks=_checks(settings),
+    )
+
+
+def _state_of(saved: SavedRun, settings: Settings) -> RunState:
+    mask, handoff = masker(settings), handoff_settings(settings)
+    return RunState(
+        saved,
+        settings.config,
+        handoff,
+        lambda text: mask(inert(text)),  # or a colour code in a secret would hide it
+        in_ci(),
+    )
+
+
+def _checks(settings: Settings) -> list[str]:
+    until = settings.config.until
+    return [until] if isinstance(until, str) else list(until)
+
+
+@contextlib.contextmanager
+def _claiming(run_id: str, *, new: bool = False) -> Iterator[contextlib.ExitStack]:
+    """The claim outlives this block, unless the block fails."""
+    claim = contextlib.ExitStack()
+    if new:
+        claim.callback(store.discard_if_unused, run_id)
+    claim.enter_context(store.claim(run_id))
+    try:
+        yield claim
+    except BaseException:
+        claim.close()
+        raise
+
+
+def _ready(
+    state: RunState,
+    settings: Settings,
+    claim: contextlib.ExitStack,
+    history: Sequence[CodexEvent] = (),
+) -> Opened:
+    saved, workspace = state.saved, Path(state.saved.workspace)
+    _require_directory(workspace)
+    try:
+        msgspec.json.encode(saved)
+    except UnicodeEncodeError as error:
+        raise HiCodexError(f"{error.object!r} is not UTF-8 text. Rename or retype it.") from None
+    codex = find_codex(settings)
+    if not repository_root(workspace) and not any(
+        flag.name in _OUTSIDE_GIT for flag in saved.flags
+    ):
+        raise HiCodexError(
+            f"{workspace} is not in a git repository, so Codex's changes could not be undone. "
+            "Run `git init` there, or add `-- --skip-git-repo-check`."
+        )
+    folder = RunFolder.of(saved)
+    try:
+        if not folder.create():
+            folder.write_record(saved.record)
+    except OSError as error:
+        raise HiCodexError(
+            f"Cannot record the run in {folder.path.parent}: {error.strerror}. Make it a folder "
+            'that you can write to, or set "mirunsDir".'
+        ) from None
+    claim.callback(folder.discard_if_empty)
+    return Opened(state, settings, codex, claim, history)
+
+
+def _require_directory(workspace: Path) -> None:
+    if not workspace.is_dir():
+        raise HiCodexError(f"The workspace {workspace} is not a directory. Restore or correct it.")

@@ -1,0 +1,166 @@
+"""A run that this process supervises."""
+
+import contextlib
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Sequence
+
+import anyio
+from msgspec.structs import replace
+
+from hi_codex.codex.events import Usage
+from hi_codex.errors import HiCodexError
+from hi_codex.run import client, events
+from hi_codex.run.data.commands import Command, Retry, Send, Stop
+from hi_codex.run.data.record import RunRecord
+from hi_codex.run.data.saved import check_message
+from hi_codex.run.launch.opening import Opened
+from hi_codex.run.recorder import Recorder
+from hi_codex.run.storage.inbox import Inbox
+from hi_codex.run.supervisor import Supervisor
+from hi_codex.tasks import in_background
+from hi_codex_notifiers import Channel, Notification
+
+_HEARTBEAT_SECONDS = 0.25
+_UNREAD_EVENTS = 10_000
+
+
+class Run:
+    """Its public face is `record`, `events`, `send`, `retry`, `stop` and `wait`."""
+
+    def __init__(
+        self,
+        opened: Opened,
+        *,
+        notifiers: Sequence[Channel] = (),
+        listen: Callable[[Notification], None] | None = None,  # in place of `events`
+        conversation: bool = False,
+    ) -> None:
+        self._opened, self._state, self.settings = opened, opened.state, opened.settings
+        self._unread: deque[Notification] = deque(maxlen=_UNREAD_EVENTS)
+        self._recorder = Recorder(self._state, self.settings, listen or self._keep, notifiers)
+        self._supervisor = Supervisor(self._state, self._recorder, self.settings, opened.codex)
+        self._changed, self._recaps = self._supervisor.changed, self._supervisor.recaps
+        self._inbox = Inbox(self.record.id)
+        self._closed = False
+        if conversation:
+            self._recorder.record(events.ConversationBegan())
+
+    @property
+    def record(self) -> RunRecord:
+        """The run as it is now. Read it; do not change it."""
+        return self._state.record
+
+    async def events(self) -> AsyncIterator[Notification]:
+        """Every event, until the run has ended and its summary is made."""
+        while self._unread or not self.record.settled:
+            await self._changed.until(lambda: bool(self._unread) or self.record.settled)
+            while self._unread:
+                yield self._unread.popleft()
+
+    def send(self, text: str, *, now: bool = False, note: bool = False) -> None:
+        """Queue a turn, interrupt for it `now`, or add a `note` to the unfinished one.
+
+        A run that has ended starts again. If it has asked a question, this is the answer.
+        """
+        self.handle_command(Send(check_message(text), now, note))
+
+    def retry(self) -> None:
+        """Skip a pause, restart a silent attempt, or take up an ended run."""
+        self.handle_command(Retry())
+
+    def stop(self) -> None:
+        """End the work and every process that it started. It can be resumed."""
+        self.handle_command(Stop())
+
+    async def wait(self) -> RunRecord:
+        """Wait until the work has ended. The summary may still be on its way."""
+        await self._changed.until(lambda: self.record.ended)
+        return self.record
+
+    def handle_command(self, command: Command) -> None:
+        """A command that does not fit the run's state does nothing."""
+        if self._closed and not isinstance(command, Stop):
+            run_id = self.record.id
+            raise HiCodexError(f"Run {run_id} is no longer supervised here. Use `hi-codex send`.")
+        ending = self._state.work.ending is not None
+        if client.why_not(command, self.record, ending=ending) is None:
+            if isinstance(command, Stop) and not ending:
+                self._recaps.cut_short()
+            self._supervisor.handle(command)
+
+    def bill(self, usage: Usage) -> None:
+        """Count the tokens of a side call that was made for the run."""
+        self._supervisor.handle(events.SideCallBilled(usage))
+
+    def hurry(self) -> None:
+        """Leave without a narrative."""
+        self._recaps.hurry()
+
+    def abandon_deliveries(self) -> None:
+        """Leave what is undelivered to the outbox."""
+        self._recorder.dispatcher.hurry()
+
+    @contextlib.asynccontextmanager
+    async def supervised(self) -> AsyncIterator[None]:
+        """Leaving waits for the work and its summary; an exception stops the work first.
+
+        The inbox is first read when the block first waits. A `stop` that came during the launch
+        therefore meets the work that the block has started.
+        """
+        jobs = (self._supervisor.serve, self._heartbeat, self._recaps.serve)
+        async with self._recorder.dispatcher:
+            # Freed before the channels drain, so that a slow one never holds up a resume.
+            with self._opened.claim:
+                async with in_background(*jobs):
+                    try:
+                        self.record_opening()
+                        self._send_what_is_owed()
+                        yield
+                        self._take_commands()
+                        await self._finish()
+                    finally:
+                        self.handle_command(Stop("The program that supervised it was interrupted."))
+                        self.hurry()
+                        with anyio.CancelScope(shield=True):
+                            await self._finish()
+                        self._closed = True
+                        self._recorder.save()
+
+    def record_opening(self, message: str | None = None) -> None:
+        """Store the run as it was opened, with a `message` for another supervisor to send."""
+        if message is not None:
+            self._recorder.record(Send(message, now=True))
+        for event in (*map(events.Imported, self._opened.history), events.Opened()):
+            self._recorder.record(event)
+
+    def _send_what_is_owed(self) -> None:
+        """An earlier supervisor may have been killed before its last notice or summary."""
+        saved = self._state.saved
+        if saved.unsummarized:
+            self._recaps.at_end(saved.unsummarized)
+        if saved.unannounced:
+            self._recorder.make_known(events.RunEnded(saved.unannounced))
+            self._recorder.record(events.EndAnnounced())
+
+    async def _finish(self) -> None:
+        while not self.record.settled or self._supervisor.summary_put_off:
+            await self._changed.until(lambda: self.record.settled)
+            if self._supervisor.summary_put_off and (ending := self._state.saved.unsummarized):
+                usable = ending.model_usable or ending.trigger == "stop"
+                self._recaps.at_end(replace(ending, model_usable=usable))
+            self._supervisor.summary_put_off = False
+
+    def _take_commands(self) -> None:
+        for command in self._inbox.take():
+            self.handle_command(command)
+
+    async def _heartbeat(self) -> None:
+        while True:
+            self._take_commands()
+            self._supervisor.handle(self._recorder.time_passed())
+            self._recorder.save_if_due()
+            await anyio.sleep(_HEARTBEAT_SECONDS)
+
+    def _keep(self, event: Notification) -> None:
+        self._unread.append(event)
+        self._changed.notify()

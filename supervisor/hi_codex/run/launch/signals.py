@@ -1,0 +1,38 @@
+"""Signals, as commands to a run."""
+
+import asyncio
+import contextlib
+import signal
+from collections.abc import Callable, Iterator
+
+from hi_codex.run.data.commands import Stop
+from hi_codex.run.launch.run import Run
+
+_NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
+
+
+@contextlib.contextmanager
+def stopping_on_signals(run: Run, leave: Callable[[], None] = lambda: None) -> Iterator[list[int]]:
+    """Yields the signals so far. The first stops the work; a second abandons slow channels."""
+    loop, received = asyncio.get_running_loop(), list[int]()
+
+    def stop(number: int) -> None:
+        received.append(number)
+        run.handle_command(Stop(f"Stopped by {signal.Signals(number).name}.", 128 + number))
+        run.hurry()
+        if len(received) > 1:
+            run.abandon_deliveries()
+        leave()
+
+    # Not anyio's receiver, which Windows lacks. What `nohup` ignores stays ignored.
+    numbers = (getattr(signal, name) for name in _NAMES if hasattr(signal, name))
+    previous = {
+        number: signal.signal(number, lambda number, _: loop.call_soon_threadsafe(stop, number))
+        for number in numbers
+        if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN
+    }
+    try:
+        yield received
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -1,0 +1,1 @@
+"""How events are worded for the log and the channels."""

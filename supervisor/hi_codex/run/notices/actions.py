@@ -1,0 +1,33 @@
+"""The buttons that a notification carries."""
+
+from hi_codex.config import units
+from hi_codex.config.load import Settings
+from hi_codex.errors import HiCodexError
+from hi_codex.run.client import Verb, verbs_for
+from hi_codex.run.data.record import RunRecord
+from hi_codex.run.storage.server_files import server_url
+from hi_codex_notifiers import Action
+
+
+def action_path(run_id: str, verb: Verb) -> str:
+    """Also the purpose of its ticket, which so holds for one action on one run."""
+    return f"/act/{run_id}/{verb}"
+
+
+def actions_for(record: RunRecord, settings: Settings) -> list[Action]:
+    """None that would lead nowhere."""
+    server = settings.config.server
+    try:
+        # A running server knows best which names it answers to.
+        if not (base := server_url() or server.public_url):
+            return []
+        from hi_codex.run.storage.tickets import issue
+
+        seconds = units.seconds(server.action_lifetime)
+        paths = {verb: action_path(record.id, verb) for verb in verbs_for(record)}
+        return [
+            Action(verb.value, verb.title(), f"{base.rstrip('/')}{path}/{issue(path, seconds)}")
+            for verb, path in paths.items()
+        ]
+    except (OSError, HiCodexError):
+        return []  # the notice matters more than its buttons

@@ -1,0 +1,1 @@
+"""The calculations behind `run/states.py`. Nothing here does I/O or reads a clock."""

@@ -1,0 +1,63 @@
+"""What a run may spend. Each bound covers the whole run, across its resumes."""
+
+import math
+
+from hi_codex.clock import local_time
+from hi_codex.config import units
+from hi_codex.run.data.record import Ending, ExitCode
+from hi_codex.run.data.state import RunState
+from hi_codex.text import duration, plural
+
+_TURNS_WITH_CHECK = 20
+
+
+def out_of_turns(state: RunState) -> Ending | None:
+    turns, checked = state.record.turns, bool(state.saved.checks)
+    if turns < (state.config.budget.max_turns or (_TURNS_WITH_CHECK if checked else math.inf)):
+        return None
+    unmet = " The check has not passed." if checked else ""
+    return _spent(f"{plural(turns, 'turn')} is spent.{unmet}", f"--max-turns {2 * turns}")
+
+
+def out_of_tokens(state: RunState, used: int | None = None) -> Ending | None:
+    if not (budget := state.config.budget.max_tokens):
+        return None
+    used = state.record.usage.total if used is None else used
+    if used < (most := units.count(budget)):
+        return None
+    more = f"--max-tokens {math.ceil(2 * used / 1000) or 1}k"
+    return _spent(f"{most:,} tokens is spent ({used:,} used).", more, narrate=False)
+
+
+def out_of_time(state: RunState) -> Ending | None:
+    if (used := state.record.active_seconds) < (most := _max_time(state)):
+        return None
+    return _spent(f"{duration(most)} is spent.", _more_time(used))
+
+
+def reset_out_of_reach(state: RunState, wait: float, now: float) -> Ending | None:
+    if state.record.active_seconds + wait < (most := _max_time(state)):
+        return None
+    reason = (
+        f"The usage limit lasts beyond --max-time ({duration(most)}). "
+        f"Resume after {local_time(now + wait)}."
+    )
+    return Ending("fail", ExitCode.SPENT, reason, _more_time(most))
+
+
+def max_wait(state: RunState) -> float:
+    return units.seconds(state.config.budget.max_wait or ("10m" if state.in_ci else "24h"))
+
+
+def _max_time(state: RunState) -> float:
+    budget = state.config.budget.max_time
+    return units.seconds(budget) if budget else math.inf
+
+
+def _spent(what: str, more: str, *, narrate: bool = True) -> Ending:
+    reason = f"The budget of {what}"
+    return Ending("fail", ExitCode.SPENT, reason, more, narrate, budget_spent=True)
+
+
+def _more_time(seconds: float) -> str:
+    return f"--max-time {duration(max(60, 2 * seconds))}"

@@ -1,0 +1,38 @@
+"""The ways in which work ends, apart from a spent budget, and what the user is told of each."""
+
+from hi_codex.codex.faults import Fault
+from hi_codex.run.data.record import Ending, ExitCode
+from hi_codex.run.data.state import CheckFailure
+from hi_codex.run.verdict import Verdict
+
+_HINT = '--followup "HINT"'
+_CIRCLING = "Codex kept repeating the same work and never answered. It needs a hint."
+
+DONE = Ending("finish", ExitCode.COMPLETE, model_usable=True)
+CIRCLING = Ending("fail", ExitCode.SPENT, _CIRCLING, _HINT, model_usable=True)
+
+
+def failure(fault: Fault, comment: str = "") -> Ending:
+    reason = "\n".join(filter(None, [fault.message, comment, fault.remedy]))
+    return Ending("fail", ExitCode.FAILED, reason)
+
+
+def needs_input(verdict: Verdict, sandbox: str | None) -> Ending:
+    reason, more = "Codex needs an answer.", ""
+    if verdict.needs_permission:
+        reason = "The sandbox stopped Codex, and nobody was there to approve."
+        more = "-s workspace-write" if sandbox == "read-only" else ""
+    return Ending("stop", ExitCode.NEEDS_INPUT, reason, more, True, verdict.question)
+
+
+def check_cannot_run(check: CheckFailure) -> Ending:
+    reason = (
+        f"The check `{check.command}` cannot be run (exit {check.exit_code}): {check.output}\n"
+        "Correct it, or install what it needs."
+    )
+    return Ending("fail", ExitCode.BAD_USAGE, reason, "--until COMMAND", model_usable=True)
+
+
+def check_never_passes(check: CheckFailure, how: str, turns: int) -> Ending:
+    reason = f"`{check.command}` {how}, and {turns} turns in a row changed no file."
+    return Ending("fail", ExitCode.SPENT, f"{reason} Codex needs a hint.", _HINT, model_usable=True)

@@ -1,0 +1,177 @@
+"""Every event passes through here: it is applied, then stored, and only then made known."""
+
+import contextlib
+import itertools
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from hi_codex.channels import open_dispatcher
+from hi_codex.clock import now, timestamp
+from hi_codex.config.load import Settings
+from hi_codex.errors import HiCodexError
+from hi_codex.files import write_atomically
+from hi_codex.run import events
+from hi_codex.run.data.commands import Drop, Send
+from hi_codex.run.data.record import MAX_GOAL, State
+from hi_codex.run.data.state import RunState
+from hi_codex.run.notices.actions import actions_for
+from hi_codex.run.notices.entries import Entry, entries_for
+from hi_codex.run.states import MOVES
+from hi_codex.run.storage import store
+from hi_codex.run.storage.folder import RunFolder
+from hi_codex.run.writer import apply
+from hi_codex_notifiers import Audience, Channel, Notification
+
+_SAVE_EVERY_SECONDS = 0.5
+# What these change must survive a kill that comes right after them.
+_SAVED_AT_ONCE = {
+    *(Send, Drop, events.Opened, events.StateChanged, events.AttemptStarted, events.SessionJoined),
+    *(events.Relayed, events.EndAnnounced, events.RecapsPending),
+}
+_encode_lines = msgspec.json.Encoder().encode_lines
+
+
+class Lifecycle:
+    """The machine behind `MOVES`. An event from the wrong state raises `MachineError`."""
+
+    state: State
+
+    def __init__(self, initial: State) -> None:
+        from transitions import Machine
+
+        self._machine = Machine(self, states=State, initial=initial, auto_transitions=False)
+        for kind, (sources, destination) in MOVES.items():
+            self._machine.add_transition(kind.__name__, list(sources), destination)
+
+    def move(self, event: events.Event) -> State:
+        self._machine.dispatch(type(event).__name__)
+        return self.state
+
+
+class Recorder:
+    def __init__(
+        self,
+        state: RunState,
+        settings: Settings,
+        listen: Callable[[Notification], None],
+        notifiers: Sequence[Channel] = (),
+    ) -> None:
+        self._state, self._settings, self._listen = state, settings, listen
+        self.folder = RunFolder.of(state.saved)
+        self._lifecycle = Lifecycle(state.record.state)
+        self._ids = map(f"evt_{os.urandom(8).hex()}_{{}}".format, itertools.count(1))
+        self._as_saved: dict[str, Any] = msgspec.to_builtins(state.record)
+        self._unwritten: list[Notification] = []
+        self._whole_texts: dict[str, str] = {}
+        self._saved_at = self._counted_at = time.monotonic()
+        self._changed = False
+        self._troubles: set[str] = set()
+        self.dispatcher = open_dispatcher(settings, state.mask, self.warn, notifiers)
+
+    def record(self, event: events.Event) -> None:
+        before = after = self._state.record.state
+        if type(event) in MOVES:
+            after = self._lifecycle.move(event)  # first, so that a refused event changes nothing
+            apply(self._state, self.time_passed())
+        apply(self._state, event)
+        if after != before:
+            self.record(events.StateChanged(after, before))
+        self.make_known(event)
+        self._changed |= isinstance(event, events.FromRollout | events.FromSubagent)
+        if type(event) in _SAVED_AT_ONCE:
+            self.save()
+
+    def make_known(self, event: events.Event) -> None:
+        for entry in entries_for(event, self._state):
+            if entry.audiences:
+                self.save()
+                self.publish(self._notification(entry), *entry.audiences)
+            else:
+                self._log(self._notification(entry))
+
+    def publish(self, notice: Notification, *audiences: Audience) -> None:
+        actions = actions_for(self._state.record, self._settings)
+        notice = msgspec.structs.replace(notice, run=self._as_saved, actions=actions)
+        self._log(notice)
+        self.flush()
+        self.dispatcher.post(notice, *audiences)
+
+    def warn(self, text: str) -> None:
+        self.record(events.Warned(text))
+        self.flush()  # a channel's warning can come after the last save
+
+    def time_passed(self) -> events.TimePassed:
+        before, self._counted_at = self._counted_at, time.monotonic()
+        return events.TimePassed(self._counted_at - before, now())
+
+    def save_if_due(self) -> None:
+        self.flush()
+        if self._changed and time.monotonic() > self._saved_at + _SAVE_EVERY_SECONDS:
+            self.save()
+
+    def save(self) -> None:
+        saved = self._state.saved
+        if not saved.goal:  # a run that never gets one leaves nothing behind
+            return
+        apply(self._state, self.time_passed())
+        self._as_saved = msgspec.to_builtins(saved.record)
+        self._changed, self._saved_at = False, time.monotonic()
+        self.flush()  # first, so that whoever sees a state can read the events that led to it
+        with self.surviving("the run's record"):
+            self._restore_folder()
+            self._save_whole_texts({"goal.md": saved.goal, "reply.md": saved.reply})
+            self.folder.write_record(saved.record)
+        with self.surviving("the run's plan, which a resume needs"):
+            store.save(saved)
+
+    def flush(self) -> None:
+        notices, self._unwritten = self._unwritten, []
+        if notices and self._state.saved.goal:
+            with self.surviving("the run's log"):
+                self._restore_folder()
+                self.folder.append("events.jsonl", _encode_lines(notices))
+
+    @contextlib.contextmanager
+    def surviving(self, what: str) -> Iterator[None]:
+        """A write that fails is told once, and Codex works on."""
+        try:
+            yield
+        except (OSError, HiCodexError) as error:
+            if what not in self._troubles:
+                self._troubles.add(what)
+                self.record(events.Warned(f"Cannot write {what}: {error}. The work goes on."))
+
+    def _save_whole_texts(self, texts: dict[str, str]) -> None:
+        """Keep the texts that the record or a notice may have to cut."""
+        for name, text in texts.items():
+            if len(text) > MAX_GOAL // 2 and self._whole_texts.get(name) != text:
+                whole = self._state.mask(text).encode()
+                write_atomically(self.folder.file(".") / name, whole, sync=False)
+                self._whole_texts[name] = text
+
+    def _restore_folder(self) -> None:
+        if self.folder.create() and self._state.record.attempts:
+            self._whole_texts.clear()
+            problem = f"{self.folder.path} was removed. Its log starts again from here."
+            self.record(events.Warned(problem))
+
+    def _notification(self, entry: Entry) -> Notification:
+        return Notification(
+            id=entry.id or next(self._ids),
+            type=entry.type.value,
+            time=timestamp(),
+            title=entry.title,
+            message=self._state.clean(entry.message) if entry.message else "",
+            run=self._as_saved,
+            data=entry.data,
+        )
+
+    def _log(self, notice: Notification) -> None:
+        brief = {"id": self._state.record.id, "state": self._state.record.state}
+        self._unwritten.append(msgspec.structs.replace(notice, run=brief, actions=[]))
+        self._changed = True
+        self._listen(notice)

@@ -1,0 +1,183 @@
+"""One `codex exec` process, watched from its start to its end."""
+
+import random
+import time
+from datetime import timedelta
+from pathlib import Path
+
+import anyio
+
+from hi_codex.clock import now
+from hi_codex.codex import events as codex
+from hi_codex.codex import stream
+from hi_codex.codex.faults import Fault, FaultClass, classify_exit, classify_failure
+from hi_codex.codex.flags import Flag, merged
+from hi_codex.codex.program import child_environment, exec_command
+from hi_codex.process.keeper import Exit
+from hi_codex.run import events, states
+from hi_codex.run.data.record import State
+from hi_codex.run.policy import messages
+from hi_codex.run.steps.context import StepContext
+from hi_codex.run.steps.rollouts import Rollouts
+from hi_codex.run.storage import store
+from hi_codex.run.verdict import why_unfinished
+
+_LINGER_SECONDS = 3.0
+_POLL_SECONDS = 0.25
+_BUSY_POLL_SECONDS = 0.02  # the rollout follows the stream closely, and a step's end is in it
+
+_TurnEnd = codex.TurnCompleted | codex.TurnFailed
+
+
+async def attempt(context: StepContext, _: states.Attempt) -> events.Fact:
+    context.emit(events.AttemptStarted())
+    state, process = context.state, _CodexProcess(context)
+    fault = await process.run()
+    assert state.saved.turn
+    # Only an attempt that may be one of a circle is worth a look at the files.
+    may_repeat = state.work.attempt.work if fault else why_unfinished(state.saved.turn.evidence)
+    changed = await context.changes.changed_in_attempt() if may_repeat else None
+    interrupted = context.scope.cancel_called and not state.work.attempt.abandoned_for
+    return events.AttemptEnded(fault, interrupted, changed, time.time(), random.random())
+
+
+class _CodexProcess:
+    def __init__(self, context: StepContext) -> None:
+        self._context, self._state, self._emit = context, context.state, context.emit
+        self._rollouts: Rollouts | None = None
+        self._output_came = anyio.Event()
+        self._progress_at = time.monotonic()
+        self._asleep_until = self._ended_at = 0.0
+        self._streamed_end: _TurnEnd | None = None
+        self._recorded_end: _TurnEnd | None = None
+        self._window_full_until: float | None = None
+        self._tokens_in_rollout = False
+
+    async def run(self) -> Fault | None:
+        """None if Codex ended the turn. All that it did is reported, even after an interrupt."""
+        saved, keeper = self._state.saved, self._context.keeper
+        assert saved.turn
+        flags = merged([Flag("--model", saved.model)] if saved.model else [], saved.flags)
+        briefed = bool(saved.session and saved.session.briefed)
+        ended = Exit(None, "")
+        with self._context.scope:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self._watch, tasks.cancel_scope)
+                ended = await keeper.run(
+                    exec_command(self._context.codex, flags, saved.record.session_id),
+                    cwd=Path(saved.workspace),
+                    env=child_environment(),
+                    stdin=messages.for_attempt(saved.turn, self._state.work.unfinished, briefed),
+                    on_lines=self._on_lines,
+                )
+                tasks.cancel_scope.cancel()
+        if self._streamed_end is None:
+            await keeper.stop()  # npm's shim can die and leave the real Codex working
+        self._read_rollouts(last=True)
+        return self._conclude(ended)
+
+    def _conclude(self, ended: Exit) -> Fault | None:
+        # The rollout's account of a failure comes first, because it has Codex's code for it.
+        for end in (self._recorded_end, self._streamed_end):
+            if isinstance(end, codex.TurnFailed):
+                return classify_failure(end, time.time(), self._window_full_until)
+        turn, streamed = self._state.saved.turn, self._streamed_end
+        assert turn
+        if self._rollouts and isinstance(streamed, codex.TurnCompleted):
+            self._emit(
+                self._rollouts.end_of_turn(None if self._tokens_in_rollout else streamed.total)
+            )
+            return None
+        if self._rollouts and self._recorded_end and turn.evidence.reply:  # the stream fell silent
+            if not self._state.work.attempt.streamed.reply:
+                self._emit(events.FromStream(codex.AgentMessage(turn.evidence.reply)))
+            self._emit(self._rollouts.end_of_turn())
+            return None
+        exited = classify_exit(ended, session_started=bool(self._rollouts), now=time.time())
+        return self._state.work.attempt.abandoned_for or exited
+
+    def _on_lines(self, lines: list[bytes]) -> None:
+        self._read_rollouts()  # first, since a step's end there comes before the next one's start
+        for line in lines:
+            if not self._state.work.attempt.abandoned_for and (event := stream.decode(line)):
+                self._on_stream(event)
+        self._context.recorder.flush()
+        self._output_came.set()
+
+    def _on_stream(self, event: codex.CodexEvent) -> None:
+        if not isinstance(event, codex.Reconnecting):
+            self._progressed()
+        self._emit(events.FromStream(event))
+        if isinstance(event, codex.FilesChanged):
+            self._context.changes.saw(event.changes)
+        elif isinstance(event, codex.SessionStarted):
+            self._join(event.id)
+        elif isinstance(event, _TurnEnd):
+            self._streamed_end, self._ended_at = event, time.monotonic()
+
+    def _join(self, session_id: str) -> None:
+        saved = self._state.saved
+        if saved.session is None:
+            self._emit(events.SessionJoined(session_id))
+            with self._context.recorder.surviving("the index of sessions"):
+                store.own_session(session_id, saved.id)
+        assert saved.session
+        if saved.session.id == session_id:
+            self._rollouts = Rollouts(saved.session, self._on_rollout)
+        else:
+            problem = f"Codex opened session {session_id} when asked to resume {saved.session.id}."
+            remedy = "Nothing from it was counted. Check Codex's flags, and upgrade an old Codex."
+            self._emit(events.AttemptAbandoned(Fault(FaultClass.SET_UP, problem, remedy)))
+
+    def _on_rollout(self, seen: events.FromRollout | events.FromSubagent) -> None:
+        self._emit(seen)
+        match event := seen.event:
+            case codex.SleepStarted():
+                self._asleep_until = max(self._asleep_until, time.monotonic() + event.seconds)
+                self._emit(events.SleepStarted(now() + timedelta(seconds=event.seconds)))
+            case codex.FilesChanged() if isinstance(seen, events.FromSubagent):
+                self._context.changes.saw(event.changes)
+            case _ if isinstance(seen, events.FromSubagent):
+                pass
+            case codex.UserMessage():
+                self._recorded_end = None
+            case codex.TurnCompleted() | codex.TurnFailed():
+                self._recorded_end = self._recorded_end or event
+            case codex.ToolAnswered():
+                self._asleep_until = 0
+            case codex.TokensCounted():
+                self._tokens_in_rollout, self._window_full_until = True, None
+            case codex.LimitReached():
+                self._window_full_until = event.resets_at
+
+    def _read_rollouts(self, *, last: bool = False) -> None:
+        if self._rollouts and self._rollouts.read(last=last) and not last:
+            self._progressed()
+
+    def _progressed(self) -> None:
+        self._progress_at = time.monotonic()
+        if self._state.record.state is not State.RUNNING:
+            self._emit(events.Progressed())
+
+    async def _watch(self, process_scope: anyio.CancelScope) -> None:
+        config = self._state.config
+        tolerated = min(config.silence_timeout_ms, config.stall_timeout_ms) / 1000
+        while True:
+            await self._wait_for_next_look()
+            self._read_rollouts()
+            silent = time.monotonic() - max(self._progress_at, self._asleep_until)
+            lingered = time.monotonic() - self._ended_at if self._streamed_end else silent
+            if (self._streamed_end or self._recorded_end) and lingered > _LINGER_SECONDS:
+                await self._context.keeper.terminate()  # Codex alone, not what the agent left
+                await anyio.sleep(_LINGER_SECONDS)
+                process_scope.cancel()
+            elif silent >= tolerated and not self._streamed_end:
+                self._emit(events.Silence(silent))
+
+    async def _wait_for_next_look(self) -> None:
+        if time.monotonic() < self._progress_at + _POLL_SECONDS:
+            return await anyio.sleep(_BUSY_POLL_SECONDS)
+        self._output_came = anyio.Event()
+        with anyio.move_on_after(_POLL_SECONDS):
+            await self._output_came.wait()
+        return None

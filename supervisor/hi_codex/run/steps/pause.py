@@ -1,0 +1,28 @@
+"""Waiting out a backoff or a usage limit."""
+
+import time
+from datetime import timedelta
+
+import anyio
+
+from hi_codex.clock import now
+from hi_codex.run import events
+from hi_codex.run.policy.retry import Pause
+from hi_codex.run.steps.context import StepContext
+
+_CLOCK_CHECK_SECONDS = 1
+
+
+async def pause(context: StepContext, pause: Pause) -> events.Fact:
+    began, until = time.monotonic(), now() + timedelta(seconds=pause.seconds)
+    started = events.LimitWaitStarted if pause.limited else events.BackoffStarted
+    context.emit(started(pause.fault, pause.seconds, until, pause.streak, pause.stated))
+    with context.scope:
+        await context.keeper.prepare()
+        # A reset is a time on the wall, which goes on while a laptop sleeps. A backoff is a span,
+        # which must not grow when the clock is set back.
+        while (left := (until - now()).total_seconds()) > 0:
+            if not pause.limited and time.monotonic() > began + pause.seconds:
+                break
+            await anyio.sleep(min(left, _CLOCK_CHECK_SECONDS))
+    return events.PauseEnded(time.monotonic() - began if pause.limited else 0)

@@ -1,0 +1,25 @@
+"""The relay to a fresh session. Codex has already stopped."""
+
+from hi_codex.errors import HiCodexError
+from hi_codex.run import events
+from hi_codex.run.policy import messages
+from hi_codex.run.states import Relay
+from hi_codex.run.steps.context import StepContext
+
+
+async def relay(context: StepContext, _: Relay) -> events.Fact:
+    """The run changes sessions in one event, once the document is safe."""
+    state, saved = context.state, context.state.saved
+    assert saved.session and saved.turn
+    context.emit(events.RelayStarted())
+    with context.scope:
+        try:
+            prompt = await context.recaps.write_handoff(
+                saved.session.id, saved.session.offset, state.work.relay_reason, relay=True
+            )
+        except (HiCodexError, OSError) as error:
+            return events.RelayFailed(str(error))
+        context.recaps.summarize("The run went on in a fresh session from here.")
+        exact_goal = saved.goal if state.mask(saved.goal) != saved.goal else ""
+        return events.Relayed(messages.takeover(prompt, exact_goal, saved.turn.unsent))
+    return events.Ready()

@@ -1,0 +1,1 @@
+"""A run's files, in the state folder and in `miruns/`."""

@@ -1,0 +1,58 @@
+"""The inbox through which other processes give a run its commands, a file for each.
+
+The removal of a file tells its sender that the run has acted. A command that this version cannot
+read stays where it is, and a file beside it tells the sender so.
+"""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from hi_codex.files import write_atomically
+from hi_codex.run.data.commands import Command, Drop, Send, Stop
+from hi_codex.run.storage import store
+
+ANSWER_SECONDS = 20  # how long a sender waits
+_SUFFIXES = (".json", ".command")
+
+
+class Inbox:
+    def __init__(self, run_id: str) -> None:
+        self._folder = store.run_dir(run_id) / "inbox"
+
+    def post(self, command: Command) -> Path:
+        # The first release deletes a `.json` that it cannot read, and ignores every other file.
+        is_newer = isinstance(command, Drop) or (isinstance(command, Send) and command.note)
+        path = self._folder / f"{time.time_ns()}-{os.urandom(4).hex()}{_SUFFIXES[is_newer]}"
+        write_atomically(path, msgspec.json.encode(command))
+        return path
+
+    def pending(self) -> list[Path]:
+        try:
+            names = sorted(os.listdir(self._folder))  # noqa: PTH208 (polled, so kept cheap)
+        except OSError:
+            return []
+        paths = (self._folder / name for name in names if name.endswith(_SUFFIXES))
+        return [path for path in paths if not refusal_of(path).exists()]
+
+    def take(self) -> Iterator[Command]:
+        for path in self.pending():
+            with contextlib.suppress(OSError):  # its sender has withdrawn it
+                try:
+                    command = msgspec.json.decode(path.read_bytes(), type=Command)
+                except (msgspec.DecodeError, UnicodeDecodeError):
+                    refusal_of(path).touch()
+                    continue
+                # A stop whose sender was killed must not end some later night's work.
+                is_stale = time.time() > path.stat().st_mtime + ANSWER_SECONDS
+                if not (isinstance(command, Stop) and is_stale):
+                    yield command
+                path.unlink()
+
+
+def refusal_of(posted: Path) -> Path:
+    return posted.with_suffix(".refused")

@@ -1,0 +1,206 @@
+"""The table and the writer alone, with seeded chance in the place of Codex and of the user."""
+
+import ast
+import random
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+from transitions import MachineError
+
+import hi_codex
+from hi_codex.codex import events as codex
+from hi_codex.codex.faults import Fault, FaultClass
+from hi_codex.config.handoff import Handoff
+from hi_codex.config.schema import Budget, Config, Retry
+from hi_codex.run import client, events, states
+from hi_codex.run.data import commands
+from hi_codex.run.data.record import RunRecord, State
+from hi_codex.run.data.saved import SavedRun
+from hi_codex.run.data.state import CheckFailure
+from hi_codex.run.notices.entries import entries_for
+from hi_codex.run.policy import messages
+from hi_codex.run.policy.queue import next_message
+from hi_codex.run.policy.retry import Pause
+from hi_codex.run.recorder import Lifecycle
+from hi_codex.run.writer import apply
+from tests.run.support import new_state
+
+MOMENT = datetime(2026, 1, 1, tzinfo=UTC)
+ENDINGS = ["answer", "answer", "remark", "empty", "goal", "asks", "closing", "blocked", *FaultClass]
+
+
+class World:
+    """It plays each task as the real one may go, and remembers what was really said."""
+
+    def __init__(self, seed):
+        self.chance = chance = random.Random(seed)
+        config = Config(
+            retry=Retry(retries=2),
+            budget=Budget(max_tokens=chance.choice([None, "300k"]), max_wait="1h"),
+            on_question=chance.choice(["stop", "assume"]),
+        )
+        handoff = Handoff(relay=chance.random() < 0.5)
+        self.state = new_state(config, handoff, checks=chance.choice([[], ["check"]]))
+        self.lifecycle = Lifecycle(State.STOPPED)
+        # Some worlds do one thing for ever, which no bound but the table's own would end.
+        self.endings = chance.sample(ENDINGS, chance.choice([1, 2, len(ENDINGS)]))
+        self.task, self.interrupted, self.commands_left = None, False, 6
+        self.sent, self.heard, self.last_ending, self.checks_passed = [], "", None, False
+
+    def handle(self, event):
+        before = self.state.record.state
+        after = self.lifecycle.move(event) if type(event) in states.MOVES else before
+        apply(self.state, event)
+        apply(self.state, events.StateChanged(after, before))
+        list(entries_for(event, self.state))
+        match step := states.next_step(self.state, event):
+            case states.Record():
+                self.handle(step.event)
+            case states.Interrupt():
+                self.interrupted = True
+            case states.Recap() | None:
+                pass
+            case _:
+                assert self.task is None, "two tasks at once"
+                self.task, self.interrupted = step, False
+
+    def user_may_act(self):
+        if not self.commands_left or self.chance.random() > 0.1:
+            return
+        self.commands_left -= 1
+        text = f"<message {len(self.sent)}>"
+        sends = [commands.Send(text, *flags) for flags in ((), (True,), (False, True))]
+        self.command(self.chance.choice([*sends, commands.Retry(), commands.Stop()]))
+
+    def command(self, command):
+        ending = self.state.work.ending is not None
+        if client.why_not(command, self.state.record, ending=ending) is None:
+            self.sent += [command.text] if isinstance(command, commands.Send) else []
+            self.handle(command)
+
+    def play(self):
+        self.command(commands.Send("<goal>"))
+        for _ in range(2000):
+            if self.task is None:
+                self.handle(events.Ready())
+            if self.task is None:
+                return
+            task, self.task = self.task, None
+            self.handle(event := self.carry_out(task))
+            if isinstance(event, events.RunCompleted):
+                assert self.last_ending in ("answer", "closing") or self.checks_passed
+                assert self.last_ending in ("answer", "closing", "asks", "blocked") or self.asked
+                assert self.checks_passed == bool(self.state.saved.checks)
+        pytest.fail("the run never ended")
+
+    def carry_out(self, task):
+        state, chance = self.state, self.chance
+        match task:
+            case states.End():
+                self.handle(events.EndingDecided(task.ending))
+                self.user_may_act()
+                return events.ENDED_BY[task.ending.trigger](task.ending)
+            case states.Attempt():
+                return self.attempt()
+            case Pause():
+                kind = events.LimitWaitStarted if task.limited else events.BackoffStarted
+                self.handle(kind(task.fault, task.seconds, MOMENT, task.streak, task.stated))
+                self.user_may_act()
+                return events.PauseEnded(0)
+            case states.Relay():
+                self.handle(events.RelayStarted())
+            case states.Check() if state.saved.checks:
+                self.handle(events.CheckStarted("check"))
+        self.user_may_act()
+        match task:
+            case _ if self.interrupted:
+                return events.Ready()
+            case states.BeginTurn(message=""):
+                return events.TurnStarted(*next_message(state.saved))
+            case states.BeginTurn():
+                return events.TurnStarted(task.message, assuming=task.assuming)
+            case states.Relay() if chance.random() < 0.5:
+                return events.RelayFailed("no room")
+            case states.Relay():
+                return events.Relayed(messages.takeover("seed", "", state.saved.turn.unsent))
+            case states.Check():
+                code = chance.choice([0, 1, 1]) if state.saved.checks else 0
+                self.checks_passed = bool(state.saved.checks) and not code
+                self.handle(events.CheckFinished("check", code, ""))
+                failure = CheckFailure("check", code, "") if code else None
+                return events.ChecksEnded(failure, chance.choice([True, False, None]))
+            case states.ReadClosingQuestion():
+                return events.ClosingQuestionRead(chance.random() < 0.5)
+        return events.Ready()
+
+    def attempt(self):
+        state, chance = self.state, self.chance
+        self.handle(events.AttemptStarted())
+        message = messages.for_attempt(state.saved.turn, state.work.unfinished, briefed=False)
+        if state.saved.session is None:
+            self.handle(events.SessionJoined(f"session {state.record.attempts}"))
+        ending, self.checks_passed = chance.choice(self.endings), False
+        script = [codex.UserMessage(message)]
+        if chance.random() < 0.5:
+            tokens = chance.choice([1000, 1000, 1000, 90_000])
+            count = codex.TokensCounted(codex.Usage(), tokens, 100_000)
+            script += [codex.ResponseBilled(codex.Usage(tokens)), count]
+            script += [codex.CommandFinished("", "make", 0, ""), codex.ToolAnswered(10)]
+        script += {
+            "answer": [codex.AgentMessage("Done.")],
+            "goal": [codex.AgentMessage("Half done.")],
+            "remark": [codex.AgentMessage("Next I will.", commentary=True)],
+            "asks": [codex.QuestionAsked(codex.Question("Which?")), codex.AgentMessage("Wait.")],
+            "closing": [codex.AgentMessage("Shall I?")],
+            "blocked": [codex.WorkBlocked("approval"), codex.AgentMessage("I cannot.")],
+        }.get(ending, [])
+        fault = Fault(ending, "fault") if isinstance(ending, FaultClass) else None
+        for event in [*script, *([] if fault else [codex.TurnCompleted()])]:
+            self.user_may_act()
+            if self.interrupted:
+                fault = Fault(FaultClass.PASSING, "killed")
+                break
+            self.heard += message if isinstance(event, codex.UserMessage) else ""
+            self.handle(events.FromRollout(event, 0))
+            if isinstance(event, codex.CommandFinished):
+                self.handle(events.FromStream(event))
+        if not fault:
+            self.handle(events.CodexEndedTurn(ending == "goal", False))
+        self.last_ending = fault or ending
+        self.asked = not fault and bool(state.saved.turn.evidence.questions)
+        self.asked |= not fault and ending == "goal" and bool(state.saved.turn.evidence.blocked)
+        return events.AttemptEnded(fault, self.interrupted, False, 0, chance.random())
+
+
+@pytest.mark.parametrize("first_seed", range(0, 1200, 300))
+def test_every_run_ends_completes_only_finished_turns_and_loses_no_message(first_seed):
+    outcomes = set()
+    for seed in range(first_seed, first_seed + 300):
+        world = World(seed)
+        world.play()
+        saved = world.state.saved
+        kept = "".join([world.heard, *saved.waiting, saved.turn.unsent if saved.turn else ""])
+        assert [text for text in world.sent if text not in kept] == [], seed
+        assert saved.record.ended, seed
+        assert saved.record.state is not State.COMPLETE or not saved.unfinished, seed
+        outcomes.add(saved.record.outcome)
+    assert outcomes == set(hi_codex.Outcome)
+
+
+def test_the_machine_refuses_an_event_that_the_table_does_not_allow():
+    with pytest.raises(MachineError):
+        Lifecycle(State.USAGE_LIMITED).move(events.RunCompleted(None))
+
+
+def test_only_the_writer_assigns_to_a_runs_data():
+    fields = {*RunRecord.__struct_fields__, *SavedRun.__struct_fields__}
+    holders, package = {"record", "saved", "_record", "_saved"}, Path(hi_codex.__file__).parent
+    assigning = {
+        path.relative_to(package).parts[:2]
+        for path in package.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+        if node.attr in fields and ast.unparse(node.value).rpartition(".")[2] in holders
+    }
+    assert assigning == {("run", "writer"), ("run", "data")}  # `data` builds a copy to read
