@@ -54,11 +54,11 @@ def _parse(text: str) -> object:
         if depth > MAX_DEPTH:
             raise ValueError(f"it nests deeper than {MAX_DEPTH} levels")
     try:
-        return json.loads(bare.strip() or "{}", object_pairs_hook=without_repeats)
+        return json.loads(bare.strip() or "{}", object_pairs_hook=_without_repeats)
     except json.JSONDecodeError:
         import json5  # slow to import and to run, and most files do not need it
 
-        return json5.loads(bare, object_pairs_hook=without_repeats)
+        return json5.loads(bare, object_pairs_hook=_without_repeats)
 
 
 def _without_comment(found: re.Match[str]) -> str:
@@ -66,6 +66,15 @@ def _without_comment(found: re.Match[str]) -> str:
     if found[2] is not None:
         raise ValueError("a /* comment is never closed")
     return found[1] or re.sub(r".", " ", found[0])
+
+
+def _without_repeats(pairs: Any) -> dict[str, Any]:
+    members: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in members:
+            raise ValueError(f'"{name}" is given twice')
+        members[name] = value
+    return members
 
 
 def values_in(
@@ -126,12 +135,3 @@ def _suggestion(name: str, keys: Mapping[str, Key]) -> str:
     known |= {part: part for key in keys for part in (key, key.partition(".")[0])}
     nearest = difflib.get_close_matches(name[:100], known, n=1, cutoff=0)[0]
     return f' The nearest known one is "{known[nearest]}".'
-
-
-def without_repeats(pairs: Any) -> dict[str, Any]:
-    members: dict[str, Any] = {}
-    for name, value in pairs:
-        if name in members:
-            raise ValueError(f'"{name}" is given twice')
-        members[name] = value
-    return members

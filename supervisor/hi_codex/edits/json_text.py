@@ -4,8 +4,6 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from hi_codex.config.document import without_repeats
-
 Place = tuple[str | int, ...]  # the keys and indexes that lead to a value
 
 _GAP = re.compile(r"[\s,:\ufeff]*")
@@ -30,7 +28,7 @@ class JsonText:
         """Return the value at `place`, or None if there is none."""
         value = json.loads(
             self.text.removeprefix("\ufeff"),
-            object_pairs_hook=without_repeats,
+            object_pairs_hook=_without_repeats,
             parse_constant=_refuse,
         )
         for key in place:
@@ -103,6 +101,12 @@ class JsonText:
 
 def line_end_of(text: str) -> str:
     return "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(members := dict(pairs)) < len(pairs):
+        raise ValueError("an object has the same key twice")
+    return members
 
 
 def _refuse(constant: str) -> None:
