@@ -5,13 +5,15 @@ import sysconfig
 import pytest
 from hypothesis import settings
 
+from tests.rig import needs
 from tests.rig.desktop import bus, dunst  # noqa: F401 (fixtures)
-from tests.rig.stage import Stage
+from tests.rig.stage import Stage, find_codex
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 QUICK_RETRIES = {"retries": 3, "minTimeoutMs": 20, "maxTimeoutMs": 80}
+VERSIONS = {"oldest": needs.old_codex, "pinned": find_codex, "latest": needs.latest_codex}
 
 
 def pytest_collection_modifyitems(items):
@@ -57,13 +59,18 @@ def staged():
 def inside(staged, monkeypatch):
     """As `staged`, with this process on the stage too."""
 
-    def make(script):
-        stage = staged(script)
+    def make(script=({"say": "done"},), **options):
+        stage = staged(script, **options)
         for name, value in stage.env.items():
             monkeypatch.setenv(name, value)
         return stage
 
     return make
+
+
+@pytest.fixture(params=VERSIONS)
+def codex(request):
+    return VERSIONS[request.param]()
 
 
 @pytest.fixture

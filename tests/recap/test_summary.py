@@ -114,9 +114,9 @@ anyio.run(lambda: summarize_new(path, mask=str, side_call=None, deliver=deliver)
 
 
 @pytest.mark.anyio
-async def test_cancelling_during_the_side_call_leaves_the_cursor_and_its_lock(rollout, entered):
+async def test_cancelling_during_the_side_call_leaves_the_cursor_and_its_lock(rollout, inside):
     append(rollout, user("fix it"), LONG)
-    stage, delivered = entered(), []
+    stage, delivered = inside(), []
     stage.narrate = lambda request: {"hang": 120}
     async with anyio.create_task_group() as group:
         group.start_soon(summarizing(rollout, side_call=model_of(stage), deliver=delivered.append))
@@ -127,8 +127,8 @@ async def test_cancelling_during_the_side_call_leaves_the_cursor_and_its_lock(ro
         assert (cursor.offset, delivered, stage.processes()) == (0, [], [])
 
 
-def test_a_hook_gets_a_narrative_or_nothing_and_a_run_gets_the_facts(rollout, entered):
-    stage = entered()
+def test_a_hook_gets_a_narrative_or_nothing_and_a_run_gets_the_facts(rollout, inside):
+    stage = inside()
     stage.narrate = lambda request: {"http": 401}
     append(rollout, user("fix it"))
     with pytest.raises(NotNarratedError, match="under 2 KB"):
@@ -142,11 +142,11 @@ def test_a_hook_gets_a_narrative_or_nothing_and_a_run_gets_the_facts(rollout, en
     assert re.search("Facts only: .*401", summary.markdown)
 
 
-def test_secrets_are_masked_on_the_way_to_the_model_and_back(rollout, entered):
+def test_secrets_are_masked_on_the_way_to_the_model_and_back(rollout, inside):
     key, own = "ghp_" + "Zq7" * 12, "the house " + "secret"
     append(rollout, user(f"use {key}"), command(f"echo {own}", 1, key), patched(f"/{key}", "add"))
     append(rollout, LONG, agent(own))
-    stage = entered()
+    stage = inside()
     told = {
         "title": f"{'x' * 60} {key} {'y' * 60}",
         "decisions": [own],
@@ -161,8 +161,8 @@ def test_secrets_are_masked_on_the_way_to_the_model_and_back(rollout, entered):
         assert "[masked]" in text and "Zq7" not in text and own not in text
 
 
-def test_the_model_gets_the_goal_and_the_new_stretch_as_fenced_data(rollout, entered):
-    stage = entered()
+def test_the_model_gets_the_goal_and_the_new_stretch_as_fenced_data(rollout, inside):
+    stage = inside()
     new(append(rollout, user("修好测试"), command("already told")))
     append(rollout, user(f"{SUPERVISOR_MARK} Carry on."), LONG)
     assert new(rollout, side_call=model_of(stage), notes=["Verified."]).facts.requests == []

@@ -11,8 +11,8 @@ def trust(place, level="trusted"):
     return f'\n[projects."{place}"]\ntrust_level = "{level}"\n'
 
 
-def test_the_forecast_agrees_with_codex(entered, codex):
-    stage = entered(codex=codex, sandbox="")
+def test_the_forecast_agrees_with_codex(inside, codex):
+    stage = inside(codex=codex, sandbox="")
     config, work = stage.codex_home / "config.toml", stage.workspace
     bare = config.read_text()
     (work / "below").mkdir()

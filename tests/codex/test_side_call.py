@@ -43,11 +43,11 @@ def trust_hooks(stage):
     return "".join(state.format(**hook) for hook in hooks)
 
 
-def test_it_starts_nothing_that_an_ordinary_codex_does(entered, codex, tmp_path):
+def test_it_starts_nothing_that_an_ordinary_codex_does(inside, codex, tmp_path):
     def touch(name):
         return f'command = "touch"\nargs = ["{tmp_path / name}"]\n'
 
-    stage = entered(
+    stage = inside(
         [{"run": f"touch {tmp_path}/shell"}, {"say": "done"}],
         codex=codex,
         extra=f'notify = ["sh", "-c", "touch {tmp_path}/notify"]\nweb_search = "live"',
@@ -84,8 +84,8 @@ def test_it_starts_nothing_that_an_ordinary_codex_does(entered, codex, tmp_path)
     assert "web_search" in tools(stage.turns[0])
 
 
-def test_it_keeps_the_runs_provider_and_counts_what_it_spends(entered):
-    stage = entered()
+def test_it_keeps_the_runs_provider_and_counts_what_it_spends(inside):
+    stage = inside()
     config = stage.codex_home / "config.toml"
     config.write_text(config.read_text().replace('provider = "scripted"', 'provider = "absent"'))
     stage.narrate = lambda request: {"say": '```json\n{"title": "fenced", "points": []}\n```'}
@@ -104,8 +104,8 @@ def test_it_keeps_the_runs_provider_and_counts_what_it_spends(entered):
         ({"hang": 120}, "no answer came within 1s"),
     ],
 )
-def test_a_failure_says_why_and_leaves_no_process(entered, step, reason):
-    stage = entered()
+def test_a_failure_says_why_and_leaves_no_process(inside, step, reason):
+    stage = inside()
     stage.narrate = lambda request: step
     with pytest.raises(SideCallError, match=reason):
         anyio.run(caller(stage, timeout=1 if "hang" in step else 90).ask, "?", Answer)
@@ -126,8 +126,8 @@ def test_the_schema_is_strict_at_every_depth():
     assert "default" not in json.dumps(schema)
 
 
-def test_the_settings_choose_the_model_or_none(entered):
-    stage = entered()
+def test_the_settings_choose_the_model_or_none(inside):
+    stage = inside()
     stage.configure(summary={"model": "gpt-5.4"})
     anyio.run(side_call_for(load_settings(stage.workspace), model="other").ask, "?", Answer)
     assert stage.asides[0]["model"] == "gpt-5.4"
