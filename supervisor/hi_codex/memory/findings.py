@@ -15,7 +15,7 @@ from hi_codex.recap.transcript import excerpt, without_patch
 from hi_codex.text import one_line
 
 _MOST_LESSONS = 200  # of each track, in one session
-_MOST_TROUBLES = 20
+_MOST_FAILING = 20
 _MOST_CHANGES = 2
 _MOST_TRIES = 3
 _FUTILE_RUNS = 3
@@ -41,7 +41,7 @@ class FoundError:
 
 
 @dataclass
-class _Trouble:
+class _FailingProgram:
     """A program that has failed, and has not passed since."""
 
     command: str  # the latest to fail
@@ -58,13 +58,13 @@ class Findings:
         self.successes: dict[str, Success] = {}
         self.wasted_steps = 0  # commands that met an error which the session had met before
         self._mask, self._tr = mask, tr
-        self._troubles: dict[str, _Trouble] = {}
+        self._failing: dict[str, _FailingProgram] = {}
         self._worked = False  # since the user last spoke
         self._reply = ""
 
     @property
     def failing_builds(self) -> list[str]:
-        return [program for program in self._troubles if shell.is_build(program)]
+        return [program for program in self._failing if shell.is_build(program)]
 
     def see(self, event: events.CodexEvent) -> None:
         match event:
@@ -75,9 +75,9 @@ class Findings:
                 for change in changes:
                     name = code(self._clean(PurePath(change.path).name), 40)
                     self._changed(("changing {what}", name))
-                for program in list(filter(is_tool_call, self._troubles)):
+                for program in list(filter(is_tool_call, self._failing)):
                     self._resolve(program)
-            case events.ToolUsed(name) if name in self._troubles:
+            case events.ToolUsed(name) if name in self._failing:
                 self._resolve(name)
             case events.AgentMessage(text):
                 self._reply = text
@@ -89,7 +89,7 @@ class Findings:
     def _ran(self, done: events.CommandFinished) -> None:
         self._worked = True
         error = diagnose(done, self._mask, self._tr)
-        if error or (self._troubles and done.exit_code == 0):
+        if error or (self._failing and done.exit_code == 0):
             command = self._clean(without_patch(done.command))
             if error:
                 self._failed(command, error)
@@ -99,15 +99,15 @@ class Findings:
     def _failed(self, command: str, error: Error) -> None:
         found, program = self._count(error), shell.main_program(command)
         self.wasted_steps += found.count > 1
-        trouble = self._troubles.setdefault(program, _Trouble(command, found))
-        trouble.unchanged_runs = trouble.unchanged_runs + 1 if command == trouble.command else 1
-        trouble.command, trouble.found, trouble.met[error.id] = command, found, found
-        trouble.tries = list(dict.fromkeys([*trouble.tries, command]))[:_MOST_TRIES]
-        if trouble.unchanged_runs >= _FUTILE_RUNS and not is_tool_call(command):
+        failing = self._failing.setdefault(program, _FailingProgram(command, found))
+        failing.unchanged_runs = failing.unchanged_runs + 1 if command == failing.command else 1
+        failing.command, failing.found, failing.met[error.id] = command, found, found
+        failing.tries = list(dict.fromkeys([*failing.tries, command]))[:_MOST_TRIES]
+        if failing.unchanged_runs >= _FUTILE_RUNS and not is_tool_call(command):
             retry = self._count(futile_retry(command, self._tr))
-            trouble.met[retry.error.id] = retry
-        if len(self._troubles) > _MOST_TROUBLES:
-            del self._troubles[next(iter(self._troubles))]
+            failing.met[retry.error.id] = retry
+        if len(self._failing) > _MOST_FAILING:
+            del self._failing[next(iter(self._failing))]
 
     def _count(self, error: Error) -> FoundError:
         found = self.errors.get(error.id) or FoundError(error)
@@ -119,38 +119,38 @@ class Findings:
 
     def _passed(self, command: str) -> None:
         programs = shell.programs(command)
-        for program, trouble in list(self._troubles.items()):
-            if _redoes(command, trouble) if program in programs else _stands_in(command, trouble):
+        for program, failing in list(self._failing.items()):
+            if _redoes(command, failing) if program in programs else _stands_in(command, failing):
                 self._resolve(program)
-                self._recovered(trouble, command, other_tool=program not in programs)
+                self._recovered(failing, command, other_tool=program not in programs)
         if not shell.only_reads(command):
             self._changed(("{what}", code(command, 60)))
 
     def _changed(self, how: _Change) -> None:
-        for trouble in self._troubles.values():
-            trouble.changes = list(dict.fromkeys([*trouble.changes, how]))[-_MOST_CHANGES:]
-            trouble.unchanged_runs = 0
+        for failing in self._failing.values():
+            failing.changes = list(dict.fromkeys([*failing.changes, how]))[-_MOST_CHANGES:]
+            failing.unchanged_runs = 0
 
     def _resolve(self, program: str) -> None:
-        for found in self._troubles.pop(program).met.values():
+        for found in self._failing.pop(program).met.values():
             found.resolved = True
 
-    def _recovered(self, trouble: _Trouble, command: str, *, other_tool: bool) -> None:
-        error = trouble.found.error
-        way: Way = "best path" if len(trouble.tries) > 1 else "recovery"
-        old, new = code(trouble.command, 60), code(command, 60)
+    def _recovered(self, failing: _FailingProgram, command: str, *, other_tool: bool) -> None:
+        error = failing.found.error
+        way: Way = "best path" if len(failing.tries) > 1 else "recovery"
+        old, new = code(failing.command, 60), code(command, 60)
         if other_tool:
             way = "comparison"
-            old, new = (code(shell.main_program(each)) for each in (trouble.command, command))
+            old, new = (code(shell.main_program(each)) for each in (failing.command, command))
         elif shell.only_reads(command):  # finding the right file to read is no lesson
             return
-        if command == trouble.command and not trouble.changes:  # it passed by luck
+        if command == failing.command and not failing.changes:  # it passed by luck
             return
 
         def fix(tr: Language) -> str:
-            if other_tool or not trouble.changes:
+            if other_tool or not failing.changes:
                 return tr("Use {new} instead of {old}.", new=new, old=old)
-            changes = ", ".join(tr(phrase, what=what) for phrase, what in trouble.changes)
+            changes = ", ".join(tr(phrase, what=what) for phrase, what in failing.changes)
             return tr("{new} passed after {changes}.", new=new, changes=changes)
 
         text = f"{error.symptom}. {fix(self._tr)}"
@@ -188,20 +188,20 @@ class Findings:
         return excerpt(text, _TEXT_CHARACTERS, self._mask)
 
 
-def _redoes(command: str, trouble: _Trouble) -> bool:
+def _redoes(command: str, failing: _FailingProgram) -> bool:
     """Of the same program. That some other test passes says nothing of the one that failed."""
-    if trouble.found.error.kind in _TAGS or shell.only_reads(command):
+    if failing.found.error.kind in _TAGS or shell.only_reads(command):
         return True
-    now, before = shell.arguments(command), shell.arguments(trouble.command)
+    now, before = shell.arguments(command), shell.arguments(failing.command)
     return now <= before or (bool(before) and before <= now)
 
 
-def _stands_in(command: str, trouble: _Trouble) -> bool:
+def _stands_in(command: str, failing: _FailingProgram) -> bool:
     """Whether another program has just done the job of one that is missing."""
-    if trouble.found.error.kind != "ENV_MISS" or not trouble.unchanged_runs:
+    if failing.found.error.kind != "ENV_MISS" or not failing.unchanged_runs:
         return False
-    if shell.only_reads(command) != shell.only_reads(trouble.command):
+    if shell.only_reads(command) != shell.only_reads(failing.command):
         return False
-    new, old = shell.main_program(command), shell.main_program(trouble.command)
-    before = shell.arguments(trouble.command)
+    new, old = shell.main_program(command), shell.main_program(failing.command)
+    before = shell.arguments(failing.command)
     return new.startswith(old) or (bool(before) and before <= shell.arguments(command))

@@ -54,16 +54,16 @@ class NamedLessons(Narrative):
     successes: Sequence[NamedSuccess] = ()
 
 
-def questionnaire(analyze: Analysis, ledger: Ledger) -> Questionnaire:
-    errors = sorted(analyze.findings.errors.values(), key=lambda found: -found.count)
-    successes = list(analyze.findings.successes.values())
+def questionnaire(analysis: Analysis, ledger: Ledger) -> Questionnaire:
+    errors = sorted(analysis.findings.errors.values(), key=lambda found: -found.count)
+    successes = list(analysis.findings.successes.values())
     known = [
         success
         for success in sorted(ledger.successes, key=lambda success: -success.touched)
         # This session's own are named anew, unless the user has agreed to them as they are.
         if success.route != "pending"
-        if success.adopted or analyze.session_id not in success.sightings
-        if success.route != "project" or analyze.project in ledger.projects_of(success)
+        if success.adopted or analysis.session_id not in success.sightings
+        if success.route != "project" or analysis.project in ledger.projects_of(success)
     ]
     entries = [
         *(f"[error] {e.error.id} {e.error.kind} {e.error.symptom}" for e in errors[:_MOST_ERRORS]),

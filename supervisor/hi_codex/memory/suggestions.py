@@ -20,24 +20,24 @@ _OFTEN = 3
 _MOST_NAMED = 3
 
 
-def suggestions(ledger: Ledger, analyze: Analysis, context: MemoryContext) -> Iterator[str]:
+def suggestions(ledger: Ledger, analysis: Analysis, context: MemoryContext) -> Iterator[str]:
     tr = context.tr
-    if (streak := _failing_builds(ledger, analyze)) > 1:
+    if (streak := _failing_builds(ledger, analysis)) > 1:
         yield tr("The build has failed in {count} sessions in a row. Mend it first.", count=streak)
     advised: dict[str, list[str]] = {advice: [] for advice in ADVICE}
-    for error in by_frequency(e for e in ledger.errors if analyze.session_id in e.sightings):
-        if advice := _advice(error, error.sightings[analyze.session_id], context.now):
+    for error in by_frequency(e for e in ledger.errors if analysis.session_id in e.sightings):
+        if advice := _advice(error, error.sightings[analysis.session_id], context.now):
             often = tr("{symptom} ({count} times)", symptom=error.symptom, count=error.count)
             advised[advice].append(often if error.count > 1 else error.symptom)
     for advice, symptoms in advised.items():
         if symptoms:
             label = tr(advice, line=context.line("deep", "write"))
             yield f"{label}: {listed(symptoms, _MOST_NAMED, tr)}"
-    if analyze.findings.wasted_steps >= _OFTEN:
+    if analysis.findings.wasted_steps >= _OFTEN:
         yield tr(
             "{count} of {total} commands were wasted on errors that had been met before.",
-            count=analyze.findings.wasted_steps,
-            total=analyze.stretch.facts.commands_run,
+            count=analysis.findings.wasted_steps,
+            total=analysis.stretch.facts.commands_run,
         )
     for rule in tiers.hot_rules(ledger):
         if tiers.is_stale(rule, context.now):
@@ -61,12 +61,12 @@ def _advice(error: Error, here: Sighting, now: float) -> str:
     return _FREQUENT if error.count >= _OFTEN else ""
 
 
-def _failing_builds(ledger: Ledger, analyze: Analysis) -> int:
+def _failing_builds(ledger: Ledger, analysis: Analysis) -> int:
     """The project's sessions in a row, up to this one, that ended with a failing build."""
     sessions = [
         session
         for session in ledger.sessions.values()
-        if session.project == analyze.project and session.time <= analyze.time
+        if session.project == analysis.project and session.time <= analysis.time
     ]
     sessions.sort(key=lambda session: -session.time)
     return len(list(itertools.takewhile(lambda session: session.build_failed, sessions)))

@@ -59,7 +59,7 @@ class _Payload(msgspec.Struct):
     event: _Event = msgspec.field(default_factory=_Event)
 
 
-class _Wish(NamedTuple):
+class _Action(NamedTuple):
     user: str
     channel: str
     ts: str  # of the click or the reply, and the same each time that it is delivered
@@ -85,58 +85,60 @@ class Inbound:
     def take(self, payload: dict[str, Any]) -> None:
         """Returns at once: Slack waits three seconds for an answer, and a run may take longer."""
         try:
-            wish = self._wish_in(msgspec.convert(payload, _Payload))
+            action = self._action_in(msgspec.convert(payload, _Payload))
         except msgspec.ValidationError:
             return  # some other kind of event
-        if wish:
-            self._worker.submit(self._answer, wish)
+        if action:
+            self._worker.submit(self._answer, action)
 
-    def _wish_in(self, payload: _Payload) -> _Wish | None:
+    def _action_in(self, payload: _Payload) -> _Action | None:
         for click in payload.actions:
             if verb := _VERBS.get(click.action_id):
                 user, channel = payload.user.id, payload.channel.id
-                return _Wish(user, channel, click.action_ts, click.value, verb)
+                return _Action(user, channel, click.action_ts, click.value, verb)
         event = payload.event
         if event.type != "message" or event.bot_id or event.subtype not in _WRITTEN_BY_A_PERSON:
             return None
         text = _as_typed(event.text)
         if text.strip() and (run_id := self._run_of_thread(event.channel, event.thread_ts)):
-            wish = _Wish(event.user, event.channel, event.ts, run_id, Verb.CONTINUE, text)
-            return wish._replace(thread_ts=event.thread_ts)
+            action = _Action(event.user, event.channel, event.ts, run_id, Verb.CONTINUE, text)
+            return action._replace(thread_ts=event.thread_ts)
         return None
 
-    def _answer(self, wish: _Wish) -> None:
+    def _answer(self, action: _Action) -> None:
         try:
-            if not _is_first_delivery(wish):
+            if not _is_first_delivery(action):
                 return
-            outcome = self._grant(wish)
+            outcome = self._carry_out(action)
         except (HiCodexError, OSError) as error:
             outcome = str(error)
         try:
             self._web.chat_postEphemeral(
-                channel=wish.channel,
-                user=wish.user,
-                thread_ts=wish.thread_ts,
+                channel=action.channel,
+                user=action.user,
+                thread_ts=action.thread_ts,
                 text=escape(self._mask(outcome)),
             )
         except (SlackClientError, OSError) as error:
-            _log.warning("Cannot answer %s in Slack (%s): %s", wish.user, code_of(error), outcome)
+            _log.warning("Cannot answer %s in Slack (%s): %s", action.user, code_of(error), outcome)
 
-    def _grant(self, wish: _Wish) -> str:
-        if wish.user not in self._config.allowed_users:
-            return f"Nothing was done: your id, {wish.user}, is not in slack.allowedUsers."
-        record = record_of(wish.run_id)
-        if not wish.text:
-            require_fit(wish.verb, record)
-        source = f"from Slack by {wish.user}"
-        outcome = carry_out(command_for(wish.verb, record, source=source, text=wish.text), record)
+    def _carry_out(self, action: _Action) -> str:
+        if action.user not in self._config.allowed_users:
+            return f"Nothing was done: your id, {action.user}, is not in slack.allowedUsers."
+        record = record_of(action.run_id)
+        if not action.text:
+            require_fit(action.verb, record)
+        source = f"from Slack by {action.user}"
+        outcome = carry_out(
+            command_for(action.verb, record, source=source, text=action.text), record
+        )
         self._catalog.refresh(record.id)
         return outcome
 
 
-def _is_first_delivery(wish: _Wish) -> bool:
+def _is_first_delivery(action: _Action) -> bool:
     """By what was done and when, since a retry may come in a new envelope."""
-    name = hashlib.sha256(f"{wish.user} {wish.channel} {wish.ts}".encode()).hexdigest()[:32]
+    name = hashlib.sha256(f"{action.user} {action.channel} {action.ts}".encode()).hexdigest()[:32]
     return Ticket(int(time.time()) + _REDELIVERY_SECONDS, name).spend()
 
 
