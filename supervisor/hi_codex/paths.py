@@ -27,3 +27,8 @@ def codex_home() -> Path:
 def key_of(path: Path) -> str:
     """A file name that stands for `path` in the state folder."""
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:20]
+
+
+def path_from(base: Path, path: str) -> Path:
+    """Take a path from the settings as relative to `base`, without following its links."""
+    return Path(os.path.normpath(base / os.path.expanduser(path)))  # noqa: PTH111 (never raises)

@@ -56,7 +56,8 @@ def with_trust(load: Callable[[], Settings]) -> Settings:
     settings = load()
     if settings.doubt and on_terminal():
         tell(f"{settings.project_file} needs your approval, because {settings.doubt}. It sets:")
-        show_guarded(settings)
+        for name, value in settings.guarded.items():
+            tell(f"  {name} = {msgspec.json.encode(KEYS[name].shown(value)).decode()}")
         if confirm("Trust these settings?"):
             settings.trust()
             settings = load()
@@ -64,8 +65,3 @@ def with_trust(load: Callable[[], Settings]) -> Settings:
     for warning in settings.warnings:
         warn(warning)
     return settings
-
-
-def show_guarded(settings: Settings) -> None:
-    for name, value in settings.guarded.items():
-        tell(f"  {name} = {msgspec.json.encode(KEYS[name].shown(value)).decode()}")

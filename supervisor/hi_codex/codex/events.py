@@ -182,7 +182,7 @@ class TokenMeter(msgspec.Struct, rename="camel"):
             self.itemized = True
             return event.usage
         before, self.last_total = self.last_total, event.total
-        if self.itemized:
+        if self.itemized or event.total == before:
             return Usage()
         grown = Usage(
             event.total.input_tokens - before.input_tokens,

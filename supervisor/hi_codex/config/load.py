@@ -16,7 +16,7 @@ from hi_codex.config.keys import Key, keys_of
 from hi_codex.config.schema import Config
 from hi_codex.config.trust import PROJECT_FILES
 from hi_codex.errors import HiCodexError
-from hi_codex.paths import config_dir
+from hi_codex.paths import config_dir, path_from
 
 KEYS = keys_of(Config)
 _SWITCHES = {"yes": "true", "on": "true", "no": "false", "off": "false"}
@@ -37,11 +37,11 @@ class Settings:
 
     @property
     def workspace(self) -> Path:
-        return _real(_place(self.directory, self.config.workspace_root))
+        return _real(path_from(self.directory, self.config.workspace_root))
 
     @property
     def miruns(self) -> Path:
-        return _place(self.workspace, self.config.miruns_dir)
+        return path_from(self.workspace, self.config.miruns_dir)
 
     def value(self, key: Key) -> Any:
         return attrgetter(key.attribute)(self.config)
@@ -167,19 +167,15 @@ def _places_outside(
     values: Mapping[str, Any], directory: Path, workspace_root: str
 ) -> dict[str, Path]:
     """Paths are taken from the workspace: the user's own, or the file's if that is honoured."""
-    own = _real(_place(directory, workspace_root))
-    workspaces = (own, _real(_place(directory, values.get("workspaceRoot", workspace_root))))
+    own = _real(path_from(directory, workspace_root))
+    workspaces = (own, _real(path_from(directory, values.get("workspaceRoot", workspace_root))))
     return {
         name: place
         for name, value in values.items()
         if KEYS[name].guard == "outside"
         for base in ((directory,) if name == "workspaceRoot" else workspaces)
-        if not any(map(_real(place := _place(base, value)).is_relative_to, (directory, own)))
+        if not any(map(_real(place := path_from(base, value)).is_relative_to, (directory, own)))
     }
-
-
-def _place(base: Path, path: str) -> Path:
-    return Path(os.path.normpath(base / os.path.expanduser(path)))  # noqa: PTH111 (never raises)
 
 
 def _real(path: Path) -> Path:

@@ -22,7 +22,7 @@ from hi_codex.handoff.evidence import Evidence
 from hi_codex.handoff.manifest import Manifest
 from hi_codex.handoff.takeover import seed_in
 from hi_codex.lines import read_lines
-from hi_codex.paths import key_of
+from hi_codex.paths import key_of, path_from
 from hi_codex.recap.redaction import Mask
 
 MANIFEST, DOCUMENT, PREVIOUS, ROLLOUT = (
@@ -44,10 +44,10 @@ class Archive:
     def __init__(self, workspace: Path, options: Handoff) -> None:
         self.workspace = Path(os.path.realpath(workspace))
         self.options = options
-        self.document = self._place(options.project_handoff_path)
+        self.document = path_from(self.workspace, options.project_handoff_path)
         self.dump = self.document.with_suffix(".dump.md")
         self.beside = self.document.with_suffix(".archive")  # for when the home is out of reach
-        self.root = self._place(options.handoff_root)
+        self.root = path_from(self.workspace, options.handoff_root)
         self.folder = self.root / f"{self.workspace.name[:40]}-{key_of(self.workspace)[:8]}"
 
     @property
@@ -127,9 +127,6 @@ class Archive:
 
     def _seed_file(self, session_id: str) -> Path:
         return self.confined(self.folder / "takeovers" / f"{key_of(Path(session_id))}.md")
-
-    def _place(self, path: str) -> Path:
-        return Path(os.path.normpath(self.workspace / os.path.expanduser(path)))  # noqa: PTH111
 
 
 def _readable(paths: Iterable[Path]) -> Iterator[Manifest]:

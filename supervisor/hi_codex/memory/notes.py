@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from hi_codex.clock import local_day
 from hi_codex.codex import events
 from hi_codex.errors import HiCodexError
 from hi_codex.memory.ledger import fingerprint
@@ -65,7 +66,7 @@ def read_notes(text: str, project: str) -> Notes:
         events.TurnCompleted(),
     ]
     # Later notes on the same session must replace these.
-    day_and_goal = [time.strftime("%F"), fields.get("user", [text.strip()])[0]]
+    day_and_goal = [local_day(time.time()), fields.get("user", [text.strip()])[0]]
     notes.session_id = "notes-" + fingerprint(project, *fields.get("session", day_and_goal))
     return notes
 

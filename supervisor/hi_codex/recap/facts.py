@@ -276,10 +276,7 @@ class _Tally:
         self._output_tokens += usage.output_tokens
 
     def _counted(self, counted: events.TokensCounted) -> None:
-        if self.meter.itemized:
-            self.meter.last_total = counted.total
-        elif counted.total != self.meter.last_total:
-            self._billed(counted)
+        self._billed(counted)
         self._facts.context_tokens = counted.context_tokens
         self._facts.context_window = counted.context_window
 

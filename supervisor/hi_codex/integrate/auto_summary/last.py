@@ -1,5 +1,6 @@
 """The last summary that went out, for --show."""
 
+import time
 from pathlib import Path
 
 import msgspec
@@ -15,8 +16,10 @@ class LastSummary(msgspec.Struct, rename="camel", kw_only=True):
     trigger: str
     title: str
 
-    def save(self) -> None:
-        write_json(_file(), self, sync=False)
+
+def note_summary(session_id: str, trigger: str, title: str) -> None:
+    last = LastSummary(time=time.time(), session_id=session_id, trigger=trigger, title=title)
+    write_json(_file(), last, sync=False)
 
 
 def last_summary() -> LastSummary | None:

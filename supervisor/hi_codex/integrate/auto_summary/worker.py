@@ -2,7 +2,6 @@
 
 import functools
 import sys
-import time
 from pathlib import Path
 
 import anyio
@@ -13,7 +12,7 @@ from hi_codex.codex.sessions import born_at, identify, is_helper
 from hi_codex.codex.side_call import side_call_for
 from hi_codex.config.load import Settings, settings_after_work
 from hi_codex.errors import HiCodexError
-from hi_codex.integrate.auto_summary.last import LastSummary
+from hi_codex.integrate.auto_summary.last import note_summary
 from hi_codex.integrate.auto_summary.triggers import FEATURE
 from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.recap.redaction import Masker
@@ -31,11 +30,7 @@ def main(trigger: str, directory: str, *details: str) -> None:
         rollout, end, settings = find(directory, *details)
         log.mask = masker(settings)
         if summary := anyio.run(_send, rollout, end, settings, log):
-            session_id = summary.facts.session_id
-            last = LastSummary(
-                time=time.time(), session_id=session_id, trigger=trigger, title=summary.title
-            )
-            last.save()
+            note_summary(summary.facts.session_id, trigger, summary.title)
             log.note(f"{trigger}: summarized bytes {summary.start}-{summary.end} of {rollout.name}")
         else:
             log.note(f"{trigger}: sent nothing: there is nothing new in {rollout.name}")
