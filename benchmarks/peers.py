@@ -1,6 +1,6 @@
 """The scores of hi-codex, and of what people use in its place, on the rig's two sets of cases."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -25,7 +25,7 @@ def print_scores() -> None:
         _print_table(cases)
 
 
-def _print_table(cases: list[Callable[[gauntlet.Job], None]]) -> None:
+def _print_table(cases: Sequence[Callable[[gauntlet.Job], None]]) -> None:
     print("| supervisor | cases passed | failed |\n|---|---|---|")
     for name, command in PEERS.items():
         with ThreadPoolExecutor(3) as pool:
