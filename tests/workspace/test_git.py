@@ -7,6 +7,7 @@ from hi_codex.workspace.git import (
     GitTimeoutError,
     NotARepositoryError,
     git,
+    repository_root,
 )
 
 
@@ -23,3 +24,10 @@ def test_each_way_to_fail_has_its_own_error_that_says_why(tmp_path, monkeypatch)
     monkeypatch.setattr(module, "_TIMEOUT_SECONDS", 0)
     with pytest.raises(GitTimeoutError):
         git(tmp_path, "status")
+
+
+def test_the_empty_git_folder_that_the_sandbox_leaves_is_no_repository(tmp_path):
+    (tmp_path / "inner/.git").mkdir(parents=True)
+    assert repository_root(tmp_path / "inner") is None
+    git(tmp_path, "init")
+    assert repository_root(tmp_path / "inner") == tmp_path

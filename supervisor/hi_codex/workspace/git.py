@@ -51,7 +51,7 @@ def git(directory: Path, *arguments: str, env: Mapping[str, str] | None = None) 
         raise GitMissingError(f"git cannot be started ({error.strerror}). Install it.") from None
     if done.returncode:
         reason = done.stderr.decode(errors="replace").strip() or f"exit code {done.returncode}"
-        # Git may speak another language, and a `.git` may be an empty folder.
+        # Git may speak another language.
         outside = "not a git repository" in reason or not repository_root(directory.absolute())
         kind = NotARepositoryError if outside else GitRefusedError
         raise kind(f"git failed in {directory}: {reason}")
@@ -60,4 +60,13 @@ def git(directory: Path, *arguments: str, env: Mapping[str, str] | None = None) 
 
 def repository_root(directory: Path) -> Path | None:
     """Find the root as Codex does, by the nearest `.git`."""
-    return next((at for at in (directory, *directory.parents) if (at / ".git").exists()), None)
+    return next(filter(holds_repository, (directory, *directory.parents)), None)
+
+
+def holds_repository(folder: Path) -> bool:
+    """Codex's sandbox leaves an empty `.git` in each folder that it may write, such as /tmp."""
+    marker = folder / ".git"
+    try:
+        return any(marker.iterdir())
+    except OSError:  # a worktree's is a file
+        return marker.exists()
