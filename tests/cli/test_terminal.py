@@ -140,7 +140,8 @@ def test_the_menu_has_room_on_a_full_screen_and_a_narrow_table_loses_nothing(sta
 
 
 def test_ctrl_c_cancels_a_slow_summary_and_spares_the_run(staged):
-    stage = staged([{"run": "seq 2000"}, GATED, DONE])
+    worth_a_narrative = {"say": "I will count. " * 20, "run": "seq 2000"}
+    stage = staged([worth_a_narrative, GATED, DONE])
     stage.narrate = lambda request: {"hang": 600} if len(stage.asides) == 1 else None
     terminal = Terminal(stage, "hi-codex", "go")
     terminal.expect("$ while")
