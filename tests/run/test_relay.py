@@ -61,8 +61,9 @@ def test_output_that_no_usage_record_has_seen_counts_and_codex_works_on(staged):
 
 
 def test_a_compaction_that_comes_first_gets_a_handoff_too(staged):
-    extra = f"{SMALL}\nmodel_auto_compact_token_limit = 12000"
-    stage = staged([{"run": "true", "tokens": 12_500}, DONE], extra=extra)
+    # Codex puts its own instructions and tools at 16,000 tokens, so the window must be larger.
+    extra = "model_context_window = 100000\nmodel_auto_compact_token_limit = 60000"
+    stage = staged([{"run": "true", "tokens": 62_500}, DONE], extra=extra)
     assert stage.hi("go").code == 0
     assert ["compacted" in one["message"] for one in handoffs(stage)] == [True]
 
