@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from hi_codex.run.data.record import ACTIVE, RunRecord
-from hi_codex.run.states import TABLE
+from hi_codex.run.states import MOVES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "miruns/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -12,10 +12,10 @@ PAGES = [ROOT / "README.md", ROOT / "miruns/README.md", *sorted(ROOT.glob("docs/
 
 def diagram():
     arrows = (
-        f"    {source} --> {destination}: {trigger}"
-        for trigger, (sources, destination) in TABLE.items()
+        f"    {source} --> {destination}: {event.__name__}"
+        for event, (sources, destination) in MOVES.items()
         for source in sources
-        if sources != ACTIVE
+        if sources != ACTIVE and source != destination
     )
     return "\n".join(["stateDiagram-v2", *arrows])
 
