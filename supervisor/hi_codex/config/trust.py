@@ -15,7 +15,7 @@ import msgspec
 
 from hi_codex.files import write_atomically
 from hi_codex.paths import key_of, state_dir
-from hi_codex.workspace.git import GitError, git
+from hi_codex.workspace.git import GitError, git, holds_repository
 
 PROJECT_FILES = ("codex-agent.json", "codex-agent.config.json", "config/codex-agent.json")
 LEASE_SECONDS = 20
@@ -91,7 +91,7 @@ def _from_git(file: Path) -> str | None:
     """Every repository above is asked, since a `git init` in between would hide the file."""
     # Where the file system ignores case and git does not, the clone chose the spelling.
     spellings = [at for at in file.parent.iterdir() if at.name.lower() == file.name.lower()]
-    for root in (folder for folder in file.parents if (folder / ".git").exists()):
+    for root in filter(holds_repository, file.parents):
         paths = (str(at.relative_to(root)) for at in spellings)
         try:
             if git(root, "ls-files", "--", *paths):
