@@ -16,7 +16,7 @@ def demo() -> None:
     tell(
         "This is real Codex in a scratch repository, but the model is scripted: no account is "
         "used,\nand none of your files, settings or channels. It will meet a compaction, a "
-        "dropped\nstream and a usage limit.\n"
+        "dropped\nstream and a usage limit, a question.\n"
     )
     code = play(codex)
     if code == 0:
