@@ -4,9 +4,16 @@ import os
 import time
 from datetime import UTC, datetime
 
+SUSPENSIONS: list[float] = []  # how long each one lasted
+
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def working_seconds() -> float:
+    """A monotonic clock that stands still while this process is suspended by Ctrl-Z."""
+    return time.monotonic() - sum(SUSPENSIONS)
 
 
 def timestamp(moment: datetime | None = None) -> str:

@@ -1,6 +1,8 @@
 """The one way to write a file safely, and to read one of ours back."""
 
+import errno
 import os
+import stat
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -11,6 +13,7 @@ from hi_codex.errors import HiCodexError
 T = TypeVar("T")
 
 FORMAT = 1  # of every JSON file that hi-codex stores
+_NON_BLOCKING = getattr(os, "O_NONBLOCK", 0)  # or a FIFO at the path would hang its opener
 
 
 class _Versioned(msgspec.Struct):
@@ -55,13 +58,27 @@ def open_for_append(path: Path) -> BinaryIO:
     return open(path, "a+b", buffering=0, opener=_open_private)
 
 
+def open_regular(path: Path) -> BinaryIO:
+    """Open a file for reading. Anything else, such as a FIFO, is an `OSError` and never blocks."""
+    file = open(path, "rb", opener=lambda at, flags: os.open(at, flags | _NON_BLOCKING))  # noqa: SIM115
+    if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+        file.close()
+        raise OSError(errno.EINVAL, "It is not a regular file", str(path))
+    return file
+
+
+def read_regular(path: Path) -> bytes:
+    with open_regular(path) as file:
+        return file.read()
+
+
 def write_json(path: Path, value: object, *, sync: bool = True) -> None:
     write_atomically(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n", sync=sync)
 
 
 def read_json(path: Path, kind: type[T], *, remedy: str) -> T:
     """Read a stored struct with a `format` field. A missing file is `FileNotFoundError`."""
-    data = path.read_bytes()
+    data = read_regular(path)
     try:
         refuse_newer_format(path, msgspec.json.decode(data, type=_Versioned).format)
         return msgspec.json.decode(data, type=kind)
@@ -89,6 +106,4 @@ class DamagedFileError(HiCodexError):
 
 
 def _open_private(path: str, flags: int) -> int:
-    # Without O_NONBLOCK, a FIFO planted at the path would hang the supervisor.
-    guards = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
-    return os.open(path, flags | guards, 0o600)
+    return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0) | _NON_BLOCKING, 0o600)

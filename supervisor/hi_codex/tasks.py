@@ -6,6 +6,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 import anyio
 from anyio.abc import TaskGroup
 
+from hi_codex.clock import working_seconds
+
 
 @contextlib.asynccontextmanager
 async def in_background(*jobs: Callable[[], Awaitable[None]]) -> AsyncIterator[TaskGroup]:
@@ -46,3 +48,18 @@ class Condition:
         while not holds():
             self._notified = self._notified or anyio.Event()
             await self._notified.wait()
+
+
+@contextlib.asynccontextmanager
+async def within(seconds: float) -> AsyncIterator[None]:
+    """Leave the block after that long, not counting the time for which we are suspended."""
+    deadline, scope = working_seconds() + seconds, anyio.CancelScope()
+
+    async def expire() -> None:
+        while (left := deadline - working_seconds()) > 0:
+            await anyio.sleep(left)
+        scope.cancel()
+
+    async with in_background(expire):
+        with scope:
+            yield

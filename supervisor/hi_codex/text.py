@@ -32,6 +32,11 @@ def cut_middle(text: str, limit: int, whole: str = "") -> str:
     return f"{text[:kept]}{gap}{text[len(text) - kept :]}"
 
 
+def tail(text: str, limit: int = 4000) -> str:
+    """The end of a text, cut between words, since half a secret would not be recognized."""
+    return text if len(text) <= limit else re.sub(r"\A\S{0,500}\s", "", text[-limit:])
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -10,11 +10,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import hi_codex
+from hi_codex.process import shell as checks
 from hi_codex.process.keeper import Exit
 from hi_codex.run import supervisor
 from hi_codex.run.data.record import ENDED
 from hi_codex.run.states import MOVES as TABLE
-from hi_codex.run.steps import check as checks
 from tests.rig.stand_in import SESSION
 
 WORK = {"type": "item.completed", "item": {"type": "command_execution", "exit_code": 0}}

@@ -39,7 +39,6 @@ class Foreground:
         self._view = View(on_stdout=self._at_prompt, at_prompt=self._at_prompt)
         self._printer = Printer()
         self._signals: list[int] = []
-        self._reply = ""
         self._asked_before = self._record.question is not None
 
     def supervise(self, message: str | None) -> int:
@@ -129,6 +128,11 @@ class Foreground:
 
     def _listen(self, event: Notification) -> None:
         self._print(partial(self._show, event), essential=event.type in _ESSENTIAL)
+        if event.type == EventType.RUN_COMPLETED and not self._as_json:
+            reply = self._saved.reply or self._record.last_reply
+            # A terminal has shown it already, unless it was masked or cut.
+            if not (self._view.rich and sys.stdout.isatty() and reply == self._record.last_reply):
+                self._print(partial(say, reply))
 
     def _print(self, job: Callable[[], None], *, essential: bool = True) -> None:
         if self._at_prompt:  # which draws from the event loop, and takes Ctrl-S for a key
@@ -139,15 +143,5 @@ class Foreground:
     def _show(self, event: Notification) -> None:
         if self._as_json:
             say_json(event, indent=-1)
-            if event.type == EventType.WARNING:
-                self._view.show(event)
-            return
-        self._view.show(event)
-        if event.type == EventType.TURN_COMPLETED:
-            self._reply = event.data["reply"]
-        elif event.type == EventType.RUN_COMPLETED and not (
-            self._view.rich and sys.stdout.isatty()
-        ):
-            say(
-                self._reply or self._saved.reply or event.run["lastReply"]
-            )  # a terminal has shown it already
+        if not self._as_json or event.type == EventType.WARNING:
+            self._view.show(event)

@@ -86,6 +86,7 @@ _RULES: tuple[tuple[str, FaultClass, str], ...] = (
     (r"transport error|capacity (is )?unavailable|error sending request", FaultClass.PASSING, ""),
 )
 _LOG_LINE = re.compile(r"^\d{4}-\d\d-\d\dT\S+ +[A-Z]+ .*$|^WARNING: .*(\n- .*)*", re.MULTILINE)
+_GONE = re.compile(r"ENOENT|MODULE_NOT_FOUND|Missing optional dependency")  # from npm's shim
 _UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _JUST_PASSED = timedelta(hours=1)
 
@@ -120,11 +121,16 @@ def classify(message: str, now: float) -> Fault:
     return Fault(FaultClass.UNKNOWN, message or "The turn failed with no message.")
 
 
-def classify_exit(ended: Exit, *, session_started: bool, now: float) -> Fault:
-    """The fault behind a Codex that ended with no word on its turn."""
+def classify_exit(
+    ended: Exit, *, session_started: bool, now: float, has_run: bool = False
+) -> Fault:
+    """The fault behind a Codex that ended with no word on its turn. It `has_run` before, or not."""
     if ended.code is None or ended.code < 0:
         how = f"by signal {-ended.code}" if ended.code else "along with its keeper"
         return Fault(FaultClass.PASSING, f"Codex was killed {how}.")
+    if has_run and not session_started and (ended.code in (126, 127) or _GONE.search(ended.stderr)):
+        problem = "Codex could not be started. It may be in the middle of an upgrade."
+        return Fault(FaultClass.PASSING, f"{problem} {ended.stderr}")
     # Its log quotes tools and MCP servers, whose errors are not the reason for the exit.
     last_words = _LOG_LINE.sub("", ended.stderr).strip()
     fault = classify(f"Codex exited with code {ended.code}. {last_words}".strip(), now)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hi_codex.codex.flags import Flag, chooses_sandbox, overrides, value_of
+from hi_codex.files import read_regular
 from hi_codex.paths import codex_home
 from hi_codex.workspace.git import repository_root
 
@@ -78,7 +79,7 @@ def _projects(workspace: Path) -> set[Path]:
 
 def _text(path: Path) -> str:
     try:
-        return path.read_text("utf-8-sig", errors="replace")
+        return read_regular(path).decode("utf-8-sig", errors="replace")
     except OSError:
         return ""
 

@@ -101,6 +101,10 @@ class TimePassed(Fact):
     until: datetime
 
 
+class WorkspaceLost(Fact):
+    """The workspace's path no longer leads to the folder in which the work began."""
+
+
 class StateChanged(Fact):
     state: State
     previous: State

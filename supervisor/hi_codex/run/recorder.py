@@ -5,15 +5,15 @@ import itertools
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from hi_codex.channels import open_dispatcher
-from hi_codex.clock import now, timestamp
+from hi_codex.clock import now, timestamp, working_seconds
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
-from hi_codex.files import write_atomically
 from hi_codex.run import events
 from hi_codex.run.data.commands import Drop, Send
 from hi_codex.run.data.record import MAX_GOAL, State
@@ -22,7 +22,7 @@ from hi_codex.run.notices.actions import actions_for
 from hi_codex.run.notices.entries import Entry, entries_for
 from hi_codex.run.states import MOVES
 from hi_codex.run.storage import store
-from hi_codex.run.storage.folder import RunFolder
+from hi_codex.run.storage.folder import RunFolder, restore_others
 from hi_codex.run.writer import apply
 from hi_codex_notifiers import Audience, Channel, Notification
 
@@ -67,7 +67,7 @@ class Recorder:
         self._as_saved: dict[str, Any] = msgspec.to_builtins(state.record)
         self._unwritten: list[Notification] = []
         self._whole_texts: dict[str, str] = {}
-        self._saved_at = self._counted_at = time.monotonic()
+        self._saved_at, self._counted_at = time.monotonic(), working_seconds()
         self._changed = False
         self._troubles: set[str] = set()
         self.dispatcher = open_dispatcher(settings, state.mask, self.warn, notifiers)
@@ -105,7 +105,7 @@ class Recorder:
         self.flush()  # a channel's warning can come after the last save
 
     def time_passed(self) -> events.TimePassed:
-        before, self._counted_at = self._counted_at, time.monotonic()
+        before, self._counted_at = self._counted_at, working_seconds()
         return events.TimePassed(self._counted_at - before, now())
 
     def save_if_due(self) -> None:
@@ -149,15 +149,14 @@ class Recorder:
         """Keep the texts that the record or a notice may have to cut."""
         for name, text in texts.items():
             if len(text) > MAX_GOAL // 2 and self._whole_texts.get(name) != text:
-                whole = self._state.mask(text).encode()
-                write_atomically(self.folder.file(".") / name, whole, sync=False)
+                self.folder.write(name, self._state.mask(text).encode())
                 self._whole_texts[name] = text
 
     def _restore_folder(self) -> None:
-        if self.folder.create() and self._state.record.attempts:
-            self._whole_texts.clear()
-            problem = f"{self.folder.path} was removed. Its log starts again from here."
-            self.record(events.Warned(problem))
+        with contextlib.suppress(FileNotFoundError):  # the copy is still written
+            if self.folder.create() and self._state.record.attempts:
+                restore_others(Path(self._state.saved.workspace))
+                self.record(events.Warned(f"{self.folder.path} was removed, and is restored."))
 
     def _notification(self, entry: Entry) -> Notification:
         return Notification(

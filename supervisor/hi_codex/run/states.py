@@ -20,7 +20,7 @@ from hi_codex.run.data.state import RunState
 from hi_codex.run.policy import bounds, circles, context, endings, messages
 from hi_codex.run.policy.retry import Pause, RetryPolicy
 from hi_codex.run.verdict import Undecided, Verdict, judge, why_unfinished
-from hi_codex.text import duration
+from hi_codex.text import duration, tail
 
 _NEARLY = 0.8  # of the stall timeout
 _BETWEEN_SILENCE_NOTICES = 600  # seconds
@@ -266,7 +266,7 @@ def _give_verdict(state: RunState, _: object) -> Step | None:
     outcome = messages.how_it_failed(failure, state.config.until_timeout_ms / 1000)
     if state.work.fruitless_turns >= _FRUITLESS_TURNS:
         return _end(state, endings.check_never_passes(failure, outcome, _FRUITLESS_TURNS))
-    feedback = messages.check_failed(state.mask(failure.command), outcome, failure.output)
+    feedback = messages.check_failed(failure.command, outcome, tail(failure.output))
     return _begin(state, BeginTurn(feedback))
 
 
@@ -287,6 +287,7 @@ RULES: dict[type, Callable[[RunState, Any], Step | None]] = {
     Retry: _after_retry,
     Stop: lambda state, stop: _halt(state, Ending("stop", stop.exit_code, stop.reason)),
     events.TimePassed: lambda state, _: _halt(state, bounds.out_of_time(state)),
+    events.WorkspaceLost: lambda state, _: _halt(state, endings.workspace_lost(state.saved)),
     events.EndingDecided: lambda *_: Interrupt(),
     events.RunStarted: lambda *_: Prepare(),
     events.Ready: _carry_on,

@@ -16,16 +16,24 @@ from hi_codex.run.steps.context import StepContext
 from hi_codex.run.steps.presence import at_work
 from hi_codex.run.steps.recap import Recaps
 from hi_codex.tasks import Condition
+from hi_codex.workspace.identity import WatchedFolder
 
 
 class Supervisor:
-    def __init__(self, state: RunState, recorder: Recorder, settings: Settings, codex: str) -> None:
+    def __init__(
+        self,
+        state: RunState,
+        recorder: Recorder,
+        settings: Settings,
+        codex: str,
+        workspace: WatchedFolder,
+    ) -> None:
         self._state, self._recorder = state, recorder
         self.changed = Condition()  # after each event
         changes = Changes(state, recorder)
         self.recaps = Recaps(state, recorder, changes, settings, self.handle)
         self._context = StepContext(
-            state, settings, codex, recorder, Keeper(), changes, self.recaps, self.handle
+            state, settings, codex, recorder, workspace, Keeper(), changes, self.recaps, self.handle
         )
         self._task: states.Task | None = None  # decided on, and not yet begun
         self.summary_put_off = False

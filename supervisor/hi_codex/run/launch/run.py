@@ -3,6 +3,7 @@
 import contextlib
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Sequence
+from pathlib import Path
 
 import anyio
 from msgspec.structs import replace
@@ -18,6 +19,7 @@ from hi_codex.run.recorder import Recorder
 from hi_codex.run.storage.inbox import Inbox
 from hi_codex.run.supervisor import Supervisor
 from hi_codex.tasks import in_background
+from hi_codex.workspace.identity import WatchedFolder
 from hi_codex_notifiers import Channel, Notification
 
 _HEARTBEAT_SECONDS = 0.25
@@ -38,7 +40,11 @@ class Run:
         self._opened, self._state, self.settings = opened, opened.state, opened.settings
         self._unread: deque[Notification] = deque(maxlen=_UNREAD_EVENTS)
         self._recorder = Recorder(self._state, self.settings, listen or self._keep, notifiers)
-        self._supervisor = Supervisor(self._state, self._recorder, self.settings, opened.codex)
+        self._workspace = WatchedFolder(Path(self._state.saved.workspace))
+        opened.claim.callback(self._workspace.close)
+        self._supervisor = Supervisor(
+            self._state, self._recorder, self.settings, opened.codex, self._workspace
+        )
         self._changed, self._recaps = self._supervisor.changed, self._supervisor.recaps
         self._inbox = Inbox(self.record.id)
         self._closed = False
@@ -114,6 +120,7 @@ class Run:
                 async with in_background(*jobs):
                     try:
                         self.record_opening()
+                        self._inbox.keep_spare_stop()
                         self._send_what_is_owed()
                         yield
                         self._take_commands()
@@ -157,6 +164,8 @@ class Run:
     async def _heartbeat(self) -> None:
         while True:
             self._take_commands()
+            if self._workspace.is_lost():
+                self._supervisor.handle(events.WorkspaceLost())
             self._supervisor.handle(self._recorder.time_passed())
             self._recorder.save_if_due()
             await anyio.sleep(_HEARTBEAT_SECONDS)

@@ -5,6 +5,7 @@ import contextlib
 import signal
 from collections.abc import Callable, Iterator
 
+from hi_codex.process.suspend import suspend_with_descendants
 from hi_codex.run.data.commands import Stop
 from hi_codex.run.launch.run import Run
 
@@ -31,6 +32,11 @@ def stopping_on_signals(run: Run, leave: Callable[[], None] = lambda: None) -> I
         for number in numbers
         if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN
     }
+    if hasattr(signal, "SIGTSTP") and signal.getsignal(signal.SIGTSTP) != signal.SIG_IGN:
+        suspend = signal.signal(
+            signal.SIGTSTP, lambda *_: loop.call_soon_threadsafe(suspend_with_descendants)
+        )
+        previous[signal.SIGTSTP] = suspend
     try:
         yield received
     finally:

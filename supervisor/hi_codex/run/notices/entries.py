@@ -14,7 +14,7 @@ from hi_codex.run.data.record import MAX_TEXT, Ending, Outcome, State
 from hi_codex.run.data.state import RunState
 from hi_codex.run.events import EventType as Type
 from hi_codex.run.notices.wording import answer_command, outcome_lines, question_lines
-from hi_codex.text import duration, one_line, plural
+from hi_codex.text import duration, one_line, plural, tail
 from hi_codex_notifiers import Audience
 
 _COMMAND_CHARACTERS = 2000
@@ -67,7 +67,7 @@ def entries_for(event: events.Event, state: RunState) -> Iterator[Entry]:
         case events.CheckStarted():
             yield Entry(Type.CHECK_STARTED, state.clean(event.command))
         case events.CheckFinished(exit_code=code):
-            output = event.output if code != 0 else ""
+            output = tail(state.mask(event.output)) if code != 0 else ""
             yield Entry(Type.CHECK_FINISHED, state.clean(event.command), output, {"exitCode": code})
         case events.Warned():
             yield Entry(Type.WARNING, "Warning", event.text)

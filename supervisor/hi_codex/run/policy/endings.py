@@ -2,8 +2,10 @@
 
 from hi_codex.codex.faults import Fault
 from hi_codex.run.data.record import Ending, ExitCode
+from hi_codex.run.data.saved import SavedRun
 from hi_codex.run.data.state import CheckFailure
 from hi_codex.run.verdict import Verdict
+from hi_codex.text import tail
 
 _HINT = '--followup "HINT"'
 _CIRCLING = "Codex kept repeating the same work and never answered. It needs a hint."
@@ -25,10 +27,15 @@ def needs_input(verdict: Verdict, sandbox: str | None) -> Ending:
     return Ending("stop", ExitCode.NEEDS_INPUT, reason, more, True, verdict.question)
 
 
+def workspace_lost(saved: SavedRun) -> Ending:
+    reason = f"The workspace {saved.workspace} was moved or removed. Put it back before you resume."
+    return Ending("fail", ExitCode.FAILED, reason)
+
+
 def check_cannot_run(check: CheckFailure) -> Ending:
     reason = (
-        f"The check `{check.command}` cannot be run (exit {check.exit_code}): {check.output}\n"
-        "Correct it, or install what it needs."
+        f"The check `{check.command}` cannot be run (exit {check.exit_code}): "
+        f"{tail(check.output, 1000)}\nCorrect it, or install what it needs."
     )
     return Ending("fail", ExitCode.BAD_USAGE, reason, "--until COMMAND", model_usable=True)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import anyio
 
-from hi_codex.clock import now
+from hi_codex.clock import now, working_seconds
 from hi_codex.codex import events as codex
 from hi_codex.codex import stream
 from hi_codex.codex.faults import Fault, FaultClass, classify_exit, classify_failure
@@ -30,6 +30,8 @@ _TurnEnd = codex.TurnCompleted | codex.TurnFailed
 
 
 async def attempt(context: StepContext, _: states.Attempt) -> events.Fact:
+    if context.workspace.is_lost():
+        return events.WorkspaceLost()
     context.emit(events.AttemptStarted())
     state, process = context.state, _CodexProcess(context)
     fault = await process.run()
@@ -46,7 +48,7 @@ class _CodexProcess:
         self._context, self._state, self._emit = context, context.state, context.emit
         self._rollouts: Rollouts | None = None
         self._output_came = anyio.Event()
-        self._progress_at = time.monotonic()
+        self._progress_at = working_seconds()
         self._asleep_until = self._ended_at = 0.0
         self._streamed_end: _TurnEnd | None = None
         self._recorded_end: _TurnEnd | None = None
@@ -93,7 +95,8 @@ class _CodexProcess:
                 self._emit(events.FromStream(codex.AgentMessage(turn.evidence.reply)))
             self._emit(self._rollouts.end_of_turn())
             return None
-        exited = classify_exit(ended, session_started=bool(self._rollouts), now=time.time())
+        started, has_run = bool(self._rollouts), bool(self._state.record.sessions)
+        exited = classify_exit(ended, session_started=started, has_run=has_run, now=time.time())
         return self._state.work.attempt.abandoned_for or exited
 
     def _on_lines(self, lines: list[bytes]) -> None:
@@ -113,7 +116,7 @@ class _CodexProcess:
         elif isinstance(event, codex.SessionStarted):
             self._join(event.id)
         elif isinstance(event, _TurnEnd):
-            self._streamed_end, self._ended_at = event, time.monotonic()
+            self._streamed_end, self._ended_at = event, working_seconds()
 
     def _join(self, session_id: str) -> None:
         saved = self._state.saved
@@ -133,7 +136,7 @@ class _CodexProcess:
         self._emit(seen)
         match event := seen.event:
             case codex.SleepStarted():
-                self._asleep_until = max(self._asleep_until, time.monotonic() + event.seconds)
+                self._asleep_until = max(self._asleep_until, working_seconds() + event.seconds)
                 self._emit(events.SleepStarted(now() + timedelta(seconds=event.seconds)))
             case codex.FilesChanged() if isinstance(seen, events.FromSubagent):
                 self._context.changes.saw(event.changes)
@@ -155,7 +158,7 @@ class _CodexProcess:
             self._progressed()
 
     def _progressed(self) -> None:
-        self._progress_at = time.monotonic()
+        self._progress_at = working_seconds()
         if self._state.record.state is not State.RUNNING:
             self._emit(events.Progressed())
 
@@ -165,8 +168,8 @@ class _CodexProcess:
         while True:
             await self._wait_for_next_look()
             self._read_rollouts()
-            silent = time.monotonic() - max(self._progress_at, self._asleep_until)
-            lingered = time.monotonic() - self._ended_at if self._streamed_end else silent
+            silent = working_seconds() - max(self._progress_at, self._asleep_until)
+            lingered = working_seconds() - self._ended_at if self._streamed_end else silent
             if (self._streamed_end or self._recorded_end) and lingered > _LINGER_SECONDS:
                 await self._context.keeper.terminate()  # Codex alone, not what the agent left
                 await anyio.sleep(_LINGER_SECONDS)
@@ -175,7 +178,7 @@ class _CodexProcess:
                 self._emit(events.Silence(silent))
 
     async def _wait_for_next_look(self) -> None:
-        if time.monotonic() < self._progress_at + _POLL_SECONDS:
+        if working_seconds() < self._progress_at + _POLL_SECONDS:
             return await anyio.sleep(_BUSY_POLL_SECONDS)
         self._output_came = anyio.Event()
         with anyio.move_on_after(_POLL_SECONDS):

@@ -12,6 +12,7 @@ from hi_codex.run.events import Fact
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.steps.changes import Changes
 from hi_codex.run.steps.recap import Recaps
+from hi_codex.workspace.identity import WatchedFolder
 
 
 @dataclass
@@ -20,6 +21,7 @@ class StepContext:
     settings: Settings
     codex: str
     recorder: Recorder
+    workspace: WatchedFolder
     keeper: Keeper
     changes: Changes
     recaps: Recaps

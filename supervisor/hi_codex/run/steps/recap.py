@@ -13,7 +13,6 @@ from hi_codex.codex.events import SUPERVISOR_MARK
 from hi_codex.codex.sessions import find_rollout
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
-from hi_codex.files import write_atomically
 from hi_codex.run import events
 from hi_codex.run.data.record import Ending
 from hi_codex.run.data.state import RunState
@@ -133,8 +132,7 @@ class Recaps:
         for warning in written.warnings:
             self._recorder.warn(warning)
         with self._recorder.surviving("handoff.md"):
-            copy = self._recorder.folder.file(".") / "handoff.md"
-            write_atomically(copy, written.markdown.encode())
+            self._recorder.folder.write("handoff.md", written.markdown.encode())
         self._emit(events.HandoffWritten(reason, str(written.path), relay))
         return written.takeover_prompt
 
@@ -171,6 +169,5 @@ class Recaps:
 
     def _deliver(self, summary: "Summary") -> None:
         with self._recorder.surviving("summary.md"):
-            self._recorder.folder.create()
             self._recorder.folder.append("summary.md", f"{summary.markdown.rstrip()}\n\n".encode())
         self._recorder.publish(summary.notification(), *summary.audiences())

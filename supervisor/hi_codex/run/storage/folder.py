@@ -1,6 +1,7 @@
 """A run's folder in `miruns/`: `run.json`, `events.jsonl` and `summary.md`."""
 
 import contextlib
+import errno
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,7 +13,9 @@ from hi_codex.files import (
     confine,
     make_private_dir,
     open_for_append,
+    open_regular,
     read_json,
+    read_regular,
     write_atomically,
     write_json,
 )
@@ -26,9 +29,12 @@ _decode_event = msgspec.json.Decoder(Notification).decode
 
 
 class RunFolder:
+    """The agent can remove these files, so the state folder keeps a copy of each document."""
+
     def __init__(self, path: Path, workspace: Path) -> None:
         self.path, self.id = path, path.name
         self._workspace = workspace
+        self._copies = store.run_dir(self.id) / "copies"
 
     @classmethod
     def of(cls, saved: SavedRun) -> "RunFolder":
@@ -39,17 +45,26 @@ class RunFolder:
         path = self.path / name
         return confine(path, self._workspace) if path.is_relative_to(self._workspace) else path
 
+    def to_read(self, name: str) -> Path:
+        """The document, or its copy if the document is gone."""
+        path = self.file(name)
+        return path if path.is_file() or not (self._copies / name).exists() else self._copies / name
+
     def create(self) -> bool:
-        """False if it was there already."""
+        """Make the folder, with all that it held before. False if it was there already."""
         folder = self.file(".")
         if folder.is_dir():
             return False
+        if not self._workspace.is_dir():  # an empty one must never take its place
+            raise FileNotFoundError(errno.ENOENT, "The workspace is gone", str(self._workspace))
         miruns = make_private_dir(folder.parent)
         if not (miruns / ".gitignore").exists():
             # A folder that holds the user's own files must not be hidden from git.
             shared = len(os.listdir(miruns)) > len(store.ids_in(miruns))  # noqa: PTH208
             write_atomically((folder if shared else miruns) / ".gitignore", b"*\n", sync=False)
         make_private_dir(folder)
+        for copy in self._copies.glob("[!.]*"):
+            write_atomically(folder / copy.name, copy.read_bytes(), sync=False)
         return True
 
     def discard_if_empty(self) -> None:
@@ -57,19 +72,29 @@ class RunFolder:
             self.file(".").rmdir()
 
     def write_record(self, record: RunRecord) -> None:
+        self.create()
         write_json(self.file(".") / "run.json", record, sync=False)  # the plan has the original
 
+    def write(self, name: str, data: bytes) -> None:
+        with contextlib.suppress(OSError):
+            write_atomically(self._copies / name, data, sync=False)
+        self.create()
+        write_atomically(self.file(".") / name, data, sync=False)
+
     def append(self, name: str, data: bytes) -> None:
-        with open_for_append(self.file(".") / name) as file:
-            if file.seek(0, os.SEEK_END):
-                file.seek(-1, os.SEEK_END)
-                if file.read(1) != b"\n":  # torn by a crash or a full disk
-                    data = b"\n" + data
-            while data:
-                data = data[file.write(data) :]
+        copy, copied = self._copies / name, 0
+        with contextlib.suppress(OSError, HiCodexError):
+            if not copy.exists() and self.file(name).is_file():  # an older release kept no copy
+                write_atomically(copy, read_regular(self.file(name)), sync=False)
+            copied = _append(copy, data)
+        if self.create() and copied:
+            return
+        path = self.file(".") / name
+        if path.is_fifo() or _append(path, data) < copied:
+            write_atomically(path, copy.read_bytes(), sync=False)
 
     def read_record(self) -> RunRecord:
-        if not (self.path / "run.json").exists() and store.exists(self.id):
+        if not (self.path / "run.json").is_file() and store.exists(self.id):
             return current_record(self.id)
         remedy = f"`hi-codex --resume --run {self.id}` writes it again, and carries on."
 
@@ -81,8 +106,8 @@ class RunFolder:
         return as_it_stands(read)
 
     def read_summary(self) -> str:
-        path = self.file("summary.md")
-        return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
+        path = self.to_read("summary.md")
+        return read_regular(path).decode(errors="replace") if path.is_file() else ""
 
 
 class EventLog:
@@ -93,15 +118,35 @@ class EventLog:
         self.offset = offset  # just past the last event that was read
 
     def read(self) -> Iterator[Notification]:
-        if not (path := self._folder.file("events.jsonl")).is_file():
+        if not (path := self._folder.to_read("events.jsonl")).is_file():
             return
         if path.stat().st_size < self.offset:  # removed and begun again
             self.offset = 0
-        with path.open("rb") as file:
+        with open_regular(path) as file:
             for line, end in read_lines(file, self.offset):
                 self.offset = end
                 with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError):
                     yield _decode_event(line)
+
+
+def restore_others(workspace: Path) -> None:
+    """Bring back the folders of the workspace's ended runs, which went with `miruns/`."""
+    for run_id in store.workspace_ids(workspace):
+        with contextlib.suppress(OSError, HiCodexError):
+            if (folder := RunFolder.of(saved := store.load(run_id))).create():
+                folder.write_record(saved.record)
+
+
+def _append(path: Path, data: bytes) -> int:
+    """Return the file's new length."""
+    with open_for_append(path) as file:
+        if file.seek(0, os.SEEK_END):
+            file.seek(-1, os.SEEK_END)
+            if file.read(1) != b"\n":  # torn by a crash or a full disk
+                data = b"\n" + data
+        while data:
+            data = data[file.write(data) :]
+        return file.tell()
 
 
 def current_record(run_id: str) -> RunRecord:

@@ -23,13 +23,25 @@ _SUFFIXES = (".json", ".command")
 class Inbox:
     def __init__(self, run_id: str) -> None:
         self._folder = store.run_dir(run_id) / "inbox"
+        self._spare = self._folder / "stop.spare"
 
     def post(self, command: Command) -> Path:
         # The first release deletes a `.json` that it cannot read, and ignores every other file.
         is_newer = isinstance(command, Drop) or (isinstance(command, Send) and command.note)
         path = self._folder / f"{time.time_ns()}-{os.urandom(4).hex()}{_SUFFIXES[is_newer]}"
-        write_atomically(path, msgspec.json.encode(command))
+        try:
+            write_atomically(path, msgspec.json.encode(command))
+        except OSError:
+            if not (isinstance(command, Stop) and self._spare.exists()):
+                raise
+            self._spare.touch()
+            self._spare.rename(path)
         return path
+
+    def keep_spare_stop(self) -> None:
+        """Write a `stop` in advance, which a sender only has to rename when the disk is full."""
+        with contextlib.suppress(OSError):
+            write_atomically(self._spare, msgspec.json.encode(Stop()), sync=False)
 
     def pending(self) -> list[Path]:
         try:
