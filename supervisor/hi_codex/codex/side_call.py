@@ -39,13 +39,23 @@ _FEATURES_OFF = (
     *("shell_tool", "shell_snapshot", "js_repl", "code_mode", "hooks", "plugins", "apps"),
     *("multi_agent", "multi_agent_v2", "browser_use", "computer_use", "image_generation"),
     *("view_image", "goals", "memories", "tool_suggest", "unbounded_connection_retries"),
+    "sleep_tool",
 )
+# A model's catalog entry turns subagents on whatever the features say, and only this setting
+# overrules it. A Codex from before the setting takes it for an agent's role and refuses to start.
+_NO_SUBAGENTS = Flag("--config", "agents.enabled=false")
+_NO_SUBAGENTS_REFUSED = "expected struct AgentRoleToml"
+_JSON_TYPES = {str: "string", int: "integer", bool: "boolean", type(None): "null"}
 _FENCED = re.compile(r"\s*```(?:json)?(.*)```\s*", re.DOTALL)
 _LINGER_SECONDS = 2
 
 
 class SideCallError(HiCodexError):
     """The model gave no usable answer. The message says why, and is not masked yet."""
+
+
+class _OlderCodexError(SideCallError):
+    """Codex does not know the setting that turns subagents off."""
 
 
 class SideCall:
@@ -71,7 +81,10 @@ class SideCall:
                     *self._flags,
                     Flag("--output-schema", str(schema)),
                 ]
-                reply = await self._reply(exec_command(self._codex, flags), empty, prompt)
+                try:
+                    reply = await self._reply([_NO_SUBAGENTS, *flags], empty, prompt)
+                except _OlderCodexError:
+                    reply = await self._reply(flags, empty, prompt)
         except OSError as error:
             raise SideCallError(f"Codex could not be started ({error})") from None
         # A provider that ignores the schema tends to put the JSON in a code block.
@@ -81,7 +94,8 @@ class SideCall:
         except (msgspec.DecodeError, RecursionError) as error:
             raise SideCallError(f"the model's answer did not fit its schema ({error})") from None
 
-    async def _reply(self, command: list[str], directory: Path, prompt: str) -> str:
+    async def _reply(self, flags: Sequence[Flag], directory: Path, prompt: str) -> str:
+        command = exec_command(self._codex, flags)
         reply, stderr = "", ""
         ending: events.TurnCompleted | events.TurnFailed | None = None
         patience = anyio.move_on_after(self._timeout)
@@ -112,7 +126,8 @@ class SideCall:
             raise SideCallError(
                 f"no answer came within {duration(self._timeout)} (summary.timeoutMs)"
             )
-        raise SideCallError(" ".join(stderr.splitlines()[-3:]) or "Codex ended without an answer")
+        failure = _OlderCodexError if _NO_SUBAGENTS_REFUSED in stderr else SideCallError
+        raise failure(" ".join(stderr.splitlines()[-3:]) or "Codex ended without an answer")
 
 
 def side_call_for(
@@ -136,15 +151,29 @@ def side_call_for(
 
 
 def strict_schema(answer: type[msgspec.Struct]) -> dict[str, Any]:
-    """As the Responses API wants it: an object, with every key required and no others."""
+    """The struct's JSON Schema, within the subset that OpenAI's strict mode accepts."""
     [root], definitions = msgspec.json.schema_components([answer])
-    for definition in definitions.values():
-        if (properties := definition.get("properties")) is not None:
-            definition.update(required=list(properties), additionalProperties=False)
-            for described in properties.values():
-                described.pop("default", None)
+    definitions = {name: _strict(definition) for name, definition in definitions.items()}
     schema: dict[str, Any] = definitions.pop(root["$ref"].rpartition("/")[2])
     return schema | {"$defs": definitions} if definitions else schema
+
+
+def _strict(schema: dict[str, Any]) -> dict[str, Any]:
+    """Every key is required and no other allowed, an enum has a type, and a `$ref` stands alone."""
+    node = {keyword: value for keyword, value in schema.items() if keyword != "default"}
+    if "properties" in node:
+        properties = {name: _strict(part) for name, part in node["properties"].items()}
+        node.update(properties=properties, required=list(properties), additionalProperties=False)
+    if node.get("items"):
+        node["items"] = _strict(node["items"])
+    if "anyOf" in node:
+        node["anyOf"] = [_strict(choice) for choice in node["anyOf"]]
+    if "enum" in node:
+        kinds = sorted({_JSON_TYPES[type(value)] for value in node["enum"]})
+        node["type"] = kinds[0] if len(kinds) == 1 else kinds
+    if "$ref" in node and len(node) > 1:
+        node["anyOf"] = [{"$ref": node.pop("$ref")}]
+    return node
 
 
 def _names_provider(flag: Flag) -> bool:
