@@ -14,12 +14,13 @@ import anyio.to_thread
 from hi_codex_notifiers.backoff import backoff
 from hi_codex_notifiers.channel import (
     AbsentError,
+    Audience,
     Channel,
     DeliveryError,
     UnreachableError,
     attempt,
 )
-from hi_codex_notifiers.notification import Notification
+from hi_codex_notifiers.notification import Notification, stale_ids
 from hi_codex_notifiers.outbox import Entry, Outbox, Result
 
 FIRST_BACKOFF_SECONDS = 0.25
@@ -37,6 +38,7 @@ class ChannelQueue:
         self._destination = _digest(channel)
         self._queue: deque[Entry] = deque()
         self._passed_over: list[Entry] = []
+        self._behind = False  # a backlog or a failure has made the queue late
         self._adopted = self._destination is None
         self._adopting = threading.Lock()
         self._posted = anyio.Event()
@@ -74,9 +76,12 @@ class ChannelQueue:
         failures = failures_at_exit = 0
         while self._queue or not self._leaving.is_set():
             if not self._queue:
+                self._behind = bool(self._passed_over)
                 self._posted = anyio.Event()
                 await self._posted.wait()
                 continue
+            if self._behind and self.channel.audience == Audience.PEOPLE:
+                await self._drop_stale()
             leaving = self._leaving.is_set()
             error = await self._send(self._queue[0])
             if error is None or await self._pass_over(error):
@@ -105,13 +110,23 @@ class ChannelQueue:
         with self._adopting:
             if self._destination and not self._adopted:
                 self._queue.extend(self._outbox.adopt(self._destination))
+                self._behind = bool(self._queue)
             self._adopted = True
+
+    async def _drop_stale(self) -> None:
+        waiting = [*self._passed_over, *self._queue]
+        stale = stale_ids([entry.notification for entry in waiting])
+        self._queue = deque(one for one in self._queue if one.notification.id not in stale)
+        self._passed_over = [one for one in self._passed_over if one.notification.id not in stale]
+        for entry in waiting:
+            if entry.notification.id in stale:
+                await self._record(entry, "replaced")
 
     async def _send(self, entry: Entry) -> DeliveryError | None:
         """The error, if the entry is still in the queue."""
         error = await attempt(self.channel, entry.notification)
         if error and error.retryable:
-            self._last_error = str(error)
+            self._last_error, self._behind = str(error), True
             await self._record(entry, "retried")
             return error
         if entry in self._queue:

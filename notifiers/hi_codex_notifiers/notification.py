@@ -1,9 +1,12 @@
 """The payload that every channel is given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
+
+# These tell of a state that the run will leave, so its next notice makes them stale.
+PASSING_TYPES = frozenset({"run.waiting", "run.retrying", "run.limited"})
 
 
 class Action(msgspec.Struct):
@@ -40,6 +43,16 @@ def masked(notification: Notification, mask: Callable[[str], str]) -> Notificati
 
     fields = msgspec.to_builtins(notification, str_keys=True, enc_hook=str)
     return msgspec.convert({name: clean(value) for name, value in fields.items()}, Notification)
+
+
+def stale_ids(notifications: Sequence[Notification]) -> set[str]:
+    """The passing notices that are followed by another of the same run."""
+    newest = {str(one.run.get("id")): one.id for one in notifications}
+    return {
+        one.id
+        for one in notifications
+        if one.type in PASSING_TYPES and "id" in one.run and one.id != newest[str(one.run["id"])]
+    }
 
 
 def shortened(text: str, limit: int) -> str:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from sqlite3 import Connection
 
 T = TypeVar("T")
-Result = Literal["delivered", "retried", "failed", "expired"]
+Result = Literal["delivered", "retried", "failed", "expired", "replaced"]
 
 FORMAT = 1
 MAX_AGE_SECONDS = 7 * 86400

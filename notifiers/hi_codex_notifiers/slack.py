@@ -1,7 +1,7 @@
 """A Slack incoming webhook."""
 
 from hi_codex_notifiers.channel import Audience, off_loop
-from hi_codex_notifiers.http import post_json
+from hi_codex_notifiers.http import BodyRefusedError, check_environment, post_json
 from hi_codex_notifiers.notification import Notification
 
 
@@ -10,12 +10,17 @@ class Slack:
     audience = Audience.PEOPLE
 
     def __init__(self, url: str) -> None:
+        check_environment(self.name, url)
         self.destination = url
 
     async def send(self, notification: Notification) -> None:
         await off_loop(lambda: self._post(notification))
 
     def _post(self, notification: Notification) -> None:
-        from hi_codex_notifiers.block_kit import message_for
+        from hi_codex_notifiers.block_kit import message_for, without_blocks
 
-        post_json(self.destination, message_for(notification))
+        message = message_for(notification)
+        try:
+            post_json(self.destination, message)
+        except BodyRefusedError:
+            post_json(self.destination, without_blocks(message))

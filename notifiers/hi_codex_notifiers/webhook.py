@@ -7,7 +7,7 @@ import time
 import msgspec
 
 from hi_codex_notifiers.channel import Audience, SetupError, off_loop
-from hi_codex_notifiers.http import post_json
+from hi_codex_notifiers.http import check_environment, post_json
 from hi_codex_notifiers.notification import Notification
 
 
@@ -16,6 +16,7 @@ class Webhook:
     audience = Audience.PROGRAMS
 
     def __init__(self, url: str, secret: str | None = None) -> None:
+        check_environment(self.name, url)
         self.destination = url
         self._key = _signing_key(secret) if secret else None
 

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any
+from urllib.request import getproxies
 
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackClientError
@@ -25,6 +26,7 @@ from hi_codex.control.steering import Refusal
 from hi_codex.control.wire import as_json, form_of, json_in
 from hi_codex.errors import HiCodexError
 from hi_codex.recap.redaction import Mask
+from hi_codex_notifiers.proxy import is_exempt
 
 _log = logging.getLogger(__name__)
 
@@ -52,6 +54,8 @@ class SlackApp:
                 web_client=web,
                 concurrency=1,
             )
+            if is_exempt(config.api_url, getproxies()):  # the SDK's socket ignores NO_PROXY
+                self._socket.proxy = None
             self._socket.socket_mode_request_listeners.append(self._on_envelope)
             self._retry = RetryTimer("connect to Slack")
             self.jobs.append(self._stay_connected)

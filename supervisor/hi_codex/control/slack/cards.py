@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import PurePath
-from typing import Any
 
 import msgspec
 
@@ -15,14 +14,12 @@ from hi_codex.run.actions import Verb
 from hi_codex.run.states import ENDED, RETRYABLE, State
 from hi_codex.text import duration, plural
 from hi_codex_notifiers import Notification
-from hi_codex_notifiers.block_kit import Block, message_for
+from hi_codex_notifiers.block_kit import Block, Message, message_for
 from hi_codex_notifiers.markdown import escape
 from hi_codex_notifiers.notification import masked
 
 # Tells our buttons from a webhook's links, whose clicks also reach the app.
 BUTTON_PREFIX = "hi-codex:"
-
-Message = dict[str, Any]
 
 
 def card(row: Row, mask: Mask, base_url: str, *, steerable: bool) -> Message:
@@ -32,34 +29,28 @@ def card(row: Row, mask: Mask, base_url: str, *, steerable: bool) -> Message:
         lines.append(f"Again at {local_time(row.resume_at.timestamp())}.")
     style = style_of(row.state, row.outcome)
     title = f"{style.emoji} {style.label}: {row.goal}"
-    message = _message(Notification(row.id, "", "", title, "\n".join(lines), {}), mask)
+    notification = Notification(row.id, "", "", title, "\n".join(lines), {})
     facts = [PurePath(row.cwd).name, plural(row.turns, "turn")]
     if row.state in ENDED:
         facts += [f"{plural(row.files_changed, 'file')} changed", duration(row.active_seconds)]
         facts.append(f"{compact(row.tokens)} tokens")
     footer = f"{escape(mask(' · '.join(facts)))} · <{base_url}/runs/{row.id}|{row.id}>"
+    blocks: list[Block] = []
     if steerable and row.actions:
         buttons = [_button(verb, row) for verb in row.actions]
-        message["blocks"].append({"type": "actions", "elements": buttons})
+        blocks.append({"type": "actions", "elements": buttons})
         footer += " · Reply in the thread to send Codex a message."
-    message["blocks"].append(_context(footer))
-    return message
+    return message_for(masked(notification, mask), [*blocks, _context(footer)])
 
 
 def reply(event: Notification, mask: Mask, mentions: Sequence[str]) -> Message:
     """Slack tells nobody of an edit or of a reply in a thread, unless it names them."""
     if event.type.startswith("run."):  # the card above already has the goal
         event = msgspec.structs.replace(event, title=event.title.partition(": ")[0])
-    message = _message(msgspec.structs.replace(event, actions=[], data={}), mask)
-    if names := " ".join(f"<@{escape(user)}>" for user in mentions):
-        message["blocks"].append({"type": "section", "text": {"type": "mrkdwn", "text": names}})
-    return message
-
-
-def _message(notification: Notification, mask: Mask) -> Message:
-    message = message_for(masked(notification, mask))
-    message["blocks"] = [block for block in message["blocks"] if block["type"] != "context"]
-    return message
+    event = msgspec.structs.replace(event, data={})
+    names = " ".join(f"<@{escape(user)}>" for user in mentions)
+    footer = [{"type": "section", "text": {"type": "mrkdwn", "text": names}}] if names else []
+    return message_for(masked(event, mask), footer)
 
 
 def _context(mrkdwn: str) -> Block:

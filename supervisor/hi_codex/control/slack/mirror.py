@@ -4,12 +4,15 @@ import contextlib
 import hashlib
 import logging
 import time
+from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import msgspec
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.web import SlackResponse
 
 from hi_codex.clock import now, timestamp
 from hi_codex.config.remote import Slack
@@ -23,14 +26,16 @@ from hi_codex.recap.redaction import Mask
 from hi_codex.run import store
 from hi_codex.run.folder import EventLog
 from hi_codex_notifiers import Notification
+from hi_codex_notifiers.block_kit import Message, without_blocks
+from hi_codex_notifiers.notification import PASSING_TYPES
 
-_RECURRING = {"run.waiting", "run.retrying", "run.limited"}
 _WITH_MENTION = {"run.waiting", "run.completed", "run.failed"}
-_TOLD = {*_RECURRING, *_WITH_MENTION, "run.stopped", "run.compacted"}
+_TOLD = {*PASSING_TYPES, *_WITH_MENTION, "run.stopped", "run.compacted"}
 _TOLD |= {"handoff.written", "summary.ready"}
 _BETWEEN_RECURRING_SECONDS = 600
 _LOG_LAG = timedelta(seconds=10)  # a run's last events may follow its record's last change
-_UNSENDABLE = {"invalid_blocks", "msg_too_long", "msg_blocks_too_long"}
+_LATE = timedelta(minutes=1)
+_UNSENDABLE = {"invalid_blocks", "invalid_blocks_format", "msg_too_long", "msg_blocks_too_long"}
 _GONE = {"message_not_found", "cant_update_message", "edit_window_closed", "is_archived"}
 
 _log = logging.getLogger(__name__)
@@ -111,18 +116,20 @@ class Mirror:
             thread.card = digest
         else:
             offset = thread.offset if thread else self._offset_at_start(row.id)
-            posted = self._web.chat_postMessage(channel=self._config.channel or "", **card)
+            posted = _send(
+                partial(self._web.chat_postMessage, channel=self._config.channel or ""), card
+            )
             channel, ts = str(posted["channel"]), str(posted["ts"])
             thread = Thread(channel=channel, ts=ts, card=digest, offset=offset)
         self._save(row.id, thread)
         return thread
 
-    def _update(self, thread: Thread, card: cards.Message) -> bool:
+    def _update(self, thread: Thread, card: Message) -> bool:
         """False if the message is out of reach, and a new one must take its place."""
+        update = partial(self._web.chat_update, channel=thread.channel, ts=thread.ts)
         try:
-            self._web.chat_update(
-                channel=thread.channel, ts=thread.ts, text=card["text"], blocks=card["blocks"]
-            )
+            # Slack keeps a message's old blocks unless it is given an empty list.
+            _send(partial(update, blocks=[]), {"text": card["text"], "blocks": card["blocks"]})
         except SlackApiError as error:
             if code_of(error) not in {*_GONE, "channel_not_found"}:
                 raise
@@ -142,31 +149,47 @@ class Mirror:
 
     def _tell_events(self, run_id: str, thread: Thread) -> None:
         log = EventLog(folder_of(run_id), thread.offset)
-        for event in log.read():
+        news = [(event, log.offset) for event in log.read() if _is_news(event)]
+        late = (now() - _LATE).isoformat()
+        for event, offset in news:
+            is_stale = event.type in PASSING_TYPES and event.time < late and event != news[-1][0]
             due = thread.told_at.get(event.type, 0) + _BETWEEN_RECURRING_SECONDS
-            is_news = event.type in _TOLD and not event.data.get("routine")
-            if told := is_news and time.time() > due:
+            if not is_stale and time.time() > due:
                 self._reply(thread, event)
-            thread.offset = log.offset
-            if told:
+                thread.offset = offset
                 self._save(run_id, thread)
+        thread.offset = log.offset
 
     def _reply(self, thread: Thread, event: Notification) -> None:
         mentions = self._config.allowed_users if event.type in _WITH_MENTION else ()
         message = cards.reply(event, self._mask, mentions)
+        post = partial(self._web.chat_postMessage, channel=thread.channel, thread_ts=thread.ts)
         try:
-            self._web.chat_postMessage(channel=thread.channel, thread_ts=thread.ts, **message)
+            _send(post, message)
         except SlackApiError as error:
             if code_of(error) not in _UNSENDABLE | _GONE:
                 raise
             _log.warning("Slack refused a %s message (%s).", event.type, code_of(error))
-        if event.type in _RECURRING:
+        if event.type in PASSING_TYPES:
             thread.told_at[event.type] = time.time()
 
     def _save(self, run_id: str, thread: Thread) -> None:
         self._threads[run_id] = thread
         if store.has_plan(run_id):  # or the folder of a pruned run would come back
             write_json(_thread_file(run_id), thread, sync=False)
+
+
+def _is_news(event: Notification) -> bool:
+    return event.type in _TOLD and not event.data.get("routine")
+
+
+def _send(method: Callable[..., SlackResponse], message: Message) -> SlackResponse:
+    try:
+        return method(**message)
+    except SlackApiError as error:
+        if code_of(error) not in _UNSENDABLE:
+            raise
+    return method(**without_blocks(message))
 
 
 def read_thread(path: Path) -> Thread:
