@@ -5,7 +5,7 @@ python -m benchmarks [NAME ...]
 
 import argparse
 
-from benchmarks import peers, scale, supervision
+from benchmarks import masking, peers, scale, supervision
 
 BENCHMARKS = {
     "launch": supervision.launch,
@@ -14,6 +14,7 @@ BENCHMARKS = {
     "flood": supervision.flood,
     "rest": supervision.at_rest,
     "facts": scale.facts,
+    "masking": masking.masking,
     "hooks": scale.hooks,
     "records": scale.records,
     "dashboard": scale.dashboard,

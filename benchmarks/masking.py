@@ -1,0 +1,72 @@
+"""Masking: its speed on a rollout, its growth on hostile text, and its error rates.
+
+python -m benchmarks.masking      # the error rates
+"""
+
+import json
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from benchmarks.rollouts import write_rollout
+from benchmarks.timing import Row, medians
+from hi_codex.recap.redaction import Masker
+from tests.recap.masking_tables import read_table
+
+_SMALL = 50_000
+_GROWTH = 8
+# Each starts a pattern again and again, and never lets it finish.
+_HOSTILE = (
+    *("token=", "token=a", "pw=", "pw:a(", 'password="', "password='", 'secret=\\"', "key", "key "),
+    *("password: a.", "token\n ", "pass>", "a_key=1", "--a-", "--token ", "sk-", "eyJ", "AAAA\n"),
+    *("://a:", "://a:@", "://a:b@c", "://a@b:", "://aaaaaaaa", "mysql ", "mysql -p'", "mongosh "),
+    *("redis-cli", "docker login ", "bearer ", "authorization:", "cookie: sid", " -u a", " ", "\\"),
+    *("machine a ", "identified by '", "-----BEGIN PRIVATE " + "KEY-----"),
+)
+_HINTS = "curl bearer authorization private key sig :// login \n"
+
+
+def masking() -> Iterator[Row]:
+    mask = Masker()
+    with tempfile.TemporaryDirectory() as folder:
+        write_rollout(rollout := Path(folder, "rollout.jsonl"), 16 * 2**20)
+        lines = rollout.read_text().splitlines()
+    times = medians(partial(_seconds, mask, lines), partial(_seconds, json.loads, lines), rounds=3)
+    yield Row("masking 16 MB of a rollout, beside a `json.loads` loop", times[0], times[1], None)
+
+    rows = [_growth(mask, unit) for unit in _HOSTILE]
+    yield max(rows, key=lambda row: row.ours / row.beside)
+    yield max(rows, key=lambda row: row.ours)
+
+
+def _growth(mask: Masker, unit: str) -> Row:
+    """The same number of characters, as one text and as several. Linear time gives a ratio of 1."""
+    small, large = (_HINTS + unit * (size // len(unit)) for size in (_SMALL, _SMALL * _GROWTH))
+    whole, parts = partial(_seconds, mask, [large]), partial(_seconds, mask, [small] * _GROWTH)
+    what = f"masking 400 KB of {unit!r} repeated, beside the same in {_GROWTH} texts"
+    return Row(what, min(whole(), whole()), min(parts(), parts()), 1.5)
+
+
+def _seconds(work: Callable[[str], object], texts: list[str]) -> float:
+    began = time.process_time()
+    for text in texts:
+        work(text)
+    return time.process_time() - began
+
+
+def print_error_rates() -> None:
+    mask = Masker()
+    print("| lines | a secret got through | ordinary text was changed |\n|---|---|---|")
+    for label, prefix in (("development", ""), ("held out", "held-out-")):
+        leaks = [line.leaks_in(mask(line.text)) for line in read_table(f"{prefix}secrets")]
+        changes = [mask(line.text) != line.text for line in read_table(f"{prefix}ordinary")]
+        rates = (
+            f"{sum(row)} of {len(row)} ({sum(row) / len(row):.1%})" for row in (leaks, changes)
+        )
+        print(f"| {label} | {' | '.join(rates)} |")
+
+
+if __name__ == "__main__":
+    print_error_rates()

@@ -1,0 +1,175 @@
+"""Finding the secrets that are given to a name: in a file, in code, in a flag or in a query.
+
+The text may be a line of JSON, whose quotes and line ends are escaped, and which must stay valid.
+"""
+
+import re
+import string
+from collections.abc import Iterator
+from enum import Enum, auto
+
+from hi_codex.recap.secret_names import STEMS, Kind, kind_of
+from hi_codex.recap.secret_values import (
+    is_code,
+    is_placeholder,
+    looks_generated,
+    mixes_letters_and_digits,
+)
+
+Span = tuple[int, int]
+
+
+class _Syntax(Enum):
+    """How the value is given. It decides whether a bare word is the secret or is code."""
+
+    VARIABLE = auto()  # NAME=value
+    OPTION = auto()  # name=value, --name value, <name>value
+    MAPPING = auto()  # name: value
+    STATEMENT = auto()  # name = value
+    ARGUMENT = auto()  # define("NAME", "value")
+    PROSE = auto()  # name value
+
+
+_JUDGED = 128  # characters of a value, which bounds the work for each name and keeps it linear
+_LONGEST_PREFIX = 48
+_NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
+_QUOTE = r"""\\{0,3}+["']"""
+_AFTER_STEM = (
+    rf"[\w-]{{0,40}}+(?P<separator>"
+    rf"(?:{_QUOTE})?,?(?:\s|\\n){{1,40}}+(?:{_QUOTE})?value(?:{_QUOTE})?[:=] ?"  # name, then value
+    rf"|: ?&?(?:str|string) = "
+    rf"|(?:{_QUOTE})?\]?[ \t]{{0,24}}+(?:[:?]=|=>|=(?![=~])|:(?!:))[ \t]{{0,24}}+"
+    rf"|{_QUOTE}, ?(?={_QUOTE})|>(?=[^<\s]{{4,128}}+</)| (?=[^\s]{{6}}))"
+)
+_QUOTED = r"""[bru]?(?:"((?:[^"\\\n]|\\.)*+)"|'([^"'\\\n]*+)'|(?:\\{1,3}+")([^"\\\n]*+)\\{1,3}+")"""
+_END_OF_BARE = r"""[^!-~]|["'`\\]|[;,&][A-Za-z_]{3,24}=|&&|</"""
+_END_IN_QUERY = r"[^\w%+/=.~:-]"
+_CLOSING = ",;:.)]}"
+_LINE_END = r"""[ \t]*+(?:[\r\n#]|\\[rn]|$)"""
+_SECRET_WORD = r"(?i)pass|pwd|secret|token|key"
+_NO_SECRETS = (
+    r"(?i)(?:none|null|nil|true|false|yes|undefined|empty|unset|missing|required|optional|invalid"
+    r"|incorrect|expired|hidden|enabled|disabled|default|string|bytes|text|number|boolean|unknown"
+    r"|object|value|include|omit|same-origin|inherit|bearer|basic|changed|failed|prompt)$"
+)
+
+
+def assigned_secrets(text: str, lowered: str) -> Iterator[Span]:
+    """`lowered` is `text` in lower case, where a search for a plain stem is many times faster."""
+    for stem in STEMS:
+        if stem not in lowered:
+            continue
+        search, position = re.compile(stem + _AFTER_STEM, re.ASCII).search, 0
+        while found := search(lowered, position):
+            position = found.start("separator")
+            if span := _secret_after(text, found):
+                yield span
+                position = span[1]
+
+
+def _secret_after(text: str, found: re.Match[str]) -> Span | None:
+    window = max(found.start() - _LONGEST_PREFIX, 0)
+    lead = text[window : found.start()].rstrip(_NAME_CHARACTERS)
+    start = window + len(lead) + lead.endswith("\\")  # the `n` of `\n` is no part of the name
+    name = text[start : found.start("separator")]
+    in_query = lead.endswith(("?", "&"))
+    if not (kind := Kind.KEY if in_query and name == "key" else kind_of(name)):
+        return None
+    if not (syntax := _syntax_of(lead, name, found["separator"])):
+        return None
+    if quoted := re.compile(_QUOTED).match(text, found.end()):
+        span = quoted.span(quoted.lastindex or 0)
+        value = text[span[0] : span[1]][:_JUDGED]
+        return span if _is_quoted_secret(value, name, kind, syntax) else None
+    if syntax is _Syntax.ARGUMENT:
+        return None
+    # A value that was cut short has lost its closing quote.
+    opening = re.compile(rf"{_QUOTE}(?=\w)").match(text, found.end())
+    start, ending = (opening or found).end(), _END_IN_QUERY if in_query else _END_OF_BARE
+    judged = _up_to(ending, text, start, start + _JUDGED)
+    end = start + len(judged)
+    ends_line = re.match(_LINE_END, text[end : end + _JUDGED]) is not None
+    if not _is_bare_secret(judged, name, kind, syntax, ends_line=ends_line):
+        return None
+    return start, start + len(_up_to(ending, text, start, len(text)).rstrip(_CLOSING))
+
+
+def _up_to(ending: str, text: str, start: int, limit: int) -> str:
+    found = re.compile(ending, re.ASCII).search(text, start, limit)
+    return text[start : found.start() if found else limit]
+
+
+def _syntax_of(lead: str, name: str, separator: str) -> _Syntax | None:
+    if separator == "=" or "value" in separator:
+        return _Syntax.VARIABLE if name.isupper() else _Syntax.OPTION
+    if separator == ">":
+        return _Syntax.OPTION if lead.endswith(("<", ".", ":")) else None
+    if separator == " ":
+        if lead.endswith("ENV "):
+            return _Syntax.VARIABLE
+        is_option = name.startswith("--") or name == "requirepass"
+        return _Syntax.OPTION if is_option else _Syntax.PROSE
+    if "," in separator:
+        return _Syntax.ARGUMENT if name.isupper() and lead.rstrip("\\\"'").endswith("(") else None
+    if "=" in separator:
+        return _Syntax.STATEMENT
+    is_path = lead.endswith("/")  # as in `/etc/passwd: denied`
+    return None if is_path or name == "PASS" else _Syntax.MAPPING  # `PASS:` is a test's result
+
+
+def _is_quoted_secret(value: str, name: str, kind: Kind, syntax: _Syntax) -> bool:
+    if len(value) < 4 or is_placeholder(value) or re.match(_NO_SECRETS, value):
+        return False
+    # In `input("Password: ")` the quote closes a string, and what follows it is code.
+    if re.match(r"[\s,]|[)\]}+.;:%]", value) and (" " in value or not looks_generated(value)):
+        return False
+    if kind is Kind.KEY or (syntax is _Syntax.PROSE and name != "PASSWORD"):
+        return _is_key(value)
+    if kind is Kind.TOKEN and syntax is not _Syntax.VARIABLE:
+        return _is_token(value)
+    return not _is_label(value, name)
+
+
+def _is_bare_secret(run: str, name: str, kind: Kind, syntax: _Syntax, *, ends_line: bool) -> bool:
+    value = run.rstrip(_CLOSING)
+    if len(value) < 4 or is_placeholder(run) or is_placeholder(value) or is_code(value):
+        return False
+    if kind is Kind.KEY or syntax is _Syntax.PROSE:
+        return _is_key(value)
+    if re.match(_NO_SECRETS, value) or _is_label(value, name):
+        return False
+    is_argument = run.endswith((",", ")", "):"))
+    if syntax is _Syntax.VARIABLE and not is_argument:
+        return len(value) >= 6 or not value.isdigit()
+    if re.fullmatch(r"[A-Za-z_]+\d?", value) and re.search(_SECRET_WORD, value):
+        # Such as `new_password2`: a variable, unless it is one word in a setting.
+        is_word = value.isalpha() and value.islower()
+        if not (is_word and syntax is not _Syntax.STATEMENT):
+            return looks_generated(value)
+    if kind is not Kind.PASSWORD:
+        is_setting = syntax is _Syntax.MAPPING and name.isupper() and ends_line and run == value
+        return _is_token(value) or (is_setting and len(value) >= 8 and not value.istitle())
+    if mixes_letters_and_digits(value) or re.search(r"\w[!@#$%^*]", value) or _is_key(value):
+        return True
+    if syntax is _Syntax.OPTION:
+        return not is_argument and (ends_line or "_" not in value or not name.startswith("-"))
+    # A number after a quoted name is JSON's, which a mask would make invalid.
+    return syntax is _Syntax.MAPPING and ends_line and run == value and value.islower()
+
+
+def _is_key(value: str) -> bool:
+    return len(value) >= 16 and " " not in value and looks_generated(value)
+
+
+def _is_token(value: str) -> bool:
+    is_mixed = len(value) >= 8 and " " not in value and mixes_letters_and_digits(value)
+    return is_mixed or _is_key(value)
+
+
+def _is_label(value: str, name: str) -> bool:
+    """It names the secret or speaks of it, as a form's label or the name of a variable does."""
+    if " " in value:
+        return bool(re.search(rf"{_SECRET_WORD}|[.:?]$", value))
+    letters, named = (re.sub(r"[_-]", "", text).lower() for text in (value, name))
+    is_variable = re.fullmatch(r"[A-Z]+(?:_[A-Z]+)+|(?i:x-)[A-Za-z-]+", value) is not None
+    return is_variable or (letters.isalpha() and named.endswith(letters))

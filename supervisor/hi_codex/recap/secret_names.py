@@ -1,0 +1,88 @@
+"""What a name says about the value that it is given, as in `DB_PASSWORD_PROD` or `apiKey`."""
+
+import functools
+import re
+from enum import Enum, auto
+
+
+class Kind(Enum):
+    """From the name that says the most to the one that says the least."""
+
+    PASSWORD = auto()  # a person chose it, so it may be any word
+    SECRET = auto()  # surely a credential, such as `client_secret` or `api_key`
+    TOKEN = auto()  # a credential, unless it is a lexer's
+    KEY = auto()  # a credential only if its value looks generated
+
+
+# Every name that has a kind holds one of these, in lower case.
+STEMS = ("pass", "pw", "secret", "token", "key", "auth", "credential", "salt", "_pat")
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_ENDINGS = {
+    Kind.PASSWORD: ("password", "passwd", "passphrase", "requirepass", "storepass", "keypass"),
+    Kind.SECRET: ("secret", "apikey", "secretkey", "accesskey", "privatekey", "authkey"),
+    Kind.TOKEN: ("token", "credential", "credentials"),
+}
+_SHORT_FOR_PASSWORD = _words("pass pwd pw sshpass dbpass")
+_BEFORE_SECRET_KEY = _words(
+    "api access secret private account signing encryption master auth license hmac preshared"
+)
+# `PARTITION_KEY`, `nextPageToken` and `first_pass` are no credentials.
+_BEFORE_NO_SECRET = {
+    "key": _words(
+        "partition sort range hash foreign unique cache row object routing shard group idempotency "
+        "dedup lookup public pub publishable site gpg host"
+    ),
+    "token": _words("next page continuation cancellation eos bos pad unk mask sep cls start end"),
+    "pass": _words("first second single multi render compiler low high"),
+}
+# `API_KEY_2` and `DB_PASSWORD_PROD` name the secret itself.
+_AFTER_SECRET = _words(
+    "prod production live staging stage dev development test qa uat ci local sandbox old new "
+    "current previous backup primary secondary admin root ro rw readonly eu us base value data "
+    "string str plain b64 base64 hex v confirmation confirm"
+)
+# `PASSWORD_FILE` and `token_type` name something about it.
+_ABOUT_SECRET = _words(
+    "file path dir url uri endpoint host id ids name names arn ref type kind length len size count "
+    "limit ttl timeout expiry expires at version header field prefix pattern regex policy env var "
+    "algorithm hash hasher digest fingerprint label format method mode provider command cmd stdin "
+    "address sock encoding"
+)
+
+
+@functools.lru_cache(maxsize=4096)
+def kind_of(name: str) -> Kind | None:
+    if name == "KEY":  # in lower case it is a dictionary's
+        return Kind.KEY
+    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*", name)]
+    for index in reversed(range(len(words))):
+        word, before = words[index].rstrip("0123456789"), words[index - 1] if index else ""
+        if before in _BEFORE_NO_SECRET.get(word, ()):
+            return None
+        if kind := _kind_of_word(word, before):
+            return _qualified(kind, words[index + 1 :])
+    return None
+
+
+def _kind_of_word(word: str, before: str) -> Kind | None:
+    if word in _SHORT_FOR_PASSWORD:
+        return Kind.PASSWORD
+    if word == "key" and before:
+        return Kind.SECRET if before in _BEFORE_SECRET_KEY else Kind.KEY
+    if word in ("auth", "salt", "pat"):
+        return Kind.KEY
+    return next((kind for kind, endings in _ENDINGS.items() if word.endswith(endings)), None)
+
+
+def _qualified(kind: Kind, after: list[str]) -> Kind | None:
+    unknown = {word for word in after if not {word, word.rstrip("0123456789")} & _AFTER_SECRET}
+    if not unknown:
+        return kind
+    if unknown & _ABOUT_SECRET:
+        return None
+    return Kind.TOKEN if kind in (Kind.PASSWORD, Kind.SECRET) else Kind.KEY

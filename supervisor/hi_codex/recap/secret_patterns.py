@@ -1,0 +1,106 @@
+"""Finding the secrets that have a known shape, or a known place in a URL, header or command."""
+
+import re
+from collections.abc import Iterator
+
+from hi_codex.recap.secret_assignments import Span
+from hi_codex.recap.secret_values import is_placeholder, looks_generated
+
+_KEY_LINE = r"[A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+_WORD_START = r"(?:(?<![A-Za-z0-9]sk-)|(?<=\\[nrt]sk-)|(?<=\dmsk-))"  # or after `\n` or a colour
+_IS = r"""\\?["']?\]?[ \t]{0,8}(?::=|=>|=|:|,)[ \t]{0,8}(?:\\?["'])?"""
+_HAS_DIGIT = r"(?=[\w.~+/=-]{0,64}\d)(?=[\w.~+/=-]{0,64}[A-Za-z])"
+
+# A pattern runs only on text that holds its hint, in lower case, so clean text meets none. Each
+# repeat is bounded or ends its match, which keeps the time linear. The secret is what a group
+# captures, or else the whole match.
+_SHAPES = (
+    ("private key", rf"-----BEGIN {_KEY_LINE}(?:(?!-----)[\s\S]){{40,}}+-----END {_KEY_LINE}"),
+    ("private key", rf"-----BEGIN {_KEY_LINE}(?:(?:\s|\\[rn])++[A-Za-z0-9+/=]{{16,}}+)++"),
+    ("private key", rf"(?m)^(?:[A-Za-z0-9+/=]{{4,76}}+\r?\n){{1,60}}+-----END {_KEY_LINE}"),
+    ("sk-", rf"sk-{_WORD_START}(?:(?:proj|ant|svcacct)-|[\w-]{{0,24}}?[A-Za-z0-9]{{20}})[\w-]*"),
+    ("k_", r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|gsk_[A-Za-z0-9]{40,}"),
+    ("whsec_", r"whsec_[A-Za-z0-9+/=]{16,}"),
+    ("gh", r"gh[pousr]_[A-Za-z0-9]{20,}"),
+    ("github_pat_", r"github_pat_\w{20,}"),
+    ("glpat-", r"glpat-[\w.-]{20,}"),
+    ("xox", r"xox[a-z]-[\w-]{10,}"),
+    ("xapp-", r"xapp-\d-[\w-]{10,}"),
+    ("akia", r"AKIA[A-Z0-9]{16}\b"),
+    ("asia", r"\bASIA[A-Z0-9]{16}\b"),
+    ("aiza", r"AIza[\w-]{35,}"),
+    ("ya29.", r"ya29\.[\w.-]{20,}"),
+    ("npm_", r"npm_[A-Za-z0-9]{36,}"),
+    ("pypi-", r"pypi-Ag[\w-]{40,}"),
+    ("hf_", r"hf_[A-Za-z0-9]{30,}"),
+    ("sg.", r"SG\.[\w-]{22}\.[\w-]{43,}"),
+    ("hvs.", r"hvs\.[\w-]{24,}"),
+    ("age-secret-key-", r"AGE-SECRET-KEY-1[A-Z0-9]{50,}"),
+    ("eyj", r"eyJ(?:(?<![\w-]eyJ)|(?<=\\[nrt]eyJ))[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
+    ("hooks", r"(?:hooks\.slack\.com/\w{1,16}/|discord(?:app)?\.com/api/webhooks/)([\w/-]{8,})"),
+    ("/bot", r"/bot\d{6,12}:([\w-]{30,})"),
+)
+
+_IN_URL = r"""(?:(?!://|\?\w{1,40}=)[^\s"'`\\])"""
+_HOST = r"(?:localhost|[\w-]{1,63}+(?:(?:\.[\w-]{1,63}+){1,8}+|:\d))(?![\w!#$%^&*+=@])"
+_NO_PORT = r"(?!\d{2,5}(?![\w@!$%^&*+=~.-]))"
+_URL_PASSWORDS = (
+    # The password ends at the first `@` that a plain host follows, and failing that at the last.
+    rf"://(?![A-Za-z]:/)[^\s/:@\[\"'\\]{{0,128}}+:{_NO_PORT}"
+    rf"(?:({_IN_URL}{{1,256}}?)@{_HOST}|({_IN_URL}{{1,256}})@(?!sha256:))",
+    r"""://[\w.+-]{1,64}+@[\w.-]{1,64}+:([^\s/"'\\]{1,256})@""",  # the user is a mail address
+)
+_URL_USER = r"://([\w.~%+=-]{8,256}+)(?::[\w-]{0,16}+)?@"
+_SAME_COMMAND = r"(?:(?!\\n)[^\n|;&]){0,200}?"
+_ARGUMENT = r"""(?:'([^'"\\\n]{1,256}+)'|\\?"(\w[^"\\\n]{0,255}+)\\?"|([^\s"'`\\-][^\s"'`\\]*+))"""
+
+# What stands in one of these places is a secret unless it is a placeholder.
+_PLACES = (
+    *(("://", pattern) for pattern in _URL_PASSWORDS),
+    ("sig", r"[?&](?i:sig|signature|x-amz-signature|x-goog-signature)=([\w%+/=-]{16,})"),
+    ("bearer ", rf"(?i:bearer) ({_HAS_DIGIT}[\w.~+/=-]{{12,}}|[\w.~+/=-]{{24,}})"),
+    (
+        "authorization",
+        rf"(?i:authorization{_IS}(?:basic|bearer|token|bot|apikey) )([\w.+/=-]{{8,}})",
+    ),
+    ("authorization", rf"(?i:authorization){_IS}({_HAS_DIGIT}[\w.+/=-]{{20,}})"),
+    (
+        "cookie: ",
+        r"""[Cc]ookie: (?:[^\n"'\\]{0,200}?)(?i:sess|sid)[\w.-]{0,16}=([\w%.+/=:-]{16,})""",
+    ),
+    ("curl ", r""" (?:-u ?|--user[ =])\\?["']?[\w.@-]{1,64}+:(?!\d{1,5}\s)([^\s"'\\]+)"""),
+    ("mysql", rf"mysql(?:dump|admin|import|sh)? (?:{_SAME_COMMAND} )??-p(?![\d:]++\s){_ARGUMENT}"),
+    ("mariadb", rf"mariadb(?:-\w{{1,8}})? (?:{_SAME_COMMAND} )??-p(?![\d:]++\s){_ARGUMENT}"),
+    ("sshpass", rf"sshpass -p ?{_ARGUMENT}"),
+    ("redis-cli", rf"redis-cli{_SAME_COMMAND} -a {_ARGUMENT}"),
+    ("mongo", rf"mongo(?:sh|dump|restore|export|import) (?:{_SAME_COMMAND} )??-p {_ARGUMENT}"),
+    ("sqlcmd", rf"sqlcmd{_SAME_COMMAND} -P ?{_ARGUMENT}"),
+    (" login ", rf"(?:docker|podman|registry|az|oc) login{_SAME_COMMAND} -p {_ARGUMENT}"),
+    (
+        "machine ",
+        rf"machine [^\s]{{1,128}}+\s{{1,8}}login [^\s]{{1,64}}+\s{{1,8}}password {_ARGUMENT}",
+    ),
+    ("identified ", r"""(?i:identified (?:with \w{1,40} )?by) '([^'"\\\n]{1,256}+)'"""),
+    (" pass:", rf"-pass(?:in|out)? pass:{_ARGUMENT}"),
+)
+
+
+def patterned_secrets(text: str, lowered: str) -> Iterator[Span]:
+    for hint, pattern in _SHAPES:
+        if hint in lowered:
+            yield from _captured(pattern, text)
+    for hint, pattern in _PLACES:
+        if hint in lowered:
+            spans = _captured(pattern, text)
+            yield from (span for span in spans if not is_placeholder(text[slice(*span)][:256]))
+    if "://" in text:
+        yield from (span for span in _captured(_URL_USER, text) if _is_token(text[slice(*span)]))
+
+
+def _captured(pattern: str, text: str) -> Iterator[Span]:
+    return (found.span(found.lastindex or 0) for found in re.finditer(pattern, text, re.ASCII))
+
+
+def _is_token(user: str) -> bool:
+    """As in `https://TOKEN@host`, where a person's name may stand as well."""
+    return looks_generated(user) or re.search(r"[A-Za-z0-9]{20}", user) is not None
