@@ -23,9 +23,10 @@ _HOSTILE = (
     *("password: a.", "token\n ", "pass>", "a_key=1", "--a-", "--token ", "sk-", "eyJ", "AAAA\n"),
     *("://a:", "://a:@", "://a:b@c", "://a@b:", "://aaaaaaaa", "mysql ", "mysql -p'", "mongosh "),
     *("redis-cli", "docker login ", "bearer ", "authorization:", "cookie: sid", " -u a", " ", "\\"),
+    *("token a", "apikey " + "a" * 27, "login('a", ":a", "sqlplus a", "pw=`", "setPassword("),
     *("machine a ", "identified by '", "-----BEGIN PRIVATE " + "KEY-----"),
 )
-_HINTS = "curl bearer authorization private key sig :// login \n"
+_HINTS = "curl bearer authorization private key sig :// login chpasswd\n"
 
 
 def masking() -> Iterator[Row]:

@@ -27,13 +27,13 @@ class Line(NamedTuple):
     secrets: list[str]
     around: list[str]
 
-    def leaks_in(self, masked):
+    def leaks_in(self, masked: str) -> bool:
         starts = ((one, at) for one in self.secrets for at in range(max(len(one) - PIECE, 0) + 1))
         pieces = (secret[at : at + PIECE] for secret, at in starts)
         return any(masked.count(piece) > "\0".join(self.around).count(piece) for piece in pieces)
 
 
-def read_table(name, seed=0):
+def read_table(name: str, seed: int = 0) -> list[Line]:
     rows = (FOLDER / f"{name}.txt").read_text("utf-8").splitlines()
     return [_line(row.replace("⏎", "\n"), random.Random(f"{seed} {row}")) for row in rows]
 

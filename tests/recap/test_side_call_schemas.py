@@ -120,7 +120,7 @@ def names_given(node, takers):
 
 def test_every_schema_in_the_package_is_strict():
     found = {answer.__name__: breaches(strict_schema(answer)) for answer in answer_types()}
-    assert found == dict.fromkeys(found, [])
+    assert found == {name: [] for name in found}
     # The search sees a direct call, a call through a helper, a field and a field's default.
     assert {"Account", "Verdicts", "Chains", "NamedLessons", "Narrative"} <= set(found)
 

@@ -26,7 +26,7 @@ class _Syntax(Enum):
     OPTION = auto()  # name=value, --name value, <name>value
     MAPPING = auto()  # name: value
     STATEMENT = auto()  # name = value
-    ARGUMENT = auto()  # define("NAME", "value")
+    ARGUMENT = auto()  # define("NAME", "value"), setName("value"), name || "value"
     PROSE = auto()  # name value
 
 
@@ -39,9 +39,13 @@ _AFTER_STEM = (
     rf"(?:{_QUOTE})?,?(?:\s|\\n){{1,40}}+(?:{_QUOTE})?value(?:{_QUOTE})?[:=] ?"  # name, then value
     rf"|: ?&?(?:str|string) = "
     rf"|(?:{_QUOTE})?\]?[ \t]{{0,24}}+(?:[:?]=|=>|=(?![=~])|:(?!:))[ \t]{{0,24}}+"
-    rf"|{_QUOTE}, ?(?={_QUOTE})|>(?=[^<\s]{{4,128}}+</)| (?=[^\s]{{6}}))"
+    rf"|{_QUOTE}, ?(?={_QUOTE})|(?:\(| \|\| | \?\? )(?={_QUOTE})"
+    rf"|>(?=[^<\s]{{4,128}}+</)|(?: is:?)? (?=[^\s]{{6}}))"
 )
-_QUOTED = r"""[bru]?(?:"((?:[^"\\\n]|\\.)*+)"|'([^"'\\\n]*+)'|(?:\\{1,3}+")([^"\\\n]*+)\\{1,3}+")"""
+_QUOTED = (
+    r"""[bru]?(?:"((?:[^"\\\n]|\\.)*+)"|'([^"'\\\n]*+)'|`([^"`\\\s]*+)`"""
+    r"""|\\{1,3}+"([^"\\\n]*+)\\{1,3}+")"""
+)
 _END_OF_BARE = r"""[^!-~]|["'`\\]|[;,&][A-Za-z_]{3,24}=|&&|</"""
 _END_IN_QUERY = r"[^\w%+/=.~:-]"
 _CLOSING = ",;:.)]}"
@@ -50,8 +54,9 @@ _SECRET_WORD = r"(?i)pass|pwd|secret|token|key"
 _NO_SECRETS = (
     r"(?i)(?:none|null|nil|true|false|yes|undefined|empty|unset|missing|required|optional|invalid"
     r"|incorrect|expired|hidden|enabled|disabled|default|string|bytes|text|number|boolean|unknown"
-    r"|object|value|include|omit|same-origin|inherit|bearer|basic|changed|failed|prompt)$"
+    r"|object|value|include|omit|same-origin|inherit|bearer|basic|changed|failed|prompt|any)(?:$|\|)"
 )
+_TYPE_NAME = r"[A-Z]\w*(?:Str|String|Type|Field|Input|Bytes|Buffer|Array|Value|Hash)$"
 
 
 def assigned_secrets(text: str, lowered: str) -> Iterator[Span]:
@@ -73,7 +78,8 @@ def _secret_after(text: str, found: re.Match[str]) -> Span | None:
     start = window + len(lead) + lead.endswith("\\")  # the `n` of `\n` is no part of the name
     name = text[start : found.start("separator")]
     in_query = lead.endswith(("?", "&"))
-    if not (kind := Kind.KEY if in_query and name == "key" else kind_of(name)):
+    is_qualified = name == "key" and (in_query or lead.endswith("."))  # `?key=` or `tls.key`
+    if not (kind := Kind.KEY if is_qualified else kind_of(name)):
         return None
     if not (syntax := _syntax_of(lead, name, found["separator"])):
         return None
@@ -88,6 +94,8 @@ def _secret_after(text: str, found: re.Match[str]) -> Span | None:
     start, ending = (opening or found).end(), _END_IN_QUERY if in_query else _END_OF_BARE
     judged = _up_to(ending, text, start, start + _JUDGED)
     end = start + len(judged)
+    if '"' in found["separator"] and re.match(r"-?[\d.eE+-]+(?:[,}\]]|$)", judged):
+        return None  # a mask in the place of a number would make JSON invalid
     ends_line = re.match(_LINE_END, text[end : end + _JUDGED]) is not None
     if not _is_bare_secret(judged, name, kind, syntax, ends_line=ends_line):
         return None
@@ -100,17 +108,24 @@ def _up_to(ending: str, text: str, start: int, limit: int) -> str:
 
 
 def _syntax_of(lead: str, name: str, separator: str) -> _Syntax | None:
-    if separator == "=" or "value" in separator:
+    if separator == "=" or "value" in separator or "?=" in separator:
         return _Syntax.VARIABLE if name.isupper() else _Syntax.OPTION
     if separator == ">":
         return _Syntax.OPTION if lead.endswith(("<", ".", ":")) else None
     if separator == " ":
-        if lead.endswith("ENV "):
+        if lead.endswith(("ENV ", "setx ", "#define ", "set -x ")):
             return _Syntax.VARIABLE
-        is_option = name.startswith("--") or name == "requirepass"
+        is_option = name.startswith("-") or name in ("requirepass", "masterauth", "rootpw")
         return _Syntax.OPTION if is_option else _Syntax.PROSE
+    if separator.startswith(" is"):
+        return _Syntax.PROSE
+    if separator in (" || ", " ?? "):
+        return _Syntax.ARGUMENT
+    if separator == "(":
+        return _Syntax.ARGUMENT if name.lower().startswith(("set", "with")) else None
     if "," in separator:
-        return _Syntax.ARGUMENT if name.isupper() and lead.rstrip("\\\"'").endswith("(") else None
+        is_first_argument = lead.rstrip("\\\"' ").endswith("(")
+        return _Syntax.ARGUMENT if name.isupper() and is_first_argument else None
     if "=" in separator:
         return _Syntax.STATEMENT
     is_path = lead.endswith("/")  # as in `/etc/passwd: denied`
@@ -123,7 +138,9 @@ def _is_quoted_secret(value: str, name: str, kind: Kind, syntax: _Syntax) -> boo
     # In `input("Password: ")` the quote closes a string, and what follows it is code.
     if re.match(r"[\s,]|[)\]}+.;:%]", value) and (" " in value or not looks_generated(value)):
         return False
-    if kind is Kind.KEY or (syntax is _Syntax.PROSE and name != "PASSWORD"):
+    if syntax is _Syntax.PROSE and name != "PASSWORD":  # which is SQL's
+        return _is_secret_in_prose(value, kind)
+    if kind is Kind.KEY:
         return _is_key(value)
     if kind is Kind.TOKEN and syntax is not _Syntax.VARIABLE:
         return _is_token(value)
@@ -134,8 +151,11 @@ def _is_bare_secret(run: str, name: str, kind: Kind, syntax: _Syntax, *, ends_li
     value = run.rstrip(_CLOSING)
     if len(value) < 4 or is_placeholder(run) or is_placeholder(value) or is_code(value):
         return False
-    if kind is Kind.KEY or syntax is _Syntax.PROSE:
-        return _is_key(value)
+    if syntax is _Syntax.PROSE:
+        return _is_secret_in_prose(value, kind)
+    if kind is Kind.KEY:
+        is_login = name.endswith("AUTH") and re.match(r"\w+[:/].{4}", value) is not None
+        return is_login or _is_key(value)
     if re.match(_NO_SECRETS, value) or _is_label(value, name):
         return False
     is_argument = run.endswith((",", ")", "):"))
@@ -153,8 +173,13 @@ def _is_bare_secret(run: str, name: str, kind: Kind, syntax: _Syntax, *, ends_li
         return True
     if syntax is _Syntax.OPTION:
         return not is_argument and (ends_line or "_" not in value or not name.startswith("-"))
-    # A number after a quoted name is JSON's, which a mask would make invalid.
-    return syntax is _Syntax.MAPPING and ends_line and run == value and value.islower()
+    is_code_word = re.match(rf"{_TYPE_NAME}|[a-z]+[A-Z]|\d{{1,5}}$", value) is not None
+    return syntax is _Syntax.MAPPING and ends_line and run == value and not is_code_word
+
+
+def _is_secret_in_prose(value: str, kind: Kind) -> bool:
+    is_one_word = re.fullmatch(r"[A-Za-z0-9!@#$%^*]+", value) is not None
+    return _is_key(value) or (kind is Kind.PASSWORD and is_one_word and _is_token(value))
 
 
 def _is_key(value: str) -> bool:

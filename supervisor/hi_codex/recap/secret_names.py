@@ -15,7 +15,7 @@ class Kind(Enum):
 
 
 # Every name that has a kind holds one of these, in lower case.
-STEMS = ("pass", "pw", "secret", "token", "key", "auth", "credential", "salt", "_pat")
+STEMS = ("pass", "pw", "psk", "secret", "token", "key", "auth", "credential", "salt", "_pat")
 
 
 def _words(text: str) -> frozenset[str]:
@@ -27,17 +27,18 @@ _ENDINGS = {
     Kind.SECRET: ("secret", "apikey", "secretkey", "accesskey", "privatekey", "authkey"),
     Kind.TOKEN: ("token", "credential", "credentials"),
 }
-_SHORT_FOR_PASSWORD = _words("pass pwd pw sshpass dbpass")
+_SHORT_FOR_PASSWORD = _words("pass pwd pw psk sshpass dbpass rootpw bindpw masterauth")
 _BEFORE_SECRET_KEY = _words(
     "api access secret private account signing encryption master auth license hmac preshared"
 )
 # `PARTITION_KEY`, `nextPageToken` and `first_pass` are no credentials.
 _BEFORE_NO_SECRET = {
     "key": _words(
-        "partition sort range hash foreign unique cache row object routing shard group idempotency "
-        "dedup lookup public pub publishable site gpg host"
+        "partition sort range hash foreign unique cache row object shard group idempotency "
+        "dedup lookup public pub publishable site gpg recv host"
     ),
     "token": _words("next page continuation cancellation eos bos pad unk mask sep cls start end"),
+    "password": _words("show hide forgot change reset"),
     "pass": _words("first second single multi render compiler low high"),
 }
 # `API_KEY_2` and `DB_PASSWORD_PROD` name the secret itself.
@@ -51,7 +52,7 @@ _ABOUT_SECRET = _words(
     "file path dir url uri endpoint host id ids name names arn ref type kind length len size count "
     "limit ttl timeout expiry expires at version header field prefix pattern regex policy env var "
     "algorithm hash hasher digest fingerprint label format method mode provider command cmd stdin "
-    "address sock encoding"
+    "address sock encoding backend engine store manager"
 )
 
 

@@ -8,7 +8,7 @@ from hi_codex.recap.secret_values import is_placeholder, looks_generated
 
 _KEY_LINE = r"[A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _WORD_START = r"(?:(?<![A-Za-z0-9]sk-)|(?<=\\[nrt]sk-)|(?<=\dmsk-))"  # or after `\n` or a colour
-_IS = r"""\\?["']?\]?[ \t]{0,8}(?::=|=>|=|:|,)[ \t]{0,8}(?:\\?["'])?"""
+_IS = r"""\\?["']?\]?[ \t]{0,8}(?::=|=>|=|:|,| )[ \t]{0,8}(?:\\?["'])?"""
 _HAS_DIGIT = r"(?=[\w.~+/=-]{0,64}\d)(?=[\w.~+/=-]{0,64}[A-Za-z])"
 
 # A pattern runs only on text that holds its hint, in lower case, so clean text meets none. Each
@@ -54,6 +54,18 @@ _URL_USER = r"://([\w.~%+=-]{8,256}+)(?::[\w-]{0,16}+)?@"
 _SAME_COMMAND = r"(?:(?!\\n)[^\n|;&]){0,200}?"
 _ARGUMENT = r"""(?:'([^'"\\\n]{1,256}+)'|\\?"(\w[^"\\\n]{0,255}+)\\?"|([^\s"'`\\-][^\s"'`\\]*+))"""
 
+# The commands that take a password: a hint, the program, and the option before the password.
+_COMMANDS = (
+    ("mysql", r"mysql(?:dump|admin|import|sh)?", r"-p(?![\d:]++\s)"),
+    ("mariadb", r"mariadb(?:-\w{1,8})?", r"-p(?![\d:]++\s)"),
+    ("mongo", r"mongo(?:sh|dump|restore|export|import)", "-p "),
+    ("redis-cli", "redis-cli", "-a "),
+    ("sqlcmd", "sqlcmd", "-P ?"),
+    ("ldap", r"ldap(?:search|add|modify|delete|whoami)", "-w "),
+    (" login ", r"(?:docker|podman|registry|az|oc) login", "-p "),
+)
+_USER_AND = r"""\(\\?["'][^\s"'\\]{1,64}+\\?["'], ?(?=\\?["'])"""
+
 # What stands in one of these places is a secret unless it is a placeholder.
 _PLACES = (
     *(("://", pattern) for pattern in _URL_PASSWORDS),
@@ -69,13 +81,16 @@ _PLACES = (
         r"""[Cc]ookie: (?:[^\n"'\\]{0,200}?)(?i:sess|sid)[\w.-]{0,16}=([\w%.+/=:-]{16,})""",
     ),
     ("curl ", r""" (?:-u ?|--user[ =])\\?["']?[\w.@-]{1,64}+:(?!\d{1,5}\s)([^\s"'\\]+)"""),
-    ("mysql", rf"mysql(?:dump|admin|import|sh)? (?:{_SAME_COMMAND} )??-p(?![\d:]++\s){_ARGUMENT}"),
-    ("mariadb", rf"mariadb(?:-\w{{1,8}})? (?:{_SAME_COMMAND} )??-p(?![\d:]++\s){_ARGUMENT}"),
+    *(
+        (hint, rf"{program} (?:{_SAME_COMMAND} )??{option}{_ARGUMENT}")
+        for hint, program, option in _COMMANDS
+    ),
     ("sshpass", rf"sshpass -p ?{_ARGUMENT}"),
-    ("redis-cli", rf"redis-cli{_SAME_COMMAND} -a {_ARGUMENT}"),
-    ("mongo", rf"mongo(?:sh|dump|restore|export|import) (?:{_SAME_COMMAND} )??-p {_ARGUMENT}"),
-    ("sqlcmd", rf"sqlcmd{_SAME_COMMAND} -P ?{_ARGUMENT}"),
-    (" login ", rf"(?:docker|podman|registry|az|oc) login{_SAME_COMMAND} -p {_ARGUMENT}"),
+    ("sqlplus ", r"sqlplus (?:-\w )?\w{1,64}+/([^\s\"'\\@]+)"),
+    ("chpasswd", r""":([^\s"'\\:]{1,128}+)\\?["']? ?\| ?(?:sudo )?chpasswd"""),
+    ("login(", rf"login{_USER_AND}{_ARGUMENT}"),
+    ("auth", rf"[Aa]uth=?{_USER_AND}{_ARGUMENT}"),
+    ("dockerconfigjson: ", r"dockerconfigjson: ([A-Za-z0-9+/=]{20,})"),
     (
         "machine ",
         rf"machine [^\s]{{1,128}}+\s{{1,8}}login [^\s]{{1,64}}+\s{{1,8}}password {_ARGUMENT}",
@@ -83,6 +98,11 @@ _PLACES = (
     ("identified ", r"""(?i:identified (?:with \w{1,40} )?by) '([^'"\\\n]{1,256}+)'"""),
     (" pass:", rf"-pass(?:in|out)? pass:{_ARGUMENT}"),
 )
+
+# A long random word is a secret if one of these comes shortly before it. Hexadecimal is left out,
+# since that is how commits and digests look.
+_MENTIONS = ("token", "secret", "password", "api key", "apikey", "api_key")
+_SOON_AFTER = r"""(?![a-z_])(?:: [>|]-?(?:\s|\\n){1,40}+|[^\n"\\,]{0,32}?[ =:>])([a-z0-9]{28,}+)"""
 
 
 def patterned_secrets(text: str, lowered: str) -> Iterator[Span]:
@@ -95,6 +115,14 @@ def patterned_secrets(text: str, lowered: str) -> Iterator[Span]:
             yield from (span for span in spans if not is_placeholder(text[slice(*span)][:256]))
     if "://" in text:
         yield from (span for span in _captured(_URL_USER, text) if _is_token(text[slice(*span)]))
+    for mention in _MENTIONS:
+        if mention in lowered:
+            spans = _captured(mention + _SOON_AFTER, lowered)
+            yield from (span for span in spans if _is_random(text[slice(*span)]))
+
+
+def _is_random(word: str) -> bool:
+    return not word.islower() and not word.isupper() and looks_generated(word)
 
 
 def _captured(pattern: str, text: str) -> Iterator[Span]:

@@ -13,8 +13,9 @@ _PLACEHOLDER = "|".join(
         r"[#%]?\{[{\w.\[\]]*(?:[}:!(]|$)|<[%?<|]|%[s(]|@[\w.]+@?$",  # a template's field
         r":[a-z_]+$|![A-Za-z]+$|\*[a-z_-]+$|arn:|ENC\[",  # a reference
         r"(?:~|\.\.?)/|/[a-z._-]{3,}(?:/|$)|/Users/|[A-Z]:(?:/|$)|[a-z][a-z0-9+]*://",  # a place
+        r"[\w./-]+\.(?:pem|key|json|txt|p12|ya?ml|env)$",  # a file
         r"<[\w%?|/ .-]+>?$|(?i:your[_ -]|placeholder$)",  # an example
-        r"\^?\[.*\][+*]",  # a regular expression
+        r"\^?\[.*\][+*]|\.[*+]",  # a regular expression
         r"\[[\w ]*(?:\]|$)|[\W_xX]*$|.*(?:\.\.\.|…|\*\*\*|xxxxx)|(?i:redacted)$",  # hidden already
     )
 )
