@@ -15,6 +15,10 @@ from benchmarks.timing import Row, medians
 from hi_codex.recap.redaction import Masker
 from tests.recap.masking_tables import read_table
 
+_TABLES = {
+    "held out": (["held-out-secrets"], "held-out-ordinary"),
+    "used in development": (["secrets", "missed-secrets"], "ordinary"),
+}
 _SMALL = 50_000
 _GROWTH = 8
 # Each starts a pattern again and again, and never lets it finish.
@@ -60,9 +64,10 @@ def _seconds(work: Callable[[str], object], texts: list[str]) -> float:
 def print_error_rates() -> None:
     mask = Masker()
     print("| lines | a secret got through | ordinary text was changed |\n|---|---|---|")
-    for label, prefix in (("development", ""), ("held out", "held-out-")):
-        leaks = [line.leaks_in(mask(line.text)) for line in read_table(f"{prefix}secrets")]
-        changes = [mask(line.text) != line.text for line in read_table(f"{prefix}ordinary")]
+    for label, (secrets, ordinary) in _TABLES.items():
+        lines = [line for name in secrets for line in read_table(name)]
+        leaks = [line.leaks_in(mask(line.text)) for line in lines]
+        changes = [mask(line.text) != line.text for line in read_table(ordinary)]
         rates = (
             f"{sum(row)} of {len(row)} ({sum(row) / len(row):.1%})" for row in (leaks, changes)
         )

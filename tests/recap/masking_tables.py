@@ -1,7 +1,10 @@
 """The labelled lines in tests/samples/masking. The labels are a model's.
 
 «…» marks a secret, and ⏎ is a line end. No key is stored: «hex:32» and its like are filled with
-seeded random characters, and every password that is written out says that it is a fake.
+seeded random characters, and every password that is written out is plainly a fake.
+
+The held-out tables only measure the masker. Once it is tuned to a line of theirs, they must join
+the others and new ones must be written.
 """
 
 import random

@@ -58,7 +58,10 @@ def test_masked_text_has_nothing_left_to_mask(lines, between):
 
 @pytest.mark.parametrize(
     "name",
-    ["DB_PASSWORD_PROD", "MY_API_KEY_2", "DB_PASS", "SECRET_KEY_BASE", "PGPASSWORD", "MAPS_KEY"],
+    [
+        *("DB_PASSWORD_PROD", "MY_API_KEY_2", "DB_PASS", "SECRET_KEY_BASE", "PGPASSWORD"),
+        *("MAPS_KEY", "FB_PAGE_TOKEN", "TEAMS_WEBHOOK_URL", "GH_PAT", "PROXY_AUTH"),
+    ],
 )
 def test_the_value_of_a_secret_variable_is_masked_wherever_it_is(monkeypatch, name):
     monkeypatch.setenv(name, "fake-value-7")
@@ -68,7 +71,9 @@ def test_the_value_of_a_secret_variable_is_masked_wherever_it_is(monkeypatch, na
 def test_the_password_in_a_variables_url_is_masked_and_the_rest_is_not(monkeypatch):
     monkeypatch.setenv("DATABASE_DSN", "postgres://app:fake%2Fpass7@db/app")
     monkeypatch.setenv("REPLICA_DSN", "postgres://db/app")
-    assert Masker()("fake/pass7 for postgres://db/app") == f"{MASK} for postgres://db/app"
+    monkeypatch.setenv("MYSQL_DSN", "app:fake-pass8@tcp(db:3306)/app")
+    masked = Masker()("fake/pass7 or fake-pass8 for postgres://db/app")
+    assert masked == f"{MASK} or {MASK} for postgres://db/app"
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,8 @@ def _secrets_in(environment: Mapping[str, str]) -> Iterator[str]:
         if "://" in value:  # the password in DATABASE_URL may be printed apart from it
             parts = [value[slice(*span)] for span in patterned_secrets(value, value.lower())]
             found += [*parts, *map(unquote, parts)]
+        elif name.upper().endswith("DSN"):  # `user:password@tcp(host)/name` has no scheme
+            found += re.findall(r"^\w+:(.+)@", value)
         for secret in found:
             is_default = secret.lower() in _DEFAULT_PASSWORDS or secret.lower() in name.lower()
             if len(secret) >= _SHORTEST_INHERITED and not is_default:

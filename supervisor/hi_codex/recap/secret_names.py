@@ -31,13 +31,13 @@ _SHORT_FOR_PASSWORD = _words("pass pwd pw psk sshpass dbpass rootpw bindpw maste
 _BEFORE_SECRET_KEY = _words(
     "api access secret private account signing encryption master auth license hmac preshared"
 )
-# `PARTITION_KEY`, `nextPageToken` and `first_pass` are no credentials.
+# `PARTITION_KEY`, `eos_token` and `first_pass` are no credentials.
 _BEFORE_NO_SECRET = {
     "key": _words(
         "partition sort range hash foreign unique cache row object shard group idempotency "
         "dedup lookup public pub publishable site gpg recv host"
     ),
-    "token": _words("next page continuation cancellation eos bos pad unk mask sep cls start end"),
+    "token": _words("next continuation cancellation eos bos pad unk mask sep cls start end"),
     "password": _words("show hide forgot change reset"),
     "pass": _words("first second single multi render compiler low high"),
 }
@@ -61,6 +61,8 @@ def kind_of(name: str) -> Kind | None:
     if name == "KEY":  # in lower case it is a dictionary's
         return Kind.KEY
     words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*", name)]
+    if words[-3:] == ["next", "page", "token"]:  # but Facebook's `PAGE_TOKEN` is a credential
+        return None
     for index in reversed(range(len(words))):
         word, before = words[index].rstrip("0123456789"), words[index - 1] if index else ""
         if before in _BEFORE_NO_SECRET.get(word, ()):
