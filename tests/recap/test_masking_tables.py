@@ -48,6 +48,11 @@ def test_nothing_but_the_secret_goes(form):
     assert Masker()(form.format("fake/Pa+55")) == form.format(MASK)
 
 
+def test_a_second_session_cookie_goes_with_the_first():
+    header = f"Cookie: theme=dark; sid={'fake1' * 4}; lang=nb; session={'fake2' * 4}"
+    assert Masker()(header) == f"Cookie: theme=dark; sid={MASK}"
+
+
 @given(st.lists(st.sampled_from(SECRETS + ORDINARY), max_size=6), st.sampled_from("\n "))
 def test_masked_text_has_nothing_left_to_mask(lines, between):
     """`hi-codex handoff check` finds secrets by masking a document again."""

@@ -64,6 +64,7 @@ _COMMANDS = (
     ("ldap", r"ldap(?:search|add|modify|delete|whoami)", "-w "),
     (" login ", r"(?:docker|podman|registry|az|oc) login", "-p "),
 )
+_COOKIES = r"[\w%.+/=:-]{16,}+(?:; [\w.-]{1,64}+=[\w%.+/=:-]{2,}+)*+"  # one, and those after it
 _USER_AND = r"""\(\\?["'][^\s"'\\]{1,64}+\\?["'], ?(?=\\?["'])"""
 
 # What stands in one of these places is a secret unless it is a placeholder.
@@ -78,7 +79,7 @@ _PLACES = (
     ("authorization", rf"(?i:authorization){_IS}({_HAS_DIGIT}[\w.+/=-]{{20,}})"),
     (
         "cookie: ",
-        r"""[Cc]ookie: (?:[^\n"'\\]{0,200}?)(?i:sess|sid)[\w.-]{0,16}=([\w%.+/=:-]{16,})""",
+        rf"""[Cc]ookie: [^\n"'\\\[]{{0,200}}?(?i:sess|sid)[\w.-]{{0,16}}=({_COOKIES})""",
     ),
     ("curl ", r""" (?:-u ?|--user[ =])\\?["']?[\w.@-]{1,64}+:(?!\d{1,5}\s)([^\s"'\\]+)"""),
     *(
@@ -100,9 +101,12 @@ _PLACES = (
 )
 
 # A long random word is a secret if one of these comes shortly before it. Hexadecimal is left out,
-# since that is how commits and digests look.
+# since that is how commits and digests look. No mask may lie between the two, or masking a text
+# again would find more.
 _MENTIONS = ("token", "secret", "password", "api key", "apikey", "api_key")
-_SOON_AFTER = r"""(?![a-z_])(?:: [>|]-?(?:\s|\\n){1,40}+|[^\n"\\,]{0,32}?[ =:>])([a-z0-9]{28,}+)"""
+_SOON_AFTER = (
+    r"""(?![a-z_])(?:: [>|]-?(?:\s|\\n){1,40}+|[^\n"\\,\[]{0,32}?[ =:>])([a-z0-9]{28,}+)"""
+)
 
 
 def patterned_secrets(text: str, lowered: str) -> Iterator[Span]:
