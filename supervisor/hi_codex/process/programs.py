@@ -4,6 +4,8 @@ Every function here needs the workspace, and adds to it the repository around it
 folders and all that `declare_writable` has been told. A caller cannot ask for less.
 """
 
+import dataclasses
+import functools
 import os
 import re
 import shutil
@@ -36,22 +38,26 @@ def declare_writable(
     _declared.update(path.absolute() for path in (workspace, *added_folders, *configured_roots))
 
 
+@dataclasses.dataclass(frozen=True)
 class WritableFolders:
     """The folders that the agent can write, or could write during an earlier run."""
 
-    def __init__(self, workspace: Path, *others: Path) -> None:
-        workspaces = [path.absolute() for path in (workspace, *others)]
+    _workspace: Path
+    _names: frozenset[str]
+    _inodes: frozenset[tuple[int, int]]  # one folder has many names where case does not count
+
+    @classmethod
+    def around(cls, workspace: Path, *others: Path) -> "WritableFolders":
+        workspaces = {path.absolute() for path in (workspace, *others)}
         temporary = filter(None, ("/tmp", *map(os.environ.get, ("TMPDIR", "TEMP", "TMP"))))
-        folders = [
+        folders = {
             *workspaces,
             *map(_project_around, workspaces),
             *_declared,
             *map(Path, temporary),
-        ]
-        # Compared by inode, since one folder has many spellings where case does not count.
-        self._inodes = {_inode(folder) for folder in folders} - {None}
-        self._names = {os.path.normcase(os.path.realpath(folder)) for folder in folders}
-        self._workspace = workspaces[0]
+        }
+        names = frozenset(os.path.normcase(os.path.realpath(folder)) for folder in folders)
+        return cls(workspace.absolute(), names, frozenset(filter(None, map(_inode, names))))
 
     def reach(self, path: str | Path) -> bool:
         """Whether the agent can change what `path` leads to. It can for any relative path."""
@@ -71,17 +77,16 @@ class WritableFolders:
             if "/" in word or os.sep in word or os.path.lexists(self._workspace / word)
         )
 
-    def without(self, search_path: str) -> list[str]:
-        return [entry for entry in search_path.split(os.pathsep) if not self.reach(entry)]
 
-
-def find_program(name: str, workspace: Path, *others: Path) -> str | None:
+def find_program(
+    name: str, workspace: Path, *others: Path, inherited: Mapping[str, str] | None = None
+) -> str | None:
     """The absolute path of the first `name` on PATH that the agent cannot replace."""
-    writable = WritableFolders(workspace, *others)
+    writable = WritableFolders.around(workspace, *others)
     # A whole path is given to `which`, since on Windows it looks in the current folder too.
-    folders = writable.without(os.environ.get("PATH", os.defpath))
-    found = (shutil.which(Path(folder, name)) for folder in folders)
-    return next((str(path) for path in found if path and not writable.reach(path)), None)
+    folders = _safe_entries(writable, (inherited or os.environ).get("PATH", os.defpath))
+    found = (shutil.which(os.path.join(folder, name)) for folder in folders)  # noqa: PTH118
+    return next((path for path in found if path and not writable.reach(path)), None)
 
 
 def safe_path(workspace: Path, *others: Path) -> str:
@@ -93,34 +98,42 @@ def safe_environment(
     workspace: Path, *others: Path, inherited: Mapping[str, str] | None = None
 ) -> dict[str, str]:
     """The environment, without any way for one of our programs to load the agent's code."""
-    writable = WritableFolders(workspace, *others)
+    writable = WritableFolders.around(workspace, *others)
     inherited = os.environ if inherited is None else inherited
     environment = {}
     for name, value in inherited.items():
         if _SEARCH_PATHS.fullmatch(name):
-            if kept := writable.without(value):
+            if kept := _safe_entries(writable, value):
                 environment[name] = os.pathsep.join(kept)
         elif not (_COMMANDS.fullmatch(name) and writable.named_in(value)):
             environment[name] = value
-    folders = [
-        folder
-        for folder in writable.without(inherited.get("PATH", os.defpath))
-        if not any(_is_link_into(writable, Path(folder, name)) for name in _STARTED_BY_NAME)
-    ]
+    folders = _safe_for_helpers(writable, inherited.get("PATH", os.defpath))
     return environment | {
         "PATH": os.pathsep.join(folders) or os.devnull,  # an empty PATH means the current folder
         "NoDefaultCurrentDirectoryInExePath": "1",  # which Windows searches unless told not to
     }
 
 
-def _is_link_into(writable: WritableFolders, path: Path) -> bool:
-    return os.path.islink(path) and writable.reach(path)  # noqa: PTH114 (it never raises)
+# These answers can be kept, since they rest only on links that the agent cannot change.
+@functools.lru_cache
+def _safe_entries(writable: WritableFolders, search_path: str) -> tuple[str, ...]:
+    return tuple(entry for entry in search_path.split(os.pathsep) if not writable.reach(entry))
+
+
+@functools.lru_cache
+def _safe_for_helpers(writable: WritableFolders, search_path: str) -> tuple[str, ...]:
+    def leads_in(folder: str) -> bool:
+        paths = (f"{folder}{os.sep}{name}" for name in _STARTED_BY_NAME)
+        return any(map(writable.reach, filter(os.path.islink, paths)))
+
+    return tuple(folder for folder in _safe_entries(writable, search_path) if not leads_in(folder))
 
 
 def _project_around(workspace: Path) -> Path:
     """Another run may have worked in the whole repository, unless that is the home folder."""
+    home = Path.home().parts
     for folder in (workspace, *workspace.parents):
-        if Path.home().is_relative_to(folder):
+        if home[: len(folder.parts)] == folder.parts:
             break
         if os.path.lexists(folder / ".git"):
             return folder

@@ -1,63 +1,285 @@
-"""The one way to run git."""
+"""The one way to run git. `git_guards` says what git is kept from running."""
 
+import contextlib
+import dataclasses
 import os
+import re
+import signal
 import subprocess
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import IO, NamedTuple
 
 from hi_codex.errors import HiCodexError
+from hi_codex.process.programs import WritableFolders, find_program, safe_environment
+from hi_codex.text import duration, one_line
+from hi_codex.workspace import git_guards
 
 _TIMEOUT_SECONDS = 60
-# A repository's settings can name a program, and the agent may be using the index.
-_GUARDS = ("-c", "core.fsmonitor=false", "--no-optional-locks", "--literal-pathspecs")
+_GRACE_SECONDS = 2
+_USAGE_ERROR = 129
+_GITLINK = re.compile(rb"(?:^|\0)160000 \w+ \d\t([^\0]+)")
 
 
 class GitError(HiCodexError):
-    """A git command gave no answer. The class and the message say why."""
+    """Git gave no answer. The message says why."""
 
 
 class GitMissingError(GitError):
-    """The git program could not be started."""
+    """There is no git that hi-codex may run."""
 
 
 class GitTimeoutError(GitError):
-    """The command did not end in time."""
+    """Git took too long, and was stopped."""
 
 
 class NotARepositoryError(GitError):
-    """The directory is in no repository, or does not exist."""
+    """The folder is in no git repository."""
 
 
 class GitRefusedError(GitError):
-    """The command failed inside a repository."""
+    """Git ran and reported a failure."""
+
+
+class Finished(NamedTuple):
+    code: int
+    output: bytes
+    errors: bytes
 
 
 def git(directory: Path, *arguments: str, env: Mapping[str, str] | None = None) -> str:
-    """Run git in `directory` and return its output."""
-    try:
-        done = subprocess.run(
-            ["git", *_GUARDS, *arguments],
-            cwd=directory,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_TIMEOUT_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
-        raise GitTimeoutError(f"git took over {_TIMEOUT_SECONDS} s in {directory}.") from None
-    except OSError as error:
-        if not directory.is_dir():
-            raise NotARepositoryError(f"{directory} is not a directory.") from None
-        raise GitMissingError(f"git cannot be started ({error.strerror}). Install it.") from None
-    if done.returncode:
-        reason = done.stderr.decode(errors="replace").strip() or f"exit code {done.returncode}"
-        # Git may speak another language, and a `.git` may be an empty folder.
-        outside = "not a git repository" in reason or not repository_root(directory.absolute())
-        kind = NotARepositoryError if outside else GitRefusedError
-        raise kind(f"git failed in {directory}: {reason}")
-    return os.fsdecode(done.stdout)
+    """The command's output. `env` stands in for this process's environment."""
+    return Git(directory, env=env).text(*arguments)
+
+
+def git_bytes(directory: Path, *arguments: str, stdin: bytes = b"") -> bytes:
+    return Git(directory).run(*arguments, stdin=[stdin]).output
 
 
 def repository_root(directory: Path) -> Path | None:
-    """Find the root as Codex does, by the nearest `.git`."""
+    """Found as Codex finds it, by the nearest `.git`."""
     return next((at for at in (directory, *directory.parents) if (at / ".git").exists()), None)
+
+
+@dataclasses.dataclass(frozen=True)
+class Git:
+    """Git in one folder, for the callers that need more than `git()`."""
+
+    directory: Path
+    git_dir: Path | None = None  # if given, a `.git` in `directory` is not consulted
+    workspace: Path | None = None  # one more folder that the agent can write
+    env: Mapping[str, str] | None = None
+    variables: Mapping[str, str] = dataclasses.field(default_factory=dict)  # set unchecked
+    seconds: float = _TIMEOUT_SECONDS
+    is_ours: bool = False  # hi-codex wrote all of its settings, so they need not be read first
+
+    def text(self, *arguments: str) -> str:
+        return os.fsdecode(self.run(*arguments).output)
+
+    def line(self, *arguments: str) -> str:
+        return self.text(*arguments).removesuffix("\n")
+
+    def names(self, *arguments: str) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return self.text(*arguments).split("\0")[:-1]
+
+    def ask(self, *arguments: str) -> str | None:
+        """One line, or None for exit code 1, by which git says "no" or "there is none"."""
+        code, output, _ = self.run(*arguments, accept=(0, 1))
+        return None if code else os.fsdecode(output).removesuffix("\n")
+
+    def run(
+        self,
+        *arguments: str,
+        stdin: Iterable[bytes] = (),
+        accept: Sequence[int] = (0,),
+        interruptible: bool = True,
+    ) -> Finished:
+        """A command that is not `interruptible` goes on to its end after Ctrl-C."""
+        environment = self.environment(git_guards.command_of(arguments))
+        with self._start(arguments, environment, stdin, accept, interruptible) as child:
+            output = child.output.read()
+        return Finished(child.code, output, child.errors)
+
+    @contextlib.contextmanager
+    def stream(self, *arguments: str, stdin: Iterable[bytes] = ()) -> Iterator[IO[bytes]]:
+        """The output as it comes. Read it to its end, or leave by an exception."""
+        environment = self.environment(git_guards.command_of(arguments))
+        with self._start(arguments, environment, stdin) as child:
+            yield child.output
+
+    @property
+    def _writable(self) -> tuple[Path, Path]:
+        return self.directory, self.workspace or self.directory
+
+    def environment(self, command: str) -> dict[str, str]:
+        """The guards as variables, which also hold for a program that starts git itself."""
+        writable = WritableFolders.around(*self._writable)
+        inherited = safe_environment(*self._writable, inherited=self.env)
+        plain = git_guards.guarded_variables(inherited, writable)
+        located = plain | ({} if command == "init" else self._location()) | dict(self.variables)
+        settings = [] if self.is_ours else self._settings(located, writable)
+        if git_guards.may_enter_submodules(command):
+            settings += self._submodule_settings(located, plain, writable)
+        return located | git_guards.as_variables(git_guards.overrides(settings, command))
+
+    def _location(self) -> dict[str, str]:
+        """Stated, so that `core.worktree` cannot point git at some other folder."""
+        directory = self.directory.absolute()
+        if self.git_dir == self.directory:
+            return {"GIT_DIR": str(directory)}
+        if self.git_dir:
+            return {"GIT_DIR": str(self.git_dir.absolute()), "GIT_WORK_TREE": str(directory)}
+        if root := repository_root(directory.resolve()):
+            return {"GIT_WORK_TREE": str(root), "GIT_CEILING_DIRECTORIES": str(root.parent)}
+        return {"GIT_DIR": os.devnull}
+
+    def _settings(
+        self, environment: dict[str, str], writable: WritableFolders
+    ) -> list[git_guards.Setting]:
+        listing = ("config", "--list", "-z", "--show-scope", "--show-origin")
+        probe = git_guards.as_variables([("hi-codex.guarded", "true")])
+        with self._start(listing, environment | probe, accept=(0, _USAGE_ERROR)) as child:
+            words = os.fsdecode(child.output.read()).split("\0")[:-1]
+        if "hi-codex.guarded\ntrue" not in words:  # so this git would pass over every guard
+            raise GitMissingError("hi-codex needs git 2.31 or later. Upgrade git.")
+        origins = {
+            origin: writable.reach(origin.removeprefix("file:")) for origin in {*words[1::3]}
+        }
+        settings = []
+        for scope, origin, entry in zip(words[::3], words[1::3], words[2::3], strict=True):
+            key, _, value = entry.partition("\n")
+            # Apple's git lists the file that it ships under the scope "unknown".
+            is_users = scope in ("global", "system", "unknown") and not origins[origin]
+            settings.append(
+                git_guards.Setting(key, value, is_users and not writable.named_in(value))
+            )
+        return settings
+
+    def _submodule_settings(
+        self, located: dict[str, str], plain: dict[str, str], writable: WritableFolders
+    ) -> list[git_guards.Setting]:
+        if not (root := located.get("GIT_WORK_TREE")):
+            return []
+        guarded = located | git_guards.as_variables(git_guards.overrides([], "ls-files"))
+        at_root = dataclasses.replace(self, directory=Path(root))
+        with at_root._start(("ls-files", "--stage", "-z"), guarded) as child:
+            gitlinks = _GITLINK.findall(child.output.read())
+        settings = []
+        for folder in (Path(root, os.fsdecode(name)) for name in gitlinks):
+            if os.path.lexists(folder / ".git") and not folder.is_symlink():
+                inner = Git(folder, folder / ".git", self.directory)
+                # Git enters a submodule in this way, and so follows its `core.worktree`.
+                entered = plain | {"GIT_DIR": str(folder / ".git")}
+                with inner._start(("rev-parse", "--show-toplevel"), entered) as child:
+                    top = Path(os.fsdecode(child.output.read()).removesuffix("\n"))
+                if top != folder.resolve() or not top.parent.is_relative_to(Path(root).resolve()):
+                    raise GitRefusedError(
+                        f"The repository in {folder} has its work tree elsewhere, so hi-codex "
+                        "will not run git on it. Remove core.worktree from its settings."
+                    )
+                settings += inner._settings(entered, writable)
+                settings += inner._submodule_settings(plain | inner._location(), plain, writable)
+        return settings
+
+    @contextlib.contextmanager
+    def _start(
+        self,
+        arguments: Sequence[str],
+        environment: Mapping[str, str],
+        stdin: Iterable[bytes] = (),
+        accept: Sequence[int] = (0,),
+        interruptible: bool = True,
+    ) -> Iterator["_Child"]:
+        if not (program := find_program("git", *self._writable, inherited=self.env)):
+            raise GitMissingError(
+                "Git was not found on PATH, outside the folders that the agent can write. "
+                "Install git."
+            )
+        command = f"`git {git_guards.command_of(arguments)}`"
+        try:
+            child = _Child([program, *git_guards.guarded_arguments(arguments)], self, environment)
+        except OSError as error:
+            kind = GitError if self.directory.is_dir() else NotARepositoryError
+            raise kind(
+                f"{command} could not start in {self.directory}: {error.strerror}."
+            ) from None
+        with child.attended(stdin, interruptible):
+            yield child
+        if child.timed_out:
+            raise GitTimeoutError(
+                f"{command} took more than {duration(self.seconds)} in {self.directory} and was "
+                "stopped. Run it there yourself to see what holds it up."
+            )
+        if child.code not in accept:
+            raise _failure(command, self.directory, child)
+
+
+class _Child:
+    """A git process. It has a session of its own, so that it outlives a kill of hi-codex and
+    leaves no lock or half-written checkout behind."""
+
+    def __init__(self, command: list[str], git: Git, environment: Mapping[str, str]) -> None:
+        self._process = subprocess.Popen(
+            command,
+            cwd=git.directory,
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+        assert self._process.stdin and self._process.stdout and self._process.stderr
+        self._input, self.output = self._process.stdin, self._process.stdout
+        self._errors = self._process.stderr
+        self._timer = threading.Timer(git.seconds, self._time_out)
+        self._timer.daemon = True
+        self.code, self.errors, self.timed_out = 0, b"", False
+
+    @contextlib.contextmanager
+    def attended(self, stdin: Iterable[bytes], interruptible: bool) -> Iterator[None]:
+        """Feed the input, gather the errors and watch the clock while the output is read."""
+        with self._process, ThreadPoolExecutor(2) as threads:
+            self._timer.start()
+            fed, errors = threads.submit(self._feed, stdin), threads.submit(self._errors.read)
+            try:
+                yield
+                self.code, self.errors = self._process.wait(), errors.result()
+            except BaseException:
+                if interruptible:
+                    self._stop()
+                self._process.wait()
+                raise
+            finally:
+                self._timer.cancel()
+            fed.result()
+
+    def _feed(self, chunks: Iterable[bytes]) -> None:
+        with contextlib.suppress(BrokenPipeError), self._input:  # git's own error will say why
+            self._input.writelines(chunks)
+
+    def _time_out(self) -> None:
+        self.timed_out = True
+        self._stop()
+
+    def _stop(self) -> None:
+        if not hasattr(os, "killpg"):
+            self._process.kill()
+            return
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGTERM)  # on which git removes its lock files
+            try:
+                self._process.wait(_GRACE_SECONDS)
+            except subprocess.TimeoutExpired:
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+
+def _failure(command: str, directory: Path, child: _Child) -> GitError:
+    said = one_line(child.errors.decode(errors="replace"), 600)
+    if "not a git repository" in said.lower():
+        return NotARepositoryError(f"{directory} is not in a git repository. Run `git init` there.")
+    if re.search(r"filter '?(?!lfs)\S+ failed", said):
+        said += " (hi-codex runs no filter but Git LFS, so run this step with git yourself)"
+    return GitRefusedError(f"{command} failed in {directory}: {said or f'exit code {child.code}'}")
