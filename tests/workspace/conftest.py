@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 
 from hi_codex.process import programs
+from hi_codex.workspace.checkpoints import CheckpointStore
+from hi_codex.workspace.diff import Diff
+from tests.workspace.support import sh, write
 
 
 @pytest.fixture(autouse=True)
@@ -25,3 +28,28 @@ def folder(scratch_home, monkeypatch):
     monkeypatch.setattr(programs, "_declared", set())
     yield made
     shutil.rmtree(made)
+
+
+@pytest.fixture
+def work(folder):
+    """A repository on `main` with two committed files and a rule that ignores `*.env`."""
+    write(folder / "work", {"a.txt": "one\n", "src/b.txt": "two\n", ".gitignore": "*.env\n"})
+    sh(folder / "work", "git init -q; git add -A; git commit -qm start")
+    return folder / "work"
+
+
+@pytest.fixture
+def store(folder, work):
+    return CheckpointStore(folder / "store", work)
+
+
+@pytest.fixture
+def turn(store):
+    """`turn(script)` runs the script between two checkpoints and returns their diff."""
+
+    def run(script, store=store):
+        before = store.take("run", "start")
+        sh(store.workspace, script)
+        return Diff(store, before, store.take("run", "end"))
+
+    return run

@@ -1,0 +1,135 @@
+"""What differs between two checkpoints."""
+
+import functools
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import NamedTuple
+
+import msgspec
+
+from hi_codex.workspace.checkpoints import Checkpoint, CheckpointStore
+from hi_codex.workspace.limits import Reason
+from hi_codex.workspace.manifest import Manifest
+from hi_codex.workspace.tree_paths import is_within
+
+_CHUNK_BYTES = 2**16
+
+
+class Kind(StrEnum):
+    ADDED = "added"
+    CHANGED = "changed"
+    DELETED = "deleted"
+
+
+class Version(NamedTuple):
+    blob: str
+    mode: int
+
+
+class Change(NamedTuple):
+    old: Version | None
+    new: Version | None
+
+    @property
+    def kind(self) -> Kind:
+        return Kind.CHANGED if self.old and self.new else Kind.ADDED if self.new else Kind.DELETED
+
+
+class ChangedFile(msgspec.Struct, frozen=True):
+    path: str
+    kind: Kind
+    added_lines: int | None  # both are None for a binary file
+    removed_lines: int | None
+
+
+class Diff:
+    """`older` must be the earlier checkpoint. Paths are relative to the workspace."""
+
+    def __init__(self, store: CheckpointStore, older: Checkpoint, newer: Checkpoint) -> None:
+        self.store, self.older, self.newer = store, older, newer
+        self.old_manifest, self.new_manifest = store.manifest(older), store.manifest(newer)
+        self._in_trees = self._compare_trees()
+        self.not_covered = self.old_manifest.not_covered() | self.new_manifest.not_covered()
+        # A file that one side does not cover only seems to have been added or deleted. But a
+        # file stays covered when it becomes ignored, so on that side it is really gone.
+        unknown_before = self.old_manifest.left_out
+        unknown_after = self.new_manifest.paths(Reason.TOO_LARGE, Reason.UNREADABLE)
+        self.changes: dict[str, Change] = {}
+        for path, change in self.apparent_changes.items():
+            if change.old is None and is_within(path, unknown_before):
+                if not is_within(path, self.not_covered):
+                    self.not_covered[path] = Reason.IGNORED
+            elif change.new or not is_within(path, unknown_after):
+                self.changes[path] = change
+
+    @functools.cached_property
+    def apparent_changes(self) -> dict[str, Change]:
+        """Unlike `changes`, this has the files that only one of the checkpoints covers."""
+        return dict(sorted((self._permission_changes() | self._in_trees).items()))
+
+    def newly_ignored(self) -> list[str]:
+        ignored, before = self.new_manifest.paths(Reason.IGNORED), self.old_manifest.left_out
+        return sorted(path for path in ignored if not is_within(path, before))
+
+    def files(self) -> list[ChangedFile]:
+        counts = {}
+        for entry in self.store.git.names(*self._command("-z", "--numstat")):
+            added, removed, path = entry.split("\t", 2)
+            counts[path] = (None, None) if added == "-" else (int(added), int(removed))
+        return [
+            ChangedFile(path, change.kind, *counts.get(path, (0, 0)))
+            for path, change in self.changes.items()
+        ]
+
+    def patch(self, path: str | None = None, *, binary: bool = True) -> Iterator[bytes]:
+        """The patch for all files or for one, a line or 64 KiB at a time.
+
+        Its paths start at the repository's root, where `git apply` looks for them. Without
+        `binary`, a binary file gets one line, which suits a reader but not `git apply`.
+        """
+        if path is not None and path not in self.changes:
+            return
+        prefix = self.new_manifest.prefix
+        options = ["--patch", f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}"]
+        command = self._command(*options, *(["--binary"] if binary else []))
+        # Git prints files in the order in which it listed them, so no header need be parsed.
+        order = (one for one in self._in_trees if not path or f"{one}/".startswith(f"{path}/"))
+        header, wanted, at_line_start = b"", False, True
+        with self.store.git.stream(*command, "--", *([path] if path else [])) as output:
+            while piece := output.readline(_CHUNK_BYTES):
+                # A file that became a link has the same header twice.
+                if at_line_start and piece.startswith(b"diff --git ") and piece != header:
+                    header, current = piece, next(order)
+                    wanted = current in self.changes and path in (None, current)
+                at_line_start = piece.endswith(b"\n")
+                if wanted:
+                    yield piece
+
+    def _command(self, *options: str) -> list[str]:
+        return ["diff-tree", "-r", "--no-renames", *options, self.older.tree, self.newer.tree]
+
+    def _compare_trees(self) -> dict[str, Change]:
+        words, changes = self.store.git.names(*self._command("-z", "--raw")), {}
+        for entry, path in zip(words[::2], words[1::2], strict=True):
+            old_mode, new_mode, old_blob, new_blob, _ = entry[1:].split()
+            changes[path] = Change(
+                _version(self.old_manifest, path, old_mode, old_blob),
+                _version(self.new_manifest, path, new_mode, new_blob),
+            )
+        return changes
+
+    def _permission_changes(self) -> dict[str, Change]:
+        old, new, changes = self.old_manifest, self.new_manifest, {}
+        suspects = {path for path, _ in old.unusual_modes.items() ^ new.unusual_modes.items()}
+        if old.usual_permissions != new.usual_permissions or suspects - self._in_trees.keys():
+            for entry in self.store.git.names("ls-tree", "-r", "-z", self.newer.tree):
+                details, _, path = entry.partition("\t")
+                mode, _, blob = details.split()
+                change = Change(_version(old, path, mode, blob), _version(new, path, mode, blob))
+                if change.old != change.new:
+                    changes[path] = change
+        return changes
+
+
+def _version(manifest: Manifest, path: str, mode: str, blob: str) -> Version | None:
+    return Version(blob, manifest.mode(path, int(mode, 8))) if int(mode, 8) else None
