@@ -1,0 +1,1 @@
+"""What a reviewer should look at before trusting that the checks passed."""
