@@ -1,0 +1,39 @@
+"""Copying the ignored files that `.worktreeinclude` lists, such as `.env`, into a worktree."""
+
+import codecs
+import os
+import shutil
+from pathlib import Path
+
+from hi_codex.errors import HiCodexError
+from hi_codex.workspace.git import Git
+from hi_codex.workspace.tree_paths import has_real_folders
+
+_NAME = ".worktreeinclude"
+
+
+def files_to_include(project: Path, prefix: str) -> list[str]:
+    """Git reads the list, so it has the syntax of .gitignore and may have a BOM or CRLF."""
+    lists = [file for file in (project / _NAME, project / prefix / _NAME) if file.is_file()]
+    for file in lists:
+        if file.read_bytes().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise HiCodexError(f"{file} is saved as UTF-16. Save it as UTF-8.")
+    if not lists:
+        return []
+    git, others = Git(project), ("ls-files", "-z", "--others")
+    listed = git.names(*others, "--ignored", f"--exclude-per-directory={_NAME}")
+    not_ignored = set(git.names(*others, "--exclude-standard"))
+    return [path for path in listed if path not in not_ignored and path[-1] != "/"]
+
+
+def copy_files(project: Path, paths: list[str], root: Path) -> None:
+    """A link is copied as a link, and a file that the commit has is not replaced."""
+    for path in paths:
+        try:
+            if has_real_folders(root, path, create=True) and not os.path.lexists(root / path):
+                shutil.copy2(project / path, root / path, follow_symlinks=False)
+        except OSError as error:
+            raise HiCodexError(
+                f"{project / path} could not be copied ({error.strerror or error}). "
+                f"Make it readable, or take it out of {_NAME}."
+            ) from None

@@ -1,0 +1,41 @@
+"""What is not committed in a checkout."""
+
+from hi_codex.workspace.git import Git
+
+
+def uncommitted(git: Git) -> list[str]:
+    """Changed, staged and untracked paths from the root. A nested repository ends in `/`."""
+    entries = git.names("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames")
+    return sorted({entry[3:] for entry in entries})
+
+
+def submodules(git: Git) -> list[str]:
+    entries = git.names("ls-files", "-z", "--format=%(objectmode)%(path)")
+    return [entry[6:] for entry in entries if entry.startswith("160000")]
+
+
+def commit_of(git: Git, revision: str) -> str | None:
+    return git.ask("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+
+
+def is_ancestor(git: Git, older: str, newer: str) -> bool:
+    return git.ask("merge-base", "--is-ancestor", older, newer) is not None
+
+
+def has_identity(git: Git) -> bool:
+    roles = ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT")
+    return not any(git.run("var", role, accept=(0, 128)).code for role in roles)
+
+
+def identity_options(git: Git) -> tuple[str, ...]:
+    """A night's work is committed even where git has not been told who the user is."""
+    ours = ("-c", "user.name=hi-codex", "-c", "user.email=hi-codex@localhost")
+    return () if has_identity(git) else ours
+
+
+def create_commit(git: Git, tree: str, parents: list[str], message: str) -> str:
+    """It is not signed, since nobody may be there to unlock a key."""
+    options = [word for parent in parents for word in ("-p", parent)]
+    text = message.replace("\0", "").strip().encode(errors="replace") + b"\n"
+    command = (*identity_options(git), "commit-tree", "--no-gpg-sign", *options, tree)
+    return git.run(*command, stdin=[text]).output.decode().strip()

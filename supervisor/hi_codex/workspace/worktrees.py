@@ -1,0 +1,240 @@
+"""A run's own branch and git worktree: making them and removing them."""
+
+import contextlib
+import dataclasses
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+import platformdirs
+
+from hi_codex.errors import HiCodexError
+from hi_codex.files import make_private_dir, write_atomically
+from hi_codex.locks import locked
+from hi_codex.paths import key_of, state_dir
+from hi_codex.workspace.checkpoints import read_head
+from hi_codex.workspace.git import Git, NotARepositoryError, repository_root
+from hi_codex.workspace.includes import copy_files, files_to_include
+from hi_codex.workspace.status import commit_of, has_identity, submodules, uncommitted
+
+BRANCH_PREFIX = "hi-codex/"
+CHECKOUT_SECONDS = 1800
+
+_INCLUDED = "hi-codex-included"  # beside the worktree's index, where the agent cannot write
+_LFS_POINTER = b"version https://git-lfs"
+
+
+class Worktree(msgspec.Struct, frozen=True, kw_only=True):
+    """Store this where the agent cannot write: it says where git is run and what is deleted."""
+
+    project: str  # the root of the user's checkout
+    root: str
+    git_dir: str  # noted at the start, since the `.git` file in `root` could be rewritten
+    prefix: str  # the workspace's place in the repository
+    branch: str
+    base: str  # the commit that it started from
+    target: str | None  # the branch that it lands in
+
+    @property
+    def workspace(self) -> Path:
+        return Path(self.root, self.prefix)
+
+    @property
+    def exists(self) -> bool:
+        return Path(self.root).is_dir() and Path(self.git_dir).is_dir()
+
+    def git(self) -> Git:
+        if not self.exists:
+            raise HiCodexError(
+                f"The worktree {self.root} is gone. Unless it was discarded, its commits are "
+                f"still on the branch {self.branch}."
+            )
+        root, git_dir = Path(self.root), Path(self.git_dir)
+        return Git(root, git_dir, Path(self.project), seconds=CHECKOUT_SECONDS)
+
+    def project_git(self) -> Git:
+        return Git(Path(self.project), workspace=Path(self.root), seconds=CHECKOUT_SECONDS)
+
+    def included(self) -> set[str]:
+        """The ignored files that were copied in."""
+        return set(os.fsdecode(Path(self.git_dir, _INCLUDED).read_bytes()).split("\0"))
+
+
+class NewWorktree(msgspec.Struct, frozen=True, kw_only=True):
+    worktree: Worktree
+    left_behind: list[str]  # uncommitted in the user's checkout
+    included: list[str]
+    empty_submodules: list[str]
+    lfs_pointers: list[str]  # whose content could not be had
+    identity_missing: bool  # so commits will be in the name of hi-codex
+
+
+def worktrees_folder(project: Path) -> Path:
+    """Apart from the state folder, so that the agent works in no part of that."""
+    data = platformdirs.user_data_path("hi-codex-worktrees", appauthor=False)
+    return data / f"{project.name}-{key_of(project)[:8]}"
+
+
+def create_worktree(
+    workspace: Path,
+    name: str,
+    *,
+    start: str | None = None,
+    target: str | None = None,
+    folder: Path | None = None,
+) -> NewWorktree:
+    """Make the branch `hi-codex/<name>` at `start`, or else at HEAD, and check it out.
+
+    The default `target` is `start` if that is a branch, and otherwise the current branch.
+    """
+    workspace = workspace.resolve()
+    project, head = repository_root(workspace), read_head(workspace)
+    if not project or not head:
+        raise NotARepositoryError(
+            f"A worktree needs a git repository, and {workspace} is not in one that git can read. "
+            "Run `git init` and commit, or work without a worktree."
+        )
+    git = Git(project)
+    if not (base := commit_of(git, start or "HEAD")):
+        raise HiCodexError(
+            f'"{start}" is not a branch or commit in {project}. Check its spelling.'
+            if start
+            else f"A worktree starts from a commit, and {project} has none. Make one first."
+        )
+    root, branch = (folder or worktrees_folder(project)).resolve() / name, BRANCH_PREFIX + name
+    if root.is_relative_to(project) and project != Path.home().resolve():
+        raise HiCodexError(f"{root} is inside the project. Put worktrees in another folder.")
+    if os.path.lexists(root) or commit_of(git, f"refs/heads/{branch}"):
+        raise HiCodexError(f"The branch {branch} or {root} exists already. Discard that run first.")
+    starts_at_branch = start and commit_of(git, f"refs/heads/{start}")
+    worktree = Worktree(
+        project=str(project),
+        root=str(root),
+        git_dir="",
+        prefix="".join(f"{part}/" for part in workspace.relative_to(project).parts),
+        branch=branch,
+        base=base,
+        target=target or (start if starts_at_branch else head.branch),
+    )
+    try:
+        worktree, included = _check_out(worktree, "--no-track", "-b", branch)
+    except BaseException:
+        discard(worktree)
+        raise
+    return NewWorktree(
+        worktree=worktree,
+        left_behind=uncommitted(git),
+        included=included,
+        empty_submodules=submodules(worktree.git()),
+        lfs_pointers=_lfs_pointers(worktree.git()),
+        identity_missing=not has_identity(git),
+    )
+
+
+@contextlib.contextmanager
+def scratch_checkout(worktree: Worktree, commit: str) -> Iterator[Path]:
+    """A workspace at `commit` beside the worktree, for as long as the block lasts."""
+    scratch = msgspec.structs.replace(worktree, root=_scratch_root(worktree), base=commit)
+    _remove(worktree, scratch.root)  # one that a kill left
+    try:
+        yield _check_out(scratch, "--detach")[0].workspace
+    finally:
+        _remove(worktree, scratch.root)
+
+
+def discard(worktree: Worktree) -> str | None:
+    """Remove the worktree and its branch, whatever they hold. Returns the branch's last commit."""
+    git = worktree.project_git()
+    last = commit_of(git, f"refs/heads/{worktree.branch}")
+    elsewhere = checkouts(git).get(worktree.branch)
+    if elsewhere and elsewhere != Path(worktree.root):
+        raise HiCodexError(
+            f"{worktree.branch} is checked out in {elsewhere}. Switch branches there first."
+        )
+    for root in (_scratch_root(worktree), worktree.root):
+        _remove(worktree, root)
+    if last:
+        git.run("update-ref", "-d", f"refs/heads/{worktree.branch}", last)
+    return last
+
+
+def checkouts(git: Git) -> dict[str, Path]:
+    """Where each branch that is checked out is."""
+    found, folder = {}, Path()
+    for line in git.names("worktree", "list", "--porcelain", "-z"):
+        if line.startswith("worktree "):
+            folder = Path(line.removeprefix("worktree "))
+        elif line.startswith("branch "):
+            found[line.removeprefix("branch refs/heads/")] = folder
+    return found
+
+
+def common_dir(git: Git) -> Path:
+    return Path(git.line("rev-parse", "--path-format=absolute", "--git-common-dir"))
+
+
+def repository_lock(git: Git) -> contextlib.AbstractContextManager[None]:
+    """Git can fail when it meets a worktree that another git is adding or removing."""
+    return locked(state_dir() / "locks" / f"git-{key_of(common_dir(git))}", CHECKOUT_SECONDS)
+
+
+def _check_out(worktree: Worktree, *options: str) -> tuple[Worktree, list[str]]:
+    project, root, git = Path(worktree.project), Path(worktree.root), worktree.project_git()
+    included = files_to_include(project, worktree.prefix)
+    make_private_dir(root.parent)
+    with repository_lock(git):
+        git.run("worktree", "add", "--quiet", "--no-checkout", *options, str(root), worktree.base)
+    git_dir = Git(root).line("rev-parse", "--absolute-git-dir")
+    worktree = msgspec.structs.replace(worktree, git_dir=git_dir)
+    write_atomically(Path(git_dir, _INCLUDED), os.fsencode("\0".join(included)), sync=False)
+    lenient = dataclasses.replace(worktree.git(), variables={"GIT_LFS_SKIP_DOWNLOAD_ERRORS": "1"})
+    lenient.run("read-tree", "--reset", "-u", "HEAD")
+    copy_files(project, included, root)
+    if not worktree.workspace.is_dir() or not worktree.workspace.resolve().is_relative_to(root):
+        raise HiCodexError(
+            f"The commit {worktree.base[:12]} has no folder {worktree.prefix}. Commit it first."
+        )
+    return worktree, included
+
+
+def _lfs_pointers(git: Git) -> list[str]:
+    tracked = git.run("ls-files", "-z").output
+    answer = git.run("check-attr", "--stdin", "-z", "filter", stdin=[tracked]).output
+    words, pointers = os.fsdecode(answer).split("\0")[:-1], []
+    for path, value in zip(words[::3], words[2::3], strict=True):
+        if value == "lfs" and (git.directory / path).is_file():
+            with (git.directory / path).open("rb") as file:
+                if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+                    pointers.append(path)
+    return pointers
+
+
+def _scratch_root(worktree: Worktree) -> str:
+    return f"{worktree.root}.merged"
+
+
+def _remove(worktree: Worktree, root: str) -> None:
+    """`git worktree remove` would refuse a damaged one, and `prune` would touch the user's own."""
+    git = worktree.project_git()
+    _remove_folder(Path(root))
+    with repository_lock(git):
+        for link in common_dir(git).glob("worktrees/*/gitdir"):
+            leads_to = link.parent / os.fsdecode(link.read_bytes()).removesuffix("\n")
+            if Path(os.path.normpath(leads_to)) == Path(root, ".git"):
+                _remove_folder(link.parent)
+
+
+def _remove_folder(folder: Path) -> None:
+    if not os.path.lexists(folder):
+        return
+    try:
+        for at, names, _ in os.walk(folder):  # Go, for one, leaves folders that are read-only
+            for inner in (Path(at, name) for name in names):
+                if not inner.is_symlink():
+                    inner.chmod(stat.S_IRWXU)
+        shutil.rmtree(folder)
+    except OSError as error:
+        raise HiCodexError(f"{folder} could not be removed ({error}). Remove it by hand.") from None

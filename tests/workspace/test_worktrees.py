@@ -1,0 +1,211 @@
+import os
+import shutil
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from hi_codex.errors import HiCodexError
+from hi_codex.paths import state_dir
+from hi_codex.workspace.commits import Unlanded, commit_turn, merge_target, unlanded_work
+from hi_codex.workspace.landing import Verdict, land, plan_landing
+from hi_codex.workspace.pull_requests import open_pull_request, push
+from hi_codex.workspace.slots import hold_slot
+from hi_codex.workspace.worktrees import Worktree, create_worktree, discard
+from tests.rig import needs
+from tests.workspace.support import contents, program, sh, write
+
+
+def worked(workspace, name, script, **options):
+    worktree = create_worktree(workspace, name, **options).worktree
+    sh(worktree.workspace, script)
+    assert commit_turn(worktree, f"Work on {name}").commit
+    return worktree
+
+
+def landed(worktree, check=lambda merged: True):
+    return land(worktree, plan_landing(worktree), check)
+
+
+def state(work):
+    return contents(work), sh(work, "git show-ref; git status --porcelain; git worktree list")
+
+
+def test_a_worktree_from_start_to_discard(folder, work):
+    write(work, {".worktreeinclude": "\ufeffa.env\r\n# and\r\ndraft\r\n", "src/a.env": "secret"})
+    write(work, {"b.env": "", "draft": "", "a.txt": "edited"})
+    before, new = state(work), create_worktree(work / "src", "one")
+    worktree = msgspec.json.decode(msgspec.json.encode(new.worktree), type=Worktree)
+    root = Path(worktree.root)
+    assert not root.is_relative_to(work) and not root.is_relative_to(state_dir())
+    assert (new.left_behind, new.included) == (
+        [".worktreeinclude", "a.txt", "draft"],
+        ["src/a.env"],
+    )
+    assert set(contents(worktree.workspace)) == {"a.env", "b.txt"}
+    assert commit_turn(worktree, "Nothing").commit is None and not unlanded_work(worktree)
+
+    sh(root, "rm .gitignore a.txt; mkdir a.txt; touch a.txt/in src/HANDOFF.md; git init -q own")
+    sh(root, f"touch own/file; echo 'gitdir: {root}/own/.git' > .git")
+    done = commit_turn(worktree, "-m \0$(text)", exclude=[Path("HANDOFF.md")])
+    assert done.left_out == ["own/"]
+    assert sh(work, "git ls-tree -r --name-only hi-codex/one").split() == ["a.txt/in", "src/b.txt"]
+    assert sh(work, "git log -1 --format='%an: %s' hi-codex/one") == "Test: -m $(text)"
+    assert unlanded_work(worktree) == Unlanded(1, ["src/HANDOFF.md", "own/"], False)
+    assert plan_landing(worktree).verdict is Verdict.UNCOMMITTED
+
+    assert discard(worktree) == done.commit and discard(worktree) is None
+    assert state(work) == before and not root.exists() and not unlanded_work(worktree)
+
+
+def test_two_runs_land_and_the_third_is_handed_its_conflict(work):
+    one = worked(work, "one", "echo first > a.txt")
+    two = worked(work, "two", "echo new > new; rm -r src; ln -s a.txt src")
+    three = worked(work, "three", "echo third > a.txt")
+    write(work, {"mine": "staged", ".gitignore": "edited"})
+    sh(work, "git add mine")
+    assert landed(one, check=None).commit == sh(work, "git rev-parse hi-codex/one")
+    assert not unlanded_work(one) and landed(one).verdict is Verdict.NOTHING_TO_LAND
+
+    before, seen = state(work), []
+    failed = landed(two, lambda merged: seen.append(sh(merged, "cat a.txt new")))
+    assert (failed.verdict, failed.files) == (Verdict.CHECK_FAILED, ["new", "src", "src/b.txt"])
+    assert seen == ["first\nnew"] and state(work) == before
+    assert landed(two).verdict is Verdict.LANDED
+
+    before, conflict = state(work), landed(three)
+    assert (conflict.verdict, conflict.files) == (Verdict.CONFLICT, ["a.txt"])
+    assert state(work) == before
+    assert merge_target(three) == merge_target(three) == ["a.txt"]
+    assert commit_turn(three, "Not yet").unresolved == ["a.txt"]
+    write(three.workspace, {"a.txt": "both"})
+    assert commit_turn(three, "Resolve").commit
+    assert landed(three, check=None).verdict is Verdict.LANDED
+    assert sh(work, "cat a.txt; echo; git status --short") == "both\n M .gitignore\nA  mine"
+
+
+def test_nothing_of_the_users_is_overwritten_even_if_it_appears_during_the_check(work):
+    script = "echo x > a.txt; rm .gitignore; mkdir deep; touch new key.env deep/file folder"
+    worktree = worked(work, "one", script)
+    sh(work, "git commit -qm moved --allow-empty")
+    mine = dict.fromkeys(("a.txt", "deep", "folder/in.env", "key.env", "new"), "mine")
+    result = landed(worktree, lambda merged: write(work, mine) or True)
+    assert (result.verdict, result.files) == (Verdict.IN_THE_WAY, list(mine))
+    assert all((work / name).read_text() == "mine" for name in mine)
+
+
+def test_a_target_that_is_not_checked_out_moves_only_as_planned(work):
+    sh(work, "git branch batch")
+    one, two = (worked(work, name, f"touch {name}", start="batch") for name in ("one", "two"))
+    before, stale = contents(work), plan_landing(two)
+    assert landed(one).verdict is Verdict.LANDED
+    assert land(two, stale, None).verdict is Verdict.OUTDATED
+    sh(work, "git switch -q batch; GIT_SEQUENCE_EDITOR='echo break >' git rebase -qi HEAD")
+    assert landed(two).verdict is Verdict.TARGET_BUSY
+    sh(work, "git rebase --abort; git switch -q main")
+    shutil.rmtree(two.root)
+    assert landed(two).verdict is Verdict.LANDED
+    assert {"one", "two"} < set(sh(work, "git ls-tree --name-only batch").split())
+    assert contents(work) == before
+
+
+def test_hooks_and_drivers_that_the_agent_wrote_do_not_run(folder, work):
+    sh(work, "git config core.hooksPath hooks; git config merge.x.driver hooks/post-merge")
+    sh(work, "git config filter.x.smudge hooks/post-merge; seq 9 > a.txt")
+    for hook in ("post-merge", "post-checkout", "pre-commit", "reference-transaction"):
+        program(work / "hooks" / hook, f"touch {folder}/fired")
+    commit = "git add -A; git -c core.hooksPath=/dev/null commit -qm x"
+    sh(work, f"echo '*.txt merge=x filter=x' > .gitattributes; {commit}")
+    worktree = worked(work, "one", "seq 10 > a.txt")
+    sh(work, f"seq 0 9 > a.txt; {commit}")
+    assert landed(worktree).verdict is Verdict.LANDED
+    assert sh(work, "cat a.txt") == sh(work, "seq 0 10") and not (folder / "fired").exists()
+
+
+@pytest.mark.parametrize(
+    ("script", "place", "options", "said"),
+    [
+        ("rm -rf .git", ".", {}, "needs a git repository"),
+        ("rm -rf .git; git init -q", ".", {}, "has none. Make one first"),
+        ("mkdir new", "new", {}, "has no folder new/"),
+        ("true", ".", {"start": "--all"}, "is not a branch or commit"),
+        ("git branch hi-codex/one", ".", {}, "exists already"),
+        (r"printf '\377\376a\0' > .worktreeinclude", ".", {}, "Save it as UTF-8"),
+        ("git config filter.c.required true; git config filter.c.smudge rev"
+         "; echo '* filter=c' > .git/info/attributes", ".", {}, "no filter but Git LFS"),
+    ],
+)  # fmt: skip
+def test_a_worktree_that_cannot_be_made_says_why_and_leaves_nothing(
+    folder, work, script, place, options, said
+):
+    sh(work, script)
+    refs = sh(work, "git show-ref 2>&1 || true")
+    with pytest.raises(HiCodexError, match=said):
+        create_worktree(work / place, "one", folder=folder / "trees", **options)
+    assert not list(folder.glob("trees/*")) and sh(work, "git show-ref 2>&1 || true") == refs
+
+
+def test_submodules_a_detached_head_and_a_missing_identity_are_reported(folder, work):
+    sh(work, "git clone -q . sub; git add sub 2>&1; git commit -qm sub; git switch -q --detach")
+    write(folder, {"home/.gitconfig": "[user]\nuseConfigOnly = true\n"})
+    new = create_worktree(work, "one")
+    assert new.empty_submodules == ["sub"] and new.identity_missing
+    sh(new.worktree.root, "touch new sub/inside")
+    assert commit_turn(new.worktree, "Work").left_out == ["sub"]
+    assert sh(work, "git log -1 --format=%an hi-codex/one") == "hi-codex"
+    with pytest.raises(HiCodexError, match="git merge hi-codex/one"):
+        plan_landing(new.worktree)
+
+
+def test_lfs_files_are_checked_out_committed_landed_and_pushed(folder, work):
+    needs.program("git-lfs")
+    sh(work, "echo '*.bin filter=lfs' > .gitattributes; echo lost > lost.bin; git add -A")
+    sh(work, f"git init -q --bare ../remote; git remote add origin file://{folder}/remote")
+    sh(work, "git commit -qm lost; git push -q --no-verify origin main")
+    [lost] = work.glob(".git/lfs/objects/*/*/*")
+    sh(work, "echo here > here.bin; git add here.bin; git commit -qm here")
+    lost.unlink()
+    sh(work, "rm lost.bin")
+    new = create_worktree(work, "one")
+    assert new.lfs_pointers == ["lost.bin"]
+    sh(new.worktree.root, "cat here.bin here.bin > new.bin")
+    commit_turn(new.worktree, "Work")
+    assert landed(new.worktree).files == ["new.bin"]
+    assert (work / "new.bin").read_text() == "here\nhere\n"
+    assert sh(work, "git show main:new.bin").startswith("version https://git-lfs")
+    push(new.worktree)
+    assert len(list(folder.glob("remote/lfs/objects/*/*/*"))) == 2
+
+
+def test_a_pull_request_is_opened_through_gh(folder, work, monkeypatch):
+    worktree, address = worked(work, "one", "touch new"), "https://example.invalid/pull/1"
+    gh = program(
+        folder / "bin/gh", f'printf "%s\\n" "$@" "$(cat)" > {folder}/asked; echo {address}'
+    )
+    monkeypatch.setenv("PATH", str(gh.parent), prepend=os.pathsep)
+    with pytest.raises(HiCodexError, match="git remote add origin"):
+        open_pull_request(worktree, "Title", "Body")
+    sh(work, f"git init -q --bare inside; git remote add origin {work}/inside")
+    with pytest.raises(HiCodexError, match="would run its hooks"):
+        push(worktree)
+
+    sh(work, f"mv inside ../remote; git remote set-url origin {folder}/remote")
+    assert open_pull_request(worktree, "--web $(x)", "Résumé") == address
+    assert (folder / "asked").read_text().splitlines() == [
+        *("pr", "create", "--head=hi-codex/one", "--base=main", "--body-file=-"),
+        *("--title=--web $(x)", "Résumé"),
+    ]
+    assert sh(folder / "remote", "git branch") == "hi-codex/one"
+    assert unlanded_work(worktree) == Unlanded(1, [], pushed=True)
+    program(gh, f"echo 'a pull request already exists:\n{address}' >&2; exit 1")
+    assert open_pull_request(worktree, "Title", "Body") == address
+    program(gh, "echo 'Please sign in.' >&2; exit 4")
+    with pytest.raises(HiCodexError, match=r"was pushed, but .* Please sign in"):
+        open_pull_request(worktree, "Title", "Body")
+
+
+def test_live_runs_hold_distinct_slots(folder):
+    with hold_slot(folder) as one, hold_slot(folder, preferred=1) as two:
+        assert (one, two) == (1, 2)
+    with hold_slot(folder, preferred=7) as seven, hold_slot(folder) as again:
+        assert (seven, again) == (7, 1)
