@@ -44,14 +44,16 @@ def test_nested_repositories_and_submodules_are_covered_by_their_own_rules(work,
     }
 
 
-@pytest.mark.parametrize("around", ["true", "git init -q", "git init -q; echo '*' > .gitignore"])
-def test_a_folder_outside_git_or_inside_a_larger_repository_works_alike(folder, around):
-    write(folder / "outer", {"beside": "", "part/file": "", "part/.gitignore": "x\n", "part/x": ""})
-    sh(folder / "outer", around)
-    store = CheckpointStore(folder / "store", folder / "outer/part")
+@pytest.mark.parametrize("ignored", [None, "nothing", "*", "in/", "part/"])
+def test_a_folder_outside_git_or_inside_a_larger_repository_works_alike(folder, ignored):
+    write(folder / "outer/in/part", {"../beside": "", "file": "", ".gitignore": "x\n", "x": ""})
+    if ignored:
+        sh(folder / "outer", f"git init -q; echo '{ignored}' > .gitignore")
+    store = CheckpointStore(folder / "store", folder / "outer/in/part")
     taken = store.take("run", "start")
     assert store.files(taken) == [".gitignore", "file"]
-    assert taken.head == (None if around == "true" else Head(None, "main"))
+    assert taken.head == (Head(None, "main") if ignored else None)
+    assert list(store.manifest(taken).left_out) == ["x"]
 
 
 def test_head_is_recorded_and_our_own_files_are_not(folder, work, turn):

@@ -41,20 +41,24 @@ def test_undo_keeps_later_edits_and_redo_takes_it_back(work, turn):
         "mv secret.env secret.txt",
         "mv secret.env a.txt",
         "mv data moved",
+        "mv data/deep/set set",
     ],
 )
 def test_an_ignored_file_is_never_lost(work, turn, script):
     write(work, {".gitignore": "*.env\ndata/\n", "data/deep/set": "1", "secret.env": "2"})
-    write(work, {"notes/only.env": "3"})
+    write(work, {"notes/deep/only.env": "3", "mixed/plain": "", "mixed/deep/key.env": "4"})
+    sh(work, "touch -t 200101010000 data/deep/set")
     done = undo(turn(script))
-    assert {b"1", b"2", b"3"} < {data for _, data in contents(work).values()}
+    assert {b"1", b"2", b"3", b"4"} < {data for _, data in contents(work).values()}
     assert set(done.not_covered.values()) == {Reason.IGNORED}
 
 
 def test_ignoring_a_file_does_not_hide_what_was_done_to_it(work, turn):
-    write(work, {"draft/kept": "mine", "draft/gone": "mine", "logs/only.env": ""})
+    write(work, {"draft/kept": "mine", "draft/gone": "mine", "logs/deep/only.env": ""})
+    sh(work, "touch -t 200101010000 a.txt; mkdir cache.env; touch cache.env/file")
     before = contents(work)
-    undo(turn("echo draft >> .gitignore; echo x > draft/kept; rm draft/gone; touch logs/new"))
+    script = "echo draft >> .gitignore; echo x > draft/kept; rm draft/gone"
+    undo(turn(f"{script}; touch logs/new logs/deep/new; mv a.txt renamed"))
     assert contents(work) == before
 
 

@@ -204,6 +204,16 @@ def test_a_pull_request_is_opened_through_gh(folder, work, monkeypatch):
         open_pull_request(worktree, "Title", "Body")
 
 
+def test_codex_in_its_sandbox_can_write_a_worktree_and_not_what_governs_it(staged, work):
+    worktree = create_worktree(work, "one").worktree
+    guarded = [Path(worktree.git_dir), work / ".git", Path(worktree.root).parent, state_dir()]
+    attempts = "; ".join(f"touch {place}/planted" for place in guarded)
+    stage = staged([{"run": f"echo agent > new; {attempts}"}, {"say": "Done."}])
+    stage.run("codex", "exec", "-s", "workspace-write", "-C", worktree.root, "go", seconds=90)
+    assert all(place.is_dir() and not (place / "planted").exists() for place in guarded)
+    assert commit_turn(worktree, "Work").commit and landed(worktree).files == ["new"]
+
+
 def test_live_runs_hold_distinct_slots(folder):
     with hold_slot(folder) as one, hold_slot(folder, preferred=1) as two:
         assert (one, two) == (1, 2)

@@ -182,6 +182,11 @@ class CheckpointStore:
     def files(self, checkpoint: Checkpoint) -> list[str]:
         return self.git.names("ls-tree", "-r", "-z", "--name-only", checkpoint.tree)
 
+    def blobs(self, checkpoint: Checkpoint) -> set[str]:
+        return {
+            entry.split()[2] for entry in self.git.names("ls-tree", "-r", "-z", checkpoint.tree)
+        }
+
     def contents(self, blobs: Collection[str]) -> Generator[bytes]:
         """In the order asked for, and one at a time in memory."""
         asked = (f"{blob}\n".encode() for blob in blobs)

@@ -1,5 +1,6 @@
 """What differs between two checkpoints."""
 
+import dataclasses
 import functools
 from collections.abc import Iterator
 from enum import StrEnum
@@ -13,6 +14,7 @@ from hi_codex.workspace.manifest import Manifest
 from hi_codex.workspace.tree_paths import is_within
 
 _CHUNK_BYTES = 2**16
+_READER_SECONDS = 7 * 24 * 3600  # git waits for as long as a pager stays open
 
 
 class Kind(StrEnum):
@@ -95,7 +97,8 @@ class Diff:
         # Git prints files in the order in which it listed them, so no header need be parsed.
         order = (one for one in self._in_trees if not path or f"{one}/".startswith(f"{path}/"))
         header, wanted, at_line_start = b"", False, True
-        with self.store.git.stream(*command, "--", *([path] if path else [])) as output:
+        git = dataclasses.replace(self.store.git, seconds=_READER_SECONDS)
+        with git.stream(*command, "--", *([path] if path else [])) as output:
             while piece := output.readline(_CHUNK_BYTES):
                 # A file that became a link has the same header twice.
                 if at_line_start and piece.startswith(b"diff --git ") and piece != header:

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from hi_codex.workspace.git import Git, GitRefusedError, NotARepositoryError, repository_root
+from hi_codex.workspace.status import gitlinks
 from hi_codex.workspace.tree_paths import folder_of, has_real_folders, is_reserved
 
 _UNREADABLE = re.compile(r"could not open directory '(.*?/)': ", re.DOTALL)
@@ -54,17 +55,17 @@ def _list_folder(workspace: Path, prefix: str, empty_repository: Path) -> tuple[
 
 def _ask(git: Git) -> tuple[Listing, list[str]]:
     with ThreadPoolExecutor() as threads:
-        staged = threads.submit(git.names, "ls-files", "-z", "--format=%(objectmode)%(path)")
+        staged = threads.submit(git.names, "ls-files", "-z", "--stage")
         hidden = threads.submit(git.names, *_OTHERS, "--ignored", "--directory")
         others = git.run(*_OTHERS)
     entries, untracked = staged.result(), os.fsdecode(others.output).split("\0")[:-1]
-    submodules = [f"{entry[6:]}/" for entry in entries if entry.startswith("160000")]
     # Git also lists a folder that merely holds nothing but ignored files, before those files.
     not_ignored_itself = set(map(folder_of, hidden.result()))
     listing = Listing(
-        tracked=[entry[6:] for entry in entries],
+        tracked=[entry.partition("\t")[2] for entry in entries],
         untracked=[name for name in untracked if name[-1] != "/"],
         ignored=[name for name in hidden.result() if name not in not_ignored_itself],
         unreadable=_UNREADABLE.findall(os.fsdecode(others.errors)),
     )
+    submodules = [f"{path}/" for path in gitlinks(entries)]
     return listing, submodules + [name for name in untracked if name[-1] == "/"]

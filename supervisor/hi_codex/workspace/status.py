@@ -1,4 +1,6 @@
-"""What is not committed in a checkout."""
+"""Short questions to a repository, and the making of a commit."""
+
+import re
 
 from hi_codex.workspace.git import Git
 
@@ -10,8 +12,15 @@ def uncommitted(git: Git) -> list[str]:
 
 
 def submodules(git: Git) -> list[str]:
-    entries = git.names("ls-files", "-z", "--format=%(objectmode)%(path)")
-    return [entry[6:] for entry in entries if entry.startswith("160000")]
+    return gitlinks(git.names("ls-files", "-z", "--stage"))
+
+
+def gitlinks(index_entries: list[str]) -> list[str]:
+    return [entry.partition("\t")[2] for entry in index_entries if entry.startswith("160000")]
+
+
+def version(git: Git) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", git.line("version"))[:2]))
 
 
 def commit_of(git: Git, revision: str) -> str | None:

@@ -5,16 +5,17 @@ again, or be taken back by a redo.
 """
 
 import contextlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
 from hi_codex.workspace.checkpoints import Checkpoint, CheckpointStore
 from hi_codex.workspace.diff import Change, Diff, Version
 from hi_codex.workspace.limits import Reason
+from hi_codex.workspace.moves import renamed, taken_from_folders
 from hi_codex.workspace.restore import delete_file, remove_drafts, write_file
 from hi_codex.workspace.scan import identity_of
-from hi_codex.workspace.tree_paths import folders_above, is_within, matches
+from hi_codex.workspace.tree_paths import folders_above, matches
 
 # The labels of the checkpoints that are taken here.
 PREVIEW, BEFORE_UNDO, BEFORE_REDO, BEFORE_PROTECT = "preview", "undo", "redo", "protect"
@@ -60,7 +61,7 @@ def plan_changes(
 
 def plan_undo(diff: Diff, *, redo: bool = False) -> UndoPlan:
     """What `undo` would do now. No file in the workspace changes."""
-    return _plan(diff, diff.changes, _save(diff, PREVIEW), redo)[0]
+    return _plan_whole(diff, _save(diff, PREVIEW), redo)[0]
 
 
 def undo(diff: Diff, *, redo: bool = False, agreed: UndoPlan | None = None) -> Undone:
@@ -71,7 +72,7 @@ def undo(diff: Diff, *, redo: bool = False, agreed: UndoPlan | None = None) -> U
     """
     remove_drafts(diff.store.workspace, diff.changes)
     saved = _save(diff, BEFORE_REDO if redo else BEFORE_UNDO)
-    plan, present = _plan(diff, diff.changes, saved, redo)
+    plan, present = _plan_whole(diff, saved, redo)
     if agreed:
         for path in sorted({*plan.restore, *plan.delete} - {*agreed.restore, *agreed.delete}):
             plan.kept.append(path)
@@ -90,11 +91,10 @@ def restore_matching(store: CheckpointStore, original: Checkpoint, globs: Sequen
     diff = Diff(store, original, saved)
     folders = {folder[:-1] for path in protected for folder in folders_above(path)}
     chosen = {
-        path: change
-        for path, change in diff.changes.items()
+        path: Change(new, old)
+        for path, (old, new) in diff.changes.items()
         if path in folders or matches(path, globs)  # a link may have replaced a folder
     }
-    plan, present = _plan(diff, chosen, saved, redo=False)
     before, after = diff.old_manifest.left_out, diff.new_manifest.left_out
     # Of a file that is not covered, all that is known is whether it was written. New ignored
     # files and ignored folders are passed over, since running the tests writes caches there.
@@ -105,7 +105,7 @@ def restore_matching(store: CheckpointStore, original: Checkpoint, globs: Sequen
         and (entry.reason is not Reason.IGNORED or (path in before and path[-1] != "/"))
         and (path not in before or entry.identity != identity_of(store.workspace / path))
     }
-    plan = msgspec.structs.replace(plan, not_covered=unsure)
+    plan, present = _plan(diff, chosen, saved, renamed(diff), unsure)
     return _apply(store, plan, present, saved)
 
 
@@ -113,32 +113,27 @@ def _save(diff: Diff, label: str) -> Checkpoint:
     return diff.store.take(diff.newer.owner, label, also=diff.changes)
 
 
+def _plan_whole(
+    diff: Diff, now: Checkpoint, redo: bool
+) -> tuple[UndoPlan, dict[str, Version | None]]:
+    if redo:
+        return _plan(diff, diff.changes, now, {}, diff.not_covered)
+    wanted = {path: Change(new, old) for path, (old, new) in diff.changes.items()}
+    return _plan(diff, wanted, now, taken_from_folders(diff) | renamed(diff), diff.not_covered)
+
+
 def _plan(
-    diff: Diff, changes: Mapping[str, Change], now: Checkpoint, redo: bool
+    diff: Diff,
+    wanted: Mapping[str, Change],
+    now: Checkpoint,
+    moved: Mapping[str, Reason],
+    not_covered: Mapping[str, Reason],
 ) -> tuple[UndoPlan, dict[str, Version | None]]:
     since = Diff(diff.store, diff.newer, now)
-    present = {path: since.apparent_changes.get(path, one).new for path, one in changes.items()}
-    wanted = {path: one if redo else Change(one.new, one.old) for path, one in changes.items()}
+    present = {path: since.apparent_changes.get(path, diff.changes[path]).new for path in wanted}
     gaps = since.new_manifest.not_covered()
-    untouchable = {path: gaps[path] for path in changes if path in gaps and not present[path]}
-    if not redo:
-        untouchable |= _moved_into_view(diff, [path for path in changes if present[path]])
-    return plan_changes(wanted, present, diff.not_covered, untouchable), present
-
-
-def _moved_into_view(diff: Diff, paths: Collection[str]) -> dict[str, Reason]:
-    """After `mv .env env.old` the new name holds the only copy of a file that was not covered."""
-    reasons = {one.identity: one.reason for one in diff.old_manifest.left_out.values()}
-    reasons.pop("", None)
-    unmoved = diff.old_manifest.left_out.keys()
-    places = {place for path in paths for place in (path, *folders_above(path))} - unmoved
-    identities = {place: identity_of(diff.store.workspace / place) for place in places}
-    moved = {place: reasons[one] for place, one in identities.items() if one in reasons}
-    return {
-        path: next(moved[place] for place in (path, *folders_above(path)) if place in moved)
-        for path in paths
-        if is_within(path, moved)
-    }
+    untouchable = {path: gaps[path] for path in wanted if path in gaps and not present[path]}
+    return plan_changes(wanted, present, not_covered, {**untouchable, **moved}), present
 
 
 def _apply(

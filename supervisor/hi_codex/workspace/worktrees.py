@@ -16,9 +16,9 @@ from hi_codex.files import make_private_dir, write_atomically
 from hi_codex.locks import locked
 from hi_codex.paths import key_of, state_dir
 from hi_codex.workspace.checkpoints import read_head
-from hi_codex.workspace.git import Git, NotARepositoryError, repository_root
+from hi_codex.workspace.git import Git, GitMissingError, NotARepositoryError, repository_root
 from hi_codex.workspace.includes import copy_files, files_to_include
-from hi_codex.workspace.status import commit_of, has_identity, submodules, uncommitted
+from hi_codex.workspace.status import commit_of, has_identity, submodules, uncommitted, version
 
 BRANCH_PREFIX = "hi-codex/"
 CHECKOUT_SECONDS = 1800
@@ -98,6 +98,8 @@ def create_worktree(
             "Run `git init` and commit, or work without a worktree."
         )
     git = Git(project)
+    if version(git) < (2, 38):  # the first whose `merge-tree` can merge without a checkout
+        raise GitMissingError("Worktrees need git 2.38 or later. Upgrade git.")
     if not (base := commit_of(git, start or "HEAD")):
         raise HiCodexError(
             f'"{start}" is not a branch or commit in {project}. Check its spelling.'
