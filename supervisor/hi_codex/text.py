@@ -1,5 +1,6 @@
 """Small ways to show text, counts and durations to a person."""
 
+import os
 import re
 
 _ESCAPES = re.compile(
@@ -12,6 +13,11 @@ _ESCAPES = re.compile(
 def inert(text: str) -> str:
     """`text` without anything that a terminal would obey."""
     return text if text.isprintable() else _ESCAPES.sub("", text)
+
+
+def printable(path: str) -> str:
+    """A file's name as text, even if its bytes are not UTF-8."""
+    return os.fsencode(path).decode(errors="replace")
 
 
 def one_line(text: str, limit: int = 80) -> str:

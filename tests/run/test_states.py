@@ -15,7 +15,7 @@ from hi_codex.config.handoff import Handoff
 from hi_codex.config.schema import Budget, Config, Retry
 from hi_codex.run import client, events, states
 from hi_codex.run.data import commands
-from hi_codex.run.data.record import RunRecord, State
+from hi_codex.run.data.record import Doubt, RunRecord, State
 from hi_codex.run.data.saved import SavedRun
 from hi_codex.run.data.state import CheckFailure
 from hi_codex.run.notices.entries import entries_for
@@ -28,6 +28,7 @@ from tests.run.support import new_state
 
 MOMENT = datetime(2026, 1, 1, tzinfo=UTC)
 ENDINGS = ["answer", "answer", "remark", "empty", "goal", "asks", "closing", "blocked", *FaultClass]
+ENDINGS.remove(FaultClass.RESERVE)  # no attempt ends with it
 
 
 class World:
@@ -38,6 +39,9 @@ class World:
         config = Config(
             retry=Retry(retries=2),
             budget=Budget(max_tokens=chance.choice([None, "300k"]), max_wait="1h"),
+            review=chance.random() < 0.3,
+            check_first=chance.random() < 0.3,
+            fallback_models=chance.choice([(), ("b", "c")]),
             on_question=chance.choice(["stop", "assume"]),
         )
         handoff = Handoff(relay=chance.random() < 0.5)
@@ -108,6 +112,14 @@ class World:
                 self.handle(kind(task.fault, task.seconds, MOMENT, task.streak, task.stated))
                 self.user_may_act()
                 return events.PauseEnded(0)
+            case states.Prepare():
+                self.user_may_act()
+                return events.Prepared()
+            case states.SaveTurn():
+                self.user_may_act()
+                return events.TurnSaved(chance.choice([[], [], [], ["conflicted"]]))
+            case states.Review():
+                self.handle(events.ReviewStarted())
             case states.Relay():
                 self.handle(events.RelayStarted())
             case states.Check() if state.saved.checks:
@@ -124,6 +136,10 @@ class World:
                 return events.RelayFailed("no room")
             case states.Relay():
                 return events.Relayed(messages.takeover("seed", "", state.saved.turn.unsent))
+            case states.Review():
+                return events.ReviewEnded([Doubt(chance.choice(["review", "review_severe"]), "")])
+            case states.Check(before_work=True):
+                return events.CheckedFirst(passed=False)
             case states.Check():
                 code = chance.choice([0, 1, 1]) if state.saved.checks else 0
                 self.checks_passed = bool(state.saved.checks) and not code
@@ -137,7 +153,7 @@ class World:
     def attempt(self):
         state, chance = self.state, self.chance
         self.handle(events.AttemptStarted())
-        message = messages.for_attempt(state.saved.turn, state.work.unfinished, briefed=False)
+        message = messages.for_attempt(state.saved, state.work.unfinished)
         if state.saved.session is None:
             self.handle(events.SessionJoined(f"session {state.record.attempts}"))
         ending, self.checks_passed = chance.choice(self.endings), False
@@ -155,7 +171,11 @@ class World:
             "closing": [codex.AgentMessage("Shall I?")],
             "blocked": [codex.WorkBlocked("approval"), codex.AgentMessage("I cannot.")],
         }.get(ending, [])
-        fault = Fault(ending, "fault") if isinstance(ending, FaultClass) else None
+        fault = (
+            Fault(ending, chance.choice(["fault", "at capacity"]))
+            if isinstance(ending, FaultClass)
+            else None
+        )
         for event in [*script, *([] if fault else [codex.TurnCompleted()])]:
             self.user_may_act()
             if self.interrupted:

@@ -8,7 +8,7 @@ from hi_codex.clock import local_time, now
 from hi_codex.codex.events import Question
 from hi_codex.run.data.record import RunRecord
 from hi_codex.run.events import EventType
-from hi_codex.run.notices.wording import answer_command, outcome_lines, question_lines
+from hi_codex.run.notices.wording import answer_command, outcome_lines, question_lines, window_text
 from hi_codex.text import duration, one_line, plural
 from hi_codex_notifiers import Notification
 
@@ -87,6 +87,7 @@ def status_bar(record: RunRecord) -> str:
     parts += [duration(round(record.elapsed)), f"turn {record.turns}"]
     if (fill := record.context_fill) is not None:
         parts.append(f"context {fill:.0%}")
+    parts += map(window_text, record.usage_windows)
     if record.queued:
         parts.append(f"{record.queued} queued")
     if record.summarizing:
@@ -115,6 +116,8 @@ def status_lines(record: RunRecord) -> list[str]:
         "turns": f"{record.turns} ({attempts}, {record.queued} queued)",
         "tokens": f"{usage.total:,} ({usage.input_tokens:,} in, {usage.output_tokens:,} out)",
         "context": "unknown" if fill is None else f"{fill:.0%} ({context})",
+        "usage": ", ".join(map(window_text, record.usage_windows)),
+        "worktree": record.worktree.path if record.worktree else "",
         "outcome": "\n".join([record.outcome, *outcome_lines(record)]) if record.outcome else "",
     }
     return [f"{name:9}{_indented(text, 9).lstrip()}" for name, text in rows.items() if text]

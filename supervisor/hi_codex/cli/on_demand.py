@@ -37,7 +37,7 @@ async def handoff(settings: Settings, record: RunRecord, bill: Bill) -> str:
     with _sources(settings, record, bill) as (rollout, side_call):
         written = await write_handoff(
             rollout,
-            Path(record.cwd),
+            Path(store.load(record.id).workspace),
             handoff_settings(settings),
             mask=masker(settings),
             side_call=side_call,

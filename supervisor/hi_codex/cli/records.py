@@ -55,7 +55,7 @@ def show(
 ) -> None:
     """Show a run: its state, its last reply and its summary."""
     folder = _chosen_folder(run, read_settings(directory, config))
-    record = folder.read_record()
+    record = _settled_record(folder)
     if as_json:
         return say_json(record)
     view = View(on_stdout=True)
@@ -152,10 +152,19 @@ def _chosen_folder(part: str | None, settings: Settings) -> RunFolder:
     return _folder(store.choose(part, ids, settings.workspace), settings)
 
 
+def _settled_record(folder: RunFolder) -> RunRecord:
+    if not (record := folder.read_record()).orphaned:
+        return record
+    from hi_codex.run.launch.ended import settle_if_killed
+
+    settle_if_killed(folder.id)
+    return folder.read_record()
+
+
 def _readable(ids: list[str], settings: Settings) -> Iterator[RunRecord]:
     for run_id in ids:
         try:
-            yield _folder(run_id, settings).read_record()
+            yield _settled_record(_folder(run_id, settings))
         except FileNotFoundError:
             continue  # it has no goal yet
         except (HiCodexError, OSError) as error:

@@ -72,6 +72,26 @@ def run(
         Text,
         option("--on-question", value="WHAT", about="stop (the default), or assume and go on."),
     ] = None,
+    worktree: Annotated[
+        bool | None, option("--worktree/--no-worktree", about="Work on a branch, in a worktree.")
+    ] = None,
+    protect: Annotated[
+        list[str] | None,
+        option("--protect", value="GLOB", about="Put these files back before each check."),
+    ] = None,
+    check_first: Annotated[
+        bool, option("--check-first", about="Run the checks before the work too.")
+    ] = False,
+    review: Annotated[
+        bool | None, option("--review/--no-review", about="Have a fresh Codex review the diff.")
+    ] = None,
+    reserve: Annotated[
+        Text, option("--reserve", value="N%", about="Leave this much of each usage window.")
+    ] = None,
+    fallback_model: Annotated[
+        list[str] | None,
+        option("--fallback-model", value="NAME", about="Use it when the model is at capacity."),
+    ] = None,
     relay: Annotated[
         bool | None,
         option("--relay/--no-relay", about="Go on in a fresh session before the context fills."),
@@ -82,6 +102,8 @@ def run(
     resuming = resume or run_id is not None or session is not None
     if len(goal_words) == 1 and context.obj[0] != "run" and not resuming:
         _question_near_miss(goal_words[0])
+    if worktree and resuming:
+        raise HiCodexError("A run keeps the place where it began. Leave out --worktree.")
     message = _message(goal_words, followup, resuming=resuming)
     if detach and message is None and not resuming:
         raise HiCodexError('--detach needs a goal: hi-codex --detach "make the tests pass"')
@@ -96,6 +118,12 @@ def run(
         "--max-wait": ("budget.maxWait", max_wait),
         "--patience": ("retry.patience", patience),
         "--on-question": ("onQuestion", on_question),
+        "--worktree": ("worktree.enabled", worktree),
+        "--protect": ("protect", protect or None),
+        "--check-first": ("checkFirst", check_first or None),
+        "--review": ("review", review),
+        "--reserve": ("reserve", reserve),
+        "--fallback-model": ("fallbackModels", fallback_model or None),
         "--relay": ("handoff.relay", relay),
     }
     request = opening.Request(
@@ -169,6 +197,8 @@ def offer_writing(opened: opening.Opened) -> None:
 
 def _detach(opened: opening.Opened, message: str | None) -> int:
     saved = opened.state.saved
+    for warning in opened.warnings:
+        warn(warning)
     Run(opened).record_opening(message)
     opened.claim.close()
     if not saved.unfinished:

@@ -15,7 +15,7 @@ from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunName, read_se
 from hi_codex.cli.output import on_terminal, say, say_json, tell
 from hi_codex.cli.view import View
 from hi_codex.errors import HiCodexError
-from hi_codex.run.client import UnfitCommandError, submit, wait_until_ended
+from hi_codex.run.client import OverBudgetError, UnfitCommandError, submit, wait_until_ended
 from hi_codex.run.data.commands import Command, Drop, Retry, Send, Stop
 from hi_codex.run.data.record import ExitCode, State
 from hi_codex.run.notices.wording import answer_command, question_lines
@@ -116,6 +116,8 @@ def _find(part: str | None, directory: Path | None, config: Path | None) -> str:
 def _steer(run_id: str, command: Command, outcome: str) -> None:
     try:
         submit(run_id, command)
+    except OverBudgetError:
+        raise
     except UnfitCommandError as refusal:
         return tell(str(refusal))
     if isinstance(command, Stop):

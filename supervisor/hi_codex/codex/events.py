@@ -139,6 +139,16 @@ class TokensCounted(CodexEvent, frozen=True):
     context_window: int | None
 
 
+class UsageWindow(msgspec.Struct, rename="camel", frozen=True):
+    used_percent: float
+    minutes: int | None
+    resets_at: float | None  # as an epoch
+
+
+class WindowsReported(CodexEvent, frozen=True):
+    windows: tuple[UsageWindow, ...]
+
+
 class LimitReached(CodexEvent, frozen=True):
     resets_at: float  # the latest reset among the usage windows that are full
 

@@ -13,6 +13,7 @@ from hi_codex.process.keeper import Exit
 class FaultClass(StrEnum):
     PASSING = "passing"
     USAGE_LIMIT = "usage_limit"
+    RESERVE = "reserve"  # the part of a usage window that the user keeps has been reached
     CONTEXT = "context"
     LOST_SESSION = "lost_session"
     SIGN_IN = "sign_in"
@@ -30,6 +31,12 @@ class Fault:
     message: str
     remedy: str = ""
     retry_at: float | None = None  # when the service says to come back, as an epoch
+
+    @property
+    def of_one_model(self) -> bool:
+        """Whether another model could do the work now."""
+        waits = self.kind in (FaultClass.PASSING, FaultClass.USAGE_LIMIT)
+        return waits and bool(re.search(r"at capacity|usage limit for ", self.message))
 
 
 _SIGN_IN = "Run `codex login`, or check your provider's API key."

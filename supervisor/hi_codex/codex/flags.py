@@ -32,7 +32,7 @@ _CHOOSE_SANDBOX = {
 }
 _REFUSED = {
     "--ephemeral": "Codex then keeps no session to resume after a fault. Leave it out",
-    "--worktree": "Codex refuses to resume in it. Run `git worktree add DIR`, then pass `-C DIR`",
+    "--worktree": "Codex refuses to resume in it. Give --worktree to hi-codex, before `--`",
     "--last": "it is not a flag of `codex exec`. Use `hi-codex --resume`",
 }
 

@@ -290,11 +290,12 @@ def _token_count(count: wire.TokenCount) -> _Events:
     if count.info and (fill := fill_in(count.info)):
         total = msgspec.convert(count.info.get("total_token_usage"), wire.Tokens)
         found.append(events.TokensCounted(total.as_usage(), *fill))
-    if limits := count.rate_limits:
-        resets_at = 0.0
-        for window in (limits.primary, limits.secondary):
-            if window and window.used_percent >= 100:
-                resets_at = max(resets_at, window.resets_at or 0)
-        if resets_at:
+    limits = count.rate_limits or wire.RateLimits()
+    if reported := [window for window in (limits.primary, limits.secondary) if window]:
+        windows = [
+            events.UsageWindow(w.used_percent, w.window_minutes, w.resets_at) for w in reported
+        ]
+        found.append(events.WindowsReported(tuple(windows)))
+        if resets_at := max(w.resets_at or 0 if w.used_percent >= 100 else 0 for w in windows):
             found.append(events.LimitReached(resets_at))
     return found

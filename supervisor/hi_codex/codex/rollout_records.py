@@ -73,6 +73,7 @@ class TokenUsage(Wire):
 
 class Window(Wire):
     used_percent: float = 0
+    window_minutes: int | None = None
     resets_at: float | None = None
 
 

@@ -16,6 +16,7 @@ Guard = Literal["always", "outside"]
 _URL = r"^https?://[^\s/?#\x00-\x1f][^\s\x00-\x1f]*$(?!\n)"
 Url = Annotated[str, msgspec.Meta(pattern=_URL)]
 Duration = Annotated[str, msgspec.Meta(pattern=units.DURATION)]
+Percent = Annotated[str, msgspec.Meta(pattern=units.PERCENT)]
 Positive = Annotated[int, msgspec.Meta(ge=1, le=10**12)]
 Natural = Annotated[int, msgspec.Meta(ge=0, le=10**12)]
 Count = Positive | Annotated[str, msgspec.Meta(pattern=units.COUNT)]

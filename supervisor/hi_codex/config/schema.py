@@ -5,7 +5,17 @@ from typing import Annotated, Literal
 import msgspec
 
 from hi_codex.config.handoff import Handoff
-from hi_codex.config.keys import Count, Duration, Natural, Positive, Section, Url, Word, about
+from hi_codex.config.keys import (
+    Count,
+    Duration,
+    Natural,
+    Percent,
+    Positive,
+    Section,
+    Url,
+    Word,
+    about,
+)
 from hi_codex.config.remote import Server, Slack
 
 
@@ -70,6 +80,13 @@ class Summary(Section, frozen=True):
     timeout_ms: Annotated[Positive, about("Time allowed for the side call.")] = 120_000
 
 
+class WorktreeSettings(Section, frozen=True):
+    enabled: Annotated[bool, about("Give each new run a git worktree and a branch.")] = False
+    setup: Annotated[
+        Word | None, about("A command to run first in a new worktree.", guard="always")
+    ] = None
+
+
 class Config(Section, frozen=True):
     codex_bin: Annotated[
         Word,
@@ -90,6 +107,19 @@ class Config(Section, frozen=True):
         Literal["stop", "assume"], about("Stop for a question, or have the agent choose and go on.")
     ] = "stop"
     keep_awake: Annotated[bool, about("Keep the machine from sleeping while a run works.")] = True
+    checkpoints: Annotated[bool, about("Keep copies of the files, for diff and undo.")] = True
+    protect: Annotated[
+        tuple[Word, ...], about("Globs of files that are put back before each check.")
+    ] = ()
+    check_first: Annotated[bool, about("Run the checks before the work too.")] = False
+    review: Annotated[bool, about("Have a fresh Codex review the diff at the end.")] = False
+    reserve: Annotated[
+        Percent | None, about("The share of each usage window that a run leaves unused.")
+    ] = None
+    fallback_models: Annotated[
+        tuple[Word, ...], about("Models to go on with when one is at capacity.", guard="always")
+    ] = ()
+    worktree: WorktreeSettings = WorktreeSettings()
     retry: Retry = Retry()
     budget: Budget = Budget()
     codex_history: CodexHistory = CodexHistory()

@@ -9,7 +9,9 @@ _NUMBER = r"[0-9]{1,12}(?:\.[0-9]{1,6})?"
 DURATION = rf"^(?:0|(?:{_NUMBER}[dhms] ?){{1,4}})$"
 # Not zero, and no point without a unit: 1.000 is a thousand to some people and one to others.
 COUNT = rf"^(?=.*[1-9])(?:[0-9]{{1,12}}|{_NUMBER}[kKmMbB])$"
+PERCENT = r"^[0-9]{1,2}(?:\.[0-9]{1,2})? ?%$"
 EXAMPLES = {
+    PERCENT: "a share such as 20%",
     DURATION: "a duration such as 90s, 45m, 8h or 1h30m",
     COUNT: "a count such as 500000, 500k or 2M",
 }
@@ -20,6 +22,10 @@ def seconds(text: str) -> float:
         raise ValueError(f"expected {EXAMPLES[DURATION]}")
     parts = re.findall(rf"({_NUMBER})([dhms])", text)
     return sum(float(amount) * _SECONDS[unit] for amount, unit in parts)
+
+
+def percent(text: str) -> float:
+    return float(text.rstrip(" %"))
 
 
 def count(value: int | str) -> int:

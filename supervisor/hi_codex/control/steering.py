@@ -14,6 +14,7 @@ from hi_codex.run.storage.folder import current_record
 
 _STATUSES: dict[type, HTTPStatus] = {
     client.UnfitCommandError: HTTPStatus.CONFLICT,
+    client.OverBudgetError: HTTPStatus.CONFLICT,
     client.UndeliveredError: HTTPStatus.SERVICE_UNAVAILABLE,
 }
 

@@ -2,16 +2,20 @@
 
 import os
 import time
+from collections.abc import Mapping
 from enum import StrEnum
 
 import msgspec
 
+from hi_codex.config import units
+from hi_codex.config.document import values_in
+from hi_codex.config.load import KEYS
 from hi_codex.errors import HiCodexError
 from hi_codex.files import open_for_append
 from hi_codex.process.python import start_detached
 from hi_codex.run.data.commands import Command, Retry, Send, Stop
 from hi_codex.run.data.record import ACTIVE, ENDED, RETRYABLE, ExitCode, RunRecord, State
-from hi_codex.run.data.saved import check_message
+from hi_codex.run.data.saved import KEPT_VARIABLES, SavedRun, check_message
 from hi_codex.run.policy.messages import GO_ON
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import current_record
@@ -37,6 +41,10 @@ _FITS = {
 
 class UnfitCommandError(HiCodexError):
     """The command does not fit the run's state, so nothing was done."""
+
+
+class OverBudgetError(UnfitCommandError):
+    """The run could not take another turn."""
 
 
 class UndeliveredError(HiCodexError):
@@ -65,7 +73,7 @@ def verbs_for(record: RunRecord) -> tuple[Verb, ...]:
 
 
 def budget_remedy(record: RunRecord) -> str:
-    """No button raises a budget, so a run that has spent one would only end again."""
+    """A run that has spent a budget would only end again, so it gets no plain button."""
     remedy = f"To carry on, give `hi-codex --resume --run {record.id}` a larger budget."
     return remedy if record.budget_spent else ""
 
@@ -79,40 +87,72 @@ def require_fit(verb: Verb, record: RunRecord) -> None:
 
 
 def command_for(
-    verb: Verb, record: RunRecord, *, source: str, text: str = "", now: bool = False
+    verb: Verb,
+    record: RunRecord,
+    *,
+    source: str,
+    text: str = "",
+    now: bool = False,
+    budget: Mapping[str, object] | None = None,
 ) -> Command:
-    """`source` completes the sentence "Aborted …"."""
-    _require_budget(record)
+    """`source` completes the sentence "Aborted …". `budget` has the keys of the settings' own."""
+    given = values_in({"budget": budget or {}}, KEYS, "The request", unknown := list[str]())
+    if unknown:
+        raise HiCodexError(unknown[0])
+    bounds = {key.removeprefix("budget."): value for key, value in given.items() if value}
+    _require_budget(record, bounds)
     if verb is Verb.ABORT:
         return Stop(f"Aborted {source}.")
     if verb is Verb.CONTINUE and text.strip():
-        return Send(check_message(text), now)
+        return Send(check_message(text), now, budget=bounds)
     if verb is Verb.CONTINUE and verb not in verbs_for(record):
         problem = f"Run {record.id} is already at work."
         raise UnfitCommandError(f"{problem} Give some text to queue a turn.")
-    return Send(GO_ON) if verb is Verb.CONTINUE and record.state is State.COMPLETE else Retry()
+    goes_on = verb is Verb.CONTINUE and record.state is State.COMPLETE
+    return Send(GO_ON, budget=bounds) if goes_on else Retry(bounds)
 
 
-def submit(run_id: str, command: Command) -> None:
-    """Block until the run has acted. One that has no supervisor gets a detached one."""
+def submit(run_id: str, command: Command, *, own_environment: bool = False) -> None:
+    """Block until the run has acted. One that has no supervisor gets a detached one.
+
+    That has the caller's environment, and with `own_environment` the run's PATH and the like.
+    """
+    saved, record = store.load(run_id), current_record(run_id)
     if isinstance(command, Send):
         check_message(command.text)
-    inbox, endings = Inbox(run_id), store.load(run_id).endings
-    refusal = why_not(command, current_record(run_id))
+        if record.state is not State.ERROR:  # or finished work would turn into a failure
+            _require_budget(record, command.budget)
+    inbox, endings, refusal = Inbox(run_id), saved.endings, why_not(command, record)
+    environment = {**os.environ, "CODEX_HOME": saved.codex_home}
+    if own_environment and saved.environment:
+        environment = {k: v for k, v in environment.items() if k not in KEPT_VARIABLES}
+        environment |= saved.environment
     # A run that is being resumed still reads as ended, and must get its stop all the same.
     if refusal and isinstance(command, Stop) and _is_attended(run_id, inbox, posted=0):
-        _deliver(run_id, inbox, command)
+        _deliver(run_id, inbox, command, environment)
         if current_record(run_id).ended and store.load(run_id).endings == endings:
             raise UnfitCommandError(refusal)
     elif refusal:
         raise UnfitCommandError(refusal)
     else:
-        _deliver(run_id, inbox, command)
+        _deliver(run_id, inbox, command, environment)
 
 
-def _require_budget(record: RunRecord) -> None:
-    if remedy := budget_remedy(record):
-        raise UnfitCommandError(f"{record.reason} Nothing was done. {remedy}")
+def missing_keys(saved: SavedRun) -> list[str]:
+    """The variables that held a key when the run began, and that this process lacks."""
+    return [name for name in saved.key_names if not os.environ.get(name)]
+
+
+def _require_budget(record: RunRecord, new: Mapping[str, int | str] | None = None) -> None:
+    used = {"maxTurns": record.turns, "maxTokens": record.usage.total, "maxTime": record.elapsed}
+    enough = new and all(
+        key in new
+        and (units.seconds if key == "maxTime" else units.count)(str(new[key])) > used[key]
+        for key in record.larger_budget
+    )
+    if record.budget_spent and not enough:
+        reason = record.reason if record.state is State.ERROR else "The run's budget is spent."
+        raise OverBudgetError(f"{reason} Nothing was done. {budget_remedy(record)}")
 
 
 def _is_attended(run_id: str, inbox: Inbox, posted: int) -> bool:
@@ -120,7 +160,7 @@ def _is_attended(run_id: str, inbox: Inbox, posted: int) -> bool:
     return store.is_supervised(run_id) or len(inbox.pending()) > posted
 
 
-def _deliver(run_id: str, inbox: Inbox, command: Command) -> None:
+def _deliver(run_id: str, inbox: Inbox, command: Command, env: dict[str, str]) -> None:
     posted, deadline = inbox.post(command), time.monotonic() + ANSWER_SECONDS
     try:
         while posted.exists():
@@ -135,7 +175,7 @@ def _deliver(run_id: str, inbox: Inbox, command: Command) -> None:
             if isinstance(command, Stop) or store.is_supervised(run_id):
                 time.sleep(_POLL_SECONDS)
             elif posted.exists():
-                _launch(run_id)
+                _launch(run_id, env)
     finally:
         posted.unlink(missing_ok=True)
         refusal_of(posted).unlink(missing_ok=True)
@@ -148,9 +188,8 @@ def wait_until_ended(run_id: str) -> RunRecord:
     return record
 
 
-def _launch(run_id: str) -> None:
+def _launch(run_id: str, env: dict[str, str]) -> None:
     folder = store.run_dir(run_id)
-    env = os.environ | {"CODEX_HOME": store.load(run_id).codex_home}
     reader, writer = os.pipe()
     with os.fdopen(reader, "rb") as report:
         with os.fdopen(writer, "wb") as out, open_for_append(folder / "stderr.log") as log:

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -11,7 +11,7 @@ from hi_codex.codex.faults import Fault
 from hi_codex.codex.flags import Flag
 from hi_codex.run.data.commands import Command
 from hi_codex.run.data.evidence import Unfinished
-from hi_codex.run.data.record import Ending, State
+from hi_codex.run.data.record import Doubt, Ending, State
 from hi_codex.run.data.saved import Turn
 from hi_codex.run.data.state import CheckFailure, FaultStreak
 
@@ -49,6 +49,8 @@ class EventType(StrEnum):
     CONTEXT_MEASURED = "context.measured"
     CODEX_RECONNECTING = "codex.reconnecting"
     CODEX_ERROR = "codex.error"
+    FILES_UNDONE = "files.undone"
+    BRANCH_CLOSED = "branch.closed"
     WARNING = "warning"
     INTERNAL_ERROR = "internal.error"
 
@@ -105,6 +107,23 @@ class WorkspaceLost(Fact):
     """The workspace's path no longer leads to the folder in which the work began."""
 
 
+class SlotTaken(Fact):
+    slot: int
+
+
+class SetUpStarted(Fact):
+    command: str
+
+
+class SetUpFinished(Fact):
+    command: str
+    exit_code: int | None
+    output: str
+
+
+class Prepared(Fact): ...
+
+
 class StateChanged(Fact):
     state: State
     previous: State
@@ -132,6 +151,10 @@ class SessionJoined(Fact):
 
 
 class FromStream(Fact):
+    event: CodexEvent
+
+
+class UnstreamedFailure(Fact):
     event: CodexEvent
 
 
@@ -197,6 +220,31 @@ class TurnCompleted(Fact):
     overtook_relay: str = ""  # the reason for a relay that was due
 
 
+class TurnSaved(Fact):
+    unresolved: list[str]  # files with conflict markers, which kept it from being committed
+
+
+class ProtectedRestored(Fact):
+    restored: list[str]
+    deleted: list[str]
+    failed: list[str]
+
+
+class LimitShared(Fact):
+    """Another run on the account has met a usage limit."""
+
+    resets_at: float
+    at: float
+
+
+class ReserveUnknown(Fact): ...
+
+
+class ModelChanged(Fact):
+    model: str
+    fault: Fault
+
+
 class BackoffStarted(Fact):
     fault: Fault
     seconds: float
@@ -258,6 +306,18 @@ class CheckFinished(Fact):
 class ChecksEnded(Fact):
     failure: CheckFailure | None
     changed_files: bool | None  # in the turn
+    tampered: list[str] = []  # protected files that changed while the checks ran
+
+
+class CheckedFirst(Fact):
+    passed: bool
+
+
+class ReviewStarted(Fact): ...
+
+
+class ReviewEnded(Fact):
+    doubts: list[Doubt]
 
 
 class ClosingQuestionRead(Fact):
@@ -277,7 +337,20 @@ class EndingDecided(Fact):
 
 
 class FilesCounted(Fact):
-    changes: list[FileChange]  # since the last completion
+    recent: list[FileChange]  # since the last completion
+    whole: list[FileChange] | None = None  # if the checkpoints can say
+    doubts: list[Doubt] = []
+
+
+class FilesUndone(Fact):
+    """An undo, or a redo, has put these files back."""
+
+    paths: list[str]
+    redo: bool = False
+
+
+class BranchClosed(Fact):
+    status: Literal["landed", "discarded"]
 
 
 class RunEnded(Fact):

@@ -15,7 +15,7 @@ from hi_codex.clock import now, timestamp, working_seconds
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.run import events
-from hi_codex.run.data.commands import Drop, Send
+from hi_codex.run.data.commands import Drop, Retry, Send
 from hi_codex.run.data.record import MAX_GOAL, State
 from hi_codex.run.data.state import RunState
 from hi_codex.run.notices.actions import actions_for
@@ -30,7 +30,14 @@ _SAVE_EVERY_SECONDS = 0.5
 # What these change must survive a kill that comes right after them.
 _SAVED_AT_ONCE = {
     *(Send, Drop, events.Opened, events.StateChanged, events.AttemptStarted, events.SessionJoined),
-    *(events.Relayed, events.EndAnnounced, events.RecapsPending),
+    *(
+        Retry,
+        events.SetUpFinished,
+        events.TurnSaved,
+        events.Relayed,
+        events.EndAnnounced,
+        events.RecapsPending,
+    ),
 }
 _encode_lines = msgspec.json.Encoder().encode_lines
 
@@ -113,11 +120,12 @@ class Recorder:
         if self._changed and time.monotonic() > self._saved_at + _SAVE_EVERY_SECONDS:
             self.save()
 
-    def save(self) -> None:
+    def save(self, *, keep_time: bool = False) -> None:
         saved = self._state.saved
         if not saved.goal:  # a run that never gets one leaves nothing behind
             return
-        apply(self._state, self.time_passed())
+        if not keep_time:
+            apply(self._state, self.time_passed())
         self._as_saved = msgspec.to_builtins(saved.record)
         self._changed, self._saved_at = False, time.monotonic()
         self.flush()  # first, so that whoever sees a state can read the events that led to it
@@ -155,7 +163,7 @@ class Recorder:
     def _restore_folder(self) -> None:
         with contextlib.suppress(FileNotFoundError):  # the copy is still written
             if self.folder.create() and self._state.record.attempts:
-                restore_others(Path(self._state.saved.workspace))
+                restore_others(Path(self._state.saved.project_root))
                 self.record(events.Warned(f"{self.folder.path} was removed, and is restored."))
 
     def _notification(self, entry: Entry) -> Notification:

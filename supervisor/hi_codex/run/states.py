@@ -15,9 +15,9 @@ from hi_codex.codex.faults import Fault, FaultClass
 from hi_codex.run import events
 from hi_codex.run.data.commands import Retry, Send, Stop
 from hi_codex.run.data.evidence import Evidence, Unfinished
-from hi_codex.run.data.record import ACTIVE, ENDED, RETRYABLE, Ending, Outcome, State
+from hi_codex.run.data.record import ACTIVE, ENDED, RETRYABLE, Doubt, Ending, Outcome, State
 from hi_codex.run.data.state import RunState
-from hi_codex.run.policy import bounds, circles, context, endings, messages
+from hi_codex.run.policy import bounds, circles, context, endings, messages, quota
 from hi_codex.run.policy.retry import Pause, RetryPolicy
 from hi_codex.run.verdict import Undecided, Verdict, judge, why_unfinished
 from hi_codex.text import duration, tail
@@ -26,6 +26,7 @@ _NEARLY = 0.8  # of the stall timeout
 _BETWEEN_SILENCE_NOTICES = 600  # seconds
 _FRUITLESS_TURNS = 3
 _MOST_ASSUMPTIONS = 20
+_MOST_REVIEW_ROUNDS = 2
 _NO_REPLY = Fault(FaultClass.PASSING, "The model ended its turn with no reply.")
 _CODEX_ALIVE = (State.RUNNING, State.WAITING, State.RETRYABLE_NETWORK)
 
@@ -38,9 +39,10 @@ MOVES: dict[type[events.Fact], tuple[tuple[State, ...], State]] = {
     events.WentSilent: ((State.RUNNING, State.RETRYABLE_NETWORK), State.WAITING),
     events.Reconnecting: ((State.RUNNING,), State.RETRYABLE_NETWORK),
     events.BackoffStarted: (_CODEX_ALIVE, State.RETRYABLE_NETWORK),
-    events.LimitWaitStarted: (_CODEX_ALIVE, State.USAGE_LIMITED),
+    events.LimitWaitStarted: (ACTIVE, State.USAGE_LIMITED),
     events.RelayStarted: ((*_CODEX_ALIVE, State.HANDING_OFF), State.HANDING_OFF),
     events.CheckStarted: ((State.RUNNING, State.VERIFYING), State.VERIFYING),
+    events.ReviewStarted: ((State.RUNNING, State.VERIFYING), State.VERIFYING),
     events.RunCompleted: ((State.RUNNING, State.VERIFYING), State.COMPLETE),
     events.RunFailed: (ACTIVE, State.ERROR),
     events.RunStopped: (ACTIVE, State.STOPPED),
@@ -64,6 +66,12 @@ class Recap(msgspec.Struct):
     handoff: str = ""
 
 
+class SetUp(msgspec.Struct):
+    """Run the command that makes a new worktree usable."""
+
+    command: str
+
+
 class Prepare(msgspec.Struct):
     """Note the files as they are before the work."""
 
@@ -77,12 +85,22 @@ class Attempt(msgspec.Struct):
     """Run `codex exec` on the unfinished turn."""
 
 
+class SaveTurn(msgspec.Struct):
+    """Put the protected files back, take a checkpoint and, in a worktree, commit."""
+
+
+class Review(msgspec.Struct):
+    """Have a fresh Codex judge the diff against the goal."""
+
+
 class Relay(msgspec.Struct):
     """Write the handoff, so that a fresh session can take over."""
 
 
 class Check(msgspec.Struct):
     """Run the checks, if there are any, and see whether the turn changed a file."""
+
+    before_work: bool = False
 
 
 class ReadClosingQuestion(msgspec.Struct):
@@ -94,7 +112,19 @@ class End(msgspec.Struct):
     summarize: bool
 
 
-Task = Prepare | BeginTurn | Attempt | Pause | Relay | Check | ReadClosingQuestion | End
+Task = (
+    SetUp
+    | Prepare
+    | BeginTurn
+    | Attempt
+    | Pause
+    | Relay
+    | SaveTurn
+    | Check
+    | Review
+    | ReadClosingQuestion
+    | End
+)
 Step = Task | Record | Interrupt | Recap  # one task runs at a time, and the others take no time
 
 
@@ -104,17 +134,28 @@ def next_step(state: RunState, event: events.Event) -> Step | None:
     return rule(state, event) if rule else None
 
 
-def _carry_on(state: RunState, _: events.Ready) -> Step | None:
+def _carry_on(state: RunState, _: object) -> Step | None:
     saved = state.saved
     if state.record.ended:
         return _start_again(state) if state.work.restart else None
-    if not saved.unfinished:  # even if a stop came in the last moment
+    if state.work.turn_unsaved:
+        return SaveTurn()
+    if not saved.unfinished and state.work.prepared:  # even if a stop came in the last moment
         return _end(state, endings.DONE)
     if ending := state.work.ending or bounds.out_of_time(state):
         return _end(state, ending)
+    if saved.worktree and (setup := state.config.worktree.setup) and not saved.is_set_up:
+        return SetUp(setup)
+    if not state.work.prepared:
+        return Prepare()
+    unbegun = not (state.record.turns or saved.session)
+    if state.config.check_first and saved.checks and unbegun and state.record.passed_before is None:
+        return Check(before_work=True)
     if saved.turn and not saved.turn.superseded:
         if ending := bounds.out_of_tokens(state):
             return _end(state, ending)
+        if reserved := quota.reserve_reached(state):
+            return _recover(state, reserved, state.record.updated_at.timestamp())
         return Relay() if state.work.relay_reason else Attempt()
     if saved.queue and (saved.turn or saved.urgent or not saved.last_turn):
         return _begin(state, BeginTurn())
@@ -175,9 +216,11 @@ def _after_rollout(state: RunState, seen: events.FromRollout) -> Step | None:
         case codex.ToolAnswered():
             # Newer Codex names its window only after the first step's output.
             weighed = _weigh_context(state) if state.record.context_window else None
-            return _halt(state, bounds.out_of_tokens(state)) or weighed
+            return _halt(state, bounds.out_of_tokens(state)) or weighed or _keep_reserve(state)
         case codex.TokensCounted():
             return _after_response(state, seen) or _weigh_context(state)
+        case codex.WindowsReported():
+            return _keep_reserve(state)
         case codex.ResponseBilled():
             return _after_response(state, seen)
     return None
@@ -187,6 +230,18 @@ def _after_response(state: RunState, _: object) -> Step | None:
     """The response that breaks the budget may be the answer, so only a later one ends the run."""
     spent_before = bounds.out_of_tokens(state, state.work.tokens_before_response)
     return _halt(state, spent_before and bounds.out_of_tokens(state))
+
+
+def _keep_reserve(state: RunState) -> Step | None:
+    """Stop between two steps, where no command is cut short."""
+    between_steps = state.saved.session and state.saved.session.unseen_bytes > 0
+    safe = between_steps and not state.work.attempt.running
+    return Interrupt() if safe and quota.reserve_reached(state) else None
+
+
+def _warn_of_unknown_reserve(state: RunState, _: object) -> Step | None:
+    unknown = state.config.reserve and not state.record.usage_windows
+    return Record(events.ReserveUnknown()) if unknown and not state.saved.knows_no_windows else None
 
 
 def _weigh_context(state: RunState, _: object = None) -> Step | None:
@@ -227,11 +282,21 @@ def _after_attempt(state: RunState, ended: events.AttemptEnded) -> Step | None:
         return _end(state, endings.CIRCLING)
     if unfinished and unfinished is not Unfinished.NO_REPLY:
         return Record(events.TurnNudged(unfinished))
-    fault = fault or _NO_REPLY
-    policy = RetryPolicy(state.config.retry, bounds.max_wait(state), ended.at, ended.jitter)
+    if fault and (model := quota.next_model(state, fault)):
+        return Record(events.ModelChanged(model, fault))
+    return _recover(state, fault or _NO_REPLY, ended.at, ended.jitter)
+
+
+def _after_shared_limit(state: RunState, shared: events.LimitShared) -> Step:
+    problem = "Another run on this account has met its usage limit."
+    return _recover(state, Fault(FaultClass.USAGE_LIMIT, problem, "", shared.resets_at), shared.at)
+
+
+def _recover(state: RunState, fault: Fault, now: float, jitter: float = 0) -> Step:
+    policy = RetryPolicy(state.config.retry, bounds.max_wait(state), now, jitter)
     decision = policy.decide(fault, state.work.streak)
     if isinstance(decision, Pause):
-        late = decision.limited and bounds.reset_out_of_reach(state, decision.seconds, ended.at)
+        late = decision.limited and bounds.reset_out_of_reach(state, decision.seconds, now)
         return _end(state, late) if late else decision
     if context.relay_can_rescue(state, fault):
         return Record(events.RelayDue(f"The session kept failing: {fault.message}"))
@@ -247,10 +312,12 @@ def _give_verdict(state: RunState, _: object) -> Step | None:
     saved, failure = state.saved, state.work.check_failure
     if failure and failure.command not in saved.runnable_checks:
         return _end(state, endings.check_cannot_run(failure))
+    if state.work.unprotected or state.work.tampered:
+        return _end(state, endings.not_protected(state.work.unprotected or state.work.tampered))
     evidence = saved.last_turn.evidence if saved.last_turn else Evidence()
     verdict = judge(evidence, checks_pass=failure is None if saved.checks else None)
     if isinstance(verdict, Verdict) and verdict.outcome is not Outcome.NEEDS_INPUT:
-        return Record(events.TurnAccepted(verified=verdict.outcome is Outcome.VERIFIED))
+        return _accept(state, verified=verdict.outcome is Outcome.VERIFIED)
     if state.work.ending or saved.urgent:
         return None
     if verdict is Undecided.CLOSING_QUESTION:
@@ -268,6 +335,31 @@ def _give_verdict(state: RunState, _: object) -> Step | None:
         return _end(state, endings.check_never_passes(failure, outcome, _FRUITLESS_TURNS))
     feedback = messages.check_failed(failure.command, outcome, tail(failure.output))
     return _begin(state, BeginTurn(feedback))
+
+
+def _accept(state: RunState, *, verified: bool) -> Step | None:
+    saved, work = state.saved, state.work
+    wants_review = state.config.review and not (work.reviewed or saved.queue)
+    if not (saved.unresolved or wants_review):
+        return Record(events.TurnAccepted(verified))
+    if work.ending or saved.urgent:
+        return None
+    if saved.unresolved and work.told_of_markers:
+        return _end(state, endings.unresolved(saved.unresolved))
+    if saved.unresolved:
+        return _begin(state, BeginTurn(messages.unresolved(saved.unresolved)))
+    if bounds.out_of_tokens(state):
+        unpaid = Doubt("not_reviewed", "No review could be had: the token budget is spent.")
+        return Record(events.ReviewEnded([unpaid]))
+    return Review()
+
+
+def _after_review(state: RunState, review: events.ReviewEnded) -> Step | None:
+    severe = [doubt.text for doubt in review.doubts if doubt.kind == "review_severe"]
+    spent = bounds.out_of_turns(state) or bounds.out_of_tokens(state) or state.work.ending
+    if severe and state.saved.review_rounds <= _MOST_REVIEW_ROUNDS and not spent:
+        return BeginTurn(messages.review_found(severe))
+    return _give_verdict(state, review)
 
 
 def _may_assume(state: RunState, verdict: Verdict) -> bool:
@@ -289,13 +381,17 @@ RULES: dict[type, Callable[[RunState, Any], Step | None]] = {
     events.TimePassed: lambda state, _: _halt(state, bounds.out_of_time(state)),
     events.WorkspaceLost: lambda state, _: _halt(state, endings.workspace_lost(state.saved)),
     events.EndingDecided: lambda *_: Interrupt(),
-    events.RunStarted: lambda *_: Prepare(),
+    events.SetUpFinished: lambda state, done: _halt(state, endings.set_up_failed(done)),
+    events.LimitShared: _after_shared_limit,
+    events.ReviewEnded: _after_review,
+    events.RunStarted: _carry_on,
     events.Ready: _carry_on,
     events.FromStream: _after_stream,
     events.FromRollout: _after_rollout,
     events.FromSubagent: _after_response,
     events.Silence: _after_silence,
     events.AttemptAbandoned: lambda *_: Interrupt(),
+    events.CodexEndedTurn: _warn_of_unknown_reserve,
     events.AttemptEnded: _after_attempt,
     events.TurnCompleted: _after_turn,
     events.Compacted: _after_compaction,

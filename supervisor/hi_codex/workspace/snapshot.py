@@ -1,13 +1,13 @@
 """Which files changed between two moments, by whatever means: a patch, a script or a commit."""
 
 import hashlib
-import os
 import stat
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
+from hi_codex.text import printable
 from hi_codex.workspace.git import GitError, git, repository_root
 
 _LARGEST_HASHED = 2**20  # a larger file is known by its size and time
@@ -39,7 +39,7 @@ def take_snapshot(workspace: Path) -> Snapshot | None:
             head = entry.split()[2]
         elif fields := {"1": 8, "u": 10, "?": 1}.get(entry[0]):
             path = entry.split(" ", fields)[fields]
-            name = _printable(path)
+            name = printable(path)
             # A file that was taken out of the index is listed twice, the second time as new.
             if entry.startswith(("?", "1 A", "1 .A")) and name not in dirty:
                 new.add(name)
@@ -51,7 +51,7 @@ def changes_between(workspace: Path, before: Snapshot, after: Snapshot) -> list[
     """Paths are relative to the repository's root. `after` must be the present."""
     root = repository_root(workspace) or workspace
     letters = _committed(root, before.head, after.head)
-    committed = {_printable(path): path for path in letters}
+    committed = {printable(path): path for path in letters}
     # Clean before and dirty now, yet the same: committed and then undone, or never really added.
     unsure = (after.dirty.keys() - before.dirty.keys() - after.new) if before.head else set()
     undone = unsure - _differing(root, before.head) if unsure else set()
@@ -74,7 +74,7 @@ def changes_between(workspace: Path, before: Snapshot, after: Snapshot) -> list[
 def _differing(root: Path, commit: str | None) -> set[str]:
     """List the tracked paths at which the working tree differs from a commit."""
     paths = _listing(root, "diff", "--name-only", "--no-renames", "--no-ext-diff", str(commit))
-    return set(map(_printable, paths))
+    return set(map(printable, paths))
 
 
 def _committed(root: Path, old: str | None, new: str | None) -> dict[str, str]:
@@ -106,7 +106,3 @@ def _fingerprint(path: Path) -> str:
     except OSError:
         return _ABSENT
     return f"{found.st_size}-{found.st_mtime_ns}"
-
-
-def _printable(path: str) -> str:
-    return os.fsencode(path).decode(errors="replace")

@@ -13,10 +13,11 @@ class Send(_Command, tag="send", frozen=True):
     text: str
     now: bool = False  # interrupt the turn for it
     note: bool = False  # add it to the unfinished turn
+    budget: dict[str, int | str] = {}  # new bounds, by their keys in the settings' `budget`
 
 
 class Retry(_Command, tag="retry", frozen=True):
-    pass
+    budget: dict[str, int | str] = {}
 
 
 class Stop(_Command, tag="stop", frozen=True):

@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 import msgspec
 
 from hi_codex.clock import now
-from hi_codex.codex.events import FileChange, Question, Usage
+from hi_codex.codex.events import FileChange, Question, Usage, UsageWindow
+from hi_codex.codex.faults import FaultClass
 from hi_codex.files import FORMAT
 
 RUN_ID = r"\d{8}-\d{6}-[0-9a-f]{7}"
@@ -62,6 +63,7 @@ class Ending(msgspec.Struct, rename="camel", frozen=True):
     model_usable: bool = False  # whether a side call may narrate the summary
     question: Question | None = None
     budget_spent: bool = False
+    fault: FaultClass | None = None
 
 
 def new_run_id() -> str:
@@ -75,6 +77,27 @@ _Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 class Assumption(msgspec.Struct):
     question: str
     assumed: str = ""  # empty until the agent has said
+
+
+class Doubt(msgspec.Struct, frozen=True):
+    """Something that a reviewer should look at before trusting the outcome."""
+
+    kind: str
+    text: str
+    path: str = ""
+
+
+class FailedCheck(msgspec.Struct, rename="camel"):
+    command: str
+    exit_code: int | None
+    output: str
+
+
+class RunBranch(msgspec.Struct):
+    path: str  # of the workspace in the worktree
+    branch: str
+    target: str | None
+    status: Literal["open", "landed", "discarded"] = "open"
 
 
 class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
@@ -99,6 +122,8 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
     queued: int = 0
     usage: Usage = Usage()
     model: str | None = None
+    models: list[str] = []  # all that have worked on it
+    usage_windows: list[UsageWindow] = []
     sandbox: str | None = None
     context_tokens: int = 0
     context_window: int | None = None
@@ -108,19 +133,31 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
     last_reply: str = ""
     files_changed: int = 0  # since the last completion
     files: list[FileChange] = []  # in the whole run
+    file_count: int | None = None  # in the whole run, as `files` is cut
+    undone: bool = False
+    worktree: RunBranch | None = None
+    batch: str | None = None
     checks: list[str] = []
+    passed_before: bool | None = None  # with `--check-first`
+    failed_check: FailedCheck | None = None  # of the latest checks
+    doubts: list[Doubt] = []
+    reviewed: bool = False
     verified: bool = False
     test_files_changed: list[str] = []
     left_running: list[str] = []
     summarizing: bool = False
+    fault: FaultClass | None = None  # that ended it
     reason: str = ""
     exit_code: int | None = None
     budget_spent: bool | None = None  # so a resume needs a larger one
+    larger_budget: dict[str, int | str] = {}  # one that would let it take another turn
     orphaned: bool | None = None  # its supervisor died
 
     def __post_init__(self) -> None:
-        """Complete a record of an older release, which had these facts only as sentences."""
+        """Complete a record of an older release, which lacked these keys."""
         self.outcome = self.outcome_of_state()
+        if self.file_count is None:
+            self.file_count = max(len(self.files), self.files_changed)
         if self.budget_spent is None:
             self.budget_spent = self.reason.startswith("The budget of")
         if self.orphaned is None:

@@ -10,7 +10,15 @@ from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
 from hi_codex.errors import HiCodexError
 from hi_codex.files import FORMAT
 from hi_codex.run.data.evidence import Evidence
-from hi_codex.run.data.record import Ending, RunRecord
+from hi_codex.run.data.record import Doubt, Ending, RunRecord
+from hi_codex.workspace.worktrees import Worktree
+
+# These say where programs and libraries are found, and hold no secret.
+KEPT_VARIABLES = (
+    *("PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "NODE_PATH", "JAVA_HOME", "GOPATH"),
+    *("GOROOT", "CARGO_HOME", "RUSTUP_HOME", "GEM_HOME", "GEM_PATH", "LD_LIBRARY_PATH"),
+    *("PKG_CONFIG_PATH", "CODEX_BIN", "LANG", "LC_ALL", "TZ", "SHELL"),
+)
 
 
 class Turn(msgspec.Struct, rename="camel"):
@@ -54,7 +62,14 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     goal: str = ""
     origin: str  # where it was started, which `-C` makes differ from the workspace
     directory: str  # where the settings are looked up
-    workspace: str
+    workspace: str  # where Codex works: the project, or the run's worktree
+    project: str | None = None  # if it is not the workspace
+    worktree: Worktree | None = None
+    is_set_up: bool = False  # `worktree.setup` has run
+    slot: int | None = None
+    handoff_path: str = ""
+    environment: dict[str, str] = {}  # where programs are found, for a resume by the server
+    key_names: list[str] = []  # of the variables that held a key at the start
     folder: str  # of the record
     codex_home: str
     config_file: str | None = None
@@ -68,6 +83,12 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     urgent: int = 0  # how many at the head of the queue were sent to go first
     unverified: bool = False  # a turn has completed, and has yet to be checked and judged
     last_turn: Turn | None = None  # that turn, unless it ended with a plain answer
+    followups: list[str] = []  # the user's later requests, for a review
+    to_tell: list[str] = []  # what the session must hear along with its next message
+    unresolved: list[str] = []  # files that still have conflict markers
+    knows_no_windows: bool = False  # the user was told that the reserve cannot be kept
+    review_doubts: list[Doubt] = []
+    review_rounds: int = 0  # since the user's last message
     reply: str = ""  # the last one, whole
     model: str | None = None  # the first turn's, which an edit of Codex's config must not change
     relayed: bool = False  # the session, and each later one, was seeded by a handoff
@@ -79,6 +100,11 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     @property
     def id(self) -> str:
         return self.record.id
+
+    @property
+    def project_root(self) -> str:
+        """The checkout that holds the settings and the records."""
+        return self.project or self.workspace
 
     @property
     def unfinished(self) -> bool:

@@ -1,6 +1,7 @@
 """Getting a run ready for its supervisor: a new one, an earlier one, or any session of Codex's."""
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,7 +20,7 @@ from hi_codex.codex.flags import (
     value_of,
     without,
 )
-from hi_codex.codex.program import find_codex
+from hi_codex.codex.program import child_environment, find_codex
 from hi_codex.codex.sessions import identify, provider_flags, require_rollout
 from hi_codex.config.document import values_in
 from hi_codex.config.load import KEYS, Settings, load_settings
@@ -27,17 +28,21 @@ from hi_codex.config.trust import PROJECT_FILES
 from hi_codex.errors import HiCodexError
 from hi_codex.handoff.settings import handoff_settings
 from hi_codex.paths import codex_home
-from hi_codex.run.data.record import RunRecord, new_run_id
-from hi_codex.run.data.saved import SavedRun
+from hi_codex.run.client import missing_keys
+from hi_codex.run.data.record import RunBranch, RunRecord, new_run_id
+from hi_codex.run.data.saved import KEPT_VARIABLES, SavedRun
 from hi_codex.run.data.state import RunState
-from hi_codex.run.events import FlagsAdded, Reopened, SessionJoined
+from hi_codex.run.events import FlagsAdded, Reopened, SessionJoined, SlotTaken
 from hi_codex.run.launch.history import catch_up
+from hi_codex.run.launch.worktree import make_worktree, take_slot
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import RunFolder
 from hi_codex.run.writer import apply
-from hi_codex.text import inert
+from hi_codex.text import inert, printable
 from hi_codex.workspace.git import repository_root
+from hi_codex.workspace.worktrees import Worktree
 
+_KEY_NAME = re.compile(r"[A-Za-z0-9_]*(API_KEY|ACCESS_KEY|_TOKEN)")
 _OUTSIDE_GIT = {"--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", "--yolo"}
 
 
@@ -57,6 +62,8 @@ class Request:
     config_file: Path | None = None
     vet: Callable[[Callable[[], Settings]], Settings] = require_trust  # may ask the user
     taken_over_goal: str = ""  # that of the handoff from which a new run starts
+    batch: str | None = None
+    start: str | None = None  # the branch that a worktree begins at and lands in; by default HEAD
 
     def settings(self, workspace: str | None = None) -> Settings:
         """`-C` sets the workspace, and the project's file is the one there if it has one."""
@@ -77,13 +84,17 @@ class Opened:
     codex: str
     claim: contextlib.ExitStack
     history: Sequence[CodexEvent] = ()
+    warnings: list[str] = field(default_factory=list)
 
 
 def open_new(request: Request) -> Opened:
     settings = request.settings()
-    saved = _new_run(request, settings)
-    with _claiming(saved.id, new=True) as claim:
-        return _ready(_state_of(saved, settings), settings, claim)
+    run_id, worktree, warnings = new_run_id(), None, list[str]()
+    with _claiming(run_id, new=True) as claim:
+        if settings.config.worktree.enabled:
+            worktree, warnings = make_worktree(settings.workspace, run_id, request.start, claim)
+        saved = _new_run(run_id, request, settings, worktree)
+        return replace(_ready(state_of(saved, settings), settings, claim), warnings=warnings)
 
 
 def open_earlier(run_id: str, request: Request) -> Opened:
@@ -93,16 +104,23 @@ def open_earlier(run_id: str, request: Request) -> Opened:
         if Path(saved.codex_home) != codex_home():
             remedy = f"set CODEX_HOME={saved.codex_home}"
             raise HiCodexError(f"Run {run_id} needs its sessions: {remedy}")
+        if saved.worktree and not saved.worktree.exists:
+            raise HiCodexError(f"The worktree of run {run_id} is gone. Start a new run.")
         _require_directory(Path(saved.workspace))
         # The library's options are nested like a file's, and the command line's are dotted.
         options = values_in(saved.options, KEYS, "options", []) | request.options
         file = str(request.config_file.absolute()) if request.config_file else saved.config_file
         wanted = msgspec.structs.replace(saved, options=options, config_file=file)
         settings = request.vet(lambda: settings_of(wanted, named=bool(request.config_file)))
-        state = _state_of(saved, settings)
+        state = state_of(saved, settings)
         apply(state, FlagsAdded(without(request.flags, "--cd")))
         apply(state, Reopened(options, file, _checks(settings), "until" in request.options))
-        return _ready(state, settings, claim, catch_up(state))
+        opened = _ready(state, settings, claim, catch_up(state))
+        if missing := ", ".join(missing_keys(saved)):
+            opened.warnings.append(
+                f"The run began with these keys, which are not set now: {missing}"
+            )
+        return opened
 
 
 def open_session(session_id: str, request: Request) -> Opened:
@@ -124,7 +142,7 @@ def settings_of(saved: SavedRun, *, named: bool = False) -> Settings:
         Path(saved.directory),
         file=Path(saved.config_file) if saved.config_file else None,
         named_by_user=named,
-        flags=saved.options | {"workspaceRoot": saved.workspace},
+        flags=saved.options | {"workspaceRoot": saved.project_root},
     )
 
 
@@ -135,7 +153,7 @@ def _adopt(session_id: str, request: Request) -> Opened:
     workspace = value_of(request.flags, "--cd") or identity.cwd
     _require_directory(Path(workspace))
     settings = request.settings(workspace)
-    state = _state_of(_new_run(request, settings), settings)
+    state = state_of(_new_run(new_run_id(), request, settings), settings)
     saved, inherited = state.saved, provider_flags(rollout)
     apply(state, SessionJoined(session_id))
     history = catch_up(state)
@@ -161,15 +179,25 @@ def _flags(request: Request, settings: Settings) -> list[Flag]:
     return merged(configured, without(request.flags, "--cd"))
 
 
-def _new_run(request: Request, settings: Settings) -> SavedRun:
-    run_id = new_run_id()
+def _new_run(
+    run_id: str, request: Request, settings: Settings, worktree: Worktree | None = None
+) -> SavedRun:
+    project, environment = str(settings.workspace), child_environment()
+    workspace = str(worktree.workspace) if worktree else project
+    branch = RunBranch(workspace, worktree.branch, worktree.target) if worktree else None
     return SavedRun(
-        record=RunRecord(id=run_id, cwd=str(settings.workspace)),
+        record=RunRecord(id=run_id, cwd=project, worktree=branch, batch=request.batch),
+        project=project if worktree else None,
+        worktree=worktree,
+        environment={
+            name: printable(environment[name]) for name in KEPT_VARIABLES if name in environment
+        },
+        key_names=sorted(filter(_KEY_NAME.fullmatch, environment)),
         goal=request.taken_over_goal,
         relayed=bool(request.taken_over_goal),
         origin=str(request.origin.resolve()),
         directory=str(settings.directory),
-        workspace=str(settings.workspace),
+        workspace=workspace,
         folder=str(settings.miruns / run_id),
         codex_home=str(codex_home()),
         config_file=str(request.config_file.absolute()) if request.config_file else None,
@@ -179,7 +207,7 @@ def _new_run(request: Request, settings: Settings) -> SavedRun:
     )
 
 
-def _state_of(saved: SavedRun, settings: Settings) -> RunState:
+def state_of(saved: SavedRun, settings: Settings) -> RunState:
     mask, handoff = masker(settings), handoff_settings(settings)
     return RunState(
         saved,
@@ -221,12 +249,16 @@ def _ready(
         msgspec.json.encode(saved)
     except UnicodeEncodeError as error:
         raise HiCodexError(f"{error.object!r} is not UTF-8 text. Rename or retype it.") from None
-    codex = find_codex(settings)
+    codex, config = find_codex(settings), settings.config
+    if (config.protect or config.review) and not config.checkpoints:
+        raise HiCodexError('--protect and --review need checkpoints. Set "checkpoints" to true.')
+    if saved.worktree:
+        apply(state, SlotTaken(take_slot(saved, claim)))
     if not repository_root(workspace) and not any(
         flag.name in _OUTSIDE_GIT for flag in saved.flags
     ):
         raise HiCodexError(
-            f"{workspace} is not in a git repository, so Codex's changes could not be undone. "
+            f"{workspace} is not in a git repository, where Codex refuses to work. "
             "Run `git init` there, or add `-- --skip-git-repo-check`."
         )
     folder = RunFolder.of(saved)

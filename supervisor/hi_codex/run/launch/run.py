@@ -139,6 +139,8 @@ class Run:
             self._recorder.record(Send(message, now=True))
         for event in (*map(events.Imported, self._opened.history), events.Opened()):
             self._recorder.record(event)
+        for warning in self._opened.warnings:
+            self._recorder.warn(warning)
 
     def _send_what_is_owed(self) -> None:
         """An earlier supervisor may have been killed before its last notice or summary."""

@@ -35,7 +35,7 @@ def entries_for(event: events.Event, state: RunState) -> Iterator[Entry]:
     record = state.record
     data: dict[str, Any]
     match event:
-        case events.FromStream():
+        case events.FromStream() | events.UnstreamedFailure():
             yield from _activity(event.event, state)
         case events.FromRollout(event=codex.TokensCounted() as count):
             data = {"tokens": count.context_tokens, "window": count.context_window}
@@ -69,6 +69,30 @@ def entries_for(event: events.Event, state: RunState) -> Iterator[Entry]:
         case events.CheckFinished(exit_code=code):
             output = tail(state.mask(event.output)) if code != 0 else ""
             yield Entry(Type.CHECK_FINISHED, state.clean(event.command), output, {"exitCode": code})
+        case events.SetUpStarted():
+            yield Entry(Type.COMMAND_STARTED, state.clean(event.command))
+        case events.SetUpFinished():
+            ran = codex.CommandFinished("", event.command, event.exit_code, event.output)
+            yield from _activity(ran, state)
+        case events.ReviewStarted():
+            yield Entry(Type.TOOL_USED, "Reviewing the diff")
+        case events.ProtectedRestored() if paths := [*event.restored, *event.deleted]:
+            listed = one_line(", ".join(paths), 500)
+            yield Entry(Type.WARNING, "Warning", f"Protected files were put back: {listed}")
+        case events.ReserveUnknown():
+            problem = "The provider reports no usage windows, so the reserve cannot be kept."
+            yield Entry(Type.WARNING, "Warning", problem)
+        case events.FilesUndone():
+            title, files = "Redone" if event.redo else "Undone", plural(len(event.paths), "file")
+            yield Entry(Type.FILES_UNDONE, title, files, {"redo": event.redo})
+        case events.BranchClosed():
+            yield Entry(Type.BRANCH_CLOSED, event.status.title(), data={"status": event.status})
+        case events.ModelChanged():
+            message = (
+                f"{event.fault.message}\nGoing on with {event.model} in place of {record.model}."
+            )
+            data = {"fault": event.fault.kind.value, "seconds": 0, "model": event.model}
+            yield _notice(state, Type.RUN_RETRYING, "Other model", message, True, **data)
         case events.Warned():
             yield Entry(Type.WARNING, "Warning", event.text)
         case events.RelayFailed():
@@ -165,6 +189,7 @@ def _ended(state: RunState, ending: Ending) -> Entry:
     facts = "\n".join(outcome_lines(record))
     if record.state is State.COMPLETE:
         title = "Done and verified" if record.verified else "Done"
+        title += f", with {plural(len(record.doubts), 'doubt')}" if record.doubts else ""
         reply = state.clean(saved.reply or record.last_reply, MAX_TEXT - len(facts) - 2, "reply.md")
         message, command = f"{facts}\n\n{reply}", f'hi-codex send {record.id} "TEXT"'
         return _notice(state, Type.RUN_COMPLETED, title, message, True, command=command)
@@ -186,5 +211,6 @@ def _ended(state: RunState, ending: Ending) -> Entry:
 def _notice(
     state: RunState, kind: Type, title: str, message: str, for_people: bool = False, /, **data: Any
 ) -> Entry:
+    for_people &= not state.record.batch or bool(state.record.question)  # a batch tells the rest
     audiences = (Audience.PROGRAMS, Audience.PEOPLE) if for_people else (Audience.PROGRAMS,)
     return Entry(kind, f"{title}: {one_line(state.record.goal, 60)}", message, data, audiences)

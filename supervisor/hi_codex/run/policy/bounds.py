@@ -35,6 +35,18 @@ def out_of_time(state: RunState) -> Ending | None:
     return _spent(f"{duration(most)} is spent.", _more_time(used))
 
 
+def larger_budget(state: RunState) -> dict[str, int | str]:
+    """Twice what was used of each bound that is spent, by its key in the settings."""
+    record, larger = state.record, dict[str, int | str]()
+    if out_of_turns(state):
+        larger["maxTurns"] = 2 * record.turns
+    if out_of_tokens(state):
+        larger["maxTokens"] = f"{math.ceil(2 * record.usage.total / 1000) or 1}k"
+    if out_of_time(state):
+        larger["maxTime"] = duration(max(60, 2 * record.active_seconds))
+    return larger
+
+
 def reset_out_of_reach(state: RunState, wait: float, now: float) -> Ending | None:
     if state.record.active_seconds + wait < (most := _max_time(state)):
         return None

@@ -4,6 +4,7 @@ from hi_codex.codex.faults import Fault
 from hi_codex.run.data.record import Ending, ExitCode
 from hi_codex.run.data.saved import SavedRun
 from hi_codex.run.data.state import CheckFailure
+from hi_codex.run.events import SetUpFinished
 from hi_codex.run.verdict import Verdict
 from hi_codex.text import tail
 
@@ -16,7 +17,7 @@ CIRCLING = Ending("fail", ExitCode.SPENT, _CIRCLING, _HINT, model_usable=True)
 
 def failure(fault: Fault, comment: str = "") -> Ending:
     reason = "\n".join(filter(None, [fault.message, comment, fault.remedy]))
-    return Ending("fail", ExitCode.FAILED, reason)
+    return Ending("fail", ExitCode.FAILED, reason, fault=fault.kind)
 
 
 def needs_input(verdict: Verdict, sandbox: str | None) -> Ending:
@@ -30,6 +31,28 @@ def needs_input(verdict: Verdict, sandbox: str | None) -> Ending:
 def workspace_lost(saved: SavedRun) -> Ending:
     reason = f"The workspace {saved.workspace} was moved or removed. Put it back before you resume."
     return Ending("fail", ExitCode.FAILED, reason)
+
+
+def set_up_failed(done: SetUpFinished) -> Ending | None:
+    how = "timed out" if done.exit_code is None else f"failed with exit code {done.exit_code}"
+    reason = f"The set-up `{done.command}` {how}: {tail(done.output, 1000)}"
+    remedy = 'Correct "worktree.setup", or install what it needs.'
+    return (
+        None if done.exit_code == 0 else Ending("fail", ExitCode.BAD_USAGE, f"{reason}\n{remedy}")
+    )
+
+
+def not_protected(paths: list[str]) -> Ending:
+    reason = (
+        "No pass can count, because these protected files changed while the checks ran or cannot "
+        f"be put back: {', '.join(paths[:20])}. Look at them, or narrow --protect."
+    )
+    return Ending("fail", ExitCode.FAILED, reason, model_usable=True)
+
+
+def unresolved(paths: list[str]) -> Ending:
+    reason = f"Conflict markers remain in {', '.join(paths[:20])}. Codex needs a hint."
+    return Ending("fail", ExitCode.SPENT, reason, _HINT, model_usable=True)
 
 
 def check_cannot_run(check: CheckFailure) -> Ending:

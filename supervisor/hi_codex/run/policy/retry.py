@@ -27,7 +27,7 @@ class Pause(NamedTuple):
 
     @property
     def limited(self) -> bool:
-        return self.fault.kind is FaultClass.USAGE_LIMIT
+        return self.fault.kind in (FaultClass.USAGE_LIMIT, FaultClass.RESERVE)
 
 
 @dataclass
@@ -43,7 +43,7 @@ class RetryPolicy:
         match fault.kind:
             case FaultClass.PASSING:
                 return self._after_passing(fault, count, streak)
-            case FaultClass.USAGE_LIMIT:
+            case FaultClass.USAGE_LIMIT | FaultClass.RESERVE:
                 return self._after_limit(fault, streak)
             case FaultClass.CONTEXT if count == 1:
                 return Pause(fault, 0, streak)  # the resume compacts first
@@ -87,7 +87,7 @@ class RetryPolicy:
             f"{fault.message}\nThe wait is beyond --max-wait ({duration(self.max_wait)}). "
             f"Resume after {local_time(self.now + seconds)}."
         )
-        return Ending("fail", ExitCode.SPENT, reason)
+        return Ending("fail", ExitCode.SPENT, reason, fault=fault.kind)
 
     def _backoff(self, count: int) -> float:
         first, longest = self.retry.min_timeout_ms, self.retry.max_timeout_ms

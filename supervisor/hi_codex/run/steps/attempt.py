@@ -2,17 +2,19 @@
 
 import random
 import time
+from collections import Counter
 from datetime import timedelta
 from pathlib import Path
 
 import anyio
+from msgspec.structs import replace
 
 from hi_codex.clock import now, working_seconds
 from hi_codex.codex import events as codex
 from hi_codex.codex import stream
 from hi_codex.codex.faults import Fault, FaultClass, classify_exit, classify_failure
 from hi_codex.codex.flags import Flag, merged
-from hi_codex.codex.program import child_environment, exec_command
+from hi_codex.codex.program import exec_command
 from hi_codex.process.keeper import Exit
 from hi_codex.run import events, states
 from hi_codex.run.data.record import State
@@ -20,11 +22,15 @@ from hi_codex.run.policy import messages
 from hi_codex.run.steps.context import StepContext
 from hi_codex.run.steps.rollouts import Rollouts
 from hi_codex.run.storage import store
+from hi_codex.run.storage.limits import SharedLimit
 from hi_codex.run.verdict import why_unfinished
+from hi_codex.text import tail
 
 _LINGER_SECONDS = 3.0
 _POLL_SECONDS = 0.25
 _BUSY_POLL_SECONDS = 0.02  # the rollout follows the stream closely, and a step's end is in it
+
+_MOST_COMPARED = 10_000  # commands of the stream against those of the rollout
 
 _TurnEnd = codex.TurnCompleted | codex.TurnFailed
 
@@ -32,6 +38,8 @@ _TurnEnd = codex.TurnCompleted | codex.TurnFailed
 async def attempt(context: StepContext, _: states.Attempt) -> events.Fact:
     if context.workspace.is_lost():
         return events.WorkspaceLost()
+    if resets_at := SharedLimit(context.state.saved).reset_after(time.time()):
+        return events.LimitShared(resets_at, time.time())
     context.emit(events.AttemptStarted())
     state, process = context.state, _CodexProcess(context)
     fault = await process.run()
@@ -54,13 +62,18 @@ class _CodexProcess:
         self._recorded_end: _TurnEnd | None = None
         self._window_full_until: float | None = None
         self._tokens_in_rollout = False
+        self._streamed_commands: Counter[str] = Counter()
+        self._recorded_failures: list[codex.CommandFinished] = []
 
     async def run(self) -> Fault | None:
         """None if Codex ended the turn. All that it did is reported, even after an interrupt."""
         saved, keeper = self._state.saved, self._context.keeper
         assert saved.turn
-        flags = merged([Flag("--model", saved.model)] if saved.model else [], saved.flags)
-        briefed = bool(saved.session and saved.session.briefed)
+        own, fallback = (
+            [Flag("--model", model)] if model else []
+            for model in (saved.model, self._state.work.fallback)
+        )
+        flags = merged(own, saved.flags, fallback)
         ended = Exit(None, "")
         with self._context.scope:
             async with anyio.create_task_group() as tasks:
@@ -68,15 +81,23 @@ class _CodexProcess:
                 ended = await keeper.run(
                     exec_command(self._context.codex, flags, saved.record.session_id),
                     cwd=Path(saved.workspace),
-                    env=child_environment(),
-                    stdin=messages.for_attempt(saved.turn, self._state.work.unfinished, briefed),
+                    env=self._context.environment(),
+                    stdin=messages.for_attempt(saved, self._state.work.unfinished),
                     on_lines=self._on_lines,
                 )
                 tasks.cancel_scope.cancel()
         if self._streamed_end is None:
             await keeper.stop()  # npm's shim can die and leave the real Codex working
         self._read_rollouts(last=True)
+        self._report_unstreamed_failures()
         return self._conclude(ended)
+
+    def _report_unstreamed_failures(self) -> None:
+        """The stream lacks failed patches, and some of the commands that the sandbox stops."""
+        for failure in self._recorded_failures:
+            self._streamed_commands[failure.command] -= 1
+            if self._streamed_commands[failure.command] < 0:
+                self._emit(events.UnstreamedFailure(failure))
 
     def _conclude(self, ended: Exit) -> Fault | None:
         # The rollout's account of a failure comes first, because it has Codex's code for it.
@@ -113,6 +134,11 @@ class _CodexProcess:
         self._emit(events.FromStream(event))
         if isinstance(event, codex.FilesChanged):
             self._context.changes.saw(event.changes)
+        elif (
+            isinstance(event, codex.CommandStarted)
+            and len(self._streamed_commands) < _MOST_COMPARED
+        ):
+            self._streamed_commands[event.command] += 1
         elif isinstance(event, codex.SessionStarted):
             self._join(event.id)
         elif isinstance(event, _TurnEnd):
@@ -146,6 +172,10 @@ class _CodexProcess:
                 self._recorded_end = None
             case codex.TurnCompleted() | codex.TurnFailed():
                 self._recorded_end = self._recorded_end or event
+            case codex.CommandFinished() if (
+                event.exit_code and len(self._streamed_commands) < _MOST_COMPARED
+            ):
+                self._recorded_failures.append(replace(event, output=tail(event.output)))
             case codex.ToolAnswered():
                 self._asleep_until = 0
             case codex.TokensCounted():

@@ -1,4 +1,4 @@
-"""Which files a run has changed. Git's view, or outside git the patches that Codex applied."""
+"""Which files a run has changed. Its checkpoints say, or else git, or else Codex's own patches."""
 
 import contextlib
 from collections.abc import Iterable
@@ -10,73 +10,134 @@ import msgspec
 from hi_codex.codex.events import FileChange
 from hi_codex.errors import HiCodexError
 from hi_codex.files import FORMAT, read_json, write_json
+from hi_codex.run import events
 from hi_codex.run.data.state import RunState
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.storage import store
+from hi_codex.run.storage.checkpoints import Moment, RunCheckpoints
+from hi_codex.text import printable
+from hi_codex.workspace.checkpoints import Checkpoint
+from hi_codex.workspace.diff import Diff
 from hi_codex.workspace.git import repository_root
 from hi_codex.workspace.snapshot import Snapshot, changes_between, take_snapshot
 
+_Tree = Checkpoint | Snapshot | None
+
 
 class _Baseline(msgspec.Struct, kw_only=True):
+    """The files at the last completion, or before the first turn."""
+
     format: int = FORMAT
-    tree: Snapshot | None
+    tree: Snapshot | None = None
+    checkpoint: Checkpoint | None = None
 
 
 class Changes:
     def __init__(self, state: RunState, recorder: Recorder) -> None:
-        self._recorder = recorder
+        self._state, self._recorder = state, recorder
         self._workspace = Path(state.saved.workspace)
-        self._not_work = self._workspace / state.handoff.project_handoff_path  # we write it
         self._file = store.run_dir(state.saved.id) / "baseline.json"
-        self._baseline: Snapshot | None = None
-        self._summarized: Snapshot | None = None
-        self._before_turn: Snapshot | None = None
-        self._before_attempt: Snapshot | None = None
+        self._baseline: _Tree = None
+        self._summarized: _Tree = None
+        self._before_turn: _Tree = None
+        self._before_attempt: _Tree = None
+        self._latest: _Tree = None
         self._patched: dict[str, FileChange] = {}
+
+    @property
+    def checkpoints(self) -> RunCheckpoints | None:
+        return RunCheckpoints(self._state.saved) if self._state.config.checkpoints else None
 
     async def begin(self) -> None:
         """Unfinished work keeps the baseline that it began with."""
-        try:
-            self._baseline = read_json(self._file, _Baseline, remedy="").tree
-        except (OSError, HiCodexError):
-            self._baseline, self._patched = await self._snapshot(), {}
+        present = await self.take("start")
+        if not self.load_baseline():
+            self._baseline, self._patched = present, {}
+            kept = {"checkpoint" if isinstance(present, Checkpoint) else "tree": present}
             with self._recorder.surviving("the list of files before the run"):
-                write_json(self._file, _Baseline(tree=self._baseline), sync=False)
+                write_json(self._file, msgspec.convert(kept, _Baseline), sync=False)
         self._summarized = self._summarized or self._baseline
-        self._before_turn = self._before_attempt = self._baseline
+        self._before_turn = self._before_attempt = present
+
+    def load_baseline(self) -> bool:
+        with contextlib.suppress(OSError, HiCodexError):
+            stored = read_json(self._file, _Baseline, remedy="")
+            self._baseline = stored.checkpoint or stored.tree
+            return True
+        return False
+
+    async def take(self, moment: Moment) -> _Tree:
+        if checkpoints := self.checkpoints:
+            self._latest = None
+            with self._recorder.surviving("a checkpoint"):
+                self._latest = await anyio.to_thread.run_sync(checkpoints.take, moment)
+        else:
+            self._latest = await anyio.to_thread.run_sync(take_snapshot, self._workspace)
+        return self._latest
 
     async def begin_turn(self) -> None:
-        self._before_turn = self._before_attempt = await self._snapshot()
+        self._before_turn = self._before_attempt = await self.take("before")
 
     async def changed_in_turn(self) -> bool | None:
-        """None outside git, which cannot say."""
-        return self._before_turn != await self._snapshot() if self._before_turn else None
+        """Up to the latest look. None where that cannot be told."""
+        return _differ(self._before_turn, self._latest)
 
     async def changed_in_attempt(self) -> bool | None:
-        before, self._before_attempt = self._before_attempt, await self._snapshot()
-        return before != self._before_attempt if before else None
+        before, self._before_attempt = self._before_attempt, await self.take("look")
+        return _differ(before, self._before_attempt)
 
     def saw(self, patched: Iterable[FileChange]) -> None:
         self._patched |= {change.path: change for change in patched}
 
-    async def since_completion(self, *, complete: bool) -> list[FileChange]:
-        """Once the work is `complete`, the next count starts from here."""
-        changes = (await self._since(self._baseline))[1]
+    async def count(self, *, complete: bool) -> events.FilesCounted:
+        """Up to the latest look. Once the work is `complete`, the next count starts from here."""
+        counted = events.FilesCounted(list(self._patched.values()))
+        with self._recorder.surviving("the list of changed files"):
+            counted = await anyio.to_thread.run_sync(self._count, counted.recent)
         if complete:
             with contextlib.suppress(OSError):
                 self._file.unlink()
-        return changes if self._baseline else list(self._patched.values())
-
-    async def _snapshot(self) -> Snapshot | None:
-        return await anyio.to_thread.run_sync(take_snapshot, self._workspace)
+        return counted
 
     async def since_last_summary(self) -> list[FileChange]:
-        self._summarized, changes = await self._since(self._summarized)
-        return changes
+        present = self._latest if self._state.record.ended else await self.take("look")
+        before, self._summarized = self._summarized, present or self._summarized
+        return await anyio.to_thread.run_sync(self._between, before, present) or []
 
-    async def _since(self, before: Snapshot | None) -> tuple[Snapshot | None, list[FileChange]]:
-        if before is None or (after := await self._snapshot()) is None:
-            return before, []
-        changes = await anyio.to_thread.run_sync(changes_between, self._workspace, before, after)
+    def _count(self, patched: list[FileChange]) -> events.FilesCounted:
+        from hi_codex.run.steps.doubts import doubts_about
+
+        recent = self._between(self._baseline, self._latest)
+        recent = patched if recent is None else recent
+        # A run that an older release began has no checkpoint of its start.
+        checkpoints = None if isinstance(self._baseline, Snapshot) else self.checkpoints
+        if not (checkpoints and (whole := checkpoints.of_run())):
+            return events.FilesCounted(recent)
+        return events.FilesCounted(recent, _listed(whole), doubts_about(whole, self._state.saved))
+
+    def _between(self, before: _Tree, after: _Tree) -> list[FileChange] | None:
+        if isinstance(before, Checkpoint) and isinstance(after, Checkpoint):
+            if before.tree == after.tree:
+                return []
+            return _listed(Diff(RunCheckpoints(self._state.saved).store, before, after))
+        if not (isinstance(before, Snapshot) and (present := take_snapshot(self._workspace))):
+            return None
         root = repository_root(self._workspace) or self._workspace
-        return after, [change for change in changes if root / change.path != self._not_work]
+        ours = self._workspace / self._state.handoff.project_handoff_path
+        changes = changes_between(self._workspace, before, present)
+        return [change for change in changes if root / change.path != ours]
+
+
+def _differ(before: _Tree, after: _Tree) -> bool | None:
+    if isinstance(before, Checkpoint) and isinstance(after, Checkpoint):
+        return (before.tree, before.head) != (after.tree, after.head)
+    return before != after if before and after else None
+
+
+def _listed(diff: Diff) -> list[FileChange]:
+    """Paths start at the repository's root, as git shows them."""
+    prefix = diff.new_manifest.prefix
+    return [
+        FileChange(printable(prefix + path), change.kind.value)
+        for path, change in diff.changes.items()
+    ]

@@ -1,29 +1,35 @@
 """Running the `--until` checks."""
 
-from pathlib import Path
-
-from hi_codex.codex.program import child_environment
-from hi_codex.process.shell import run_command
 from hi_codex.run import events
 from hi_codex.run.data.state import CheckFailure
 from hi_codex.run.states import Check
 from hi_codex.run.steps.context import StepContext
+from hi_codex.run.steps.guard import restore_protected
 
 
-async def check(context: StepContext, _: Check) -> events.Fact:
-    saved, timeout = context.state.saved, context.state.config.until_timeout_ms / 1000
+async def check(context: StepContext, step: Check) -> events.Fact:
     with context.scope:
         changed = await context.changes.changed_in_turn()
-        for command in saved.checks:
-            if context.workspace.is_lost():
-                return events.WorkspaceLost()
-            context.emit(events.CheckStarted(command))
-            env = child_environment()
-            code, output = await run_command(command, Path(saved.workspace), env, timeout)
-            context.emit(events.CheckFinished(command, code, output))
-            if code != 0:
-                return events.ChecksEnded(CheckFailure(command, code, output), changed)
+        if not context.state.work.protection_is_fresh:
+            await restore_protected(context)
+        failure = await _first_failure(context)
         if context.workspace.is_lost():
             return events.WorkspaceLost()
-        return events.ChecksEnded(None, changed)
+        if step.before_work:
+            return events.CheckedFirst(passed=failure is None)
+        # The code under test, or what the agent left running, can write them while a check runs.
+        tampered = [] if failure else (await restore_protected(context)).restored
+        return events.ChecksEnded(failure, changed, tampered)
     return events.Ready()
+
+
+async def _first_failure(context: StepContext) -> CheckFailure | None:
+    for command in context.state.saved.checks:
+        if context.workspace.is_lost():
+            break
+        context.emit(events.CheckStarted(command))
+        code, output = await context.run_command(command)
+        context.emit(events.CheckFinished(command, code, output))
+        if code != 0:
+            return CheckFailure(command, code, output)
+    return None

@@ -6,15 +6,25 @@ from datetime import timedelta
 import anyio
 
 from hi_codex.clock import now
+from hi_codex.codex.faults import FaultClass
 from hi_codex.run import events
 from hi_codex.run.policy.retry import Pause
 from hi_codex.run.steps.context import StepContext
+from hi_codex.run.storage.limits import SharedLimit
 
 _CLOCK_CHECK_SECONDS = 1
+_STAGGER_SECONDS = 1  # between the runs that wake at one reset
 
 
 async def pause(context: StepContext, pause: Pause) -> events.Fact:
     began, until = time.monotonic(), now() + timedelta(seconds=pause.seconds)
+    shared, fault = SharedLimit(context.state.saved), pause.fault
+    if (
+        is_shared := fault.kind is FaultClass.USAGE_LIMIT
+        and pause.stated
+        and not fault.of_one_model
+    ):
+        until += timedelta(seconds=shared.join(until.timestamp()) * _STAGGER_SECONDS)
     started = events.LimitWaitStarted if pause.limited else events.BackoffStarted
     context.emit(started(pause.fault, pause.seconds, until, pause.streak, pause.stated))
     with context.scope:
@@ -25,4 +35,6 @@ async def pause(context: StepContext, pause: Pause) -> events.Fact:
             if not pause.limited and time.monotonic() > began + pause.seconds:
                 break
             await anyio.sleep(min(left, _CLOCK_CHECK_SECONDS))
+    if is_shared and context.scope.cancel_called and not context.state.work.ending:
+        shared.forget()  # the user knows better, as after buying credit
     return events.PauseEnded(time.monotonic() - began if pause.limited else 0)

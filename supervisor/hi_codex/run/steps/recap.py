@@ -21,6 +21,7 @@ from hi_codex.run.recorder import Recorder
 from hi_codex.run.states import Recap
 from hi_codex.run.steps.changes import Changes
 from hi_codex.text import one_line
+from hi_codex_notifiers import Audience
 
 if TYPE_CHECKING:
     from hi_codex.codex.side_call import SideCall
@@ -170,4 +171,5 @@ class Recaps:
     def _deliver(self, summary: "Summary") -> None:
         with self._recorder.surviving("summary.md"):
             self._recorder.folder.append("summary.md", f"{summary.markdown.rstrip()}\n\n".encode())
-        self._recorder.publish(summary.notification(), *summary.audiences())
+        untold = {Audience.PEOPLE} if self._saved.record.batch else set()
+        self._recorder.publish(summary.notification(), *{*summary.audiences()} - untold)

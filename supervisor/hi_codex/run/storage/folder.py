@@ -38,7 +38,7 @@ class RunFolder:
 
     @classmethod
     def of(cls, saved: SavedRun) -> "RunFolder":
-        return cls(Path(saved.folder), Path(saved.workspace))
+        return cls(Path(saved.folder), Path(saved.project_root))
 
     def file(self, name: str) -> Path:
         """Checked at each use, because the agent can put a link here at any time."""

@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from hi_codex.files import write_atomically
-from hi_codex.run.data.commands import Command, Drop, Send, Stop
+from hi_codex.run.data.commands import Command, Stop
 from hi_codex.run.storage import store
 
 ANSWER_SECONDS = 20  # how long a sender waits
@@ -27,7 +27,7 @@ class Inbox:
 
     def post(self, command: Command) -> Path:
         # The first release deletes a `.json` that it cannot read, and ignores every other file.
-        is_newer = isinstance(command, Drop) or (isinstance(command, Send) and command.note)
+        is_newer = bool(msgspec.to_builtins(command).keys() & {"position", "note", "budget"})
         path = self._folder / f"{time.time_ns()}-{os.urandom(4).hex()}{_SUFFIXES[is_newer]}"
         try:
             write_atomically(path, msgspec.json.encode(command))

@@ -129,7 +129,10 @@ def is_supervised(run_id: str) -> bool:
 
 
 def _index_entries(saved: SavedRun) -> list[Path]:
-    return [_workspace_index(Path(place)) / saved.id for place in {saved.workspace, saved.origin}]
+    return [
+        _workspace_index(Path(place)) / saved.id
+        for place in {saved.workspace, saved.project_root, saved.origin}
+    ]
 
 
 def _workspace_index(workspace: Path) -> Path:

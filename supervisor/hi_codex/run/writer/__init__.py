@@ -2,9 +2,9 @@
 
 from hi_codex.run.data.state import RunState
 from hi_codex.run.events import Event
-from hi_codex.run.writer import activity, lifecycle, turns
+from hi_codex.run.writer import activity, files, lifecycle, turns
 
-_WRITERS = lifecycle.WRITERS | turns.WRITERS | activity.WRITERS
+_WRITERS = lifecycle.WRITERS | turns.WRITERS | activity.WRITERS | files.WRITERS
 
 
 def apply(state: RunState, event: Event) -> None:

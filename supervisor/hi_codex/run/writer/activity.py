@@ -34,7 +34,8 @@ def _attempt_started(state: RunState, _: events.AttemptStarted) -> None:
         del turn.notes[: len(taken)]
     turn.unanswered |= not (turn.delivered or turn.addition)
     turn.evidence.begin_attempt()
-    state.work.attempt = AttemptState()
+    state.work.attempt = AttemptState(told=len(saved.to_tell))
+    state.work.files_may_differ, state.work.protection_is_fresh = True, False
     record.attempts, record.activity = record.attempts + 1, "waiting for the model"
 
 
@@ -76,9 +77,13 @@ def _from_rollout(state: RunState, seen: events.FromRollout) -> None:
             session.established = True
         case codex.UserMessage():
             _mark_delivered(state)
+        case codex.WindowsReported():
+            record.usage_windows = list(event.windows)
         case codex.TurnSettings():
             record.model, record.sandbox = event.model, event.sandbox
             saved.model = saved.model or event.model or None
+            if event.model and event.model not in record.models:
+                record.models.append(event.model)
         case codex.ResponseBilled() | codex.TokensCounted():
             _count_context(state, session, event)
             if (spent := session.meter.spent(event)).total:
@@ -169,6 +174,8 @@ def _attempt_ended(state: RunState, event: events.AttemptEnded) -> None:
 
 def _mark_delivered(state: RunState) -> None:
     turn, session = state.saved.turn, state.saved.session
+    del state.saved.to_tell[: state.work.attempt.told]
+    state.work.attempt.told = 0
     if session:
         session.established = True
         session.briefed |= bool(turn and not turn.delivered)

@@ -1,25 +1,17 @@
 """Applying the events that open, start and end a run."""
 
-import re
-
 from msgspec.structs import replace
 
-from hi_codex.codex.events import FileChange, Question
+from hi_codex.codex.events import Question
 from hi_codex.codex.flags import chooses_model, merged
 from hi_codex.run import events
 from hi_codex.run.data.record import MAX_GOAL, ExitCode, State
 from hi_codex.run.data.state import RunState, Work
+from hi_codex.run.policy import bounds
 from hi_codex.run.writer.registry import Writers
 from hi_codex.run.writer.turns import enqueue
 
 WRITERS = Writers()
-
-_MOST_LISTED = 200
-_TEST_FILE = re.compile(
-    r"(^|/)(tests?|specs?|__tests__|testdata|e2e)/"
-    r"|(^|/)(test_[^/]*|conftest\.py|pytest\.ini|tests?\.\w+)$"
-    r"|([._-](tests?|spec)|[a-z](Tests?|Spec))\.\w+$"
-)
 
 
 @WRITERS.of(events.FlagsAdded)
@@ -71,7 +63,10 @@ def _opened(state: RunState, _: events.Opened) -> None:
     record.goal, record.activity = state.clean(saved.goal, MAX_GOAL, "goal.md"), ""
     if saved.reply:
         record.last_reply = state.clean(saved.reply, file="reply.md")
-    record.outcome = record.outcome_of_state()
+    record.outcome, saved.handoff_path = (
+        record.outcome_of_state(),
+        state.handoff.project_handoff_path,
+    )
 
 
 @WRITERS.of(events.TimePassed)
@@ -95,7 +90,10 @@ def _run_started(state: RunState, event: events.RunStarted) -> None:
         enqueue(state, event.message, now=True)
     record.goal = record.goal or state.clean(state.saved.goal, MAX_GOAL, "goal.md")
     record.reason, record.exit_code, record.left_running, record.question = "", None, [], None
-    record.verified = record.budget_spent = record.orphaned = False
+    record.verified = record.budget_spent = record.orphaned = record.undone = False
+    record.fault, record.larger_budget = None, {}
+    if record.worktree:
+        record.worktree.status = "open"
 
 
 @WRITERS.of(events.SideCallBilled)
@@ -108,22 +106,15 @@ def _ending_decided(state: RunState, event: events.EndingDecided) -> None:
     state.work.ending = event.ending
 
 
-@WRITERS.of(events.FilesCounted)
-def _files_counted(state: RunState, event: events.FilesCounted) -> None:
-    saved, record = state.saved, state.record
-    masked = [FileChange(state.mask(one.path), one.kind) for one in event.changes]
-    whole = {change.path: change for change in (*saved.earlier_files, *masked)}
-    record.files_changed, record.files = len(masked), list(whole.values())[:_MOST_LISTED]
-    record.test_files_changed = list(filter(_TEST_FILE.search, whole))[:_MOST_LISTED]
-    if state.work.ending and state.work.ending.trigger == "finish":
-        saved.earlier_files = list(whole.values())
-
-
 @WRITERS.of(events.RunCompleted, events.RunFailed, events.RunStopped)
 def _run_ended(state: RunState, event: events.RunEnded) -> None:
     saved, record, ending = state.saved, state.record, event.ending
     record.reason, record.exit_code = state.clean(ending.reason, MAX_GOAL), int(ending.exit_code)
     record.budget_spent, record.activity, record.resume_at = ending.budget_spent, "", None
+    record.fault, record.larger_budget = ending.fault, bounds.larger_budget(state)
+    record.budget_spent |= bool(record.larger_budget) and (
+        ending.trigger == "finish" or bool(ending.question)
+    )
     record.left_running = list(event.left_running)
     if asked := ending.question:
         options = tuple(state.clean(option, 500) for option in asked.options)

@@ -1,16 +1,19 @@
 """Applying commands, and the events of turns, pauses, relays and checks."""
 
+import msgspec
 from msgspec.structs import replace
 
+from hi_codex.codex.events import SUPERVISOR_MARK
+from hi_codex.config.schema import Budget
 from hi_codex.run import events
 from hi_codex.run.data.commands import Drop, Retry, Send, Stop
-from hi_codex.run.data.record import Assumption, ExitCode
+from hi_codex.run.data.record import Assumption, ExitCode, FailedCheck, State
 from hi_codex.run.data.saved import Turn
 from hi_codex.run.data.state import FaultStreak, Repeats, RunState
 from hi_codex.run.policy import queue
 from hi_codex.run.verdict import is_plain_answer, stated_assumption
 from hi_codex.run.writer.registry import Writers
-from hi_codex.text import one_line
+from hi_codex.text import cut_middle, one_line, tail
 
 WRITERS = Writers()
 
@@ -34,6 +37,7 @@ def _send(state: RunState, send: Send) -> None:
     turn, record, work = state.saved.turn, state.record, state.work
     ending = None if work.restart else record if record.ended else work.ending
     work.restart = work.ending is not None
+    _set_budget(state, send.budget)
     if turn:
         turn.evidence.questions.clear()  # the message is taken as their answer
     if ending and ending.question:
@@ -49,6 +53,16 @@ def _send(state: RunState, send: Send) -> None:
 @WRITERS.of(Retry, Stop)
 def _retry_or_stop(state: RunState, command: Retry | Stop) -> None:
     state.work.restart = isinstance(command, Retry) and state.work.ending is not None
+    if isinstance(command, Retry):
+        _set_budget(state, command.budget)
+        state.work.reserve_waived |= state.record.state is State.USAGE_LIMITED
+
+
+def _set_budget(state: RunState, budget: dict[str, int | str]) -> None:
+    if budget:
+        state.saved.options |= {f"budget.{key}": value for key, value in budget.items()}
+        merged = msgspec.convert(msgspec.to_builtins(state.config.budget) | budget, Budget)
+        state.config = replace(state.config, budget=merged)
 
 
 @WRITERS.of(Drop)
@@ -74,11 +88,16 @@ def _turn_started(state: RunState, event: events.TurnStarted) -> None:
     if taken := event.from_queue:
         waiting, urgent = queue.with_superseded(saved)
         saved.queue, saved.urgent, work.fruitless_turns = waiting[taken:], urgent - taken, 0
+        saved.review_rounds = 0
+        if event.message != saved.goal and not event.message.startswith(SUPERVISOR_MARK):
+            saved.followups = [*saved.followups[-9:], cut_middle(event.message, 4000)]
     if event.assuming:
         record.assumptions.append(Assumption(state.clean(event.assuming.text, 4000)))
     saved.turn, saved.last_turn = Turn(event.message, assuming=bool(event.assuming)), None
     record.turns, record.verified = record.turns + 1, False
     work.streak, work.repeats, work.unfinished = FaultStreak(), Repeats(), None
+    work.fallback, work.reserve_waived = None, False
+    work.reviewed = record.reviewed = False
 
 
 @WRITERS.of(events.TurnNudged)
@@ -94,7 +113,8 @@ def _turn_completed(state: RunState, event: events.TurnCompleted) -> None:
     saved.urgent += len(turn.notes)
     saved.turn, saved.reply = None, turn.evidence.reply
     saved.last_turn = None if is_plain_answer(turn.evidence) else turn
-    saved.unverified = bool(saved.checks or saved.last_turn)
+    saved.unverified = bool(saved.checks or saved.last_turn or state.config.review)
+    state.work.turn_unsaved = True
     record.last_reply = state.clean(saved.reply, file="reply.md")
     if turn.assuming:
         record.assumptions[-1].assumed = state.clean(stated_assumption(saved.reply), 1000)
@@ -108,6 +128,18 @@ def _pause_started(state: RunState, event: events.BackoffStarted) -> None:
     record.retries[fault.kind] = record.retries.get(fault.kind, 0) + 1
     record.resume_at, record.activity = event.until, one_line(state.mask(fault.message), 200)
     state.work.streak = event.streak
+    if fault.of_one_model:  # every model has been tried, so the first is tried again afterwards
+        state.work.fallback = None
+
+
+@WRITERS.of(events.ModelChanged)
+def _model_changed(state: RunState, event: events.ModelChanged) -> None:
+    state.work.fallback = event.model
+
+
+@WRITERS.of(events.ReserveUnknown)
+def _reserve_unknown(state: RunState, _: events.ReserveUnknown) -> None:
+    state.saved.knows_no_windows = True
 
 
 @WRITERS.of(events.PauseEnded)
@@ -155,18 +187,22 @@ def _relayed(state: RunState, event: events.Relayed) -> None:
 @WRITERS.of(events.CheckStarted)
 def _check_started(state: RunState, event: events.CheckStarted) -> None:
     state.record.activity = f"checking {state.clean(event.command)[:200]}"
+    state.work.files_may_differ, state.work.protection_is_fresh = True, False
 
 
 @WRITERS.of(events.CheckFinished)
 def _check_finished(state: RunState, event: events.CheckFinished) -> None:
     if event.exit_code not in _CANNOT_RUN:
         state.saved.runnable_checks.add(event.command)
+    command, output = state.clean(event.command), tail(state.mask(event.output))
+    failed = FailedCheck(command, event.exit_code, output)
+    state.record.failed_check = None if event.exit_code == 0 else failed
 
 
 @WRITERS.of(events.ChecksEnded)
 def _checks_ended(state: RunState, event: events.ChecksEnded) -> None:
     work, turn = state.work, state.saved.last_turn
-    work.check_failure = event.failure
+    work.check_failure, work.tampered = event.failure, event.tampered
     work.fruitless_turns = work.fruitless_turns + 1 if event.changed_files is False else 0
     if turn and turn.evidence.changed_files is None:
         turn.evidence.changed_files = event.changed_files

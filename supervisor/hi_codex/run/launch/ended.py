@@ -1,0 +1,54 @@
+"""Changing the record of a run that has no supervisor, as an undo or a landing does."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import anyio
+
+from hi_codex.errors import HiCodexError
+from hi_codex.run import events
+from hi_codex.run.data.state import RunState
+from hi_codex.run.launch.history import catch_up
+from hi_codex.run.launch.opening import settings_of, state_of
+from hi_codex.run.recorder import Recorder
+from hi_codex.run.steps.changes import Changes
+from hi_codex.run.storage import store
+
+
+@contextlib.contextmanager
+def open_ended(run_id: str, *, seconds: float = 2) -> Iterator[tuple[RunState, Recorder]]:
+    """Hold the run's lock, or raise `BusyError`. Call it outside any event loop.
+
+    Events that are given to the recorder are applied, logged and saved.
+    """
+    store.load(run_id)  # an unknown id is refused before a lock file is made for it
+    with store.claim(run_id, seconds):
+        saved = store.load(run_id)
+        settings = settings_of(saved)
+        state = state_of(saved, settings)
+        if killed := not saved.record.ended:
+            catch_up(state)
+        recorder = Recorder(state, settings, lambda _: None)
+        if killed:
+            count_after_kill(state, recorder)
+        yield state, recorder
+        recorder.save(keep_time=True)
+
+
+def settle_if_killed(run_id: str) -> None:
+    """Take the checkpoint that a killed supervisor could not, so that the record is true."""
+    with contextlib.suppress(HiCodexError, OSError):
+        if not (store.load(run_id).record.ended or store.is_supervised(run_id)):
+            with open_ended(run_id, seconds=0.1):
+                pass
+
+
+def count_after_kill(state: RunState, recorder: Recorder) -> None:
+    async def count() -> events.FilesCounted:
+        await changes.take("killed")
+        return await changes.count(complete=False)
+
+    changes = Changes(state, recorder)
+    if changes.load_baseline() and Path(state.saved.workspace).is_dir():
+        recorder.record(anyio.run(count))

@@ -1,0 +1,29 @@
+"""Putting the protected files back as they were."""
+
+import anyio.to_thread
+
+from hi_codex.errors import HiCodexError
+from hi_codex.run import events
+from hi_codex.run.steps.context import StepContext
+from hi_codex.run.storage.checkpoints import RunCheckpoints
+from hi_codex.text import printable
+
+
+async def restore_protected(context: StepContext) -> events.ProtectedRestored:
+    globs, restored = context.state.config.protect, events.ProtectedRestored([], [], [])
+    if globs:
+        try:
+            checkpoints = RunCheckpoints(context.state.saved)
+            restored = await anyio.to_thread.run_sync(_restore, checkpoints, globs)
+        except (OSError, HiCodexError) as error:
+            restored = events.ProtectedRestored([], [], [f"{', '.join(globs)} ({error})"])
+        context.emit(restored)
+    return restored
+
+
+def _restore(checkpoints: RunCheckpoints, globs: tuple[str, ...]) -> events.ProtectedRestored:
+    from hi_codex.workspace.undo import restore_matching
+
+    done = restore_matching(checkpoints.store, checkpoints.original(), globs)
+    lists = (done.restored, done.deleted, [*done.failed, *done.not_covered, *done.kept])
+    return events.ProtectedRestored(*([printable(path) for path in paths] for paths in lists))
