@@ -5,6 +5,7 @@ import sysconfig
 import pytest
 from hypothesis import settings
 
+from hi_codex.process import programs
 from tests.rig import needs
 from tests.rig.desktop import bus, dunst  # noqa: F401 (fixtures)
 from tests.rig.stage import Stage, find_codex
@@ -33,6 +34,11 @@ def scratch_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("CODEX_HOME", str(home / ".codex"))
     monkeypatch.setenv("CODEX_NOTIFY_DESKTOP", "false")
     return home
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_workspaces(monkeypatch):
+    monkeypatch.setattr(programs, "_declared", set())
 
 
 @pytest.fixture(autouse=True)

@@ -17,6 +17,11 @@ from hi_codex_notifiers.channel import AbsentError, DeliveryError
 
 APPLICATION = "hi-codex"
 TIMEOUT_SECONDS = 5
+# The system's own, by their whole paths, since PATH can lead to a folder that the agent writes.
+OSASCRIPT = "/usr/bin/osascript"
+POWERSHELL = os.environ.get("SYSTEMROOT", r"C:\Windows") + (
+    r"\System32\WindowsPowerShell\v1.0\powershell.exe"
+)
 
 _APPLE_NOTICE = "display notification (item 3 of argv) with title (item 2 of argv)"
 _APPLE_ALERT = "display alert (item 2 of argv) message (item 3 of argv)"
@@ -94,7 +99,7 @@ class MacOS(_BackEnd):
     def show(self, title: str, body: str) -> None:
         script = f"on run argv\n{_APPLE_ALERT if self.sticky else _APPLE_NOTICE}\nend run"
         # The first argument ends osascript's options, whatever the text begins with.
-        command = ["osascript", "-e", script, APPLICATION, title, body]
+        command = [OSASCRIPT, "-e", script, APPLICATION, title, body]
         if self.sticky:  # an alert blocks until it is dismissed
             quiet = subprocess.DEVNULL
             subprocess.Popen(
@@ -114,7 +119,7 @@ class Windows(_BackEnd):
             if self.sticky
             else f"<toast>{visual}</toast>"
         )
-        command = ["powershell", "-NoProfile", "-NonInteractive", "-Command", _TOAST_SCRIPT]
+        command = [POWERSHELL, "-NoProfile", "-NonInteractive", "-Command", _TOAST_SCRIPT]
         _run(command, {"HI_CODEX_TOAST": toast})
 
 

@@ -2,8 +2,11 @@
 
 import sys
 
+from hi_codex.process.imports import take_over_import_path
+
 
 def main() -> None:
+    take_over_import_path()
     if sys.argv[1:2] == ["hook"]:  # Codex and the user's shell wait for this, so it skips the CLI
         from hi_codex.integrate.hook import run_hook
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hi_codex.codex.flags import parse_flags
+from hi_codex.process.library_imports import guarding_our_imports
 from hi_codex.run.data.saved import check_message
 from hi_codex.run.launch.opening import Request, open_new
 from hi_codex.run.launch.run import Run
@@ -36,9 +37,10 @@ async def supervise(
         options=dict(settings or {}),
         config_file=Path(config_file) if config_file else None,
     )
-    run = Run(open_new(request), notifiers=notifiers)
-    async with run.supervised():
-        for warning in run.settings.warnings:
-            warnings.warn(warning, stacklevel=3)
-        run.send(goal)
-        yield run
+    with guarding_our_imports():
+        run = Run(open_new(request), notifiers=notifiers)
+        async with run.supervised():
+            for warning in run.settings.warnings:
+                warnings.warn(warning, stacklevel=3)
+            run.send(goal)
+            yield run

@@ -56,7 +56,7 @@ def stand_in(tmp_path, monkeypatch):
             f"json.dump([sys.argv[1:], os.environ.get('HI_CODEX_TOAST')], open({str(call)!r}, 'w'))"
         )
         (tmp_path / name).chmod(0o700)
-    monkeypatch.setenv("PATH", str(tmp_path))
+        monkeypatch.setattr(back_ends, name.upper(), str(tmp_path / name))
 
     def show(back_end, *, sticky=False):
         getattr(back_ends, back_end)(sticky=sticky, bus=None).show("'@ title", AWKWARD)

@@ -24,8 +24,8 @@ def show(directory: Directory = None, file: ConfigFile = None, as_json: AsJson =
     for name, key in KEYS.items():
         source = settings.sources.get(name, "default")
         rows[name] = {"value": _shown(name, settings.value(key), mask), "source": source}
-        if settings.doubt and name in settings.guarded:
-            rows[name]["untrusted"] = _shown(name, settings.guarded[name], mask)
+        if settings.doubt and name in settings.needing_trust:
+            rows[name]["untrusted"] = _shown(name, settings.needing_trust[name], mask)
     if as_json:
         project_file = settings.project_file and str(settings.project_file)
         files = {"userFile": str(user_file()), "projectFile": project_file}
@@ -41,18 +41,18 @@ def show(directory: Directory = None, file: ConfigFile = None, as_json: AsJson =
 
 @config.command()
 def trust(directory: Directory = None, file: ConfigFile = None) -> None:
-    """Let the project's file, as it is now, run programs and send data."""
+    """Let the project's file, as it is now, run programs, send data and loosen bounds."""
     settings = load_settings(directory or Path.cwd(), file=file)
     if not settings.project_file:
         say(f"{settings.directory} has no codex-agent.json, so there is nothing to trust.")
         return
     settings.trust()
-    if not settings.guarded:
+    if not settings.needing_trust:
         say(f"{settings.project_file} sets nothing that needs trust.")
         return
     say(f"Trusted these values in {settings.project_file}:")
     mask = masker(settings)
-    for name, value in settings.guarded.items():
+    for name, value in settings.needing_trust.items():
         say(f"  {name} = {_literal(_shown(name, value, mask))}")
 
 

@@ -12,7 +12,7 @@ from hi_codex.channels import masker, routes
 from hi_codex.cli.options import AsJson, ConfigFile, Directory
 from hi_codex.cli.output import say, say_json
 from hi_codex.codex.flags import Flag, parse_flags
-from hi_codex.codex.program import TESTED_VERSIONS, child_environment, find_codex
+from hi_codex.codex.program import TESTED_VERSIONS, child_environment, codex_command, find_codex
 from hi_codex.codex.user_config import provider, would_be_read_only
 from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
@@ -58,8 +58,8 @@ def _settings(settings: Settings) -> Iterator[Finding]:
 def _codex(settings: Settings, flags: list[Flag]) -> Iterator[Finding]:
     try:
         codex = find_codex(settings)
-        version = _ask(codex, "--version")[1]
-        signed_in, account = _ask(codex, "login", "status")
+        version = _ask(*codex_command(codex), "--version")[1]
+        signed_in, account = _ask(*codex_command(codex), "login", "status")
     except (HiCodexError, OSError, subprocess.SubprocessError) as error:
         yield FAIL, "codex", str(error)
         return

@@ -56,7 +56,7 @@ def with_trust(load: Callable[[], Settings]) -> Settings:
     settings = load()
     if settings.doubt and on_terminal():
         tell(f"{settings.project_file} needs your approval, because {settings.doubt}. It sets:")
-        for name, value in settings.guarded.items():
+        for name, value in settings.needing_trust.items():
             tell(f"  {name} = {msgspec.json.encode(KEYS[name].shown(value)).decode()}")
         if confirm("Trust these settings?"):
             settings.trust()

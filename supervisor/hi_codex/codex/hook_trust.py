@@ -6,7 +6,7 @@ from typing import Annotated
 import anyio
 import msgspec
 
-from hi_codex.codex.program import child_environment
+from hi_codex.codex.program import child_environment, codex_command
 from hi_codex.errors import HiCodexError
 from hi_codex.process import rpc
 
@@ -41,7 +41,8 @@ def list_hooks(codex: str, home: Path) -> Listing:
 
 
 async def _ask(codex: str, home: Path) -> Listing:
-    command, env = [codex, "app-server"], child_environment() | {"CODEX_HOME": str(home)}
+    command = [*codex_command(codex), "app-server"]
+    env = child_environment() | {"CODEX_HOME": str(home)}
     async with rpc.connect(command, seconds=TIMEOUT_SECONDS, env=env, cwd=home) as server:
         await server.request("initialize", {"clientInfo": rpc.CLIENT}, object)
         await server.notify("initialized")

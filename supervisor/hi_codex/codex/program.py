@@ -1,13 +1,17 @@
 """The Codex program: where it is, how it is called, and what it may inherit."""
 
+import contextlib
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from hi_codex.codex.flags import Flag
+from hi_codex.codex.writable import distrust_writable
 from hi_codex.config.load import KEYS, Settings
 from hi_codex.errors import HiCodexError
+from hi_codex.process.agent_folders import own_program
 
 MAX_MESSAGE_CHARACTERS = 1_048_576  # Codex refuses more
 TESTED_VERSIONS = ((0, 130), (0, 177))
@@ -16,27 +20,57 @@ _OWN_SECRETS = {key.env for key in KEYS.values() if key.secret} | {"TREE_HOLE_AP
 
 
 def find_codex(settings: Settings) -> str:
+    """A path is the user's own choice. A name is looked up outside the agent's folders."""
+    distrust_writable(settings)
     name = settings.config.codex_bin
-    place = str(settings.directory / Path(name).expanduser()) if Path(name).name != name else name
-    if found := shutil.which(place):
+    if Path(name).name == name:
+        found = own_program(name)
+    else:
+        found = shutil.which(str(settings.directory / Path(name).expanduser()))
+    if found:
+        codex_command(found)  # a missing interpreter is reported before the run starts
         return str(Path(found).absolute())
+    if name == "codex":
+        with contextlib.suppress(ImportError):
+            from codex_cli_bin import bundled_codex_path
+
+            return str(bundled_codex_path())
+    if Path(name).name == name and (passed_over := shutil.which(name)):
+        raise HiCodexError(
+            f"The only Codex on PATH is {passed_over}, which the agent could replace. Install one "
+            "elsewhere, or accept that by giving its whole path in $CODEX_BIN."
+        )
     if name != "codex":
         source = settings.sources["codexBin"]
         raise HiCodexError(f'Codex was not found at "{name}". Correct codexBin in {source}.')
+    raise HiCodexError(
+        "Codex was not found on PATH. Install it with `npm install -g @openai/codex` or "
+        "`pip install openai-codex-cli-bin`, or name it in $CODEX_BIN."
+    )
+
+
+def codex_command(codex: str) -> list[str]:
+    """npm's Codex is a script that takes `node` from the user's PATH, so we choose the node."""
     try:
-        from codex_cli_bin import bundled_codex_path
-    except ImportError:
+        with Path(codex).open("rb") as program:
+            first_line = program.readline(256)
+    except OSError:
+        return [codex]  # starting it will report the fault
+    by_name = re.fullmatch(rb"#! */usr/bin/env +(\w[\w.-]*)\s*", first_line)
+    if not by_name:
+        return [codex]
+    if not (interpreter := own_program(name := by_name[1].decode())):
         raise HiCodexError(
-            "Codex was not found on PATH. Install it with `npm install -g @openai/codex` or "
-            "`pip install openai-codex-cli-bin`, or name it in $CODEX_BIN."
-        ) from None
-    return str(bundled_codex_path())
+            f"{codex} needs `{name}`, which is not on PATH outside the folders that the agent can "
+            "write. Install it elsewhere, or run `pip install openai-codex-cli-bin`."
+        )
+    return [interpreter, codex]
 
 
 def exec_command(codex: str, flags: Sequence[Flag], session_id: str | None = None) -> list[str]:
     """The message goes on stdin. Flags come before `resume`, which refuses most of them."""
     resume = ["resume", session_id] if session_id else []
-    return [codex, "exec", "--json", *map(str, flags), *resume, "-"]
+    return [*codex_command(codex), "exec", "--json", *map(str, flags), *resume, "-"]
 
 
 def child_environment() -> dict[str, str]:

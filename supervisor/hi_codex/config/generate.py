@@ -59,10 +59,15 @@ def _with_table(page: str, keys: Iterable[Key]) -> str:
     for key in keys:
         default = "" if key.default is None else f"`{json.dumps(key.default)}`"
         variable = key.env and f"`{key.env}`"
-        cells = (f"`{key.name}`", default, variable, _GUARDS[key.guard], key.description)
+        cells = (f"`{key.name}`", default, variable, _when_trusted(key), key.description)
         rows.append(f"| {' | '.join(cells)} |")
     before, _, rest = page.partition(_TABLE_HEAD)
     return before + "\n".join(rows) + "".join(rest.partition("\n\n")[1:])
+
+
+def _when_trusted(key: Key) -> str:
+    as_bound = key.loosened_if and f"if {key.loosened_if} during work"
+    return "; ".join(filter(None, (_GUARDS[key.guard], as_bound)))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,9 @@ _Minutes = Annotated[float, msgspec.Meta(ge=0, le=10**6)]
 
 
 class Handoff(Section, frozen=True):
-    relay: Annotated[bool, about("Carry on in a fresh session at the threshold.")] = False
+    relay: Annotated[
+        bool, about("Carry on in a fresh session at the threshold.", loosened_if="raised")
+    ] = False
     enabled: Annotated[bool, about("Remind, and write handoffs, without being asked.")] = True
     threshold_ratio: Annotated[Ratio, about("The threshold, as a share of the window.")] = 0.75
     threshold_tokens: Annotated[Positive, about("The threshold if no window is known.")] = 200_000
@@ -32,9 +34,11 @@ class Handoff(Section, frozen=True):
         "~/.codex-handoffs"
     )
     project_handoff_path: Annotated[
-        Word, about("The document, from the workspace.", guard="outside")
+        Word, about("The document, from the workspace.", guard="outside", loosened_if="changed")
     ] = "docs/CODEX_HANDOFF.md"
-    max_history: Annotated[Positive, about("History rows, and rollout copies, to keep.")] = 5
+    max_history: Annotated[
+        Positive, about("History rows, and rollout copies, to keep.", loosened_if="lowered")
+    ] = 5
 
     def window(self, reported: int | None) -> int | None:
         return reported or self.context_window_tokens or None

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import msgspec
 
 from hi_codex.config import units
+from hi_codex.config.bounds import Loosening, loosens
 
 # When a project's file needs trust to set a key: "always", or for a path "outside" the workspace.
 Guard = Literal["always", "outside"]
@@ -30,11 +31,16 @@ class Section(msgspec.Struct, rename="camel", frozen=True):
 
 
 def about(
-    description: str, *, env: str = "", guard: Guard | None = None, secret: bool = False
+    description: str,
+    *,
+    env: str = "",
+    guard: Guard | None = None,
+    loosened_if: Loosening | None = None,
+    secret: bool = False,
 ) -> msgspec.Meta:
-    return msgspec.Meta(
-        description=description, extra={"env": env, "guard": guard, "secret": secret}
-    )
+    """`loosened_if` marks a bound, which the agent must not loosen through the project's file."""
+    extra = {"env": env, "guard": guard, "loosened_if": loosened_if, "secret": secret}
+    return msgspec.Meta(description=description, extra=extra)
 
 
 class Key(NamedTuple):
@@ -45,7 +51,24 @@ class Key(NamedTuple):
     description: str
     env: str
     guard: Guard | None
+    loosened_if: Loosening | None
     secret: bool
+
+    def is_loosened(self, old: Any, new: Any) -> bool:
+        if self.loosened_if is None or old == new:
+            return False
+        return loosens(self.loosened_if, self._comparable(old), self._comparable(new))
+
+    def _comparable(self, value: Any) -> Any:
+        """The type decides whether `2m` is two minutes or two million."""
+        if isinstance(value, str):
+            schema = msgspec.json.schema(self.type)
+            patterns = {form.get("pattern") for form in schema.get("anyOf", [schema])}
+            if units.DURATION in patterns:
+                return units.seconds(value)
+            if units.COUNT in patterns:
+                return units.count(value)
+        return tuple(value) if isinstance(value, list) else value
 
     def expected(self) -> str:
         """The form that a value must have, in words."""

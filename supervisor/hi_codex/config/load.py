@@ -15,6 +15,7 @@ from hi_codex.config.document import checked, nested, read_document, values_in
 from hi_codex.config.keys import Key, keys_of
 from hi_codex.config.schema import Config
 from hi_codex.config.trust import PROJECT_FILES
+from hi_codex.config.writable import distrust_workspace
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import config_dir, path_from
 
@@ -33,7 +34,13 @@ class Settings:
     secrets: set[str] = field(default_factory=set)  # from every source, overridden ones too
     project_file: Path | None = None
     guarded: dict[str, Any] = field(default_factory=dict)  # the project's values that need trust
-    doubt: str | None = None  # why they lack it; `config` then leaves them out
+    bounds: dict[str, Any] = field(default_factory=dict)  # the project's values that are bounds
+    loosened: dict[str, Any] = field(default_factory=dict)  # what the agent may have made of them
+    doubt: str | None = None  # why these lack trust; `config` then leaves them out
+
+    @property
+    def needing_trust(self) -> dict[str, Any]:
+        return self.guarded | self.loosened
 
     @property
     def workspace(self) -> Path:
@@ -52,8 +59,15 @@ class Settings:
             trust_it = "hi-codex config trust" + (
                 "" if here else f" -C {shlex.quote(str(self.directory))}"
             )
+            names = ", ".join(self.needing_trust)
+            if self.doubt == trust.DELETED:
+                raise HiCodexError(
+                    f"{self.project_file} set {names}, and {self.doubt}. Restore it, or run "
+                    f"`{trust_it}` to go on without it."
+                )
+            verb = "decides" if self.loosened else "sets"
             raise HiCodexError(
-                f"{self.project_file} sets {', '.join(self.guarded)}, and {self.doubt}. Read it, "
+                f"{self.project_file} {verb} {names}, and {self.doubt}. Read it, "
                 f"then run `{trust_it}` or pass `--config {shlex.quote(str(self.project_file))}`."
             )
 
@@ -61,6 +75,20 @@ class Settings:
         """Approve the project's file as it is now. Load again to have its values."""
         if self.project_file:
             trust.approve(self.project_file, self.guarded)
+        self.keep_bounds()
+
+    def keep_bounds(self) -> None:
+        file = None if self.doubt == trust.DELETED else self.project_file
+        trust.keep_bounds(self.scope, file, self.bounds)
+
+    @property
+    def scope(self) -> Path:
+        """A folder's files share their bounds, or the agent could put one before another."""
+        if self.project_file is None:
+            return self.directory
+        file = _real(self.project_file.parent) / self.project_file.name
+        own = (self.directory / name for name in PROJECT_FILES)
+        return self.directory if any(file == _real(at.parent) / at.name for at in own) else file
 
 
 def user_file() -> Path:
@@ -78,6 +106,7 @@ def load_settings(
     settings = Settings(_real(directory))
     if not settings.directory.is_dir():
         raise HiCodexError(f"{directory} is not a directory. Name the folder to work in.")
+    distrust_workspace(settings.directory)
     values: dict[str, Any] = {}
 
     def apply(layer: Mapping[str, Any], source: str) -> None:
@@ -92,18 +121,18 @@ def load_settings(
         apply({name: value}, f"${KEYS[name].env}")
     options = values_in(flags or {}, KEYS, "options", settings.warnings)
     candidates = (settings.directory / name for name in PROJECT_FILES)
-    if found := file.absolute() if file else next(filter(os.path.lexists, candidates), None):
-        root = (values | options).get("workspaceRoot", ".")
-        project = _project_values(found, settings, root, trusted=bool(file) and named_by_user)
-        settings.secrets |= _secrets_in(settings.guarded)
-        settings.warnings += [
-            f'{found}: "{name}" overrides a different value in ${KEYS[name].env}.'
-            for name, value in project.items()
-            if environment.get(name, value) != value
-        ]
-        apply(project, str(found))
+    found = file.absolute() if file else next(filter(os.path.lexists, candidates), None)
+    project = _project_values(found, settings, values, options, bool(file) and named_by_user)
+    settings.secrets |= _secrets_in(settings.guarded)
+    settings.warnings += [
+        f'{found}: "{name}" overrides a different value in ${KEYS[name].env}.'
+        for name, value in project.items()
+        if environment.get(name, value) != value
+    ]
+    apply(project, str(settings.project_file))
     apply(options, "options")
     settings.config = msgspec.convert(nested(values), Config)
+    distrust_workspace(settings.workspace)
     return settings
 
 
@@ -140,11 +169,18 @@ def _environment_values() -> dict[str, Any]:
 
 
 def _project_values(
-    file: Path, settings: Settings, workspace_root: str, *, trusted: bool
+    file: Path | None,
+    settings: Settings,
+    below: Mapping[str, Any],
+    options: Mapping[str, Any],
+    trusted: bool,
 ) -> dict[str, Any]:
-    values = _file_values(file, settings)
-    places = _places_outside(values, settings.directory, workspace_root)
+    """Those that are in force. `below` has the values of the sources that the file overrides."""
+    values = _file_values(file, settings) if file else {}
+    root = {**below, **options}.get("workspaceRoot", ".")
+    places = _places_outside(values, settings.directory, root)
     settings.project_file = file
+    settings.bounds = {name: value for name, value in values.items() if KEYS[name].loosened_if}
     settings.guarded = {
         name: value
         for name, value in values.items()
@@ -152,15 +188,39 @@ def _project_values(
     }
     if trusted:
         settings.trust()
-    # A link can be turned outwards without a change to the file that names it.
-    linked = any(
-        place.is_relative_to(settings.directory)
-        for name, place in places.items()
-        if name in settings.guarded
-    )
-    settings.doubt = trust.doubt(file, settings.guarded, through_link=linked)
-    withheld = settings.guarded if settings.doubt else {}
-    return {name: value for name, value in values.items() if name not in withheld}
+    last = trust.last_bounds(settings.scope)
+    before = last.values if last else {}
+    loosened = _loosened(before, settings.bounds, below)
+    if loosened and (suspect := trust.doubt_of_bounds(settings.scope, file)):
+        settings.project_file, settings.doubt = suspect
+        settings.loosened = loosened
+    elif file:
+        # A link can be turned outwards without a change to the file that names it.
+        linked = any(
+            place.is_relative_to(settings.directory)
+            for name, place in places.items()
+            if name in settings.guarded
+        )
+        settings.doubt = trust.doubt(file, settings.guarded, through_link=linked)
+    if not settings.doubt:
+        settings.keep_bounds()
+        return values
+    kept = {name: value for name, value in values.items() if name not in settings.needing_trust}
+    return kept | {
+        name: before[name] for name in settings.loosened if name in before and not KEYS[name].guard
+    }
+
+
+def _loosened(
+    before: Mapping[str, Any], now: Mapping[str, Any], below: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The new value of each bound that is looser. A dropped key has that of an earlier source."""
+    loosened = {}
+    for name, key in KEYS.items():
+        otherwise = below.get(name, key.default)
+        if key.is_loosened(before.get(name, otherwise), new := now.get(name, otherwise)):
+            loosened[name] = new
+    return loosened
 
 
 def _places_outside(

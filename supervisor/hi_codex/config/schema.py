@@ -10,21 +10,35 @@ from hi_codex.config.remote import Server, Slack
 
 
 class Retry(Section, frozen=True):
-    retries: Annotated[Natural, about("Retries in a row, with no progress between them.")] = 5
-    factor: Annotated[float, msgspec.Meta(ge=1, le=100), about("Growth of each backoff.")] = 2
-    min_timeout_ms: Annotated[Natural, about("The first backoff.")] = 5_000
-    max_timeout_ms: Annotated[Natural, about("The longest backoff.")] = 120_000
+    retries: Annotated[
+        Natural, about("Retries in a row, with no progress between them.", loosened_if="raised")
+    ] = 5
+    factor: Annotated[
+        float, msgspec.Meta(ge=1, le=100), about("Growth of each backoff.", loosened_if="lowered")
+    ] = 2
+    min_timeout_ms: Annotated[Natural, about("The first backoff.", loosened_if="lowered")] = 5_000
+    max_timeout_ms: Annotated[Natural, about("The longest backoff.", loosened_if="lowered")] = (
+        120_000
+    )
     patience: Annotated[
-        Duration | None, about("How long to go on retrying once the retries are spent.")
+        Duration | None,
+        about("How long to go on retrying once the retries are spent.", loosened_if="raised"),
     ] = None
 
 
 class Budget(Section, frozen=True):
-    max_turns: Annotated[Positive | None, about("Turns in one run; 20 if there is a check.")] = None
-    max_time: Annotated[Duration | None, about("Time that one run may work or wait.")] = None
-    max_tokens: Annotated[Count | None, about("Input and output tokens in one run.")] = None
+    max_turns: Annotated[
+        Positive | None, about("Turns in one run; 20 if there is a check.", loosened_if="raised")
+    ] = None
+    max_time: Annotated[
+        Duration | None, about("Time that one run may work or wait.", loosened_if="raised or unset")
+    ] = None
+    max_tokens: Annotated[
+        Count | None, about("Input and output tokens in one run.", loosened_if="raised or unset")
+    ] = None
     max_wait: Annotated[
-        Duration | None, about("The longest wait for a usage limit: 24h, or 10m under CI.")
+        Duration | None,
+        about("The longest wait for a usage limit: 24h, or 10m under CI.", loosened_if="raised"),
     ] = None
 
 
@@ -67,7 +81,9 @@ class Summary(Section, frozen=True):
         Word | None,
         about("The narrative's model; else the run's.", env="CODEX_SUMMARY_MODEL", guard="always"),
     ] = None
-    timeout_ms: Annotated[Positive, about("Time allowed for the side call.")] = 120_000
+    timeout_ms: Annotated[
+        Positive, about("Time allowed for the side call.", loosened_if="raised")
+    ] = 120_000
 
 
 class Config(Section, frozen=True):
@@ -75,19 +91,34 @@ class Config(Section, frozen=True):
         Word,
         about("Codex: on PATH, else the `codex` extra's.", env="CODEX_BIN", guard="always"),
     ] = "codex"
-    codex_args: Annotated[tuple[Word, ...], about("Flags for `codex exec`.", guard="always")] = ()
-    workspace_root: Annotated[Word, about("Where Codex works.", guard="outside")] = "."
-    miruns_dir: Annotated[
-        Word, about("Where runs are recorded, from the workspace.", guard="outside")
-    ] = "./miruns"
-    silence_timeout_ms: Annotated[Positive, about("Silence before a notice.")] = 90_000
-    stall_timeout_ms: Annotated[Positive, about("Silence before Codex is restarted.")] = 900_000
-    until: Annotated[
-        tuple[Word, ...] | Word, about("Commands that must pass for a run to end.", guard="always")
+    codex_args: Annotated[
+        tuple[Word, ...], about("Flags for `codex exec`.", guard="always", loosened_if="shortened")
     ] = ()
-    until_timeout_ms: Annotated[Positive, about("Time allowed for each check.")] = 1_800_000
+    workspace_root: Annotated[
+        Word, about("Where Codex works.", guard="outside", loosened_if="changed")
+    ] = "."
+    miruns_dir: Annotated[
+        Word,
+        about(
+            "Where runs are recorded, from the workspace.", guard="outside", loosened_if="changed"
+        ),
+    ] = "./miruns"
+    silence_timeout_ms: Annotated[
+        Positive, about("Silence before a notice.", loosened_if="raised")
+    ] = 90_000
+    stall_timeout_ms: Annotated[
+        Positive, about("Silence before Codex is restarted.", loosened_if="raised")
+    ] = 900_000
+    until: Annotated[
+        tuple[Word, ...] | Word,
+        about("Commands that must pass for a run to end.", guard="always", loosened_if="shortened"),
+    ] = ()
+    until_timeout_ms: Annotated[
+        Positive, about("Time allowed for each check.", loosened_if="raised")
+    ] = 1_800_000
     on_question: Annotated[
-        Literal["stop", "assume"], about("Stop for a question, or have the agent choose and go on.")
+        Literal["stop", "assume"],
+        about("Stop for a question, or have the agent choose and go on.", loosened_if="changed"),
     ] = "stop"
     keep_awake: Annotated[bool, about("Keep the machine from sleeping while a run works.")] = True
     retry: Retry = Retry()

@@ -1,4 +1,4 @@
-"""Whether a project's file may run programs and send data.
+"""Whether a project's file may run programs, send data and loosen a bound.
 
 It may, unless it came with a clone or changed while Codex was working. The second is told by the
 file's ctime, which the agent cannot set, falling within a span of work in or above its folder.
@@ -10,15 +10,19 @@ import os
 import time
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from hi_codex.files import write_atomically
+from hi_codex.errors import HiCodexError
+from hi_codex.files import FORMAT, read_optional_json, write_atomically, write_json
 from hi_codex.paths import key_of, state_dir
 from hi_codex.workspace.git import GitError, git
 
 PROJECT_FILES = ("codex-agent.json", "codex-agent.config.json", "config/codex-agent.json")
 LEASE_SECONDS = 20
+CHANGED = "it changed while Codex was working"
+DELETED = "it was deleted while Codex was working"
 _TICK_NS = 10_000_000  # a file's times come from a clock that can be this far behind
 
 
@@ -39,11 +43,55 @@ class WorkSpan:
         for name in PROJECT_FILES:
             with contextlib.suppress(OSError):
                 _suspect(self._workspace / name)
+        with contextlib.suppress(OSError, HiCodexError):
+            if (bounds := last_bounds(self._workspace)) and Path(bounds.file).exists():
+                # The file outlived this span, so it is the user's doing if it goes after this.
+                ended = self._path.stat().st_mtime_ns
+                os.utime(_bounds_note(self._workspace), ns=(ended, ended))
 
     def _end_in(self, seconds: float) -> None:
         if not self._path.exists():
             write_atomically(self._path, b"", sync=False)
         os.utime(self._path, (time.time() + seconds,) * 2)
+
+
+class Bounds(msgspec.Struct, frozen=True, kw_only=True):
+    """The bounds that a project's file set when it was last honoured."""
+
+    format: int = FORMAT
+    file: str
+    values: dict[str, Any]
+
+
+def last_bounds(scope: Path) -> Bounds | None:
+    """`scope` is the folder whose file is meant, or a file that was named from elsewhere."""
+    return read_optional_json(_bounds_note(scope), Bounds, remedy="Delete it.")
+
+
+def has_project_file(folder: Path) -> bool:
+    """One that has gone still counts, until its loss has been accepted."""
+    exists = any((folder / name).exists() for name in PROJECT_FILES)
+    return exists or _bounds_note(Path(os.path.realpath(folder))).exists()
+
+
+def keep_bounds(scope: Path, file: Path | None, values: Mapping[str, Any]) -> None:
+    with contextlib.suppress(OSError):  # a skill's command runs in the sandbox
+        if file is None:
+            _bounds_note(scope).unlink(missing_ok=True)
+            return
+        bounds = Bounds(file=str(file), values=dict(values))
+        if msgspec.json.encode(last_bounds(scope)) != msgspec.json.encode(bounds):
+            write_json(_bounds_note(scope), bounds, sync=False)
+
+
+def doubt_of_bounds(scope: Path, file: Path | None) -> tuple[Path, str] | None:
+    """The file by which the agent may have loosened a bound, and how."""
+    if (last := last_bounds(scope)) and not os.path.lexists(gone := Path(last.file)):
+        seen = _bounds_note(scope).stat().st_mtime_ns
+        spans = (span for folder in gone.parents for span in _spans(folder).glob("[0-9]*"))
+        if any(span.stat().st_mtime_ns > seen for span in spans):
+            return file or gone, CHANGED if file else DELETED
+    return (file, CHANGED) if file and _suspect(file) else None
 
 
 def doubt(file: Path, guarded: Mapping[str, object], *, through_link: bool = False) -> str | None:
@@ -62,7 +110,7 @@ def doubt(file: Path, guarded: Mapping[str, object], *, through_link: bool = Fal
         return reason
     # The agent may touch the file, or its other keys, as long as these values stay as they were.
     if _honoured(file) != digest and _suspect(file):
-        return "it changed while Codex was working"
+        return CHANGED
     _honour(file, digest)
     return None
 
@@ -123,6 +171,10 @@ def _changed_during_work(file: Path) -> bool:
 
 def _digest(guarded: Mapping[str, object]) -> str:
     return hashlib.sha256(msgspec.json.encode(guarded, order="sorted")).hexdigest()
+
+
+def _bounds_note(scope: Path) -> Path:
+    return state_dir() / "trust" / "bounds" / f"{key_of(scope)}.json"
 
 
 def _spans(workspace: Path) -> Path:

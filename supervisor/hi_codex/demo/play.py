@@ -17,7 +17,7 @@ from hi_codex.demo.scripted_model import (
     answer_aside,
     usage_limit,
 )
-from hi_codex.process.python import python_command
+from hi_codex.process.python import installed_command
 from hi_codex.run.data.record import ExitCode
 from hi_codex.workspace.git import git
 
@@ -113,7 +113,7 @@ def play(codex: str) -> int:
 
 
 def _supervise(words: list[str], workspace: Path, environment: dict[str, str]) -> int:
-    command = python_command("-m", "hi_codex", "--once", *words)
+    command = installed_command("--once", *words)
     with subprocess.Popen(command, cwd=workspace, env=environment) as run:
         try:
             return run.wait()

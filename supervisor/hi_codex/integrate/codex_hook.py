@@ -13,10 +13,9 @@ from hi_codex.edits.json_text import JsonText
 from hi_codex.errors import HiCodexError
 from hi_codex.integrate.features import Feature
 from hi_codex.paths import codex_home
-from hi_codex.process.python import python_command
+from hi_codex.process.python import installed_command
 
-_COMMAND = python_command("-m", "hi_codex", "hook")
-ENTRY_POINT = " ".join(_COMMAND[1:])  # by which our hook is known, whichever Python runs it
+ENTRY_POINT = " -m hi_codex hook"  # by which our hook is known, whichever Python runs it and how
 
 _VACANT: dict[str, list[object]] = {"hooks": []}
 _OPTIONS = {"SessionEnd": {"timeout": 3}}  # Codex allows it 1 s unless asked, and 3 s at most
@@ -24,7 +23,7 @@ _OPTIONS = {"SessionEnd": {"timeout": 3}}  # Codex allows it 1 s unless asked, a
 
 def hook_command(feature: str = "") -> str:
     """Exits 0 even after hi-codex has been removed. By default it serves every feature."""
-    command = [*_COMMAND, *feature.split()]
+    command = installed_command("hook", *feature.split())
     if sys.platform == "win32":
         return subprocess.list2cmdline(command)
     return f"{shlex.join(command)} || true"

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -42,12 +43,19 @@ def inspect(
             well, verdict = False, f"{fault}. Run `{feature.command} --enable`."
         elif not isinstance(change, CodexHook):
             well, verdict = True, "installed"
-        elif change.command != hook_command():
+        elif _without_option(change.command) != _without_option(hook_command()):
             well, verdict = False, f"calls another hi-codex. Run `{feature.command} --enable`."
         else:
             well, verdict = _trust(change, listing_of)
+            if well and change.command != hook_command() and " -P " in change.command:
+                verdict += f", but it obeys PYTHONPATH until you run `{feature.command} --enable`"
         findings.append((change, (well, f"{change.label} in {change.path}: {verdict}")))
     return findings
+
+
+def _without_option(command: str) -> str:
+    """The lines that release 0.1.0 installed differ from ours only in Python's option."""
+    return re.sub(rf" -\w+(?={ENTRY_POINT})", "", command)
 
 
 def _ask_codex(home: Path) -> Listing:

@@ -2,13 +2,13 @@
 
 import contextlib
 import os
-import shutil
 from pathlib import Path
 
 import msgspec
 
 from hi_codex.errors import HiCodexError
 from hi_codex.process import rpc
+from hi_codex.process.agent_folders import own_environment, own_program
 from hi_codex.recap.language import Language
 
 _TROUBLE = ("rust_core_missing", "rust_core_disabled", "python_only_degraded")
@@ -58,10 +58,10 @@ def status(tr: Language) -> list[str]:
 
 async def compress(text: str) -> str:
     """Through its MCP server, as Headroom is seldom in our own Python environment."""
-    if not (program := shutil.which("headroom")):
-        raise HiCodexError("`headroom` is not on PATH")
+    if not (program := own_program("headroom")):
+        raise HiCodexError("`headroom` is not on PATH, outside the agent's folders")
     command = [program, "mcp", "serve"]
-    offline = os.environ | {"HEADROOM_OFFLINE": "1"}  # lessons stay on this machine
+    offline = own_environment() | {"HEADROOM_OFFLINE": "1"}  # lessons stay on this machine
     try:
         async with rpc.connect(command, seconds=_TIMEOUT_SECONDS, env=offline) as server:
             await server.request("initialize", _GREETING, object)

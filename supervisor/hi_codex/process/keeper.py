@@ -12,9 +12,9 @@ import anyio.to_thread
 from anyio.abc import ByteReceiveStream, Process
 
 from hi_codex.lines import LineSplitter
-from hi_codex.process.python import python_command
+from hi_codex.process.agent_folders import own_environment
+from hi_codex.process.python import helper_command
 
-_SCRIPT = Path(__file__).with_name("keeper_main.py")
 _STOP_SECONDS = 8  # the keeper gives up sooner
 _STDERR_BYTES = 16_000
 _PIPE_GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
@@ -45,7 +45,9 @@ class Keeper:
             with anyio.CancelScope(shield=True):
                 # A session of its own, or a Ctrl-C or a kill of our group would take it too.
                 self._process = await anyio.open_process(
-                    python_command(str(_SCRIPT), self._mark), start_new_session=True
+                    helper_command("hi_codex.process.keeper_main", self._mark),
+                    env=own_environment(),
+                    start_new_session=True,
                 )
         assert self._process
         return self._process

@@ -3,22 +3,51 @@
 import os
 import sys
 
+from hi_codex.process.imports import import_path_for_helpers
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
 
-def python_command(*arguments: str) -> list[str]:
-    """`-P` keeps the current folder, where the agent can write, off the import path."""
-    return [sys.executable, "-P", *arguments]
+_HERE = os.path.dirname(__file__)  # noqa: PTH120
+
+
+def helper_command(module: str, *arguments: str) -> list[str]:
+    """Call `main(*arguments)` of one of our modules.
+
+    With `-I`, Python reads none of its variables, which can therefore stay as the user set them
+    for Codex and the checks. The helper is given our import path instead.
+    """
+    script = f"{_HERE}{os.sep}helper_main.py"
+    options = ["-I", *["-Xutf8"] * sys.flags.utf8_mode, *["-B"] * sys.dont_write_bytecode]
+    import_path = os.pathsep.join(import_path_for_helpers())
+    return [sys.executable, *options, script, import_path, module, *arguments]
+
+
+def installed_command(*arguments: str) -> list[str]:
+    """hi-codex for a hook or a skill. It must outlive upgrades, so it holds no import path."""
+    return [sys.executable, _strictest_option(), "-m", "hi_codex", *arguments]
+
+
+def _strictest_option() -> str:
+    """Of those with which Python still finds hi-codex. Each ignores the current folder."""
+    import site
+
+    named = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    if any(
+        os.path.realpath(f"{entry}/hi_codex/process") == os.path.realpath(_HERE) for entry in named
+    ):
+        return "-P"
+    return "-EP" if site.ENABLE_USER_SITE and site.USER_SITE in sys.path else "-I"
 
 
 def start_detached(module: str, *arguments: str, **options: "Any") -> None:
-    """Run `module` so that it outlives this process and its terminal.
+    """Run `module`'s `main` so that it outlives this process and its terminal.
 
     `options` are those of `subprocess.Popen`. Without them, it holds none of our open files.
     """
-    command = python_command("-m", module, *arguments)
+    command = helper_command(module, *arguments)
     if not options and sys.platform != "win32":
         _fork_detached(command)
         return

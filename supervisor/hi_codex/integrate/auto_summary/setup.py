@@ -1,6 +1,5 @@
 """What auto-summary installs."""
 
-import sys
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
@@ -8,8 +7,9 @@ from pathlib import Path
 from hi_codex.edits.changes import Block, OwnFile
 from hi_codex.integrate.auto_summary.shells import Shell
 from hi_codex.integrate.auto_summary.triggers import FEATURE, VERSION
-from hi_codex.integrate.codex_hook import ENTRY_POINT, codex_hooks
+from hi_codex.integrate.codex_hook import codex_hooks
 from hi_codex.integrate.installer import Change
+from hi_codex.process.python import installed_command
 
 
 def changes_for(shells: Sequence[Shell]) -> list[Change]:
@@ -29,8 +29,9 @@ def manual_steps(name: str) -> str:
 
 def _wrapper(shell: Shell) -> OwnFile:
     text = files(__package__).joinpath("wrappers", shell.wrapper).read_text(encoding="utf-8")
-    text = text.replace("@ENTRY@", f"{ENTRY_POINT} --wrapper {VERSION}")
-    text = text.replace("@PYTHON@", shell.quote(sys.executable))
+    python, *arguments = installed_command("hook", "--wrapper", str(VERSION))
+    text = text.replace("@ENTRY@", " ".join(arguments))
+    text = text.replace("@PYTHON@", shell.quote(python))
     return OwnFile(_wrapper_path(shell), "the `codex` function", text)
 
 

@@ -5,12 +5,14 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
 import shellingham
+
+from hi_codex.process.agent_folders import own_environment, own_program
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,14 @@ def _zsh_files() -> list[Path]:
     """zsh is asked, as .zshenv often sets ZDOTDIR without exporting it."""
     folder = os.environ.get("ZDOTDIR")
     with contextlib.suppress(OSError, subprocess.SubprocessError):
-        asked = ["zsh", "-c", 'printf "\\0%s\\0" "${ZDOTDIR-}"']
+        asked = [own_program("zsh") or "/bin/zsh", "-c", 'printf "\\0%s\\0" "${ZDOTDIR-}"']
         answer = subprocess.run(
-            asked, stdin=subprocess.DEVNULL, capture_output=True, timeout=10, check=True
+            asked,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=10,
+            check=True,
+            env=own_environment(),
         )
         if b"\0" in answer.stdout:
             folder = os.fsdecode(answer.stdout.split(b"\0")[-2])
@@ -89,6 +96,17 @@ def shell_name(program: str) -> str:
     return Path(program).stem.lstrip("-").partition("-")[0].lower()
 
 
+@contextlib.contextmanager
+def _own_path() -> Iterator[None]:
+    """Where there is no /proc, shellingham runs `ps` by name."""
+    users = os.environ.get("PATH", os.defpath)
+    os.environ["PATH"] = own_environment()["PATH"]
+    try:
+        yield
+    finally:
+        os.environ["PATH"] = users
+
+
 def detect_shells() -> dict[str, str]:
     """The shell's name by each source that knows one."""
     programs = {"$SHELL": os.environ.get("SHELL", "")}
@@ -97,6 +115,6 @@ def detect_shells() -> dict[str, str]:
 
         with contextlib.suppress(KeyError):
             programs["the login shell"] = pwd.getpwuid(os.getuid()).pw_shell
-    with contextlib.suppress(shellingham.ShellDetectionFailure):
+    with contextlib.suppress(shellingham.ShellDetectionFailure), _own_path():
         programs["the parent process"] = shellingham.detect_shell()[0]
     return {source: shell_name(program) for source, program in programs.items() if program}

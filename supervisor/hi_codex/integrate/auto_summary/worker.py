@@ -65,7 +65,8 @@ async def _send(
     rollout: Path, end: int | None, settings: Settings, log: DebugLog
 ) -> Summary | None:
     if settings.doubt:
-        log.note(f"left out {', '.join(settings.guarded)} of the project, as {settings.doubt}")
+        names = ", ".join(settings.needing_trust)
+        log.note(f"left out {names} of the project, as {settings.doubt}")
     if settings.config.summary.mode == "off":
         raise HiCodexError("summary.mode is off")
     mask, side_call = masker(settings), side_call_for(settings, rollout)

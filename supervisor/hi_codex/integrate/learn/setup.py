@@ -9,7 +9,7 @@ from hi_codex.integrate.codex_hook import codex_hooks
 from hi_codex.integrate.features import FEATURES, Feature
 from hi_codex.integrate.installer import Change
 from hi_codex.memory.hosts import CODEX, Host
-from hi_codex.process.python import python_command
+from hi_codex.process.python import installed_command
 
 _FEATURE = FEATURES["summarize"]
 
@@ -29,7 +29,7 @@ def changes_for(host: Host) -> list[Change]:
             "with --host."
         )
     steps = "hook.md" if host is CODEX else "transcript.md" if host.has_transcripts else "notes.md"
-    command = python_command("-m", "hi_codex", "summarize", "--host", host.name)
+    command = installed_command("summarize", "--host", host.name)
     text = _template("SKILL.md").replace("@STEPS@", _template(steps).strip())
     text = text.replace("@COMMAND@", shlex.join(command))
     skill = OwnFile(str(host.skills / "summarize" / "SKILL.md"), "the summarize skill", text)

@@ -21,9 +21,10 @@ from hi_codex.codex.flags import (
 )
 from hi_codex.codex.program import find_codex
 from hi_codex.codex.sessions import identify, provider_flags, require_rollout
+from hi_codex.codex.writable import distrust_writable
 from hi_codex.config.document import values_in
 from hi_codex.config.load import KEYS, Settings, load_settings
-from hi_codex.config.trust import PROJECT_FILES
+from hi_codex.config.trust import has_project_file
 from hi_codex.errors import HiCodexError
 from hi_codex.handoff.settings import handoff_settings
 from hi_codex.paths import codex_home
@@ -63,7 +64,7 @@ class Request:
         directory, options = self.origin, dict(self.options)
         if chosen := workspace or value_of(self.flags, "--cd"):
             options["workspaceRoot"] = chosen
-            if workspace or any((Path(chosen) / name).exists() for name in PROJECT_FILES):
+            if workspace or has_project_file(Path(chosen)):
                 directory = Path(chosen)
         return self.vet(lambda: load_settings(directory, file=self.config_file, flags=options))
 
@@ -217,6 +218,7 @@ def _ready(
 ) -> Opened:
     saved, workspace = state.saved, Path(state.saved.workspace)
     _require_directory(workspace)
+    distrust_writable(settings, saved.flags)
     try:
         msgspec.json.encode(saved)
     except UnicodeEncodeError as error:

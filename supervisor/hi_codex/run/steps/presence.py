@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import subprocess
 import sys
 import threading
 from collections.abc import AsyncIterator
@@ -10,6 +11,8 @@ import anyio
 
 from hi_codex.config.load import Settings
 from hi_codex.config.trust import LEASE_SECONDS, WorkSpan
+from hi_codex.process.agent_folders import own_environment
+from hi_codex.process.python import helper_command
 from hi_codex.tasks import in_background
 
 _TOO_SHORT_TO_DOZE_SECONDS = 2
@@ -40,8 +43,17 @@ async def at_work(settings: Settings) -> AsyncIterator[None]:
 
 
 def _stay_awake_until(done: threading.Event) -> None:
-    if not done.wait(_TOO_SHORT_TO_DOZE_SECONDS):
-        from wakepy import keep
-
-        with keep.running(on_fail="pass"):
-            done.wait()
+    if done.wait(_TOO_SHORT_TO_DOZE_SECONDS):
+        return
+    with (
+        contextlib.suppress(OSError),
+        subprocess.Popen(
+            helper_command("hi_codex.process.keep_awake"),
+            env=own_environment(),
+            stdin=subprocess.PIPE,  # which closes when we are done, or killed
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        ),
+    ):
+        done.wait()

@@ -1,0 +1,22 @@
+"""The folders that a run lets Codex write, which hi-codex then takes no program or module from."""
+
+import contextlib
+from collections.abc import Sequence
+
+from hi_codex.codex.flags import Flag, parse_flags
+from hi_codex.codex.user_config import writable_roots
+from hi_codex.config.load import Settings
+from hi_codex.config.writable import distrust_workspace, remember_writable
+from hi_codex.errors import HiCodexError
+from hi_codex.paths import path_from
+
+
+def distrust_writable(settings: Settings, flags: Sequence[Flag] = ()) -> None:
+    """They are remembered with the workspace, for the later commands that only read it."""
+    with contextlib.suppress(HiCodexError):  # whoever passes them to Codex reports the mistake
+        flags = [*parse_flags(settings.config.codex_args, settings.directory), *flags]
+    added = [flag.value for flag in flags if flag.name == "--add-dir" and flag.value]
+    named = (*added, *writable_roots(flags, settings.workspace))
+    folders = {path_from(settings.workspace, name) for name in named}
+    remember_writable(settings.workspace, folders)
+    distrust_workspace(settings.workspace, folders)

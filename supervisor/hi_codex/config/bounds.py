@@ -1,0 +1,35 @@
+"""Which changes to a setting loosen a bound on the agent."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+# A key declares one of these as `about(…, loosened_if=…)`.
+Loosening = Literal["raised", "raised or unset", "lowered", "shortened", "changed"]
+
+
+def loosens(how: Loosening, old: Any, new: Any) -> bool:
+    """Durations and counts must already be numbers."""
+    return bool(old != new) and _RULES[how](old, new)
+
+
+def _raised(old: Any, new: Any) -> bool:
+    """What an unset key means depends on the run, so a change from or to it counts."""
+    return old is None or new is None or bool(new > old)
+
+
+def _raised_or_unset(old: Any, new: Any) -> bool:
+    """For a key that sets no limit when it is unset."""
+    return old is not None and _raised(old, new)
+
+
+def _members(value: Any) -> set[str]:
+    return {value} if isinstance(value, str) else set(value or ())
+
+
+_RULES: dict[Loosening, Callable[[Any, Any], bool]] = {
+    "raised": _raised,
+    "raised or unset": _raised_or_unset,
+    "lowered": lambda old, new: _raised(new, old),
+    "shortened": lambda old, new: not _members(old) <= _members(new),
+    "changed": lambda old, new: True,
+}
