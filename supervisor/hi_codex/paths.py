@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import sys
+import unicodedata
 from pathlib import Path
 
 import platformdirs
@@ -27,6 +29,30 @@ def codex_home() -> Path:
 def key_of(path: Path) -> str:
     """A file name that stands for `path` in the state folder."""
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:20]
+
+
+def real_path(path: Path) -> Path:
+    """One name for each folder, since `key_of` would give two spellings two keys."""
+    real = Path(os.path.realpath(path))  # `Path.resolve` raises on a loop of links
+    # On Windows `realpath` corrects the case. On macOS it keeps what was typed.
+    return spelled_as_stored(real) if sys.platform == "darwin" and real.exists() else real
+
+
+def spelled_as_stored(path: Path) -> Path:
+    """Correct the case and the Unicode form of each part of an absolute path."""
+    stored = Path(path.anchor)
+    for part in path.parts[1:]:
+        try:
+            names = [entry.name for entry in stored.iterdir()]
+        except OSError:
+            names = []
+        alike = (name for name in names if _folded(name) == _folded(part))
+        stored /= part if part in names else next(alike, part)
+    return stored
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFD", name).casefold()
 
 
 def path_from(base: Path, path: str) -> Path:

@@ -48,21 +48,6 @@ def mcp_servers(flags: Sequence[Flag]) -> list[str]:
     return sorted({name for layer in _files(flags) for name in _table(layer, "mcp_servers")})
 
 
-def writable_roots(flags: Sequence[Flag], workspace: Path) -> list[str]:
-    """Those of every layer and profile, since one too many does no harm."""
-    layers = _files(flags)
-    layers += [_parsed(_text(at / ".codex" / "config.toml")) for at in _projects(workspace)]
-    layers += [_parsed(flag.value or "") for flag in flags if flag.name == "--config"]
-    layers += [
-        _table(profiles, name)
-        for profiles in [_table(layer, "profiles") for layer in layers]
-        for name in profiles
-    ]
-    lists = (_table(layer, "sandbox_workspace_write").get("writable_roots") for layer in layers)
-    roots = (root for listed in lists if isinstance(listed, list) for root in listed)
-    return [root for root in roots if isinstance(root, str) and "\0" not in root]
-
-
 def inline_profile(flags: Sequence[Flag]) -> str | None:
     """The `[profiles.NAME]` table in force. Newer Codex keeps each profile in a file instead."""
     layers = _files(flags)

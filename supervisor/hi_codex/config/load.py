@@ -17,7 +17,7 @@ from hi_codex.config.schema import Config
 from hi_codex.config.trust import PROJECT_FILES
 from hi_codex.config.writable import distrust_workspace
 from hi_codex.errors import HiCodexError
-from hi_codex.paths import config_dir, path_from
+from hi_codex.paths import config_dir, path_from, real_path
 
 KEYS = keys_of(Config)
 _SWITCHES = {"yes": "true", "on": "true", "no": "false", "off": "false"}
@@ -44,7 +44,7 @@ class Settings:
 
     @property
     def workspace(self) -> Path:
-        return _real(path_from(self.directory, self.config.workspace_root))
+        return real_path(path_from(self.directory, self.config.workspace_root))
 
     @property
     def miruns(self) -> Path:
@@ -86,9 +86,9 @@ class Settings:
         """A folder's files share their bounds, or the agent could put one before another."""
         if self.project_file is None:
             return self.directory
-        file = _real(self.project_file.parent) / self.project_file.name
+        file = real_path(self.project_file.parent) / self.project_file.name
         own = (self.directory / name for name in PROJECT_FILES)
-        return self.directory if any(file == _real(at.parent) / at.name for at in own) else file
+        return self.directory if any(file == real_path(at.parent) / at.name for at in own) else file
 
 
 def user_file() -> Path:
@@ -103,7 +103,7 @@ def load_settings(
     flags: Mapping[str, Any] | None = None,
 ) -> Settings:
     """`file` stands in for the project's. Naming it counts as trust; remembering it does not."""
-    settings = Settings(_real(directory))
+    settings = Settings(real_path(directory))
     if not settings.directory.is_dir():
         raise HiCodexError(f"{directory} is not a directory. Name the folder to work in.")
     distrust_workspace(settings.directory)
@@ -227,16 +227,12 @@ def _places_outside(
     values: Mapping[str, Any], directory: Path, workspace_root: str
 ) -> dict[str, Path]:
     """Paths are taken from the workspace: the user's own, or the file's if that is honoured."""
-    own = _real(path_from(directory, workspace_root))
-    workspaces = (own, _real(path_from(directory, values.get("workspaceRoot", workspace_root))))
+    own = real_path(path_from(directory, workspace_root))
+    workspaces = (own, real_path(path_from(directory, values.get("workspaceRoot", workspace_root))))
     return {
         name: place
         for name, value in values.items()
         if KEYS[name].guard == "outside"
         for base in ((directory,) if name == "workspaceRoot" else workspaces)
-        if not any(map(_real(place := path_from(base, value)).is_relative_to, (directory, own)))
+        if not any(map(real_path(place := path_from(base, value)).is_relative_to, (directory, own)))
     }
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # `Path.resolve` raises on a loop of links

@@ -16,7 +16,7 @@ import msgspec
 
 from hi_codex.errors import HiCodexError
 from hi_codex.files import FORMAT, read_optional_json, write_atomically, write_json
-from hi_codex.paths import key_of, state_dir
+from hi_codex.paths import key_of, real_path, state_dir
 from hi_codex.workspace.git import GitError, git
 
 PROJECT_FILES = ("codex-agent.json", "codex-agent.config.json", "config/codex-agent.json")
@@ -30,7 +30,7 @@ class WorkSpan:
     """A file named for the span's start, whose mtime is its end. A dead run's lease runs out."""
 
     def __init__(self, workspace: Path, since: float | None = None) -> None:
-        self._workspace = workspace.resolve()
+        self._workspace = real_path(workspace)
         began = time.time_ns() if since is None else int(since * 1e9)
         self._path = _spans(self._workspace) / str(began - _TICK_NS)
         self.renew()
@@ -71,7 +71,7 @@ def last_bounds(scope: Path) -> Bounds | None:
 def has_project_file(folder: Path) -> bool:
     """One that has gone still counts, until its loss has been accepted."""
     exists = any((folder / name).exists() for name in PROJECT_FILES)
-    return exists or _bounds_note(Path(os.path.realpath(folder))).exists()
+    return exists or _bounds_note(real_path(folder)).exists()
 
 
 def keep_bounds(scope: Path, file: Path | None, values: Mapping[str, Any]) -> None:
@@ -182,4 +182,4 @@ def _spans(workspace: Path) -> Path:
 
 
 def _note(file: Path, name: str) -> Path:
-    return state_dir() / "trust" / key_of(Path(os.path.realpath(file.parent), file.name)) / name
+    return state_dir() / "trust" / key_of(real_path(file.parent) / file.name) / name

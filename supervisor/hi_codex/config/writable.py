@@ -2,11 +2,12 @@
 
 import contextlib
 import os
-from collections.abc import Iterable
+import tomllib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hi_codex.files import write_atomically
-from hi_codex.paths import key_of, state_dir
+from hi_codex.paths import codex_home, key_of, path_from, state_dir
 from hi_codex.process.agent_folders import can_be_avoided
 from hi_codex.process.imports import prune_import_path
 from hi_codex.process.programs import declare_writable
@@ -14,7 +15,8 @@ from hi_codex.process.programs import declare_writable
 
 def distrust_workspace(workspace: Path, folders: Iterable[Path] = ()) -> None:
     """For the rest of this process, take no program or module from what its agent can write."""
-    for folder in filter(can_be_avoided, (workspace, *folders, *_remembered(workspace))):
+    known = (workspace, *folders, *_configured(workspace), *_remembered(workspace))
+    for folder in filter(can_be_avoided, known):
         declare_writable(folder, added_folders=(), configured_roots=())
     prune_import_path()
 
@@ -24,6 +26,32 @@ def remember_writable(workspace: Path, folders: Iterable[Path]) -> None:
         if not (note := _notes(workspace) / key_of(folder)).exists():
             with contextlib.suppress(OSError):  # a skill's command runs in the sandbox
                 write_atomically(note, os.fsencode(folder), sync=False)
+
+
+def writable_roots(toml: str) -> list[str]:
+    """Those in a piece of Codex's configuration, in every profile: one too many does no harm."""
+    try:
+        return list(_roots_in(tomllib.loads(toml)))
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return []  # Codex itself will say what is wrong
+
+
+def _roots_in(table: dict[str, object]) -> Iterator[str]:
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from _roots_in(value)
+        elif name == "writable_roots" and isinstance(value, list):
+            yield from (root for root in value if isinstance(root, str) and "\0" not in root)
+
+
+def _configured(workspace: Path) -> Iterator[Path]:
+    """These are read here because they must be known before the settings make us run git."""
+    projects = (at / ".codex" for at in (workspace, *workspace.parents))
+    for folder in (Path("/etc/codex"), codex_home(), *projects):
+        for file in filter(Path.is_file, folder.glob("*config.toml")):
+            with contextlib.suppress(OSError):
+                roots = writable_roots(file.read_text("utf-8-sig", "replace"))
+                yield from (path_from(workspace, root) for root in roots)
 
 
 def _remembered(workspace: Path) -> list[Path]:

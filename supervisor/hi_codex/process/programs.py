@@ -9,6 +9,7 @@ import functools
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -85,7 +86,10 @@ def find_program(
     writable = WritableFolders.around(workspace, *others)
     # A whole path is given to `which`, since on Windows it looks in the current folder too.
     folders = _safe_entries(writable, (inherited or os.environ).get("PATH", os.defpath))
-    found = (shutil.which(os.path.join(folder, name)) for folder in folders)  # noqa: PTH118
+    # Before Python 3.12, `which` adds no extension to a whole path.
+    extensions = os.environ.get("PATHEXT", "").split(";") if sys.platform == "win32" else []
+    names = [*(name + extension for extension in extensions), name]
+    found = (shutil.which(str(Path(folder, each))) for folder in folders for each in names)
     return next((path for path in found if path and not writable.reach(path)), None)
 
 
@@ -148,7 +152,7 @@ def _steps(path: Path) -> Iterator[Path | None]:
         at = at.parent if part == ".." else at / part
         try:
             target = at.readlink()
-        except OSError:
+        except (OSError, ValueError):  # the latter on Windows, for other reparse points
             yield at
         else:
             at, links = at.parent, links + 1
