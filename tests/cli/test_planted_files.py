@@ -153,4 +153,7 @@ def test_nothing_that_the_agent_plants_is_run_imported_or_obeyed(staged):
     for command, (arguments, _) in USES.items():
         result = stage.hi(command, *arguments.split())
         outcomes[command] = result.code, fired()
+        if command == "doctor":
+            assert f'PATH holds "{work}/.venv/bin"' in result.stdout
+            assert 'PYTHONPATH holds "."' in result.stdout
     assert outcomes == {command: (code, []) for command, (_, code) in USES.items()}

@@ -17,6 +17,7 @@ from hi_codex.codex.user_config import provider, would_be_read_only
 from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
 from hi_codex.integrate.diagnosis import diagnose
+from hi_codex.process.agent_folders import exposures
 from hi_codex.text import one_line
 from hi_codex.workspace.git import repository_root
 from hi_codex_notifiers.channel import SetupError
@@ -36,6 +37,7 @@ def doctor(directory: Directory = None, config: ConfigFile = None, as_json: AsJs
         findings.append((FAIL, "config", str(error)))
         settings, flags = Settings(Path.cwd()), []
     findings += [*_codex(settings, flags), *_workspace(settings, flags), *_channels(settings)]
+    findings += [(WARN, "safety", text) for text in exposures()]
     findings += [(OK if well else WARN, "install", text) for well, text in diagnose()]
     mask = masker(settings)
     if as_json:

@@ -10,7 +10,7 @@ from hi_codex.codex.events import SessionStarted, TurnSettings
 from hi_codex.codex.flags import Flag
 from hi_codex.codex.rollout import read_meta, read_tail
 from hi_codex.errors import HiCodexError
-from hi_codex.paths import codex_home
+from hi_codex.paths import codex_home, real_path
 
 SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _SUFFIXES = (".jsonl", ".jsonl.zst")
@@ -50,10 +50,10 @@ def latest_rollout(directory: Path) -> Path | None:
 
 def recent_rollouts(directory: Path) -> Iterator[Path]:
     """Of the sessions that a person or a program started there, the last written first."""
-    wanted = os.path.realpath(directory)
+    wanted = real_path(directory)
     for name in sorted(_files(_roots()[0], _SUFFIXES), key=written_at, reverse=True):
         session = identify(Path(name))
-        if session and not is_helper(session) and os.path.realpath(session.cwd) == wanted:
+        if session and not is_helper(session) and real_path(Path(session.cwd)) == wanted:
             yield Path(name)
 
 

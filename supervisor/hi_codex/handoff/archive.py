@@ -1,7 +1,6 @@
 """Where a workspace's handoffs are kept: the documents in it, and the archive outside it."""
 
 import contextlib
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -22,7 +21,7 @@ from hi_codex.handoff.evidence import Evidence
 from hi_codex.handoff.manifest import Manifest
 from hi_codex.handoff.takeover import seed_in
 from hi_codex.lines import read_lines
-from hi_codex.paths import key_of, path_from
+from hi_codex.paths import key_of, path_from, real_path
 from hi_codex.recap.redaction import Mask
 
 MANIFEST, DOCUMENT, PREVIOUS, ROLLOUT = (
@@ -42,7 +41,7 @@ def read_manifest(path: Path) -> Manifest:
 
 class Archive:
     def __init__(self, workspace: Path, options: Handoff) -> None:
-        self.workspace = Path(os.path.realpath(workspace))
+        self.workspace = real_path(workspace)
         self.options = options
         self.document = path_from(self.workspace, options.project_handoff_path)
         self.dump = self.document.with_suffix(".dump.md")

@@ -3,9 +3,16 @@
 import os
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from hi_codex.process.programs import WritableFolders, find_program, safe_environment
+
+_EXPOSING_VARIABLES = {
+    "PATH": "Codex itself would run a `git` from there, outside its sandbox. Take it off PATH.",
+    "PYTHONPATH": "Python would load a sitecustomize.py from there before hi-codex starts. "
+    "Unset it, or start hi-codex as `python -I -m hi_codex`.",
+}
 
 
 def can_be_avoided(folder: Path) -> bool:
@@ -29,12 +36,23 @@ def own_environment() -> dict[str, str]:
 def safe_import_path() -> list[str]:
     """`sys.path` without the agent's folders, unless hi-codex itself is installed in one."""
     writable = agent_folders()
-    if is_installed_within(writable):
+    if _is_installed_within(writable):
         return sys.path[:]
     return [entry for entry in sys.path if not writable.reach(entry)]
 
 
-def is_installed_within(writable: WritableFolders) -> bool:
+def exposures() -> Iterator[str]:
+    """Describe each way out of the sandbox that this set-up opens and only the user can close."""
+    writable = agent_folders()
+    if _is_installed_within(writable):
+        yield "The agent can rewrite hi-codex or its Python. Install them outside the workspace."
+    for variable, danger in _EXPOSING_VARIABLES.items():
+        entries = value.split(os.pathsep) if (value := os.environ.get(variable)) else []
+        if (entry := next(filter(writable.reach, entries), None)) is not None:
+            yield f'{variable} holds "{entry}", which the agent can write. {danger}'
+
+
+def _is_installed_within(writable: WritableFolders) -> bool:
     return any(map(writable.reach, (__file__, sys.prefix, sys.base_prefix)))
 
 

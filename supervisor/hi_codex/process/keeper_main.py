@@ -1,7 +1,7 @@
 """The keeper: a small process that stands between hi-codex and what it starts.
 
 It reads orders from stdin, a JSON line each. When stdin closes, because hi-codex wants a stop or
-has been killed, it ends every descendant. It runs as a script and imports little, to start fast.
+has been killed, it ends every descendant. It imports little, to start fast.
 """
 
 import contextlib
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 GRACE_SECONDS = 2.0
 _MARK_VARIABLE = "HI_CODEX_KEEPER"
+_WATCH_SECONDS = 0.5
+
+_seen: "set[psutil.Process]" = set()  # the descendants so far, where orphans cannot be adopted
 
 if sys.platform == "linux":
     import ctypes
@@ -35,7 +38,26 @@ else:
     _die_with_keeper = None
 
     def _adopt_orphans() -> None:
-        pass
+        threading.Thread(target=_watch_descendants, daemon=True).start()
+
+
+def _watch_descendants() -> None:
+    while True:
+        _note_descendants()
+        time.sleep(_WATCH_SECONDS)
+
+
+def _note_descendants() -> None:
+    """macOS hides the environment of its own programs, so an orphan must be known beforehand."""
+    import psutil
+
+    _seen.difference_update([process for process in _seen.copy() if not process.is_running()])
+    found: set[psutil.Process] = set()
+    for ancestor in (psutil.Process(), *_seen.copy()):
+        if ancestor not in found:
+            with contextlib.suppress(psutil.Error):
+                found.update(ancestor.children(recursive=True))
+    _seen.update(found)
 
 
 def family(keeper_pid: int | None, mark: str) -> "list[psutil.Process]":
@@ -44,7 +66,8 @@ def family(keeper_pid: int | None, mark: str) -> "list[psutil.Process]":
 
     members = set(psutil.Process(keeper_pid).children(recursive=True) if keeper_pid else ())
     if keeper_pid is None or sys.platform != "linux":
-        # The orphans have gone to init, and are known only by the environment that they inherited.
+        # The orphans have gone to init. Some were seen in time, and others show by our variable.
+        members.update(process for process in _seen.copy() if process.is_running())
         for process in psutil.process_iter(["environ"]):
             if (process.info["environ"] or {}).get(_MARK_VARIABLE) == mark:
                 members.add(process)
@@ -128,6 +151,8 @@ def main(mark: str) -> None:
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         if child:
+            if sys.platform != "linux":
+                _note_descendants()  # while they still have a parent
             child.terminate()  # first, and before the slow import: it may be about to act
             end_family(os.getpid(), mark)
 

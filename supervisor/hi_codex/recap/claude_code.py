@@ -13,6 +13,7 @@ import msgspec
 
 from hi_codex.codex import events
 from hi_codex.lines import read_lines
+from hi_codex.paths import real_path
 
 SOURCE = "claude-code"
 
@@ -72,10 +73,10 @@ def find_transcript(session_id: str) -> Path | None:
 
 def recent_transcripts(directory: Path) -> Iterator[Path]:
     """Yield the transcripts of sessions begun in `directory`, the last written first."""
-    wanted = os.path.realpath(directory)
+    wanted = real_path(directory)
     files = _projects().glob("*/*.jsonl")
     for path in sorted(files, key=lambda path: path.lstat().st_mtime, reverse=True):
-        if (session := identify(path)) and os.path.realpath(session.cwd) == wanted:
+        if (session := identify(path)) and real_path(Path(session.cwd)) == wanted:
             yield path
 
 
