@@ -11,11 +11,15 @@ def take_over_import_path() -> None:
     global _path_is_ours
     _path_is_ours = True
     try:
-        here = os.getcwd()  # noqa: PTH109
+        here = os.getcwd().rstrip(os.sep) + os.sep  # noqa: PTH109
     except OSError:
         here = os.devnull
     by_variable = os.environ.get("PYTHONPATH") and not sys.flags.ignore_environment
-    if by_variable or sys.pycache_prefix or any(entry.startswith(here) for entry in sys.path):
+    # If we are installed below this folder, as below the home folder, there is nothing to drop.
+    from_here = not __file__.startswith(here) and any(
+        f"{entry}{os.sep}".startswith(here) for entry in sys.path
+    )
+    if by_variable or from_here or sys.pycache_prefix:
         prune_import_path()
 
 
