@@ -1,0 +1,1 @@
+"""A plan of many tasks, each of which is an ordinary run."""

@@ -1,0 +1,29 @@
+"""What a batch's resume needs. It is exact, so it is kept where the agent cannot write."""
+
+from typing import Any
+
+import msgspec
+
+from hi_codex.codex.flags import Flag
+from hi_codex.files import FORMAT
+from hi_codex.workspace.worktrees import Worktree
+
+
+class SavedBatch(msgspec.Struct, rename="camel", kw_only=True):
+    format: int = FORMAT
+    id: str
+    preamble: str
+    texts: dict[str, str]  # by task
+    titles: dict[str, str]
+    done_before: list[str]  # the titles of the tasks that were ticked in the plan
+    plan_checks: list[str]
+    branch: Worktree  # which is never checked out, so its `root` does not exist
+    origin: str  # where the batch was started
+    directory: str  # where the settings are looked up
+    workspace: str
+    codex_home: str
+    config_file: str | None = None
+    options: dict[str, Any] = {}  # the settings that each task's run gets, by dotted key
+    flags: list[Flag] = []
+    max_seconds: float | None = None  # these two bound the whole batch
+    max_tokens: int | None = None
