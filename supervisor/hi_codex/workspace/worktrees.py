@@ -90,6 +90,32 @@ def create_worktree(
 
     The default `target` is `start` if that is a branch, and otherwise the current branch.
     """
+    worktree = plan_worktree(workspace, name, start=start, target=target, folder=folder)
+    try:
+        worktree, included = _check_out(worktree, "--no-track", "-b", worktree.branch)
+    except BaseException:
+        discard(worktree)
+        raise
+    git = Git(Path(worktree.project))
+    return NewWorktree(
+        worktree=worktree,
+        left_behind=uncommitted(git),
+        included=included,
+        empty_submodules=submodules(worktree.git()),
+        lfs_pointers=_lfs_pointers(worktree.git()),
+        identity_missing=not has_identity(git),
+    )
+
+
+def plan_worktree(
+    workspace: Path,
+    name: str,
+    *,
+    start: str | None = None,
+    target: str | None = None,
+    folder: Path | None = None,
+) -> Worktree:
+    """What `create_worktree` would make. This changes nothing."""
     workspace = workspace.resolve()
     project, head = repository_root(workspace), read_head(workspace)
     if not project or not head:
@@ -112,7 +138,7 @@ def create_worktree(
     if os.path.lexists(root) or commit_of(git, f"refs/heads/{branch}"):
         raise HiCodexError(f"The branch {branch} or {root} exists already. Discard that run first.")
     starts_at_branch = start and commit_of(git, f"refs/heads/{start}")
-    worktree = Worktree(
+    return Worktree(
         project=str(project),
         root=str(root),
         git_dir="",
@@ -120,19 +146,6 @@ def create_worktree(
         branch=branch,
         base=base,
         target=target or (start if starts_at_branch else head.branch),
-    )
-    try:
-        worktree, included = _check_out(worktree, "--no-track", "-b", branch)
-    except BaseException:
-        discard(worktree)
-        raise
-    return NewWorktree(
-        worktree=worktree,
-        left_behind=uncommitted(git),
-        included=included,
-        empty_submodules=submodules(worktree.git()),
-        lfs_pointers=_lfs_pointers(worktree.git()),
-        identity_missing=not has_identity(git),
     )
 
 

@@ -1,0 +1,124 @@
+"""Finding, starting, stopping and waiting for a batch, from any process."""
+
+import contextlib
+import os
+import time
+from pathlib import Path
+
+import msgspec
+
+from hi_codex.batch import store
+from hi_codex.batch.record import HELD, BatchRecord, BatchState, TaskRecord
+from hi_codex.errors import HiCodexError
+from hi_codex.files import open_for_append, write_atomically
+from hi_codex.process.python import start_detached
+from hi_codex.run import client as run_client
+from hi_codex.run.data.commands import Stop
+from hi_codex.run.storage import store as runs
+
+WAKE_SECONDS = 20  # how long a batch may take to wake after an answer
+_STOP_SECONDS = 60
+_POLL_SECONDS = 0.2
+
+
+def find(part: str | None, workspace: Path) -> str | None:
+    """The batch that `part` names. Without `part`, the batch that is the latest work here.
+
+    None means that a run is meant, or nothing that is known.
+    """
+    if part is not None:
+        return named(part)
+    if not (batches := store.workspace_ids(workspace)):
+        return None
+    for run_id in runs.workspace_ids(workspace):
+        if run_id < batches[0]:
+            break
+        if runs.exists(run_id) and not runs.load(run_id).record.batch:
+            return None
+    return batches[0]
+
+
+def named(part: str) -> str | None:
+    """`part` is the start or the end of an id that no run shares, or the branch's name."""
+    part = part.removeprefix("hi-codex/")
+    bare = part.removeprefix("batch-")
+    found = [one for one in store.all_ids() if _fits(one, bare)]
+    if not found or (bare == part and any(_fits(one, part) for one in runs.all_ids())):
+        return None
+    if len(found) > 1:
+        raise HiCodexError(f'"{part}" fits {len(found)} batches. Give more of the id.')
+    return found[0]
+
+
+def has_moved_on(task: TaskRecord) -> bool:
+    """Whether somebody has answered, retried or landed a held task's run."""
+    if not (task.run and runs.exists(task.run)):
+        return False
+    with contextlib.suppress(HiCodexError, OSError):
+        saved = runs.load(task.run)
+        landed = saved.record.worktree and saved.record.worktree.status == "landed"
+        return bool(landed or saved.endings != task.endings or runs.is_supervised(task.run))
+    return False
+
+
+def should_wake(record: BatchRecord) -> bool:
+    """A batch that was stopped, halted or spent goes on only when a person resumes it."""
+    waits = record.state is BatchState.HELD and record.status == "open"
+    return waits and any(has_moved_on(task) for task in record.tasks if task.state in HELD)
+
+
+def start(batch_id: str) -> None:
+    """Give the batch a detached supervisor, and return when that is at work."""
+    folder = store.batch_dir(batch_id)
+    reader, writer = os.pipe()
+    with os.fdopen(reader, "rb") as report:
+        with os.fdopen(writer, "wb") as out, open_for_append(folder / "stderr.log") as log:
+            start_detached(
+                "hi_codex.batch.detached", batch_id, "asked", cwd=folder, stdout=out, stderr=log
+            )
+        line = report.readline()
+    if not line:
+        raise HiCodexError(f"The batch's supervisor died as it started. See {log.name}.")
+    if error := msgspec.json.decode(line, type=run_client.Launch).error:
+        raise HiCodexError(error)
+
+
+def stop(batch_id: str) -> bool:
+    """End the batch and its runs, and wait for that. False if nothing was at work."""
+    deadline, stopped = time.monotonic() + _STOP_SECONDS, False
+    try:
+        while store.is_supervised(batch_id):
+            if time.monotonic() > deadline:
+                raise HiCodexError(
+                    f"Batch {batch_id} did not stop. If its hi-codex is suspended, bring it back "
+                    "with `fg`."
+                )
+            write_atomically(store.stop_file(batch_id), b"", sync=False)
+            stopped = True
+            time.sleep(_POLL_SECONDS)
+    finally:
+        store.stop_file(batch_id).unlink(missing_ok=True)
+    for task in store.read_record(batch_id).tasks:  # a run can outlive a batch that was killed
+        if task.run and runs.is_supervised(task.run):
+            with contextlib.suppress(run_client.UnfitCommandError):
+                run_client.submit(task.run, Stop("The batch was stopped by command."))
+                stopped = True
+            run_client.wait_until_ended(task.run)
+    return stopped
+
+
+def wait_until_ended(batch_id: str) -> BatchRecord:
+    """A batch that an answer is about to wake has not ended."""
+    deadline = time.monotonic() + WAKE_SECONDS
+    while True:
+        if store.is_supervised(batch_id):
+            deadline = time.monotonic() + WAKE_SECONDS
+        elif (record := store.load_record(batch_id)).ended:
+            is_over = time.monotonic() > deadline or not should_wake(record)
+            if is_over and not store.is_supervised(batch_id):
+                return record
+        time.sleep(_POLL_SECONDS)
+
+
+def _fits(whole: str, part: str) -> bool:
+    return bool(part) and (whole.startswith(part) or whole.endswith(part))

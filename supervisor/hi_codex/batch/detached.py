@@ -1,0 +1,55 @@
+"""The supervisor of a batch that was detached, or that an answer to one of its tasks has woken."""
+
+import time
+
+import anyio
+
+from hi_codex.batch import client, store
+from hi_codex.batch.journal import BatchEvent
+from hi_codex.batch.opening import BatchRequest, OpenedBatch, open_earlier
+from hi_codex.batch.record import HELD, TaskRecord
+from hi_codex.batch.runner import Runner
+from hi_codex.batch.signals import stopping_on_signals
+from hi_codex.errors import HiCodexError
+from hi_codex.locks import BusyError
+from hi_codex.run.client import Launch
+from hi_codex.run.data.record import ExitCode
+from hi_codex.run.detached import report
+from hi_codex_notifiers import Notification
+
+_POLL_SECONDS = 0.2
+
+
+def _listen(_: TaskRecord | None, event: Notification) -> None:
+    if event.type == BatchEvent.STARTED:
+        report(Launch())
+
+
+async def _supervise(opened: OpenedBatch, retry_held: bool) -> None:
+    runner = Runner(opened, _listen)
+    with stopping_on_signals(runner):
+        await runner.supervise(retry_held=retry_held)
+
+
+def _is_needed(batch_id: str) -> bool:
+    """A batch that is at work sees the answer for itself, unless it is just ending."""
+    deadline = time.monotonic() + client.WAKE_SECONDS
+    while store.is_supervised(batch_id):
+        held = (task for task in store.read_record(batch_id).tasks if task.state in HELD)
+        if time.monotonic() > deadline or not any(map(client.has_moved_on, held)):
+            return False
+        time.sleep(_POLL_SECONDS)
+    return client.should_wake(store.load_record(batch_id))
+
+
+def main(batch_id: str, cause: str) -> None:
+    """`cause` is `asked` or `woken`."""
+    asked = cause == "asked"
+    try:
+        if asked or _is_needed(batch_id):
+            anyio.run(_supervise, open_earlier(batch_id, BatchRequest()), asked)
+    except BusyError:
+        pass  # another supervisor was quicker
+    except (HiCodexError, OSError) as error:
+        report(Launch(str(error), ExitCode.BAD_USAGE))
+    report(Launch())

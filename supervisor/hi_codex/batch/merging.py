@@ -1,0 +1,104 @@
+"""Merging a finished task into the batch's branch. These functions block.
+
+Each can be repeated after a kill at any point, because git and not our record says what is merged.
+"""
+
+from pathlib import Path
+
+import msgspec
+
+from hi_codex.batch.saved import SavedBatch
+from hi_codex.config.load import Settings
+from hi_codex.errors import HiCodexError
+from hi_codex.run import events
+from hi_codex.run.data.saved import SavedRun
+from hi_codex.run.launch.ended import open_ended
+from hi_codex.run.notices.wording import commit_message, telling_lines
+from hi_codex.run.review import branches, landing
+from hi_codex.run.review.branches import Branch, Landed
+from hi_codex.run.storage import store as runs
+from hi_codex.run.storage.checkpoints import not_work
+from hi_codex.text import one_line, printable
+from hi_codex.workspace import worktrees
+from hi_codex.workspace.commits import commit_turn, unlanded_work
+from hi_codex.workspace.landing import Landing, Verdict
+from hi_codex.workspace.status import commit_of
+
+_MERGED = (Verdict.LANDED, Verdict.NOTHING_TO_LAND)
+_FOR_THE_AGENT = (Verdict.CONFLICT, Verdict.CHECK_FAILED)
+
+
+class Obstacle(msgspec.Struct):
+    reason: str  # masked
+    agent_can_mend: bool
+
+
+def merge(run_id: str, settings: Settings) -> Obstacle | None:
+    """Merge the run's branch, with the checks run on the result, and remove its worktree."""
+    with open_ended(run_id) as (state, recorder):
+        saved = state.saved
+        assert saved.worktree and saved.record.worktree
+        if saved.record.worktree.status != "landed":
+            landed = _land(saved, state.mask(commit_message(saved)), settings)
+            if (verdict := landed.landing.verdict) not in _MERGED:
+                return Obstacle(state.clean(_why_not(landed)), verdict in _FOR_THE_AGENT)
+            recorder.record(events.BranchClosed("landed"))
+            recorder.save(keep_time=True)
+        try:
+            worktrees.discard(saved.worktree)
+        except HiCodexError as error:
+            recorder.warn(f"The task is merged, but its worktree stays: {error}")
+    return None
+
+
+def hand_back(run_id: str) -> None:
+    """Merge the batch's branch into the run's worktree, and resume the run, detached."""
+    landing.hand_back(landing.plan_land(run_id))
+
+
+def remove_unbegun(saved: SavedBatch, run_id: str) -> None:
+    """Remove what a kill left of a run that never got its goal."""
+    stray = msgspec.structs.replace(
+        saved.branch,
+        root=str(Path(saved.branch.root).with_name(run_id)),
+        branch=worktrees.BRANCH_PREFIX + run_id,
+        git_dir=str(Path(saved.branch.root)),  # which does not exist, so no git runs in the stray
+        target=saved.branch.branch,
+    )
+    if not unlanded_work(stray):
+        worktrees.discard(stray)
+    runs.discard_if_unused(run_id)
+
+
+def _land(saved: SavedRun, message: str, settings: Settings) -> Landed:
+    assert saved.worktree
+    branch = Branch(saved.worktree, saved.checks, not_work(saved))
+    if (plan := branches.plan_land(branch)).verdict is Verdict.UNCOMMITTED:
+        branch = landing.branch_of(saved.id)  # which leaves out what the checks wrote
+        plan = _plan_with_uncommitted(branch, message)
+    while True:
+        landed = branches.land(branch, plan, settings)
+        if landed.landing.verdict is not Verdict.OUTDATED:
+            return landed
+        plan = branches.plan_land(branch)
+
+
+def _plan_with_uncommitted(branch: Branch, message: str) -> Landing:
+    """A kill can come before a turn's commit, or in the middle of a hand-back."""
+    if commit_of(branch.worktree.git(), "MERGE_HEAD"):
+        return msgspec.structs.replace(branches.plan_land(branch), verdict=Verdict.CONFLICT)
+    commit_turn(branch.worktree, message, exclude=branch.exclude)
+    return branches.plan_land(branch)
+
+
+def _why_not(landed: Landed) -> str:
+    plan = landed.landing
+    files = one_line(printable(", ".join(plan.files[:20])), 200)
+    if failure := landed.failure:
+        problem = f"`{failure.command}` fails once it is merged with the other tasks."
+        return "\n".join([problem, *telling_lines(failure.output)])
+    if plan.verdict is Verdict.CONFLICT:
+        return f"It conflicts with other tasks in {files}."
+    if plan.verdict is Verdict.UNCOMMITTED:
+        return f"Something is still writing in its worktree: {files}."
+    return f"{plan.target} is in use in a checkout of yours. Switch to another branch there."

@@ -1,0 +1,46 @@
+"""What the end of a run means for its task and for the batch. Nothing here does I/O."""
+
+from hi_codex.batch.record import TaskState
+from hi_codex.codex.faults import FaultClass
+from hi_codex.run.data.record import Outcome, RunRecord
+
+# Every other task would meet these too. A limit ends a run only if it outlasts --max-wait.
+_SHARED_FAULTS = (
+    *(FaultClass.SIGN_IN, FaultClass.BILLING, FaultClass.SET_UP),
+    *(FaultClass.USAGE_LIMIT, FaultClass.RESERVE),
+)
+_STATES = {
+    Outcome.VERIFIED: TaskState.MERGING,
+    Outcome.FINISHED: TaskState.MERGING,
+    Outcome.NEEDS_INPUT: TaskState.NEEDS_INPUT,
+    Outcome.SPENT: TaskState.SPENT,
+    Outcome.FAILED: TaskState.FAILED,
+    Outcome.STOPPED: TaskState.STOPPED,
+    None: TaskState.RUNNING,
+}
+
+
+def state_after(run: RunRecord) -> TaskState:
+    return _STATES[run.outcome]
+
+
+def is_landed(run: RunRecord) -> bool:
+    """By the batch before it was killed, or by a person with `hi-codex land RUN`."""
+    return bool(run.worktree and run.worktree.status == "landed")
+
+
+def is_finished(run: RunRecord) -> bool:
+    return is_landed(run) or state_after(run) is TaskState.MERGING
+
+
+def halts_batch(run: RunRecord) -> bool:
+    return run.fault in _SHARED_FAULTS
+
+
+def may_resume(run: RunRecord, *, asked: bool, new_options: bool) -> bool:
+    """Whether to take up a run that has ended. `asked` means that a person resumed the batch."""
+    if run.orphaned:
+        return True
+    if state_after(run) in (TaskState.MERGING, TaskState.NEEDS_INPUT):
+        return False
+    return asked and run.fault is not FaultClass.SAFETY and (new_options or not run.budget_spent)

@@ -1,0 +1,83 @@
+"""How a batch and its tasks are put to a person."""
+
+from pathlib import PurePath
+
+from hi_codex.batch.record import HELD, BatchRecord, BatchState, TaskRecord, TaskState
+from hi_codex.run.notices.wording import answer_command, question_lines
+from hi_codex.text import duration, one_line, plural
+
+STATE_WORDS = {
+    TaskState.DONE: "done",
+    TaskState.RUNNING: "running",
+    TaskState.MERGING: "merging",
+    TaskState.NEEDS_INPUT: "needs input",
+    TaskState.FAILED: "failed",
+    TaskState.SPENT: "spent",
+    TaskState.STOPPED: "stopped",
+    TaskState.PENDING: "waiting",
+}
+_REVIEW = {"read it": "diff", "merge it": "land"}
+_MOST_HELD = 10
+_MOST_REASON_LINES = 5
+
+
+def tally(record: BatchRecord) -> str:
+    """Such as "27 of 30 tasks done, 1 failed, 2 waiting"."""
+    counts = record.counts
+    done = f"{counts.pop(TaskState.DONE, 0):,} of {plural(len(record.tasks), 'task')} done"
+    others = (f"{counts[state]:,} {word}" for state, word in STATE_WORDS.items() if counts[state])
+    return ", ".join([done, *others])
+
+
+def headline(record: BatchRecord) -> str:
+    return f"Batch {one_line(PurePath(record.plan).name, 40)}: {tally(record)}"
+
+
+def outcome_lines(record: BatchRecord) -> list[str]:
+    """What needs a person comes first, each with the command that deals with it."""
+    held = [task for task in record.tasks if task.state in HELD]
+    held.sort(key=lambda task: HELD.index(task.state))
+    lines = [record.reason] if record.reason else []
+    for task in held[:_MOST_HELD]:
+        lines.append(f"{task.id} {STATE_WORDS[task.state]}: {one_line(task.title, 60)}")
+        lines += [f"  {line}" for line in _advice(task, record)]
+    if len(held) > _MOST_HELD:
+        lines.append(f"`hi-codex show {record.id}` lists {len(held) - _MOST_HELD:,} more.")
+    if doubted := [task.id for task in record.tasks if task.doubts]:
+        listed = one_line(", ".join(doubted), 200)
+        lines.append(f"These tasks have doubts, which `show` gives for each run: {listed}.")
+    lines.append(f"It took {duration(record.active_seconds)} and {plural(record.tokens, 'token')}.")
+    return [*lines, *_next_steps(record)]
+
+
+def _advice(task: TaskRecord, record: BatchRecord) -> list[str]:
+    if task.question and task.run:
+        return [*question_lines(task.question), f"To answer: {answer_command(task.run)}"]
+    if task.state is TaskState.STOPPED and record.state is not BatchState.HELD:
+        return []
+    reason = [] if task.reason == record.reason else task.reason.splitlines()
+    lines = [one_line(line, 400) for line in reason[:_MOST_REASON_LINES]]
+    return [*lines, *([f"To see it: hi-codex show {task.run}"] if task.run else [])]
+
+
+def _next_steps(record: BatchRecord) -> list[str]:
+    counts = record.counts
+    if record.status != "open":
+        return [f"Its branch was {record.status}."]
+    lines = []
+    if counts[TaskState.DONE]:
+        lines.append(f"The finished work is on {record.branch}.")
+        lines += [f"To {verb}: hi-codex {name} {record.id}" for verb, name in _REVIEW.items()]
+    resume = f"hi-codex batch --resume {record.id}"
+    if record.state is BatchState.SPENT:
+        lines.append(f"To carry on, add a larger --max-time or --max-tokens to: {resume}")
+    elif counts[TaskState.SPENT] and record.state is BatchState.HELD:
+        lines.append(f"To carry on, add a larger budget for each task to: {resume}")
+    elif record.ended and record.state is not BatchState.DONE and not _only_questions(record):
+        lines.append(f"To carry on: {resume}")
+    return lines
+
+
+def _only_questions(record: BatchRecord) -> bool:
+    held = {task.state for task in record.tasks if task.state in HELD}
+    return record.state is BatchState.HELD and held == {TaskState.NEEDS_INPUT}

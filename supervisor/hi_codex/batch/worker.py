@@ -1,0 +1,161 @@
+"""Taking one task from wherever it stands to its merge, or to where it needs a person."""
+
+import contextlib
+from collections.abc import Callable
+from functools import partial
+
+import anyio
+from anyio.to_thread import run_sync
+
+from hi_codex.batch import merging, outcomes
+from hi_codex.batch.journal import Journal
+from hi_codex.batch.opening import OpenedBatch, request_for_task
+from hi_codex.batch.record import TaskRecord, TaskState
+from hi_codex.errors import HiCodexError
+from hi_codex.locks import BusyError
+from hi_codex.run import client
+from hi_codex.run.data.commands import Stop
+from hi_codex.run.data.record import RunRecord, new_run_id
+from hi_codex.run.launch import opening
+from hi_codex.run.launch.run import Run
+from hi_codex.run.storage import store as runs
+from hi_codex.run.storage.folder import current_record
+
+_FOLLOW_SECONDS = 0.2
+
+
+class Worker:
+    """`merge_queue` is shared by the batch's workers, so that one task is merged at a time."""
+
+    def __init__(
+        self, opened: OpenedBatch, journal: Journal, merge_queue: anyio.Lock, task: TaskRecord
+    ) -> None:
+        self._opened, self._journal, self._task = opened, journal, task
+        self._merge_queue, self._merging = merge_queue, anyio.CancelScope()
+        self._run: Run | None = None  # while this process supervises it
+        self._stop: Stop | None = None
+
+    async def work(self, halt: Callable[[str], None]) -> None:
+        """Leave the task done or held. `halt` gets a fault that every other task would meet."""
+        try:
+            ended: RunRecord | None = await self._bring_to_an_end()
+        except (HiCodexError, OSError) as error:
+            self._journal.change(self._task, TaskState.FAILED, f"It could not start: {error}")
+            return halt(str(error))
+        while ended and outcomes.is_finished(ended):
+            try:
+                ended = await self._merge(ended)
+            except BusyError:  # somebody has sent the run another message
+                ended = await self._follow(ended.id)
+            except (HiCodexError, OSError) as error:
+                spent = isinstance(error, client.OverBudgetError)
+                state = TaskState.SPENT if spent else TaskState.FAILED
+                return self._journal.change(self._task, state, f"It could not be merged: {error}")
+        if ended:
+            self._journal.change(self._task, outcomes.state_after(ended), ended.reason)
+            if outcomes.halts_batch(ended):
+                halt(ended.reason)
+        return None
+
+    def stop(self, reason: str, *, at_once: bool) -> None:
+        """Unless it is `at_once`, finished work is still merged and summarized."""
+        self._stop = Stop(reason)
+        if self._run:
+            self._run.handle_command(self._stop)
+            if at_once:
+                self._run.hurry()
+        if at_once:
+            self._merging.cancel()
+
+    async def _bring_to_an_end(self) -> RunRecord:
+        task, asked = self._task, self._task.state is TaskState.PENDING
+        if task.run and not runs.exists(task.run):
+            await run_sync(merging.remove_unbegun, self._opened.saved, task.run)
+        elif task.run:
+            self._journal.change(task, TaskState.RUNNING)
+            ended = await self._follow(task.run)
+            if outcomes.is_landed(ended):
+                return ended
+            if (worktree := runs.load(task.run).worktree) and worktree.exists:
+                return await self._resume(ended, asked=asked)
+            if not asked:  # it was discarded, so only a resume of the batch begins it again
+                return ended
+        return await self._start()
+
+    async def _start(self) -> RunRecord:
+        # The id is saved first, so that a resume finds whatever a kill leaves of the run.
+        self._task.run, self._task.handed_back = (run_id := new_run_id()), False
+        self._journal.change(self._task, TaskState.RUNNING)
+        goal = self._journal.goal_of(self._task)
+        opened = await run_sync(opening.open_new, request_for_task(self._opened, run_id))
+        return await self._supervise(opened, lambda run: run.send(goal))
+
+    async def _resume(self, ended: RunRecord, *, asked: bool) -> RunRecord:
+        had = runs.load(ended.id).options
+        new = {key: one for key, one in self._opened.saved.options.items() if had.get(key) != one}
+        if self._stop or not outcomes.may_resume(ended, asked=asked, new_options=bool(new)):
+            return ended
+        request = opening.Request(flags=self._opened.saved.flags, options=new)
+        try:
+            opened = await run_sync(opening.open_earlier, ended.id, request)
+        except BusyError:  # a person was quicker
+            return await self._follow(ended.id)
+        return await self._supervise(opened, Run.retry)
+
+    async def _supervise(self, opened: opening.Opened, begin: Callable[[Run], None]) -> RunRecord:
+        run = Run(opened, listen=partial(self._journal.pass_on, self._task), by_batch=True)
+        self._run = run
+        self._journal.watch(self._task, run.record)
+        async with run.supervised():
+            begin(run)
+            if self._stop:
+                run.handle_command(self._stop)
+        self._run = None
+        self._journal.take_in(self._task, run.record, opened.state.saved.endings)
+        return run.record
+
+    async def _follow(self, run_id: str) -> RunRecord:
+        """Wait for as long as another process supervises the run."""
+        while await run_sync(runs.is_supervised, run_id):
+            self._journal.watch(self._task, await run_sync(current_record, run_id))
+            if self._stop:
+                with contextlib.suppress(HiCodexError):
+                    await run_sync(client.submit, run_id, self._stop)
+                await run_sync(client.wait_until_ended, run_id)
+                break
+            await anyio.sleep(_FOLLOW_SECONDS)
+        record = await run_sync(current_record, run_id)
+        self._journal.take_in(self._task, record, runs.load(run_id).endings)
+        return record
+
+    async def _merge(self, finished: RunRecord) -> RunRecord | None:
+        """Return how the run ended if it has gone back to work and is not finished."""
+        task, change = self._task, partial(self._journal.change, self._task)
+        change(TaskState.MERGING)
+        # The queue is kept during a hand-back, or the next merge could spoil the task's one try.
+        async with self._merge_queue:
+            while True:
+                obstacle = await self._try_merge(finished.id)
+                if obstacle is None:
+                    return change(TaskState.DONE)
+                if self._stop:
+                    return change(TaskState.STOPPED, f"It is not merged yet. {self._stop.reason}")
+                if task.handed_back or not obstacle.agent_can_mend:
+                    return change(TaskState.FAILED, obstacle.reason)
+                await run_sync(merging.hand_back, finished.id)
+                task.handed_back = True
+                change(TaskState.RUNNING, obstacle.reason)
+                if not outcomes.is_finished(ended := await self._follow(finished.id)):
+                    return ended
+                change(TaskState.MERGING)
+
+    async def _try_merge(self, run_id: str) -> merging.Obstacle | None:
+        obstacle: merging.Obstacle | None = merging.Obstacle("It was stopped.", False)
+        # A check may take half an hour. One that is abandoned ends with this process.
+        with anyio.CancelScope() as scope:
+            if self._merging.cancel_called:
+                return obstacle
+            self._merging = scope
+            merge = partial(merging.merge, run_id, self._opened.settings)
+            obstacle = await run_sync(merge, abandon_on_cancel=True)
+        return obstacle
