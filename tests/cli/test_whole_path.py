@@ -51,9 +51,10 @@ def test_a_run_with_a_fault_and_a_compaction_reaches_all_four_channels(staged, d
         json.dumps(one["input"]) for one in stage.asides if "format" in one.get("text", {})
     ]
     posted = [post.body for post in stage.receiver.posts]
-    for text in [*stored, *side_calls, *posted, str(desktop), result.stdout, result.stderr]:
+    for text in [*stored, *side_calls, *posted, str(desktop), result.stderr]:
         assert token not in text and key not in text
     assert side_calls
+    assert token in result.stdout  # the final reply is the user's own
 
 
 def test_the_desktop_is_asked_to_stay_awake_while_a_run_works(staged, bus):

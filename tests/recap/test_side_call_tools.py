@@ -41,8 +41,8 @@ def listed_by_the_cell(request):
     return set(re.search(r"TOOLS ([\w ]*)", json.dumps(output))[1].split())
 
 
-def test_the_model_is_offered_no_tool_that_can_act(entered, codex):
-    stage = entered(codex=codex)
+def test_the_model_is_offered_no_tool_that_can_act(inside, codex):
+    stage = inside(codex=codex)
 
     def list_tools_first(request):
         return LIST_TOOLS if len(stage.asides) == 1 and "exec" in offered(request) else None

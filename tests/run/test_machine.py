@@ -79,6 +79,7 @@ async def play(directory, commands):
         "until": "check",
         "retry": {"retries": 2, "minTimeoutMs": 0},
         "budget": {"maxWait": "0.15s"},
+        "checkpoints": False,  # their threads and processes would decide the order of events
         "summary": {"mode": "off"},
     }
     flags, sent, seen = ["--skip-git-repo-check"], ["the goal"], []

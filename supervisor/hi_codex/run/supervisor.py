@@ -36,7 +36,7 @@ class Supervisor:
             state, settings, codex, recorder, workspace, Keeper(), changes, self.recaps, self.handle
         )
         self._task: states.Task | None = None  # decided on, and not yet begun
-        self.summary_put_off = False
+        self.summary_put_off = self.is_gone = False
 
     def handle(self, event: events.Event) -> None:
         self._recorder.record(event)
@@ -54,6 +54,13 @@ class Supervisor:
         self.changed.notify()
 
     async def serve(self) -> None:
+        try:
+            await self._serve()
+        finally:
+            self.is_gone = True  # by an error of ours, after which nothing is worth waiting for
+            self.changed.notify()
+
+    async def _serve(self) -> None:
         while True:
             await self.changed.until(lambda: self._task is not None)
             ended = await self._work()

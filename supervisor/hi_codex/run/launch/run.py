@@ -152,12 +152,13 @@ class Run:
             self._recorder.record(events.EndAnnounced())
 
     async def _finish(self) -> None:
-        while not self.record.settled or self._supervisor.summary_put_off:
-            await self._changed.until(lambda: self.record.settled)
-            if self._supervisor.summary_put_off and (ending := self._state.saved.unsummarized):
+        supervisor = self._supervisor
+        while not supervisor.is_gone and (supervisor.summary_put_off or not self.record.settled):
+            await self._changed.until(lambda: self.record.settled or supervisor.is_gone)
+            if supervisor.summary_put_off and (ending := self._state.saved.unsummarized):
                 usable = ending.model_usable or ending.trigger == "stop"
                 self._recaps.at_end(replace(ending, model_usable=usable))
-            self._supervisor.summary_put_off = False
+            supervisor.summary_put_off = False
 
     def _take_commands(self) -> None:
         for command in self._inbox.take():
