@@ -80,7 +80,7 @@ def test_a_chain_carries_the_words_the_work_and_the_decisions_that_hold(workspac
     assert prompt.points(page.DECISIONS, page.HOLDING) == ["No deps.", "Scan by hand."]
     assert prompt.points(page.DECISIONS, page.REJECTED) == ["PLY.", "Reversed: Use regex."]
     assert prompt.points(page.STATE, page.DONE) == ["(session 1) Lexer ported."]
-    assert prompt.points(page.COMMANDS, "Already") == [
+    assert prompt.points(page.STATE, "Commands") == [
         f"(session {n}) `step {word}`: exit 0" for n, word in enumerate(["one", "two", "three"], 1)
     ]
     assert not prompt.section(page.NEXT), "an old next step would be done twice"
@@ -94,7 +94,7 @@ def test_a_second_handoff_of_one_session_repeats_nothing(workspace):
     assert page_at(write(rollout, workspace).path).section(page.NEXT) == "Test."
     document = page_at(write(append(rollout, user("More.")), workspace).path)
     assert document.requests() == ["Goal.", "More."]
-    assert document.points(page.COMMANDS, "Already") == ["`make`: exit 0"]
+    assert document.points(page.COMMANDS, "The latest") == ["`make`: exit 0"]
     assert document.points(page.DECISIONS, page.HOLDING) == ["Keep it."]
     assert document.section(page.NEXT) == "UNKNOWN"
 

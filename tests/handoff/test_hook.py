@@ -7,9 +7,12 @@ import pytest
 
 from hi_codex.codex.tokens import context_fill
 from hi_codex.config.handoff import Handoff
-from hi_codex.handoff.phrases import PHRASES, mode_asked_for
+from hi_codex.config.load import load_settings
+from hi_codex.handoff.codex_host import Codex
+from hi_codex.handoff.host import Session
 from hi_codex.handoff.reminders import ContextFill, Level, ReminderState
-from tests.handoff.support import GOAL, feed, filled, id_of, new_session, page_at
+from hi_codex.handoff.replies import SessionMonitor
+from tests.handoff.support import GOAL, Teller, feed, filled, id_of, new_session, page_at, write
 from tests.recap.records import agent, append, command, event, user
 from tests.rig.desktop import shown_notices, use_desktop
 from tests.rig.stage import wait_for
@@ -144,11 +147,32 @@ def test_hard_block_pauses_the_model_and_its_notice_stays(hook, dunst):
     }
 
 
-def test_each_level_keeps_its_own_cooldown():
-    fill = ContextFill(80_000, 100_000, Handoff(hard_block=True))
-    state = ReminderState(level=Level.BLOCK, reminded_at=10_000, blocked_at=10_000)
-    due = [fill.due(state, 10_000 + 60 * minutes) for minutes in (9, 10, 30, -1)]
-    assert due == [None, Level.THRESHOLD, Level.BLOCK, Level.BLOCK]
+def test_hard_block_pauses_every_message_until_the_user_hands_off(workspace, tmp_path_factory):
+    (workspace / "codex-agent.json").write_text('{"handoff": {"hardBlock": true}}')
+    rollout, jobs = new_session(workspace, user(GOAL)), []
+    session, folder = Session(id_of(rollout), workspace, rollout), tmp_path_factory.mktemp("state")
+
+    def pauses(tokens):
+        append(rollout, filled(tokens))
+        monitor = SessionMonitor(Codex(), session, load_settings(workspace), folder)
+        reply = monitor.remind(jobs.append)
+        return reply is not None and "Pause" in reply.to_model
+
+    assert not pauses(74_999) and pauses(75_000)
+    write(rollout, workspace, Teller(blocked=True), status="in_progress")  # as the worker does
+    assert pauses(75_100) and pauses(75_200) and jobs == ["BLOCK"]
+    assert pauses(91_000) and jobs == ["BLOCK", "write"], "a new handoff, and no second notice"
+    write(rollout, workspace, Teller(blocked=True))
+    assert not pauses(91_100)
+    assert pauses(106_000), "the user's handoff is out of date"
+
+
+def test_the_reminder_and_the_notice_of_a_pause_each_keep_their_cooldown():
+    fill = ContextFill(80_000, 100_000, Handoff())
+    state = ReminderState(level=Level.THRESHOLD, reminded_at=10_000, blocked_at=10_000)
+    times = [10_000 + 60 * minutes for minutes in (9, 10, 30, -1)]
+    assert [fill.due(state, now) for now in times] == [None, *[Level.THRESHOLD] * 3]
+    assert [fill.block_notice_due(state, now) for now in times] == [False, False, True, True]
 
 
 def test_the_count_is_found_behind_noise_or_estimated(workspace):
@@ -157,10 +181,3 @@ def test_the_count_is_found_behind_noise_or_estimated(workspace):
     noise = command("cat", text=filled(9).decode() * 2_000), event("token_count", info=None)
     append(rollout, filled(123), *noise, filled(456)[:-30])
     assert context_fill(str(rollout)) == (123, 100_000)
-
-
-def test_only_the_whole_prompt_is_a_request():
-    for mode, phrases in PHRASES.items():
-        assert {mode_asked_for(f" {phrase.upper()}。\n") for phrase in phrases} == {mode}
-        assert {mode_asked_for(f"why does {phrase} fail") for phrase in phrases} == {None}
-    assert mode_asked_for("交接完成了, 关掉") == "close"

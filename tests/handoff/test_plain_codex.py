@@ -36,7 +36,10 @@ def test_trusted_hooks_remind_hand_off_continue_and_close(staged):
     assert codex(stage, GOAL) == []
     [reminder] = codex(stage, "Use tabs. " * 2_000, resume=True)
     assert "Tokens now: 160,020. Handoff threshold: 193,800. Context window: 258,400." in reminder
-    assert f"written to {stage.workspace / DOCUMENT}." in codex(stage, "hand off", resume=True)[-1]
+    assert (
+        f"written to {stage.workspace / DOCUMENT}."
+        in codex(stage, "Handoff, please.", resume=True)[-1]
+    )
     assert len(stage.asides) == 1
 
     (stage.workspace / "new.txt").write_text("")
@@ -49,6 +52,28 @@ def test_trusted_hooks_remind_hand_off_continue_and_close(staged):
     assert document.requests()[0] == GOAL and "2 handoffs" in document.section(page.HISTORY)
     assert "is closed" in codex(stage, "close handoff", resume=True)[-1]
     assert page_at(stage.workspace / DOCUMENT).header["Status"] == "closed"
+
+
+def test_hard_block_holds_until_the_user_hands_off_and_later_work_can_be_refreshed(staged):
+    paused = {"say": "Paused.", "tokens": 200_000}
+    script = [paused] * 4 + [{"run": "touch late", "tokens": 201_000}, paused, {"say": "Go on?"}]
+    stage = staged(script, {"summary": {"mode": "facts"}, "handoff": {"hardBlock": True}})
+    assert stage.hi("setup", "--yes", "--shell", "bash").code == 0
+    trust_hooks(stage)
+    assert codex(stage, GOAL) == []
+    codex(stage, "Go on.", resume=True)
+    assert page_at(stage.workspace / DOCUMENT).header["Status"] == "in_progress"
+    told = codex(stage, "Why did the handoff stop you?", resume=True)
+    assert ["Pause: do not start" in note for note in told] == [True, True]
+    assert "is written" in codex(stage, "please hand off now", resume=True)[-1]
+    assert "worked on" not in stage.hi("handoff", "continue", "--print").stdout
+    assert len(codex(stage, "Add the late file.", resume=True)) == 3, "no further note"
+
+    [briefing] = codex(stage, "OK, continue from the handoff")
+    assert "1 user message, 1 command" in briefing and '"refresh handoff"' in briefing
+    codex(stage, "What is missing from it?", resume=True)
+    briefing = codex(stage, "Yes, refresh the handoff", resume=True)[-1]
+    assert "Add the late file." in briefing and "worked on" not in briefing
 
 
 def test_a_real_compaction_saves_a_dump(staged):
@@ -117,6 +142,7 @@ def test_the_install_is_undone_byte_for_byte(handoff, scratch_home):
     assert handoff("--enable").code == 2 and snapshot(scratch_home) == before
     assert handoff("--enable", "--yes").code == 0
     skill = (scratch_home / ".agents/skills/codex-handoff/SKILL.md").read_text()
-    assert all(phrase in skill for phrases in PHRASES.values() for phrase in phrases)
+    modes = PHRASES.keys() - {"refresh"}  # which needs a side call, and so the hook
+    assert all(phrase in skill for mode in modes for phrase in PHRASES[mode])
     assert handoff("--disable", "--yes").code == 0
     assert snapshot(scratch_home) == before

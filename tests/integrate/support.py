@@ -22,11 +22,11 @@ def keep(change, diff):
 
 
 def install(feature, changes, overrule=keep):
-    InstallPlan.to_enable(feature, changes, overrule).apply()
+    InstallPlan.to_enable({feature: changes}, overrule).apply()
 
 
 def uninstall(feature, overrule=keep):
-    InstallPlan.to_disable(feature, overrule).apply()
+    InstallPlan.to_disable([feature], overrule).apply()
 
 
 def snapshot(root):

@@ -94,7 +94,7 @@ def test_any_installs_in_any_order_are_undone_byte_for_byte(home, rc, hooks, plu
             uninstall(feature)
         assert feature.enabled == turn_on
         for enabled in (each for each in changes if each.enabled):
-            assert installer.InstallPlan.to_enable(enabled, changes[enabled], keep).is_empty
+            assert installer.InstallPlan.to_enable({enabled: changes[enabled]}, keep).is_empty
             now = json.loads((home / ".codex/hooks.json").read_bytes())["hooks"]
             assert all(now[event][: len(groups)] == groups for event, groups in theirs.items())
 
@@ -198,7 +198,7 @@ def test_a_file_that_cannot_be_edited_is_refused_before_any_write(home, name, co
 
 
 def test_a_file_that_changed_while_the_question_was_open_is_not_overwritten(home):
-    plan = installer.InstallPlan.to_enable(FEATURE, bash(), keep)
+    plan = installer.InstallPlan.to_enable({FEATURE: bash()}, keep)
     (home / ".bashrc").write_text("new\n")
     with pytest.raises(HiCodexError, match="changed after the plan"):
         plan.apply()

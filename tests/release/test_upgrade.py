@@ -110,6 +110,21 @@ def test_the_outbox_cursor_handoff_and_ledger_are_taken_over(released):
     assert "no-such-tool" in first and "no-such-tool" not in second and "second reply" in second
 
 
+def test_setup_takes_over_the_installs_and_removes_them_byte_for_byte(released):
+    stage = released([DONE])
+    (stage.home / ".workbuddy").mkdir()
+    (stage.home / ".bashrc").write_text("# mine, with no line end")
+    (stage.codex_home / "hooks.json").write_bytes(HOOKS.encode())
+    untouched = files_under(stage.home, but=".local")
+    for words in ([*FEATURES[0], "--shell", "bash"], FEATURES[1], FEATURES[3]):
+        assert stage.hi(*words, "--enable", "--yes").code == 0
+
+    stage.upgrade()
+    assert "the summarize skill" in stage.hi("setup", "--yes", "--shell", "bash").stdout
+    assert stage.hi("setup", "--remove", "--yes").code == 0
+    assert files_under(stage.home, but=".local") == untouched
+
+
 def test_installs_go_on_working_and_come_out_byte_for_byte(released):
     stage = released([LONG_REPLY])
     (stage.home / ".workbuddy").mkdir()

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.handoff.support import id_of, new_session, page_at
+from tests.recap.records import user
 from tests.rig import needs
 from tests.rig.stage import find_codex, said, tool_outputs
 
@@ -56,8 +58,24 @@ def test_output_that_no_usage_record_has_seen_counts_and_codex_works_on(staged):
     stage = staged([{"run": "seq 2000", "tokens": 13_000}, DONE], extra=SMALL)
     assert stage.hi("go").code == 0
     assert (len(handoffs(stage)), stage.record()["attempts"]) == (1, 1)
-    assert "in_progress" in (stage.workspace / "docs/CODEX_HANDOFF.md").read_text()
+    assert "Status: closed" in (stage.workspace / "docs/CODEX_HANDOFF.md").read_text()
     assert (stage.record()["filesChanged"], stage.record()["handoffThreshold"]) == (0, 14_250)
+
+
+@pytest.mark.parametrize("replaced", [False, True])
+def test_a_resumed_run_closes_its_own_handoff_on_completion_and_no_other(staged, replaced):
+    script = [{"run": "true", "tokens": 15_000}, {"fail": "insufficient_quota"}, DONE]
+    stage = staged(script, {"summary": {"mode": "facts"}}, extra=SMALL)
+    document = stage.workspace / "docs/CODEX_HANDOFF.md"
+    assert stage.hi("go").code == 1
+    assert page_at(document).header["Status"] == "in_progress"
+    if replaced:
+        other = new_session(stage.workspace, user("Another task."), home=stage.home)
+        stage.hi("handoff", "write", "--session", id_of(other))
+    assert stage.hi("--resume").code == 0
+    assert page_at(document).header["Status"] == ("ready" if replaced else "closed")
+    own = stage.hi("handoff", "continue", "--print", "--session", stage.record()["sessionId"])
+    assert "is closed" in own.stderr
 
 
 def test_a_compaction_that_comes_first_gets_a_handoff_too(staged):

@@ -1,9 +1,11 @@
 """`hi-codex auto-summary`: summaries for sessions of plain `codex`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Annotated
 
 import typer
+from msgspec import structs
 
 from hi_codex.channels import describe_channels, tree_hole_credentials
 from hi_codex.cli import installing
@@ -15,8 +17,8 @@ from hi_codex.config.load import Settings, user_file
 from hi_codex.edits.changes import Block, OwnFile
 from hi_codex.errors import HiCodexError
 from hi_codex.integrate.auto_summary.last import last_summary
-from hi_codex.integrate.auto_summary.setup import changes_for, manual_steps
-from hi_codex.integrate.auto_summary.shells import SHELLS, detect_shells, shell_name
+from hi_codex.integrate.auto_summary.setup import changes_for, manual_steps, tree_hole_switch
+from hi_codex.integrate.auto_summary.shells import SHELLS, Shell, detect_shells, shell_name
 from hi_codex.integrate.auto_summary.triggers import FEATURE, VERSION
 from hi_codex.integrate.codex_hook import CodexHook
 from hi_codex.integrate.debug_log import DebugLog
@@ -25,6 +27,11 @@ from hi_codex.integrate.hook import silencing_variable
 
 _TRIGGERS = "a session of plain `codex` ends or compacts"
 _PARTS = {"wrapper": OwnFile, "rc target": Block, "hooks": CodexHook}
+OPEN_NEW_SHELL = "Open a new shell to get the `codex` function."
+
+ShellNames = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help=f"{', '.join(SHELLS)}. Can be repeated.")
+]
 
 
 def auto_summary(
@@ -39,10 +46,7 @@ def auto_summary(
     ] = False,
     show: Annotated[bool, typer.Option("--show", help="Say what is installed (default).")] = False,
     yes: Yes = False,
-    shell: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help=f"{', '.join(SHELLS)}. Can be repeated."),
-    ] = None,
+    shell: ShellNames = None,
 ) -> None:
     """Get summaries of the sessions that you start with plain `codex`."""
     if enable + disable + purge + show > 1:
@@ -50,7 +54,7 @@ def auto_summary(
     if shell and not enable:
         raise HiCodexError("--shell goes with --enable. The others cover every shell.")
     if enable:
-        _enable(list(map(shell_name, shell)) if shell else _choose_shells(yes), yes)
+        _enable(list(map(shell_name, shell)) if shell else choose_shells(ask=not yes), yes)
     elif disable or purge:
         installing.disable(FEATURE, yes=yes, purge=purge)
     else:
@@ -58,24 +62,37 @@ def auto_summary(
             say(f"{label + ':':<14}{text}")
 
 
+def install_for(shells: Sequence[Shell], settings: Settings) -> installing.Install:
+    """With Tree Hole's credentials saved, the install also turns that channel on."""
+    if (switch := tree_hole_switch()) is None:
+        return installing.Install(FEATURE, changes_for(shells), list(_effects(settings)))
+    notify = structs.replace(settings.config.notify, tree_hole=True)
+    afterwards = replace(settings, config=structs.replace(settings.config, notify=notify))
+    turned_on = (
+        "Tree Hole has credentials, so it is turned on. Supervised runs will post there too."
+    )
+    effects = [*_effects(afterwards), turned_on]
+    return installing.Install(FEATURE, [*changes_for(shells), switch], effects)
+
+
 def _enable(names: list[str], yes: bool) -> None:
-    if unknown := next((name for name in names if name not in SHELLS), None):
-        raise HiCodexError(manual_steps(unknown))
-    changes = changes_for([SHELLS[name] for name in names])
-    effects = list(_effects(read_settings(None, None)))
-    if installing.enable(FEATURE, changes, yes=yes, effects=effects):
-        say("Open a new shell to get the `codex` function.")
-
-
-def _choose_shells(yes: bool) -> list[str]:
-    detected = detect_shells()
-    names = list(dict.fromkeys(detected.values()))
     if not names:
         raise HiCodexError(f"Your shell is unknown. Give --shell, one of {', '.join(SHELLS)}.")
-    if len(names) == 1:
+    if unknown := next((name for name in names if name not in SHELLS), None):
+        raise HiCodexError(manual_steps(unknown))
+    install = install_for([SHELLS[name] for name in names], read_settings(None, None))
+    if installing.enable_together([install], installing.Commands.of(FEATURE), yes=yes):
+        say(OPEN_NEW_SHELL)
+
+
+def choose_shells(*, ask: bool) -> list[str]:
+    """Name the user's shell. If the signs disagree, ask or take the first, which is $SHELL."""
+    detected = detect_shells()
+    names = list(dict.fromkeys(detected.values()))
+    if len(names) <= 1:
         return names
     tell("; ".join(f"{source} is {name}" for source, name in detected.items()) + ".")
-    if yes or not on_terminal():
+    if not (ask and on_terminal()):
         tell(f"Taking {names[0]}. --shell NAME chooses another.")
         return names[:1]
     known = [name for name in names if name in SHELLS]
@@ -129,4 +146,6 @@ def _credentials(settings: Settings) -> str:
     text = f"Tree Hole has credentials for {without_secret(saved.base_url)}"
     if settings.config.notify.tree_hole:
         return text
+    if tree_hole_switch():
+        return f"{text}, and `{FEATURE.command} --enable` turns it on."
     return f"{text}, but gets nothing until notify.treeHole is true in {user_file()}."

@@ -15,6 +15,7 @@ COMMANDS = {
     "retry": "steer:retry",
     "stop": "steer:stop",
     "serve": "serve:serve",
+    "setup": "setup:setup",
     "summary": "summary:summary",
     "summarize": "learn:summarize",
     "总结": "learn:summarize",

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -25,7 +24,7 @@ from hi_codex.cli.options import (
     with_trust,
 )
 from hi_codex.cli.output import confirm, on_terminal, say, tell, warn
-from hi_codex.codex.flags import merged, parse_flags
+from hi_codex.codex.flags import Flag, merged, parse_flags
 from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
 from hi_codex.handoff.archive import Archive
@@ -38,24 +37,25 @@ from hi_codex.handoff.stored import (
     UnreadableError,
     close,
     find_stored,
-    take_over,
 )
 from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.integrate.diagnosis import inspect
 from hi_codex.integrate.features import FEATURES
-from hi_codex.integrate.handoff.setup import changes_for
+from hi_codex.integrate.handoff.setup import changes_for, effects_of
 from hi_codex.integrate.hook import silencing_variable
 from hi_codex.text import one_line
 
 _MODES = ("write", "dump", "continue", "close", "check")
 _ACTIONS = (*_MODES, "--enable", "--disable", "--show")
 _MAX_STDIN_BYTES = 2**20
+_REFRESH = "hi-codex handoff continue --refresh"
 # The options that only some actions take, by the name of their parameter.
 _ONLY_WITH = {
     "session": _MODES,
     "stdin": ("write",),
     "here": ("dump",),
-    **dict.fromkeys(("print_only", "model", "sandbox", "once", "relay", "as_json"), ("continue",)),
+    **dict.fromkeys(("print_only", "refresh", "model", "sandbox"), ("continue",)),
+    **dict.fromkeys(("once", "relay", "as_json"), ("continue",)),
 }
 
 
@@ -84,6 +84,9 @@ def handoff(
     print_only: Annotated[
         bool, option("--print", about="continue: print the report and prompt, and start nothing.")
     ] = False,
+    refresh: Annotated[
+        bool, option("--refresh", about="continue: first rewrite a handoff that is out of date.")
+    ] = False,
     model: Annotated[
         Text, option("--model", "-m", value="NAME", about="continue: Codex's model.")
     ] = None,
@@ -107,11 +110,13 @@ def handoff(
         case "write" | "dump":
             _write(target, dump=action == "dump")
         case "continue" if print_only:
-            say(_takeover(target)[1].briefing())
+            say(_takeover(target, refresh)[1].briefing(f"run `{_REFRESH} --print` in a terminal"))
         case "continue":
             own = {"--model": model, "--sandbox": sandbox}
-            flags = [*(f"{name}={value}" for name, value in own.items() if value), *for_codex]
-            _continue(target, flags, yes=yes, once=once, relay=relay, as_json=as_json)
+            given = [f"{name}={value}" for name, value in own.items() if value]
+            flags = parse_flags([*given, *for_codex], Path.cwd())
+            archive, takeover = _agreed_takeover(target, refresh=refresh, yes=yes)
+            _continue(target, archive, takeover, flags, once=once, relay=relay, as_json=as_json)
         case "close":
             _close(target)
         case "check":
@@ -208,32 +213,53 @@ def _write_from_inside(target: _Target, *, narrated: bool) -> None:
     say(f"Wrote {target.host.write_from_inside(session, settings, told)}.")
 
 
-def _takeover(target: _Target) -> tuple[Archive, Takeover]:
-    settings = target.settings()
+def _takeover(target: _Target, refresh: bool) -> tuple[Archive, Takeover]:
+    settings = target.settings(trusted=refresh)
     archive = target.archive(settings)
-    return archive, take_over(archive, target.documents(archive)[0], masker(settings))
+    takeover = target.host.take_over(archive, settings, target.session_id)
+    if refresh and takeover.later_work:
+        tell("Writing the handoff again…")
+        takeover = target.host.refresh(archive, settings, takeover.later_work)
+    return archive, takeover
+
+
+def _agreed_takeover(target: _Target, *, refresh: bool, yes: bool) -> tuple[Archive, Takeover]:
+    """--yes does not refresh, since that would replace what the user has edited by hand."""
+    archive, takeover = _takeover(target, refresh)
+    tell(takeover.report)
+    if takeover.later_work and (yes or not on_terminal()):
+        tell(f"`{_REFRESH}` would bring the handoff up to date first.")
+    elif takeover.later_work and confirm("Refresh the handoff first?", default=True):
+        archive, takeover = _takeover(target, refresh=True)
+        tell(takeover.report)
+    if not (yes or on_terminal()):
+        raise HiCodexError("Nothing was started, as there is no terminal to ask on. Add --yes.")
+    if not (yes or confirm("Start a fresh session from this handoff?")):
+        raise typer.Exit(1)
+    return archive, takeover
 
 
 def _continue(
-    target: _Target, flags: list[str], *, yes: bool, once: bool, relay: bool, as_json: bool
+    target: _Target,
+    archive: Archive,
+    takeover: Takeover,
+    flags: list[Flag],
+    *,
+    once: bool,
+    relay: bool,
+    as_json: bool,
 ) -> None:
     from hi_codex.cli.foreground import Foreground
     from hi_codex.cli.run import offer_writing
     from hi_codex.run.launch import opening
 
-    archive, takeover = _takeover(target)
     request = opening.Request(
-        flags=merged(parse_flags([*flags, f"--cd={archive.workspace}"], Path.cwd())),
+        flags=merged([*flags, *parse_flags([f"--cd={archive.workspace}"], Path.cwd())]),
         options={"handoff.relay": True} if relay else {},
         config_file=target.config,
         vet=with_trust,
         taken_over_goal=takeover.goal,
     )
-    tell(takeover.report)
-    if not (yes or on_terminal()):
-        raise HiCodexError("Nothing was started, as there is no terminal to ask on. Add --yes.")
-    if not (yes or confirm("Start a fresh session from this handoff?")):
-        raise typer.Exit(1)
     opened = opening.open_new(request)
     with opened.claim:
         offer_writing(opened)
@@ -261,18 +287,10 @@ def _check(target: _Target) -> None:
 
 
 def _enable(target: _Target, yes: bool) -> None:
-    archive = target.archive(target.settings())
-    effects = [
-        f"At {archive.options.threshold_ratio:.0%} of a session's window, or when you say "
-        f'"hand off", {archive.options.project_handoff_path} is written in its workspace, and '
-        f"archived in {archive.root}.",
-        *target.host.sends,
-    ]
-    installing.enable(
-        FEATURES[target.host.feature], changes_for(target.host), yes=yes, effects=effects
-    )
-    if not shutil.which("hi-codex"):
-        warn("hi-codex is not on PATH. The hooks work without that, and the skill does not.")
+    host = target.host
+    effects = effects_of(host, target.archive(target.settings()))
+    installing.enable(FEATURES[host.feature], changes_for(host), yes=yes, effects=effects)
+    installing.warn_unless_on_path()
 
 
 def _status(target: _Target) -> Iterator[tuple[str, str]]:

@@ -1,13 +1,17 @@
-"""The dialogue of every --enable, --disable and --purge: show the plan, ask once, apply."""
+"""The dialogue of `setup`, --enable, --disable and --purge: show the plan, ask once, apply."""
 
+import os
+import shutil
 import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import typer
 
 from hi_codex.cli.output import confirm, on_terminal, say, tell, warn
 from hi_codex.edits.changes import Edit, OwnFile
+from hi_codex.edits.settings_text import Switch
 from hi_codex.errors import HiCodexError
 from hi_codex.integrate import installer
 from hi_codex.integrate.codex_hook import CodexHook
@@ -15,39 +19,83 @@ from hi_codex.integrate.features import Feature
 from hi_codex.integrate.installer import Change, InstallPlan
 
 
+class Install(NamedTuple):
+    feature: Feature
+    changes: Sequence[Change]
+    effects: Sequence[str] = ()  # lines on what the feature will do and send
+
+
+class Commands(NamedTuple):
+    """The command lines that make an install and undo it."""
+
+    enable: str
+    disable: str
+
+    @classmethod
+    def of(cls, feature: Feature) -> "Commands":
+        return cls(f"{feature.command} --enable", f"{feature.command} --disable")
+
+
 def enable(
     feature: Feature, changes: Sequence[Change], *, yes: bool, effects: Sequence[str] = ()
 ) -> bool:
-    """`effects` are lines on what the feature will do and send. False if nothing needed doing."""
+    return enable_together([Install(feature, changes, effects)], Commands.of(feature), yes=yes)
+
+
+def disable(feature: Feature, *, yes: bool, purge: bool = False) -> None:
+    if not (purge and Path(feature.folder).exists()):
+        disable_together([feature], Commands.of(feature), yes=yes)
+        return
+    plan = InstallPlan.to_disable([feature], _overruler(yes, "delete it by hand"))
+    _show(plan, [f"Delete {feature.folder}, with its backups and logs."])
+    _ask(f"Purge {feature.name}?", yes)
+    _apply(plan, Commands.of(feature))
+    installer.purge(feature)
+    say(f"{feature.name} is disabled, and its state and backups are deleted.")
+
+
+def enable_together(installs: Sequence[Install], commands: Commands, *, yes: bool) -> bool:
+    """Return False if nothing needed doing."""
     plan = InstallPlan.to_enable(
-        feature, changes, _overruler(yes, "run this on a terminal, without --yes")
+        {install.feature: install.changes for install in installs},
+        _overruler(yes, "run this on a terminal, without --yes"),
     )
     if plan.is_empty:
-        say(f"{feature.name} is already enabled. Nothing was changed.")
+        say(f"{_subject(plan)} already enabled. Nothing was changed.")
         return False
-    _show(plan, effects)
-    _ask(f"Enable {feature.name}?", yes)
-    _apply(plan)
-    say(f"{feature.name} is enabled. `{feature.command} --disable` undoes it.")
+    _show(plan, [line for install in installs for line in install.effects])
+    _ask(f"Enable {_names(plan)}?", yes)
+    _apply(plan, commands)
+    say(f"{_subject(plan)} enabled. `{commands.disable}` undoes it.")
     if any(isinstance(change, CodexHook) for edit in plan.edits for change in edit.changes):
         say("Codex skips a hook until you trust it: start `codex` and review them in /hooks.")
     return True
 
 
-def disable(feature: Feature, *, yes: bool, purge: bool = False) -> None:
-    plan = InstallPlan.to_disable(feature, _overruler(yes, "delete it by hand"))
-    purge = purge and Path(feature.folder).exists()
-    if plan.is_empty and not purge:
-        say(f"{feature.name} is not enabled. Nothing was changed.")
+def disable_together(features: Sequence[Feature], commands: Commands, *, yes: bool) -> None:
+    plan = InstallPlan.to_disable(features, _overruler(yes, "delete it by hand"))
+    if plan.is_empty:
+        say(f"{_subject(plan)} not enabled. Nothing was changed.")
         return
-    _show(plan, [f"Delete {feature.folder}, with its backups and logs."] if purge else [])
-    _ask(f"{'Purge' if purge else 'Disable'} {feature.name}?", yes)
-    _apply(plan)
-    if purge:
-        installer.purge(feature)
-        say(f"{feature.name} is disabled, and its state and backups are deleted.")
-    else:
-        say(f"{feature.name} is disabled. Its state and backups stay in {feature.folder}.")
+    _show(plan, [])
+    _ask(f"Disable {_names(plan)}?", yes)
+    _apply(plan, commands)
+    kept_in = os.path.commonpath([feature.folder for feature in features])
+    say(f"{_subject(plan)} disabled. State and backups stay in {kept_in}.")
+
+
+def warn_unless_on_path() -> None:
+    if not shutil.which("hi-codex"):
+        warn("hi-codex is not on PATH. The hooks work without that; the handoff skill does not.")
+
+
+def _names(plan: InstallPlan) -> str:
+    *others, last = (feature.name for feature in plan.features)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _subject(plan: InstallPlan) -> str:
+    return f"{_names(plan)} {'are' if len(plan.features) > 1 else 'is'}"
 
 
 def _overruler(yes: bool, remedy: str) -> Callable[[Change, str], bool]:
@@ -67,10 +115,11 @@ def _overruler(yes: bool, remedy: str) -> Callable[[Change, str], bool]:
 def _show(plan: InstallPlan, effects: Sequence[str]) -> None:
     for edit in plan.edits:
         say(f"{_verb(edit)} {edit.path}: {', '.join(change.label for change in edit.changes)}")
-        if edit.after is not None and not isinstance(edit.changes[0], OwnFile):
+        # A line of the settings may hold a secret beside the switch.
+        if edit.after is not None and not isinstance(edit.changes[0], OwnFile | Switch):
             say(textwrap.indent(edit.diff(), "    "))
     if any(edit.before is not None for edit in plan.edits):
-        say(f"Each file is first backed up in {installer.backups_of(plan.feature)}.")
+        say(f"Each file is first backed up in {plan.backups}.")
     for line in effects:
         say(line)
 
@@ -89,12 +138,12 @@ def _ask(question: str, yes: bool) -> None:
         raise typer.Exit(1)
 
 
-def _apply(plan: InstallPlan) -> None:
+def _apply(plan: InstallPlan, commands: Commands) -> None:
     try:
         plan.apply()
     except (OSError, KeyboardInterrupt):
         tell(
-            f"Stopped partway, and no file is half written. `{plan.feature.command} --enable` "
-            "completes the install, and `--disable` undoes it."
+            f"Stopped partway, and no file is half written. `{commands.enable}` "
+            f"completes the install, and `{commands.disable}` undoes it."
         )
         raise

@@ -17,8 +17,10 @@ class Handoff(Section, frozen=True):
     context_window_tokens: Annotated[Natural, about("The window if the host reports none.")] = 0
     warn_ratio: Annotated[Ratio, about("Where reminders start, as a share of the threshold.")] = 0.8
     cooldown_minutes: Annotated[_Minutes, about("Time between two reminders.")] = 10
-    hard_block: Annotated[bool, about("At the threshold, have the model warn and pause.")] = False
-    hard_block_cooldown_minutes: Annotated[_Minutes, about("Time between two such pauses.")] = 30
+    hard_block: Annotated[bool, about("At the threshold, pause until you hand off.")] = False
+    hard_block_cooldown_minutes: Annotated[_Minutes, about("Time between its desktop notices.")] = (
+        30
+    )
     notify: Annotated[bool, about("Raise a desktop notice at the threshold.")] = True
     notify_session_label: Annotated[bool, about("Name the session in that notice.")] = True
     notify_session_label_chars: Annotated[Positive, about("Characters of its name.")] = 10

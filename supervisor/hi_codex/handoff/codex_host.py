@@ -14,10 +14,13 @@ from hi_codex.codex.tokens import context_fill
 from hi_codex.config.handoff import Handoff
 from hi_codex.config.load import Settings, settings_after_work
 from hi_codex.errors import HiCodexError
+from hi_codex.handoff.archive import Archive
 from hi_codex.handoff.evidence import Evidence, read_evidence
 from hi_codex.handoff.host import Host, Session
+from hi_codex.handoff.later_work import LaterWork, find_later_work
 from hi_codex.handoff.manifest import Status
 from hi_codex.handoff.settings import handoff_settings
+from hi_codex.handoff.stored import StoredHandoff
 from hi_codex.handoff.write import WrittenHandoff, write_handoff
 from hi_codex.lines import read_lines
 from hi_codex.paths import codex_home
@@ -84,6 +87,11 @@ class Codex(Host):
             why_no_model=why_no_model,
         )
         return anyio.run(write, rollout, session.workspace, self.options(settings))
+
+    def later_work(
+        self, archive: Archive, stored: StoredHandoff, asked_in: str
+    ) -> LaterWork | None:
+        return find_later_work(archive, stored.id, stored.page.header.get("Session", ""), asked_in)
 
     def is_helper(self, session: Session) -> bool:
         started = identify(_rollout(session))

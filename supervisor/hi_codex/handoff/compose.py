@@ -9,6 +9,7 @@ import msgspec
 
 from hi_codex import clock
 from hi_codex.handoff.account import Account
+from hi_codex.handoff.checks import as_listed
 from hi_codex.handoff.evidence import Evidence
 from hi_codex.handoff.manifest import HistoryEntry, Leg, Manifest
 from hi_codex.recap.facts import Facts
@@ -98,12 +99,12 @@ def _legs(evidence: Evidence, earlier: Manifest, done: list[str]) -> list[Leg]:
     facts = evidence.facts
     legs = {leg.session_id: leg for leg in earlier.legs}
     commands = [
-        msgspec.structs.replace(result, command=one_line(result.command, 400))
+        msgspec.structs.replace(result, command=as_listed(result.command))
         for result in facts.commands
     ]
     requests = evidence.requests or legs.get(facts.session_id, Leg("")).requests
     legs[facts.session_id] = Leg(
-        facts.session_id, requests, done, commands, facts.commands_run, facts.files
+        facts.session_id, requests, done, commands, facts.commands_run, facts.files, evidence.checks
     )
     return list(legs.values())
 

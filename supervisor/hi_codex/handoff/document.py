@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 
 from hi_codex.files import FORMAT
 from hi_codex.handoff import page
+from hi_codex.handoff.checks import CheckResult, as_listed
 from hi_codex.handoff.manifest import Manifest
 from hi_codex.handoff.page import UNKNOWN
+from hi_codex.memory.shell import only_reads
 from hi_codex.recap.facts import CommandResult
 from hi_codex.recap.markdown import bullets, code, plain, verbatim
 from hi_codex.text import cut_middle, one_line, plural
@@ -33,7 +35,7 @@ def render(manifest: Manifest, most_history: int) -> str:
             _listed(page.REJECTED, manifest.rejected, 2_400),
         ),
         page.FILES: _files(manifest),
-        page.COMMANDS: _commands(manifest),
+        page.COMMANDS: _checks(manifest),
         page.TREE: _tree(manifest),
         page.RISKS: _risks(manifest),
         page.NEXT: plain(manifest.next_step),
@@ -110,6 +112,7 @@ def _state(manifest: Manifest) -> str:
     return _joined(
         _listed("On record", filter(None, [manifest.outcome, *manifest.notes]), 1_000),
         _listed(f"{page.DONE}, in the model's account", done, 4_000),
+        _list("Commands that may have changed something, oldest first", _actions(manifest), 2_500),
         _listed("The agent's plan", plan, 1_000),
         reply and f"The agent's last words:\n\n{verbatim(reply)}",
     )
@@ -127,20 +130,43 @@ def _files(manifest: Manifest) -> str:
     return _joined(_list("Named by the model", named, 1_800), _list("Edited", lines, 1_000))
 
 
-def _commands(manifest: Manifest) -> str:
-    ran = [
+def _actions(manifest: Manifest) -> list[str]:
+    """Without a model's account, these alone tell a fresh session what not to do twice."""
+    checks = {each.command for leg in manifest.legs for each in leg.check_results()}
+    return [
         _of_session(manifest, number, _command(result))
         for number, leg in enumerate(manifest.legs, 1)
         for result in leg.commands
+        if result.command not in checks and not only_reads(result.command)
     ]
-    checks = [code(check, 300) for check in manifest.checks]
+
+
+def _checks(manifest: Manifest) -> str:
+    latest: dict[str, str] = {}
+    for number, leg in enumerate(manifest.legs, 1):
+        edited_later = any(later.files for later in manifest.legs[number:])
+        for result in leg.check_results():
+            latest.pop(result.command, None)
+            latest[result.command] = _of_session(manifest, number, _check(result, edited_later))
+    required = [
+        latest.pop(check, f"{code(check, 300)}: the agent has not run it")
+        for check in dict.fromkeys(map(as_listed, manifest.checks))
+    ]
     return _joined(
-        _list("These must pass before the work is done", checks, 800),
-        _list("Already run, oldest first", ran, 4_500),
+        _list("These must pass before the work is done", required, 1_000),
+        _list("The latest result of each check, oldest first", latest.values(), 1_800),
     )
 
 
-def _command(result: CommandResult) -> str:
+def _check(result: CheckResult, edited_later: bool) -> str:
+    doubts = {
+        "; the exit code is a later command's": result.hidden,
+        "; files were edited since": result.outdated or edited_later,
+    }
+    return _command(result) + "".join(doubt for doubt, holds in doubts.items() if holds)
+
+
+def _command(result: CommandResult | CheckResult) -> str:
     ending = f"exit {UNKNOWN if result.exit_code is None else result.exit_code}"
     runs = f" (last of {result.runs:,} runs, {result.failures:,} failed)" if result.runs > 1 else ""
     return f"{code(result.command, 200)}: {ending}{runs}"

@@ -1,14 +1,15 @@
 """What a session's rollout shows: its facts, the user's exact words, and what seeded it."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from hi_codex.codex import events
 from hi_codex.codex.rollout import RolloutReader
+from hi_codex.handoff.checks import CheckLog, CheckResult
 from hi_codex.handoff.manifest import Manifest
-from hi_codex.handoff.phrases import is_refusal, mode_asked_for
+from hi_codex.handoff.phrases import OFFERS, is_refusal, mode_asked_for
 from hi_codex.handoff.takeover import seed_in
 from hi_codex.recap.facts import Facts, stretch_of
 from hi_codex.recap.redaction import Mask
@@ -26,6 +27,7 @@ class Evidence:
     end: int = 0
     transcript: str = ""
     requests: list[str] = field(default_factory=list)  # all, and whole, unlike those in `facts`
+    checks: list[CheckResult] = field(default_factory=list)
     opened_by_user: bool = False
     seed: Manifest | None = None
     declined: bool = False  # the user said no to the last handoff that was offered
@@ -33,9 +35,13 @@ class Evidence:
 
 
 def read_evidence(
-    rollout: Path, mask: Mask, end: int | None = None, checkpoint: Callable[[], None] = lambda: None
+    rollout: Path,
+    mask: Mask,
+    end: int | None = None,
+    checkpoint: Callable[[], None] = lambda: None,
+    required_checks: Collection[str] = (),
 ) -> Evidence:
-    reader = RolloutReader(rollout)
+    reader, checks = RolloutReader(rollout), CheckLog(mask, required_checks)
     telling: list[events.UserMessage | events.CommandFinished] = []
 
     def watched() -> Iterator[events.CodexEvent]:
@@ -44,11 +50,13 @@ def read_evidence(
                 isinstance(event, events.CommandFinished) and "handoff continue" in event.command
             ):
                 telling.append(event)
+            checks.take(event)
             yield event
 
     session = require_session(rollout)
     stretch = stretch_of(session, Subagents(session.id).merged(watched()), mask, checkpoint)
     found = Evidence(stretch.facts, rollout, reader.offset, stretch.transcript)
+    found.checks = checks.results()
     first, offered, seed_before = True, False, None
     for event in telling:
         if isinstance(event, events.CommandFinished):  # the skill ran it
@@ -56,12 +64,12 @@ def read_evidence(
             continue
         text = mask(inert(event.text))
         found.seed = seed_in(text) or found.seed
-        if (mode := mode_asked_for(text)) == "continue":
+        if (mode := mode_asked_for(text)) in OFFERS:
             found.declined, seed_before = False, found.seed
         elif offered and is_refusal(text):
             found.declined, found.seed = True, seed_before
         elif not (event.from_supervisor or mode):
             found.requests.append(text)
             found.opened_by_user |= first
-        first, offered = False, mode == "continue"
+        first, offered = False, mode in OFFERS
     return found

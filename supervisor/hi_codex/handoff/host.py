@@ -1,7 +1,7 @@
 """What a handoff needs from the program whose session it describes."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -13,7 +13,9 @@ from hi_codex.errors import HiCodexError
 from hi_codex.handoff.account import Account, tidied
 from hi_codex.handoff.archive import Archive
 from hi_codex.handoff.evidence import Evidence
+from hi_codex.handoff.later_work import LaterWork
 from hi_codex.handoff.manifest import Status
+from hi_codex.handoff.stored import StoredHandoff, Takeover, find_stored, take_over
 from hi_codex.handoff.write import HandoffDraft, WrittenHandoff
 from hi_codex.text import inert
 
@@ -73,6 +75,33 @@ class Host(ABC):
     def is_helper(self, session: Session) -> bool:
         """Tell whether the host started the session for itself, so that no person reads it."""
         return False
+
+    def later_work(
+        self, archive: Archive, stored: StoredHandoff, asked_in: str
+    ) -> LaterWork | None:
+        """Find what was done after the handoff was written, if the host keeps a record of it."""
+        return None
+
+    def take_over(
+        self,
+        archive: Archive,
+        settings: Settings,
+        session_id: str | None = None,
+        *,
+        asked_in: str = "",
+    ) -> Takeover:
+        """Prepare to go on from the newest handoff of the workspace, or of one session."""
+        stored = find_stored(archive, session_id)[0]
+        later_work = self.later_work(archive, stored, asked_in)
+        return take_over(archive, stored, masker(settings), later_work)
+
+    def refresh(self, archive: Archive, settings: Settings, work: LaterWork) -> Takeover:
+        """Write the handoff again from the session that worked on, and prepare to go on from it."""
+        written = self.write(Session(work.session_id, archive.workspace, work.rollout), settings)
+        takeover = self.take_over(archive, settings, work.session_id)
+        source = "" if written.narrated else f" It has facts only: {written.why_facts_only}."
+        lines = [f"The handoff was refreshed.{source}", *written.warnings, takeover.report]
+        return replace(takeover, report="\n".join(lines))
 
     def archive(self, workspace: Path, settings: Settings) -> Archive:
         return Archive(workspace, self.options(settings))

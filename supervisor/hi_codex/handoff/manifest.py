@@ -7,6 +7,7 @@ import msgspec
 from hi_codex.codex.events import FileChange, PlanStep
 from hi_codex.files import FORMAT
 from hi_codex.handoff.account import NamedFile
+from hi_codex.handoff.checks import CheckResult, is_check
 from hi_codex.handoff.tree import Tree
 from hi_codex.recap.facts import CommandResult
 
@@ -22,6 +23,17 @@ class Leg(msgspec.Struct, rename="camel"):
     commands: list[CommandResult] = []
     commands_run: int = 0
     files: list[FileChange] = []
+    # An older release kept these only among the commands.
+    checks: list[CheckResult] | msgspec.UnsetType = msgspec.UNSET
+
+    def check_results(self) -> list[CheckResult]:
+        if self.checks is not msgspec.UNSET:
+            return self.checks
+        return [
+            CheckResult(each.command, each.exit_code, each.runs, each.failures)
+            for each in self.commands
+            if is_check(each.command)
+        ]
 
 
 class HistoryEntry(msgspec.Struct, rename="camel"):
@@ -41,6 +53,8 @@ class Manifest(msgspec.Struct, rename="camel", kw_only=True):
     time: str = ""
     status: Status = "ready"
     dump: bool = False  # it stands in for a handoff, and does not count as one
+    automatic: bool = False  # it was written during the work, whatever its status is now
+    run_id: str = ""  # of the supervised run that wrote it
     title: str = ""
     session_id: str = ""
     read_at: float = 0  # when the session was read, which a side call can put well before `time`
@@ -65,6 +79,11 @@ class Manifest(msgspec.Struct, rename="camel", kw_only=True):
     notes: list[str] = []
     cut_short: list[str] = []
     tree: Tree | None = None  # None outside git
+
+    @property
+    def asked_for(self) -> bool:
+        """Tell whether the user handed off. An older release shows it by the status alone."""
+        return not (self.automatic or self.status == "in_progress")
 
     @property
     def requests(self) -> list[str]:

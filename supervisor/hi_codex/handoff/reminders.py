@@ -26,7 +26,7 @@ class ReminderState(msgspec.Struct, rename="camel"):
     format: int = FORMAT
     level: int = 0  # of the last reminder
     reminded_at: float = 0
-    blocked_at: float = 0
+    blocked_at: float = 0  # when the last desktop notice of a pause was raised
     compacted_at: float = 0  # a count of tokens from before then no longer compares
 
     @classmethod
@@ -57,20 +57,20 @@ class ContextFill:
         then = last.context_tokens or estimate_tokens(last.rollout_end)
         return self.tokens - then < self.options.regrowth(self.reported_window)
 
+    @property
+    def blocks(self) -> bool:
+        return self.options.hard_block and self.tokens >= self.threshold
+
     def due(self, state: ReminderState, now: float) -> Level | None:
         """Reaching the threshold does not wait for a warning's cooldown."""
-        options = self.options
         if self.tokens < self.warning_level:
             return None
         level = Level.THRESHOLD if self.tokens >= self.threshold else Level.WARNING
-        if (
-            level is Level.THRESHOLD
-            and options.hard_block
-            and _is_over(options.hard_block_cooldown_minutes, state.blocked_at, now)
-        ):
-            return Level.BLOCK
-        cooled = _is_over(options.cooldown_minutes, state.reminded_at, now)
+        cooled = _is_over(self.options.cooldown_minutes, state.reminded_at, now)
         return level if cooled or level > state.level else None
+
+    def block_notice_due(self, state: ReminderState, now: float) -> bool:
+        return _is_over(self.options.hard_block_cooldown_minutes, state.blocked_at, now)
 
     def __str__(self) -> str:
         window = self.options.window(self.reported_window)
@@ -83,6 +83,11 @@ class ContextFill:
 def for_user(level: Level, fill: ContextFill, document: Path) -> str:
     if level is Level.WARNING:
         return f'The context is filling up. {fill} Say "hand off" to save the progress.'
+    if level is Level.BLOCK:
+        return (
+            f'The context is nearly full. {fill} Work is paused until you say "hand off". '
+            'Then start a new session and say "continue from handoff".'
+        )
     return (
         f"The context is nearly full. {fill} A handoff is being written to {document}. "
         'Start a new session and say "continue from handoff".'
@@ -93,8 +98,8 @@ FOR_MODEL = {
     Level.WARNING: "Carry on with the user's request, and mention this once in your reply.",
     Level.THRESHOLD: "Finish the step at hand, start no long one, and tell the user this.",
     Level.BLOCK: (
-        "Pause: do not start on the user's request. Give them this warning in full, and wait "
-        "until they say how to go on."
+        "Pause: do not start on the user's request. Give them this warning in full, even if "
+        "you have given it before, and end your turn."
     ),
 }
 

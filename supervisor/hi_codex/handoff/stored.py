@@ -1,6 +1,8 @@
 """A handoff that has been written: finding it, taking it over, and closing it."""
 
+import contextlib
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +11,8 @@ from hi_codex.files import refuse_newer_format, write_atomically
 from hi_codex.handoff import page
 from hi_codex.handoff.archive import DOCUMENT, Archive
 from hi_codex.handoff.check import problems
+from hi_codex.handoff.later_work import LaterWork
+from hi_codex.handoff.manifest import Manifest
 from hi_codex.handoff.page import Page
 from hi_codex.handoff.takeover import takeover_prompt
 from hi_codex.handoff.tree import drift, read_tree
@@ -35,16 +39,25 @@ class StoredHandoff:
     text: str
     page: Page
 
+    @property
+    def id(self) -> str:
+        return re.sub(r"[^\w-]", "", self.page.header.get("Handoff", ""))[:64] or "unnamed"
+
 
 @dataclass
 class Takeover:
     goal: str
     report: str
     prompt: str
+    later_work: LaterWork | None
 
-    def briefing(self, saved_at: Path | None = None) -> str:
-        """Brief the model of an open session. If a long prompt is saved, only give its path."""
-        opening = f"{_BRIEFING}\n\n{self.report}\n\n"
+    def briefing(self, to_refresh: str, saved_at: Path | None = None) -> str:
+        """Brief the model of an open session. If a long prompt is saved, only give its path.
+
+        `to_refresh` is what the user does to bring an outdated handoff up to date.
+        """
+        offer = f" The handoff is out of date, so tell them first that they can {to_refresh}."
+        opening = f"{_BRIEFING}{offer if self.later_work else ''}\n\n{self.report}\n\n"
         if saved_at and len((opening + self.prompt).encode()) > _LONGEST_BRIEFING:
             return f"{opening}The takeover prompt is in {saved_at}. Read all of it first."
         return opening + self.prompt
@@ -63,7 +76,9 @@ def find_stored(archive: Archive, session_id: str | None) -> list[StoredHandoff]
     return sorted(found, key=lambda each: each.page.header.get("Handoff", ""), reverse=True)
 
 
-def take_over(archive: Archive, stored: StoredHandoff, mask: Mask) -> Takeover:
+def take_over(
+    archive: Archive, stored: StoredHandoff, mask: Mask, later_work: LaterWork | None
+) -> Takeover:
     """The user's words come from the manifest if there is one, and the rest from the document."""
     document = Page.parse(mask(stored.text))
     header = document.header
@@ -76,8 +91,7 @@ def take_over(archive: Archive, stored: StoredHandoff, mask: Mask) -> Takeover:
             f"The handoff in {stored.path} is closed. To go on from it all the same, change its "
             "status to ready."
         )
-    handoff_id = re.sub(r"[^\w-]", "", header.get("Handoff", ""))[:64] or "unnamed"
-    manifest = archive.find(handoff_id)
+    manifest = archive.find(handoff_id := stored.id)
     requests = manifest.requests if manifest else document.requests()
     now = read_tree(archive.workspace, mask, archive.own_places)
     then = manifest.tree if manifest else document.tree()
@@ -102,8 +116,11 @@ def take_over(archive: Archive, stored: StoredHandoff, mask: Mask) -> Takeover:
         )
     if faults := [f"  {mask(fault)}" for fault in problems(stored.text, mask)]:
         report += ["The document is not valid:", *abridged(faults, 5)]
+    if later_work:
+        report.append(f"Warning:   {later_work}")
+        changes.append(str(later_work))
     prompt = takeover_prompt(handoff_id, requests, document, changes)
-    return Takeover(goal, "\n".join(report), prompt)
+    return Takeover(goal, "\n".join(report), prompt, later_work)
 
 
 def close(archive: Archive, stored: StoredHandoff) -> None:
@@ -111,14 +128,26 @@ def close(archive: Archive, stored: StoredHandoff) -> None:
     if not _STATUS.search(stored.data):
         raise HiCodexError(f'{stored.path} has no "- Status:" line to change. Add one.')
     archive.write(stored.path, _closed(stored.data))
-    handoff_id = stored.page.header.get("Handoff", "")
-    if (manifest := archive.find(handoff_id)) and (text := archive.text_of(handoff_id)):
+    if manifest := archive.find(stored.id):
+        with contextlib.suppress(OSError):  # in a sandbox; the document is what `continue` goes by
+            _close_archived(archive, manifest)
+
+
+def close_those_of_run(archive: Archive, run_id: str, session_ids: Iterable[str]) -> None:
+    """Close what the run wrote. A document that someone else has written since stays open."""
+    manifests = (each for session_id in session_ids for each in archive.of_session(session_id))
+    own = {each.id: each for each in manifests if each.run_id == run_id and each.status != "closed"}
+    if own and (stored := _read(archive, archive.document)) and stored.id in own:
+        archive.write(stored.path, _closed(stored.data))
+    for manifest in own.values():
+        _close_archived(archive, manifest)
+
+
+def _close_archived(archive: Archive, manifest: Manifest) -> None:
+    if text := archive.text_of(manifest.id):
+        write_atomically(archive.file_of(manifest.id, DOCUMENT), _closed(text.encode()))
         manifest.status = "closed"
-        try:
-            archive.save(manifest)
-            write_atomically(archive.file_of(handoff_id, DOCUMENT), _closed(text.encode()))
-        except OSError:  # in a sandbox; the document is what `continue` goes by
-            return
+        archive.save(manifest)
 
 
 def _closed(data: bytes) -> bytes:

@@ -53,18 +53,20 @@ async def write_handoff(
     cut_short: Sequence[str] = (),
     unsent: Sequence[str] = (),
     why_no_model: str = "",
+    run_id: str = "",
 ) -> WrittenHandoff:
     """Fails only if the rollout cannot be read or the archive cannot be written.
 
     `goal` is used if neither the chain's last handoff nor the session's first message has it.
     `unsent` is what the user said too late for this session to get.
+    `run_id` names the run that writes it, and that will close it on completion.
     """
 
     def clean(texts: Sequence[str]) -> list[str]:
         return [mask(inert(text)) for text in texts]
 
     def gather() -> HandoffDraft:
-        evidence = read_evidence(rollout, mask, end, anyio.from_thread.check_cancelled)
+        evidence = read_evidence(rollout, mask, end, anyio.from_thread.check_cancelled, checks)
         evidence.requests += clean(unsent)
         return HandoffDraft(Archive(workspace, options), evidence, mask, *clean([goal]))
 
@@ -80,8 +82,8 @@ async def write_handoff(
 
     def finish() -> WrittenHandoff:
         manifest = draft.manifest(account, status, why)
-        manifest.checks, manifest.notes = clean(checks), clean(notes)
-        manifest.cut_short = clean(cut_short)
+        manifest.checks = clean(checks) if checks or run_id else draft.earlier.checks
+        manifest.notes, manifest.cut_short, manifest.run_id = clean(notes), clean(cut_short), run_id
         return draft.publish(manifest, dump=False, checkpoint=anyio.from_thread.check_cancelled)
 
     return await anyio.to_thread.run_sync(finish)
@@ -104,6 +106,7 @@ class HandoffDraft:
         archive = self._archive
         manifest = compose(self.evidence, self.earlier, account, archive.workspace)
         manifest.status = "blocked" if account and account.blocked else status
+        manifest.automatic = status == "in_progress"
         manifest.why_facts_only = "" if account else why_no_account
         manifest.tree = read_tree(archive.workspace, self._mask, archive.own_places)
         return manifest

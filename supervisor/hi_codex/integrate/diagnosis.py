@@ -1,4 +1,4 @@
-"""What is installed, and whether it works, for `doctor` and each feature's --show."""
+"""What is installed, and whether it works, for `doctor` and each --show."""
 
 import functools
 import os
@@ -11,21 +11,23 @@ from hi_codex.config.load import load_settings
 from hi_codex.errors import HiCodexError
 from hi_codex.integrate.codex_hook import ENTRY_POINT, CodexHook, hook_command
 from hi_codex.integrate.features import FEATURES, Feature
-from hi_codex.integrate.installer import Change, fault_of, read_state
+from hi_codex.integrate.installer import Change, fault_of, installed_features, read_state
 
 Finding = tuple[bool, str]  # whether all is well, and a line that says how things are
 
 
 def diagnose() -> list[Finding]:
-    """Every feature: off, or each of its changes, with Codex's own word on each hook's trust."""
+    """Report Codex's features and any other that is installed, with each hook's trust."""
+    try:
+        installed = installed_features()
+    except HiCodexError as error:
+        return [(False, str(error))]
     findings, listing_of = [], functools.cache(_ask_codex)
-    for feature in FEATURES.values():
-        try:
-            found = [finding for _, finding in inspect(feature, listing_of)]
-        except HiCodexError as error:
-            return [(False, str(error))]
+    for_codex = [feature for feature in FEATURES.values() if feature.events]
+    for feature in dict.fromkeys([*for_codex, *installed]):
+        found = [finding for _, finding in inspect(feature, listing_of)]
         if not found:
-            found = [(True, f"off (`{feature.command} --enable` turns it on)")]
+            found = [(True, f"off (`hi-codex setup` or `{feature.command} --enable` turns it on)")]
         elif not feature.enabled:
             found = [(False, f"half installed. Run `{feature.command} --enable` or `--disable`.")]
         findings += [(well, f"{feature.name}: {text}") for well, text in found]

@@ -1,21 +1,22 @@
-"""The one installer: plan a feature's changes without touching anything, then apply the plan."""
+"""The one installer: plan the features' changes without touching anything, then apply the plan."""
 
 import contextlib
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 
 from hi_codex.edits import user_files
 from hi_codex.edits.changes import VACATED, Block, Draft, Edit, JsonEntry, OwnFile, diff
+from hi_codex.edits.settings_text import Switch
 from hi_codex.errors import HiCodexError
 from hi_codex.files import FORMAT, read_optional_json, write_atomically, write_json
 from hi_codex.integrate.codex_hook import CodexHook
-from hi_codex.integrate.features import Feature, installs_folder
+from hi_codex.integrate.features import FEATURES, Feature, installs_folder
 
-Change = OwnFile | CodexHook | JsonEntry | Block
+Change = OwnFile | CodexHook | JsonEntry | Block | Switch
 Overrule = Callable[[Change, str], bool]  # given a hand-edited change and a diff: go ahead?
 
 
@@ -36,33 +37,52 @@ def read_state() -> InstallState:
     return read_optional_json(state_file(), InstallState, remedy=remedy) or InstallState()
 
 
+def installed_features() -> list[Feature]:
+    """List those that are on or half installed, including `summarize` for other agents."""
+    recorded = read_state().changes
+    known = [each for each in FEATURES.values() if each.enabled or each.name in recorded]
+    return [*known, *(_for_another_host(name) for name in recorded if name not in FEATURES)]
+
+
+def _for_another_host(name: str) -> Feature:
+    command, _, host = name.partition("-")
+    return Feature(name, handler="", events=(), command=f"hi-codex {command} --host {host}")
+
+
 class InstallPlan:
-    def __init__(self, feature: Feature, *, enable: bool) -> None:
-        self.feature, self.enable = feature, enable
+    def __init__(self, features: Sequence[Feature], *, enable: bool) -> None:
+        self.features, self.enable = features, enable
         self._files: dict[Path, Edit] = {}
         self._found, self._state = read_state(), read_state()
 
     @classmethod
     def to_enable(
-        cls, feature: Feature, changes: Sequence[Change], overrule: Overrule
+        cls, installs: Mapping[Feature, Sequence[Change]], overrule: Overrule
     ) -> "InstallPlan":
-        """Files are written in the order of `changes`. An earlier install's other changes stay."""
-        plan = cls(feature, enable=True)
-        for change in changes:
-            plan._draft(change, change.apply, overrule)
-        recorded = [*plan._state.changes.get(feature.name, []), *changes]
-        plan._state.changes[feature.name] = list({_key(each): each for each in recorded}.values())
+        """Files are written in the order of the changes. An earlier install's other ones stay."""
+        plan = cls(list(installs), enable=True)
+        for feature, changes in installs.items():
+            for change in changes:
+                plan._draft(change, change.apply, overrule)
+            recorded = [*plan._state.changes.get(feature.name, []), *changes]
+            plan._state.changes[feature.name] = [*{_key(each): each for each in recorded}.values()]
         return plan
 
     @classmethod
-    def to_disable(cls, feature: Feature, overrule: Overrule) -> "InstallPlan":
-        plan = cls(feature, enable=False)
-        recorded = plan._state.changes.pop(feature.name, [])
-        shared = {_key(each) for changes in plan._state.changes.values() for each in changes}
-        for change in reversed(recorded):
-            if _key(change) not in shared:
-                plan._draft(change, change.revert, overrule)
+    def to_disable(cls, features: Sequence[Feature], overrule: Overrule) -> "InstallPlan":
+        plan = cls(features, enable=False)
+        for feature in features:
+            recorded = plan._state.changes.pop(feature.name, [])
+            shared = {_key(each) for changes in plan._state.changes.values() for each in changes}
+            for change in reversed(recorded):
+                if _key(change) not in shared:
+                    plan._draft(change, change.revert, overrule)
         return plan
+
+    @property
+    def backups(self) -> Path:
+        """Features share files, so those that are changed together share the first's backups."""
+        return backups_of(self.features[0])
 
     @property
     def edits(self) -> list[Edit]:
@@ -70,18 +90,21 @@ class InstallPlan:
 
     @property
     def is_empty(self) -> bool:
-        return not self.edits and self.feature.enabled == self.enable and self._state == self._found
+        switched = all(feature.enabled == self.enable for feature in self.features)
+        return not self.edits and switched and self._state == self._found
 
     def apply(self) -> None:
         """If this is cut short, every file still works, and either command finishes the job."""
         self._check_unchanged()
-        switch = Path(self.feature.switch)
+        switches = [Path(feature.switch) for feature in self.features]
         if self.enable:
             self._save_state()
             self._write_files()
-            write_atomically(switch, b"")
+            for switch in switches:
+                write_atomically(switch, b"")
         else:
-            switch.unlink(missing_ok=True)
+            for switch in switches:
+                switch.unlink(missing_ok=True)
             self._write_files()
             self._forget_what_is_gone()
             self._save_state()
@@ -110,7 +133,7 @@ class InstallPlan:
                 self._state.marks |= {str(folder): {"folder"} for folder in missing}
             edit.after = None if not draft.text and "file" in draft.marks else draft.text
             edit.changes.append(change)
-        if draft.marks:
+        if draft.marks or str(path) in self._state.marks:
             self._state.marks[str(path)] = draft.marks
 
     def _check_unchanged(self) -> None:
@@ -126,7 +149,7 @@ class InstallPlan:
     def _write_files(self) -> None:
         for edit in self.edits:
             if edit.before is not None:
-                user_files.back_up(edit.path, backups_of(self.feature))
+                user_files.back_up(edit.path, self.backups)
             user_files.rewrite(edit.path, edit.after)
 
     def _forget_what_is_gone(self) -> None:

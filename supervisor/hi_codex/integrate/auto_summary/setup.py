@@ -1,20 +1,35 @@
 """What auto-summary installs."""
 
+import contextlib
 import sys
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
+from hi_codex.channels import tree_hole_credentials
+from hi_codex.config.load import user_file
 from hi_codex.edits.changes import Block, OwnFile
+from hi_codex.edits.settings_text import Switch
+from hi_codex.edits.user_files import is_writable
+from hi_codex.errors import HiCodexError
 from hi_codex.integrate.auto_summary.shells import Shell
 from hi_codex.integrate.auto_summary.triggers import FEATURE, VERSION
 from hi_codex.integrate.codex_hook import ENTRY_POINT, codex_hooks
-from hi_codex.integrate.installer import Change
+from hi_codex.integrate.installer import Change, fault_of
 
 
 def changes_for(shells: Sequence[Shell]) -> list[Change]:
     """The rc blocks come last, after all that they need."""
     return [*map(_wrapper, shells), *codex_hooks(FEATURE), *map(_block, shells)]
+
+
+def tree_hole_switch() -> Switch | None:
+    """Return the change that turns Tree Hole on, if it has credentials and is waiting for that."""
+    switch = Switch(str(user_file()), "notify", ("treeHole", "tree_hole"))
+    with contextlib.suppress(HiCodexError):  # damaged credentials are no reason not to install
+        if tree_hole_credentials() and is_writable(user_file().resolve()) and fault_of(switch):
+            return switch
+    return None
 
 
 def manual_steps(name: str) -> str:

@@ -6,6 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from hi_codex.edits.changes import JsonEntry, OwnFile
+from hi_codex.handoff.archive import Archive
 from hi_codex.handoff.host import Host
 from hi_codex.handoff.workbuddy_host import PLUGIN, WorkBuddy, workbuddy_home
 from hi_codex.integrate.codex_hook import codex_hooks, hook_command
@@ -23,6 +24,16 @@ def changes_for(host: Host) -> list[Change]:
         return _workbuddy_plugin()
     skill = OwnFile(str(Path.home() / ".agents" / _SKILL), "the handoff skill", skill_text())
     return [skill, *codex_hooks(FEATURES[host.feature])]
+
+
+def effects_of(host: Host, archive: Archive) -> list[str]:
+    """Say what the install will do and send, for the user to agree to."""
+    return [
+        f"At {archive.options.threshold_ratio:.0%} of a session's window, or when you say "
+        f'"hand off", {archive.options.project_handoff_path} is written in its workspace, and '
+        f"archived in {archive.root}.",
+        *host.sends,
+    ]
 
 
 def skill_text() -> str:

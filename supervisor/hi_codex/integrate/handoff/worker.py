@@ -21,7 +21,7 @@ from hi_codex_notifiers.desktop import Desktop
 
 
 def main(host_name: str, job: str, session_id: str, workspace: str, rollout: str) -> None:
-    """`job` is `dump`, or the name of the level that was reached."""
+    """`job` is `dump`, `write`, or the name of a level, which raises its notice and then writes."""
     host = HOSTS[host_name]
     session = Session(session_id, Path(workspace), Path(rollout) if rollout else None)
     log = DebugLog(feature := FEATURES[host.feature])
@@ -30,7 +30,7 @@ def main(host_name: str, job: str, session_id: str, workspace: str, rollout: str
         log.mask = mask = masker(settings)
         monitor = SessionMonitor(host, session, settings, Path(feature.folder))
         options = monitor.archive.options
-        if job != "dump" and options.notify and settings.config.notify.desktop:
+        if job in Level.__members__ and options.notify and settings.config.notify.desktop:
             title = notice_title(mask(host.title(session)), session, options)
             text = for_user(Level[job], monitor.fill, monitor.archive.document)
             _notify(title, mask(text), Level[job] is Level.BLOCK, log)

@@ -66,6 +66,8 @@ class Recaps:
         asked = record.question.text if record.question else ""
         verdict = one_line(f"Run {record.id}: {record.state}. {record.reason} {asked}", 500)
         why_no_model = "" if ending.model_usable else "the run ended before its work did"
+        if ending.trigger == "finish":
+            self._later("handoff", self._close_handoffs)
         self.summarize(verdict, *outcome_lines(record), why_no_model=why_no_model)
 
         async def note_as_summarized() -> None:
@@ -123,6 +125,7 @@ class Recaps:
             options=self._state.handoff,
             end=end,
             status="ready" if relay else "in_progress",
+            run_id=saved.id,
             goal=saved.goal,
             checks=saved.checks,
             notes=[reason],
@@ -137,6 +140,17 @@ class Recaps:
             write_atomically(copy, written.markdown.encode())
         self._emit(events.HandoffWritten(reason, str(written.path), relay))
         return written.takeover_prompt
+
+    async def _close_handoffs(self) -> None:
+        from hi_codex.handoff.archive import Archive
+        from hi_codex.handoff.stored import close_those_of_run
+
+        saved = self._saved
+        try:
+            archive = Archive(Path(saved.workspace), self._state.handoff)
+            close_those_of_run(archive, saved.id, saved.record.sessions)
+        except (HiCodexError, OSError) as error:
+            self._recorder.warn(f"The run's handoff was not closed: {error}")
 
     def _later(self, what: str, job: Job) -> None:
         self._pending += 1

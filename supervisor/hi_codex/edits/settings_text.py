@@ -1,0 +1,134 @@
+"""Turning a switch on in a settings file, which may have comments, and back again.
+
+The text must be one that `config.document.read_document` accepts.
+"""
+
+import re
+from typing import NamedTuple
+
+from hi_codex.edits.changes import BaseChange, Draft
+from hi_codex.edits.json_text import line_end_of
+
+_TOKEN = re.compile(
+    r"""(?P<comment>//[^\r\n]*|/\*(?s:.*?)\*/)|"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'"""
+    r"|[][{}:,]|[^][{}:,\s\ufeff/]+"
+)
+
+
+class _Member(NamedTuple):
+    before: re.Match[str]  # the opening brace or a comma
+    key: re.Match[str]
+    value: re.Match[str]  # its first token
+    end: int
+    after: re.Match[str]  # a comma or the closing brace
+
+
+class Switch(BaseChange, frozen=True, tag="switch"):
+    """A setting that we make true. Once we have, a value that the user gives it stands."""
+
+    section: str
+    spellings: tuple[str, ...]  # of its key; the first is the one that we write
+
+    @property
+    def label(self) -> str:
+        return f"the setting {self.section}.{self.spellings[0]}"
+
+    def apply(self, draft: Draft) -> None:
+        if member := self._find(draft.text):
+            if member.value[0] == "false" and not self._was_applied(draft):
+                draft.text = _spliced(draft.text, *member.value.span(), "true")
+                draft.marks.add(self._mark("flipped"))
+            return
+        if not _tokens(draft.text):
+            line_end = line_end_of(draft.text)
+            opening = line_end if draft.text.lstrip("\ufeff") else ""  # it may end in a comment
+            draft.text += (braces := f"{opening}{{{line_end}}}{line_end}")
+            draft.marks.add(self._mark(f"appended {braces}"))
+        entry = f'"{self.spellings[0]}": true'
+        if section := self._section(draft.text):
+            draft.text = _inserted(draft.text, section.value.start(), entry)
+        else:
+            whole = f'"{self.section}": {{{entry}}}'
+            draft.text = _inserted(draft.text, _tokens(draft.text)[0].start(), whole)
+            draft.marks.add(self._mark("section"))
+        draft.marks.add(self._mark("added"))
+
+    def revert(self, draft: Draft) -> None:
+        if (member := self._find(draft.text)) and member.value[0] == "true":
+            if self._mark("flipped") in draft.marks:
+                draft.text = _spliced(draft.text, *member.value.span(), "false")
+            elif self._mark("added") in draft.marks:
+                draft.text = _removed(draft.text, member)
+                self._remove_what_held_it(draft)
+        draft.marks -= {mark for mark in draft.marks if mark.startswith(self._mark(""))}
+
+    def _remove_what_held_it(self, draft: Draft) -> None:
+        section = self._section(draft.text)
+        if section and self._mark("section") in draft.marks:
+            inside = draft.text[section.value.end() : section.end - 1]
+            draft.text = draft.text if inside.strip() else _removed(draft.text, section)
+        for mark in draft.marks:
+            if mark.startswith(prefix := self._mark("appended ")):
+                draft.text = draft.text.removesuffix(mark.removeprefix(prefix))
+
+    def _mark(self, what: str) -> str:
+        return f"{self.label} {what}"
+
+    def _was_applied(self, draft: Draft) -> bool:
+        return any(mark.startswith(self._mark("")) for mark in draft.marks)
+
+    def _section(self, text: str) -> _Member | None:
+        return _members(text, 0).get(self.section)
+
+    def _find(self, text: str) -> _Member | None:
+        found = _members(text, 0)
+        if section := found.get(self.section):
+            inner = _members(text, section.value.start())
+            found |= {f"{self.section}.{name}": member for name, member in inner.items()}
+        names = (f"{self.section}.{spelling}" for spelling in self.spellings)
+        return next(filter(None, map(found.get, names)), None)
+
+
+def _tokens(text: str, start: int = 0) -> list[re.Match[str]]:
+    return [token for token in _TOKEN.finditer(text, start) if not token["comment"]]
+
+
+def _members(text: str, start: int) -> dict[str, _Member]:
+    """Return the members of the object that opens at or after `start`."""
+    tokens, members = _tokens(text, start), {}
+    depth = first = 0
+    for index, token in enumerate(tokens):
+        if depth == 1 and token[0] in (",", "}"):
+            if len(own := tokens[first:index]) > 3:  # what comes before, key, colon and value
+                name = own[1][0].strip("\"'")
+                members[name] = _Member(own[0], own[1], own[3], own[-1].end(), token)
+            first = index
+        depth += (token[0] in ("{", "[")) - (token[0] in ("}", "]"))
+        if depth <= 0:
+            break
+    return members
+
+
+def _inserted(text: str, brace: int, member: str) -> str:
+    """Make it the object's first member, laid out like the one that was first."""
+    rest = text[brace + 1 :]
+    gap = rest[: len(rest) - len(rest.lstrip())]
+    if _members(text, brace):
+        return _spliced(text, brace + 1, brace + 1, f"{gap}{member},")
+    indent = "  " if "\n" in gap else ""
+    return _spliced(text, brace + 1, brace + 1, gap + indent + member)
+
+
+def _removed(text: str, member: _Member) -> str:
+    """Take it out with one comma. Every comment stays."""
+    start = member.key.start()
+    if not text[member.before.end() : start].strip():
+        start = member.before.end()
+    if member.after[0] == ",":
+        return _spliced(_spliced(text, *member.after.span(), ""), start, member.end, "")
+    text = _spliced(text, start, member.end, "")
+    return _spliced(text, *member.before.span(), "") if member.before[0] == "," else text
+
+
+def _spliced(text: str, start: int, end: int, new: str) -> str:
+    return text[:start] + new + text[end:]
