@@ -15,6 +15,7 @@ CHECKS = [
     *("pytest -q", "uv run pytest tests/a.py", "CI=1 .venv/bin/python -m unittest", "make"),
     *("cd web && npm run test:unit", "npx tsc --noEmit", "cargo clippy", "go test ./...", "mypy ."),
     *("./gradlew build", "./run_tests.sh", "bash scripts/lint.sh", "node --test", "just check"),
+    "./manage.py test",
     *("python manage.py test", "cd api\nruff check .", "cat > a.py <<EOF\nx\nEOF\npytest"),
 ]
 OTHERS = [

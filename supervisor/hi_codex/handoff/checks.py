@@ -19,7 +19,9 @@ _TOOLS = {
     *("cargo clippy", "cargo nextest", "go vet", "staticcheck", "phpstan", "bats", "pre-commit"),
 }
 # These run a script or a task, so their arguments tell what they do.
-_RUNNER = re.compile(r"python[\d.]*|node|deno|(ba|z)?sh|pwsh|ruby|just|rake|mix|swift|bazel")
+_RUNNER = re.compile(
+    r"python[\d.]*|node|deno|(ba|z)?sh|pwsh|ruby|just|rake|mix|swift|bazel|.+\.(py|sh)"
+)
 _PURPOSE = re.compile(
     r"(?<![a-z])(tests?|specs?|(type)?checks?|lint|build|compile|verify|e2e)(?![a-z])"
 )
