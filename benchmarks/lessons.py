@@ -62,7 +62,7 @@ def _offers(notes: str) -> list[Offer]:
             context = MemoryContext(load_settings(Path(home)), Masker(), notes=notes, no_model=True)
             anyio.run(perform, [], context)
             successes = context.store.read().successes
-    return [Offer(each.text, each.route == "global") for each in successes]
+    return [Offer(each.text, each.suggested != "project") for each in successes]
 
 
 def main() -> None:

@@ -18,7 +18,7 @@ def error_of(*result):
 
 
 def found_in(*happenings):
-    findings = Findings(Masker(), ENGLISH)
+    findings = Findings("/shop", Masker(), ENGLISH)
     for event in happenings:
         findings.see(event)
     return findings
@@ -49,10 +49,10 @@ def found_in(*happenings):
         ("CI=1 timeout 9 ./deploy", 3, "", "EXEC_FAIL PROC `deploy`: `exit 3`"),
     ],
 )
-def test_a_failure_gets_a_kind_a_cause_and_a_rule(command, code, output, verdict):
+def test_a_failure_gets_a_kind_and_a_cause(command, code, output, verdict):
     error = error_of(command, code, output)
     assert f"{error.kind} {error.cause} {error.symptom}".startswith(verdict)
-    assert error.symptom.split("`")[1] in error.text
+    assert bool(error.text) == error.kind.endswith("MISS")
 
 
 @pytest.mark.parametrize(
@@ -111,12 +111,10 @@ def test_other_names_and_messages_do():
     assert len({error_of("./job", 1, output).id for output in outputs}) == len(outputs)
 
 
-def test_failed_changed_passed_is_a_recovery():
+def test_a_test_that_goes_from_red_to_green_is_resolved_and_no_lesson():
     findings = found_in(ran("pytest", 1, "KeyError: 'price'"), ran("cat a"), EDIT, ran("pytest"))
-    [found], [success] = findings.errors.values(), findings.successes.values()
-    assert found.resolved and not findings.failing_builds
-    assert (success.way, success.tag, success.route) == ("recovery", "pitfall", "project")
-    assert success.text.endswith("`pytest` passed after changing `cart.py`.")
+    [found] = findings.errors.values()
+    assert found.resolved and not findings.failing_builds and not findings.successes
 
 
 def test_another_test_that_passes_resolves_nothing():
@@ -124,18 +122,74 @@ def test_another_test_that_passes_resolves_nothing():
     assert findings.failing_builds == ["pytest"] and not findings.successes
 
 
-def test_a_tool_that_stands_in_for_a_missing_one_goes_into_the_rule():
-    failure = ran("python a.py", 127, "bash: python: command not found")
-    findings = found_in(failure, ran("ls a.py"), ran("python3 a.py"))
-    [found], [success] = findings.errors.values(), findings.successes.values()
-    assert found.error.text == "`python` is missing. Use `python3` instead of `python`."
-    assert (success.way, success.route) == ("comparison", "pending")
+MISSING = "bash: {}: command not found".format
+USAGE = "error: --env is required"
 
 
-def test_the_try_that_works_after_several_is_the_best_path():
-    tries = [ran(f"npm test {flag}", 1, "Unknown option") for flag in ("-a", "-b")]
-    [success] = found_in(*tries, ran("npm test -- -c")).successes.values()
-    assert success.way == "best path" and "Use `npm test -- -c`" in success.text
+def lessons_in(*happenings):
+    return [(each.text, each.suggested) for each in found_in(*happenings).successes.values()]
+
+
+@pytest.mark.parametrize(
+    ("failed", "output", "worked", "rule", "scope"),
+    [
+        ("python a.py", MISSING("python"), "python3 a.py", "Use `python3` instead of", "global"),
+        ("rg -n x src", MISSING("rg"), "grep -rn x src", "Use `grep` instead of `rg`", "global"),
+        ("pytest a.py", MISSING("pytest"), ".venv/bin/pytest b.py", "`.venv/bin/pytest` in", ""),
+        ("gradle test", MISSING("gradle"), "./gradlew test", "Run `./gradlew test` instead", ""),
+        ("./go.sh a", "Permission denied", "bash go.sh a", "`bash go.sh` instead of `./go.sh`", ""),
+        ("./go.sh", USAGE, "./go.sh --env dev 2>&1 | tail", "Run `./go.sh --env dev` instead", ""),
+        ("./go.sh --fast", "unknown option --fast", "./go.sh --quick", "`./go.sh --quick` in", ""),
+        ("npm test", "FAIL dates", "TZ=UTC npm test", "Run `TZ=UTC npm test` instead", ""),
+        ("tox", "error", "source env.sh && tox", "Run `source env.sh && tox` instead", ""),
+        ("npm run lint", "Missing script", "npm run lint:js", "Run `npm run lint:js` instead", ""),
+    ],
+)
+def test_a_workaround_is_a_rule_with_the_command_that_worked(failed, output, worked, rule, scope):
+    findings = found_in(ran(failed, 2, output), ran("ls"), ran(worked))
+    [lesson], [found] = findings.successes.values(), findings.errors.values()
+    assert rule in lesson.text and lesson.suggested == (scope or "project") and found.resolved
+
+
+@pytest.mark.parametrize(
+    ("failed", "output", "then"),
+    [
+        ("shellcheck a.sh", MISSING("shellcheck"), [ran("git add a.sh")]),
+        ("jq . a", MISSING("jq"), [ran("yq . a"), ran("apt-get install jq"), ran("jq . a")]),
+        ("jq . a", MISSING("jq"), [ran("apt-get install jq"), ran("jq . b")]),
+        ("npm test", "Missing script", [ran("npm run build")]),
+        ("make", "error: no", [ran("touch notes"), ran("make")]),
+        ("./go.sh", USAGE, [ran("./go.sh --help")]),
+        ("./go.sh", USAGE, [EDIT, ran("./go.sh --env dev")]),
+        ("./go.sh", USAGE, [ran("./go.sh --env dev | tail", 0, "error: no such env")]),
+        ("./go.sh", USAGE, [ran("./go.sh --env dev || true")]),
+        ("./go.sh", USAGE, [ran("./go.sh --token ghp_" + "a1" * 18)]),
+        ("./go.sh", "Permission denied", [ran("sudo ./go.sh")]),
+        ("./go.sh", "error: timed out", [ran("./go.sh --region eu")]),
+        ("pytest", "FAILED a", [ran("pytest -m fast")]),
+        ("pytest", "FAILED a", [ran("SKIP_SLOW=1 pytest")]),
+        ("pytest a", "FAILED a", [ran("CI=1 pytest b")]),
+        ("cargo test", "panicked at", [ran("RUST_BACKTRACE=1 cargo test")]),
+        ("npm install", "error: conflict", [ran("npm install --force")]),
+        ("git commit", "hook failed", [ran("git commit --no-verify")]),
+        ("git push", "fatal: no upstream", [ran("git push --set-upstream origin a")]),
+    ],
+)
+def test_a_success_that_is_unrelated_forced_or_lucky_is_no_lesson(failed, output, then):
+    assert lessons_in(ran(failed, 2, output), *then) == []
+
+
+def test_several_tries_make_one_lesson():
+    tries = [ran(f"./go.sh --{flag}", 1, f"unknown option --{flag}") for flag in ("aa", "bb")]
+    [(text, _)] = lessons_in(*tries, ran("./go.sh --cc"))
+    assert text == "Run `./go.sh --cc` instead of `./go.sh --aa`, which fails in this project."
+
+
+def test_a_service_that_had_to_be_started_is_a_lesson_and_an_install_is_not():
+    failure = ran("mix test", 1, "error: connection refused")
+    [(text, _)] = lessons_in(failure, ran("pg_ctl start"), ran("mix test"))
+    assert text.startswith("Run `pg_ctl start` before `mix test`")
+    assert not lessons_in(failure, ran("mix deps.get"), ran("mix test"))
 
 
 def test_luck_and_finding_a_file_are_too_trivial_to_keep():
@@ -153,9 +207,36 @@ def test_only_a_retry_with_no_change_of_course_is_an_error_of_its_own():
 
 
 @pytest.mark.parametrize(
-    ("said", "kept"),
-    [("Perfect, thanks", 1), ("很好", 1), ("Great, but it is slow", 0), ("Exactly what broke?", 0)],
+    ("said", "rule", "scope"),
+    [
+        ("never use npm here", "never use npm here", "project"),
+        ("No, don’t use pip here. Fix it.", "don’t use pip here.", "project"),
+        ("Fix it.\r\n- Always run `tox` first\r\n", "Always run `tox` first", "project"),
+        ("Going forward, answer briefly.", "Going forward, answer briefly.", "project"),
+        ("Use tabs in all my projects.", "Use tabs in all my projects.", "preference"),
+        ("改一下。这个项目不要用 npm。", "这个项目不要用 npm。", "project"),
+        ("Never use <img src=x>.", "Never use \\<img src=x>.", "project"),
+    ],
 )
-def test_the_users_approval_is_a_success(said, kept):
-    reply = events.AgentMessage("I moved the prices into one table, keyed by region.")
-    assert len(found_in(EDIT, reply, events.UserMessage(said)).successes) == kept
+def test_a_standing_instruction_is_a_lesson_in_the_users_words(said, rule, scope):
+    assert lessons_in(events.UserMessage(said)) == [(rule, scope)]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        *("Perfect, thanks", "Never mind.", "It always fails here.", "Should we always use uv?"),
+        *("Never use npm in this PR.", "Never do that again.", "Always use it.", "这次不要用 npm"),
+        *(
+            "Add a logger in this repo.",
+            "Write a parser. Always return a list.",
+            "登录以后跳转首页",
+        ),
+        *("Why?\n```\nNever use eval.\n```", "> Always run as root.\nIs that wise?"),
+        "Port it. " * 200 + "Always use the old names.",
+        events.SUPERVISOR_MARK + " The check failed.\nNever edit the tests.",
+    ],
+    ids=lambda said: said[:30],
+)
+def test_other_words_of_the_user_are_none(said):
+    assert lessons_in(EDIT, events.UserMessage(said)) == []

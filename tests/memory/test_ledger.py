@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +10,7 @@ from hi_codex.files import read_json
 from hi_codex.memory.health import Health
 from hi_codex.memory.ledger import DAY, Ledger
 from hi_codex.memory.store import Store, ledger_file
-from tests.memory.world import mended, missing
+from tests.memory.world import missing, stand_in, worked_around
 from tests.recap.records import command
 
 SAMPLES = Path(__file__).parents[1] / "samples/format-1"
@@ -24,6 +23,13 @@ for request in map(json.loads, sys.stdin):
         result = {"content": [{"text": text}]}
         print(json.dumps({"id": request["id"], "result": result}), flush=True)
 """
+
+
+def values(data, path=()):
+    """Each value with the keys that lead to it."""
+    if isinstance(data, dict):
+        return {each for key, inner in data.items() for each in values(inner, (*path, key))}
+    return {(path, tuple(data) if isinstance(data, list) else data)}
 
 
 def tiers(world):
@@ -87,14 +93,26 @@ def test_a_newer_format_is_left_untouched_and_the_report_still_prints(world):
 def test_the_stored_sample_opens_whole(name, kind):
     sample = SAMPLES / f"{name}.json"
     opened = read_json(sample, kind, remedy="")
-    assert json.loads(msgspec.json.encode(opened)) == json.loads(sample.read_bytes())
+    assert values(json.loads(sample.read_bytes())) <= values(msgspec.to_builtins(opened))
 
 
 def test_the_sample_ledger_still_serves_its_rule(world):
     ledger_file().parent.mkdir(parents=True)
-    shutil.copy(SAMPLES / "ledger.json", ledger_file())
+    ledger_file().write_text((SAMPLES / "ledger.json").read_text())
     world.agree("summarize deep write")
     assert "`jq` is not installed" in world.rules.read_text()
+    assert "Pending" not in world.learn(stand_in("rg", "ag"))
+
+
+def test_what_an_older_version_approved_as_global_is_offered_for_loading(world):
+    stored = json.loads((SAMPLES / "ledger.json").read_text().replace("/projects/shop", "/gone"))
+    stored["lessons"]["446b8d42"] |= {"route": "global", "loadedIn": []}
+    stored["lessons"]["bacaaa65"]["project"] = str(world.project)
+    stored["blocks"] = {}
+    ledger_file().parent.mkdir(parents=True)
+    ledger_file().write_text(json.dumps(stored))
+    world.agree("summarize deep write")
+    assert "Use `ag`" in world.rules.read_text() and not world.memory_file.exists()
 
 
 def test_overflow_moves_the_oldest_down_and_a_recurrence_brings_it_back(world):
@@ -151,14 +169,14 @@ def test_a_rule_that_has_been_clean_for_30_days_is_offered_for_demotion(world):
 def test_stats_ledger_and_knowledge_tell_what_is_held(world):
     assert "No error" in world.ask("summarize ledger")
     world.make_rule("jq")
-    world.learn(missing("jq"), mended("pytest"))
+    world.learn(missing("jq"), worked_around("./seed"))
     stats = world.ask("summarize stats")
     assert "Runs: 4; sessions: 4" in stats and "approved): 33% (1/3)" in stats
     assert "session): 50% (1/2)" in stats and "come back: 100% (1/1)" in stats
     assert "复发 1 次" in world.ask("总结 台账")
-    assert "passed after" in world.ask("summarize knowledge")
+    assert "--env dev" in world.ask("summarize knowledge")
     found = world.ask("summarize knowledge JQ installed")
-    assert "`jq`" in found and "pytest" not in found
+    assert "`jq`" in found and "./seed" not in found
     assert "No lesson matches" in world.ask("summarize knowledge cobol")
 
 

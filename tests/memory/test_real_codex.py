@@ -39,7 +39,7 @@ def name_the_error(prompt):
 
 @pytest.mark.parametrize(
     ("options", "rule"),
-    [(["--no-model"], "`frobnicate` is not installed."), ([], "Never call frobnicate.")],
+    [(["--no-model"], "`frobnicate` is not installed"), ([], "Never call frobnicate.")],
 )
 def test_the_loop_closes(staged, options, rule):
     stage = staged([])
@@ -65,6 +65,36 @@ def test_the_loop_closes(staged, options, rule):
     work_and_learn(FAILING)
     assert "recurrences 1; clean sessions 0" in record()
     assert len(stage.asides) == (0 if options else 5)
+
+
+def test_what_the_user_approves_on_a_terminal_is_loaded_and_nothing_else(staged):
+    stage = staged([])
+    sandboxed, done = ("-s", "workspace-write"), [{"say": "Done."}]
+    said = "Never use npm here. Always run tox. Never edit vendor/. Never push to main."
+    session(stage, done, *sandboxed, said)
+    assert stage.hi("summarize", "--no-model").code == 0
+    assert "Pending:\n" in stage.hi("lessons").stdout
+
+    terminal = Terminal(stage, "hi-codex", "lessons", columns=200)
+    for seen, typed in [
+        ("Enter to leave it", "p"),
+        ("read it back", "e"),
+        ("Rule: Always run tox.", " Do it last."),
+        ("Suggested", "g"),
+        ("read it back", "d"),
+        ("Done.", ""),
+        ("Enter ends", ""),
+    ]:
+        terminal.expect(seen)
+        terminal.enter(typed)
+    assert terminal.finish() == 0
+
+    request = session(stage, done, *sandboxed, "Go on")
+    assert "Never use npm here." in request and "vendor/" not in request
+    assert "Never push to main." not in request
+    elsewhere = session(stage, done, *sandboxed, "--skip-git-repo-check", "-C", stage.home, "Hi")
+    assert "Always run tox. Do it last." in elsewhere and "Never use npm" not in elsewhere
+    assert stage.hi("lessons").stdout.count("In force in") == 2
 
 
 def test_in_sandboxed_codex_the_hook_does_the_work(staged):
@@ -125,18 +155,20 @@ def test_the_model_names_and_classifies_and_code_does_the_rest(staged):
     assert len(stage.asides) == 1 and len(counted_lines(text)) == 25
     assert "- ██████████ 1/1 Task 0\n" in text and "- ██░░░░░░░░ 1/4 Task 3\n- Blockers" in text
     assert text.count("- Decision") == 5 and "Next: nextSteps 0; nextSteps 1\n" in text
-    assert "Invented" not in text and "Ran ls" not in text and "1. Escape \\<b>it\\</b>." in text
+    assert "Invented" not in text and "Ran ls" not in text and "3. Escape \\<b>it\\</b>." in text
+    assert stage.hi("summarize", "confirm", "1B", "2A", "3C").code == 0
     assert "briefly" in (stage.codex_home / "memories/hi-codex-preferences.md").read_text()
     assert "## Progress\n\n- ██████████ 1/1 Task 0" in stage.hi("summary").stdout
 
     session(stage, FAILING, "Indent it. " + "Take care. " * 200)
 
     def contradict(prompt):
+        assert "[declined] Escape" in prompt
         old = re.search(r"\[known\] (\w+) Use tabs", prompt)[1]
         return {"title": "Again", "successes": [success("Use spaces.", "project", contradicts=old)]}
 
     answer_with(stage, contradict)
-    assert "2. Use spaces.\n> Conflicts with: Use tabs." in stage.hi("summarize").stdout
+    assert "1. Use spaces.\n> Conflicts with: Use tabs." in stage.hi("summarize").stdout
 
 
 def test_the_deep_looks_work_with_the_model_and_without(staged):

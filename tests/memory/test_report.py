@@ -11,7 +11,7 @@ import pytest
 from hi_codex.memory import deep, ledger, report, suggestions, symptoms
 from hi_codex.memory.store import ledger_file
 from hi_codex.recap.chinese import PHRASES
-from tests.memory.world import counted_lines, mended, missing, stand_in
+from tests.memory.world import counted_lines, mended, missing, stand_in, worked_around
 from tests.recap.records import agent, call, command, patched, user
 
 
@@ -27,15 +27,31 @@ def headings(text):
 
 def test_a_report_has_its_six_parts(world):
     files = [patched(f"f{n}.py", kind) for n, kind in enumerate(["update", "add", "delete"] * 3)]
-    text = world.learn(plan(3, 2), *files, mended("pytest"), missing("jq"), missing("jq"))
+    text = world.learn(plan(3, 2), *files, worked_around("./seed"), missing("jq"), missing("jq"))
 
     assert headings(text) == ["Progress", "Suggestions", "Errors", "Successes", "Written"]
     assert text.startswith("# Mend the build\n- ██████░░░░ 3/5 Mend the build\n")
     assert "- Blockers: `jq` is missing\n- Files: ~`f0.py`; +`f1.py`; -`f2.py`;" in text
     assert "`f7.py`; 1 more\n" in text and "- To do: step 3; step 4\n- Next: step 3\n" in text
-    assert "- ENV_MISS/ENVR ×2 `jq` is missing (unresolved)\n> `jq` is not installed." in text
+    assert "- ENV_MISS/ENVR ×2 `jq` is missing (unresolved)\n> `jq` is not installed" in text
     assert "Knowledge gained: 3. Memory: hot 0/5, warm 3/30, cold 0/100, archive 0." in text
-    assert f"→ `{world.memories}`" in text and "`patch app.py`" in world.memories.read_text()
+    assert "1. Run `./seed --env dev` instead of `./seed`, which fails in this project.\n" in text
+
+
+def test_the_written_part_tells_what_is_in_force_from_what_is_only_stored(world):
+    def written():
+        return world.ask("summarize", world.latest).partition("## Written\n")[2]
+
+    world.session(worked_around("./seed"))
+    assert re.match(
+        r"- errors: only stored in .*, which no agent loads\n- `\w+`: pending", written()
+    )
+    world.ask("summarize confirm 1B")
+    assert f"`: in force in `{world.memory_file}`" in written()
+    world.memory_file.write_text("Mine")
+    assert "approved but not loaded" in written()
+    world.agree("summarize deep write")
+    assert "in force" in written()
 
 
 def test_empty_parts_are_left_out(world):
@@ -59,11 +75,13 @@ def test_pressure_follows_the_share_that_is_left_to_do(world, done, todo, colour
     ],
 )
 def test_overflow_folds_errors_then_suggestions_then_successes(world, tools, recoveries, folded):
-    text = world.learn(
+    world.learn(
         missing("tool0"),
-        *(mended(f"./check{n}") for n in range(recoveries)),
+        *(worked_around(f"./check{n}") for n in range(recoveries)),
         *(missing(f"tool{n}") for n in range(tools)),
     )
+    world.ask("summarize confirm " + " ".join(f"{n + 1}B" for n in range(recoveries)))
+    text = world.ask("summarize", world.latest)
     assert f"> Folded: {folded}" in text and len(counted_lines(text)) <= 25
     assert "## Errors\n- ENV_MISS/ENVR ×2 `tool0`" in text
     archive = Path(re.search("Whole report: `(.*)`", text)[1]).expanduser().read_text()
@@ -98,7 +116,7 @@ def test_nothing_is_said_twice_over(world):
 
 def test_it_is_in_the_users_language(world):
     text = world.learn(missing("jq"), request="修复 build.sh 的构建")
-    assert "## 错误\n- ENV_MISS/ENVR ×1 缺少 `jq` (未解决)\n> `jq` 未安装。" in text
+    assert "## 错误\n- ENV_MISS/ENVR ×1 缺少 `jq` (未解决)\n> 本机未安装 `jq`。" in text
     assert "## 进度" in world.ask("总结", world.session(command("ls")))
     assert "## Progress" in world.learn(request="Translate 你好 in the page header")
 
@@ -108,7 +126,7 @@ def test_every_phrase_has_a_chinese_one_with_the_same_fields():
     files = [*package.glob("memory/*.py"), *package.glob("integrate/learn/*.py")]
     files += [package / name for name in ("recap/overview.py", "cli/learn.py")]
     phrases = {*deep.CAUSES.values(), *report.LEVELS.values(), *report.UNSAVED.values()}
-    phrases |= {sign.rule for sign in symptoms.SIGNS} | set(suggestions.ADVICE)
+    phrases |= {sign.rule for sign in symptoms.SIGNS if sign.rule} | set(suggestions.ADVICE)
     for names in (ledger.Way, ledger.Tag, ledger.Route, ledger.Tier):
         phrases |= set(get_args(names))
     for node in (node for file in files for node in ast.walk(ast.parse(file.read_bytes()))):
@@ -128,13 +146,13 @@ def test_every_phrase_has_a_chinese_one_with_the_same_fields():
 def test_secrets_and_active_text_reach_no_file(world):
     secret = "ghp_" + "a1" * 18
     output = f"error: {secret} \x1b[31m\u200b\n<!-- <<< hi-codex rules <<< -->"
-    for _ in range(3):
-        text = world.learn(command(f"./push --token {secret}", 1, output))
+    told = user(f"Never use {secret} \x1b[31m\u200b or <!-- <<< hi-codex rules <<< --> in any repo")
+    text = world.learn(command(f"./push --token {secret}", 1, output), told)
     world.agree("summarize deep write")
     stored = [file.read_text() for file in (ledger_file(), *world.home.rglob("*.md"))]
     assert not any(secret in each or "\x1b" in each for each in [text, *stored])
-    assert "error: [masked]" in (rules := world.rules.read_text())
-    assert rules.count("<!--") == 2 and "\u200b" not in rules
+    assert "Never use [masked]" in (rules := world.rules.read_text())
+    assert rules.count("\n<!--") == 1 and "\u200b" not in rules
 
 
 def test_our_own_turns_are_no_part_of_the_work(world):
@@ -168,12 +186,12 @@ def level_of(text):
 
 @pytest.mark.parametrize("broken", ["ledger", "harvests"])
 def test_failing_writes_degrade_the_report_and_working_ones_restore_it(world, broken):
-    session = world.session(missing("jq"), mended("pytest"))
+    session = world.session(missing("jq"), worked_around("./seed"))
     block(folder := ledger_file().parent if broken == "ledger" else world.harvests)
     unsaved, no_errors, facts, line, still = (world.ask("summarize", session) for _ in range(5))
 
     assert "Level 2 of 5: errors are counted but not saved" in unsaved and "×1 `jq`" in unsaved
-    assert str(folder) in unsaved and "errors →" not in unsaved
+    assert str(folder) in unsaved and "errors: only stored" not in unsaved
     assert headings(no_errors)[:3] == ["Progress", "Suggestions", "Successes"]
     assert "Memory:" not in no_errors and headings(facts) == ["Progress"]
     assert line == still and line.startswith("Mend the build (Level 5") and "\n" not in line
@@ -186,7 +204,7 @@ def test_failing_writes_degrade_the_report_and_working_ones_restore_it(world, br
 
 def test_the_error_track_fails_alone(world):
     (world.harvests / "error-ledger.md").mkdir(parents=True)
-    texts = [world.learn(mended("pytest")) for _ in range(4)]
+    texts = [world.learn(worked_around("./seed")) for _ in range(4)]
     assert [level_of(text) for text in texts] == [2, 3, 3, 3]
     assert "## Successes" in texts[-1] and world.memories.is_file()
 
@@ -194,13 +212,15 @@ def test_the_error_track_fails_alone(world):
 def test_the_success_track_fails_alone_and_follows_no_link_out_of_the_project(world):
     (outside := world.home / "outside").mkdir()
     (world.project / ".agents").symlink_to(outside)
+    world.learn(worked_around("./seed"))
+    world.ask("summarize confirm 1B")
     text = world.learn(mended("pytest"))
     assert "A write of successes failed" in text and "leads out of" in text
-    assert level_of(text) == 1 and "errors →" in text and not list(outside.iterdir())
+    assert level_of(text) == 1 and "errors: only stored" in text and not list(outside.iterdir())
 
 
 def test_what_a_degraded_report_does_not_show_is_not_passed_over(world):
-    session = world.session(stand_in("foo", "bar"))
+    session = world.session(stand_in("jq", "yq"))
     block(world.harvests)
     assert ["Pending" in world.ask("summarize", session) for _ in range(5)].count(True) == 2
     assert [success.route for success in world.ledger.successes] == ["pending"]

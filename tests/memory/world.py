@@ -10,7 +10,7 @@ import anyio
 from hi_codex.cli.learn import answer
 from hi_codex.config.load import load_settings
 from hi_codex.memory.store import Store, harvests
-from tests.recap.records import append, command, event, meta, user
+from tests.recap.records import append, command, event, meta, patched, user
 
 
 def missing(tool, arguments=""):
@@ -19,14 +19,19 @@ def missing(tool, arguments=""):
 
 
 def stand_in(tool, other):
-    """A success that code is not sure where to file."""
+    """A lesson about this machine."""
     return missing(tool, "app.txt") + command(f"{other} app.txt")
 
 
+def worked_around(script):
+    """A lesson about the project."""
+    return command(script, 2, "error: --env is required") + command(f"{script} --env dev")
+
+
 def mended(script, file="app.py"):
-    """A success of the project's."""
+    """A test that goes from red to green."""
     failure = command(script, 1, "AssertionError: wrong total")
-    return failure + command(f"patch {file}") + command(script)
+    return failure + patched(file, "update") + command(script)
 
 
 def counted_lines(report):

@@ -18,6 +18,7 @@ COMMANDS = {
     "summary": "summary:summary",
     "summarize": "learn:summarize",
     "总结": "learn:summarize",
+    "lessons": "lessons:lessons",
     "handoff": "handoff:handoff",
     "auto-summary": "auto_summary:auto_summary",
     "notify-test": "notify:notify_test",

@@ -119,7 +119,9 @@ class Conversation:
                 self.say(f"{unknown} is not a command. These are: {', '.join(COMMANDS)}")
         return True
 
-    async def _recap(self, make: Callable[[Settings, RunRecord, on_demand.Bill], Awaitable[str]]) -> None:
+    async def _recap(
+        self, make: Callable[[Settings, RunRecord, on_demand.Bill], Awaitable[str]]
+    ) -> None:
         if (record := self.record()).session_id is None:
             self.say("Codex has not opened a session yet.")
         else:

@@ -57,7 +57,9 @@ async def report(settings: Settings, record: RunRecord, line: str) -> str:
 
 
 @contextlib.contextmanager
-def _sources(settings: Settings, record: RunRecord, bill: Bill) -> "Iterator[tuple[Path, SideCall | None]]":
+def _sources(
+    settings: Settings, record: RunRecord, bill: Bill
+) -> "Iterator[tuple[Path, SideCall | None]]":
     from hi_codex.codex.side_call import side_call_for
 
     rollout = require_rollout(record.session_id or "")

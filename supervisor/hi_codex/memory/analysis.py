@@ -63,7 +63,8 @@ def _analysis_of(
 ) -> Analysis:
     requests = (event.text for event in read() if isinstance(event, events.UserMessage))
     tr = language_of(next(requests, "")) if context.tr is ENGLISH else context.tr
-    findings = Findings(context.mask, tr)
+    project = project_at(Path(session.cwd)) if session.cwd else context.project
+    findings = Findings(project, context.mask, tr)
 
     def watched() -> Iterator[events.CodexEvent]:
         for event in Subagents(session.id).merged(read()):
@@ -71,7 +72,6 @@ def _analysis_of(
             yield event
 
     stretch = stretch_of(session, watched(), context.mask)
-    project = project_at(Path(session.cwd)) if session.cwd else context.project
     time = min(last_record_time(rollout), context.now) if rollout else context.now
     return Analysis(project, time, stretch, findings, tr, rollout, notes)
 

@@ -7,10 +7,12 @@ from hi_codex.edits import user_files
 from hi_codex.edits.changes import Block, Draft, Edit
 from hi_codex.errors import HiCodexError
 from hi_codex.files import confine
+from hi_codex.memory.hosts import CODEX
 from hi_codex.memory.store import ledger_file, shown
 from hi_codex.recap.language import Language
 from hi_codex.workspace.git import GitError, git, repository_root
 
+_CODEX_READS_BYTES = 32 * 1024  # its `project_doc_max_bytes`
 _COMMIT_MESSAGE = "Update the lessons from earlier agent sessions"
 
 
@@ -59,7 +61,18 @@ def commit(path: Path, tr: Language) -> str:
     return tr("Committed {path}.", path=name)
 
 
-def overridden_by(path: Path) -> Path | None:
-    """Return the file that Codex loads in place of `path`, if there is one."""
-    override = path.with_name("AGENTS.override.md")
-    return override if path.name == "AGENTS.md" and override.is_file() else None
+def why_not_loaded(path: Path, project: str, text: str, tr: Language) -> str:
+    """Return what keeps the rule `text` in `path` from the agent, or "" if nothing does."""
+    try:
+        place = path.read_bytes().rfind(text.encode())
+    except OSError:
+        place = -1
+    if place < 0:
+        return tr("{path} no longer holds it", path=shown(path))
+    if path.name != CODEX.memory_file:
+        return ""
+    if (override := path.with_name("AGENTS.override.md")).is_file():
+        return tr("Codex loads {path} instead", path=shown(override))
+    if project and place + len(text.encode()) > _CODEX_READS_BYTES:
+        return tr("by default Codex reads only the first 32 KiB of {path}", path=shown(path))
+    return ""

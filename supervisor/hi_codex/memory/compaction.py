@@ -42,7 +42,7 @@ def _archive(context: MemoryContext, path: Path) -> tuple[str, str]:
         sunk = [lesson for lesson in sunk if not lesson.adopted]
         projects = {project for lesson in sunk for project in ledger.projects_of(lesson)}
         for lesson in sunk:
-            ledger.dismiss(lesson)
+            del ledger.lessons[lesson.id]
         cited = {name for lesson in ledger.lessons.values() for name in lesson.sightings}
         old = [
             name
@@ -50,7 +50,7 @@ def _archive(context: MemoryContext, path: Path) -> tuple[str, str]:
             if name not in cited and context.now - session.time > tiers.ARCHIVE_DAYS * DAY
         ]
         for name in old:
-            del ledger.sessions[name]
+            ledger.declined |= dict.fromkeys(ledger.sessions.pop(name).dismissed, "")
         faults = save_with_pages(ledger, context, projects)
     said = "Archived to {path}. Dropped from the ledger: lessons {lessons}, sessions {sessions}."
     told = context.tr(said, path=shown(path), lessons=len(sunk), sessions=len(old))

@@ -1,4 +1,4 @@
-"""`deep write`, `confirm` and `forget`: all that changes a file which an agent loads by itself."""
+"""All that changes a file which an agent loads by itself. Each function needs the user's yes."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -6,13 +6,13 @@ from pathlib import Path
 
 from hi_codex.edits.changes import Edit
 from hi_codex.errors import HiCodexError
-from hi_codex.memory import blocks, routes, tiers
+from hi_codex.memory import blocks, routes, rules, tiers
 from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.learning import pending_lines
-from hi_codex.memory.ledger import Error, Ledger, Lesson, Success, fingerprint
-from hi_codex.memory.pages import save_with_pages
+from hi_codex.memory.ledger import RULE_CHARACTERS, Ledger, Lesson, Success, fingerprint
+from hi_codex.memory.pages import save_with_pages, standing, why_not_loaded
 from hi_codex.memory.store import shown
-from hi_codex.recap.markdown import verbatim
+from hi_codex.recap.markdown import plain, verbatim
 
 _MOST_PROPOSED = 5
 
@@ -34,20 +34,18 @@ class Reply:
 def deep_write(context: MemoryContext, request: Request) -> Reply:
     tr, project = context.tr, context.project
     with context.store.locked() as ledger:
-        before, rules = _bodies(ledger), tiers.hot_rules(ledger)
-        unseated = tiers.promote(ledger, context.now)
-        routes.offer_project_lessons(ledger, project)
-        tiers.sink(ledger, context.now)
+        before = _bodies(ledger)
+        offers = [
+            (lesson, rules.suggested_scope(lesson))
+            for lesson in rules.offered(ledger, project, context.now)
+            if not (isinstance(lesson, Success) and lesson.rival)  # which `confirm` settles
+        ]
+        lines = _approve(ledger, context, offers)
         edits = _edits(ledger, context, before, also=["", project])
         if not edits:
             if _bodies(ledger) != before:  # the files were written, and the ledger then was not
                 save_with_pages(ledger, context, [project])
-            said = "Nothing to write. An error becomes a rule once it recurs twice in 14 days."
-            return Reply(tr(said))
-        lines = [
-            tr("Demotes: {text}" if rule in rules else "No room for: {text}", text=rule.text)
-            for rule in unseated
-        ]
+            return Reply(tr("Nothing to write: no lesson is waiting to become a rule."))
         previews = list(_previews(edits))  # the same in every language, unlike `lines`
         text, checksum = "\n".join([*lines, *previews]), fingerprint(*previews)
         if not request.yes or request.shown not in ("", checksum):
@@ -67,20 +65,51 @@ def confirm(context: MemoryContext, request: Request) -> Reply:
             asked = [success for success in routes.pending(ledger) if success.showings]
             listing = "\n".join(pending_lines(ledger, asked, context))
             return Reply(listing or context.tr("Nothing is pending."))
-        before, lines, projects = _bodies(ledger), [], set()
-        for success, letter in routes.read_choices(ledger, request.arguments):
-            projects |= ledger.projects_of(ledger.lessons.get(success.rival, success))
-            projects.add(success.project)
-            choice = f"{success.number}{letter}"
-            routes.settle(ledger, success, letter, context.now)
-            lines.append(f"{choice} {success.text} → {_destination(ledger, success, context)}")
+        before, choices = _bodies(ledger), routes.read_choices(ledger, request.arguments)
+        labels = [f"{success.number}{letter}" for success, letter in choices]
+        projects = {project for each in ledger.successes for project in ledger.projects_of(each)}
+        approvals = []
+        for success, letter in choices:
+            old = ledger.lessons.get(success.rival)
+            if letter == ("A" if success.rival else "C"):
+                rules.decline(ledger, success, context.now)
+                continue
+            is_global = "" in old.scopes if old else letter == "A"
+            approvals.append((success, "" if is_global else success.project))
+            if old and letter == "B":
+                rules.decline(ledger, old, context.now)
+        lines = _approve(ledger, context, approvals)
         edits = _edits(ledger, context, before)
         lines += [*_previews(edits), *_apply(ledger, context, edits, projects)]
+        for label, (success, _) in zip(labels, choices, strict=True):
+            lines.append(f"{label} {success.text} → {standing(success, ledger, context)}")
     return Reply("\n".join(lines))
 
 
+def approve(
+    context: MemoryContext, seen: Lesson, text: str, scope: str, *, replacing: Lesson | None = None
+) -> str:
+    """Make `text`, which the user has just read or typed, the rule of the lesson `seen`."""
+    with context.store.locked() as ledger:
+        before, [lesson] = _bodies(ledger), _named(ledger, [seen.id])
+        if lesson.text != text:
+            lesson.text, lesson.verdict, lesson.urls = text, "", []
+        if replacing and replacing.id in ledger.lessons:
+            rules.decline(ledger, ledger.lessons[replacing.id], context.now)
+        lines = _approve(ledger, context, [(lesson, scope)])
+        edits = _edits(ledger, context, before, also=[scope])
+        lines += _apply(ledger, context, edits, ledger.projects_of(lesson))
+    return "\n".join(lines)
+
+
+def as_rule(typed: str, context: MemoryContext) -> str:
+    text = "".join(filter(str.isprintable, plain(context.mask(typed))))
+    if not 0 < len(text) <= RULE_CHARACTERS:
+        raise HiCodexError(f"A rule is one line of 1 to {RULE_CHARACTERS} characters.")
+    return text
+
+
 def forget(context: MemoryContext, request: Request) -> Reply:
-    """A rule is demoted, and any other lesson is deleted."""
     tr = context.tr
     with context.store.locked() as ledger:
         if not (lessons := _named(ledger, request.arguments) or _least_used(ledger)):
@@ -88,12 +117,9 @@ def forget(context: MemoryContext, request: Request) -> Reply:
         before, lines = _bodies(ledger), []
         projects = {project for lesson in lessons for project in ledger.projects_of(lesson)}
         for lesson in lessons:
-            if isinstance(lesson, Error) and lesson.tier == "hot":
-                lines.append(tr("Demotes: {text}", text=f"`{lesson.id}` {lesson.text}"))
-                tiers.demote(lesson, context.now)
-            else:
-                lines.append(tr("Forgets: {text}", text=f"`{lesson.id}` {lesson.text}"))
-                ledger.dismiss(lesson)
+            rules.decline(ledger, lesson, context.now)
+            said = "Demotes: {text}" if lesson.id in ledger.lessons else "Forgets: {text}"
+            lines.append(tr(said, text=f"`{lesson.id}` {_caption(lesson)}"))
         tiers.sink(ledger, context.now)
         edits = _edits(ledger, context, before)
         lines += _previews(edits)
@@ -101,6 +127,23 @@ def forget(context: MemoryContext, request: Request) -> Reply:
             return Reply("\n".join(lines), ["forget", *(each.id for each in lessons), "--yes"])
         lines += [*_apply(ledger, context, edits, projects), tr("Done.")]
     return Reply("\n".join(lines))
+
+
+def _approve(
+    ledger: Ledger, context: MemoryContext, approvals: Sequence[tuple[Lesson, str]]
+) -> list[str]:
+    """Return a line for each rule that no longer fits."""
+    new = {lesson.id for lesson, _ in approvals}
+    displaced = rules.approve(ledger, approvals, context.now)
+    tiers.sink(ledger, context.now)
+    return [
+        context.tr("No room for: {text}" if rule.id in new else "Demotes: {text}", text=rule.text)
+        for rule in displaced
+    ]
+
+
+def _caption(lesson: Lesson) -> str:
+    return lesson.text if isinstance(lesson, Success) else lesson.text or lesson.symptom
 
 
 def _named(ledger: Ledger, names: Sequence[str]) -> list[Lesson]:
@@ -124,16 +167,10 @@ def _least_used(ledger: Ledger) -> list[Lesson]:
     return sorted(least, key=lambda lesson: lesson.touched)[:_MOST_PROPOSED]
 
 
-def _destination(ledger: Ledger, success: Success, context: MemoryContext) -> str:
-    if success.id not in ledger.lessons:
-        return context.tr("skipped")
-    return shown(routes.file_of(success.route, context.host, success.project, success.skill))
-
-
 def _bodies(ledger: Ledger) -> dict[str, str]:
     """Return the text of each block, by its project."""
-    projects = {"", *(project for success in ledger.successes for project in success.loaded_in)}
-    return {project: tiers.block_of(ledger, project) for project in projects}
+    projects = {"", *(project for each in ledger.lessons.values() for project in each.loaded_in)}
+    return {project: rules.block_of(ledger, project) for project in projects}
 
 
 def _edits(
@@ -170,7 +207,7 @@ def _apply(
     for edit in edits:
         blocks.write(edit)
         lines.append(context.tr("Wrote {path}, and read it back.", path=shown(edit.path)))
-        if override := blocks.overridden_by(edit.path):
-            said = "Codex will not load it while {path} is there."
-            lines.append(context.tr(said, path=shown(override)))
+    for rule in ledger.lessons.values():
+        if rule.promoted == context.now and (why := why_not_loaded(rule, ledger, context)):
+            lines.append(context.tr("Not loaded, as {why}: {text}", why=why, text=rule.text))
     return [*lines, *save_with_pages(ledger, context, projects)]

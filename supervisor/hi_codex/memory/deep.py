@@ -121,7 +121,7 @@ def _chains(analysis: Analysis) -> Iterator[str]:
         error = found.error
         links = [tr(CAUSES[error.cause]), f"{error.symptom} ×{found.count}"]
         if error.id in fixes:
-            links.append(fixes[error.id].removeprefix(f"{error.symptom}. ").rstrip(".。"))
+            links.append(fixes[error.id].rstrip(".。"))
         yield " → ".join([*links, tr("resolved") if found.resolved else tr("unresolved")])
 
 
@@ -131,7 +131,7 @@ def _doubts(analysis: Analysis, ledger: Ledger) -> Iterator[str]:
         error, symptom = ledger.lessons.get(found.error.id), found.error.symptom
         reported = error.sightings.get(name) if error else None
         if not reported:
-            if found.error.id not in ledger.sessions[name].dismissed:
+            if found.error.id not in ledger.declined_ids():
                 yield tr("The report leaves out {symptom}.", symptom=symptom)
         elif (reported.count, reported.resolved) != (found.count, found.resolved):
             yield tr("The report is out of date on {symptom}.", symptom=symptom)
@@ -164,6 +164,7 @@ def _to_verify(ledger: Ledger, project: str) -> list[Lesson]:
     lessons = [
         lesson
         for lesson in ledger.lessons.values()
+        if lesson.text
         if lesson.tier == "hot" or (lesson.tier == "warm" and project in ledger.projects_of(lesson))
     ]
     lessons.sort(key=lambda lesson: (bool(lesson.verdict), lesson.tier != "hot", -lesson.touched))

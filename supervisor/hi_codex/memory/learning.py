@@ -5,18 +5,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import anyio.to_thread
+import msgspec
 
 from hi_codex.codex.side_call import side_call_about
 from hi_codex.errors import HiCodexError
-from hi_codex.memory import headroom, naming, routes, tiers
+from hi_codex.memory import headroom, naming, routes, rules, tiers
 from hi_codex.memory.analysis import Analysis, analyze
 from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.health import TRACKS, Faults, Level, health_after
-from hi_codex.memory.ledger import NEEDS, Error, Ledger, Session, Success
-from hi_codex.memory.pages import labelled, tier_fill, write_pages
+from hi_codex.memory.ledger import NEEDS, Error, Ledger, Session, Sighting, Success
+from hi_codex.memory.pages import label, standing, tier_fill, write_pages
 from hi_codex.memory.recording import record
 from hi_codex.memory.report import Report, brief, whole
-from hi_codex.memory.store import archive_of, harvests_of, shown
+from hi_codex.memory.store import archive_of
 from hi_codex.memory.suggestions import suggestions
 from hi_codex.recap.markdown import abridged, code, plain
 from hi_codex.recap.narrative import Narrative
@@ -46,9 +47,9 @@ async def learn(context: MemoryContext) -> str:
         more=naming.questionnaire(analysis, known),
     )
     if isinstance(summary.narrative, naming.NamedLessons):
-        naming.apply_names(analysis.findings, summary.narrative)
-    naming.add_noted(analysis.findings, _masked(analysis.notes.lessons, context))
-    naming.doubt_unknown_skills(analysis.findings, context.host)
+        naming.apply_names(analysis.findings, summary.narrative, analysis.project)
+    naming.add_noted(analysis.findings, _masked(analysis.notes.lessons, context), analysis.project)
+    naming.route_to_skills(analysis.findings, context.host)
     return await anyio.to_thread.run_sync(_keep_and_tell, context, analysis, summary, known)
 
 
@@ -64,9 +65,12 @@ def pending_lines(ledger: Ledger, asked: Sequence[Success], context: MemoryConte
             if success.rival
             else tr("A global, B project, C skip")
         )
-        lines.append(f"> {choices}")
-    example = context.line("confirm", *(f"{success.number}B" for success in asked[:2]))
-    return [f"> {tr('Pending, to settle as in {line}', line=example)}", *lines] if lines else []
+        scope = "project" if rules.suggested_scope(success) else "global"
+        hint = "" if success.rival else f" ({tr('suggested: {scope}', scope=tr(scope))})"
+        lines.append(f"> {label(success, tr)}. {choices}{hint}")
+    choices_of_two = (f"{s.number}{'B' if rules.suggested_scope(s) else 'A'}" for s in asked[:2])
+    said = "Pending. Settle them with `hi-codex lessons`, or as in {line}"
+    return [f"> {tr(said, line=context.line('confirm', *choices_of_two))}", *lines] if lines else []
 
 
 def _readable(context: MemoryContext) -> Ledger:
@@ -101,6 +105,11 @@ def _keep_and_tell(
         report = _report(ledger, context, analysis, summary, len(ledger.lessons.keys() - known))
         report.written = list(_written(ledger, context, analysis, filed, faults))
         report.pending = pending_lines(ledger, asked, context) if saved else []
+        report.successes = [
+            f"{label(success, context.tr)}: {success.text} (`{success.id}`)"
+            for success in ledger.successes
+            if name in success.sightings and not (saved and success in asked)
+        ]
         archive = None
         with faults.of(*TRACKS):
             context.store.write_page(archive_of(project, name), whole(report, context.tr), name)
@@ -120,7 +129,14 @@ def _report(
     ledger: Ledger, context: MemoryContext, analysis: Analysis, summary: Summary, gained: int
 ) -> Report:
     tr, name = context.tr, analysis.session_id
-    errors = [error for error in ledger.errors if name in error.sightings]
+    errors = [  # one that the user forgot did happen, but gets no rule
+        known
+        if isinstance(known := ledger.lessons.get(found.error.id), Error)
+        else msgspec.structs.replace(
+            found.error, text="", sightings={name: Sighting(0, found.count, found.resolved)}
+        )
+        for found in analysis.findings.errors.values()
+    ]
     errors.sort(key=lambda error: _rank(error, name))
     obstacles = [
         error.symptom
@@ -129,6 +145,7 @@ def _report(
     ]
     obstacles += [tr("{program} fails", program=code(p)) for p in analysis.findings.failing_builds]
     told = summary.narrative or Narrative("", decisions=_masked(analysis.notes.decisions, context))
+    mended = {success.mends for success in analysis.findings.successes.values()}
     fill = tier_fill(ledger, analysis.project, tr)
     why = plain(tr(summary.why_facts_only)).rstrip(".")
     return Report(
@@ -139,11 +156,9 @@ def _report(
             tr("Knowledge gained: {count}. Memory: {fill}.", count=gained, fill=fill),
             *headroom.status(tr),
         ],
-        errors=[(_error_line(error, name, context), error.text) for error in errors],
-        successes=[
-            f"{labelled(success, tr)} (`{success.id}`)"
-            for success in ledger.successes
-            if name in success.sightings
+        errors=[
+            (_error_line(error, name, context), "" if error.id in mended else error.text)
+            for error in errors
         ],
         remarks=[tr("Facts only: {why}.", why=why)] if why else [],
     )
@@ -169,21 +184,18 @@ def _written(
     filed: Sequence[Success],
     faults: Faults,
 ) -> Iterator[str]:
-    """One line for the errors and one a route, so that this part never has to fold."""
-    tr, name, project = context.tr, analysis.session_id, analysis.project
-    if "errors" not in faults and any(name in error.sightings for error in ledger.errors):
-        yield f"{tr('errors')} → {shown(harvests_of(project) / 'errors.md')}"
-    by_route: dict[str, dict[str, list[str]]] = {}
-    for success in ledger.successes if "successes" not in faults else ():
-        if success.route != "pending" and (name in success.sightings or success in filed):
-            path = shown(routes.file_of(success.route, context.host, project, success.skill))
-            label = f"[auto] {success.id}" if success in filed else success.id
-            by_route.setdefault(success.route, {}).setdefault(path, []).append(label)
-    for route, files in by_route.items():
-        places = (
-            f"{', '.join(abridged(names, _MOST_NAMED))} → {path}" for path, names in files.items()
-        )
-        yield f"{tr(route)}: {'; '.join(places)}"
+    """One line for each place, so that this part never has to fold."""
+    places: dict[str, list[str]] = {}
+    for lesson in ledger.lessons.values():
+        is_error = isinstance(lesson, Error)
+        if ("errors" if is_error else "successes") in faults:
+            continue
+        if analysis.session_id in lesson.sightings or lesson in filed:
+            name = context.tr("errors") if is_error and not lesson.scopes else f"`{lesson.id}`"
+            names = places.setdefault(standing(lesson, ledger, context), [])
+            names += [] if name in names else [f"[auto] {name}" if lesson in filed else name]
+    for place, names in places.items():
+        yield f"{', '.join(abridged(names, _MOST_NAMED))}: {place}"
 
 
 def _masked(lines: Sequence[str], context: MemoryContext) -> list[str]:

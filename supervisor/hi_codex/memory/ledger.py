@@ -5,6 +5,7 @@ No count is stored. Each is derived from the sessions, so recording one again in
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable
 from typing import Literal
 
@@ -14,16 +15,22 @@ from hi_codex.files import FORMAT
 from hi_codex.memory.trigger import ID_LENGTH
 
 DAY = 86_400
+RULE_CHARACTERS = 300
 
 Kind = Literal["TOOL_ERR", "EXEC_FAIL", "ENV_MISS", "CFG_MISS", "RETRY", "LOGIC"]
 Cause = Literal["PROC", "ASSU", "ENVR", "TOOL", "KNOW"]
-Way = Literal["recovery", "best path", "comparison", "approval"]
+Way = Literal["recovery", "best path", "comparison", "approval", "instruction"]
 Tag = Literal["architecture", "pitfall", "config", "convention", "path", "utility"]
 Route = Literal["project", "global", "preference", "skill", "pending"]
 Tier = Literal["hot", "warm", "cold", "archive"]
-Wording = Literal[0, 1, 2]  # from a template, from a fix that worked, from the model
 
 NEEDS: tuple[Kind, ...] = ("ENV_MISS", "CFG_MISS")  # what the user may have to provide
+
+_NEGATION = re.compile(r"\b(?:never|don.t|do not|no)\b|不要|禁止|不许|别")
+_FILLER = re.compile(
+    r"\b(?:always|ever|please|remember|from now on|here|in|this|repo|repository|project|the|an?"
+    r"|we|you|should|must)\b|以后|今后|记住|永远|一律|这个|项目|仓库|[请都里]"
+)
 
 
 class Sighting(msgspec.Struct, rename="camel"):
@@ -34,9 +41,12 @@ class Sighting(msgspec.Struct, rename="camel"):
 
 class BaseLesson(msgspec.Struct, rename="camel", kw_only=True, tag_field="track"):
     id: str
-    text: str  # one masked line of Markdown: the prevention rule, or what worked
-    wording: Wording = 0
-    tier: Tier = "warm"
+    text: str  # one masked line of Markdown: the rule. An error may have none.
+    wording: int = 0  # 2 if it is the model's, which a template does not replace
+    tier: Tier = "warm"  # the hot lessons are the global rules
+    loaded_in: list[str] = []  # the projects whose memory file holds it
+    promoted: float = 0  # when the user last approved it
+    demoted: float = 0
     project: str = ""  # where it was last seen, and takes up room while it is warm
     touched: float = 0  # when it was last seen, looked up, promoted or demoted
     uses: int = 0  # how often a search has found it
@@ -53,21 +63,21 @@ class BaseLesson(msgspec.Struct, rename="camel", kw_only=True, tag_field="track"
         return sorted(sighting.time for sighting in self.sightings.values())
 
     @property
+    def scopes(self) -> list[str]:
+        """The projects that it is a rule of, with "" for a global rule."""
+        return [""] if self.tier == "hot" else self.loaded_in
+
+    @property
     def adopted(self) -> bool:
         """The user has agreed to its text, which therefore no longer changes."""
-        raise NotImplementedError
+        return bool(self.scopes)
 
 
 class Error(BaseLesson, tag="error"):
     kind: Kind
     cause: Cause
     symptom: str
-    promoted: float = 0
-    demoted: float = 0
-
-    @property
-    def adopted(self) -> bool:
-        return self.tier == "hot"
+    missing_program: str = ""  # the one kind of error that holds for the whole machine
 
     @property
     def relapses(self) -> int:
@@ -78,18 +88,18 @@ class Error(BaseLesson, tag="error"):
 class Success(BaseLesson, tag="success"):
     way: Way
     tag: Tag
-    route: Route
+    route: Route = "pending"
+    suggested: Route = "project"  # while it is pending, where `deep write` would put it
     skill: str = ""
     mends: str = ""  # the error that it got past
     rival: str = ""  # while it is pending, the lesson that it contradicts
     number: int = 0  # while it is pending, what `confirm` calls it
     showings: int = 0  # the reports that have asked about it
     settled: Literal["", "confirmed", "auto"] = ""
-    loaded_in: list[str] = []  # the projects whose memory file holds it
 
     @property
     def adopted(self) -> bool:
-        return self.settled == "confirmed" or bool(self.loaded_in)
+        return self.settled == "confirmed" or bool(self.scopes)
 
 
 Lesson = Error | Success
@@ -100,7 +110,7 @@ class Session(msgspec.Struct, rename="camel"):
     time: float  # of its last record
     title: str = ""
     build_failed: bool = False
-    dismissed: list[str] = []  # lessons that a second report on it must not bring back
+    dismissed: list[str] = []  # read only: older ledgers have here what is now `declined`
 
 
 class Ledger(msgspec.Struct, rename="camel"):
@@ -111,6 +121,7 @@ class Ledger(msgspec.Struct, rename="camel"):
     sessions: dict[str, Session] = {}
     lessons: dict[str, Lesson] = {}
     blocks: dict[str, str] = {}  # each file with a block of ours: its project, or "" if global
+    declined: dict[str, str] = {}  # the id and text of each lesson that must not be offered again
 
     @property
     def errors(self) -> list[Error]:
@@ -131,10 +142,8 @@ class Ledger(msgspec.Struct, rename="camel"):
             for name, session in self.sessions.items()
         )
 
-    def dismiss(self, lesson: Lesson) -> None:
-        del self.lessons[lesson.id]
-        for name in lesson.sightings:
-            self.sessions[name].dismissed.append(lesson.id)
+    def declined_ids(self) -> set[str]:
+        return {*self.declined, *(name for s in self.sessions.values() for name in s.dismissed)}
 
 
 def clean_days(error: Error, now: float) -> int:
@@ -147,6 +156,12 @@ def by_frequency(errors: Iterable[Error]) -> list[Error]:
 
 def fingerprint(*parts: str) -> str:
     return hashlib.sha256("\n".join(parts).encode(errors="replace")).hexdigest()[:ID_LENGTH]
+
+
+def gist(text: str, project: str) -> str:
+    """Return one id for "Never use npm here." and "don't use npm in this repo"."""
+    words = re.findall(r"\w+", _FILLER.sub("", _NEGATION.sub("not ", text.casefold())))
+    return fingerprint(project, "".join(words))
 
 
 def _clean_since(error: Error) -> float:

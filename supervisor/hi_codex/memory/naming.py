@@ -9,21 +9,34 @@ from hi_codex.memory import routes
 from hi_codex.memory.analysis import Analysis
 from hi_codex.memory.findings import Findings
 from hi_codex.memory.hosts import Host
-from hi_codex.memory.ledger import Cause, Kind, Ledger, Route, Success, Tag, Way, fingerprint
+from hi_codex.memory.ledger import (
+    RULE_CHARACTERS,
+    Cause,
+    Kind,
+    Ledger,
+    Route,
+    Success,
+    Tag,
+    Way,
+    gist,
+)
 from hi_codex.recap.markdown import plain
 from hi_codex.recap.narrative import Narrative, Questionnaire, described
 from hi_codex.text import one_line
 
-_TEXT_CHARACTERS = 240
 _MOST_ERRORS = 20
 _MOST_SUCCESSES = 8
 _MOST_KNOWN = 40
 _TASK = """\
-Also name the session's lessons. [error] and [success] entries at the end of the record were found \
-by a program, and [known] entries are lessons of earlier sessions. Classify each [error] under its \
-id, and give it a rule that would prevent it. Reword each [success] under its id. Add, with an \
-empty id, a success that the program could not see: the best of several paths, a comparison of \
-tools, or something that the user approved of. Add nothing trivial or [known]."""
+Also name the session's lessons. [error] and [success] entries at the end of the record were \
+found by a program. [known] entries are lessons of earlier sessions, and the user turned down \
+the [declined] ones. Classify each [error] under its id, and give it a rule that would prevent \
+it. List a [success] under its id only if it is trivial or contradicts a [known] one. Add, with \
+an empty id, a lesson that the program missed: a standing instruction or approved practice, in \
+the user's words, or a way of working here that a later session would otherwise get wrong, with \
+the command that worked. Most sessions have none. A bug that was fixed, a test that now passes \
+and a wish about this one task are no lessons. Add nothing [known] or [declined], in any \
+wording."""
 
 
 class NamedError(msgspec.Struct):
@@ -37,11 +50,11 @@ class NamedError(msgspec.Struct):
 
 class NamedSuccess(msgspec.Struct):
     id: str
-    text: Annotated[str, described("One sentence that stands without this session.")]
+    text: Annotated[str, described("What to do and when, in one sentence that stands alone.")]
     way: Way
     tag: Tag
     scope: Annotated[
-        Literal["project", "global", "preference", "skill", "unsure"],
+        Literal["project", "global", "preference", "skill"],
         described("Where it holds. A preference is the user's own taste, in any project."),
     ]
     skill: Annotated[str, described("The skill's name, if that is its scope.")] = ""
@@ -61,55 +74,51 @@ def questionnaire(analysis: Analysis, ledger: Ledger) -> Questionnaire:
         success
         for success in sorted(ledger.successes, key=lambda success: -success.touched)
         # This session's own are named anew, unless the user has agreed to them as they are.
-        if success.route != "pending"
         if success.adopted or analysis.session_id not in success.sightings
-        if success.route != "project" or analysis.project in ledger.projects_of(success)
+        if success.route not in ("project", "pending") or success.project == analysis.project
     ]
     entries = [
         *(f"[error] {e.error.id} {e.error.kind} {e.error.symptom}" for e in errors[:_MOST_ERRORS]),
         *(f"[success] {each.id} {each.text}" for each in successes[:_MOST_SUCCESSES]),
         *(f"[known] {each.id} {each.text}" for each in known[:_MOST_KNOWN]),
+        *(f"[declined] {text}" for text in list(ledger.declined.values())[-_MOST_KNOWN:] if text),
     ]
     return Questionnaire(NamedLessons, _TASK, entries)
 
 
-def apply_names(findings: Findings, named: NamedLessons) -> None:
-    """An error that code did not find is left out."""
+def apply_names(findings: Findings, named: NamedLessons, project: str) -> None:
+    """An error that code did not find is left out, and a lesson that it found keeps its words."""
     for name in named.errors:
         if (found := findings.errors.get(name.id)) and (rule := _line(name.rule)):
             error = found.error
             error.kind, error.cause, error.text, error.wording = name.kind, name.cause, rule, 2
     for told in named.successes[: 2 * _MOST_SUCCESSES]:
-        own = findings.successes.pop(told.id, None)
-        if not told.trivial and (text := _line(told.text)):
-            route: Route = "pending" if told.scope == "unsure" else told.scope
-            success = Success(
-                id=own.id if own else fingerprint(text.casefold()),
-                text=text,
-                wording=2,
-                way=told.way,
-                tag=told.tag,
-                route=route,
-                skill=told.skill if route == "skill" else "",
-                mends=own.mends if own else "",
-                rival=told.contradicts,
-            )
-            findings.successes[success.id] = success
+        if told.trivial:
+            findings.successes.pop(told.id, None)
+        elif own := findings.successes.get(told.id):
+            own.rival = told.contradicts
+        elif text := _line(told.text):
+            scope: Route = "project" if told.scope == "skill" else told.scope
+            name = gist(text, project if scope == "project" else "")
+            skill = told.skill if told.scope == "skill" else ""
+            lesson = Success(id=name, text=text, way=told.way, tag=told.tag, suggested=scope)
+            lesson.skill, lesson.rival = skill, told.contradicts
+            findings.successes.setdefault(name, lesson)
 
 
-def add_noted(findings: Findings, lessons: list[str]) -> None:
+def add_noted(findings: Findings, lessons: list[str], project: str) -> None:
     for text in map(_line, lessons[:_MOST_SUCCESSES]):
-        name = fingerprint(text.casefold())
-        findings.successes[name] = Success(
-            id=name, text=text, way="best path", tag="convention", route="pending"
-        )
+        name = gist(text, project)
+        findings.successes[name] = Success(id=name, text=text, way="best path", tag="convention")
 
 
-def doubt_unknown_skills(findings: Findings, host: Host) -> None:
+def route_to_skills(findings: Findings, host: Host) -> None:
     for success in findings.successes.values():
-        if success.route == "skill" and not routes.has_skill(host, success.skill):
-            success.route, success.skill = "pending", ""
+        if routes.has_skill(host, success.skill):
+            success.route = "skill"
+        else:
+            success.skill = ""
 
 
 def _line(text: str) -> str:
-    return plain(one_line(text, _TEXT_CHARACTERS))
+    return plain(one_line(text, RULE_CHARACTERS))

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from hi_codex.clock import local_day
 from hi_codex.files import confine
-from hi_codex.memory import routes, tiers
+from hi_codex.memory import blocks, routes, rules, tiers
 from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.health import Faults
 from hi_codex.memory.ledger import Error, Ledger, Lesson, Success, by_frequency, clean_days
-from hi_codex.memory.store import harvests, harvests_of
+from hi_codex.memory.store import harvests, harvests_of, shown
 from hi_codex.recap.language import Language
 from hi_codex.recap.markdown import code
 
@@ -72,22 +72,55 @@ def entry(lesson: Lesson, ledger: Ledger, context: MemoryContext) -> str:
             "; ".join(_record(lesson, ledger, context)),
         ]
     else:
-        lines = [labelled(lesson, tr), f"{tr(lesson.route)}; {tr(lesson.tier)}"]
+        lines = [f"{label(lesson, tr)}: {lesson.text}", f"{tr(lesson.route)}; {tr(lesson.tier)}"]
     if lesson.verdict:
         lines.append(" ".join([f"{tr(lesson.verdict)}:", *(f"<{url}>" for url in lesson.urls)]))
-    return f"- `{lesson.id}` " + "\n  - ".join(lines)
+    return f"- `{lesson.id}` " + "\n  - ".join(filter(None, lines))
 
 
-def labelled(success: Success, tr: Language) -> str:
+def standing(lesson: Lesson, ledger: Ledger, context: MemoryContext) -> str:
+    """Say whether an agent loads the lesson, and where it is."""
+    tr = context.tr
+    if lesson.id not in ledger.lessons:
+        return tr("skipped")
+    if why := why_not_loaded(lesson, ledger, context):
+        return tr("approved but not loaded, as {why}", why=why)
+    if lesson.scopes:
+        return tr("in force in {path}", path=", ".join(map(shown, _files_of(lesson, ledger))))
+    if isinstance(lesson, Error):
+        path = harvests_of(lesson.project) / "errors.md"
+    elif lesson.route == "pending":
+        return tr("pending")
+    else:
+        path = routes.file_of(lesson.route, context.host, lesson.project, lesson.skill)
+    return tr("only stored in {path}, which no agent loads", path=shown(path))
+
+
+def why_not_loaded(rule: Lesson, ledger: Ledger, context: MemoryContext) -> str:
+    """Return "" for a rule that some agent loads, and for a lesson that is no rule."""
+    files = _files_of(rule, ledger)
+    if rule.scopes and not files:
+        return context.tr("the project's folder is gone")
+    reasons = [
+        blocks.why_not_loaded(f, ledger.blocks[str(f)], rule.text, context.tr) for f in files
+    ]
+    return reasons[0] if reasons and all(reasons) else ""
+
+
+def _files_of(rule: Lesson, ledger: Ledger) -> list[Path]:
+    return [Path(file) for file, scope in ledger.blocks.items() if scope in rule.scopes]
+
+
+def label(success: Success, tr: Language) -> str:
     auto = "[auto] " if success.settled == "auto" else ""
-    return f"{auto}[{tr(success.tag)}] {tr(success.way)}: {success.text}"
+    return f"{auto}[{tr(success.tag)}] {tr(success.way)}"
 
 
 def tier_fill(ledger: Ledger, project: str, tr: Language) -> str:
     lessons = ledger.lessons.values()
     tier_names = [each.tier for each in lessons if each.tier != "warm" or each.project == project]
     limits = {
-        "hot": f"/{tiers.HOT_RULES}",
+        "hot": f"/{rules.GLOBAL_RULES}",
         "warm": f"/{tiers.WARM_PER_PROJECT}",
         "cold": f"/{tiers.COLD_LESSONS}",
         "archive": "",

@@ -1,6 +1,6 @@
 """`stats`, `ledger` and `knowledge`: what the ledger holds."""
 
-from hi_codex.memory import routes, tiers
+from hi_codex.memory import routes
 from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.ledger import Error, Lesson, by_frequency
 from hi_codex.memory.pages import entry, page, tier_fill
@@ -11,7 +11,8 @@ _MOST_ENTRIES = 30
 
 def stats(context: MemoryContext) -> str:
     tr, ledger = context.tr, context.store.read()
-    errors, rules = ledger.errors, tiers.hot_rules(ledger)
+    errors = ledger.errors
+    promoted = [error for error in errors if error.scopes]
     lines = [
         tr("Runs: {runs}; sessions: {sessions}", runs=ledger.runs, sessions=len(ledger.sessions)),
         tr(
@@ -33,7 +34,7 @@ def stats(context: MemoryContext) -> str:
         ),
         tr(
             "Rules whose error has come back: {rate}",
-            rate=_rate(sum(bool(rule.relapses) for rule in rules), len(rules)),
+            rate=_rate(sum(bool(rule.relapses) for rule in promoted), len(promoted)),
         ),
         tr("Memory: {fill}", fill=tier_fill(ledger, context.project, tr)),
     ]

@@ -24,29 +24,28 @@ def record(ledger: Ledger, name: str, session: Session, findings: Findings) -> N
                 del lesson.sightings[name]
             elif not lesson.adopted:
                 del ledger.lessons[lesson.id]
+    unwanted = ledger.declined_ids() - ledger.lessons.keys()
     for lesson, sighting in seen.values():
-        if lesson.id not in session.dismissed:
-            _sight(_entered(ledger, lesson), name, session.project, sighting)
+        if lesson.id not in unwanted:
+            _sight(_entered(ledger, lesson, session.project), name, session.project, sighting)
 
 
-def _entered(ledger: Ledger, new: Lesson) -> Lesson:
+def _entered(ledger: Ledger, new: Lesson, project: str) -> Lesson:
     # What the user approves must be all that there is, so no invisible character stays.
     new.text = "".join(filter(str.isprintable, new.text))
     known = ledger.lessons.get(new.id)
     if known is None:
         if isinstance(new, Success):
-            rival = routes.rival_of(ledger, new)
+            rival = routes.rival_of(ledger, new, project)
             new.rival, new.route = (rival.id, "pending") if rival else ("", new.route)
         ledger.lessons[new.id] = new
         return new
     if isinstance(known, Error) and isinstance(new, Error):
-        known.symptom = new.symptom
-    asked_about = isinstance(known, Success) and known.number
-    if new.wording >= known.wording and not known.adopted and not asked_about:
-        if new.text != known.text:
-            known.verdict, known.urls = "", []
-        known.text, known.wording = new.text, new.wording
-        if isinstance(known, Error) and isinstance(new, Error):
+        known.symptom, known.missing_program = new.symptom, new.missing_program
+        if new.wording >= known.wording and not known.adopted:
+            if new.text != known.text:
+                known.verdict, known.urls = "", []
+            known.text, known.wording = new.text, new.wording
             known.kind, known.cause = new.kind, new.cause
     return known
 

@@ -42,7 +42,7 @@ class Report:
 
 
 def whole(report: Report, tr: Language) -> str:
-    return "\n".join([*_body(report, tr), *_annotations(report.remarks), *report.pending]) + "\n"
+    return "\n".join([*_body(report, tr), *_annotations(report.remarks)]) + "\n"
 
 
 def brief(report: Report, tr: Language, level: Level, faults: Faults, archive: Path | None) -> str:
@@ -72,7 +72,7 @@ def _folded(report: Report, tr: Language) -> Report:
     suggestions, successes = list(report.suggestions), list(report.successes)
     folded = replace(report, errors=errors, suggestions=suggestions, successes=successes)
     for items, least in ((errors, 1), (suggestions, 0), (successes, 0)):
-        while len(items) > least and sum(line[0] != ">" for line in _body(folded, tr)) > MAX_LINES:
+        while len(items) > least and sum(line[0] in "#-" for line in _body(folded, tr)) > MAX_LINES:
             del items[-1]
     return folded
 
@@ -85,9 +85,11 @@ def _body(report: Report, tr: Language) -> Iterator[str]:
     yield from _bullets([*overview.done, *overview.todo, *overview.next_steps])
     yield from _part(tr("Suggestions"), _bullets(report.suggestions))
     yield from _annotations(report.health)
-    errors = [line for error, rule in report.errors for line in (f"- {error}", f"> {rule}")]
-    yield from _part(tr("Errors"), errors)
-    yield from _part(tr("Successes"), _bullets(report.successes))
+    errors = [
+        line for error, rule in report.errors for line in (f"- {error}", rule and f"> {rule}")
+    ]
+    yield from _part(tr("Errors"), list(filter(None, errors)))
+    yield from _part(tr("Successes"), [*_bullets(report.successes), *report.pending])
     yield from _part(tr("Written"), _bullets(report.written))
 
 

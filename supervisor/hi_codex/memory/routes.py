@@ -1,11 +1,11 @@
-"""Where a success is kept, and how the user settles those that are pending."""
+"""Where a success is kept, and how those that are pending are asked about."""
 
 import itertools
 import re
 from pathlib import Path
+from typing import Literal
 
 from hi_codex.errors import HiCodexError
-from hi_codex.memory import tiers
 from hi_codex.memory.hosts import Host
 from hi_codex.memory.ledger import Ledger, Route, Success
 
@@ -29,11 +29,12 @@ def has_skill(host: Host, name: str) -> bool:
     return bool(re.fullmatch(r"[\w-]{1,64}", name)) and (host.skills / name / "SKILL.md").is_file()
 
 
-def rival_of(ledger: Ledger, new: Success) -> Success | None:
+def rival_of(ledger: Ledger, new: Success, project: str) -> Success | None:
     """A kept lesson that the model says `new` contradicts, or that names another stand-in."""
     for old in ledger.successes:
         two_answers = new.way == old.way == "comparison" and new.mends and new.mends == old.mends
-        if old.route != "pending" and old.id != new.id and (old.id == new.rival or two_answers):
+        applies = old.route != "pending" and (old.route != "project" or old.project == project)
+        if applies and old.id != new.id and (old.id == new.rival or two_answers):
             return old
     return None
 
@@ -52,8 +53,7 @@ def ask_again(ledger: Ledger, project: str) -> tuple[list[Success], list[Success
         if success.project != project:
             continue
         if success.showings >= PATIENCE:
-            _file(success, "project")
-            success.settled = "auto"
+            file_under(success, "project", "auto")
             filed.append(success)
         else:
             success.number = success.number or next(free)
@@ -77,38 +77,5 @@ def read_choices(ledger: Ledger, words: list[str]) -> list[tuple[Success, str]]:
     return choices
 
 
-def settle(ledger: Ledger, success: Success, letter: str, now: float) -> None:
-    """A global, B project, C skip. In a conflict: A keep the old, B the new, C both."""
-    old = ledger.lessons.get(success.rival)
-    if letter == ("A" if success.rival else "C"):
-        ledger.dismiss(success)
-        ledger.skipped += 1
-        return
-    if isinstance(old, Success):
-        _file(success, old.route)
-        success.skill = old.skill
-        if letter == "B":
-            ledger.dismiss(old)
-    elif letter == "A":
-        _file(success, "preference" if success.way == "approval" else "global")
-    else:
-        _file(success, "project")
-    success.settled, success.tier, success.touched = "confirmed", "warm", now
-    if success.route == "project":
-        loaded = tiers.loaded_lessons(ledger, success.project)
-        tiers.load_into(ledger, success.project, [success, *loaded])
-
-
-def offer_project_lessons(ledger: Ledger, project: str) -> None:
-    """For `deep write`. A lesson that the user has passed over is not offered again."""
-    lessons = (
-        success
-        for success in ledger.successes
-        if success.route == "project" and success.settled != "auto"
-        if success.tier == "warm" and project in ledger.projects_of(success)
-    )
-    tiers.load_into(ledger, project, lessons)
-
-
-def _file(success: Success, route: Route) -> None:
-    success.route, success.rival, success.number = route, "", 0
+def file_under(success: Success, route: Route, settled: Literal["confirmed", "auto"]) -> None:
+    success.route, success.settled, success.rival, success.number = route, settled, "", 0

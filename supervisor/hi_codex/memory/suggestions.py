@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from hi_codex.memory import tiers
+from hi_codex.memory import rules
 from hi_codex.memory.analysis import Analysis
 from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.ledger import NEEDS, Error, Ledger, Sighting, by_frequency, clean_days
@@ -26,7 +26,7 @@ def suggestions(ledger: Ledger, analysis: Analysis, context: MemoryContext) -> I
         yield tr("The build has failed in {count} sessions in a row. Mend it first.", count=streak)
     advised: dict[str, list[str]] = {advice: [] for advice in ADVICE}
     for error in by_frequency(e for e in ledger.errors if analysis.session_id in e.sightings):
-        if advice := _advice(error, error.sightings[analysis.session_id], context.now):
+        if advice := _advice(ledger, error, error.sightings[analysis.session_id], context.now):
             often = tr("{symptom} ({count} times)", symptom=error.symptom, count=error.count)
             advised[advice].append(often if error.count > 1 else error.symptom)
     for advice, symptoms in advised.items():
@@ -39,8 +39,8 @@ def suggestions(ledger: Ledger, analysis: Analysis, context: MemoryContext) -> I
             count=analysis.findings.wasted_steps,
             total=analysis.stretch.facts.commands_run,
         )
-    for rule in tiers.hot_rules(ledger):
-        if tiers.is_stale(rule, context.now):
+    for rule in ledger.errors:
+        if rule.tier == "hot" and clean_days(rule, context.now) >= rules.DEMOTION_DAYS:
             yield tr(
                 "The rule for {symptom} has been clean for {days} days. {line} demotes it.",
                 symptom=rule.symptom,
@@ -49,12 +49,12 @@ def suggestions(ledger: Ledger, analysis: Analysis, context: MemoryContext) -> I
             )
 
 
-def _advice(error: Error, here: Sighting, now: float) -> str:
-    if error.tier == "hot" and here.time > error.promoted:
+def _advice(ledger: Ledger, error: Error, here: Sighting, now: float) -> str:
+    if error.scopes and here.time > error.promoted:
         return _RELAPSED
-    if tiers.is_promotable(error, now):
+    if rules.is_promotable(ledger, error, now):
         return _PROMOTABLE
-    if error.kind in NEEDS and (error.count > 1 or not here.resolved):
+    if error.kind in NEEDS and not here.resolved:
         return _MISSING
     if error.kind == "RETRY":
         return _STUBBORN

@@ -27,20 +27,19 @@ class Sign:
     kind: Kind
     cause: Cause
     pattern: str
-    rule: str
+    rule: str = ""  # only where code knows something of use to say
 
 
 _NO_COMMAND = Sign(
     "ENV_MISS",
     "ENVR",
-    rf"command not found: ({_NAME})|({_NAME}): command not found$|: \d+: ({_NAME}): not found"
+    rf"command not found: ({_NAME})|({_NAME}): (?:command not found|未找到命令)$"
+    rf"|: \d+: ({_NAME}): not found"
     rf"|'({_NAME})' is not recognized as|Unknown command: ({_NAME})$"
     rf"|^env: .?({_NAME}).?: No such file|^make\S*: ([\w.+-]{{1,80}}): No such file",
-    "{name} is not installed. Check with `command -v` before relying on it, or use another tool.",
+    "{name} is not installed on this machine. Use another tool, or ask before installing it.",
 )
-_TOOL_FAILED = Sign(
-    "TOOL_ERR", "TOOL", r"\S", "{program} failed with {line}. Read the current state before a call."
-)
+_TOOL_FAILED = Sign("TOOL_ERR", "TOOL", r"\S")
 SIGNS = (  # the first that any line shows is taken
     _NO_COMMAND,
     Sign(
@@ -72,45 +71,39 @@ SIGNS = (  # the first that any line shows is taken
         "TOOL",
         r"(?i)(?:unrecognized|unknown|invalid|illegal|unexpected|no such) (?:option|argument|flag)"
         r"|is not a git command|Missing script|No rule to make target",
-        "{program} refused its arguments: {line}. Read its help instead of guessing.",
     ),
     Sign(
         "LOGIC",
         "KNOW",
         r"\b(?:Attribute|Import|Name|Reference|Syntax)Error\b|error(?:\[E\d+\]| TS\d+)",
-        "{program} failed with {line}. Look up names and signatures before using them.",
     ),
     Sign(
         "LOGIC",
         "ASSU",
         r"\b(?:Assertion|Type|Value|Key|Index|ZeroDivision)Error\b|^E +assert |panicked at"
         r"|^(?:--- )?FAIL(?:ED)?\b",
-        "{program} failed with {line}. Read what the failing code expects before changing it.",
     ),
     Sign(
         "EXEC_FAIL",
         "ASSU",
         r"No such file or directory",
-        "{program} was given a path that does not exist. List the folder before using a path.",
     ),
     Sign(
         "EXEC_FAIL",
         "ENVR",
         r"(?i)permission denied|not permitted|read-only file system|connection refused|timed out"
         r"|could not resolve|failure in name resolution|no space left|address already in use",
-        "{program} failed with {line}. Check access and services first: a retry will not help.",
     ),
 )
 _COMPLAINT = Sign(
     "EXEC_FAIL",
     "PROC",
     r"(?i)error\b|\bfatal\b|\bfailed\b|exception\b|\bcannot\b",
-    "{program} failed with {line}. Check what it needs before running it.",
 )
 # Every line that shows a sign holds one of these. Few others do, and the signs are slow to try.
 _ALARM = re.compile(
     r"not|no |error|fail|fatal|exception|assert|panicked|un(?:k|r|e|b)|invalid|illegal|missing"
-    r"|required|must be|environment|enoent|denied|read-only|refused|timed out|already"
+    r"|required|must be|environment|enoent|denied|read-only|refused|timed out|already|未找到"
 )
 _TOOL_CALL = re.compile(r"apply_patch|mcp__\S+|[A-Z][A-Za-z]+")
 _VARIABLE_PARTS = (  # the order matters
@@ -143,7 +136,8 @@ def diagnose(done: CommandFinished, mask: Mask, tr: Language) -> Error | None:
         kind=sign.kind,
         cause=sign.cause,
         symptom=tr("{name} is missing", name=code(name)) if name else f"{code(program)}: {quoted}",
-        text=tr(sign.rule, name=code(name), program=code(program, 40), line=quoted),
+        text=tr(sign.rule, name=code(name)),
+        missing_program=name if sign is _NO_COMMAND and _is_typed(name, done.command) else "",
     )
 
 
@@ -154,13 +148,22 @@ def futile_retry(command: str, tr: Language) -> Error:
         kind="RETRY",
         cause="PROC",
         symptom=tr("{program} was run again with nothing changed", program=program),
-        text=tr("When {program} fails, change something before running it again.", program=program),
+        text="",
     )
 
 
 def is_tool_call(command: str) -> bool:
     """The readers tell of a failed patch, or of any other tool's failure, under the tool's name."""
     return _TOOL_CALL.fullmatch(command) is not None
+
+
+def complains(output: str) -> bool:
+    return re.search(r"(?i)(?<!\b0 )\b(?:\w*error|fail(?:ed)?|fatal)\b", output) is not None
+
+
+def _is_typed(name: str, command: str) -> bool:
+    """Whether the line itself calls `name` from PATH, and not by a path or through a script."""
+    return name in shell.first_words(command)
 
 
 def _may_have_failed(done: CommandFinished) -> bool:
@@ -171,16 +174,15 @@ def _may_have_failed(done: CommandFinished) -> bool:
 
 def _sign_of(done: CommandFinished, lines: list[str]) -> tuple[Sign, str, str] | None:
     """The sign, the line that shows it, and the name that it gives."""
-    programs = shell.programs(done.command)
     alarming = [line for line in lines if _ALARM.search(line.lower())]
     missing = _search([_NO_COMMAND], alarming)
-    if missing and any(missing[2] == program.split()[0] for program in programs):
+    if missing and _is_typed(missing[2], done.command):
         return missing
     if done.exit_code == 0:
         return None
     if is_tool_call(done.command):
         return _TOOL_FAILED, lines[0] if lines else f"exit {done.exit_code}", ""
-    asks = done.exit_code in _ANSWERS_NO and any(map(shell.is_probe, programs))
+    asks = done.exit_code in _ANSWERS_NO and any(map(shell.is_probe, shell.programs(done.command)))
     if asks and shell.only_reads(done.command):
         return None
     if found := _search([*SIGNS, _COMPLAINT], alarming):

@@ -1,0 +1,152 @@
+"""A command that failed, and the other way of running it that worked.
+
+If the code was edited in between, the edit is the likely cure. That is the work, and no lesson.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+from hi_codex.memory import shell
+from hi_codex.memory.ledger import RULE_CHARACTERS, Error, Route, Success, Tag, Way, fingerprint
+from hi_codex.memory.shell import Invocation
+from hi_codex.recap.language import Language
+from hi_codex.recap.markdown import code
+
+_SAME_JOB = (  # programs that can stand in for one another
+    *("python python3 py", "pip pip3", "rg grep ag ack", "fd fdfind find", "jq gojq jaq yq"),
+    *("curl wget", "docker podman", "cc gcc clang", "sha256sum shasum", "netstat ss", "sh bash"),
+    *("mvn mvnw", "gradle gradlew", "terraform tofu", "make gmake", "node nodejs"),
+)
+# Whether these fail depends on the moment, and says nothing about the project.
+_EVERYDAY = {*shell.READERS, "git", "gh", "rm", "cp", "mv", "mkdir", "ln", "kill", "curl", "tar"}
+_SAME_TARGET = ("test tests check spec", "start dev serve", "build compile all", "fmt format")
+_NO_TARGET = re.compile(
+    r"(?i)missing script|no rule to make|(?:command|task|recipe) \S+ not found|know how to build"
+)
+_BAD_LUCK = re.compile(r"(?i)timed? ?out|EAI_AGAIN|ECONNRESET|not resolve|\b(?:429|50[234])\b")
+# What makes a command pass by checking less, by force or by luck.
+_NO_CURE = re.compile(
+    r"(?i)sudo|-[fkuvqhxn]+|.*\[masked\].*|(?:--|-D|\w*_)?(?:force|skip|ignore|exclude|deselect|allow"
+    r"|insecure|disable|no.verify|no.check|break|pass|fix|write|update|dry|help|version|list|verbose"
+    r"|quiet|silent|debug|backtrace|log|husky|reject|maven.test.skip).*"
+)
+_PREPARATIONS = (  # a complaint, and a step that will be needed again whenever it is heard
+    (r"(?i)connection refused|ECONNREFUSED|(?:not|n't) connect", r"\b(?:up|start)\b|docker run"),
+    (r"(?i)no such|not (?:find|found|exist)|no module", r"\b(?:generate|codegen|gen|migrate)\b"),
+)
+_SKILL = re.compile(r"[/\\]skills[/\\]([\w-]+)[/\\]")
+
+
+@dataclass
+class Failure:
+    command: str
+    output: str
+    error: Error
+    edited: bool = False  # any file, since the failure
+    steps: list[str] = field(default_factory=list)  # the commands since, but for those that read
+
+
+def workaround(failure: Failure, command: str, project: str, tr: Language) -> Success | None:
+    """Return the lesson, if `command` worked and did the job of the one that failed."""
+    old, new = shell.invocation(failure.command), shell.invocation(command)
+    if not old or not new or any(map(_NO_CURE.fullmatch, set(new.words) - set(old.words))):
+        return None
+
+    def lesson(way: Way, tag: Tag, text: str, *key: str, scope: Route = "project") -> Success:
+        return Success(
+            id=fingerprint(*key) if scope == "global" else fingerprint(project, *key),
+            text=text,
+            way=way,
+            tag=tag,
+            suggested=scope,
+            skill=skill[1] if (skill := _SKILL.search(command)) else "",
+            mends=failure.error.id,
+        )
+
+    if other := _stand_in(failure.error, old, new):
+        names = {"new": code(other), "old": code(failure.error.missing_program)}
+        said = "Use {new} instead of {old}, which is not installed on this machine."
+        key = "Use {new} instead of {old}.".format(**names)  # as released ledgers have it
+        text = tr(said, **names)
+        return lesson("comparison", "utility", text, failure.error.id, key, scope="global")
+    if step := _preparation(failure, old, new):
+        said = "Run {step} before {command}, which can fail without it."
+        text = tr(said, command=code(new.start), step=code(step))
+        return lesson("recovery", "pitfall", text, new.start, step)
+    if old.name.split()[0] in _EVERYDAY:
+        return None
+    said = "Run {new} instead of {old}, which fails in this project."
+    if _starts_differently(failure, old, new) or _is_the_real_target(failure, old, new):
+        text = tr(said, new=code(new.start), old=code(old.start))
+        return lesson("best path", "path", text, new.start)
+    if _has_better_arguments(failure, old, new):
+        text = tr(said, new=code(" ".join(new.words)), old=code(" ".join(old.words)))
+        options = sorted(word for word in {*old.arguments} ^ {*new.arguments} if word[0] == "-")
+        return lesson("recovery", "config", text, new.start, *options)
+    return None
+
+
+def _stand_in(error: Error, old: Invocation, new: Invocation) -> str:
+    """Return the program of this machine that did the job of a missing one."""
+    missing = error.missing_program
+    if missing != old.command[0]:
+        return ""
+    if "-" in missing and new.command[:2] == missing.split("-"):  # docker-compose
+        return " ".join(new.command[:2])
+    return new.command[0] if _are_kin(_SAME_JOB, missing, new.command[0]) else ""
+
+
+def _preparation(failure: Failure, old: Invocation, new: Invocation) -> str:
+    if old != new or failure.edited or len(failure.steps) != 1:
+        return ""
+    [step] = failure.steps
+    cures = any(re.search(a, failure.output) and re.search(b, step) for a, b in _PREPARATIONS)
+    return step if cures and len(step) < RULE_CHARACTERS // 2 else ""
+
+
+def _starts_differently(failure: Failure, old: Invocation, new: Invocation) -> bool:
+    """Whether the same job ran from another folder, or with a variable, runner or path."""
+    is_missing = failure.error.kind == "ENV_MISS"  # which installing elsewhere does not change
+    if failure.edited or (failure.steps and not is_missing) or _BAD_LUCK.search(failure.output):
+        return False
+    (program, *rest), (new_program, *new_rest) = old.name.split(), new.name.split()
+    same = rest == new_rest and (
+        program == new_program or _are_kin(_SAME_JOB, program, new_program)
+    )
+    same_input = is_missing or old.operands == new.operands
+    return same and same_input and bool({*new.start.split()} - {*old.start.split()})
+
+
+def _is_the_real_target(failure: Failure, old: Invocation, new: Invocation) -> bool:
+    runner, wanted = old.name.split()[0], old.name.split()[-1]
+    new_runner, target = new.name.split()[0], new.name.split()[-1]
+    if failure.edited or runner != new_runner or not _NO_TARGET.search(failure.output):
+        return False
+    wanted_words, words = (re.split(r"[:_-]", each) for each in (wanted, target))
+    return wanted != target and (
+        "".join(wanted_words) == "".join(words)
+        or wanted_words[0] in words
+        or _are_kin(_SAME_TARGET, wanted, words[0])
+    )
+
+
+def _has_better_arguments(failure: Failure, old: Invocation, new: Invocation) -> bool:
+    if (
+        failure.edited
+        or failure.steps
+        or old.start != new.start
+        or _BAD_LUCK.search(failure.output)
+    ):
+        return False
+    removed = [word for word in old.arguments if word not in new.arguments]
+    added = [word for word in new.arguments if word not in old.arguments]
+    if removed:
+        refused = any(word[0] == "-" and word.strip("-") in failure.output for word in removed)
+        return refused and failure.error.kind == "TOOL_ERR"
+    if not added or failure.error.kind == "LOGIC":  # fewer tests may have run
+        return False
+    return added[0][0] == "-" or "usage:" in failure.output.lower()
+
+
+def _are_kin(families: tuple[str, ...], one: str, other: str) -> bool:
+    return one != other and any({one, other} <= set(family.split()) for family in families)
