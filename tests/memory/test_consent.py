@@ -1,7 +1,10 @@
+import io
 import re
+import sys
 
 import pytest
 
+from hi_codex.cli.app import dispatch
 from tests.memory.world import go_ahead, mended, missing, stand_in, worked_around
 from tests.recap.records import command, user
 
@@ -210,3 +213,28 @@ def test_a_skills_lesson_goes_to_that_skill_if_it_exists(world):
     assert "split.sh" in learned.read_text() and "merge.sh" in text.partition("> Pending")[2]
     world.agree("summarize forget")
     assert not learned.exists()
+
+
+def test_lessons_asks_before_it_replaces_or_displaces_a_rule(world, monkeypatch, capsys):
+    def review(*answers):
+        monkeypatch.setattr(sys, "stdin", io.StringIO("\n".join(answers) + "\n\n"))
+        assert dispatch(["lessons"]) == 0
+        return capsys.readouterr().out
+
+    world.learn(stand_in("jq", "yq"))
+    assert "Pending:\n" in review("g") and not world.rules.exists()  # nobody can be asked
+    monkeypatch.setattr("hi_codex.cli.lessons.on_terminal", lambda: True)
+    review("g")
+    world.learn(stand_in("jq", "gojq"))
+    assert "Conflicts with: Use `yq`" in review("g", "y")
+    assert "`gojq`" in world.rules.read_text() and "`yq`" not in world.rules.read_text()
+
+    world.learn(*(user(f"Never use tool{n}.") for n in range(5)))
+    assert "no room unless this rule is only stored from now on: Use `gojq`" in review(*"gggggn")
+    assert "`gojq`" in world.rules.read_text()
+    review("g", "y")
+    assert "`gojq`" not in (rules := world.rules.read_text()) and rules.count("\n- ") == 5
+
+    listing = review(next(each.id for each in world.ledger.successes if "tool0" in each.text), "d")
+    assert re.search("Only stored in .*:\n.*`gojq`", listing)
+    assert "tool0" not in world.rules.read_text()

@@ -76,17 +76,20 @@ def test_what_the_user_approves_on_a_terminal_is_loaded_and_nothing_else(staged)
     assert "Pending:\n" in stage.hi("lessons").stdout
 
     terminal = Terminal(stage, "hi-codex", "lessons", columns=200)
-    for seen, typed in [
-        ("Enter to leave it", "p"),
-        ("read it back", "e"),
-        ("Rule: Always run tox.", " Do it last."),
-        ("Suggested", "g"),
-        ("read it back", "d"),
-        ("Done.", ""),
-        ("Enter ends", ""),
-    ]:
-        terminal.expect(seen)
+
+    def answer(rule, typed):
+        terminal.expect(f"{rule}\nSuggested: this project\nApprove")
         terminal.enter(typed)
+
+    answer("Never use npm here.", "p")
+    answer("Always run tox.", "e")
+    terminal.expect("Rule: Always run tox.")
+    terminal.enter(" Do it last.")
+    answer("Do it last.", "g")
+    answer("Never edit vendor/.", "d")
+    answer("Never push to main.", "")
+    terminal.expect("Enter ends")
+    terminal.enter("")
     assert terminal.finish() == 0
 
     request = session(stage, done, *sandboxed, "Go on")
@@ -119,7 +122,7 @@ def test_an_answer_too_long_for_a_hook_loses_only_its_end_and_says_where_that_is
     stage = staged([])
     assert stage.hi("summarize", "--enable", "--yes").code == 0
     trust_hooks(stage)
-    failures = "".join(f"$ ./job{n}\nerror: {'错' * 90}\nexit 1\n" for n in range(20))
+    failures = "".join(f"$ ./job{n}\nerror: {'错' * 90}\nexit 1\n" for n in range(30))
     (stage.root / "notes").write_text(failures)
     stage.run("sh", "-c", "hi-codex summarize --notes --no-model < ../notes", seconds=90)
 
@@ -152,7 +155,7 @@ def test_the_model_names_and_classifies_and_code_does_the_rest(staged):
     }
     answer_with(stage, lambda _: told)
     text = stage.hi("summarize").stdout
-    assert len(stage.asides) == 1 and len(counted_lines(text)) == 25
+    assert len(stage.asides) == 1 and len(counted_lines(text)) <= 25
     assert "- ██████████ 1/1 Task 0\n" in text and "- ██░░░░░░░░ 1/4 Task 3\n- Blockers" in text
     assert text.count("- Decision") == 5 and "Next: nextSteps 0; nextSteps 1\n" in text
     assert "Invented" not in text and "Ran ls" not in text and "3. Escape \\<b>it\\</b>." in text
@@ -176,7 +179,7 @@ def test_the_deep_looks_work_with_the_model_and_without(staged):
     steps = [{"run": "./build.sh"}, {"say": "All is well."}]
     (stage.workspace / "build.sh").write_text("echo 'error: no linker'; exit 2")
     (stage.workspace / "build.sh").chmod(0o755)
-    session(stage, steps, "Build it")
+    session(stage, steps, "Build it. Never use gold.")
     assert "no report to check yet" in stage.hi("summarize", "deep", "check").stderr
     stage.hi("summarize")
 

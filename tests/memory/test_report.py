@@ -43,9 +43,7 @@ def test_the_written_part_tells_what_is_in_force_from_what_is_only_stored(world)
         return world.ask("summarize", world.latest).partition("## Written\n")[2]
 
     world.session(worked_around("./seed"))
-    assert re.match(
-        r"- errors: only stored in .*, which no agent loads\n- `\w+`: pending", written()
-    )
+    assert re.match(r"- errors: only stored in .*, which no agent loads\n- 1: pending", written())
     world.ask("summarize confirm 1B")
     assert f"`: in force in `{world.memory_file}`" in written()
     world.memory_file.write_text("Mine")
@@ -71,7 +69,7 @@ def test_pressure_follows_the_share_that_is_left_to_do(world, done, todo, colour
     [
         (7, 0, "errors 2."),
         (9, 10, "errors 16."),
-        (2, 20, "errors 21, suggestions 1, successes 6."),
+        (2, 20, "errors 21, suggestions 1, successes 7."),
     ],
 )
 def test_overflow_folds_errors_then_suggestions_then_successes(world, tools, recoveries, folded):

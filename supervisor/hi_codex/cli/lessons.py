@@ -42,8 +42,8 @@ def lessons(
             else:
                 complain(f'{len(names)} of the listed ids start with "{start}".')
     else:
-        say(f"\nTo change them, run this in a terminal, or use {context.line('deep', 'write')}")
-        say(f"and {context.line('forget', 'ID')}.")
+        approve, drop = context.line("deep", "write"), context.line("forget", "ID")
+        say(f"\nTo change them, run this in a terminal. Elsewhere, use {approve} or {drop}.")
 
 
 def _show(ledger: Ledger, pending: list[Lesson], context: MemoryContext) -> list[str]:

@@ -1,1 +1,1 @@
-"""Lessons across sessions. Code counts, ranks and writes; the model only names and classifies."""
+"""Lessons across sessions. Code finds and keeps them, and only the user makes one a rule."""

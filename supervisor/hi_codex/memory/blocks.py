@@ -6,7 +6,7 @@ from pathlib import Path
 from hi_codex.edits import user_files
 from hi_codex.edits.changes import Block, Draft, Edit
 from hi_codex.errors import HiCodexError
-from hi_codex.files import confine
+from hi_codex.files import confine, read_regular
 from hi_codex.memory.hosts import CODEX
 from hi_codex.memory.store import ledger_file, shown
 from hi_codex.recap.language import Language
@@ -64,8 +64,8 @@ def commit(path: Path, tr: Language) -> str:
 def why_not_loaded(path: Path, project: str, text: str, tr: Language) -> str:
     """Return what keeps the rule `text` in `path` from the agent, or "" if nothing does."""
     try:
-        place = path.read_bytes().rfind(text.encode())
-    except OSError:
+        place = read_regular(path).rfind(text.encode())
+    except (OSError, HiCodexError):
         place = -1
     if place < 0:
         return tr("{path} no longer holds it", path=shown(path))

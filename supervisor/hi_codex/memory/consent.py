@@ -67,10 +67,10 @@ def confirm(context: MemoryContext, request: Request) -> Reply:
             return Reply(listing or context.tr("Nothing is pending."))
         before, choices = _bodies(ledger), routes.read_choices(ledger, request.arguments)
         labels = [f"{success.number}{letter}" for success, letter in choices]
-        projects = {project for each in ledger.successes for project in ledger.projects_of(each)}
-        approvals = []
+        approvals, projects = [], set()
         for success, letter in choices:
             old = ledger.lessons.get(success.rival)
+            projects |= {success.project, *ledger.projects_of(old or success)}
             if letter == ("A" if success.rival else "C"):
                 rules.decline(ledger, success, context.now)
                 continue

@@ -30,8 +30,8 @@ _FROM_NOW_ON = re.compile(
     r"|(?:^|\W|你)(?:以后|今后)(?![会要再还])|从现在(?:起|开始)|^请?记住"
 )
 _RESTRICTS = re.compile(
-    r"(?i)(?:^|[,;:] *|\bwe )(?:always|never|don't|do not|avoid|only use|use|prefer)\b|\bmust\b"
-    r"|不要|别用|禁止|不许|必须|一律|统一用|都用|只用"
+    r"(?i)(?:^|[,;:] *|\bwe )(?:always|never|don't|do not|avoid|only use|use(?! case)|prefer)\b"
+    r"|\bmust\b|不要|别用|禁止|不许|必须|一律|统一用|都用|只用"
 )
 _THIS_PROJECT = re.compile(
     r"(?i)\b(?:in|for|on) (?:this|our) (?:repo|repository|project|codebase|monorepo)\b"

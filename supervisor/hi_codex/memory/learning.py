@@ -13,7 +13,7 @@ from hi_codex.memory import headroom, naming, routes, rules, tiers
 from hi_codex.memory.analysis import Analysis, analyze
 from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.health import TRACKS, Faults, Level, health_after
-from hi_codex.memory.ledger import NEEDS, Error, Ledger, Session, Sighting, Success
+from hi_codex.memory.ledger import NEEDS, Error, Ledger, Lesson, Session, Sighting, Success
 from hi_codex.memory.pages import label, standing, tier_fill, write_pages
 from hi_codex.memory.recording import record
 from hi_codex.memory.report import Report, brief, whole
@@ -187,15 +187,22 @@ def _written(
     """One line for each place, so that this part never has to fold."""
     places: dict[str, list[str]] = {}
     for lesson in ledger.lessons.values():
-        is_error = isinstance(lesson, Error)
-        if ("errors" if is_error else "successes") in faults:
+        if ("errors" if isinstance(lesson, Error) else "successes") in faults:
             continue
         if analysis.session_id in lesson.sightings or lesson in filed:
-            name = context.tr("errors") if is_error and not lesson.scopes else f"`{lesson.id}`"
             names = places.setdefault(standing(lesson, ledger, context), [])
-            names += [] if name in names else [f"[auto] {name}" if lesson in filed else name]
+            if (name := _name(lesson, context)) not in names:
+                names.append(name)
     for place, names in places.items():
         yield f"{', '.join(abridged(names, _MOST_NAMED))}: {place}"
+
+
+def _name(lesson: Lesson, context: MemoryContext) -> str:
+    if isinstance(lesson, Error):
+        return f"`{lesson.id}`" if lesson.scopes else context.tr("errors")
+    if lesson.number:
+        return str(lesson.number)
+    return f"[auto] `{lesson.id}`" if lesson.settled == "auto" else f"`{lesson.id}`"
 
 
 def _masked(lines: Sequence[str], context: MemoryContext) -> list[str]:

@@ -99,11 +99,11 @@ def apply_names(findings: Findings, named: NamedLessons, project: str) -> None:
             own.rival = told.contradicts
         elif text := _line(told.text):
             scope: Route = "project" if told.scope == "skill" else told.scope
-            name = gist(text, project if scope == "project" else "")
+            key = gist(text, project if scope == "project" else "")
             skill = told.skill if told.scope == "skill" else ""
-            lesson = Success(id=name, text=text, way=told.way, tag=told.tag, suggested=scope)
+            lesson = Success(id=key, text=text, way=told.way, tag=told.tag, suggested=scope)
             lesson.skill, lesson.rival = skill, told.contradicts
-            findings.successes.setdefault(name, lesson)
+            findings.successes.setdefault(key, lesson)
 
 
 def add_noted(findings: Findings, lessons: list[str], project: str) -> None:

@@ -69,7 +69,7 @@ def approve(ledger: Ledger, approvals: Sequence[tuple[Lesson, str]], now: float)
         ledger.declined.pop(lesson.id, None)
         lesson.promoted = lesson.touched = now
         lesson.tier = "warm" if scope else "hot"
-        lesson.loaded_in = list({*lesson.loaded_in, scope}) if scope else []
+        lesson.loaded_in = sorted({*lesson.loaded_in, scope}) if scope else []
         if isinstance(lesson, Success):
             is_taste = lesson.way in ("approval", "instruction") or lesson.suggested == "preference"
             route: Route = "project" if scope else "preference" if is_taste else "global"
