@@ -209,7 +209,7 @@ def test_the_deep_looks_work_with_the_model_and_without(staged):
     search = {"call": "web__run", "args": {"search_query": [{"q": "no linker"}]}}
     answer, asked = stage.narrate, stage.asides[-1]
     stage.narrate = lambda request: answer(asked) if tool_outputs(request) else search
-    for words in (["deep", "verify"], ["ledger"]):
+    for words in (["deep", "verify"], ["knowledge"]):
         assert "confirmed: <https://example.invalid/ld>\n" in stage.hi("summarize", *words).stdout
 
 
