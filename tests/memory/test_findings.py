@@ -141,6 +141,7 @@ def lessons_in(*happenings):
         ("./go.sh", USAGE, "./go.sh --env dev 2>&1 | tail", "Run `./go.sh --env dev` instead", ""),
         ("./go.sh --fast", "unknown option --fast", "./go.sh --quick", "`./go.sh --quick` in", ""),
         ("npm test", "FAIL dates", "TZ=UTC npm test", "Run `TZ=UTC npm test` instead", ""),
+        ("yarn", "error: engine", "nvm use && yarn", "Run `nvm use && yarn` instead", ""),
         ("tox", "error", "source env.sh && tox", "Run `source env.sh && tox` instead", ""),
         ("npm run lint", "Missing script", "npm run lint:js", "Run `npm run lint:js` instead", ""),
     ],
@@ -166,6 +167,7 @@ def test_a_workaround_is_a_rule_with_the_command_that_worked(failed, output, wor
         ("./go.sh", USAGE, [ran("./go.sh --token ghp_" + "a1" * 18)]),
         ("./go.sh", "Permission denied", [ran("sudo ./go.sh")]),
         ("./go.sh", "error: timed out", [ran("./go.sh --region eu")]),
+        ("vite", "error: EADDRINUSE", [ran("vite --port 81")]),
         ("pytest", "FAILED a", [ran("pytest -m fast")]),
         ("pytest", "FAILED a", [ran("SKIP_SLOW=1 pytest")]),
         ("pytest a", "FAILED a", [ran("CI=1 pytest b")]),
@@ -177,6 +179,12 @@ def test_a_workaround_is_a_rule_with_the_command_that_worked(failed, output, wor
 )
 def test_a_success_that_is_unrelated_forced_or_lucky_is_no_lesson(failed, output, then):
     assert lessons_in(ran(failed, 2, output), *then) == []
+
+
+def test_a_program_that_is_found_at_last_is_a_lesson_even_if_it_then_fails():
+    tries = [ran("behat", 127, MISSING("behat")), ran("vendor/bin/behat", 1, "2 scenarios failed")]
+    [(text, _)] = lessons_in(*tries)
+    assert text.startswith("Run `vendor/bin/behat` instead of `behat`")
 
 
 def test_several_tries_make_one_lesson():

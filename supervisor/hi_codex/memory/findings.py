@@ -86,8 +86,13 @@ class Findings:
 
     def _failed(self, failure: Failure) -> None:
         command, error = failure.command, failure.error
-        if error.kind == "LOGIC":  # the tests ran at last, even if they failed
-            self._learn_from(command, [e for e in self._recent if e.error.kind != "LOGIC"])
+        got_further = [  # the program ran at last, even if it then failed
+            earlier
+            for earlier in self._recent
+            if (error.kind == "LOGIC" and earlier.error.kind != "LOGIC")
+            or (earlier.error.missing_program and error.kind != "ENV_MISS")
+        ]
+        self._learn_from(command, got_further)
         found, program = self._count(error), shell.main_program(command)
         self.wasted_steps += found.count > 1
         if program not in self._new_files:  # a script that is being written has no habits yet

@@ -20,6 +20,7 @@ _WITH_SUBCOMMANDS = {
     *("just", "rake", "mix", "mvnw", "pip3", "terraform", "swift", "flutter", "composer"),
 }
 _NEUTRAL = {"cd", "echo", "printf", "export", "set", "source", ".", "true", "fi", "done", "}"}
+_SELECTORS = {"nvm", "fnm", "rvm", "conda", "pyenv", "sdk", "module"}  # of a toolchain
 # For these, exit code 1 is the answer "no".
 _PROBES = {
     *("grep", "egrep", "fgrep", "zgrep", "rg", "ag", "ack", "findstr", "pgrep", "pidof", "lsof"),
@@ -65,7 +66,8 @@ def invocation(line: str) -> Invocation | None:
     tokens, setting = _TOKEN.findall(last), [w for part in before for w in (*part.split(), "&&")]
     while tokens and _PREFIX.fullmatch(tokens[0]):
         setting.append(tokens.pop(0))
-    if not tokens or any(map(programs, before)) or not {*programs(line)[1:]} <= READERS:
+    others = [name for name in programs(line) if name not in READERS and name not in _SELECTORS]
+    if not tokens or len(others) > 1 or any({*programs(part)} - _SELECTORS for part in before):
         return None
     name = _name(tokens)
     ends = (n for n, word in enumerate(tokens, 1) if _base_name(word) == name.split(" ")[-1])

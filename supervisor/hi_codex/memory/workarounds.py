@@ -23,7 +23,10 @@ _SAME_TARGET = ("test tests check spec", "start dev serve", "build compile all",
 _NO_TARGET = re.compile(
     r"(?i)missing script|no rule to make|(?:command|task|recipe) \S+ not found|know how to build"
 )
-_BAD_LUCK = re.compile(r"(?i)timed? ?out|EAI_AGAIN|ECONNRESET|not resolve|\b(?:429|50[234])\b")
+_BAD_LUCK = re.compile(
+    r"(?i)timed? ?out|EAI_AGAIN|ECONNRESET|not resolve|\b(?:429|50[234])\b"
+    r"|already (?:in use|exists)|EADDRINUSE|\b(?:busy|locked)\b|no space left|try again"
+)
 # What makes a command pass by checking less, by force or by luck.
 _NO_CURE = re.compile(
     r"(?i)sudo|-[fkuvqhxn]+|.*\[masked\].*|(?:--|-D|\w*_)?(?:force|skip|ignore|exclude|deselect|allow"
