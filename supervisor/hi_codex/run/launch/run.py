@@ -146,6 +146,8 @@ class Run:
         """An earlier supervisor may have been killed before its last notice or summary."""
         saved = self._state.saved
         if saved.unsummarized:
+            if saved.unsummarized.trigger == "finish":
+                self._recaps.close_handoffs()
             self._recaps.at_end(saved.unsummarized)
         if saved.unannounced:
             self._recorder.make_known(events.RunEnded(saved.unannounced))

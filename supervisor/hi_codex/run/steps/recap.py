@@ -66,14 +66,16 @@ class Recaps:
         asked = record.question.text if record.question else ""
         verdict = one_line(f"Run {record.id}: {record.state}. {record.reason} {asked}", 500)
         why_no_model = "" if ending.model_usable else "the run ended before its work did"
-        if ending.trigger == "finish":
-            self._later("handoff", self._close_handoffs)
         self.summarize(verdict, *outcome_lines(record), why_no_model=why_no_model)
 
         async def note_as_summarized() -> None:
             self._emit(summarized)
 
         self._later("summary", note_as_summarized)
+
+    def close_handoffs(self) -> None:
+        """Nobody should take over work that is finished."""
+        self._later("handoff", self._close_handoffs)
 
     def hurry(self) -> None:
         """Give up on narratives for good: someone is waiting for the exit."""
