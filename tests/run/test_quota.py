@@ -45,7 +45,7 @@ def test_other_runs_wait_for_the_same_reset_without_knocking(staged):
     stage, resets = staged(script, QUIET), []
     first = stage.start("hi-codex", "first")
     stage.await_state("USAGE_LIMITED")
-    assert (stage.hi("second").code, stage.finish(first).code) == (0, 0)
+    assert (stage.hi("another goal").code, stage.finish(first).code) == (0, 0)
     assert len(stage.turns) == 3
     wake_ups = [one["run"]["resumeAt"] for one in stage.notices() if one["type"] == "run.limited"]
     assert len({moment[:19] for moment in wake_ups}) == 2
