@@ -130,3 +130,10 @@ def test_a_message_sent_at_once_during_a_relay_is_in_the_fresh_sessions_first_re
     assert (stage.finish(process, 90).code, stage.record()["turns"]) == (0, 2)
     (seed,) = said(stage.turns[-1])
     assert RULE in seed and RULE in (stage.workspace / "docs/CODEX_HANDOFF.md").read_text()
+
+
+def test_the_handoff_gives_the_supervisors_latest_result_of_a_check(staged):
+    script = [DONE, {"run": "touch ok", "tokens": 16_000}, {"delay": 1, **DONE}]
+    stage = staged(script, extra=SMALL)
+    assert stage.hi("go", "--relay", "--until", "test -e ok").code == 0
+    assert "hi-codex's last run of it gave exit 1" in said(stage.turns[-1])[0]

@@ -148,8 +148,14 @@ def _checks(manifest: Manifest) -> str:
         for result in leg.check_results():
             latest.pop(result.command, None)
             latest[result.command] = _of_session(manifest, number, _check(result, edited_later))
+    supervised = {
+        as_listed(check): "; hi-codex's last run of it "
+        + ("timed out" if exit_code is None else f"gave exit {exit_code}")
+        for check, exit_code in manifest.check_exits.items()
+    }
     required = [
         latest.pop(check, f"{code(check, 300)}: the agent has not run it")
+        + supervised.get(check, "")
         for check in dict.fromkeys(map(as_listed, manifest.checks))
     ]
     return _joined(

@@ -76,6 +76,7 @@ class Manifest(msgspec.Struct, rename="camel", kw_only=True):
     last_reply: str = ""
     plan: list[PlanStep] = []
     checks: list[str] = []
+    check_exits: dict[str, int | None] = {}  # of each of those, when the supervisor last ran it
     notes: list[str] = []
     cut_short: list[str] = []
     tree: Tree | None = None  # None outside git

@@ -49,6 +49,7 @@ async def write_handoff(
     status: Status = "ready",
     goal: str = "",
     checks: Sequence[str] = (),
+    check_exits: Mapping[str, int | None] | None = None,
     notes: Sequence[str] = (),
     cut_short: Sequence[str] = (),
     unsent: Sequence[str] = (),
@@ -83,6 +84,7 @@ async def write_handoff(
     def finish() -> WrittenHandoff:
         manifest = draft.manifest(account, status, why)
         manifest.checks = clean(checks) if checks or run_id else draft.earlier.checks
+        manifest.check_exits = {mask(inert(one)): code for one, code in (check_exits or {}).items()}
         manifest.notes, manifest.cut_short, manifest.run_id = clean(notes), clean(cut_short), run_id
         return draft.publish(manifest, dump=False, checkpoint=anyio.from_thread.check_cancelled)
 

@@ -76,6 +76,7 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     options: dict[str, Any] = {}  # settings given as flags, by dotted key
     flags: list[Flag] = []
     checks: list[str] = []
+    check_exits: dict[str, int | None] = {}  # the latest of each
     runnable_checks: set[str] = set()  # those that have started once, so a 127 is the agent's doing
     session: Session | None = None
     turn: Turn | None = None  # the unfinished one

@@ -130,6 +130,7 @@ class Recaps:
             run_id=saved.id,
             goal=saved.goal,
             checks=saved.checks,
+            check_exits=saved.check_exits,
             notes=[reason],
             cut_short=list(self._state.work.attempt.running) if relay else (),
             unsent=[unsent] if unsent and not unsent.startswith(SUPERVISOR_MARK) else (),

@@ -194,6 +194,7 @@ def _check_started(state: RunState, event: events.CheckStarted) -> None:
 def _check_finished(state: RunState, event: events.CheckFinished) -> None:
     if event.exit_code not in _CANNOT_RUN:
         state.saved.runnable_checks.add(event.command)
+    state.saved.check_exits[event.command] = event.exit_code
     command, output = state.clean(event.command), tail(state.mask(event.output))
     failed = FailedCheck(command, event.exit_code, output)
     state.record.failed_check = None if event.exit_code == 0 else failed
