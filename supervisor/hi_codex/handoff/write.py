@@ -1,6 +1,6 @@
 """Writing a handoff: the document in the workspace, and its manifest and copies in the archive."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 

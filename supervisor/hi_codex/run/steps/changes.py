@@ -11,6 +11,7 @@ from hi_codex.codex.events import FileChange
 from hi_codex.errors import HiCodexError
 from hi_codex.files import FORMAT, read_json, write_json
 from hi_codex.run import events
+from hi_codex.run.data.record import Doubt
 from hi_codex.run.data.state import RunState
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.storage import store
@@ -94,6 +95,9 @@ class Changes:
         counted = events.FilesCounted(list(self._patched.values()))
         with self._recorder.surviving("the list of changed files"):
             counted = await anyio.to_thread.run_sync(self._count, counted.recent)
+        if self.checkpoints and self._state.work.prepared and not self._latest:
+            unknown = "The last checkpoint could not be taken, so more files may have changed."
+            counted.doubts.append(Doubt("not_counted", unknown))
         if complete:
             with contextlib.suppress(OSError):
                 self._file.unlink()
