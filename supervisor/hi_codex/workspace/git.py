@@ -22,6 +22,8 @@ _GRACE_SECONDS = 2
 _USAGE_ERROR = 129
 _GITLINK = re.compile(rb"(?:^|\0)160000 \w+ \d\t([^\0]+)")
 
+_takes_guards: set[str] = set()  # each PATH whose git has been seen to be new enough
+
 
 class GitError(HiCodexError):
     """Git gave no answer. The message says why."""
@@ -107,7 +109,7 @@ class Git:
         interruptible: bool = True,
     ) -> Finished:
         """A command that is not `interruptible` goes on to its end after Ctrl-C."""
-        environment = self.environment(git_guards.command_of(arguments))
+        environment = self.environment(*arguments)
         with self._start(arguments, environment, stdin, accept, interruptible) as child:
             output = child.output.read()
         return Finished(child.code, output, child.errors)
@@ -115,7 +117,7 @@ class Git:
     @contextlib.contextmanager
     def stream(self, *arguments: str, stdin: Iterable[bytes] = ()) -> Iterator[IO[bytes]]:
         """The output as it comes. Read it to its end, or leave by an exception."""
-        environment = self.environment(git_guards.command_of(arguments))
+        environment = self.environment(*arguments)
         with self._start(arguments, environment, stdin) as child:
             yield child.output
 
@@ -123,13 +125,17 @@ class Git:
     def _writable(self) -> tuple[Path, Path]:
         return self.directory, self.workspace or self.directory
 
-    def environment(self, command: str) -> dict[str, str]:
+    def environment(self, *arguments: str) -> dict[str, str]:
         """The guards as variables, which also hold for a program that starts git itself."""
-        writable = WritableFolders.around(*self._writable)
+        command, writable = (
+            git_guards.command_of(arguments),
+            WritableFolders.around(*self._writable),
+        )
         inherited = safe_environment(*self._writable, inherited=self.env)
         plain = git_guards.guarded_variables(inherited, writable)
         located = plain | ({} if command == "init" else self._location()) | dict(self.variables)
-        settings = [] if self.is_ours else self._settings(located, writable)
+        is_harmless = git_guards.reads_names_only(arguments) and plain["PATH"] in _takes_guards
+        settings = [] if self.is_ours or is_harmless else self._settings(located, writable)
         if git_guards.may_enter_submodules(command):
             settings += self._submodule_settings(located, plain, writable)
         return located | git_guards.as_variables(git_guards.overrides(settings, command))
@@ -154,6 +160,7 @@ class Git:
             words = os.fsdecode(child.output.read()).split("\0")[:-1]
         if "hi-codex.guarded\ntrue" not in words:  # so this git would pass over every guard
             raise GitMissingError("hi-codex needs git 2.31 or later. Upgrade git.")
+        _takes_guards.add(environment["PATH"])
         origins = {
             origin: writable.reach(origin.removeprefix("file:")) for origin in {*words[1::3]}
         }

@@ -65,6 +65,7 @@ _FLAGS = {
     "push": ("--receive-pack=git-receive-pack",),
     **dict.fromkeys(("fetch", "ls-remote"), ("--upload-pack=git-upload-pack",)),
 }
+_LISTS = {"-z", "--", "--stage", "--others", "--ignored", "--directory", "--exclude-standard"}
 _ONLY_COMPARE = {"status", "diff", "diff-files", "diff-index", "ls-files"}
 _STAY_OUT_OF_SUBMODULES = {
     *_FLAGS,
@@ -97,6 +98,13 @@ def guarded_arguments(arguments: Sequence[str]) -> list[str]:
 
 def command_of(arguments: Sequence[str]) -> str:
     return next(iter(arguments[_command_position(arguments) :]), "version")
+
+
+def reads_names_only(arguments: Sequence[str]) -> bool:
+    """Whether it opens no file of the work tree, so that the fixed overrides are enough."""
+    command = command_of(arguments)
+    options = {word for word in arguments if word.startswith("-")}
+    return command in ("rev-parse", "symbolic-ref") or (command == "ls-files" and options <= _LISTS)
 
 
 def may_enter_submodules(command: str) -> bool:
