@@ -21,13 +21,8 @@ _STOP_SECONDS = 60
 _POLL_SECONDS = 0.2
 
 
-def find(part: str | None, workspace: Path) -> str | None:
-    """The batch that `part` names. Without `part`, the batch that is the latest work here.
-
-    None means that a run is meant, or nothing that is known.
-    """
-    if part is not None:
-        return named(part)
+def latest_work(workspace: Path) -> str | None:
+    """The latest batch here, unless a run that belongs to no batch was started after it."""
     if not (batches := store.workspace_ids(workspace)):
         return None
     for run_id in runs.workspace_ids(workspace):

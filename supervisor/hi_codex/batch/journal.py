@@ -101,7 +101,9 @@ class Journal:
         # Whoever stopped it knows. The notice goes first: a kill may repeat it but not lose it.
         people = [] if state is BatchState.STOPPED and not interrupted else [Audience.PEOPLE]
         message = "\n".join(wording.outcome_lines(record))
-        self._announce(BatchEvent.ENDED, wording.headline(record), message, Audience.PROGRAMS, *people)
+        self._announce(
+            BatchEvent.ENDED, wording.headline(record), message, Audience.PROGRAMS, *people
+        )
         self._save()
 
     def warn(self, text: str) -> None:

@@ -37,10 +37,10 @@ def halts_batch(run: RunRecord) -> bool:
     return run.fault in _SHARED_FAULTS
 
 
-def may_resume(run: RunRecord, *, asked: bool, new_options: bool) -> bool:
-    """Whether to take up a run that has ended. `asked` means that a person resumed the batch."""
+def may_resume(run: RunRecord, *, retry: bool, new_options: bool) -> bool:
+    """Whether to take up a run that has ended. `retry` means that a person resumed the batch."""
     if run.orphaned:
         return True
     if state_after(run) in (TaskState.MERGING, TaskState.NEEDS_INPUT):
         return False
-    return asked and run.fault is not FaultClass.SAFETY and (new_options or not run.budget_spent)
+    return retry and run.fault is not FaultClass.SAFETY and (new_options or not run.budget_spent)

@@ -1,6 +1,5 @@
 """A batch that this process supervises: it starts what may start, and keeps the bounds."""
 
-import math
 from typing import NamedTuple
 
 import anyio
@@ -10,10 +9,10 @@ from anyio.to_thread import run_sync
 from hi_codex.batch import client, schedule, store
 from hi_codex.batch.journal import Journal, Listener
 from hi_codex.batch.opening import OpenedBatch
-from hi_codex.batch.record import HELD, BatchState, TaskState
+from hi_codex.batch.record import AT_WORK, HELD, BatchState, TaskState
 from hi_codex.batch.selection import graph_of
 from hi_codex.batch.worker import Worker
-from hi_codex.tasks import Condition, in_background
+from hi_codex.tasks import in_background
 from hi_codex.text import duration
 
 _HEARTBEAT_SECONDS = 0.25
@@ -33,7 +32,7 @@ class Runner:
         self._graph, self._progress = graph_of(self._tasks), schedule.Progress()
         self._workers: dict[int, Worker] = {}
         self._held: set[int] = set()
-        self._merge_queue, self._changed = anyio.Lock(), Condition()
+        self._merge_queue, self._task_ended = anyio.Lock(), anyio.Event()
         self._ending: _Ending | None = None
 
     async def supervise(self, *, retry_held: bool = True) -> None:
@@ -53,50 +52,50 @@ class Runner:
         for warning in self._opened.warnings:
             self.journal.warn(warning)
         for number, task in enumerate(self._tasks):
-            if task.state is TaskState.NEEDS_INPUT or (task.state in HELD and not retry_held):
-                self._held.add(number)
-            elif task.state not in (TaskState.PENDING, TaskState.DONE):
-                task.handed_back &= task.state is not TaskState.FAILED
+            if task.state in AT_WORK:  # when the last supervisor died
                 self.journal.change(task, TaskState.PENDING)
+            elif task.state in HELD and not retry_held:
+                self._held.add(number)
         done = (number for number, task in enumerate(self._tasks) if task.state is TaskState.DONE)
         self._progress = schedule.begin(self._graph, done=done, held=self._held)
 
     async def _work(self, group: TaskGroup) -> None:
         look_at = 0.0
         while True:
-            if not self._workers or anyio.current_time() >= look_at:
+            is_idle = not (self._workers or self._progress.ready)
+            if self._held and (is_idle or anyio.current_time() >= look_at):
                 for number in await run_sync(self._set_going_by_people, sorted(self._held)):
-                    self._start(group, number)
+                    self._start(group, number, retry=False)
                 look_at = anyio.current_time() + _LOOK_AT_HELD_SECONDS
             self._keep_bounds()
             for number in schedule.may_start(self._progress, self._opened.record.jobs):
-                self._start(group, number)
+                self._start(group, number, retry=True)
             if not self._workers:
                 return
-            before = self._progress
-            with anyio.move_on_after(_LOOK_AT_HELD_SECONDS if self._held else math.inf):
-                await self._changed.until(lambda: self._progress != before)  # noqa: B023
+            self._task_ended = anyio.Event()
+            with anyio.move_on_after(_LOOK_AT_HELD_SECONDS):
+                await self._task_ended.wait()
 
     def _set_going_by_people(self, held: list[int]) -> list[int]:
         return [number for number in held if client.has_moved_on(self._tasks[number])]
 
-    def _start(self, group: TaskGroup, number: int) -> None:
+    def _start(self, group: TaskGroup, number: int, *, retry: bool) -> None:
         if not self._ending:
             self._held.discard(number)
             self._progress = schedule.started(self._progress, number)
             worker = Worker(self._opened, self.journal, self._merge_queue, self._tasks[number])
             self._workers[number] = worker
-            group.start_soon(self._see_through, number)
+            group.start_soon(self._see_through, number, retry)
 
-    async def _see_through(self, number: int) -> None:
-        await self._workers[number].work(self._halt)
+    async def _see_through(self, number: int, retry: bool) -> None:
+        await self._workers[number].work(self._halt, retry=retry)
         del self._workers[number]
         if self._tasks[number].state is TaskState.DONE:
             self._progress = schedule.finished(self._graph, self._progress, number)
         else:
             self._progress = schedule.held(self._progress, number)
             self._held.add(number)
-        self._changed.notify()
+        self._task_ended.set()
 
     async def _heartbeat(self) -> None:
         while True:

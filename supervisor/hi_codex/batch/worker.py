@@ -35,10 +35,15 @@ class Worker:
         self._run: Run | None = None  # while this process supervises it
         self._stop: Stop | None = None
 
-    async def work(self, halt: Callable[[str], None]) -> None:
-        """Leave the task done or held. `halt` gets a fault that every other task would meet."""
+    async def work(self, halt: Callable[[str], None], *, retry: bool) -> None:
+        """Leave the task done or held. `halt` gets a fault that every other task would meet.
+
+        With `retry`, a run that failed or was stopped is taken up again.
+        """
+        if self._task.state is TaskState.FAILED:  # a person has asked for another try
+            self._task.handed_back = False
         try:
-            ended: RunRecord | None = await self._bring_to_an_end()
+            ended: RunRecord | None = await self._bring_to_an_end(retry=retry)
         except (HiCodexError, OSError) as error:
             self._journal.change(self._task, TaskState.FAILED, f"It could not start: {error}")
             return halt(str(error))
@@ -48,6 +53,8 @@ class Worker:
             except BusyError:  # somebody has sent the run another message
                 ended = await self._follow(ended.id)
             except (HiCodexError, OSError) as error:
+                if ended and outcomes.is_landed(ended):  # only the tidying up has failed
+                    return self._journal.change(self._task, TaskState.DONE)
                 spent = isinstance(error, client.OverBudgetError)
                 state = TaskState.SPENT if spent else TaskState.FAILED
                 return self._journal.change(self._task, state, f"It could not be merged: {error}")
@@ -67,8 +74,8 @@ class Worker:
         if at_once:
             self._merging.cancel()
 
-    async def _bring_to_an_end(self) -> RunRecord:
-        task, asked = self._task, self._task.state is TaskState.PENDING
+    async def _bring_to_an_end(self, *, retry: bool) -> RunRecord:
+        task = self._task
         if task.run and not runs.exists(task.run):
             await run_sync(merging.remove_unbegun, self._opened.saved, task.run)
         elif task.run:
@@ -77,8 +84,8 @@ class Worker:
             if outcomes.is_landed(ended):
                 return ended
             if (worktree := runs.load(task.run).worktree) and worktree.exists:
-                return await self._resume(ended, asked=asked)
-            if not asked:  # it was discarded, so only a resume of the batch begins it again
+                return await self._resume(ended, retry=retry)
+            if not retry:  # it was discarded, so only a resume of the batch begins it again
                 return ended
         return await self._start()
 
@@ -90,10 +97,10 @@ class Worker:
         opened = await run_sync(opening.open_new, request_for_task(self._opened, run_id))
         return await self._supervise(opened, lambda run: run.send(goal))
 
-    async def _resume(self, ended: RunRecord, *, asked: bool) -> RunRecord:
+    async def _resume(self, ended: RunRecord, *, retry: bool) -> RunRecord:
         had = runs.load(ended.id).options
         new = {key: one for key, one in self._opened.saved.options.items() if had.get(key) != one}
-        if self._stop or not outcomes.may_resume(ended, asked=asked, new_options=bool(new)):
+        if self._stop or not outcomes.may_resume(ended, retry=retry, new_options=bool(new)):
             return ended
         request = opening.Request(flags=self._opened.saved.flags, options=new)
         try:

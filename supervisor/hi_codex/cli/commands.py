@@ -3,6 +3,7 @@
 # Each is `module:name` in this package, and names a function or a `typer.Typer` group.
 COMMANDS = {
     "run": "run:run",
+    "batch": "batch:batch",
     "demo": "demo:demo",
     "runs": "records:runs",
     "show": "records:show",

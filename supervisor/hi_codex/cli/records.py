@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from hi_codex.cli.batch_records import batch_meant, show_batch
 from hi_codex.cli.describe import status_lines
 from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunName, Yes, read_settings
 from hi_codex.cli.output import confirm, on_terminal, say, say_json, tell, warn
@@ -53,7 +54,9 @@ def show(
     directory: Directory = None,
     config: ConfigFile = None,
 ) -> None:
-    """Show a run: its state, its last reply and its summary."""
+    """Show a run: its state, its last reply and its summary. For a batch, show its tasks."""
+    if batch_id := batch_meant(run, directory, config):
+        return show_batch(batch_id, as_json=as_json)
     folder = _chosen_folder(run, read_settings(directory, config))
     record = _settled_record(folder)
     if as_json:

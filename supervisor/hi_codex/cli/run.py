@@ -7,13 +7,10 @@ import typer
 
 from hi_codex.cli.commands import COMMANDS
 from hi_codex.cli.foreground import Foreground, open_stdin
-from hi_codex.cli.options import ConfigFile, Directory, Text, option, split_at_dashes, with_trust
+from hi_codex.cli.options import Text, option, split_at_dashes
 from hi_codex.cli.output import confirm, on_terminal, say, tell, warn
-from hi_codex.codex.flags import Flag, merged, parse_flags
+from hi_codex.cli.run_options import RunOptions, flags_for_writing, with_run_options
 from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
-from hi_codex.codex.user_config import would_be_read_only
-from hi_codex.config.document import checked
-from hi_codex.config.load import KEYS
 from hi_codex.errors import HiCodexError
 from hi_codex.run import client
 from hi_codex.run.data.commands import Retry
@@ -27,24 +24,15 @@ from hi_codex.run.writer import apply
 _LOOKALIKES = {"status": "show", "list": "runs", "resume": "--resume", "version": "--version"}
 
 
+@with_run_options
 def run(
     context: typer.Context,
     words: Annotated[
         list[str] | None,
         typer.Argument(metavar="[GOAL | -] [-- CODEX_FLAGS]", help="`-` reads it from stdin."),
     ] = None,
-    model: Annotated[Text, option("--model", "-m", value="NAME", about="Codex's model.")] = None,
-    sandbox: Annotated[
-        Text,
-        option(
-            "--sandbox",
-            "-s",
-            value="MODE",
-            about="read-only, workspace-write or danger-full-access.",
-        ),
-    ] = None,
-    directory: Directory = None,
-    config: ConfigFile = None,
+    *,
+    shared: RunOptions,
     once: Annotated[bool, option("--once", about="Exit at the end; show no prompt.")] = False,
     as_json: Annotated[bool, option("--json", about="Print events as JSON lines.")] = False,
     detach: Annotated[bool, option("--detach", about="Print the run's id and return.")] = False,
@@ -54,47 +42,10 @@ def run(
         Text, option("--session", value="UUID", about="Take up any of Codex's sessions.")
     ] = None,
     followup: Annotated[Text, option("--followup", value="TEXT", about="Send this next.")] = None,
-    until: Annotated[
-        list[str] | None, option("--until", value="COMMAND", about="Work until this passes.")
-    ] = None,
-    max_turns: Annotated[
-        int | None, option("--max-turns", value="N", about="20 with --until.")
-    ] = None,
     max_time: Annotated[Text, option("--max-time", value="TIME", about="Such as 1h30m.")] = None,
     max_tokens: Annotated[Text, option("--max-tokens", value="N", about="Such as 500k.")] = None,
-    max_wait: Annotated[
-        Text, option("--max-wait", value="TIME", about="For a usage limit: 24h, 10m under CI.")
-    ] = None,
-    patience: Annotated[
-        Text, option("--patience", value="TIME", about="Go on retrying an outage for this long.")
-    ] = None,
-    on_question: Annotated[
-        Text,
-        option("--on-question", value="WHAT", about="stop (the default), or assume and go on."),
-    ] = None,
     worktree: Annotated[
         bool | None, option("--worktree/--no-worktree", about="Work on a branch, in a worktree.")
-    ] = None,
-    protect: Annotated[
-        list[str] | None,
-        option("--protect", value="GLOB", about="Put these files back before each check."),
-    ] = None,
-    check_first: Annotated[
-        bool, option("--check-first", about="Run the checks before the work too.")
-    ] = False,
-    review: Annotated[
-        bool | None, option("--review/--no-review", about="Have a fresh Codex review the diff.")
-    ] = None,
-    reserve: Annotated[
-        Text, option("--reserve", value="N%", about="Leave this much of each usage window.")
-    ] = None,
-    fallback_model: Annotated[
-        list[str] | None,
-        option("--fallback-model", value="NAME", about="Use it when the model is at capacity."),
-    ] = None,
-    relay: Annotated[
-        bool | None,
-        option("--relay/--no-relay", about="Go on in a fresh session before the context fills."),
     ] = None,
 ) -> None:
     """Supervise a goal, or take up an earlier run. Flags after `--` go to Codex."""
@@ -108,34 +59,12 @@ def run(
     if detach and message is None and not resuming:
         raise HiCodexError('--detach needs a goal: hi-codex --detach "make the tests pass"')
 
-    own = {"--model": model, "--sandbox": sandbox, "--cd": directory}
-    own_words = [f"{name}={value}" for name, value in own.items() if value is not None]
-    given = {
-        "--until": ("until", until or None),
-        "--max-turns": ("budget.maxTurns", max_turns),
+    own = {
         "--max-time": ("budget.maxTime", max_time),
         "--max-tokens": ("budget.maxTokens", max_tokens),
-        "--max-wait": ("budget.maxWait", max_wait),
-        "--patience": ("retry.patience", patience),
-        "--on-question": ("onQuestion", on_question),
         "--worktree": ("worktree.enabled", worktree),
-        "--protect": ("protect", protect or None),
-        "--check-first": ("checkFirst", check_first or None),
-        "--review": ("review", review),
-        "--reserve": ("reserve", reserve),
-        "--fallback-model": ("fallbackModels", fallback_model or None),
-        "--relay": ("handoff.relay", relay),
     }
-    request = opening.Request(
-        flags=merged(parse_flags([*own_words, *for_codex], Path.cwd())),
-        options={
-            key: checked(KEYS[key], value, option)
-            for option, (key, value) in given.items()
-            if value is not None
-        },
-        config_file=config,
-        vet=with_trust,
-    )
+    request = shared.request(for_codex, own)
     opened = _open(request, resume=resume, run_id=run_id, session=session)
     with opened.claim:
         if not opened.state.saved.goal:
@@ -186,13 +115,8 @@ def _open(
 
 def offer_writing(opened: opening.Opened) -> None:
     saved = opened.state.saved
-    if not would_be_read_only(saved.flags, Path(saved.workspace)):
-        return
-    problem = "No sandbox is chosen, so Codex would be read-only and could change no file."
-    if not on_terminal():
-        warn(f"{problem} Pass `-s workspace-write` to let it.")
-    elif confirm(f"{problem}\nLet it write in this workspace (-s workspace-write)?", default=True):
-        apply(opened.state, FlagsAdded([Flag("--sandbox", "workspace-write")]))
+    if flags := flags_for_writing(saved.flags, Path(saved.workspace)):
+        apply(opened.state, FlagsAdded(flags))
 
 
 def _detach(opened: opening.Opened, message: str | None) -> int:

@@ -10,6 +10,7 @@ import anyio
 import anyio.to_thread
 import typer
 
+from hi_codex.cli.batch_records import batch_meant, stop_batch, wait_for_batch
 from hi_codex.cli.describe import describe
 from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunName, read_settings
 from hi_codex.cli.output import on_terminal, say, say_json, tell
@@ -42,7 +43,9 @@ def attach(run: RunName = None, directory: Directory = None, config: ConfigFile 
 
 
 def wait(run: RunName = None, directory: Directory = None, config: ConfigFile = None) -> None:
-    """Wait for a run to end, print its last reply, and exit with its code."""
+    """Wait for a run or a batch to end, print its result, and exit with its code."""
+    if batch_id := batch_meant(run, directory, config):
+        raise typer.Exit(wait_for_batch(batch_id))
     record = wait_until_ended(_find(run, directory, config))
     if record.state is State.COMPLETE:
         say(store.load(record.id).reply or record.last_reply)
@@ -102,8 +105,10 @@ def retry(run: RunName = None, directory: Directory = None, config: ConfigFile =
 
 
 def stop(run: RunName = None, directory: Directory = None, config: ConfigFile = None) -> None:
-    """End a run and every process that it started. It can be resumed."""
-    _steer(_find(run, directory, config), Stop(), "has stopped")
+    """End a run or a batch, and every process that it started. It can be resumed."""
+    if batch_id := batch_meant(run, directory, config):
+        return stop_batch(batch_id)
+    return _steer(_find(run, directory, config), Stop(), "has stopped")
 
 
 def _find(part: str | None, directory: Path | None, config: Path | None) -> str:

@@ -3,7 +3,8 @@
 import contextlib
 import functools
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from hi_codex.cli.describe import describe, status_bar
@@ -46,21 +47,27 @@ class View:
 
         return self._print(rendered(inert(text)), soft_wrap=False)
 
-    @contextlib.contextmanager
-    def status(self, record: RunRecord, *, enabled: bool) -> Iterator[None]:
+    def status(self, record: RunRecord, *, enabled: bool) -> AbstractContextManager[None]:
         """A line under the events, for when there is no prompt to carry it."""
+
+        def line(_: int) -> "RenderableType":
+            from rich.text import Text
+
+            return Text(status_bar(record), "reverse", no_wrap=True, overflow="ellipsis")
+
+        return self.live(line, enabled=enabled)
+
+    @contextlib.contextmanager
+    def live(self, draw: Callable[[int], "RenderableType"], *, enabled: bool) -> Iterator[None]:
+        """On a terminal, keep a drawing under the events. `draw` gets the terminal's height."""
         if not (self.rich and enabled):
             yield
             return
         from rich.live import Live
-        from rich.text import Text
-
-        def line() -> Text:
-            return Text(status_bar(record), "reverse", no_wrap=True, overflow="ellipsis")
 
         live = Live(
             console=self._console,
-            get_renderable=line,
+            get_renderable=lambda: draw(self._console.height),
             refresh_per_second=1,
             transient=True,
             redirect_stdout=False,

@@ -1,0 +1,183 @@
+"""`hi-codex batch PLAN`: from the command line to a batch that is supervised."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hi_codex.batch import client, opening, store
+from hi_codex.batch.opening import BatchRequest, OpenedBatch
+from hi_codex.batch.plan import Plan, Task, read_plan
+from hi_codex.batch.selection import tasks_to_do, unmet_dependencies
+from hi_codex.cli.batch_foreground import supervise
+from hi_codex.cli.batch_records import wait_for_batch
+from hi_codex.cli.options import Text, option, split_at_dashes
+from hi_codex.cli.output import confirm, on_terminal, say, say_json, tell, warn
+from hi_codex.cli.run_options import RunOptions, flags_for_writing, with_run_options
+from hi_codex.codex.flags import merged, parse_flags
+from hi_codex.config import units
+from hi_codex.config.document import checked
+from hi_codex.config.load import KEYS, Settings
+from hi_codex.errors import HiCodexError
+from hi_codex.locks import BusyError
+from hi_codex.text import one_line, plural
+
+_MOST_JOBS = 64
+
+
+@with_run_options
+def batch(
+    context: typer.Context,
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[PLAN] [-- CODEX_FLAGS]", help="A Markdown file, or with --resume an id."
+        ),
+    ] = None,
+    *,
+    jobs: Annotated[
+        int | None,
+        typer.Option("--jobs", "-j", metavar="N", min=1, max=_MOST_JOBS, help="Tasks at once: 1."),
+    ] = None,
+    dry_run: Annotated[
+        bool, option("--dry-run", about="Show the order and the checks, and spend nothing.")
+    ] = False,
+    only: Annotated[
+        list[str] | None, option("--only", value="ID", about="Do this task and no other.")
+    ] = None,
+    resume: Annotated[bool, option("--resume", about="Carry on the latest batch here.")] = False,
+    detach: Annotated[bool, option("--detach", about="Print the batch's id and return.")] = False,
+    as_json: Annotated[bool, option("--json", about="Print events as JSON lines.")] = False,
+    yes: Annotated[bool, option("--yes", "-y", about="Trust the plan's commands.")] = False,
+    task_time: Annotated[
+        Text, option("--task-time", value="TIME", about="For each task, such as 45m.")
+    ] = None,
+    task_tokens: Annotated[
+        Text, option("--task-tokens", value="N", about="For each task, such as 500k.")
+    ] = None,
+    max_time: Annotated[
+        Text, option("--max-time", value="TIME", about="For the whole batch, such as 8h.")
+    ] = None,
+    max_tokens: Annotated[
+        Text, option("--max-tokens", value="N", about="For the whole batch, such as 20M.")
+    ] = None,
+    shared: RunOptions,
+) -> None:
+    """Work through a plan of many tasks. Each is a run, and is merged into one branch."""
+    names, for_codex = split_at_dashes(context, words)
+    if len(names) > 1 or not (names or resume):
+        raise HiCodexError("Name one plan, such as `hi-codex batch TODO.md`, or pass --resume.")
+    if resume and (only or dry_run):
+        raise HiCodexError(
+            "A batch keeps the tasks that it began with, so --resume takes neither --only nor "
+            "--dry-run. `hi-codex show` lists them."
+        )
+    own = {
+        "--task-time": ("budget.maxTime", task_time),
+        "--task-tokens": ("budget.maxTokens", task_tokens),
+    }
+    request = BatchRequest(shared.request(for_codex, own), jobs)
+    if max_time is not None:
+        request.max_seconds = units.seconds(checked(KEYS["budget.maxTime"], max_time, "--max-time"))
+    if max_tokens is not None:
+        most = checked(KEYS["budget.maxTokens"], max_tokens, "--max-tokens")
+        request.max_tokens = units.count(most)
+
+    if resume:
+        opened = _open_earlier(names[0] if names else None, request, detach, as_json)
+    else:
+        plan = read_plan(file := Path(names[0]))
+        tasks = tasks_to_do(plan, only or ())
+        if unmet := one_line(", ".join(unmet_dependencies(plan, tasks)), 200):
+            warn(f"--only leaves out tasks that should come first and are not ticked: {unmet}")
+        if dry_run:
+            return _show_plan(tasks, _checks_unvetted(plan, request), as_json=as_json)
+        if not tasks:
+            return tell(f"{'That task is' if only else 'Every task is'} ticked. Nothing was done.")
+        settings = request.run.settings()
+        _approve_commands(file, plan, yes=yes)
+        _offer_writing(request, settings)
+        opened = opening.open_new(file, plan, tasks, settings, request)
+    with opened.claim:
+        raise typer.Exit(_detach(opened) if detach else supervise(opened, as_json=as_json))
+
+
+def _open_earlier(
+    name: str | None, request: BatchRequest, detach: bool, as_json: bool
+) -> OpenedBatch:
+    if name is None:
+        workspace = _unvetted_settings(request).workspace
+        if not (batch_id := next(iter(store.workspace_ids(workspace)), None)):
+            raise HiCodexError(f"There is no batch in {workspace}. Start one with a plan.")
+    elif not (batch_id := client.named(name)):
+        raise HiCodexError(
+            f'No batch\'s id fits "{one_line(name)}". A resume uses the plan as it was first read, '
+            "so `hi-codex batch --resume` needs no file."
+        )
+    try:
+        return opening.open_earlier(batch_id, request)
+    except BusyError:
+        if detach or request != BatchRequest(replace(request.run, flags=[], options={})):
+            raise
+    tell(f"Batch {batch_id} is already at work, so this waits for it.")
+    raise typer.Exit(wait_for_batch(batch_id, as_json=as_json))
+
+
+def _unvetted_settings(request: BatchRequest) -> Settings:
+    """For what runs nothing: untrusted values are left out without a question."""
+    return replace(request.run, vet=lambda load: load()).settings()
+
+
+def _checks_unvetted(plan: Plan, request: BatchRequest) -> list[str]:
+    settings = _unvetted_settings(request)
+    if "until" in settings.needing_trust and settings.doubt:
+        warn(f"{settings.project_file} has checks too, which are left out until it is trusted.")
+    return opening.checks_of(settings, plan.checks)
+
+
+def _show_plan(tasks: list[Task], checks: list[str], *, as_json: bool) -> None:
+    if as_json:
+        listed = [{"id": one.id, "title": one.title, "dependsOn": one.depends_on} for one in tasks]
+        return say_json({"tasks": listed, "checks": checks})
+    say(f"{plural(len(tasks), 'task')} to do, in this order:" if tasks else "No task is left.")
+    width = max((len(task.id) for task in tasks), default=0)
+    for task in tasks:
+        after = f" (after {one_line(', '.join(task.depends_on), 60)})" if task.depends_on else ""
+        say(f"  {task.id:{width}}  {one_line(task.title, 200)}{after}")
+    say("Checks, for each task and each merge:" if checks else "No checks. --until adds one.")
+    for check in checks:
+        say(f"  {_visible(check)}")
+    return None
+
+
+def _approve_commands(file: Path, plan: Plan, *, yes: bool) -> None:
+    if not plan.checks:
+        return
+    tell(f"{file} has these commands, which would run outside the sandbox, as you:")
+    for check in plan.checks:
+        tell(f"  {_visible(check)}")
+    if not (yes or (on_terminal() and confirm("Trust these commands?"))):
+        raise HiCodexError("The plan's commands need your trust. Read them, then pass --yes.")
+
+
+def _visible(command: str) -> str:
+    """Nothing in a command may be hidden from the person who approves it."""
+    return "".join(one if one.isprintable() else repr(one)[1:-1] for one in command)
+
+
+def _offer_writing(request: BatchRequest, settings: Settings) -> None:
+    flags = request.run.flags
+    configured = parse_flags(settings.config.codex_args, settings.directory)
+    request.run.flags = [*flags, *flags_for_writing(merged(configured, flags), settings.workspace)]
+
+
+def _detach(opened: OpenedBatch) -> int:
+    for warning in opened.warnings:
+        warn(warning)
+    opened.claim.close()
+    client.start(opened.saved.id)
+    say(opened.saved.id)
+    if on_terminal():
+        tell("Detached. Use `hi-codex show`, `wait` or `stop`.")
+    return 0

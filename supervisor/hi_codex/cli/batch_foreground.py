@@ -1,0 +1,96 @@
+"""A batch in the foreground: a line for each change, and on a terminal a live table."""
+
+import os
+from functools import partial
+from typing import TYPE_CHECKING
+
+import anyio
+
+from hi_codex.batch import wording
+from hi_codex.batch.journal import BatchEvent
+from hi_codex.batch.opening import OpenedBatch
+from hi_codex.batch.record import AT_WORK, TaskRecord, TaskState
+from hi_codex.batch.runner import Runner
+from hi_codex.batch.signals import stopping_on_signals
+from hi_codex.cli.batch_table import STYLES, live_table
+from hi_codex.cli.output import say, say_json
+from hi_codex.cli.printer import Printer
+from hi_codex.cli.view import View
+from hi_codex.run.events import EventType
+from hi_codex.run.notices.wording import answer_command, question_lines
+from hi_codex.text import one_line, plural
+from hi_codex_notifiers import Notification
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+
+def supervise(opened: OpenedBatch, *, as_json: bool) -> int:
+    """The exit code."""
+    return _Foreground(opened, as_json=as_json).supervise()
+
+
+class _Foreground:
+    def __init__(self, opened: OpenedBatch, *, as_json: bool) -> None:
+        self._opened, self._record, self._as_json = opened, opened.record, as_json
+        self._view, self._printer = View(), Printer()
+        self._runner: Runner | None = None
+        self._signals: list[int] = []
+        self._warnings: set[str] = set()
+
+    def supervise(self) -> int:
+        with self._view.live(self._table, enabled=not self._as_json):
+            try:
+                anyio.run(self._supervise)
+            finally:
+                if not self._printer.finish(1 if self._signals else None):
+                    os._exit(self._exit_code())  # a normal exit would wait for the same reader
+        if not self._as_json:
+            say("\n".join([wording.headline(self._record), *wording.outcome_lines(self._record)]))
+        return self._exit_code()
+
+    async def _supervise(self) -> None:
+        self._runner = Runner(self._opened, self._listen)
+        with stopping_on_signals(self._runner) as self._signals:
+            await self._runner.supervise()
+
+    def _exit_code(self) -> int:
+        code = self._record.exit_code
+        return 128 + self._signals[0] if self._signals and code else code
+
+    def _table(self, height: int) -> "RenderableType":
+        return live_table(self._record, self._runner.journal.runs if self._runner else {}, height)
+
+    def _listen(self, task: TaskRecord | None, event: Notification) -> None:
+        if self._as_json:
+            is_own = event.type.startswith(("batch.", "run."))
+            self._printer.submit(partial(say_json, event, indent=-1), essential=is_own)
+        if event.type == EventType.WARNING and event.message not in self._warnings:
+            self._warnings.add(event.message)  # each task's run may give the same one
+            self._say(f"hi-codex: warning: {event.message}", "yellow")
+        elif not self._as_json:
+            self._describe(task, event)
+
+    def _describe(self, task: TaskRecord | None, event: Notification) -> None:
+        record = self._record
+        if event.type == BatchEvent.STARTED:
+            size = f"{plural(len(record.tasks), 'task')}, {record.jobs} at a time"
+            self._say(f"Batch {record.id}: {size}", "dim")
+        elif task and event.type == BatchEvent.TASK_CHANGED and self._is_news(task):
+            details = task.reason.splitlines()
+            if task.question and task.run:
+                details = [*question_lines(task.question), f"To answer: {answer_command(task.run)}"]
+            self._say(one_line(event.title, 200), STYLES[task.state])
+            for line in details:
+                self._say(f"  {line}")
+        elif task and event.type in (EventType.RUN_LIMITED, EventType.RUN_RETRYING):
+            self._say(f"{task.id}: {one_line(event.message, 300)}", "yellow")
+
+    def _is_news(self, task: TaskRecord) -> bool:
+        """On a terminal, the table shows what is at work."""
+        if task.state in AT_WORK and not task.reason:
+            return task.state is TaskState.RUNNING and not self._view.rich
+        return task.state is not TaskState.PENDING
+
+    def _say(self, text: str, style: str = "") -> None:
+        self._printer.submit(partial(self._view.say, text, style))

@@ -1,0 +1,60 @@
+"""What `show`, `wait` and `stop` do when they are given a batch."""
+
+from pathlib import Path
+
+import msgspec
+
+from hi_codex.batch import client, store, wording
+from hi_codex.batch.record import BatchRecord
+from hi_codex.cli.batch_table import plain_rows
+from hi_codex.cli.output import say, say_json, tell
+from hi_codex.clock import local_time
+from hi_codex.config.load import load_settings
+from hi_codex.text import one_line
+
+
+def batch_meant(part: str | None, directory: Path | None, config: Path | None) -> str | None:
+    """The batch that a command is about. None if it is about a run."""
+    if part is not None:
+        return client.named(part)
+    if not store.all_ids():
+        return None
+    return client.latest_work(load_settings(directory or Path.cwd(), file=config).workspace)
+
+
+def show_batch(batch_id: str, *, as_json: bool) -> None:
+    record = store.load_record(batch_id)
+    if as_json:
+        return say_json(_with_exit_code(record))
+    facts = {
+        "batch": record.id,
+        "plan": record.plan,
+        "state": f"{record.state}: {wording.tally(record)}",
+        "branch": record.branch,
+        "checks": one_line("; ".join(record.checks), 400),
+        "started": local_time(record.started_at.timestamp()),
+    }
+    head = [f"{name:9}{text}" for name, text in facts.items() if text]
+    return say("\n".join([*head, "", *plain_rows(record), "", *wording.outcome_lines(record)]))
+
+
+def wait_for_batch(batch_id: str, *, as_json: bool = False) -> int:
+    """The batch's exit code."""
+    record = client.wait_until_ended(batch_id)
+    if as_json:
+        say_json(_with_exit_code(record), indent=-1)
+    else:
+        say("\n".join([wording.headline(record), *wording.outcome_lines(record)]))
+    return record.exit_code
+
+
+def stop_batch(batch_id: str) -> None:
+    if client.stop(batch_id):
+        tell(f"Batch {batch_id} has stopped. To carry on: hi-codex batch --resume {batch_id}")
+    else:
+        tell(f"Batch {batch_id} has already ended.")
+
+
+def _with_exit_code(record: BatchRecord) -> dict[str, object]:
+    fields: dict[str, object] = msgspec.to_builtins(record)
+    return fields | {"exitCode": record.exit_code if record.ended else None}

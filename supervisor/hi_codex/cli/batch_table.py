@@ -1,0 +1,79 @@
+"""A batch's tasks as rows: the live table of a terminal, and the plain one of `show`."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from hi_codex.batch import wording
+from hi_codex.batch.record import AT_WORK, HELD, BatchRecord, TaskRecord, TaskState
+from hi_codex.clock import now
+from hi_codex.run.data.record import RunRecord
+from hi_codex.text import duration, one_line
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+STYLES = {
+    TaskState.PENDING: "dim",
+    TaskState.RUNNING: "cyan",
+    TaskState.MERGING: "cyan",
+    TaskState.DONE: "green",
+    TaskState.NEEDS_INPUT: "bold yellow",
+    TaskState.SPENT: "yellow",
+    TaskState.FAILED: "red",
+    TaskState.STOPPED: "yellow",
+}
+_MOST_ROWS = 15
+_BAR_WIDTH = 20
+_STATE_WIDTH = max(map(len, wording.STATE_WORDS.values()))
+
+
+def plain_rows(record: BatchRecord) -> list[str]:
+    width, waits_for = max(len(task.id) for task in record.tasks), record.waits_for()
+    return [
+        f"{task.id:{width}}  {wording.STATE_WORDS[task.state]:{_STATE_WIDTH}}  "
+        f"{task.run or _after(waits_for.get(task.id, []), 23):23}  {one_line(task.title, 100)}"
+        for task in record.tasks
+    ]
+
+
+def live_table(record: BatchRecord, runs: Mapping[str, RunRecord], height: int) -> "RenderableType":
+    """The tasks at work come first, then those that are held, then the next in line."""
+    from rich.console import Group
+    from rich.progress_bar import ProgressBar
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    def grid(*columns: Column) -> Table:
+        for column in columns:
+            column.no_wrap = True
+        return Table.grid(*columns, padding=(0, 1), expand=True)
+
+    tasks = [
+        task
+        for states in (AT_WORK, HELD, (TaskState.PENDING,))
+        for task in record.tasks
+        if task.state in states
+    ]
+    shown, waits_for = tasks[: max(1, min(_MOST_ROWS, height - 6))], record.waits_for()
+    rows = grid(Column(), Column(width=_STATE_WIDTH), Column(ratio=3), Column(ratio=2))
+    for task in shown:
+        state = Text(wording.STATE_WORDS[task.state], STYLES[task.state])
+        detail = _detail(task, runs.get(task.id), waits_for.get(task.id, []))
+        rows.add_row(Text(task.id), state, Text(task.title), Text(one_line(detail), "dim"))
+    more = [Text(f"and {len(tasks) - len(shown):,} more", "dim")] if tasks[len(shown) :] else []
+    footer = grid(Column(width=_BAR_WIDTH), Column(ratio=1))
+    status = f"{duration(round(record.active_seconds))} · {wording.tally(record)}"
+    footer.add_row(ProgressBar(1, record.progress, _BAR_WIDTH), Text(status))
+    return Group(Text(), rows, *more, footer)
+
+
+def _detail(task: TaskRecord, run: RunRecord | None, waits_for: list[str]) -> str:
+    if run and run.resume_at:
+        return f"again in {duration(round((run.resume_at - now()).total_seconds()))}"
+    if run:
+        return f"{duration(round(run.elapsed))} {'summarizing' if run.ended else run.activity}"
+    return task.question.text if task.question else task.reason or _after(waits_for, 80)
+
+
+def _after(waits_for: list[str], limit: int) -> str:
+    return one_line(f"after {', '.join(waits_for)}", limit) if waits_for else ""

@@ -1,0 +1,129 @@
+"""The options of a run that `run` and `batch` both take."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from hi_codex.cli.options import ConfigFile, Directory, Text, option, with_trust
+from hi_codex.cli.output import confirm, on_terminal, warn
+from hi_codex.codex.flags import Flag, merged, parse_flags
+from hi_codex.codex.user_config import would_be_read_only
+from hi_codex.config.document import checked
+from hi_codex.config.load import KEYS
+from hi_codex.run.launch.opening import Request
+
+
+@dataclasses.dataclass
+class RunOptions:
+    model: Annotated[Text, option("--model", "-m", value="NAME", about="Codex's model.")] = None
+    sandbox: Annotated[
+        Text,
+        option(
+            "--sandbox",
+            "-s",
+            value="MODE",
+            about="read-only, workspace-write or danger-full-access.",
+        ),
+    ] = None
+    directory: Directory = None
+    config: ConfigFile = None
+    until: Annotated[
+        list[str] | None, option("--until", value="COMMAND", about="Work until this passes.")
+    ] = None
+    max_turns: Annotated[int | None, option("--max-turns", value="N", about="20 with --until.")] = (
+        None
+    )
+    max_wait: Annotated[
+        Text, option("--max-wait", value="TIME", about="For a usage limit: 24h, 10m under CI.")
+    ] = None
+    patience: Annotated[
+        Text, option("--patience", value="TIME", about="Go on retrying an outage for this long.")
+    ] = None
+    on_question: Annotated[
+        Text,
+        option("--on-question", value="WHAT", about="stop (the default), or assume and go on."),
+    ] = None
+    protect: Annotated[
+        list[str] | None,
+        option("--protect", value="GLOB", about="Put these files back before each check."),
+    ] = None
+    check_first: Annotated[
+        bool, option("--check-first", about="Run the checks before the work too.")
+    ] = False
+    review: Annotated[
+        bool | None, option("--review/--no-review", about="Have a fresh Codex review the diff.")
+    ] = None
+    reserve: Annotated[
+        Text, option("--reserve", value="N%", about="Leave this much of each usage window.")
+    ] = None
+    fallback_model: Annotated[
+        list[str] | None,
+        option("--fallback-model", value="NAME", about="Use it when the model is at capacity."),
+    ] = None
+    relay: Annotated[
+        bool | None,
+        option("--relay/--no-relay", about="Go on in a fresh session before the context fills."),
+    ] = None
+
+    def request(self, for_codex: Sequence[str], own: Mapping[str, tuple[str, object]]) -> Request:
+        """`own` gives the setting and the value of each option that only this command has."""
+        flags = {"--model": self.model, "--sandbox": self.sandbox, "--cd": self.directory}
+        words = [f"{name}={value}" for name, value in flags.items() if value is not None]
+        given = {
+            "--until": ("until", self.until or None),
+            "--max-turns": ("budget.maxTurns", self.max_turns),
+            "--max-wait": ("budget.maxWait", self.max_wait),
+            "--patience": ("retry.patience", self.patience),
+            "--on-question": ("onQuestion", self.on_question),
+            "--protect": ("protect", self.protect or None),
+            "--check-first": ("checkFirst", self.check_first or None),
+            "--review": ("review", self.review),
+            "--reserve": ("reserve", self.reserve),
+            "--fallback-model": ("fallbackModels", self.fallback_model or None),
+            "--relay": ("handoff.relay", self.relay),
+            **own,
+        }
+        return Request(
+            flags=merged(parse_flags([*words, *for_codex], Path.cwd())),
+            options={
+                key: checked(KEYS[key], value, name)
+                for name, (key, value) in given.items()
+                if value is not None
+            },
+            config_file=self.config,
+            vet=with_trust,
+        )
+
+
+def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of `RunOptions` in place of the command's parameter `shared`."""
+    fields = inspect.signature(RunOptions).parameters
+
+    @functools.wraps(command)
+    def with_fields(**given: Any) -> None:
+        shared = RunOptions(**{name: given.pop(name) for name in fields})
+        command(**given, shared=shared)
+
+    parameters = [
+        one.replace(kind=one.KEYWORD_ONLY)
+        for own in inspect.signature(command).parameters.values()
+        for one in (fields.values() if own.name == "shared" else [own])
+    ]
+    with_fields.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_fields.__annotations__ = {one.name: one.annotation for one in parameters}
+    return with_fields
+
+
+def flags_for_writing(flags: Sequence[Flag], workspace: Path) -> list[Flag]:
+    """If no sandbox is chosen, offer the one in which Codex can write."""
+    if not would_be_read_only(flags, workspace):
+        return []
+    problem = "No sandbox is chosen, so Codex would be read-only and could change no file."
+    if not on_terminal():
+        warn(f"{problem} Pass `-s workspace-write` to let it.")
+    elif confirm(f"{problem}\nLet it write in this workspace (-s workspace-write)?", default=True):
+        return [Flag("--sandbox", "workspace-write")]
+    return []
