@@ -5,7 +5,7 @@ python -m benchmarks [NAME ...]
 
 import argparse
 
-from benchmarks import masking, peers, scale, supervision
+from benchmarks import batches, masking, peers, scale, supervision
 
 BENCHMARKS = {
     "launch": supervision.launch,
@@ -18,6 +18,8 @@ BENCHMARKS = {
     "hooks": scale.hooks,
     "records": scale.records,
     "dashboard": scale.dashboard,
+    "batch": batches.beside_xargs,
+    "scheduling": batches.scheduling,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

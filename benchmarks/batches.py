@@ -1,0 +1,74 @@
+"""What a batch adds to its runs, and how its scheduling grows with the plan."""
+
+import itertools
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from unittest import mock
+
+from benchmarks.timing import Row, medians, seconds_of
+from hi_codex.batch import schedule, store
+from hi_codex.batch.plan import parse_plan
+from hi_codex.batch.record import TaskRecord
+from hi_codex.batch.selection import graph_of, tasks_to_do
+from tests.batch.backlog import QUIET, write_own_file, write_plan
+from tests.rig.stage import Stage
+
+_TASKS, _JOBS = 12, 4
+# For each shape of plan, the earlier task on which a task depends.
+_SHAPES: dict[str, Callable[[int], int]] = {
+    "independent": lambda _: 0,
+    "chained": lambda number: number - 1,
+    "branching": lambda number: number // 2,
+}
+
+
+def beside_xargs() -> Iterator[Row]:
+    """The batch also merges each task and removes its worktree, which the plain runs do not."""
+    goals = [f"Write t{number}" for number in range(_TASKS)]
+    xargs = ("xargs", "-d", "\n", "-n1", f"-P{_JOBS}", "hi-codex", "--worktree")
+    with Stage(write_own_file) as stage:
+        stage.configure(**QUIET)
+        write_plan(stage, "".join(f"- [ ] {goal}\n" for goal in goals))
+        ours, plain = medians(
+            partial(seconds_of, stage, "hi-codex", "batch", "plan.md", f"-j{_JOBS}"),
+            partial(seconds_of, stage, *xargs, stdin="\n".join(goals).encode()),
+            rounds=3,
+        )
+    yield Row(f"A batch of {_TASKS} tasks at `-j {_JOBS}`, beside `xargs -P`", ours, plain, 1.15)
+
+
+def scheduling() -> Iterator[Row]:
+    """Reading the plan, choosing each task and saving each change, with no run behind them."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.dict(os.environ, HOME=folder, XDG_STATE_HOME=folder),
+    ):
+        names = map(str, itertools.count())
+        for shape, needed in _SHAPES.items():
+            large, small = medians(
+                *(partial(_per_task, count, needed, names) for count in (1000, 100)), rounds=5
+            )
+            what = f"Scheduling, for each of 1,000 {shape} tasks, beside each of 100"
+            yield Row(what, large, small, 1.5, "ms")
+
+
+def _per_task(count: int, needed: Callable[[int], int], names: Iterator[str]) -> float:
+    lines = (
+        f"- [ ] T{number:04} Work" + (f" (depends on T{needed(number):04})" * bool(needed(number)))
+        for number in range(1, count + 1)
+    )
+    text, batch_id, began = "\n".join(lines), next(names), time.process_time()
+    tasks = tasks_to_do(parse_plan(text))
+    graph, at_work = graph_of(tasks), list[int]()
+    progress = schedule.begin(graph)
+    for _ in tasks:
+        for task in schedule.may_start(progress, _JOBS):
+            progress = schedule.started(progress, task)
+            at_work.append(task)
+        progress = schedule.finished(graph, progress, task := at_work.pop(0))
+        store.save_task(batch_id, TaskRecord(id=tasks[task].id, title=tasks[task].title))
+    assert progress.done.bit_count() == count
+    return 1000 * (time.process_time() - began) / count

@@ -1,0 +1,206 @@
+"""Small batches on real Codex: faults, budgets, trust, stopping, and kills at chosen moments."""
+
+import json
+import os
+import re
+import signal
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from tests.batch.backlog import (
+    DONE,
+    QUIET,
+    files_on,
+    git,
+    name_of,
+    requests_by_task,
+    shown,
+    states,
+    write_own_file,
+    write_plan,
+)
+from tests.rig import needs
+from tests.rig.stage import said, tool_outputs, wait_for
+from tests.rig.terminal import Terminal
+
+THREE = "- [ ] T001 Write a\n- [ ] T002 Write b (depends on T001)\n- [ ] T003 Write c\n"
+WITH_COMMANDS = (
+    "# Plan\n\n## Validation Commands\n\n- `test -e a.txt`\n\n### Task 1: Write a\n\n- [ ] Do it\n"
+)
+
+
+def test_a_dry_run_and_a_refusal_spend_nothing_and_leave_nothing(staged):
+    stage = staged(write_own_file, QUIET)
+    write_plan(stage, WITH_COMMANDS)
+    plan = json.loads(stage.hi("batch", "plan.md", "--dry-run", "--json", "--until=true").stdout)
+    assert plan == {
+        "tasks": [{"id": "1", "title": "Write a", "dependsOn": []}],
+        "checks": ["true", "test -e a.txt"],
+    }
+    for words, remedy in {
+        "plan.md": "test -e a.txt\nhi-codex: The plan's commands need your trust",
+        "plan.md --only 7": 'no task "7"',
+        "plan.md --max-time soon": "--max-time",
+        "--resume": "There is no batch",
+        "": "Name one plan",
+    }.items():
+        result = stage.hi("batch", *words.split())
+        assert (result.code, remedy in result.stderr) == (2, True), result
+    assert (stage.turns, len(git(stage, "branch"))) == ([], 1)
+
+
+def test_a_terminal_asks_for_trust_and_shows_a_live_table(staged):
+    stage = staged(lambda request: write_own_file(request) | {"delay": 1}, QUIET)
+    write_plan(stage, WITH_COMMANDS.replace("Write a", "Write a [bold]x[/bold]"))
+    terminal = Terminal(stage, "hi-codex", "batch", "plan.md", columns=80, rows=24)
+    terminal.expect("Trust these commands?")
+    terminal.enter("y")
+    terminal.expect("0 of 1 task done, 1 running")
+    assert re.search(r"1 running +Write a \[bold]x", terminal.text)
+    assert terminal.finish() == 0
+    assert "To merge it: hi-codex land" in terminal.text
+    assert stage.record()["outcome"] == "verified"
+
+
+def test_a_sign_in_fault_halts_the_batch_and_a_failure_holds_only_its_dependents(staged):
+    faults = {"a": {"http": 401}}
+    stage = staged(lambda request: faults.get(name_of(request)) or write_own_file(request), QUIET)
+    write_plan(stage, THREE)
+    result = stage.hi("batch", "plan.md")
+    assert (result.code, "codex login" in result.stdout) == (1, True)
+    assert [*requests_by_task(stage)] == ["a"]
+
+    faults["a"] = {"fail": "cyber_policy"}
+    assert stage.hi("batch", "--resume").code == 1
+    assert states(stage) == {"T001": "failed", "T002": "pending", "T003": "done"}
+    before = len(stage.turns)
+    assert (stage.hi("batch", "--resume").code, len(stage.turns)) == (1, before)  # a safety stop
+
+    assert stage.hi("discard").code != 0
+    assert stage.hi("discard", "--yes").code == 0
+    assert (len(git(stage, "worktree", "list")), len(git(stage, "branch"))) == (1, 1)
+    assert "was discarded" in stage.hi("batch", "--resume").stderr
+
+
+def test_budgets_bound_a_task_and_the_whole_and_a_resume_can_enlarge_them(staged):
+    def script(request):
+        if name_of(request) == "a" and len(tool_outputs(request)) < 2:
+            return {"run": "touch a.txt", "tokens": 5000}
+        return write_own_file(request)
+
+    stage = staged(script, QUIET)
+    write_plan(stage, THREE)
+    assert stage.hi("batch", "plan.md", "--task-tokens", "4k").code == 3
+    assert states(stage) == {"T001": "spent", "T002": "pending", "T003": "done"}
+    before = len(stage.turns)
+    result = stage.hi("batch", "--resume", "--task-tokens", "1M", "--max-tokens", "5k")
+    assert (result.code, len(stage.turns)) == (3, before)
+    assert "budget of 5,000 tokens is spent" in result.stdout
+    result = stage.hi("batch", "--resume", "--max-tokens", "1M", "--json")
+    last = json.loads(result.stdout.splitlines()[-1])
+    assert (result.code, last["type"], last["data"]["counts"]) == (0, "batch.ended", {"done": 3})
+    assert shown(stage)["tasks"][0]["tokens"] == stage.records()[0]["usage"]["inputTokens"] + (
+        stage.records()[0]["usage"]["outputTokens"]
+    )
+
+
+def test_a_detached_batch_takes_an_answer_while_it_works_and_can_be_stopped(staged):
+    def script(request):
+        if name_of(request) == "a" and "Blue" not in said(request)[-1]:
+            return {"say": "NEEDS INPUT: Which colour?"}
+        return {"hang": 300} if name_of(request) == "c" else write_own_file(request)
+
+    stage = staged(script, QUIET)
+    write_plan(stage, THREE)
+    batch = stage.hi("batch", "plan.md", "-j2", "--detach").stdout.strip()
+    assert wait_for(lambda: states(stage)["T001"] == "needs_input", 90)
+    assert stage.hi("send", shown(stage)["tasks"][0]["run"], "Blue").code == 0
+    assert wait_for(lambda: states(stage)["T002"] == "done", 90)
+    assert "is at work" in stage.hi("land", batch, "--yes").stderr
+    assert stage.hi("stop", batch).code == 0
+    assert states(stage) == {"T001": "done", "T002": "done", "T003": "stopped"}
+    assert (stage.hi("wait", batch).code, stage.processes("codex")) == (3, [])
+    result = stage.hi("batch", "--resume", "--max-time", f"{shown(stage)['activeSeconds'] + 2:.0f}s")
+    assert (result.code, shown(stage)["state"]) == (3, "spent")
+
+
+def test_work_that_breaks_the_check_once_merged_goes_back_once_and_stays_off_the_branch(staged):
+    stage = staged(write_own_file, QUIET)
+    write_plan(stage, "- [ ] Write a\n- [ ] Write b\n")
+    check = "touch output.log; ! test -e a.txt -a -e b.txt"
+    result = stage.hi("batch", "plan.md", "-j2", "--until", check, "--max-turns", "2")
+    assert (result.code, sorted(states(stage).values())) == (3, ["done", "spent"]), result
+    assert files_on(stage, shown(stage)["branch"]) in ({"a.txt"}, {"b.txt"})
+    assert sum("is now merged into your files" in said(one)[-1] for one in stage.turns) == 1
+
+
+# The batch kills itself as it is about to call each function, or as that returns.
+MOMENTS = {
+    "after the worktree is made": ("hi_codex.run.launch.opening", "_new_run", "before"),
+    "before the turn's commit": ("hi_codex.workspace.commits", "commit_turn", "before"),
+    "between the merge and its record": ("hi_codex.workspace.landing", "land", "after"),
+    "after the worktree is removed": ("hi_codex.batch.merging", "merge", "after"),
+}
+KILLED_AT = """
+import importlib, os, sys
+module, name, when = importlib.import_module(sys.argv[1]), *sys.argv[2:]
+real = getattr(module, name)
+def fatal(*arguments, **options):
+    if when == "after":
+        real(*arguments, **options)
+    os.kill(os.getpid(), 9)
+setattr(module, name, fatal)
+from hi_codex.cli.app import dispatch
+dispatch(["batch", "plan.md"])
+"""
+
+
+@pytest.mark.parametrize("moment", MOMENTS)
+def test_a_kill_repeats_no_finished_task_and_loses_none(staged, moment):
+    stage = staged(write_own_file, QUIET)
+    write_plan(stage, "- [ ] Write a\n")
+    killed = stage.run("python", "-I", "-c", KILLED_AT, *MOMENTS[moment], seconds=90)
+    assert killed.code == -signal.SIGKILL, killed
+    assert stage.hi("batch", "--resume").code == 0
+    assert (requests_by_task(stage), files_on(stage, shown(stage)["branch"])) == ({"a": 2}, {"a.txt"})
+    assert (len(git(stage, "worktree", "list")), len(git(stage, "branch"))) == (1, 2)
+
+
+def test_a_signal_ends_a_check_of_a_merge_at_once(staged):
+    stage = staged(write_own_file, QUIET)
+    write_plan(stage, "- [ ] Write a\n- [ ] Write b\n")
+    check = f"! test -e a.txt -a -e b.txt || (touch {stage.root}/checking; sleep 300)"
+    batch = stage.start("hi-codex", "batch", "plan.md", "-j2", "--until", check)
+    assert wait_for((stage.root / "checking").exists, 90)
+    os.kill(batch.pid, signal.SIGTERM)
+    assert stage.finish(batch).code == 143
+    assert wait_for(lambda: not stage.processes("sleep"), 20)
+    assert (shown(stage)["interrupted"], sorted(states(stage).values())) == (
+        True,
+        ["done", "stopped"],
+    )
+    assert stage.hi("batch", "--resume", "--until", "true").code == 0
+    assert requests_by_task(stage) == {"a": 2, "b": 2}
+
+
+def test_the_commands_of_both_recipes_spread_a_plan(staged):
+    needs.program("jq")
+    page = (Path(__file__).parents[2] / "docs/batches.md").read_text()
+    blocks = re.findall(r"^( +)(?:- |run: |- run: )\|\n((?:\1 .*\n)+)", page, re.MULTILINE)
+    listing, matrix_job, indexed_job = (textwrap.dedent(block) for _, block in blocks)
+    stage = staged(write_own_file, QUIET)
+    write_plan(stage, THREE)
+    remote, output = str(stage.root / "remote.git"), stage.root / "output"
+    git(stage, "clone", "-q", "--bare", ".", remote)
+    git(stage, "remote", "add", "origin", remote)
+    stage.env |= {"GITHUB_OUTPUT": str(output), "TASK": "T001"}
+    stage.env |= {"JOB_COMPLETION_INDEX": "1", "REPOSITORY": remote}
+    for script in (listing, matrix_job, f"cd ..\n{indexed_job}"):
+        result = stage.run("bash", "-ec", script, seconds=90)
+        assert result.code == 0, result
+    assert output.read_text() == 'tasks=["T001","T003"]\n'
+    git(stage, "fetch", "-q")
+    assert files_on(stage, "origin/tasks/T001") == {"a.txt"}
+    assert files_on(stage, "origin/tasks/T003") == {"c.txt"}
