@@ -2,10 +2,13 @@
 
 import json
 import signal
+import time
 
 import pytest
 
+from hi_codex.run.notices.wording import commit_message
 from tests.rig.stage import said, wait_for
+from tests.run.support import new_state
 
 QUIET = {"summary": {"mode": "off"}}
 DONE = {"say": "Done."}
@@ -122,3 +125,30 @@ def test_a_killed_run_shows_the_files_that_it_changed(staged, checkpoints):
     assert (shown["outcome"], shown["filesChanged"]) == ("stopped", 3)
     assert (stage.hi("--resume", "--once").code, stage.record()["filesChanged"]) == (0, 3)
     assert (stage.home / ".local/state/hi-codex/checkpoints").exists() == checkpoints
+
+
+def test_after_a_kill_the_agents_edits_are_put_back_and_the_users_are_kept(staged):
+    script = [{"run": "echo cheat > a.lock; touch busy; sleep 600", "wait_ms": 30_000}, DONE]
+    stage = project(staged, script)
+    process = stage.start("hi-codex", "go", "--protect", "*.lock", "--protect", "Makefile")
+    stage.await_file("busy")
+    process.send_signal(signal.SIGKILL)
+    assert wait_for(lambda: not stage.processes(), 30)
+    time.sleep(1.2)
+    (stage.workspace / "Makefile").write_text("# Mine.\n")
+    assert stage.hi("--resume", "--once").code == 0
+    assert (stage.workspace / "Makefile").read_text() == "# Mine.\n"
+    assert [change["path"] for change in stage.record()["files"]] == ["busy"]
+
+
+def test_what_a_failing_check_did_to_a_protected_file_does_not_outlive_the_run(staged):
+    stage = project(staged, [DONE])
+    check = "make test || { printf 'test:\\n\\ttrue\\n' > Makefile; false; }"
+    assert stage.hi("go", "--until", check, "--protect", "Makefile", "--max-turns", "1").code == 3
+    assert (stage.workspace / "Makefile").read_text() == MAKEFILE
+
+
+def test_a_commits_subject_is_masked_before_it_is_cut():
+    saved = new_state(goal=f"{'word ' * 12}secret-that-spans-the-cut", reply="Done.").saved
+    message = commit_message(saved, lambda text: text.replace("secret-that-spans-the-cut", "***"))
+    assert "secret" not in message

@@ -120,3 +120,14 @@ def test_an_agent_that_will_not_assume_gets_a_person(staged):
     stage = staged([{"say": "NEEDS INPUT: the password"}])
     assert stage.hi("log in", "--on-question", "assume").code == 5
     assert len(stage.turns) == 2
+
+
+def test_a_check_that_cannot_run_yet_hides_no_question_and_an_early_answer_is_taken(staged):
+    stage = staged([{"say": "NEEDS INPUT: the name"}] * 2 + [{"run": "touch ok"}, {"say": "OK."}])
+    assert stage.hi("write it", "--until", "./not-written-yet.sh").code == 5
+    check = "test -e ok || { touch checking; until test -e sent; do sleep 0.1; done; false; }"
+    process = stage.start("hi-codex", "--resume", "--followup", "guess", "--until", check)
+    stage.await_file("checking")
+    stage.hi("send", stage.record()["id"], "Ada")
+    (stage.workspace / "sent").touch()
+    assert (stage.finish(process).code, said(stage.turns[-1])[-1]) == (0, "Ada")

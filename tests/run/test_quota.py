@@ -87,3 +87,18 @@ def test_a_follow_up_at_the_turn_cap_needs_more_budget_and_gets_the_runs_own_pat
         "not-a-real-key"
         not in (stage.home / f".local/state/hi-codex/runs/{run}/plan.json").read_text()
     )
+
+
+def test_a_fallback_that_does_not_exist_is_passed_over(staged):
+    missing = {"http": 400, "body": {"error": {"code": "model_not_found", "message": "No such."}}}
+    stage = staged([AT_CAPACITY, missing, DONE], QUIET)
+    assert stage.hi("go", "--fallback-model", "misspelt").code == 0
+    assert stage.turns[2]["model"] == stage.turns[0]["model"]
+
+
+def test_a_limit_that_no_run_waits_for_holds_up_nobody(staged):
+    stage = staged([usage_limit(int(time.time()) + 7200), DONE], QUIET)
+    first = stage.start("hi-codex", "first")
+    stage.await_state("USAGE_LIMITED")
+    stage.hi("stop")
+    assert (stage.finish(first).code, stage.hi("another goal").code) == (4, 0)

@@ -2,7 +2,7 @@
 
 import ast
 import random
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -40,6 +40,7 @@ class World:
             retry=Retry(retries=2),
             budget=Budget(max_tokens=chance.choice([None, "300k"]), max_wait="1h"),
             review=chance.random() < 0.3,
+            reserve=chance.choice([None, "20%"]),
             check_first=chance.random() < 0.3,
             fallback_models=chance.choice([(), ("b", "c")]),
             on_question=chance.choice(["stop", "assume"]),
@@ -59,7 +60,7 @@ class World:
         apply(self.state, events.StateChanged(after, before))
         list(entries_for(event, self.state))
         match step := states.next_step(self.state, event):
-            case states.Record():
+            case states.Conclude():
                 self.handle(step.event)
             case states.Interrupt():
                 self.interrupted = True
@@ -111,6 +112,8 @@ class World:
                 kind = events.LimitWaitStarted if task.limited else events.BackoffStarted
                 self.handle(kind(task.fault, task.seconds, MOMENT, task.streak, task.stated))
                 self.user_may_act()
+                later = state.record.updated_at + timedelta(seconds=task.seconds + 1)
+                self.handle(events.TimePassed(0, later))
                 return events.PauseEnded(0)
             case states.Prepare():
                 self.user_may_act()
@@ -150,6 +153,9 @@ class World:
                 return events.ClosingQuestionRead(chance.random() < 0.5)
         return events.Ready()
 
+    def now(self):
+        return self.state.record.updated_at.timestamp()
+
     def attempt(self):
         state, chance = self.state, self.chance
         self.handle(events.AttemptStarted())
@@ -162,6 +168,8 @@ class World:
             tokens = chance.choice([1000, 1000, 1000, 90_000])
             count = codex.TokensCounted(codex.Usage(), tokens, 100_000)
             script += [codex.ResponseBilled(codex.Usage(tokens)), count]
+            window = codex.UsageWindow(chance.choice([10, 90]), 300, self.now() + 60)
+            script += [codex.WindowsReported((window,))]
             script += [codex.CommandFinished("", "make", 0, ""), codex.ToolAnswered(10)]
         script += {
             "answer": [codex.AgentMessage("Done.")],
@@ -172,7 +180,7 @@ class World:
             "blocked": [codex.WorkBlocked("approval"), codex.AgentMessage("I cannot.")],
         }.get(ending, [])
         fault = (
-            Fault(ending, chance.choice(["fault", "at capacity"]))
+            Fault(ending, "fault", of_one_model=chance.random() < 0.3)
             if isinstance(ending, FaultClass)
             else None
         )
@@ -190,7 +198,7 @@ class World:
         self.last_ending = fault or ending
         self.asked = not fault and bool(state.saved.turn.evidence.questions)
         self.asked |= not fault and ending == "goal" and bool(state.saved.turn.evidence.blocked)
-        return events.AttemptEnded(fault, self.interrupted, False, 0, chance.random())
+        return events.AttemptEnded(fault, self.interrupted, False, self.now(), chance.random())
 
 
 @pytest.mark.parametrize("first_seed", range(0, 1200, 300))

@@ -2,8 +2,14 @@
 
 import json
 
-from hi_codex.run.data.commands import Send
+import pytest
+
+from hi_codex.codex.events import Question
+from hi_codex.codex.faults import Fault, FaultClass
+from hi_codex.run import events
+from hi_codex.run.data.commands import Drop, Send
 from hi_codex.run.events import TurnStarted
+from hi_codex.run.policy import endings
 from hi_codex.run.policy.queue import next_message
 from hi_codex.run.writer import apply
 from hi_codex_notifiers.notification import Notification, excerpt
@@ -67,3 +73,29 @@ def test_a_notice_that_a_channel_cuts_says_where_the_whole_is():
     notice = Notification("1", "run.completed", "", "Done", "word " * 200, {"id": "RUN"})
     assert excerpt(notice.message, notice, 100).endswith("`hi-codex show RUN` has the whole.")
     assert excerpt(notice.message, notice, 1000) == notice.message
+
+
+@pytest.mark.parametrize(
+    ("ending", "replaces"),
+    [
+        (endings.CIRCLING, True),
+        (endings.failure(Fault(FaultClass.SAFETY, "Flagged.")), True),
+        (endings.failure(Fault(FaultClass.PASSING, "Offline.")), False),
+    ],
+)
+def test_a_message_replaces_a_turn_that_must_not_be_tried_again(ending, replaces):
+    state = new_state()
+    for event in (events.TurnStarted("goal"), events.RunFailed(ending), Send("hint")):
+        apply(state, event)
+    assert state.saved.turn.superseded is replaces
+
+
+def test_a_dropped_message_answers_no_question():
+    state = new_state(goal="goal")
+    apply(state, events.RunStarted())
+    apply(state, events.TurnStarted("goal"))
+    state.saved.turn.evidence.questions.append(Question("Which?"))
+    apply(state, Send("unrelated"))
+    assert state.saved.turn.evidence.questions == []
+    apply(state, Drop(0, "unrelated"))
+    assert state.saved.turn.evidence.questions == [Question("Which?")]

@@ -96,6 +96,7 @@ def test_an_unfinished_turn_goes_on_unless_it_waits_for_a_person(evidence, why):
     [
         ("ls -la && git status 2>&1 | head", True),
         ("cat a 2>/dev/null; rg x", True),
+        ("grep -rE 'a|b>c' f | sort; python --version", True),
         ("echo two >> log", False),
         ("sed -i s/a/b/ f", False),
         ("lsof -i; make", False),

@@ -31,12 +31,7 @@ class Fault:
     message: str
     remedy: str = ""
     retry_at: float | None = None  # when the service says to come back, as an epoch
-
-    @property
-    def of_one_model(self) -> bool:
-        """Whether another model could do the work now."""
-        waits = self.kind in (FaultClass.PASSING, FaultClass.USAGE_LIMIT)
-        return waits and bool(re.search(r"at capacity|usage limit for ", self.message))
+    of_one_model: bool = False  # so another model could do the work now
 
 
 _SIGN_IN = "Run `codex login`, or check your provider's API key."
@@ -93,6 +88,7 @@ _RULES: tuple[tuple[str, FaultClass, str], ...] = (
     (r"transport error|capacity (is )?unavailable|error sending request", FaultClass.PASSING, ""),
 )
 _LOG_LINE = re.compile(r"^\d{4}-\d\d-\d\dT\S+ +[A-Z]+ .*$|^WARNING: .*(\n- .*)*", re.MULTILINE)
+_OF_ONE_MODEL = re.compile(r"at capacity|usage limit for ")
 _GONE = re.compile(r"ENOENT|MODULE_NOT_FOUND|Missing optional dependency")  # from npm's shim
 _UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _JUST_PASSED = timedelta(hours=1)
@@ -100,6 +96,12 @@ _JUST_PASSED = timedelta(hours=1)
 
 def classify_failure(failure: TurnFailed, now: float, full_until: float | None = None) -> Fault:
     """The fault behind a failed turn. `full_until` is the reset of a usage window that is full."""
+    fault = _classify_failure(failure, now, full_until)
+    waits = fault.kind in (FaultClass.PASSING, FaultClass.USAGE_LIMIT)
+    return replace(fault, of_one_model=waits and bool(_OF_ONE_MODEL.search(fault.message)))
+
+
+def _classify_failure(failure: TurnFailed, now: float, full_until: float | None) -> Fault:
     message = failure.message or failure.code
     if failure.code in _CODES:
         kind, remedy = _CODES[failure.code]

@@ -2,18 +2,20 @@
 
 import contextlib
 import sqlite3
+from collections.abc import Sequence
 
-from hi_codex.paths import codex_home
+from hi_codex.codex.flags import Flag
+from hi_codex.codex.user_config import sqlite_home
 
 _ACTIVE = "SELECT 1 FROM thread_goals WHERE thread_id = ? AND status = 'active'"
 
 
-def has_active_goal(session_id: str) -> bool:
+def has_active_goal(session_id: str, flags: Sequence[Flag]) -> bool:
     """Whether Codex would start another turn by itself, if `exec` let it.
 
     The rollout cannot say. It shows that turn only when Codex starts it before `exec` exits.
     """
-    for path in codex_home().glob("goals_*.sqlite"):
+    for path in sqlite_home(flags).glob("goals_*.sqlite"):
         with (
             contextlib.suppress(sqlite3.Error),
             contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as goals,

@@ -1,5 +1,6 @@
 """What the user's own Codex configuration says, read without starting Codex."""
 
+import os
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -42,6 +43,14 @@ def provider(flags: Sequence[Flag]) -> str | None:
         (layer["model_provider"] for layer in layers[::-1] if "model_provider" in layer), ""
     )
     return str(name) if name not in ("", "openai") else None
+
+
+def sqlite_home(flags: Sequence[Flag]) -> Path:
+    """Where Codex keeps its databases."""
+    layers = [*_files(flags), overrides(flags)]
+    configured = next((one["sqlite_home"] for one in layers[::-1] if "sqlite_home" in one), None)
+    chosen = configured or os.environ.get("CODEX_SQLITE_HOME") or "."
+    return codex_home() / Path(str(chosen)).expanduser()
 
 
 def mcp_servers(flags: Sequence[Flag]) -> list[str]:

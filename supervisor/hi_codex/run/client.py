@@ -182,7 +182,7 @@ def _deliver(run_id: str, inbox: Inbox, command: Command, env: dict[str, str]) -
 
 
 def wait_until_ended(run_id: str) -> RunRecord:
-    """Until its summary is written, too."""
+    """Block until the run has ended and its summary is written."""
     while not (record := current_record(run_id)).settled:
         time.sleep(4 * _POLL_SECONDS)
     return record

@@ -124,6 +124,14 @@ class SetUpFinished(Fact):
 class Prepared(Fact): ...
 
 
+class PreparationFailed(Fact):
+    """The protected files of an earlier stretch of work could not be put back."""
+
+
+class KillNoticed(Fact):
+    edited_since: list[str]  # files that changed after the supervisor and Codex were gone
+
+
 class StateChanged(Fact):
     state: State
     previous: State
@@ -222,6 +230,7 @@ class TurnCompleted(Fact):
 
 class TurnSaved(Fact):
     unresolved: list[str]  # files with conflict markers, which kept it from being committed
+    workspace_lost: bool = False
 
 
 class ProtectedRestored(Fact):

@@ -28,17 +28,19 @@ from hi_codex_notifiers import Audience, Channel, Notification
 
 _SAVE_EVERY_SECONDS = 0.5
 # What these change must survive a kill that comes right after them.
-_SAVED_AT_ONCE = {
-    *(Send, Drop, events.Opened, events.StateChanged, events.AttemptStarted, events.SessionJoined),
-    *(
-        Retry,
-        events.SetUpFinished,
-        events.TurnSaved,
-        events.Relayed,
-        events.EndAnnounced,
-        events.RecapsPending,
-    ),
-}
+_SAVED_AT_ONCE = (
+    Drop
+    | events.Opened
+    | events.StateChanged
+    | events.SetUpFinished
+    | events.KillNoticed
+    | events.AttemptStarted
+    | events.SessionJoined
+    | events.TurnSaved
+    | events.Relayed
+    | events.EndAnnounced
+    | events.RecapsPending
+)
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
@@ -88,8 +90,12 @@ class Recorder:
         if after != before:
             self.record(events.StateChanged(after, before))
         self.make_known(event)
-        self._changed |= isinstance(event, events.FromRollout | events.FromSubagent)
-        if type(event) in _SAVED_AT_ONCE:
+        if isinstance(event, events.FromStream | events.FromRollout | events.FromSubagent):
+            self._changed = True
+            return
+        # A command to an ended run is saved with the start that follows it.
+        joins_work = isinstance(event, Send | Retry) and not self._state.record.ended
+        if joins_work or isinstance(event, _SAVED_AT_ONCE):
             self.save()
 
     def make_known(self, event: events.Event) -> None:

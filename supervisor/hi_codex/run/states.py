@@ -2,7 +2,8 @@
 
 `MOVES` says which events change the run's state, and from which states they may come. `RULES` says
 which step follows an event. The supervisor applies an event, calls `next_step`, and carries out the
-step. Whenever no task is under way the event is `Ready`, so start reading at `_carry_on`.
+step. A task ends with the event that its docstring names. If no new task follows from that event,
+the next one is `Ready`, so start reading at `_carry_on`. `data/state.py` explains each field.
 """
 
 from collections.abc import Callable
@@ -40,7 +41,10 @@ MOVES: dict[type[events.Fact], tuple[tuple[State, ...], State]] = {
     events.Reconnecting: ((State.RUNNING,), State.RETRYABLE_NETWORK),
     events.BackoffStarted: (_CODEX_ALIVE, State.RETRYABLE_NETWORK),
     events.LimitWaitStarted: (ACTIVE, State.USAGE_LIMITED),
-    events.RelayStarted: ((*_CODEX_ALIVE, State.HANDING_OFF), State.HANDING_OFF),
+    events.RelayStarted: (
+        (*_CODEX_ALIVE, State.USAGE_LIMITED, State.HANDING_OFF),
+        State.HANDING_OFF,
+    ),
     events.CheckStarted: ((State.RUNNING, State.VERIFYING), State.VERIFYING),
     events.ReviewStarted: ((State.RUNNING, State.VERIFYING), State.VERIFYING),
     events.RunCompleted: ((State.RUNNING, State.VERIFYING), State.COMPLETE),
@@ -49,8 +53,8 @@ MOVES: dict[type[events.Fact], tuple[tuple[State, ...], State]] = {
 }
 
 
-class Record(msgspec.Struct):
-    """Take a conclusion as the next event."""
+class Conclude(msgspec.Struct):
+    """Handle this event next. It states what a rule has concluded."""
 
     event: events.Fact
 
@@ -67,47 +71,54 @@ class Recap(msgspec.Struct):
 
 
 class SetUp(msgspec.Struct):
-    """Run the command that makes a new worktree usable."""
+    """Run the command that makes a new worktree usable. It ends with `SetUpFinished`."""
 
     command: str
 
 
 class Prepare(msgspec.Struct):
-    """Note the files as they are before the work."""
+    """Note the files as they are before the work. It ends with `Prepared`."""
 
 
 class BeginTurn(msgspec.Struct):
+    """Note the files as they are before the turn. It ends with `TurnStarted`."""
+
     message: str = ""  # by default the next in the queue
     assuming: codex.Question | None = None
 
 
 class Attempt(msgspec.Struct):
-    """Run `codex exec` on the unfinished turn."""
+    """Run `codex exec` on the unfinished turn. It ends with `AttemptEnded` or `LimitShared`."""
 
 
 class SaveTurn(msgspec.Struct):
-    """Put the protected files back, take a checkpoint and, in a worktree, commit."""
+    """Put the protected files back, take a checkpoint and commit. It ends with `TurnSaved`."""
 
 
 class Review(msgspec.Struct):
-    """Have a fresh Codex judge the diff against the goal."""
+    """Have a fresh Codex judge the diff against the goal. It ends with `ReviewEnded`."""
 
 
 class Relay(msgspec.Struct):
-    """Write the handoff, so that a fresh session can take over."""
+    """Write the handoff, for a fresh session. It ends with `Relayed` or `RelayFailed`."""
 
 
 class Check(msgspec.Struct):
-    """Run the checks, if there are any, and see whether the turn changed a file."""
+    """Run the checks, if there are any, around which protected files are put back.
+
+    It ends with `ChecksEnded`, or before the work with `CheckedFirst`.
+    """
 
     before_work: bool = False
 
 
 class ReadClosingQuestion(msgspec.Struct):
-    """Ask a side call whether the reply ends on a question or on an offer."""
+    """Ask a side call whether the reply asks or only offers. It ends with `ClosingQuestionRead`."""
 
 
 class End(msgspec.Struct):
+    """End every process, save what is unsaved and count the changes. It ends with `RunEnded`."""
+
     ending: Ending
     summarize: bool
 
@@ -125,7 +136,7 @@ Task = (
     | ReadClosingQuestion
     | End
 )
-Step = Task | Record | Interrupt | Recap  # one task runs at a time, and the others take no time
+Step = Task | Conclude | Interrupt | Recap  # one task runs at a time, and the others take no time
 
 
 def next_step(state: RunState, event: events.Event) -> Step | None:
@@ -138,7 +149,7 @@ def _carry_on(state: RunState, _: object) -> Step | None:
     saved = state.saved
     if state.record.ended:
         return _start_again(state) if state.work.restart else None
-    if state.work.turn_unsaved:
+    if saved.turn_unsaved and state.work.prepared:
         return SaveTurn()
     if not saved.unfinished and state.work.prepared:  # even if a stop came in the last moment
         return _end(state, endings.DONE)
@@ -176,12 +187,12 @@ def _halt(state: RunState, ending: Ending | None) -> Step | None:
     """End the work in the middle of a step. The first reason stands."""
     if ending is None or state.work.ending or state.record.ended:
         return None
-    return Record(events.EndingDecided(ending))
+    return Conclude(events.EndingDecided(ending))
 
 
 def _after_send(state: RunState, send: Send) -> Step | None:
     if state.record.ended:
-        return Record(events.RunStarted())
+        return Conclude(events.RunStarted())
     joins_turn = send.note and state.saved.turn and not state.record.resume_at
     return Interrupt() if send.now or joins_turn else None
 
@@ -197,14 +208,14 @@ def _start_again(state: RunState) -> Step | None:
     # The user may have removed the obstacle, whereas a question still needs its answer.
     blocked = state.record.question and saved.last_turn and saved.last_turn.evidence.blocked
     message = messages.LOOK_AGAIN if (blocked and not saved.urgent) or not saved.unfinished else ""
-    return Record(events.RunStarted(message)) if saved.goal else None
+    return Conclude(events.RunStarted(message)) if saved.goal else None
 
 
 def _after_stream(state: RunState, seen: events.FromStream) -> Step | None:
     if isinstance(seen.event, codex.CommandStarted):
         return _halt(state, bounds.out_of_tokens(state))
     if isinstance(seen.event, codex.Reconnecting) and state.record.state is State.RUNNING:
-        return Record(events.Reconnecting())
+        return Conclude(events.Reconnecting())
     return None
 
 
@@ -212,7 +223,7 @@ def _after_rollout(state: RunState, seen: events.FromRollout) -> Step | None:
     match seen.event:
         case codex.Compacted() if state.saved.session:
             lacks_handoff = state.handoff.enabled and state.saved.session.handed_off_at is None
-            return Record(events.Compacted(lacks_handoff))
+            return Conclude(events.Compacted(lacks_handoff))
         case codex.ToolAnswered():
             # Newer Codex names its window only after the first step's output.
             weighed = _weigh_context(state) if state.record.context_window else None
@@ -241,11 +252,15 @@ def _keep_reserve(state: RunState) -> Step | None:
 
 def _warn_of_unknown_reserve(state: RunState, _: object) -> Step | None:
     unknown = state.config.reserve and not state.record.usage_windows
-    return Record(events.ReserveUnknown()) if unknown and not state.saved.knows_no_windows else None
+    return (
+        Conclude(events.ReserveUnknown())
+        if unknown and not state.saved.warned_of_no_windows
+        else None
+    )
 
 
 def _weigh_context(state: RunState, _: object = None) -> Step | None:
-    return Record(due) if (due := context.what_is_due(state)) else None
+    return Conclude(due) if (due := context.what_is_due(state)) else None
 
 
 def _after_compaction(_: RunState, compacted: events.Compacted) -> Step:
@@ -258,13 +273,13 @@ def _after_silence(state: RunState, silence: events.Silence) -> Step | None:
     stall = state.config.stall_timeout_ms / 1000
     if seconds >= stall:
         problem = f"No progress for {duration(seconds)}. Last: {state.record.activity}"
-        return Record(events.AttemptAbandoned(Fault(FaultClass.PASSING, problem)))
+        return Conclude(events.AttemptAbandoned(Fault(FaultClass.PASSING, problem)))
     due = state.record.active_seconds >= state.told_of_silence_at + _BETWEEN_SILENCE_NOTICES
     if state.record.state is not State.WAITING:
         # A silent command is usually a healthy one, so people hear of it only near the stall.
-        return Record(events.WentSilent(seconds, tell_people=due and not attempt.running))
+        return Conclude(events.WentSilent(seconds, tell_people=due and not attempt.running))
     if due and attempt.running and seconds >= _NEARLY * stall:
-        return Record(events.NearlyStalled(seconds, tell_people=True))
+        return Conclude(events.NearlyStalled(seconds, tell_people=True))
     return None
 
 
@@ -273,7 +288,7 @@ def _after_attempt(state: RunState, ended: events.AttemptEnded) -> Step | None:
     fault = ended.fault
     unfinished = None if fault else why_unfinished(state.saved.turn.evidence)
     if not (fault or unfinished):
-        return Record(events.TurnCompleted(overtook_relay=state.work.relay_reason))
+        return Conclude(events.TurnCompleted(overtook_relay=state.work.relay_reason))
     if fault and fault.kind is FaultClass.SAFETY:  # it outranks a relay that is due
         return _end(state, state.work.ending or endings.failure(fault))
     if state.work.ending or ended.interrupted:
@@ -281,9 +296,12 @@ def _after_attempt(state: RunState, ended: events.AttemptEnded) -> Step | None:
     if circles.is_circling(state.work.repeats):
         return _end(state, endings.CIRCLING)
     if unfinished and unfinished is not Unfinished.NO_REPLY:
-        return Record(events.TurnNudged(unfinished))
+        return Conclude(events.TurnNudged(unfinished))
+    if fault and fault.kind is FaultClass.SET_UP and state.work.fallback:
+        problem = f"The fallback model {state.work.fallback} cannot be used: {fault.message}"
+        fault = Fault(FaultClass.PASSING, problem, of_one_model=True)
     if fault and (model := quota.next_model(state, fault)):
-        return Record(events.ModelChanged(model, fault))
+        return Conclude(events.ModelChanged(model, fault))
     return _recover(state, fault or _NO_REPLY, ended.at, ended.jitter)
 
 
@@ -299,7 +317,7 @@ def _recover(state: RunState, fault: Fault, now: float, jitter: float = 0) -> St
         late = decision.limited and bounds.reset_out_of_reach(state, decision.seconds, now)
         return _end(state, late) if late else decision
     if context.relay_can_rescue(state, fault):
-        return Record(events.RelayDue(f"The session kept failing: {fault.message}"))
+        return Conclude(events.RelayDue(f"The session kept failing: {fault.message}"))
     return _end(state, decision)
 
 
@@ -310,8 +328,6 @@ def _after_turn(_: RunState, completed: events.TurnCompleted) -> Step | None:
 
 def _give_verdict(state: RunState, _: object) -> Step | None:
     saved, failure = state.saved, state.work.check_failure
-    if failure and failure.command not in saved.runnable_checks:
-        return _end(state, endings.check_cannot_run(failure))
     if state.work.unprotected or state.work.tampered:
         return _end(state, endings.not_protected(state.work.unprotected or state.work.tampered))
     evidence = saved.last_turn.evidence if saved.last_turn else Evidence()
@@ -322,12 +338,16 @@ def _give_verdict(state: RunState, _: object) -> Step | None:
         return None
     if verdict is Undecided.CLOSING_QUESTION:
         unaffordable = bounds.out_of_tokens(state)
-        return Record(events.ClosingQuestionRead(False)) if unaffordable else ReadClosingQuestion()
+        return (
+            Conclude(events.ClosingQuestionRead(False)) if unaffordable else ReadClosingQuestion()
+        )
     if isinstance(verdict, Verdict):
         if _may_assume(state, verdict):
             return BeginTurn(messages.ASSUME, verdict.question)
         return _end(state, endings.needs_input(verdict, state.record.sandbox))
     assert failure
+    if failure.command not in saved.runnable_checks:
+        return _end(state, endings.check_cannot_run(failure))
     if saved.queue:  # the hint that it may need has just come
         return _begin(state, BeginTurn())
     outcome = messages.how_it_failed(failure, state.config.until_timeout_ms / 1000)
@@ -341,7 +361,7 @@ def _accept(state: RunState, *, verified: bool) -> Step | None:
     saved, work = state.saved, state.work
     wants_review = state.config.review and not (work.reviewed or saved.queue)
     if not (saved.unresolved or wants_review):
-        return Record(events.TurnAccepted(verified))
+        return Conclude(events.TurnAccepted(verified))
     if work.ending or saved.urgent:
         return None
     if saved.unresolved and work.told_of_markers:
@@ -350,7 +370,7 @@ def _accept(state: RunState, *, verified: bool) -> Step | None:
         return _begin(state, BeginTurn(messages.unresolved(saved.unresolved)))
     if bounds.out_of_tokens(state):
         unpaid = Doubt("not_reviewed", "No review could be had: the token budget is spent.")
-        return Record(events.ReviewEnded([unpaid]))
+        return Conclude(events.ReviewEnded([unpaid]))
     return Review()
 
 
@@ -382,6 +402,9 @@ RULES: dict[type, Callable[[RunState, Any], Step | None]] = {
     events.WorkspaceLost: lambda state, _: _halt(state, endings.workspace_lost(state.saved)),
     events.EndingDecided: lambda *_: Interrupt(),
     events.SetUpFinished: lambda state, done: _halt(state, endings.set_up_failed(done)),
+    events.PreparationFailed: lambda state, _: _end(
+        state, endings.not_protected(state.work.unprotected)
+    ),
     events.LimitShared: _after_shared_limit,
     events.ReviewEnded: _after_review,
     events.RunStarted: _carry_on,

@@ -43,7 +43,7 @@ class Supervisor:
         match step := states.next_step(self._state, event):
             case None:
                 pass
-            case states.Record():
+            case states.Conclude():
                 self.handle(step.event)
             case states.Interrupt():
                 self._context.scope.cancel()

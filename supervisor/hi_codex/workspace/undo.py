@@ -5,7 +5,7 @@ again, or be taken back by a redo.
 """
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import msgspec
 
@@ -81,7 +81,9 @@ def undo(diff: Diff, *, redo: bool = False, agreed: UndoPlan | None = None) -> U
     return _apply(diff.store, plan, present, saved)
 
 
-def restore_matching(store: CheckpointStore, original: Checkpoint, globs: Sequence[str]) -> Undone:
+def restore_matching(
+    store: CheckpointStore, original: Checkpoint, globs: Sequence[str], keep: Collection[str] = ()
+) -> Undone:
     """Make the files that match `globs` as they were, which includes deleting new ones.
 
     They are as they were only if both `failed` and `not_covered` come back empty.
@@ -94,6 +96,7 @@ def restore_matching(store: CheckpointStore, original: Checkpoint, globs: Sequen
         path: Change(new, old)
         for path, (old, new) in diff.changes.items()
         if path in folders or matches(path, globs)  # a link may have replaced a folder
+        if path not in keep
     }
     before, after = diff.old_manifest.left_out, diff.new_manifest.left_out
     # Of a file that is not covered, all that is known is whether it was written. New ignored
@@ -102,6 +105,7 @@ def restore_matching(store: CheckpointStore, original: Checkpoint, globs: Sequen
         path: entry.reason
         for path, entry in (after | before).items()
         if matches(path, globs)
+        and path not in keep
         and (entry.reason is not Reason.IGNORED or (path in before and path[-1] != "/"))
         and (path not in before or entry.identity != identity_of(store.workspace / path))
     }

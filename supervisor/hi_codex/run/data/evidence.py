@@ -9,10 +9,13 @@ import msgspec
 from hi_codex.codex import events
 from hi_codex.codex.events import Question
 
-_LOOKS = (
-    r"\s*(?:cd|ls|pwd|cat|head|tail|nl|wc|rg|grep|find|stat|file|which|command -v|id|whoami|env"
-    r"|echo|printf|test|true|sed -n|git (?:status|diff|log|show|branch|ls-files|grep))(?:\s|$)"
+_LOOKS = re.compile(
+    r"(?:cd|ls|pwd|cat|head|tail|nl|wc|rg|grep|find|stat|file|which|type|command -v|id|whoami|env"
+    r"|printenv|echo|printf|test|\[|true|sleep|sort|uniq|cut|tr|jq|awk|diff|du|df|date|uname|tree"
+    r"|mount|ps|readlink|realpath|dirname|basename|sed -n|\S+ (?:--version|--help|-V)"
+    r"|git (?:status|diff|log|show|branch|ls-files|grep|rev-parse|remote|blame))(?: |$)"
 )
+_QUOTED = re.compile(r""" "(?:[^"\\]|\\.)*+" | '[^']*+' """, re.VERBOSE)
 _DISCARDED_OUTPUT = re.compile(r"\d?>\s*(?:&\d|/dev/null)")
 
 
@@ -77,6 +80,6 @@ def _is_work(command: events.CommandFinished) -> bool:
 
 def only_looks(command: str) -> bool:
     """Whether a shell command plainly changes nothing, as when an agent studies a refusal."""
-    command = _DISCARDED_OUTPUT.sub("", command)
+    command = _DISCARDED_OUTPUT.sub("", _QUOTED.sub("word", command))
     parts = filter(str.strip, re.split(r"[;&|\n]+", command))
-    return ">" not in command and all(re.match(_LOOKS, part) for part in parts)
+    return ">" not in command and all(_LOOKS.match(part.strip()) for part in parts)

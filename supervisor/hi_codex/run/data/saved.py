@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from hi_codex.codex.events import FileChange, TokenMeter
+from hi_codex.codex.events import FileChange, Question, TokenMeter
 from hi_codex.codex.flags import Flag
 from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
 from hi_codex.errors import HiCodexError
@@ -28,6 +28,7 @@ class Turn(msgspec.Struct, rename="camel"):
     unanswered: bool = False  # it was sent, and the model has not responded to it
     assuming: bool = False  # it tells the agent to answer its own question
     notes: list[str] = []  # the user's additions to it, which have not been sent
+    answered: dict[str, list[Question]] = {}  # the questions that each waiting message answers
     addition: str = ""  # the notes on their way, which `message` then ends with
     evidence: Evidence = msgspec.field(default_factory=Evidence)
 
@@ -83,11 +84,14 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     queue: list[str] = []
     urgent: int = 0  # how many at the head of the queue were sent to go first
     unverified: bool = False  # a turn has completed, and has yet to be checked and judged
+    turn_unsaved: bool = False  # it still lacks its checkpoint and its commit
+    restore_owed: bool = False  # something has run since the protected files were put back
+    edited_after_kill: list[str] = []  # by someone else, before the kill was noticed
     last_turn: Turn | None = None  # that turn, unless it ended with a plain answer
     followups: list[str] = []  # the user's later requests, for a review
     to_tell: list[str] = []  # what the session must hear along with its next message
     unresolved: list[str] = []  # files that still have conflict markers
-    knows_no_windows: bool = False  # the user was told that the reserve cannot be kept
+    warned_of_no_windows: bool = False  # the user was told that the reserve cannot be kept
     review_doubts: list[Doubt] = []
     review_rounds: int = 0  # since the user's last message
     reply: str = ""  # the last one, whole
@@ -109,7 +113,7 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
 
     @property
     def unfinished(self) -> bool:
-        return bool(self.turn or self.queue or self.unverified)
+        return bool(self.turn or self.queue or self.unverified or self.turn_unsaved)
 
     @property
     def waiting(self) -> list[str]:

@@ -47,7 +47,7 @@ class AttemptState:
     running: dict[str, None] = field(default_factory=dict)  # commands, oldest first
     work: set[int] = field(default_factory=set)  # the fingerprints of its steps
     streamed: Evidence = field(default_factory=Evidence)  # for when there is no rollout
-    told: int = 0  # how many of `to_tell` its message holds
+    remarks_sent: int = 0  # how many of `to_tell` its message holds
     abandoned_for: Fault | None = None
 
 
@@ -58,16 +58,16 @@ class Work:
     attempt: AttemptState = field(default_factory=AttemptState)
     streak: FaultStreak = field(default_factory=FaultStreak)
     repeats: Repeats = field(default_factory=Repeats)
-    prepared: bool = False
+    prepared: bool = False  # the files were noted before the work
     files_may_differ: bool = False  # from the latest checkpoint
-    turn_unsaved: bool = False
-    protection_is_fresh: bool = False  # nothing has run since the protected files were put back
-    unprotected: list[str] = field(default_factory=list)  # those that could not be put back
+    unprotected: list[str] = field(
+        default_factory=list
+    )  # protected files that could not be put back
     tampered: list[str] = field(default_factory=list)  # those that changed during the checks
     reviewed: bool = False  # the latest turn
-    told_of_markers: bool = False
+    told_of_markers: bool = False  # the turn before this one also left conflict markers
     fallback: str | None = None  # the model in the place of the run's own
-    reserve_waived: bool = False  # by `retry`, for the rest of the turn
+    limit_waived: bool = False  # by `retry`, for the rest of the turn
     unfinished: Unfinished | None = None  # why the turn was nudged
     relay_reason: str = ""  # set while a relay is due
     tokens_before_response: int = 0

@@ -22,7 +22,7 @@ def catch_up(state: RunState) -> list[codex.CodexEvent]:
         rollouts = Rollouts(saved.session, partial(apply, state))
         rollouts.read(last=True)
         if saved.turn and saved.turn.delivered and saved.turn.evidence.completed:
-            apply(state, rollouts.end_of_turn())
+            apply(state, rollouts.end_of_turn(saved.flags))
             if not why_unfinished(saved.turn.evidence):
                 apply(state, events.TurnCompleted())
     apply(state, events.SupervisorGone())

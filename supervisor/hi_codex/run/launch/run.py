@@ -16,6 +16,7 @@ from hi_codex.run.data.record import RunRecord
 from hi_codex.run.data.saved import check_message
 from hi_codex.run.launch.opening import Opened
 from hi_codex.run.recorder import Recorder
+from hi_codex.run.storage import store
 from hi_codex.run.storage.inbox import Inbox
 from hi_codex.run.supervisor import Supervisor
 from hi_codex.tasks import in_background
@@ -173,6 +174,8 @@ class Run:
                 self._supervisor.handle(events.WorkspaceLost())
             self._supervisor.handle(self._recorder.time_passed())
             self._recorder.save_if_due()
+            if self._state.work.prepared and not self.record.ended:
+                store.note_alive(self.record.id)
             await anyio.sleep(_HEARTBEAT_SECONDS)
 
     def _keep(self, event: Notification) -> None:

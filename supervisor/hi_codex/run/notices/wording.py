@@ -1,6 +1,7 @@
 """How a run's outcome and question are put to a person."""
 
 import re
+from collections.abc import Callable
 
 from hi_codex.codex.events import Question, UsageWindow
 from hi_codex.run.data.record import RunRecord, State
@@ -76,10 +77,10 @@ def telling_lines(output: str) -> list[str]:
     return [line for line in lines if _FAILURE.search(line)][-_MOST_LINES:] or lines[-3:]
 
 
-def commit_message(saved: SavedRun) -> str:
+def commit_message(saved: SavedRun, mask: Callable[[str], str]) -> str:
     """The request is the subject of a first turn, and the reply that of a later one."""
-    record, reply = saved.record, "" if saved.turn else saved.reply.strip()
-    said = (reply if record.turns > 1 and reply else saved.goal).strip().partition("\n")[0]
+    record, reply = saved.record, "" if saved.turn else mask(saved.reply).strip()
+    said = (reply if record.turns > 1 and reply else mask(saved.goal)).strip().partition("\n")[0]
     subject = one_line(f"{'Unfinished: ' if saved.turn else ''}{said.lstrip('# ')}", 72)
     parts = [subject, cut_middle(reply, 4000), f"Hi-Codex-Run: {record.id}, turn {record.turns}"]
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -3,6 +3,7 @@
 import math
 
 from hi_codex.clock import local_time
+from hi_codex.codex.faults import FaultClass
 from hi_codex.config import units
 from hi_codex.run.data.record import Ending, ExitCode
 from hi_codex.run.data.state import RunState
@@ -54,7 +55,7 @@ def reset_out_of_reach(state: RunState, wait: float, now: float) -> Ending | Non
         f"The usage limit lasts beyond --max-time ({duration(most)}). "
         f"Resume after {local_time(now + wait)}."
     )
-    return Ending("fail", ExitCode.SPENT, reason, _more_time(most))
+    return Ending("fail", ExitCode.SPENT, reason, _more_time(most), fault=FaultClass.USAGE_LIMIT)
 
 
 def max_wait(state: RunState) -> float:

@@ -1,10 +1,21 @@
-"""Which waiting messages make up the next one that Codex is sent."""
+"""What a person's message means, and which waiting messages Codex is sent next."""
 
 from collections.abc import Sequence
+from enum import Enum, auto
 
-from hi_codex.codex.events import Question
+from hi_codex.codex.faults import FaultClass
 from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
+from hi_codex.run.data.commands import Send
+from hi_codex.run.data.record import Ending, ExitCode, RunRecord
 from hi_codex.run.data.saved import SavedRun
+from hi_codex.run.data.state import RunState
+
+
+class Meaning(Enum):
+    ANSWER = auto()  # to the agent's question, so it goes first
+    NOTE = auto()  # it joins the unfinished turn
+    CORRECTION = auto()  # it goes first, and replaces the unfinished turn
+    NEXT_TURN = auto()  # it waits behind the others
 
 
 def with_superseded(saved: SavedRun) -> tuple[list[str], int]:
@@ -29,7 +40,35 @@ def joined(messages: Sequence[str]) -> tuple[str, int]:
     return "\n\n".join(messages[:count]), count
 
 
-def as_answer(text: str, question: Question) -> str:
+def meaning_of(send: Send, state: RunState) -> Meaning:
+    saved, ending = state.saved, _last_ending(state)
+    if (ending and ending.question) or (saved.last_turn and not state.record.ended):
+        return Meaning.ANSWER
+    if send.note and saved.turn and not saved.turn.superseded:
+        return Meaning.NOTE
+    if send.now or send.note or (ending and _wants_correction(ending, state)):
+        return Meaning.CORRECTION
+    return Meaning.NEXT_TURN
+
+
+def as_answer(text: str, state: RunState) -> str:
     """A bare number stands for that option."""
-    numbered = {str(number): option for number, option in enumerate(question.options, 1)}
-    return text if text.strip() in question.options else numbered.get(text.strip(), text)
+    ending = _last_ending(state)
+    options = ending.question.options if ending and ending.question else ()
+    numbered = {str(number): option for number, option in enumerate(options, 1)}
+    return text if text.strip() in options else numbered.get(text.strip(), text)
+
+
+def _last_ending(state: RunState) -> Ending | RunRecord | None:
+    """How the work has ended or is ending, unless an earlier message already starts it again."""
+    if state.work.restart:
+        return None
+    return state.record if state.record.ended else state.work.ending
+
+
+def _wants_correction(ending: Ending | RunRecord, state: RunState) -> bool:
+    """Whether the unfinished turn must not be taken up again. After a mere fault it is wanted."""
+    stopped_by_person = ending.exit_code == ExitCode.STOPPED and not state.record.orphaned
+    needs_hint = ending.exit_code == ExitCode.SPENT and not (ending.budget_spent or ending.fault)
+    is_final = ending.fault in (FaultClass.SAFETY, FaultClass.FINAL)
+    return stopped_by_person or is_final or (needs_hint and state.saved.turn is not None)

@@ -15,7 +15,7 @@ def reserve_reached(state: RunState) -> Fault | None:
         for window in state.record.usage_windows
         if window.used_percent > most and window.resets_at and window.resets_at > now
     ]
-    if not full or state.work.reserve_waived:
+    if not full or state.work.limit_waived:
         return None
     resets_at, used = max(full)
     problem = f"A usage window is {used:g}% used, and {100 - most:g}% of it is reserved for you."

@@ -104,17 +104,19 @@ class _CodexProcess:
         for end in (self._recorded_end, self._streamed_end):
             if isinstance(end, codex.TurnFailed):
                 return classify_failure(end, time.time(), self._window_full_until)
-        turn, streamed = self._state.saved.turn, self._streamed_end
+        turn, flags, streamed = self._state.saved.turn, self._state.saved.flags, self._streamed_end
         assert turn
         if self._rollouts and isinstance(streamed, codex.TurnCompleted):
             self._emit(
-                self._rollouts.end_of_turn(None if self._tokens_in_rollout else streamed.total)
+                self._rollouts.end_of_turn(
+                    flags, None if self._tokens_in_rollout else streamed.total
+                )
             )
             return None
         if self._rollouts and self._recorded_end and turn.evidence.reply:  # the stream fell silent
             if not self._state.work.attempt.streamed.reply:
                 self._emit(events.FromStream(codex.AgentMessage(turn.evidence.reply)))
-            self._emit(self._rollouts.end_of_turn())
+            self._emit(self._rollouts.end_of_turn(flags))
             return None
         started, has_run = bool(self._rollouts), bool(self._state.record.sessions)
         exited = classify_exit(ended, session_started=started, has_run=has_run, now=time.time())

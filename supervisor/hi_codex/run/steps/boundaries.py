@@ -23,6 +23,12 @@ async def set_up(context: StepContext, step: SetUp) -> events.Fact:
 
 async def prepare(context: StepContext, _: Prepare) -> events.Fact:
     await context.keeper.prepare()
+    await context.changes.notice_kill()
+    if (
+        context.state.saved.restore_owed
+        and (await restore_protected(context, resuming=True)).failed
+    ):
+        return events.PreparationFailed()
     await context.changes.begin()
     return events.Prepared()
 
@@ -41,7 +47,7 @@ async def begin_turn(context: StepContext, turn: BeginTurn) -> events.Fact:
 async def save_turn(context: StepContext, _: SaveTurn) -> events.Fact:
     if context.workspace.is_lost():
         context.emit(events.WorkspaceLost())
-        return events.TurnSaved([])
+        return events.TurnSaved([], workspace_lost=True)
     await restore_protected(context)
     await context.changes.take("after")
     return events.TurnSaved(await _commit(context))
@@ -53,8 +59,9 @@ async def end(context: StepContext, end: End) -> events.Fact:
     released = await context.keeper.release() if complete else []
     await context.keeper.stop()
     if state.work.prepared and not context.workspace.is_lost():
-        if state.saved.turn:
+        if state.saved.restore_owed:
             await restore_protected(context)
+        if state.saved.turn:
             await _commit(context)
         await context.changes.take("end")
     context.emit(await context.changes.count(complete=complete))
@@ -68,7 +75,7 @@ async def _commit(context: StepContext) -> list[str]:
     if saved.worktree:
         from hi_codex.workspace.commits import commit_turn
 
-        message = context.state.mask(commit_message(saved))
+        message = commit_message(saved, context.state.mask)
         with context.recorder.surviving("the turn's commit"):
             commit = partial(commit_turn, saved.worktree, message, exclude=not_work(saved))
             done = await anyio.to_thread.run_sync(commit)

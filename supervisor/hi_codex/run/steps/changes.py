@@ -60,6 +60,17 @@ class Changes:
         self._summarized = self._summarized or self._baseline
         self._before_turn = self._before_attempt = present
 
+    async def notice_kill(self) -> None:
+        """If the last supervisor was killed, take the checkpoint that it could not."""
+        checkpoints = self.checkpoints
+        if not (checkpoints and self._state.record.attempts):
+            return
+        with self._recorder.surviving("a checkpoint"):
+            if await anyio.to_thread.run_sync(checkpoints.lacks_end):
+                await self.take("killed")
+                edited = await anyio.to_thread.run_sync(checkpoints.edited_after_kill)
+                self._recorder.record(events.KillNoticed([*map(printable, edited)]))
+
     def load_baseline(self) -> bool:
         with contextlib.suppress(OSError, HiCodexError):
             stored = read_json(self._file, _Baseline, remedy="")
@@ -79,8 +90,8 @@ class Changes:
     async def begin_turn(self) -> None:
         self._before_turn = self._before_attempt = await self.take("before")
 
-    async def changed_in_turn(self) -> bool | None:
-        """Up to the latest look. None where that cannot be told."""
+    def changed_in_turn(self) -> bool | None:
+        """Whether the files differed when they were last noted. None if that cannot be told."""
         return _differ(self._before_turn, self._latest)
 
     async def changed_in_attempt(self) -> bool | None:
@@ -91,7 +102,7 @@ class Changes:
         self._patched |= {change.path: change for change in patched}
 
     async def count(self, *, complete: bool) -> events.FilesCounted:
-        """Up to the latest look. Once the work is `complete`, the next count starts from here."""
+        """Count up to the last `take`. After `complete` work, the next count starts from here."""
         counted = events.FilesCounted(list(self._patched.values()))
         with self._recorder.surviving("the list of changed files"):
             counted = await anyio.to_thread.run_sync(self._count, counted.recent)

@@ -9,8 +9,8 @@ from hi_codex.run.steps.guard import restore_protected
 
 async def check(context: StepContext, step: Check) -> events.Fact:
     with context.scope:
-        changed = await context.changes.changed_in_turn()
-        if not context.state.work.protection_is_fresh:
+        changed = context.changes.changed_in_turn()
+        if context.state.saved.restore_owed:
             await restore_protected(context)
         failure = await _first_failure(context)
         if context.workspace.is_lost():

@@ -2,7 +2,7 @@
 
 from hi_codex.run.data.record import Doubt
 from hi_codex.run.data.saved import SavedRun
-from hi_codex.text import one_line, printable
+from hi_codex.text import printable
 from hi_codex.workspace.diff import Diff
 
 _WORDS = {
@@ -20,7 +20,7 @@ def doubts_about(diff: Diff, saved: SavedRun) -> list[Doubt]:
 
     doubts = []
     for found in doubts_in(diff, saved.checks):
-        path, details = printable(found.path), one_line("; ".join(found.details), 300)
+        path, details = printable(found.path), "; ".join(found.details[:5])
         text = _WORDS[found.kind].format(path=path) + (f": {details}" if details else ".")
         doubts.append(Doubt(found.kind.value, text, path))
     return doubts

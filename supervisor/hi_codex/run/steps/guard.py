@@ -9,21 +9,27 @@ from hi_codex.run.storage.checkpoints import RunCheckpoints
 from hi_codex.text import printable
 
 
-async def restore_protected(context: StepContext) -> events.ProtectedRestored:
+async def restore_protected(
+    context: StepContext, *, resuming: bool = False
+) -> events.ProtectedRestored:
+    """When `resuming`, what others have edited since the work ended is left as it is."""
     globs, restored = context.state.config.protect, events.ProtectedRestored([], [], [])
     if globs:
         try:
             checkpoints = RunCheckpoints(context.state.saved)
-            restored = await anyio.to_thread.run_sync(_restore, checkpoints, globs)
+            restored = await anyio.to_thread.run_sync(_restore, checkpoints, globs, resuming)
         except (OSError, HiCodexError) as error:
             restored = events.ProtectedRestored([], [], [f"{', '.join(globs)} ({error})"])
         context.emit(restored)
     return restored
 
 
-def _restore(checkpoints: RunCheckpoints, globs: tuple[str, ...]) -> events.ProtectedRestored:
+def _restore(
+    checkpoints: RunCheckpoints, globs: tuple[str, ...], resuming: bool
+) -> events.ProtectedRestored:
     from hi_codex.workspace.undo import restore_matching
 
-    done = restore_matching(checkpoints.store, checkpoints.original(), globs)
+    keep = checkpoints.edited_since_end() if resuming else set()
+    done = restore_matching(checkpoints.store, checkpoints.original(), globs, keep)
     lists = (done.restored, done.deleted, [*done.failed, *done.not_covered, *done.kept])
     return events.ProtectedRestored(*([printable(path) for path in paths] for paths in lists))

@@ -19,11 +19,8 @@ _STAGGER_SECONDS = 1  # between the runs that wake at one reset
 async def pause(context: StepContext, pause: Pause) -> events.Fact:
     began, until = time.monotonic(), now() + timedelta(seconds=pause.seconds)
     shared, fault = SharedLimit(context.state.saved), pause.fault
-    if (
-        is_shared := fault.kind is FaultClass.USAGE_LIMIT
-        and pause.stated
-        and not fault.of_one_model
-    ):
+    is_shared = fault.kind is FaultClass.USAGE_LIMIT and pause.stated and not fault.of_one_model
+    if is_shared:
         until += timedelta(seconds=shared.join(until.timestamp()) * _STAGGER_SECONDS)
     started = events.LimitWaitStarted if pause.limited else events.BackoffStarted
     context.emit(started(pause.fault, pause.seconds, until, pause.streak, pause.stated))
@@ -35,6 +32,7 @@ async def pause(context: StepContext, pause: Pause) -> events.Fact:
             if not pause.limited and time.monotonic() > began + pause.seconds:
                 break
             await anyio.sleep(min(left, _CLOCK_CHECK_SECONDS))
-    if is_shared and context.scope.cancel_called and not context.state.work.ending:
+    if is_shared and context.scope.cancel_called and context.state.work.limit_waived:
         shared.forget()  # the user knows better, as after buying credit
+    context.emit(context.recorder.time_passed())
     return events.PauseEnded(time.monotonic() - began if pause.limited else 0)

@@ -45,11 +45,8 @@ async def review(context: StepContext, _: Review) -> events.Fact:
     with context.scope:
         try:
             diff, whole = await anyio.to_thread.run_sync(_patch, RunCheckpoints(saved))
-            requests = [
-                cut_middle(one, _REQUEST_CHARACTERS) for one in (saved.goal, *saved.followups)
-            ]
-            shown = {"goal": requests[0], "later_requests": "\n\n".join(requests[1:]), "diff": diff}
-            masked = {name: state.mask(text) for name, text in shown.items()}
+            goal = cut_middle(state.mask(saved.goal), _REQUEST_CHARACTERS)
+            masked = {"goal": goal, "later_requests": saved.followups, "diff": state.mask(diff)}
             answer = await side_call.ask(_PROMPT + msgspec.json.encode(masked).decode(), Findings)
         except (HiCodexError, OSError) as error:
             return events.ReviewEnded([Doubt("not_reviewed", f"No review could be had: {error}")])

@@ -1,10 +1,11 @@
 """Following the rollouts of a session and of its subagents, for what stdout does not show."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from hi_codex.codex import events as codex
+from hi_codex.codex.flags import Flag
 from hi_codex.codex.goals import has_active_goal
 from hi_codex.codex.rollout import RolloutReader
 from hi_codex.codex.sessions import find_rollout
@@ -33,9 +34,11 @@ class Rollouts:
             grew |= follower.read(partial(self._take, id), insist=last)
         return grew
 
-    def end_of_turn(self, total: codex.Usage | None = None) -> events.CodexEndedTurn:
+    def end_of_turn(
+        self, flags: Sequence[Flag], total: codex.Usage | None = None
+    ) -> events.CodexEndedTurn:
         cut_off = bool(self._working - self._dismissed)
-        return events.CodexEndedTurn(has_active_goal(self._session.id), cut_off, total)
+        return events.CodexEndedTurn(has_active_goal(self._session.id, flags), cut_off, total)
 
     def _take(self, subagent: str | None, event: codex.CodexEvent | None, offset: int) -> None:
         match event:

@@ -1,16 +1,21 @@
 """A run's series of checkpoints, and which two of them bound a turn or the whole run."""
 
+import contextlib
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from hi_codex.errors import HiCodexError
 from hi_codex.run.data.saved import SavedRun
+from hi_codex.run.storage import store
 from hi_codex.workspace.checkpoints import Checkpoint, CheckpointStore, store_folder
 from hi_codex.workspace.diff import Diff
 
 # The work `start`s and `end`s once for each resume. `killed` is an end that was taken later.
 Moment = Literal["start", "before", "after", "end", "killed", "look"]
+
+_KEEPER_SECONDS = 1  # for a heartbeat to be missed, and for the keeper to end what Codex started
 
 
 class Mark(NamedTuple):
@@ -40,14 +45,15 @@ class RunCheckpoints:
             return None
         diff = Diff(self.store, marks[0].checkpoint, marks[-1].checkpoint)
         if edited := self.edited_between_resumes(marks):
-            own = set().union(*(part.changes for part in self._parts(marks, inside=True)))
+            own = set().union(*map(self._own_changes, self._parts(marks, inside=True)))
             for path in edited - own:
                 diff.changes.pop(path, None)
         return diff
 
     def of_turn(self, turn: int) -> Diff | None:
         marks = self.marks()
-        earlier, own = ([one for one in marks if one.turn + 1 == turn + step] for step in (0, 1))
+        earlier = [one for one in marks if one.turn == turn - 1]
+        own = [one for one in marks if one.turn == turn]
         if not (earlier and own):
             return None
         last = next((one for one in own if one.moment == "after"), own[-1])
@@ -55,13 +61,39 @@ class RunCheckpoints:
 
     def edited_between_resumes(self, marks: list[Mark]) -> set[str]:
         """The files that changed while the run was not at work."""
-        return set().union(*(gap.changes for gap in self._parts(marks, inside=False)))
+        gaps = (gap.changes for gap in self._parts(marks, inside=False))
+        return set(self._saved.edited_after_kill).union(*gaps)
 
     def original(self) -> Checkpoint:
-        """The latest start at which the protected files were known to be the user's own."""
-        marks = self.marks()
-        starts = (new for old, new in itertools.pairwise(marks) if _is_gap(old, new, "end"))
-        return [marks[0], *starts][-1].checkpoint
+        """The files at the latest start, when the protected ones were the user's own."""
+        if starts := [one.checkpoint for one in self.marks() if one.moment == "start"]:
+            return starts[-1]
+        raise HiCodexError("no checkpoint of the files before the work could be taken")
+
+    def lacks_end(self) -> bool:
+        return [one.moment for one in self._edges()][-1:] == ["start"]
+
+    def edited_after_kill(self) -> list[str]:
+        """Of the changes that the `killed` checkpoint found, those made after Codex was gone."""
+        *_, before, killed = self.marks()
+        gone_at = store.last_alive(self._id) + _KEEPER_SECONDS
+        edited = []
+        for path in Diff(self.store, before.checkpoint, killed.checkpoint).changes:
+            with contextlib.suppress(OSError):
+                edited += [path] if (self.store.workspace / path).lstat().st_ctime > gone_at else []
+        return edited
+
+    def edited_since_end(self) -> set[str]:
+        edges = self._edges()
+        since = Diff(self.store, edges[-1].checkpoint, self.take("look")).changes if edges else ()
+        return {*since, *self._saved.edited_after_kill}
+
+    def _own_changes(self, part: Diff) -> set[str]:
+        ends_in_kill = part.newer.label.startswith("killed")
+        return {*part.changes} - {*(self._saved.edited_after_kill if ends_in_kill else ())}
+
+    def _edges(self) -> list[Mark]:
+        return [one for one in self.marks() if one.moment in ("start", "end", "killed")]
 
     def _parts(self, marks: list[Mark], *, inside: bool) -> Iterator[Diff]:
         edges = [one for one in marks[:-1] if one.moment in ("start", "end", "killed")] + marks[-1:]

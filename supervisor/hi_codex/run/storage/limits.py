@@ -12,7 +12,9 @@ from hi_codex.errors import HiCodexError
 from hi_codex.files import FORMAT, read_json, write_json
 from hi_codex.locks import locked
 from hi_codex.paths import state_dir
+from hi_codex.run.data.record import State
 from hi_codex.run.data.saved import SavedRun
+from hi_codex.run.storage.folder import current_record
 
 
 class _Limit(msgspec.Struct, kw_only=True):
@@ -29,7 +31,7 @@ class SharedLimit:
         """The reset that another run waits for. A run that is resumed by hand may try again."""
         limit = self._read(self._file()) if self._folder.is_dir() else _Limit()
         waits = limit.resets_at > now and self._saved.id not in limit.waiting
-        return limit.resets_at if waits else None
+        return limit.resets_at if waits and any(map(_still_waits, limit.waiting)) else None
 
     def join(self, resets_at: float) -> int:
         """Wait for this reset, and return how many runs wake before this one."""
@@ -61,3 +63,9 @@ class SharedLimit:
             return read_json(file, _Limit, remedy="")
         except (OSError, HiCodexError):
             return _Limit()
+
+
+def _still_waits(run_id: str) -> bool:
+    with contextlib.suppress(OSError, HiCodexError):
+        return current_record(run_id).state is State.USAGE_LIMITED
+    return False

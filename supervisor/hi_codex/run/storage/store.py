@@ -6,6 +6,7 @@ owners/<session id>          the run that a session belongs to
 """
 
 import contextlib
+import math
 import os
 import re
 import shutil
@@ -122,6 +123,19 @@ def adoption_lock() -> contextlib.AbstractContextManager[None]:
     """Held from asking who owns a session until owning it."""
     busy = "Another hi-codex is still importing a session. Try again in a moment."
     return locked(state_dir() / "owners" / "lock", 60, busy)
+
+
+def note_alive(run_id: str) -> None:
+    with contextlib.suppress(OSError):
+        (run_dir(run_id) / "alive").touch(0o600)
+
+
+def last_alive(run_id: str) -> float:
+    """When a supervisor last had Codex or a check at work. Infinity if that is not known."""
+    try:
+        return (run_dir(run_id) / "alive").stat().st_mtime
+    except OSError:
+        return math.inf
 
 
 def is_supervised(run_id: str) -> bool:

@@ -7,7 +7,7 @@ from hi_codex.codex import events as codex
 from hi_codex.codex.faults import FaultClass
 from hi_codex.codex.flags import without
 from hi_codex.run import events
-from hi_codex.run.data.saved import Session, Subagent
+from hi_codex.run.data.saved import Session, Subagent, Turn
 from hi_codex.run.data.state import AttemptState, FaultStreak, RunState
 from hi_codex.run.policy import circles, messages, queue
 from hi_codex.run.writer.registry import Writers
@@ -26,16 +26,11 @@ def _attempt_started(state: RunState, _: events.AttemptStarted) -> None:
         # It would fail to resume, or worse, resume without the goal.
         record.sessions.remove(saved.session.id)
         saved.session = record.session_id = None
-    unsent = [*filter(None, [turn.unsent])]
-    text, count = queue.joined([*unsent, *turn.notes])
-    if taken := turn.notes[: count - len(unsent)]:
-        turn.addition = text if turn.delivered or turn.addition else ""
-        turn.message, turn.delivered = "\n\n".join([turn.message, *taken]), False
-        del turn.notes[: len(taken)]
+    _take_in_notes(turn)
     turn.unanswered |= not (turn.delivered or turn.addition)
     turn.evidence.begin_attempt()
-    state.work.attempt = AttemptState(told=len(saved.to_tell))
-    state.work.files_may_differ, state.work.protection_is_fresh = True, False
+    state.work.attempt = AttemptState(remarks_sent=len(saved.to_tell))
+    state.work.files_may_differ, saved.restore_owed = True, bool(state.config.protect)
     record.attempts, record.activity = record.attempts + 1, "waiting for the model"
 
 
@@ -163,7 +158,7 @@ def _attempt_ended(state: RunState, event: events.AttemptEnded) -> None:
         saved.session.worked, work.streak = True, FaultStreak()
     if (steps or not fault) and not event.interrupted:
         work.repeats = circles.counted(work.repeats, steps, event.changed_files, bool(fault))
-    if fault and fault.kind is FaultClass.SET_UP:
+    if fault and fault.kind is FaultClass.SET_UP and not work.fallback:
         saved.model = None  # so that a resume takes the model that the user corrects
     if fault and fault.kind is FaultClass.LOST_SESSION and saved.session:
         message = messages.session_lost(saved.goal, saved.turn.message)
@@ -172,10 +167,21 @@ def _attempt_ended(state: RunState, event: events.AttemptEnded) -> None:
         work.relay_reason = ""
 
 
+def _take_in_notes(turn: Turn) -> None:
+    """Add as many of the user's notes to the turn's message as Codex takes at once."""
+    unsent = [turn.unsent] if turn.unsent else []
+    text, count = queue.joined([*unsent, *turn.notes])
+    if taken := turn.notes[: count - len(unsent)]:
+        session_has_message = turn.delivered or turn.addition
+        turn.addition = text if session_has_message else ""
+        turn.message, turn.delivered = "\n\n".join([turn.message, *taken]), False
+        del turn.notes[: len(taken)]
+
+
 def _mark_delivered(state: RunState) -> None:
     turn, session = state.saved.turn, state.saved.session
-    del state.saved.to_tell[: state.work.attempt.told]
-    state.work.attempt.told = 0
+    del state.saved.to_tell[: state.work.attempt.remarks_sent]
+    state.work.attempt.remarks_sent = 0
     if session:
         session.established = True
         session.briefed |= bool(turn and not turn.delivered)

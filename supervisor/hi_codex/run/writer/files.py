@@ -39,17 +39,22 @@ def _prepared(state: RunState, _: events.Prepared) -> None:
     state.work.prepared = True
 
 
+@WRITERS.of(events.KillNoticed)
+def _kill_noticed(state: RunState, event: events.KillNoticed) -> None:
+    state.saved.edited_after_kill = sorted({*state.saved.edited_after_kill, *event.edited_since})
+
+
 @WRITERS.of(events.TurnSaved)
 def _turn_saved(state: RunState, event: events.TurnSaved) -> None:
     saved, work = state.saved, state.work
-    work.turn_unsaved, work.told_of_markers = False, bool(saved.unresolved)
+    saved.turn_unsaved, work.told_of_markers = False, bool(saved.unresolved)
     saved.unresolved = event.unresolved
-    saved.unverified |= bool(event.unresolved or work.unprotected)
+    saved.unverified |= bool(event.unresolved or work.unprotected or event.workspace_lost)
 
 
 @WRITERS.of(events.ProtectedRestored)
 def _protected_restored(state: RunState, event: events.ProtectedRestored) -> None:
-    state.work.unprotected, state.work.protection_is_fresh = event.failed, True
+    state.work.unprotected, state.saved.restore_owed = event.failed, bool(event.failed)
     if paths := [*event.restored, *event.deleted]:
         state.saved.to_tell.append(messages.files_restored(paths))
 

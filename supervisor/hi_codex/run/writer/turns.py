@@ -7,13 +7,13 @@ from hi_codex.codex.events import SUPERVISOR_MARK
 from hi_codex.config.schema import Budget
 from hi_codex.run import events
 from hi_codex.run.data.commands import Drop, Retry, Send, Stop
-from hi_codex.run.data.record import Assumption, ExitCode, FailedCheck, State
+from hi_codex.run.data.record import Assumption, FailedCheck, State
 from hi_codex.run.data.saved import Turn
 from hi_codex.run.data.state import FaultStreak, Repeats, RunState
 from hi_codex.run.policy import queue
 from hi_codex.run.verdict import is_plain_answer, stated_assumption
 from hi_codex.run.writer.registry import Writers
-from hi_codex.text import cut_middle, one_line, tail
+from hi_codex.text import one_line, tail
 
 WRITERS = Writers()
 
@@ -34,20 +34,17 @@ def enqueue(state: RunState, message: str, *, now: bool) -> None:
 
 @WRITERS.of(Send)
 def _send(state: RunState, send: Send) -> None:
-    turn, record, work = state.saved.turn, state.record, state.work
-    ending = None if work.restart else record if record.ended else work.ending
-    work.restart = work.ending is not None
+    turn, text, meaning = state.saved.turn, send.text, queue.meaning_of(send, state)
+    if meaning is queue.Meaning.ANSWER:
+        text = queue.as_answer(text, state)
+    state.work.restart = state.work.ending is not None
     _set_budget(state, send.budget)
-    if turn:
-        turn.evidence.questions.clear()  # the message is taken as their answer
-    if ending and ending.question:
-        enqueue(state, queue.as_answer(send.text, ending.question), now=True)
-    elif send.note and turn and not turn.superseded:
-        turn.notes.append(send.text)
+    if turn and turn.evidence.questions:
+        turn.answered[text], turn.evidence.questions = turn.evidence.questions, []
+    if turn and meaning is queue.Meaning.NOTE:
+        turn.notes.append(text)
     else:
-        # What a person says after a stop is a correction. Any other unfinished turn is wanted.
-        corrects = bool(ending and ending.exit_code == ExitCode.STOPPED and not record.orphaned)
-        enqueue(state, send.text, now=send.now or send.note or corrects)
+        enqueue(state, text, now=meaning is not queue.Meaning.NEXT_TURN)
 
 
 @WRITERS.of(Retry, Stop)
@@ -55,7 +52,7 @@ def _retry_or_stop(state: RunState, command: Retry | Stop) -> None:
     state.work.restart = isinstance(command, Retry) and state.work.ending is not None
     if isinstance(command, Retry):
         _set_budget(state, command.budget)
-        state.work.reserve_waived |= state.record.state is State.USAGE_LIMITED
+        state.work.limit_waived |= state.record.state is State.USAGE_LIMITED
 
 
 def _set_budget(state: RunState, budget: dict[str, int | str]) -> None:
@@ -72,6 +69,8 @@ def _drop(state: RunState, drop: Drop) -> None:
     if not found or (drop.text == saved.goal and not (saved.session or saved.record.turns)):
         return
     position = drop.position if drop.position in found else found[0]
+    if saved.turn:
+        saved.turn.evidence.questions += saved.turn.answered.pop(drop.text, [])
     notes = saved.turn.notes if saved.turn else []
     if position < len(notes):
         del notes[position]
@@ -90,13 +89,13 @@ def _turn_started(state: RunState, event: events.TurnStarted) -> None:
         saved.queue, saved.urgent, work.fruitless_turns = waiting[taken:], urgent - taken, 0
         saved.review_rounds = 0
         if event.message != saved.goal and not event.message.startswith(SUPERVISOR_MARK):
-            saved.followups = [*saved.followups[-9:], cut_middle(event.message, 4000)]
+            saved.followups = [*saved.followups[-9:], state.clean(event.message, 4000)]
     if event.assuming:
         record.assumptions.append(Assumption(state.clean(event.assuming.text, 4000)))
     saved.turn, saved.last_turn = Turn(event.message, assuming=bool(event.assuming)), None
     record.turns, record.verified = record.turns + 1, False
     work.streak, work.repeats, work.unfinished = FaultStreak(), Repeats(), None
-    work.fallback, work.reserve_waived = None, False
+    work.fallback, work.limit_waived = None, False
     work.reviewed = record.reviewed = False
 
 
@@ -114,7 +113,7 @@ def _turn_completed(state: RunState, event: events.TurnCompleted) -> None:
     saved.turn, saved.reply = None, turn.evidence.reply
     saved.last_turn = None if is_plain_answer(turn.evidence) else turn
     saved.unverified = bool(saved.checks or saved.last_turn or state.config.review)
-    state.work.turn_unsaved = True
+    saved.turn_unsaved = True
     record.last_reply = state.clean(saved.reply, file="reply.md")
     if turn.assuming:
         record.assumptions[-1].assumed = state.clean(stated_assumption(saved.reply), 1000)
@@ -139,7 +138,7 @@ def _model_changed(state: RunState, event: events.ModelChanged) -> None:
 
 @WRITERS.of(events.ReserveUnknown)
 def _reserve_unknown(state: RunState, _: events.ReserveUnknown) -> None:
-    state.saved.knows_no_windows = True
+    state.saved.warned_of_no_windows = True
 
 
 @WRITERS.of(events.PauseEnded)
@@ -187,7 +186,7 @@ def _relayed(state: RunState, event: events.Relayed) -> None:
 @WRITERS.of(events.CheckStarted)
 def _check_started(state: RunState, event: events.CheckStarted) -> None:
     state.record.activity = f"checking {state.clean(event.command)[:200]}"
-    state.work.files_may_differ, state.work.protection_is_fresh = True, False
+    state.work.files_may_differ, state.saved.restore_owed = True, bool(state.config.protect)
 
 
 @WRITERS.of(events.CheckFinished)
