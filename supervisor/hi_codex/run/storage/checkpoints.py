@@ -1,7 +1,7 @@
 """A run's series of checkpoints, and which two of them bound a turn or the whole run."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -11,6 +11,7 @@ from hi_codex.workspace.diff import Diff
 
 # The work `start`s and `end`s once for each resume. `killed` is an end that was taken later.
 Moment = Literal["start", "before", "after", "end", "killed", "look"]
+_ENDS: tuple[Moment, ...] = ("end", "killed")
 
 
 class Mark(NamedTuple):
@@ -29,33 +30,57 @@ class RunCheckpoints:
     def take(self, moment: Moment) -> Checkpoint:
         return self.store.take(self._id, f"{moment} {self._saved.record.turns}")
 
+    def look(self) -> Checkpoint:
+        """The files as they are now. It is not a mark, so any process may take it at any time."""
+        return self.store.take(self._id, "look")
+
     def marks(self) -> list[Mark]:
         """Oldest first. The turn of a mark is the number of turns that had begun by then."""
-        labels = ((*one.label.partition(" ")[::2], one) for one in self.store.checkpoints(self._id))
-        return [Mark(moment, int(turn), one) for moment, turn, one in labels if turn]
+        marks: list[Mark] = []
+        for checkpoint in self.store.checkpoints(self._id):
+            moment, _, turn = checkpoint.label.partition(" ")
+            # Whoever opens a killed run takes one, but the later ones hold only others' edits.
+            is_repeat = moment == "killed" and marks and marks[-1].moment in _ENDS
+            if turn and not is_repeat:
+                marks.append(Mark(moment, int(turn), checkpoint))
+        return marks
 
-    def of_run(self) -> Diff | None:
-        """The changes up to the latest checkpoint, without files that only others edited."""
-        if not (marks := self.marks()):
+    def of_run(self, *, live: bool = False) -> Diff | None:
+        """The changes up to the latest mark, without files that only others edited.
+
+        For a run that is `live`, they go up to this moment.
+        """
+        if not (marks := self._marks_so_far(live)):
             return None
         diff = Diff(self.store, marks[0].checkpoint, marks[-1].checkpoint)
         if edited := self.edited_between_resumes(marks):
-            own = set().union(*(part.changes for part in self._parts(marks, inside=True)))
-            for path in edited - own:
+            for path in edited - self.changed_by_run(marks):
                 diff.changes.pop(path, None)
         return diff
 
-    def of_turn(self, turn: int) -> Diff | None:
-        marks = self.marks()
-        earlier, own = ([one for one in marks if one.turn + 1 == turn + step] for step in (0, 1))
-        if not (earlier and own):
+    def of_turn(self, turn: int, *, live: bool = False) -> Diff | None:
+        marks = from_turn(self._marks_so_far(live), turn)
+        if not (own := [one for one in marks if one.turn == turn]):
             return None
         last = next((one for one in own if one.moment == "after"), own[-1])
-        return Diff(self.store, earlier[-1].checkpoint, last.checkpoint)
+        return Diff(self.store, marks[0].checkpoint, last.checkpoint)
 
-    def edited_between_resumes(self, marks: list[Mark]) -> set[str]:
-        """The files that changed while the run was not at work."""
-        return set().union(*(gap.changes for gap in self._parts(marks, inside=False)))
+    def changed_by_run(self, marks: list[Mark]) -> set[str]:
+        """The files that changed while the run was at work."""
+        return set().union(*(part.changes for part in self._parts(marks, inside=True)))
+
+    def edited_between_resumes(
+        self, marks: list[Mark], *, restored: Collection[Checkpoint] = ()
+    ) -> set[str]:
+        """The files that changed while the run was not at work.
+
+        One that became what it is in a `restored` checkpoint is the work of an undo or a redo.
+        """
+        edited: set[str] = set()
+        for gap in self._parts(marks, inside=False):
+            unlike = (Diff(self.store, one, gap.newer).apparent_changes for one in restored)
+            edited |= set(gap.changes).intersection(*unlike)
+        return edited
 
     def original(self) -> Checkpoint:
         """The latest start at which the protected files were known to be the user's own."""
@@ -63,12 +88,25 @@ class RunCheckpoints:
         starts = (new for old, new in itertools.pairwise(marks) if _is_gap(old, new, "end"))
         return [marks[0], *starts][-1].checkpoint
 
+    def _marks_so_far(self, live: bool) -> list[Mark]:
+        if (marks := self.marks()) and live and marks[-1].moment not in _ENDS:
+            marks.append(Mark("look", self._saved.record.turns, self.look()))
+        return marks
+
     def _parts(self, marks: list[Mark], *, inside: bool) -> Iterator[Diff]:
-        edges = [one for one in marks[:-1] if one.moment in ("start", "end", "killed")] + marks[-1:]
-        for old, new in itertools.pairwise(edges):
-            is_gap = _is_gap(old, new, "end", "killed")
+        inner = [one for one in marks[1:-1] if one.moment in ("start", *_ENDS)]
+        for old, new in itertools.pairwise([*marks[:1], *inner, *marks[-1:]]):
+            is_gap = _is_gap(old, new, *_ENDS)
             if is_gap != inside and old.checkpoint.tree != new.checkpoint.tree:
                 yield Diff(self.store, old.checkpoint, new.checkpoint)
+
+
+def from_turn(marks: list[Mark], turn: int) -> list[Mark]:
+    """The last mark before that turn and all later ones. Empty if the turn has no marks."""
+    for index, (old, new) in enumerate(itertools.pairwise(marks)):
+        if old.turn + 1 == turn == new.turn:
+            return marks[index:]
+    return []
 
 
 def not_work(saved: SavedRun) -> list[Path]:

@@ -1,0 +1,152 @@
+"""Landing and discarding a run's branch, with the run's lock held and its record kept true."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from hi_codex.config.load import Settings
+from hi_codex.errors import HiCodexError
+from hi_codex.locks import BusyError
+from hi_codex.run import client, events
+from hi_codex.run.data.commands import Send
+from hi_codex.run.data.record import RunRecord
+from hi_codex.run.data.saved import SavedRun
+from hi_codex.run.launch.ended import open_ended
+from hi_codex.run.launch.opening import require_trust, settings_of
+from hi_codex.run.notices.wording import outcome_lines
+from hi_codex.run.review import branches
+from hi_codex.run.review.branches import Branch, Landed
+from hi_codex.run.review.changes import load_for_review
+from hi_codex.run.review.undoing import authorship
+from hi_codex.run.storage import store
+from hi_codex.run.storage.checkpoints import RunCheckpoints, not_work
+from hi_codex.run.storage.folder import RunFolder, current_record
+from hi_codex.text import printable
+from hi_codex.workspace import worktrees
+from hi_codex.workspace.commits import Unlanded, merge_target
+from hi_codex.workspace.landing import Landing, Verdict
+from hi_codex.workspace.pull_requests import open_pull_request
+
+_MOST_NAMED = 50
+
+Vet = Callable[[Callable[[], Settings]], Settings]
+
+
+@dataclass(frozen=True)
+class LandProposal:
+    record: RunRecord
+    branch: Branch
+    landing: Landing
+
+
+def branch_of(run_id: str) -> Branch:
+    """It is refused for a run that has no worktree, or that is at work."""
+    saved = load_for_review(run_id)
+    if not saved.worktree:
+        raise HiCodexError(
+            f"Run {run_id} has no branch: it worked in {saved.workspace} itself. Commit its "
+            f"changes there, or take them back with `hi-codex undo {run_id}`. "
+            "`--worktree` gives a new run a branch."
+        )
+    if not saved.record.ended and store.is_supervised(run_id):
+        raise BusyError(
+            f"Run {run_id} is still at work. Wait for it with `hi-codex wait {run_id}`, or end it "
+            f"with `hi-codex stop {run_id}`."
+        )
+    return Branch(saved.worktree, saved.checks, [*not_work(saved), *_left_by_checks(saved)])
+
+
+def plan_land(run_id: str) -> LandProposal:
+    branch = branch_of(run_id)
+    return LandProposal(current_record(run_id), branch, branches.plan_land(branch))
+
+
+def land(
+    proposal: LandProposal,
+    *,
+    vet: Vet = require_trust,  # may ask the user
+    on_command: Callable[[str], None] = lambda _: None,
+) -> Landed:
+    """The output of a check that failed comes back masked."""
+    branch, plan = proposal.branch, proposal.landing
+    with open_ended(proposal.record.id) as (state, recorder):
+        needs_trust = branches.runs_commands(branch, plan)
+        settings = (
+            vet(lambda: settings_of(state.saved)) if needs_trust else settings_of(state.saved)
+        )
+        landed = branches.land(branch, plan, settings, on_command=on_command)
+        if landed.landing.verdict is Verdict.LANDED:
+            recorder.record(events.BranchClosed("landed"))
+        if failure := landed.failure:
+            failure.command, failure.output = map(state.mask, (failure.command, failure.output))
+    return landed
+
+
+def hand_back(proposal: LandProposal) -> list[str]:
+    """Merge the target into the worktree and resume the run, detached. Return the conflicts."""
+    run_id, target = proposal.record.id, proposal.landing.target
+    with open_ended(run_id):
+        conflicts = [printable(path) for path in merge_target(proposal.branch.worktree)]
+    message = _merge_message(target, conflicts)
+    try:
+        client.submit(run_id, Send(message))
+    except client.OverBudgetError:
+        raise client.OverBudgetError(
+            f"{target} is merged into the worktree, but the run's budget is spent. Add a larger "
+            f"one to this: hi-codex --resume --run {run_id} --followup {shlex.quote(message)}"
+        ) from None
+    return conflicts
+
+
+def pull_request(proposal: LandProposal) -> str:
+    """Push the branch, and return the address of its pull request."""
+    record = proposal.record
+    with open_ended(record.id) as (state, _):
+        summary = RunFolder.of(state.saved).read_summary()
+        body = summary or "\n\n".join([record.last_reply, *outcome_lines(record)])
+        title = record.goal.strip().partition("\n")[0].lstrip("# ")
+        return open_pull_request(proposal.branch.worktree, title, state.mask(body))
+
+
+def plan_discard(run_id: str) -> Unlanded:
+    """What `discard` would lose."""
+    return branches.plan_discard(branch_of(run_id))
+
+
+def discard(run_id: str) -> str | None:
+    """Remove the worktree and the branch, whatever they hold. Return the branch's last commit."""
+    branch = branch_of(run_id)
+    with open_ended(run_id) as (state, recorder):
+        assert state.record.worktree
+        has_landed = state.record.worktree.status == "landed" and not branches.plan_discard(branch)
+        last = worktrees.discard(branch.worktree)
+        if not has_landed:
+            recorder.record(events.BranchClosed("discarded"))
+    return last
+
+
+def _left_by_checks(saved: SavedRun) -> list[Path]:
+    """The files that changed after the last turn, and that nobody has edited since the run."""
+    checkpoints = RunCheckpoints(saved)
+    marks, last_turn = checkpoints.marks(), ("after", saved.record.turns)
+    ends = [index for index, mark in enumerate(marks) if (mark.moment, mark.turn) == last_turn]
+    if not (ends and Path(saved.workspace).is_dir()):
+        return []
+    own, edited = authorship(checkpoints, marks[ends[-1] :], checkpoints.look())
+    return [Path(path) for path in sorted(own - edited)]
+
+
+def _merge_message(target: str, conflicts: list[str]) -> str:
+    if conflicts:
+        more = " and others" if len(conflicts) > _MOST_NAMED else ""
+        task = (
+            f"These files conflict: {', '.join(conflicts[:_MOST_NAMED])}{more}. Edit them so that "
+            "the work of both sides is kept and no conflict marker is left."
+        )
+    else:
+        task = "Nothing conflicts. Run the checks, and mend whatever the merge has broken."
+    return (
+        f"The branch {target} has moved, and it is now merged into your files. {task} "
+        "Do not run git to finish the merge; it is committed for you."
+    )
