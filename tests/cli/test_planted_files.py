@@ -45,6 +45,7 @@ ENVIRONMENT = {
 USES = {
     "config": ("trust", 0),
     "runs": ("", 0),
+    "report": ("--send", 1),  # the plugin is not installed
     "show": ("", 0),
     "logs": ("", 0),
     "attach": ("", 0),

@@ -60,6 +60,7 @@ class BatchRecord(msgspec.Struct, rename="camel", kw_only=True):
     id: str
     state: BatchState = BatchState.STOPPED
     reason: str = ""  # why it ended before its tasks did
+    interrupted: bool = False  # its supervisor died, or was ended by SIGTERM or SIGHUP
     plan: str  # the file that was read
     cwd: str
     branch: str
@@ -116,4 +117,6 @@ class BatchRecord(msgspec.Struct, rename="camel", kw_only=True):
             for task in self.tasks
         ]
         reason = "The batch's supervisor died."
-        return msgspec.structs.replace(self, state=BatchState.STOPPED, reason=reason, tasks=tasks)
+        return msgspec.structs.replace(
+            self, state=BatchState.STOPPED, reason=reason, interrupted=True, tasks=tasks
+        )

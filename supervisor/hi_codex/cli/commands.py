@@ -4,6 +4,7 @@
 COMMANDS = {
     "run": "run:run",
     "demo": "demo:demo",
+    "report": "report:report",
     "runs": "records:runs",
     "show": "records:show",
     "logs": "records:logs",

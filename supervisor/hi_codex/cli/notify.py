@@ -3,6 +3,7 @@
 import os
 import re
 import uuid
+from collections.abc import Collection
 from typing import Annotated, Literal
 
 import anyio
@@ -17,10 +18,11 @@ from hi_codex.config.keys import Url
 from hi_codex.config.load import Settings, user_file
 from hi_codex.errors import HiCodexError
 from hi_codex_notifiers import Channel, Dispatcher, Notification
-from hi_codex_notifiers.channel import AbsentError, SetupError, attempt
+from hi_codex_notifiers.channel import AbsentError, Audience, SetupError, attempt
+from hi_codex_notifiers.notification import masked
 
 
-class _Trial(msgspec.Struct):
+class Trial(msgspec.Struct):
     channel: str
     result: Literal["delivered", "skipped", "failed"]
     detail: str
@@ -31,26 +33,6 @@ def notify_test(
 ) -> None:
     """Send a test notice to each channel, then whatever the outbox holds for those that work."""
     settings = trusted_settings(directory, file)
-    trials = anyio.run(_try_all, settings)
-    if as_json:
-        say_json(trials)
-    else:
-        width = max((len(trial.channel) for trial in trials), default=0)
-        for trial in trials:
-            say(f"{trial.channel:{width}}  {trial.result:9}  {trial.detail}")
-    results = {trial.result for trial in trials}
-    if results <= {"skipped"}:
-        tell(
-            "No channel reaches you here. Set CODEX_SLACK_WEBHOOK_URL or CODEX_WEBHOOK_URL, "
-            f'or add a "notify" section to {user_file()}.'
-        )
-    raise typer.Exit(1 if "failed" in results else 0)
-
-
-async def _try_all(settings: Settings) -> list[_Trial]:
-    mask, routes = channels.masker(settings), channels.routes(settings)
-    trials: dict[int, _Trial] = {}
-    working: list[Channel] = []
     notice = Notification(
         id=str(uuid.uuid4()),
         type="notify.test",
@@ -59,18 +41,48 @@ async def _try_all(settings: Settings) -> list[_Trial]:
         message="This is a test, sent by `hi-codex notify-test`.",
         run={},
     )
+    trials = anyio.run(send_now, settings, notice)
+    if as_json:
+        say_json(trials)
+    else:
+        width = max((len(trial.channel) for trial in trials), default=0)
+        for trial in trials:
+            say(f"{trial.channel:{width}}  {trial.result:9}  {trial.detail}")
+    results = {trial.result for trial in trials}
+    if results <= {"skipped"}:
+        tell(no_channel_advice())
+    raise typer.Exit(1 if "failed" in results else 0)
+
+
+def no_channel_advice() -> str:
+    return (
+        "No channel reaches you here. Set CODEX_SLACK_WEBHOOK_URL or CODEX_WEBHOOK_URL, "
+        f'or add a "notify" section to {user_file()}.'
+    )
+
+
+async def send_now(
+    settings: Settings, notice: Notification, audiences: Collection[Audience] = tuple(Audience)
+) -> list[Trial]:
+    """Try each channel once, then send whatever the outbox holds for those that work."""
+    mask, routes = channels.masker(settings), channels.routes(settings)
+    trials: dict[int, Trial] = {}
+    working: list[Channel] = []
+    notice = masked(notice, mask)
 
     async def try_one(index: int, route: channels.Route) -> None:
         try:
             channel = route.open()
         except SetupError as problem:
-            trials[index] = _Trial(route.name, "failed", mask(str(problem)))
+            trials[index] = Trial(route.name, "failed", mask(str(problem)))
+            return
+        if channel.audience not in audiences:
             return
         if error := await attempt(channel, notice):
             absent = isinstance(error, AbsentError)
-            trials[index] = _Trial(route.name, "skipped" if absent else "failed", mask(str(error)))
+            trials[index] = Trial(route.name, "skipped" if absent else "failed", mask(str(error)))
         else:
-            trials[index] = _Trial(route.name, "delivered", route.description)
+            trials[index] = Trial(route.name, "delivered", route.description)
             working.append(channel)
 
     async with anyio.create_task_group() as group:

@@ -1,0 +1,63 @@
+"""Fitting the report on one screen. What is least urgent gives way first."""
+
+import itertools
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.text import Text
+
+from hi_codex.batch.report_text import Item, Section
+
+_INDENT = "  "
+_LEFT_OUT = "`hi-codex report | less` shows all"
+
+
+def fitted(sections: list[Section], totals: str, console: Console) -> list[Text]:
+    """The fullest layout that leaves a row for the prompt, or else the shortest there is."""
+    room = console.height - 1
+    for lines in _layouts(sections, console):
+        lines.append(Text(totals, "dim"))
+        if sum(max(1, -(-line.cell_len // console.width)) for line in lines) <= room:
+            break
+    return lines
+
+
+def _layouts(sections: list[Section], console: Console) -> Iterator[list[Text]]:
+    shown = [min(len(section.items), console.height) for section in sections]
+
+    def layout(detail_rows: int, *, spaced: bool = False) -> list[Text]:
+        lines = []
+        for section, count in zip(sections, shown, strict=True):
+            lines.append(heading := Text(section.heading, "bold"))
+            if hidden := len(section.items) - count:
+                heading.append(f" · {hidden} not shown; {_LEFT_OUT}", "not bold dim")
+            for item in section.items[:count]:
+                lines += _item_lines(item, detail_rows, console)
+            lines += [Text()] * spaced
+        return lines
+
+    yield layout(4, spaced=True)
+    yield layout(2, spaced=True)
+    yield layout(2)
+    yield layout(1)
+    for index in reversed(range(len(sections))):
+        while shown[index] > (0 if index else 1):
+            shown[index] -= 1
+            yield layout(1)
+
+
+def _item_lines(item: Item, detail_rows: int, console: Console) -> list[Text]:
+    """The command is never cut or broken, so that it can be copied."""
+    facts, title = Text(f" · {item.facts}", item.style), Text(item.title)
+    title.truncate(max(20, console.width - len(_INDENT) - facts.cell_len), overflow="ellipsis")
+    width = max(20, console.width - len(_INDENT))
+    rows = list(itertools.chain(*(Text(text).wrap(console, width) for text in item.details)))
+    if len(rows) > detail_rows:
+        last = Text(" ".join(row.plain.strip() for row in rows[detail_rows - 1 :]))
+        last.truncate(width, overflow="ellipsis")
+        rows[detail_rows - 1 :] = [last]
+    return [
+        Text.assemble((f"{item.mark} ", item.style), title, facts),
+        *(Text(_INDENT) + row for row in rows),
+        Text.assemble((f"{_INDENT}$ ", "dim"), (item.command, "cyan")),
+    ]
