@@ -10,7 +10,7 @@ from hi_codex.batch.plan_lines import PlanError, lines_of
 from hi_codex.batch.plan_order import dependencies_of
 from hi_codex.errors import HiCodexError
 from hi_codex.files import open_regular
-from hi_codex.text import one_line
+from hi_codex.text import inert, one_line
 
 MAX_BYTES = 1_000_000
 MAX_TASKS = 5000
@@ -68,7 +68,7 @@ def _parse(text: str) -> Plan:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise PlanError(line, "This has a NUL character, so it is not text. Save it as UTF-8.")
-    lines = list(lines_of(text))
+    lines = list(lines_of(inert(text)))
     preamble, drafts = find_tasks(lines)
     if len(drafts) > MAX_TASKS:
         problem = f"The plan has more than {MAX_TASKS:,} tasks. Split it."

@@ -17,9 +17,11 @@ _TASK_HEADING = re.compile(
     re.IGNORECASE,
 )
 _TASK_ID = re.compile(
-    r"(?P<before>(?:\[P\]\s*)?)[*_`~\[]{0,4}(?P<id>T-?\d+(?:[.-]\d+)*(?:-?[A-Za-z]\d*)?)"
+    r"(?P<before>(?:\[P\]\s*)?)[*_`~\[]{0,4}"
+    r"(?P<id>T-?\d{1,9}(?:[.-]\d{1,9}){0,3}(?:[A-Za-z]\d?|-[A-Za-z]\d?|-[A-Z]{2,9})?)"
     r"(?![A-Za-z0-9])[*_`~\]:.：]{0,5}\s*"
 )
+_OUTLINE_NUMBER = re.compile(r"(\d{1,4}(?:\.\d{1,4}[a-z]?){1,4}|\d{1,4}(?=\.))\.?\s+(.+)")
 _LABELS = re.compile(r"(?:[*`]*\[[\w ,+/-]{1,20}\][*`]*(?!\()\s*)*")
 _PHASE = re.compile(r"\W*(?:phase\b|阶段)", re.IGNORECASE)
 _CHECKS_HEADING = re.compile(r"\W*validation commands?\b", re.IGNORECASE)
@@ -163,13 +165,14 @@ def _read_items(lines: list[Line], *, spec_kit: bool) -> tuple[str, list[Draft]]
         if current and (not line.text.strip() or _continues(current, line)):
             current.lines.append(line)
             continue
-        current = None
+        # In spec-kit's form, boxes without an id are for review, unless they go on a list of tasks.
+        may_lack_id, current = current is not None or not spec_kit, None
         if line.heading:
             path = [section for section in path if section.level < line.heading.level]
             path.append(_Section(line.heading.level))
             side_by_side = False
         task_id, title, parallel = _split_title(line.item.title if line.item else "")
-        if line.item and (task_id or title) and not in_checks and (task_id or not spec_kit):
+        if line.item and not in_checks and (task_id or (title and may_lack_id)):
             if spec_kit and not (parallel and side_by_side):
                 stage += 1
             side_by_side = parallel
@@ -196,7 +199,12 @@ def _continues(draft: Draft, line: Line) -> bool:
 
 
 def _number(drafts: list[Draft]) -> None:
-    """A task without an id takes its number in the list, or else its place in the plan."""
+    """A task without an id takes the number that it was given, such as `2.1`, or else its place in the plan."""
+    outline = [found for draft in drafts if (found := _OUTLINE_NUMBER.match(draft.title))]
+    if len({found[1] for found in outline}) == len(drafts):
+        for draft, found in zip(drafts, outline, strict=True):
+            if not draft.id:
+                draft.id, draft.title = found[1], found[2]
     numbers = [item.number for draft in drafts if (item := draft.lines[0].item)]
     usable = None not in numbers and len(set(numbers)) == len(numbers)
     for place, (draft, number) in enumerate(zip(drafts, numbers, strict=True), 1):

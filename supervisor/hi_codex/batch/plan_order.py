@@ -10,13 +10,14 @@ from hi_codex.batch.plan_lines import PlanError
 from hi_codex.text import one_line
 
 MAX_DEPENDENCIES = 1_000_000
-_CLAUSE = re.compile(r"(?:[(（]|[,;]\s*)depends\s+on\b:?([^()（）]{0,2000})[)）]", re.IGNORECASE)
+_CLAUSE = re.compile(r"(?:[(（]|[,;] ?)depends\s+on\b:?([^()（）]{0,1000}+)[)）]", re.IGNORECASE)
 _CODE = re.compile(r"`[^`]*`")
-_ID = r"\d+(?:\.\d+)*[a-z]?"
+_ID = r"\d+(?:\.\d+)*(?:[a-z]\d?)?"
+# A bare number counts only where it stands alone in the list, unlike the 2 of "Phase 2".
+_BARE = rf"(?:^|[,，、&+/]|\band)\s*(?=#?{_ID}\s*(?:$|[^\w\s.]|\.\.|(?:and|to|through)\b))"
 _REFERENCE = re.compile(
-    # A bare number counts only where it stands alone in the list, unlike the 2 of "Phase 2".
-    rf"(?:\b(?=T-?\d)|\b(?:tasks?|iterations?)\s+|(?:^|[,，、&+]|\band)\s*(?=#?{_ID}\s*(?:$|[^\w\s.]|and\b|to\b|through\b)))"
-    rf"#?(?P<first>(?:T-?)?{_ID})\b"
+    rf"(?:\b(?=T-?\d)|\b(?:tasks?|iterations?)\s+|{_BARE})"
+    rf"#?(?P<first>(?:T-?)?{_ID}(?-i:-[A-Z]{{2,9}})?)\b"
     rf"(?:\s*(?:[-–—~]|\.\.+|to|through)\s*(?:task\s+)?(?P<last>(?:T-?)?{_ID})\b)?",
     re.IGNORECASE,
 )
@@ -100,7 +101,7 @@ def _clauses(draft: Draft) -> Iterator[tuple[int, str]]:
     row = start = 0
     for found in _CLAUSE.finditer(text):
         row, start = row + text.count("\n", start, found.start()), found.start()
-        yield draft.lines[row].number, found[1].replace("*", "").strip()
+        yield draft.lines[row].number, " ".join(found[1].replace("*", "").split()).strip(" .")
 
 
 def _unquote(code: str) -> str:

@@ -93,10 +93,12 @@ def report_of(
 ) -> Report:
     """An open question and work that has not landed are reported however old they are."""
     by_id = {run.id: run for run in runs}
-    known = {batch.id for batch in batches}
+    known: dict[str | None, BatchRecord] = {batch.id: batch for batch in batches}
     entries: list[Entry] = []
     for run in by_id.values():
-        if run.batch not in known and (entry := _run_entry(run, since, now)):
+        # A task that was answered after its batch had ended works on its own.
+        on_its_own = run.batch not in known or (known[run.batch].ended and not run.ended)
+        if on_its_own and (entry := _run_entry(run, since, now)):
             entries.append(entry)
     for batch in batches:
         entries += _batch_entries(batch, by_id, since, now)
@@ -238,7 +240,7 @@ def _batch_needs(batch: BatchRecord, runs: Mapping[str, RunRecord]) -> list[Need
             dependents[other].append(task_id)
     needs, whole = [], _need_of_batch(batch)
     for task in batch.tasks:
-        run = runs.get(task.run or "")
+        run = _run_of(task, runs)
         # What stopped the whole batch is said once, and not for each task that it cut short.
         cut_short = batch.ended and (
             task.state is TaskState.STOPPED
@@ -277,9 +279,15 @@ def _need_of_task(
         TaskState.SPENT: Cause.SPENT,
         TaskState.STOPPED: Cause.INTERRUPTED,
     }
+    cause, text = causes[task.state], task.question.text if task.question else task.reason
     command = f"hi-codex batch --resume {batch.id}"
-    if run and run.state is not State.COMPLETE:
-        command = _carry_on_command(run)
+    # The run's own record is the later one, since the user may have steered it meanwhile.
+    if run and (need := _need_of(run)):
+        cause, text, command = need.cause, need.text, need.command
+    elif run and run.state is State.STOPPED:
+        cause, text, command = Cause.INTERRUPTED, run.reason, _carry_on_command(run)
+    elif run and task.state is not TaskState.FAILED:
+        cause, text = Cause.INTERRUPTED, "It has finished since, and is still to be merged."
     return Need(
         run=task.run,
         batch=batch.id,
@@ -288,9 +296,9 @@ def _need_of_task(
         cwd=batch.cwd,
         updated_at=run.updated_at if run else batch.updated_at,
         command=command,
-        cause=causes[task.state],
-        text=task.question.text if task.question else task.reason,
-        options=task.question.options if task.question else (),
+        cause=cause,
+        text=text,
+        options=run.question.options if run and run.question else (),
         holds_up=holds_up,
     )
 
@@ -308,7 +316,7 @@ def _reach(start: str, dependents: Mapping[str, list[str]]) -> int:
 def _batch_at_work(
     batch: BatchRecord, progress: Progress, runs: Mapping[str, RunRecord], now: datetime
 ) -> Working:
-    going = [runs[task.run] for task in batch.tasks if task.state in AT_WORK and task.run in runs]
+    going = [run for task in batch.tasks if task.state in AT_WORK and (run := _run_of(task, runs))]
     limited = bool(going) and all(run.state is State.USAGE_LIMITED for run in going)
     resumes = [run.resume_at for run in going if run.resume_at and limited]
     return Working(
@@ -326,9 +334,9 @@ def _batch_at_work(
 
 def _batch_result(batch: BatchRecord, progress: Progress, runs: Mapping[str, RunRecord]) -> Result:
     done = {
-        task.id: runs[task.run]
+        task.id: run
         for task in batch.tasks
-        if task.state is TaskState.DONE and task.run in runs
+        if task.state is TaskState.DONE and (run := _run_of(task, runs))
     }
     listed = {file.path for run in done.values() for file in run.files}
     unlisted = sum(max(0, (run.file_count or 0) - len(run.files)) for run in done.values())
@@ -344,6 +352,10 @@ def _batch_result(batch: BatchRecord, progress: Progress, runs: Mapping[str, Run
         doubts=tuple(f"Task {id_}: {one.text}" for id_, run in done.items() for one in run.doubts),
         progress=progress,
     )
+
+
+def _run_of(task: TaskRecord, runs: Mapping[str, RunRecord]) -> RunRecord | None:
+    return runs.get(task.run) if task.run else None
 
 
 def _title_of(batch: BatchRecord) -> str:

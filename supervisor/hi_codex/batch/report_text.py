@@ -6,6 +6,7 @@ from pathlib import PurePath
 from typing import NamedTuple, TypeVar
 
 from hi_codex.batch.report import Cause, Entry, Need, Report, Result, Working
+from hi_codex.recap.markdown import code, plain
 from hi_codex.run.data.record import State
 from hi_codex.text import duration, one_line, plural
 
@@ -84,7 +85,7 @@ def totals_line(report: Report) -> str:
 
 
 def whole_text(report: Report, *, with_projects: bool) -> str:
-    """For a pipe or a notice, where there is no screen to fit."""
+    """For a pipe, where there is no screen to fit."""
     lines = []
     for section in sections_of(report, with_projects=with_projects):
         lines.append(section.heading)
@@ -93,6 +94,19 @@ def whole_text(report: Report, *, with_projects: bool) -> str:
             lines += [f"  {line}" for line in [*item.details, f"$ {item.command}"]]
         lines.append("")
     return "\n".join([*lines, totals_line(report)])
+
+
+def as_markdown(report: Report) -> str:
+    """For a notice. It is read away from the project, so each entry names its own."""
+    blocks = []
+    for section in sections_of(report, with_projects=True):
+        blocks.append(f"**{section.heading}**")
+        for item in section.items:
+            # The mark and the dash keep a user's first word from being read as Markdown.
+            details = [f"– {plain(text)}" for text in item.details]
+            head = f"{item.mark} {plain(item.title)} · {item.facts}"
+            blocks.append("  \n".join([head, *details, code(item.command, _MAX_TEXT)]))
+    return "\n\n".join([*blocks, totals_line(report)])
 
 
 def _title(entry: Entry, with_project: bool) -> str:

@@ -69,7 +69,7 @@ def _send(found: Report, settings: Settings) -> bool:
         type="report.ready",
         time=timestamp(found.until),
         title=f"Report: {report_text.headline(found)}",
-        message=report_text.whole_text(found, with_projects=True),
+        message=report_text.as_markdown(found),
         run={},
         data={"report": msgspec.to_builtins(found)},
     )

@@ -1,0 +1,151 @@
+import io
+from datetime import timedelta
+
+import pytest
+from markdown_it import MarkdownIt
+from rich.console import Console
+
+from hi_codex.batch import report_text
+from hi_codex.batch.record import BatchState, TaskState
+from hi_codex.batch.report import Cause, Progress, Totals, report_of
+from hi_codex.cli.report_screen import fitted
+from hi_codex.codex.events import Question, Usage
+from hi_codex.codex.faults import FaultClass
+from hi_codex.run.data.record import State
+from tests.batch.night import ASKS, FAILS, LAST_MONTH, NOW, SINCE, batch, night, on_branch, run
+
+OLD = {"updated_at": LAST_MONTH}
+SECTIONS = ("needs_you", "ready_to_land", "finished", "at_work")
+
+
+def report(runs, batches=()):
+    return report_of(runs, batches, since=SINCE, now=NOW)
+
+
+def commands(found):
+    return [(name, entry.command) for name in SECTIONS for entry in getattr(found, name)]
+
+
+def stopped(code):
+    return {"state": State.STOPPED, "exit_code": code}
+
+
+SPENT = {"state": State.ERROR, "exit_code": 3}
+TURNS = {"larger_budget": {"maxTurns": 4}}
+
+
+@pytest.mark.parametrize(
+    ("fields", "section", "command"),
+    [
+        (ASKS | OLD, "needs_you", 'send ID "ANSWER"'),
+        (ASKS | TURNS, "needs_you", '--resume --run ID --max-turns 4 --followup "ANSWER"'),
+        (ASKS | on_branch("discarded"), None, None),
+        (FAILS, "needs_you", "retry ID"),
+        (FAILS | OLD, None, None),
+        (FAILS | OLD | on_branch(), "needs_you", "retry ID"),
+        (SPENT | TURNS, "needs_you", "--resume --run ID --max-turns 4"),
+        (SPENT | {"fault": FaultClass.USAGE_LIMIT}, "needs_you", "retry ID"),
+        (stopped(143), "needs_you", "retry ID"),
+        (stopped(129), "needs_you", "retry ID"),
+        (stopped(4) | {"orphaned": True}, "needs_you", "retry ID"),
+        (stopped(4), None, None),
+        (stopped(130), None, None),
+        (stopped(4) | on_branch(), "ready_to_land", "land ID"),
+        (OLD | on_branch(), "ready_to_land", "land ID"),
+        (on_branch("landed"), None, None),
+        (on_branch(files=0), "finished", "show ID"),
+        ({"file_count": 2}, "finished", "diff ID"),
+        ({"file_count": 2, "undone": True}, None, None),
+        (OLD, None, None),
+        (OLD | {"state": State.RUNNING}, "at_work", "attach ID"),
+    ],
+)
+def test_where_a_run_is_reported(fields, section, command):
+    one = run(**fields)
+    expected = [(section, f"hi-codex {command}".replace("ID", one.id))] if section else []
+    assert commands(report([one])) == expected
+
+
+def test_a_night_with_a_batch():
+    found = report(*night())
+    assert [(need.cause, need.task, need.holds_up) for need in found.needs_you] == [
+        (Cause.QUESTION, "T009", 2),
+        (Cause.INTERRUPTED, None, 0),
+        (Cause.SPENT, "T010", 0),
+    ]
+    [plan] = [result for result in found.ready_to_land if result.batch]
+    assert (plan.title, plan.files, plan.progress) == ("docs/tasks.md", 8, Progress(8, 0, 12))
+    assert plan.doubts == ("Task T003: tests/test_refunds.py gained a skipped test.",)
+    assert report_text.headline(found) == "3 need you, 2 ready to land, 1 finished, 1 at work"
+
+
+def test_a_fault_that_halts_a_batch_is_said_once():
+    runs = [run(**FAILS, fault=FaultClass.BILLING), run(**stopped(4))]
+    tasks = zip((TaskState.FAILED, TaskState.STOPPED), runs, strict=True)
+    halted = batch(*tasks, state=BatchState.HALTED, reason="No credit.")
+    [need] = report(runs, [halted]).needs_you
+    assert (need.text, need.command) == ("No credit.", f"hi-codex batch --resume {halted.id}")
+
+
+def test_a_killed_batch_needs_the_user_and_a_stopped_one_does_not():
+    going = batch((TaskState.RUNNING, None), state=BatchState.RUNNING)
+    assert [need.cause for need in report([], [going.without_supervisor()]).needs_you] == [
+        Cause.INTERRUPTED
+    ]
+    assert commands(report([], [batch((TaskState.STOPPED, None), state=BatchState.STOPPED)])) == []
+
+
+def test_a_task_that_was_answered_since_asks_no_more():
+    going, done = run(state=State.RUNNING), run(**on_branch())
+    held = batch((TaskState.NEEDS_INPUT, going), (TaskState.NEEDS_INPUT, done))
+    assert commands(report([going, done], [held])) == [
+        ("needs_you", f"hi-codex batch --resume {held.id}"),
+        ("at_work", f"hi-codex attach {going.id}"),
+    ]
+
+
+def test_an_old_batch_stays_until_it_is_landed():
+    done = run(**OLD)
+    old = batch((TaskState.DONE, done), state=BatchState.DONE, **OLD)
+    assert commands(report([done], [old])) == [("ready_to_land", f"hi-codex land {old.id}")]
+    old.status = "landed"
+    assert commands(report([done], [old])) == []
+
+
+def test_totals_count_a_wait_that_is_not_over_and_no_old_run():
+    cost = {"usage": Usage(10, 1), "active_seconds": 100, "limited_seconds": 30}
+    waiting = run(state=State.USAGE_LIMITED, updated_at=NOW - timedelta(seconds=7), **cost)
+    assert report([run(**cost), run(**cost, **OLD), waiting]).totals == Totals(2, 22, 207, 67)
+
+
+def screen(found, width=80, height=24):
+    console = Console(file=io.StringIO(), width=width, height=height)
+    sections = report_text.sections_of(found, with_projects=False)
+    return fitted(sections, report_text.totals_line(found), console)
+
+
+def test_a_night_fits_one_screen_with_every_command_whole():
+    found = report(*night())
+    lines = screen(found)
+    assert len(lines) < 24 and max(line.cell_len for line in lines) <= 80
+    assert all(f"  $ {command}" in map(str, lines) for _, command in commands(found))
+
+
+def test_on_a_full_screen_what_needs_the_user_gives_way_last():
+    found = report([run(**ASKS) for _ in range(6)] + [run(**on_branch()) for _ in range(40)])
+    text = "\n".join(map(str, lines := screen(found)))
+    assert len(lines) < 24 and text.count("hi-codex send") == 6
+    assert "Ready to land (40) · 39 not shown" in text
+    assert report_text.whole_text(found, with_projects=False).count("hi-codex land") == 40
+
+
+def test_what_a_model_wrote_stays_text():
+    words = "\x1b[2J[red]a\n$ rm -rf ~\n[here](https://example.com) <b>x</b>"
+    found = report([run(words, **ASKS | {"question": Question(words, (words,))})])
+    text = report_text.whole_text(found, with_projects=True)
+    assert "\x1b" not in text and not any(
+        line.lstrip().startswith("$ rm") for line in text.split("\n")
+    )
+    assert "[red]a" in str(screen(found)[1])
+    html = MarkdownIt().render(report_text.as_markdown(found))
+    assert "<a " not in html and "<b>" not in html
