@@ -60,7 +60,7 @@ class BatchRecord(msgspec.Struct, rename="camel", kw_only=True):
     id: str
     state: BatchState = BatchState.STOPPED
     reason: str = ""  # why it ended before its tasks did
-    interrupted: bool = False  # its supervisor died, or was ended by SIGTERM or SIGHUP
+    interrupted: bool = False  # its supervisor died, or got SIGTERM or SIGHUP
     plan: str  # the file that was read
     cwd: str
     branch: str
