@@ -61,6 +61,7 @@ class BatchRecord(msgspec.Struct, rename="camel", kw_only=True):
     state: BatchState = BatchState.STOPPED
     reason: str = ""  # why it ended before its tasks did
     interrupted: bool = False  # its supervisor died, or got SIGTERM or SIGHUP
+    larger_budget: dict[str, int | str] = {}  # as in a run's record, once its own is spent
     plan: str  # the file that was read
     cwd: str
     branch: str

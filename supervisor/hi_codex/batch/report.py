@@ -13,7 +13,7 @@ import msgspec
 from hi_codex.batch.record import AT_WORK, HELD, BatchRecord, BatchState, TaskRecord, TaskState
 from hi_codex.run.data.record import ExitCode, Outcome, RunRecord, State
 from hi_codex.run.notices.wording import answer_command
-from hi_codex.text import duration, one_line
+from hi_codex.text import one_line
 
 _MAX_TITLE = 200
 _SHUTDOWN_CODES = (128 + 1, 128 + 15)  # SIGHUP and SIGTERM, which nobody typed
@@ -186,8 +186,12 @@ def _need_of(run: RunRecord) -> Need | None:
     )
 
 
+def _budget_options(record: RunRecord | BatchRecord) -> str:
+    return " ".join(f"{_BUDGET_OPTIONS[key]} {most}" for key, most in record.larger_budget.items())
+
+
 def _carry_on_command(run: RunRecord) -> str:
-    budget = " ".join(f"{_BUDGET_OPTIONS[key]} {most}" for key, most in run.larger_budget.items())
+    budget = _budget_options(run)
     if run.question:
         return answer_command(run.id, budget)
     if budget:
@@ -243,7 +247,7 @@ def _batch_needs(batch: BatchRecord, runs: Mapping[str, RunRecord]) -> list[Need
         run = _run_of(task, runs)
         # What stopped the whole batch is said once, and not for each task that it cut short.
         cut_short = batch.ended and (
-            task.state is TaskState.STOPPED
+            (task.state is TaskState.STOPPED and batch.state is not BatchState.HELD)
             or (batch.state is BatchState.HALTED and run and run.fault)
         )
         if task.state in HELD and not cut_short and (run is None or run.ended):
@@ -255,15 +259,12 @@ def _need_of_batch(batch: BatchRecord) -> Need | None:
     causes = {BatchState.HALTED: Cause.FAILED, BatchState.SPENT: Cause.SPENT}
     if not (cause := Cause.INTERRUPTED if batch.interrupted else causes.get(batch.state)):
         return None
-    command = f"hi-codex batch --resume {batch.id}"
-    if cause is Cause.SPENT:
-        command += f" --max-time {duration(max(60, 2 * batch.active_seconds))}"
     return Need(
         batch=batch.id,
         title=_title_of(batch),
         cwd=batch.cwd,
         updated_at=batch.updated_at,
-        command=command,
+        command=f"hi-codex batch --resume {batch.id} {_budget_options(batch)}".strip(),
         cause=cause,
         text=batch.reason,
         holds_up=len(batch.tasks) - batch.counts[TaskState.DONE],
