@@ -5,6 +5,7 @@ COMMANDS = {
     "run": "run:run",
     "batch": "batch:batch",
     "demo": "demo:demo",
+    "report": "report:report",
     "runs": "records:runs",
     "show": "records:show",
     "logs": "records:logs",
