@@ -3,6 +3,7 @@
 Each can be repeated after a kill at any point, because git and not our record says what is merged.
 """
 
+import contextlib
 from pathlib import Path
 
 import msgspec
@@ -14,7 +15,7 @@ from hi_codex.run import events
 from hi_codex.run.data.saved import SavedRun
 from hi_codex.run.launch.ended import open_ended
 from hi_codex.run.notices.wording import commit_message, telling_lines
-from hi_codex.run.review import branches, landing
+from hi_codex.run.review import branches, run_branches
 from hi_codex.run.review.branches import Branch, Landed
 from hi_codex.run.storage import store as runs
 from hi_codex.run.storage.checkpoints import not_work
@@ -53,28 +54,34 @@ def merge(run_id: str, settings: Settings) -> Obstacle | None:
 
 def hand_back(run_id: str) -> None:
     """Merge the batch's branch into the run's worktree, and resume the run, detached."""
-    landing.hand_back(landing.plan_land(run_id))
+    run_branches.hand_back(run_branches.plan_land(run_id))
 
 
-def remove_unbegun(saved: SavedBatch, run_id: str) -> None:
-    """Remove what a kill left of a run that never got its goal."""
-    stray = msgspec.structs.replace(
-        saved.branch,
-        root=str(Path(saved.branch.root).with_name(run_id)),
-        branch=worktrees.BRANCH_PREFIX + run_id,
-        git_dir=str(Path(saved.branch.root)),  # which does not exist, so no git runs in the stray
-        target=saved.branch.branch,
-    )
-    if not unlanded_work(stray):
-        worktrees.discard(stray)
-    runs.discard_if_unused(run_id)
+def remove_unbegun(saved: SavedBatch) -> None:
+    """Remove the empty worktrees that a kill left of runs that never got their goal."""
+    for run_id in runs.all_ids():
+        if run_id < saved.id or runs.exists(run_id):
+            continue
+        stray = msgspec.structs.replace(
+            saved.branch,
+            root=str(Path(saved.branch.root).with_name(run_id)),
+            branch=worktrees.BRANCH_PREFIX + run_id,
+            git_dir=saved.branch.root,  # which does not exist, so no git is run in the stray
+            target=saved.branch.branch,
+        )
+        # A run that another process is opening just now holds its lock.
+        with contextlib.suppress(HiCodexError), runs.claim(run_id, seconds=0):
+            is_ours = commit_of(stray.project_git(), f"refs/heads/{stray.branch}")
+            if is_ours and not (runs.exists(run_id) or unlanded_work(stray)):
+                worktrees.discard(stray)
+                runs.discard_if_unused(run_id)
 
 
 def _land(saved: SavedRun, message: str, settings: Settings) -> Landed:
     assert saved.worktree
     branch = Branch(saved.worktree, saved.checks, not_work(saved))
     if (plan := branches.plan_land(branch)).verdict is Verdict.UNCOMMITTED:
-        branch = landing.branch_of(saved.id)  # which leaves out what the checks wrote
+        branch = run_branches.branch_of(saved.id)  # which leaves out what the checks wrote
         plan = _plan_with_uncommitted(branch, message)
     while True:
         landed = branches.land(branch, plan, settings)

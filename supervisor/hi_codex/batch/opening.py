@@ -104,8 +104,8 @@ def open_earlier(batch_id: str, request: BatchRequest, *, seconds: float = 2) ->
     with contextlib.ExitStack() as claim:
         claim.enter_context(store.claim(batch_id, seconds))
         saved, record = store.load(batch_id), store.read_record(batch_id)
-        if record.status != "open":
-            raise HiCodexError(f"Batch {batch_id} was {record.status}. Start a new one.")
+        if record.status == "discarded":
+            raise HiCodexError(f"Batch {batch_id} was discarded. Start a new one.")
         if Path(saved.codex_home) != codex_home():
             remedy = f"set CODEX_HOME={saved.codex_home}"
             raise HiCodexError(f"Batch {batch_id} needs its sessions: {remedy}")
@@ -130,7 +130,7 @@ def settings_of(saved: SavedBatch, *, named: bool = False) -> Settings:
     )
 
 
-def request_for_task(opened: OpenedBatch, run_id: str) -> Request:
+def request_for_task(opened: OpenedBatch) -> Request:
     """Every task gets the settings that the batch began with, so none can need a new approval."""
     saved = opened.saved
     return Request(
@@ -141,7 +141,6 @@ def request_for_task(opened: OpenedBatch, run_id: str) -> Request:
         vet=lambda _: replace(opened.settings),
         batch=saved.id,
         start=saved.branch.branch,
-        run_id=run_id,
     )
 
 
@@ -163,7 +162,7 @@ def _apply(
 
 def _require_branch(saved: SavedBatch, record: BatchRecord) -> None:
     git, ref = saved.branch.project_git(), f"refs/heads/{saved.branch.branch}"
-    if commit_of(git, ref):
+    if record.progress == 1 or commit_of(git, ref):
         return
     if record.counts[TaskState.DONE]:
         raise HiCodexError(

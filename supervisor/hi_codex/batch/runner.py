@@ -6,7 +6,7 @@ import anyio
 from anyio.abc import TaskGroup
 from anyio.to_thread import run_sync
 
-from hi_codex.batch import client, schedule, store
+from hi_codex.batch import client, merging, schedule, store
 from hi_codex.batch.journal import Journal, Listener
 from hi_codex.batch.opening import OpenedBatch
 from hi_codex.batch.record import AT_WORK, HELD, BatchState, TaskState
@@ -40,6 +40,7 @@ class Runner:
         async with self.journal.dispatcher:
             with self._opened.claim:
                 self._begin(retry_held=retry_held)
+                await run_sync(merging.remove_unbegun, self._opened.saved)
                 async with in_background(self._heartbeat), anyio.create_task_group() as group:
                     await self._work(group)
                 self._end()

@@ -1,24 +1,33 @@
-"""Signals, as commands to a batch."""
+"""Signals, as commands to a batch. They are handled as a run's are."""
 
 import contextlib
 import signal
-from collections.abc import Iterator
+from typing import cast
 
 from hi_codex.batch.runner import Runner
-from hi_codex.run.launch.signals import on_signals
+from hi_codex.run.data.commands import Stop
+from hi_codex.run.launch import signals
+from hi_codex.run.launch.run import Run
 
 
-@contextlib.contextmanager
-def stopping_on_signals(runner: Runner) -> Iterator[list[int]]:
+class _AsRun:
+    """The three methods of a `Run` that a signal calls."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+
+    def handle_command(self, stop: Stop) -> None:
+        name = signal.Signals(stop.exit_code - 128).name
+        interrupted = name in ("SIGTERM", "SIGHUP")
+        self._runner.stop(f"The batch was stopped by {name}.", interrupted=interrupted)
+
+    def hurry(self) -> None:
+        """A batch that is stopped hurries its runs anyway."""
+
+    def abandon_deliveries(self) -> None:
+        self._runner.journal.dispatcher.hurry()
+
+
+def stopping_on_signals(runner: Runner) -> contextlib.AbstractContextManager[list[int]]:
     """Yields the signals so far. The first stops the work; a second abandons slow channels."""
-    received: list[int] = []
-
-    def stop(number: int) -> None:
-        received.append(number)
-        name = signal.Signals(number).name
-        runner.stop(f"The batch was stopped by {name}.", interrupted=name in ("SIGTERM", "SIGHUP"))
-        if len(received) > 1:
-            runner.journal.dispatcher.hurry()
-
-    with on_signals(stop):
-        yield received
+    return signals.stopping_on_signals(cast("Run", _AsRun(runner)))

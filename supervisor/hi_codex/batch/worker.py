@@ -15,7 +15,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.locks import BusyError
 from hi_codex.run import client
 from hi_codex.run.data.commands import Stop
-from hi_codex.run.data.record import RunRecord, new_run_id
+from hi_codex.run.data.record import RunRecord
 from hi_codex.run.launch import opening
 from hi_codex.run.launch.run import Run
 from hi_codex.run.storage import store as runs
@@ -76,9 +76,7 @@ class Worker:
 
     async def _bring_to_an_end(self, *, retry: bool) -> RunRecord:
         task = self._task
-        if task.run and not runs.exists(task.run):
-            await run_sync(merging.remove_unbegun, self._opened.saved, task.run)
-        elif task.run:
+        if task.run and runs.exists(task.run):
             self._journal.change(task, TaskState.RUNNING)
             ended = await self._follow(task.run)
             if outcomes.is_landed(ended):
@@ -90,11 +88,11 @@ class Worker:
         return await self._start()
 
     async def _start(self) -> RunRecord:
-        # The id is saved first, so that a resume finds whatever a kill leaves of the run.
-        self._task.run, self._task.handed_back = (run_id := new_run_id()), False
-        self._journal.change(self._task, TaskState.RUNNING)
-        goal = self._journal.goal_of(self._task)
-        opened = await run_sync(opening.open_new, request_for_task(self._opened, run_id))
+        task, goal = self._task, self._journal.goal_of(self._task)
+        opened = await run_sync(opening.open_new, request_for_task(self._opened))
+        # The id is saved before the run gets its goal, so no work can be done without our knowing.
+        task.run, task.handed_back = opened.state.saved.id, False
+        self._journal.change(task, TaskState.RUNNING)
         return await self._supervise(opened, lambda run: run.send(goal))
 
     async def _resume(self, ended: RunRecord, *, retry: bool) -> RunRecord:
@@ -110,7 +108,7 @@ class Worker:
         return await self._supervise(opened, Run.retry)
 
     async def _supervise(self, opened: opening.Opened, begin: Callable[[Run], None]) -> RunRecord:
-        run = Run(opened, listen=partial(self._journal.pass_on, self._task), by_batch=True)
+        run = Run(opened, listen=partial(self._journal.pass_on, self._task))
         self._run = run
         self._journal.watch(self._task, run.record)
         async with run.supervised():
@@ -157,12 +155,9 @@ class Worker:
                 change(TaskState.MERGING)
 
     async def _try_merge(self, run_id: str) -> merging.Obstacle | None:
-        obstacle: merging.Obstacle | None = merging.Obstacle("It was stopped.", False)
-        # A check may take half an hour. One that is abandoned ends with this process.
-        with anyio.CancelScope() as scope:
-            if self._merging.cancel_called:
-                return obstacle
-            self._merging = scope
-            merge = partial(merging.merge, run_id, self._opened.settings)
-            obstacle = await run_sync(merge, abandon_on_cancel=True)
-        return obstacle
+        """A check may take half an hour. One that is abandoned ends with this process."""
+        if not self._merging.cancel_called:
+            with anyio.CancelScope() as self._merging:
+                merge = partial(merging.merge, run_id, self._opened.settings)
+                return await run_sync(merge, abandon_on_cancel=True)
+        return merging.Obstacle("It was stopped.", agent_can_mend=False)

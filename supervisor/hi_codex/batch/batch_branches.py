@@ -1,0 +1,115 @@
+"""Seeing, landing and discarding a batch's branch, as `run.review.run_branches` does for a run.
+
+These functions block, and print nothing.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from hi_codex.batch import store, wording
+from hi_codex.batch.opening import settings_of
+from hi_codex.batch.record import BatchRecord, TaskState
+from hi_codex.batch.saved import SavedBatch
+from hi_codex.channels import masker
+from hi_codex.config.writable import distrust_workspace
+from hi_codex.run.launch.opening import require_trust
+from hi_codex.run.review import branches, run_branches
+from hi_codex.run.review.branches import Branch, Landed
+from hi_codex.run.review.changes import BranchDiff
+from hi_codex.run.storage import store as runs
+from hi_codex.workspace import worktrees
+from hi_codex.workspace.commits import Unlanded
+from hi_codex.workspace.landing import Landing, Verdict
+from hi_codex.workspace.pull_requests import open_pull_request
+
+
+@dataclass(frozen=True)
+class LandProposal:
+    record: BatchRecord
+    branch: Branch
+    landing: Landing
+
+
+def changes_of(batch_id: str) -> BranchDiff:
+    """The work of the tasks that are done so far."""
+    return BranchDiff(_load(batch_id).branch)
+
+
+def plan_land(batch_id: str) -> LandProposal:
+    with _idle(batch_id) as (saved, record):
+        branch = Branch(saved.branch, saved.options.get("until", ()))
+        return LandProposal(record, branch, branches.plan_land(branch))
+
+
+def land(
+    proposal: LandProposal,
+    *,
+    vet: run_branches.Vet = require_trust,  # may ask the user
+    on_command: Callable[[str], None] = lambda _: None,
+) -> Landed:
+    """The output of a check that failed comes back masked. Unfinished tasks can still go on."""
+    branch, plan = proposal.branch, proposal.landing
+    with _idle(proposal.record.id) as (saved, record):
+        needs_trust = branches.runs_commands(branch, plan)
+        settings = vet(lambda: settings_of(saved)) if needs_trust else settings_of(saved)
+        landed = branches.land(branch, plan, settings, on_command=on_command)
+        if landed.landing.verdict is Verdict.LANDED:
+            record.status = "landed"
+            store.save_record(record)
+    if failure := landed.failure:
+        failure.command, failure.output = map(masker(settings), (failure.command, failure.output))
+    return landed
+
+
+def pull_request(proposal: LandProposal) -> str:
+    """Push the branch, and return the address of its pull request."""
+    record = proposal.record
+    boxes = (
+        f"- [{'x' if one.state is TaskState.DONE else ' '}] {one.title}" for one in record.tasks
+    )
+    return open_pull_request(proposal.branch.worktree, wording.headline(record), "\n".join(boxes))
+
+
+def plan_discard(batch_id: str) -> Unlanded:
+    """What `discard` would lose, on the batch's branch and in its unfinished tasks."""
+    with _idle(batch_id) as (saved, record):
+        parts = [branches.plan_discard(Branch(saved.branch))]
+        parts += map(run_branches.plan_discard, _unmerged_runs(record))
+    return Unlanded(
+        commits=sum(part.commits for part in parts),
+        uncommitted=[path for part in parts for path in part.uncommitted],
+        pushed=parts[0].pushed and not any(parts[1:]),
+    )
+
+
+def discard(batch_id: str) -> str | None:
+    """Remove the branch and the tasks' worktrees. Return the branch's last commit."""
+    with _idle(batch_id) as (saved, record):
+        for run_id in _unmerged_runs(record):
+            run_branches.discard(run_id)
+        last = worktrees.discard(saved.branch)
+        if not (record.status == "landed" and record.progress == 1):
+            record.status = "discarded"
+            store.save_record(record)
+    return last
+
+
+def _load(batch_id: str) -> SavedBatch:
+    saved = store.load(batch_id)
+    distrust_workspace(Path(saved.workspace))  # it may be named from any other folder
+    return saved
+
+
+@contextlib.contextmanager
+def _idle(batch_id: str) -> Iterator[tuple[SavedBatch, BatchRecord]]:
+    saved = _load(batch_id)
+    with store.claim(batch_id):
+        record = store.read_record(batch_id)
+        yield saved, record if record.ended else record.without_supervisor()
+
+
+def _unmerged_runs(record: BatchRecord) -> list[str]:
+    unfinished = (task.run for task in record.tasks if task.state is not TaskState.DONE)
+    return [run_id for run_id in unfinished if run_id and runs.exists(run_id)]
