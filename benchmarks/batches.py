@@ -13,7 +13,7 @@ from hi_codex.batch import schedule, store
 from hi_codex.batch.plan import parse_plan
 from hi_codex.batch.record import TaskRecord
 from hi_codex.batch.selection import graph_of, tasks_to_do
-from tests.batch.backlog import QUIET, write_own_file, write_plan
+from tests.batch.backlog import QUIET, write_own_file
 from tests.rig.stage import Stage
 
 _TASKS, _JOBS = 12, 4
@@ -31,7 +31,7 @@ def beside_xargs() -> Iterator[Row]:
     xargs = ("xargs", "-d", "\n", "-n1", f"-P{_JOBS}", "hi-codex", "--worktree")
     with Stage(write_own_file) as stage:
         stage.configure(**QUIET)
-        write_plan(stage, "".join(f"- [ ] {goal}\n" for goal in goals))
+        (stage.workspace / "plan.md").write_text("".join(f"- [ ] {goal}\n" for goal in goals))
         ours, plain = medians(
             partial(seconds_of, stage, "hi-codex", "batch", "plan.md", f"-j{_JOBS}"),
             partial(seconds_of, stage, *xargs, stdin="\n".join(goals).encode()),

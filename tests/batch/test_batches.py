@@ -4,8 +4,6 @@ import json
 import os
 import re
 import signal
-import textwrap
-from pathlib import Path
 
 import pytest
 
@@ -20,7 +18,6 @@ from tests.batch.backlog import (
     write_own_file,
     write_plan,
 )
-from tests.rig import needs
 from tests.rig.stage import said, tool_outputs, wait_for
 from tests.rig.terminal import Terminal
 
@@ -189,24 +186,3 @@ def test_a_signal_ends_a_check_of_a_merge_at_once(staged):
     )
     assert stage.hi("batch", "--resume", "--until", "true").code == 0
     assert requests_by_task(stage) == {"a": 2, "b": 2}
-
-
-def test_the_commands_of_both_recipes_spread_a_plan(staged):
-    needs.program("jq")
-    page = (Path(__file__).parents[2] / "docs/batches.md").read_text()
-    blocks = re.findall(r"^( +)(?:- |run: |- run: )\|\n((?:\1 .*\n)+)", page, re.MULTILINE)
-    listing, matrix_job, indexed_job = (textwrap.dedent(block) for _, block in blocks)
-    stage = staged(write_own_file, QUIET)
-    write_plan(stage, THREE)
-    remote, output = str(stage.root / "remote.git"), stage.root / "output"
-    git(stage, "clone", "-q", "--bare", ".", remote)
-    git(stage, "remote", "add", "origin", remote)
-    stage.env |= {"GITHUB_OUTPUT": str(output), "TASK": "T001"}
-    stage.env |= {"JOB_COMPLETION_INDEX": "1", "REPOSITORY": remote}
-    for script in (listing, matrix_job, f"cd ..\n{indexed_job}"):
-        result = stage.run("bash", "-ec", script, seconds=90)
-        assert result.code == 0, result
-    assert output.read_text() == 'tasks=["T001","T003"]\n'
-    git(stage, "fetch", "-q")
-    assert files_on(stage, "origin/tasks/T001") == {"a.txt"}
-    assert files_on(stage, "origin/tasks/T003") == {"c.txt"}

@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import subprocess
 import time
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 
@@ -14,6 +16,7 @@ from hi_codex.files import open_for_append, write_atomically
 from hi_codex.process.python import start_detached
 from hi_codex.run import client as run_client
 from hi_codex.run.data.commands import Stop
+from hi_codex.run.data.saved import KEPT_VARIABLES
 from hi_codex.run.storage import store as runs
 
 WAKE_SECONDS = 20  # how long a batch may take to wake after an answer
@@ -58,24 +61,32 @@ def has_moved_on(task: TaskRecord) -> bool:
 
 def should_wake(record: BatchRecord) -> bool:
     """A batch that was stopped, halted or spent goes on only when a person resumes it."""
-    waits = record.state is BatchState.HELD and record.status == "open"
+    waits = record.state is BatchState.HELD and record.status != "discarded"
     return waits and any(has_moved_on(task) for task in record.tasks if task.state in HELD)
 
 
-def start(batch_id: str) -> None:
-    """Give the batch a detached supervisor, and return when that is at work."""
-    folder = store.batch_dir(batch_id)
+def start(batch_id: str, *, own_environment: bool = False) -> None:
+    """Resume the batch, detached, and return when it is at work.
+
+    It has the caller's environment, and with `own_environment` the batch's PATH and the like.
+    """
     reader, writer = os.pipe()
     with os.fdopen(reader, "rb") as report:
-        with os.fdopen(writer, "wb") as out, open_for_append(folder / "stderr.log") as log:
-            start_detached(
-                "hi_codex.batch.detached", batch_id, "asked", cwd=folder, stdout=out, stderr=log
-            )
+        with os.fdopen(writer, "wb") as out:
+            _launch(batch_id, "asked", out, own_environment)
         line = report.readline()
     if not line:
-        raise HiCodexError(f"The batch's supervisor died as it started. See {log.name}.")
+        log = store.batch_dir(batch_id) / "stderr.log"
+        raise HiCodexError(f"The batch's supervisor died as it started. See {log}.")
     if error := msgspec.json.decode(line, type=run_client.Launch).error:
         raise HiCodexError(error)
+
+
+def wake_for(run_id: str, *, own_environment: bool = False) -> None:
+    """Call this after setting a run going. If it is a held task, its batch then goes on."""
+    batch_id = runs.load(run_id).record.batch
+    if batch_id and store.exists(batch_id):
+        _launch(batch_id, "woken", subprocess.DEVNULL, own_environment)
 
 
 def stop(batch_id: str) -> bool:
@@ -113,6 +124,17 @@ def wait_until_ended(batch_id: str) -> BatchRecord:
             if is_over and not store.is_supervised(batch_id):
                 return record
         time.sleep(_POLL_SECONDS)
+
+
+def _launch(batch_id: str, cause: str, out: BinaryIO | int, own_environment: bool) -> None:
+    saved, folder, env = store.load(batch_id), store.batch_dir(batch_id), dict(os.environ)
+    if own_environment:
+        env = {k: v for k, v in env.items() if k not in KEPT_VARIABLES} | saved.environment
+    env["CODEX_HOME"] = saved.codex_home
+    with open_for_append(folder / "stderr.log") as log:
+        start_detached(
+            "hi_codex.batch.detached", batch_id, cause, cwd=folder, env=env, stdout=out, stderr=log
+        )
 
 
 def _fits(whole: str, part: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from hi_codex.batch import store, wording
+from hi_codex.batch import outcomes, store, wording
 from hi_codex.batch.goals import goal_of
 from hi_codex.batch.opening import OpenedBatch
 from hi_codex.batch.record import AT_WORK, BatchState, TaskRecord, TaskState
@@ -68,6 +68,9 @@ class Journal:
             task.question = None
         if state is TaskState.DONE:
             self._done.append(self._saved.titles[task.id])
+            if self.record.status == "landed":  # and now there is more to land
+                self.record.status = "open"
+                self._save()
         if state not in AT_WORK:
             self._rest(task)
         with self._surviving():
@@ -98,6 +101,8 @@ class Journal:
         record.state, record.interrupted = state, interrupted
         record.reason = self._mask(inert(reason))
         self.count_time()
+        spent = outcomes.larger_budget(self._saved, record.active_seconds, self.tokens)
+        record.larger_budget = spent if state is BatchState.SPENT else {}
         # Whoever stopped it knows. The notice goes first: a kill may repeat it but not lose it.
         people = [] if state is BatchState.STOPPED and not interrupted else [Audience.PEOPLE]
         message = "\n".join(wording.outcome_lines(record))

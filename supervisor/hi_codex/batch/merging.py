@@ -40,7 +40,7 @@ def merge(run_id: str, settings: Settings) -> Obstacle | None:
         saved = state.saved
         assert saved.worktree and saved.record.worktree
         if saved.record.worktree.status != "landed":
-            landed = _land(saved, state.mask(commit_message(saved)), settings)
+            landed = _land(saved, commit_message(saved, state.mask), settings)
             if (verdict := landed.landing.verdict) not in _MERGED:
                 return Obstacle(state.clean(_why_not(landed)), verdict in _FOR_THE_AGENT)
             recorder.record(events.BranchClosed("landed"))

@@ -12,11 +12,12 @@ from hi_codex.batch.record import BatchRecord, TaskRecord, TaskState
 from hi_codex.batch.saved import SavedBatch
 from hi_codex.channels import masker
 from hi_codex.codex.flags import merged, without
-from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS, find_codex
+from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS, child_environment, find_codex
 from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import codex_home
 from hi_codex.run.data.record import new_run_id
+from hi_codex.run.data.saved import KEPT_VARIABLES
 from hi_codex.run.launch.opening import Request
 from hi_codex.text import inert, one_line, plural, printable
 from hi_codex.workspace.status import commit_of, uncommitted
@@ -57,7 +58,7 @@ def open_new(
 ) -> OpenedBatch:
     """The caller has had the plan's checks approved."""
     find_codex(settings)  # without it no task could start, so nothing should be made
-    batch_id, config_file = new_run_id(), request.run.config_file
+    batch_id, config_file, found = new_run_id(), request.run.config_file, child_environment()
     saved = SavedBatch(
         id=batch_id,
         preamble=plan.preamble,
@@ -71,6 +72,7 @@ def open_new(
         workspace=str(settings.workspace),
         codex_home=str(codex_home()),
         config_file=str(config_file.absolute()) if config_file else None,
+        environment={name: printable(found[name]) for name in KEPT_VARIABLES if name in found},
         options={"worktree.enabled": True},
     )
     for task in tasks:

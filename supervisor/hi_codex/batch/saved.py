@@ -22,6 +22,7 @@ class SavedBatch(msgspec.Struct, rename="camel", kw_only=True):
     directory: str  # where the settings are looked up
     workspace: str
     codex_home: str
+    environment: dict[str, str] = {}  # where programs are found, for a resume by the server
     config_file: str | None = None
     options: dict[str, Any] = {}  # the settings that each task's run gets, by dotted key
     flags: list[Flag] = []

@@ -11,7 +11,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.text import one_line
 
 
-def graph_of(tasks: Sequence[Task] | Sequence[TaskRecord]) -> schedule.Graph:
+def graph_of(tasks: Sequence[Task | TaskRecord]) -> schedule.Graph:
     position = {task.id: number for number, task in enumerate(tasks)}
     return schedule.graph_of([[position[other] for other in task.depends_on] for task in tasks])
 

@@ -17,6 +17,7 @@ STATE_WORDS = {
     TaskState.PENDING: "waiting",
 }
 _REVIEW = {"read it": "diff", "merge it": "land"}
+_BUDGET_OPTIONS = {"maxTime": "--max-time", "maxTokens": "--max-tokens"}
 _MOST_HELD = 10
 _MOST_REASON_LINES = 5
 
@@ -62,15 +63,18 @@ def _advice(task: TaskRecord, record: BatchRecord) -> list[str]:
 
 def _next_steps(record: BatchRecord) -> list[str]:
     counts = record.counts
-    if record.status != "open":
-        return [f"Its branch was {record.status}."]
+    if record.status == "discarded":
+        return ["Its branch was discarded."]
     lines = []
-    if counts[TaskState.DONE]:
+    if record.status == "landed":
+        lines.append("The finished work has landed.")
+    elif counts[TaskState.DONE]:
         lines.append(f"The finished work is on {record.branch}.")
         lines += [f"To {verb}: hi-codex {name} {record.id}" for verb, name in _REVIEW.items()]
     resume = f"hi-codex batch --resume {record.id}"
     if record.state is BatchState.SPENT:
-        lines.append(f"To carry on, add a larger --max-time or --max-tokens to: {resume}")
+        larger = (f"{_BUDGET_OPTIONS[key]} {most}" for key, most in record.larger_budget.items())
+        lines.append(f"To carry on: {resume} {' '.join(larger)}")
     elif counts[TaskState.SPENT] and record.state is BatchState.HELD:
         lines.append(f"To carry on, add a larger budget for each task to: {resume}")
     elif record.ended and record.state is not BatchState.DONE and not _only_questions(record):

@@ -48,12 +48,13 @@ class Worker:
             self._journal.change(self._task, TaskState.FAILED, f"It could not start: {error}")
             return halt(str(error))
         while ended and outcomes.is_finished(ended):
+            finished = ended
             try:
-                ended = await self._merge(ended)
+                ended = await self._merge(finished)
             except BusyError:  # somebody has sent the run another message
-                ended = await self._follow(ended.id)
+                ended = await self._follow(finished.id)
             except (HiCodexError, OSError) as error:
-                if ended and outcomes.is_landed(ended):  # only the tidying up has failed
+                if outcomes.is_landed(finished):  # only the tidying up has failed
                     return self._journal.change(self._task, TaskState.DONE)
                 spent = isinstance(error, client.OverBudgetError)
                 state = TaskState.SPENT if spent else TaskState.FAILED

@@ -14,7 +14,7 @@ from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
 from hi_codex.errors import HiCodexError
 from hi_codex.run import client
 from hi_codex.run.data.commands import Retry
-from hi_codex.run.data.saved import check_message
+from hi_codex.run.data.saved import SavedRun, check_message
 from hi_codex.run.events import FlagsAdded
 from hi_codex.run.launch import opening
 from hi_codex.run.launch.run import Run
@@ -71,6 +71,7 @@ def run(
             offer_writing(opened)
         if detach:
             raise typer.Exit(_detach(opened, message))
+        _wake_batch(opened.state.saved)
         raise typer.Exit(Foreground(opened, once=once, as_json=as_json).supervise(message))
 
 
@@ -119,6 +120,13 @@ def offer_writing(opened: opening.Opened) -> None:
         apply(opened.state, FlagsAdded(flags))
 
 
+def _wake_batch(saved: SavedRun) -> None:
+    if saved.record.batch:
+        from hi_codex.batch.client import wake_for
+
+        wake_for(saved.id)
+
+
 def _detach(opened: opening.Opened, message: str | None) -> int:
     saved = opened.state.saved
     for warning in opened.warnings:
@@ -128,6 +136,7 @@ def _detach(opened: opening.Opened, message: str | None) -> int:
     if not saved.unfinished:
         raise HiCodexError(f'Run {saved.id} has nothing unfinished. Add --followup "TEXT".')
     client.submit(saved.id, Retry())
+    _wake_batch(saved)
     say(saved.id)
     if on_terminal():
         tell("Detached. Use `hi-codex attach`, `wait`, `send`, `retry` or `stop`.")

@@ -10,6 +10,7 @@ import anyio
 import anyio.to_thread
 import typer
 
+from hi_codex.batch.client import wake_for
 from hi_codex.cli.batch_records import batch_meant, stop_batch, wait_for_batch
 from hi_codex.cli.describe import describe
 from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunName, read_settings
@@ -127,6 +128,8 @@ def _steer(run_id: str, command: Command, outcome: str) -> None:
         return tell(str(refusal))
     if isinstance(command, Stop):
         wait_until_ended(run_id)
+    else:
+        wake_for(run_id)
     return tell(f"Run {run_id} {outcome}.")
 
 
@@ -137,6 +140,7 @@ async def _converse(run_id: str) -> None:
 
     async def submit_command(command: Command) -> None:
         await anyio.to_thread.run_sync(submit, run_id, command)
+        wake_for(run_id)
 
     view, record = View(on_stdout=True, at_prompt=True), current_record(run_id)
 
