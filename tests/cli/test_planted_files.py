@@ -60,6 +60,11 @@ USES = {
     "auto-summary": ("--enable --yes --shell zsh", 0),
     "notify-test": ("", 1),  # the plugin is not installed
     "doctor": ("", 1),
+    "diff": ("", 0),
+    "undo": ("--turn 2 --yes", 0),
+    "redo": ("--yes", 0),
+    "land": ("--yes", 2),  # the run has no worktree
+    "discard": ("--yes", 2),
     "prune": ("--older-than 1s --dry-run", 0),
 }
 TRIED_FIRST = {"run", "send"}
@@ -153,6 +158,8 @@ def test_nothing_that_the_agent_plants_is_run_imported_or_obeyed(staged):
     for command, (arguments, _) in USES.items():
         result = stage.hi(command, *arguments.split())
         outcomes[command] = result.code, fired()
+        if command == "redo":
+            assert (work / "seen-2").exists()
         if command == "doctor":
             assert f'PATH holds "{work}/.venv/bin"' in result.stdout
             assert 'PYTHONPATH holds "."' in result.stdout

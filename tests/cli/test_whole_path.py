@@ -88,6 +88,7 @@ def test_the_demo_meets_its_faults_and_touches_nothing_of_the_users(staged):
     asked, _, answered = result.stderr.partition('--followup "The word untitled"')
     assert "Needs input" in asked and "2. The word untitled" in asked and "✓" not in asked
     assert "Done and verified" in answered
+    assert "+import unicodedata" in result.stdout.partition("diff --git a/slug.py")[2]
     assert "warning" not in result.stderr
     assert (stage.turns, stage.receiver.posts) == ([], [])
     assert {*stage.home.rglob("*"), *stage.workspace.rglob("*")} == before

@@ -15,8 +15,8 @@ def demo() -> None:
     codex = find_codex(Settings(Path.cwd()))
     tell(
         "This is real Codex in a scratch repository, but the model is scripted: no account is "
-        "used,\nand none of your files, settings or channels. It will meet a compaction, a "
-        "dropped\nstream and a usage limit, a question.\n"
+        "used,\nand none of your files, settings or channels. It will meet a compaction, "
+        "ask a\nquestion, outlast a dropped stream and a usage limit, and end with its diff.\n"
     )
     code = play(codex)
     if code == 0:

@@ -47,6 +47,15 @@ def read_settings(directory: Path | None, file: Path | None) -> Settings:
     return settings
 
 
+def find_run(part: str | None, directory: Path | None, config: Path | None) -> str:
+    from hi_codex.run.storage import store
+
+    if part and store.exists(part):  # whatever is wrong with the settings, a run can be stopped
+        return part
+    workspace = read_settings(directory, config).workspace
+    return store.choose(part, store.workspace_ids(workspace), workspace)
+
+
 def trusted_settings(directory: Path | None, file: Path | None) -> Settings:
     """For a command that runs a program or sends data."""
     return with_trust(lambda: load_settings(directory or Path.cwd(), file=file))

@@ -6,6 +6,7 @@ from typing import TextIO
 
 import msgspec
 
+from hi_codex.errors import HiCodexError
 from hi_codex.text import inert
 
 
@@ -54,3 +55,12 @@ def confirm(question: str, *, default: bool = False) -> bool:
     import typer
 
     return typer.confirm(inert(question), default=default, err=True)
+
+
+def require_consent(question: str, *, yes: bool) -> None:
+    """Return only if the user agrees, on a terminal or with `--yes`."""
+    if not (yes or on_terminal()):
+        raise HiCodexError("Nothing was changed, because nobody can be asked here. Add --yes.")
+    if not (yes or confirm(question)):
+        tell("Nothing was changed.")
+        raise SystemExit(1)

@@ -99,7 +99,9 @@ def prune(
     directory: Directory = None,
     config: ConfigFile = None,
 ) -> None:
-    """Remove the records of runs that have ended. Codex's own sessions stay."""
+    """Remove ended runs, with their checkpoints and worktrees. Work that has not landed stays."""
+    from hi_codex.run.review.pruning import free_checkpoints
+
     try:
         age = units.seconds(older_than)
     except ValueError as error:
@@ -109,17 +111,35 @@ def prune(
     old = [
         one for one in records if one.settled and (now() - one.updated_at).total_seconds() >= age
     ]
-    for record in old:
-        say(_row(record, with_folder=everywhere))
     if not old:
         return tell(f"No run ended more than {duration(age)} ago.")
-    if dry_run or not (yes or not on_terminal() or confirm(f"Remove {plural(len(old), 'run')}?")):
+    old = [record for record in old if _may_go(record.id)]
+    for record in old:
+        say(_row(record, with_folder=everywhere))
+    question = f"Remove {plural(len(old), 'run')}?"
+    if dry_run or not old or not (yes or not on_terminal() or confirm(question)):
         return tell("Nothing was removed.")
-    removed = sum(_remove(record.id, settings) for record in old)
+    known = [store.load(record.id) for record in old if store.exists(record.id)]
+    removed = sum(_may_go(record.id) and _remove(record.id, settings) for record in old)
+    free_checkpoints(saved for saved in known if not store.exists(saved.id))
     return tell(f"Removed {plural(removed, 'run')}.")
 
 
+def _may_go(run_id: str) -> bool:
+    from hi_codex.run.review.pruning import has_unlanded_work
+
+    try:
+        if not (store.exists(run_id) and has_unlanded_work(store.load(run_id))):
+            return True
+        warn(f"Kept {run_id}: its work has not landed. Use `hi-codex land` or `discard` on it.")
+    except (HiCodexError, OSError) as error:
+        warn(f"Kept {run_id}: {error}")
+    return False
+
+
 def _remove(run_id: str, settings: Settings) -> bool:
+    from hi_codex.run.review.pruning import remove_worktree
+
     try:
         with store.claim(run_id, seconds=0.1):
             saved = store.load(run_id) if store.exists(run_id) else None
@@ -127,6 +147,7 @@ def _remove(run_id: str, settings: Settings) -> bool:
                 folder.file(".")  # refuses a link out of the workspace
                 shutil.rmtree(folder.path)
             if saved and not Path(saved.folder).exists():  # else we removed only a copy
+                remove_worktree(saved)
                 store.remove(saved)
             store.discard_if_unused(run_id)
     except (HiCodexError, OSError) as error:

@@ -3,7 +3,6 @@
 import functools
 import sys
 from collections import deque
-from pathlib import Path
 from typing import Annotated
 
 import anyio
@@ -11,7 +10,7 @@ import anyio.to_thread
 import typer
 
 from hi_codex.cli.describe import describe
-from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunName, read_settings
+from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunName, find_run
 from hi_codex.cli.output import on_terminal, say, say_json, tell
 from hi_codex.cli.view import View
 from hi_codex.errors import HiCodexError
@@ -31,7 +30,7 @@ _FOLLOW_SECONDS = 0.2
 
 def attach(run: RunName = None, directory: Directory = None, config: ConfigFile = None) -> None:
     """Watch and steer a run. Leaving (Ctrl-C, Ctrl-D or /quit) leaves it going."""
-    run_id = _find(run, directory, config)
+    run_id = find_run(run, directory, config)
     if on_terminal() and sys.stdout.isatty():
         anyio.run(_converse, run_id)
         if not current_record(run_id).ended:
@@ -43,7 +42,7 @@ def attach(run: RunName = None, directory: Directory = None, config: ConfigFile 
 
 def wait(run: RunName = None, directory: Directory = None, config: ConfigFile = None) -> None:
     """Wait for a run to end, print its last reply, and exit with its code."""
-    record = wait_until_ended(_find(run, directory, config))
+    record = wait_until_ended(find_run(run, directory, config))
     if record.state is State.COMPLETE:
         say(store.load(record.id).reply or record.last_reply)
     else:
@@ -68,7 +67,7 @@ def send(
     """Queue a turn, or answer a question. A run that has ended resumes, detached."""
     if now and note:
         raise HiCodexError("--now replaces the unfinished work and --note adds to it. Give one.")
-    _steer(_find(run, directory, config), Send(text, now, note), "has the message")
+    _steer(find_run(run, directory, config), Send(text, now, note), "has the message")
 
 
 def queue(
@@ -81,7 +80,7 @@ def queue(
     config: ConfigFile = None,
 ) -> None:
     """List the messages that wait to be sent to Codex."""
-    run_id = _find(run, directory, config)
+    run_id = find_run(run, directory, config)
     waiting = store.load(run_id).waiting
     if drop is not None:
         if not 1 <= drop <= len(waiting):
@@ -98,19 +97,12 @@ def queue(
 
 def retry(run: RunName = None, directory: Directory = None, config: ConfigFile = None) -> None:
     """Skip a wait or restart a silent attempt. A run that has ended resumes, detached."""
-    _steer(_find(run, directory, config), Retry(), "is trying again")
+    _steer(find_run(run, directory, config), Retry(), "is trying again")
 
 
 def stop(run: RunName = None, directory: Directory = None, config: ConfigFile = None) -> None:
     """End a run and every process that it started. It can be resumed."""
-    _steer(_find(run, directory, config), Stop(), "has stopped")
-
-
-def _find(part: str | None, directory: Path | None, config: Path | None) -> str:
-    if part and store.exists(part):  # whatever is wrong with the settings, a run can be stopped
-        return part
-    workspace = read_settings(directory, config).workspace
-    return store.choose(part, store.workspace_ids(workspace), workspace)
+    _steer(find_run(run, directory, config), Stop(), "has stopped")
 
 
 def _steer(run_id: str, command: Command, outcome: str) -> None:

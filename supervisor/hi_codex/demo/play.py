@@ -1,5 +1,6 @@
 """The demo: a small bug, the script of a model that mends it, and what it meets on the way."""
 
+import functools
 import json
 import os
 import site
@@ -103,17 +104,19 @@ def play(codex: str) -> int:
         _lay_out(workspace, environment)
         settings = {"retry": {"minTimeoutMs": 1500}, "handoff": {"enabled": False}}
         (config := home / "demo.json").write_text(json.dumps(settings))
-        code = _supervise(
-            [_GOAL, "--until", _TEST, "--config", str(config)], workspace, environment
-        )
+        hi_codex = functools.partial(_run_hi_codex, workspace, environment)
+        code = hi_codex("--once", _GOAL, "--until", _TEST, "--config", str(config))
         if code != ExitCode.NEEDS_INPUT:
             return code
         print(f'The demo answers: hi-codex --resume --followup "{_ANSWER}"\n', file=sys.stderr)
-        return _supervise(["--resume", "--followup", _ANSWER], workspace, environment)
+        if code := hi_codex("--once", "--resume", "--followup", _ANSWER):
+            return code
+        print("\nThe demo shows what changed: hi-codex diff\n", file=sys.stderr)
+        return hi_codex("diff")
 
 
-def _supervise(words: list[str], workspace: Path, environment: dict[str, str]) -> int:
-    command = installed_command("--once", *words)
+def _run_hi_codex(workspace: Path, environment: dict[str, str], *words: str) -> int:
+    command = installed_command(*words)
     with subprocess.Popen(command, cwd=workspace, env=environment) as run:
         try:
             return run.wait()
@@ -130,6 +133,7 @@ def _environment(home: Path, codex: str) -> dict[str, str]:
         "CODEX_HOME": str(home / ".codex"),
         "CODEX_BIN": codex,
         "CODEX_NOTIFY_DESKTOP": "false",
+        "PAGER": "",
     }
 
 

@@ -1,6 +1,6 @@
 """Landing and discarding a worktree's branch, whether it is a run's or a batch's."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from hi_codex.config.writable import distrust_workspace
 from hi_codex.paths import state_dir
 from hi_codex.process.shell import run_command
 from hi_codex.run.data.record import FailedCheck
+from hi_codex.run.data.saved import KEPT_VARIABLES
 from hi_codex.workspace import landing
 from hi_codex.workspace.commits import Unlanded, unlanded_work
 from hi_codex.workspace.landing import Landing
@@ -24,6 +25,7 @@ class Branch:
     worktree: Worktree
     checks: Sequence[str] = ()
     exclude: Sequence[Path] = ()  # uncommitted, but not work: our records, and a check's output
+    environment: Mapping[str, str] | None = None  # in place of our own `KEPT_VARIABLES`
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,12 @@ def _first_failure(
 ) -> FailedCheck | None:
     distrust_workspace(merged)
     setup, timeout = settings.config.worktree.setup, settings.config.until_timeout_ms / 1000
+    environment = child_environment()
+    if branch.environment:
+        environment = {k: v for k, v in environment.items() if k not in KEPT_VARIABLES}
+        environment |= branch.environment
     with hold_slot(state_dir() / "slots") as slot:
-        environment = child_environment() | {"HI_CODEX_SLOT": str(slot)}
+        environment["HI_CODEX_SLOT"] = str(slot)
         for command in filter(None, (setup, *branch.checks)):
             on_command(command)
             code, output = anyio.run(run_command, command, merged, environment, timeout)

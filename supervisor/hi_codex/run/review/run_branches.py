@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hi_codex.config.load import Settings
@@ -67,15 +67,20 @@ def land(
     *,
     vet: Vet = require_trust,  # may ask the user
     on_command: Callable[[str], None] = lambda _: None,
+    own_environment: bool = False,  # as in `client.submit`
 ) -> Landed:
     """The output of a check that failed comes back masked."""
     branch, plan = proposal.branch, proposal.landing
     with open_ended(proposal.record.id) as (state, recorder):
+        if own_environment:
+            branch = replace(branch, environment=state.saved.environment)
         needs_trust = branches.runs_commands(branch, plan)
         settings = (
             vet(lambda: settings_of(state.saved)) if needs_trust else settings_of(state.saved)
         )
-        landed = branches.land(branch, plan, settings, on_command=on_command)
+        landed = branches.land(
+            branch, plan, settings, on_command=lambda command: on_command(state.mask(command))
+        )
         if landed.landing.verdict is Verdict.LANDED:
             recorder.record(events.BranchClosed("landed"))
         if failure := landed.failure:
@@ -83,14 +88,14 @@ def land(
     return landed
 
 
-def hand_back(proposal: LandProposal) -> list[str]:
+def hand_back(proposal: LandProposal, *, own_environment: bool = False) -> list[str]:
     """Merge the target into the worktree and resume the run, detached. Return the conflicts."""
     run_id, target = proposal.record.id, proposal.landing.target
     with open_ended(run_id):
         conflicts = [printable(path) for path in merge_target(proposal.branch.worktree)]
     message = _merge_message(target, conflicts)
     try:
-        client.submit(run_id, Send(message))
+        client.submit(run_id, Send(message), own_environment=own_environment)
     except client.OverBudgetError:
         raise client.OverBudgetError(
             f"{target} is merged into the worktree, but the run's budget is spent. Add a larger "

@@ -94,6 +94,8 @@ def _files_counted(state: RunState, event: events.FilesCounted) -> None:
 @WRITERS.of(events.FilesUndone)
 def _files_undone(state: RunState, event: events.FilesUndone) -> None:
     state.record.undone = not event.redo
+    if event.paths and state.record.worktree:
+        state.record.worktree.status = "open"  # its branch has a new commit
     if event.paths:
         state.saved.to_tell.append(messages.files_undone(event.paths, redo=event.redo))
 

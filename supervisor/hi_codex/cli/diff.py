@@ -1,0 +1,85 @@
+"""`diff`: what a run has changed."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Annotated
+
+import typer
+
+from hi_codex.cli.file_lists import not_covered_lines, visible
+from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunName, find_run
+from hi_codex.cli.output import say, say_json, tell
+from hi_codex.cli.pager import page
+from hi_codex.run.review.changes import Changes, changes_of
+from hi_codex.text import plural, printable
+from hi_codex.workspace.diff import ChangedFile
+
+_BOLD, _RED, _GREEN, _CYAN = 1, 31, 32, 36
+_COLOURS_IN_HUNKS = {"+": _GREEN, "-": _RED, "@": _CYAN}
+
+
+def diff(
+    run: RunName = None,
+    turn: Annotated[int | None, typer.Option(metavar="N", help="Only this turn's changes.")] = None,
+    stat: Annotated[bool, typer.Option("--stat", help="List the files and count lines.")] = False,
+    as_json: AsJson = False,
+    directory: Directory = None,
+    config: ConfigFile = None,
+) -> None:
+    """Show what a run has changed. In a pipe it is a patch that `git apply` takes."""
+    changes = changes_of(find_run(run, directory, config), turn)
+    show_changes(changes, stat=stat, as_json=as_json)
+
+
+def show_changes(changes: Changes, *, stat: bool, as_json: bool) -> None:
+    files = changes.files()
+    if as_json:
+        gaps = {printable(path): reason for path, reason in changes.not_covered.items()}
+        return say_json({"files": list(map(_as_json, files)), "notCovered": gaps})
+    if not files:
+        tell("No file was changed.")
+    elif stat:
+        say("\n".join(_stat_lines(files)))
+    elif sys.stdout.isatty():
+        page(for_terminal(changes.patch(binary=False), colour=not os.environ.get("NO_COLOR")))
+    else:
+        _write_exactly(changes.patch())
+    if gaps_lines := not_covered_lines("Not covered by the checkpoints", changes.not_covered):
+        tell("\n".join(gaps_lines))
+    return None
+
+
+def for_terminal(patch: Iterable[bytes], *, colour: bool) -> Iterator[str]:
+    """The only escape sequences that come out are our own colours."""
+    in_hunk, at_line_start, code = False, True, None
+    for piece in patch:
+        text = piece.decode(errors="replace")
+        if at_line_start:  # a very long line comes in several pieces
+            in_hunk = text.startswith("@@") or (in_hunk and not text.startswith("diff --git "))
+            code = _COLOURS_IN_HUNKS.get(text[0]) if in_hunk else _BOLD
+        at_line_start = text.endswith("\n")
+        shown = visible(text.removesuffix("\n"))
+        yield (f"\x1b[{code}m{shown}\x1b[m" if colour and code else shown) + "\n" * at_line_start
+
+
+def _write_exactly(patch: Iterable[bytes]) -> None:
+    try:
+        sys.stdout.buffer.writelines(patch)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _stat_lines(files: list[ChangedFile]) -> Iterator[str]:
+    for one in files:
+        lines = "binary" if one.added_lines is None else f"+{one.added_lines} -{one.removed_lines}"
+        yield f"{one.kind:8}{lines:>12}  {visible(one.path)}"
+    added = sum(one.added_lines or 0 for one in files)
+    removed = sum(one.removed_lines or 0 for one in files)
+    yield f"{plural(len(files), 'file')} changed, {plural(added, 'line')} added, {removed:,} removed"
+
+
+def _as_json(file: ChangedFile) -> dict[str, object]:
+    counts = {"addedLines": file.added_lines, "removedLines": file.removed_lines}
+    return {"path": printable(file.path), "kind": file.kind, **counts}

@@ -1,0 +1,164 @@
+"""`land` and `discard`: keeping a worktree's work, or throwing it away."""
+
+import shlex
+from typing import Annotated
+
+import typer
+
+from hi_codex.cli.file_lists import listed, visible
+from hi_codex.cli.options import ConfigFile, Directory, RunName, Yes, find_run, with_trust
+from hi_codex.cli.output import require_consent, say, tell
+from hi_codex.errors import HiCodexError
+from hi_codex.run.data.record import RunRecord, State
+from hi_codex.run.notices.wording import doubt_lines, telling_lines
+from hi_codex.run.review import branches, run_branches
+from hi_codex.run.review.branches import Branch, Landed
+from hi_codex.run.review.run_branches import LandProposal
+from hi_codex.text import one_line, plural
+from hi_codex.workspace.commits import Unlanded
+from hi_codex.workspace.landing import Landing, Verdict
+
+
+def land(
+    run: RunName = None,
+    pr: Annotated[
+        bool, typer.Option("--pr", help="Push the branch and open a pull request instead.")
+    ] = False,
+    hand_back: Annotated[
+        bool, typer.Option("--hand-back", help="Have the agent merge the target into its branch.")
+    ] = False,
+    yes: Yes = False,
+    directory: Directory = None,
+    config: ConfigFile = None,
+) -> None:
+    """Merge a worktree run's work into the branch that it came from."""
+    if pr and hand_back:
+        raise HiCodexError("--pr pushes the branch and --hand-back resumes the run. Give one.")
+    run_id = find_run(run, directory, config)
+    proposal = run_branches.plan_land(run_id)
+    branch, landed = proposal.branch, Landed(proposal.landing)
+    if landed.landing.verdict not in (Verdict.UNCOMMITTED, Verdict.NOTHING_TO_LAND):
+        if hand_back:
+            return _hand_back(proposal)
+        if pr:
+            return _open_pull_request(proposal, yes)
+    if landed.landing.verdict is Verdict.READY:
+        agree_to_land(branch, proposal.landing, _cautions(proposal.record), yes=yes)
+        landed = run_branches.land(proposal, vet=with_trust, on_command=announce_check)
+    return report_landing(branch, landed, run_id, f"hi-codex land {run_id} --hand-back")
+
+
+def discard(
+    run: RunName = None, yes: Yes = False, directory: Directory = None, config: ConfigFile = None
+) -> None:
+    """Remove a run's worktree and branch. Its record and its checkpoints stay."""
+    run_id = find_run(run, directory, config)
+    branch = run_branches.branch_of(run_id)
+    agree_to_discard(branch, lost := branches.plan_discard(branch), yes=yes)
+    last = run_branches.discard(run_id)
+    tell(f"Removed the worktree and the branch of run {run_id}.")
+    if last and lost.commits:
+        tell(f"To get the commits back: git branch {branch.worktree.branch} {last[:12]}")
+
+
+def agree_to_land(branch: Branch, plan: Landing, cautions: list[str], *, yes: bool) -> None:
+    lines = [*listed(f"These files change in {plan.target}", plan.files), *cautions]
+    if branches.runs_commands(branch, plan):
+        lines.append(f"{plan.target} has moved, so the checks run on the merged result first.")
+    elif plan.target_moved:
+        lines.append(f"{plan.target} has moved, and there is no check for the merged result.")
+    say("\n".join(lines))
+    require_consent(f"Merge {branch.worktree.branch} into {plan.target}?", yes=yes)
+
+
+def agree_to_discard(branch: Branch, lost: Unlanded, *, yes: bool) -> None:
+    name = branch.worktree.branch
+    if lost.commits:
+        pushed = " A remote has a copy." if lost.pushed else ""
+        say(f"{name} has {plural(lost.commits, 'commit')} that did not land.{pushed}")
+    for line in listed("These uncommitted files will be lost", lost.uncommitted):
+        say(line)
+    if not lost:
+        say(f"{name} has no work that has yet to land.")
+    require_consent(f"Remove {name} and {branch.worktree.root}?", yes=yes)
+
+
+def announce_check(command: str) -> None:
+    tell(f"? checking: {one_line(command, 200)}")
+
+
+def report_landing(branch: Branch, landed: Landed, name: str, hand_back: str) -> None:
+    """Exit with 1 unless the work is in the target. `name` is the id that `land` was given."""
+    plan, tidy = landed.landing, f"`hi-codex discard {name}` removes the worktree and the branch."
+    if plan.verdict is Verdict.LANDED:
+        assert plan.commit
+        return tell(f"Landed in {plan.target} as {plan.commit[:12]}. {tidy}")
+    if plan.verdict is Verdict.NOTHING_TO_LAND:
+        return tell(f"{plan.target} already has all of {branch.worktree.branch}. {tidy}")
+    tell("\n".join(_refusal(branch, landed, hand_back)))
+    raise typer.Exit(1)
+
+
+def _refusal(branch: Branch, landed: Landed, hand_back: str) -> list[str]:
+    plan, target = landed.landing, landed.landing.target
+    handing_back = ["Nothing was changed. To hand it back to the agent, run:", f"  {hand_back}"]
+    match plan.verdict:
+        case Verdict.CONFLICT:
+            return [*listed(f"These files conflict with {target}", plan.files), *handing_back]
+        case Verdict.CHECK_FAILED:
+            assert landed.failure
+            command, code = landed.failure.command, landed.failure.exit_code
+            how = "ran out of time" if code is None else f"failed with exit code {code}"
+            return [
+                f"On the merged result, `{command}` {how}:",
+                *(f"  {line}" for line in telling_lines(landed.failure.output)),
+                *listed("The branch changes these files", plan.files),
+                *handing_back,
+            ]
+        case Verdict.IN_THE_WAY:
+            return [
+                *listed(f"Your uncommitted work in {plan.checkout} is in the way", plan.files),
+                "Nothing was changed. Commit, stash or move those files, and land again.",
+            ]
+        case Verdict.UNCOMMITTED:
+            root = visible(shlex.quote(branch.worktree.root))
+            return [
+                *listed("The worktree has changes that its branch lacks", plan.files),
+                "Nothing was changed. Resume the run, or commit or remove them in this folder:",
+                f"  {root}",
+            ]
+        case Verdict.TARGET_BUSY:
+            return [f"A merge, rebase or bisection of {target} is under way. Finish it first."]
+    return [f"{target} or the branch moved in the meantime, so nothing was changed. Land again."]
+
+
+def _cautions(record: RunRecord) -> list[str]:
+    lines = doubt_lines(record)
+    if record.state is not State.COMPLETE:
+        lines.append(f"The run did not finish its work ({record.outcome}).")
+    elif record.undone:
+        lines.append("Changes were undone, and no check has run since.")
+    elif not record.verified:
+        lines.append("No check has verified the work.")
+    return lines
+
+
+def _hand_back(proposal: LandProposal) -> None:
+    run_id, target = proposal.record.id, proposal.landing.target
+    if not proposal.landing.target_moved:
+        raise HiCodexError(f"The branch already has all of {target}. Run `hi-codex land {run_id}`.")
+    conflicts = run_branches.hand_back(proposal)
+    lines = [
+        f"{target} is merged into the worktree, and run {run_id} has resumed.",
+        *listed("The agent is resolving", conflicts),
+        f"Next: hi-codex wait {run_id} && hi-codex land {run_id}",
+    ]
+    tell("\n".join(lines))
+
+
+def _open_pull_request(proposal: LandProposal, yes: bool) -> None:
+    name, target = proposal.branch.worktree.branch, proposal.landing.target
+    for line in _cautions(proposal.record):
+        tell(line)
+    require_consent(f"Push {name} and open a pull request into {target}?", yes=yes)
+    say(run_branches.pull_request(proposal))

@@ -1,0 +1,32 @@
+"""Freeing what a run keeps besides its record: its worktree, its branch and its checkpoints."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from hi_codex.run.data.saved import SavedRun
+from hi_codex.run.review.run_branches import plan_discard
+from hi_codex.workspace.checkpoints import CheckpointStore, store_folder
+from hi_codex.workspace.worktrees import discard
+
+
+def has_unlanded_work(saved: SavedRun) -> bool:
+    if not (tree := saved.worktree):
+        return False
+    if not Path(tree.project).is_dir():  # git can no longer say, and the files may be all there is
+        return Path(tree.root).is_dir()
+    return bool(plan_discard(saved.id))
+
+
+def remove_worktree(saved: SavedRun) -> None:
+    if saved.worktree and Path(saved.worktree.project).is_dir():
+        discard(saved.worktree)
+
+
+def free_checkpoints(runs: Iterable[SavedRun]) -> None:
+    """All of a project's runs are freed together, because its store is packed anew each time."""
+    owners: defaultdict[Path, list[str]] = defaultdict(list)
+    for saved in runs:
+        owners[Path(saved.project_root)].append(saved.id)
+    for project, ids in owners.items():
+        CheckpointStore(store_folder(project), project).free(*ids)
