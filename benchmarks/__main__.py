@@ -5,7 +5,7 @@ python -m benchmarks [NAME ...]
 
 import argparse
 
-from benchmarks import masking, peers, scale, supervision
+from benchmarks import checkpoints, masking, peers, scale, supervision
 
 BENCHMARKS = {
     "launch": supervision.launch,
@@ -18,6 +18,7 @@ BENCHMARKS = {
     "hooks": scale.hooks,
     "records": scale.records,
     "dashboard": scale.dashboard,
+    "checkpoints": checkpoints.checkpoints,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -23,7 +23,7 @@ _SDK = """import { Codex } from "%s/node_modules/@openai/codex-sdk/dist/index.js
 await new Codex({ codexPathOverride: "codex" }).startThread().run("go");"""
 
 
-def _to_first_request(stage: Stage, *command: str) -> Callable[[], float]:
+def to_first_request(stage: Stage, *command: str) -> Callable[[], float]:
     def measure() -> float:
         began, earlier = time.time(), len(stage.turns)
         seconds_of(stage, *command)
@@ -37,7 +37,7 @@ def launch() -> Iterator[Row]:
     if prefix := os.environ.get("CODEX_SDK_PREFIX"):
         commands.append(("node", "--input-type=module", "-e", _SDK % prefix))
     with Stage([DONE]) as stage:
-        launches = (_to_first_request(stage, *one) for one in commands)
+        launches = (to_first_request(stage, *one) for one in commands)
         stack, ours, bare, *sdk = medians(
             lambda: seconds_of(stage, sys.executable, "-c", _STACK), *launches, rounds=21
         )
@@ -73,7 +73,7 @@ def wake_up() -> Iterator[Row]:
 
     with Stage([DONE]) as stage:
         stage.configure(retry={"minTimeoutMs": 700})
-        resumed, bare = medians(ours, _to_first_request(stage, *BARE))
+        resumed, bare = medians(ours, to_first_request(stage, *BARE))
     yield Row("end of a pause to the next request, beside a bare launch", resumed, bare, 1.2)
 
 
