@@ -77,7 +77,7 @@ def _stat_lines(files: list[ChangedFile]) -> Iterator[str]:
         yield f"{one.kind:8}{lines:>12}  {visible(one.path)}"
     added = sum(one.added_lines or 0 for one in files)
     removed = sum(one.removed_lines or 0 for one in files)
-    yield f"{plural(len(files), 'file')} changed, {plural(added, 'line')} added, {removed:,} removed"
+    yield f"{plural(len(files), 'file')} changed, +{added:,} -{removed:,}"
 
 
 def _as_json(file: ChangedFile) -> dict[str, object]:
