@@ -19,7 +19,7 @@ def obedient(request):
         return {"say": "Done."}
     message = said(request)[-1]
     if "is now merged" in message:
-        return {"run": "sed -i '/^[<=>]\\{7\\}/d' a.txt; rm -f clash"}
+        return {"run": "sed -i '/^[<=>]\\{7\\}/d' a.txt; unlink clash"}
     return {"run": message.rpartition("do: ")[2].partition("\n")[0]}
 
 
@@ -82,14 +82,17 @@ def test_a_run_is_shown_undone_and_redone_without_the_users_edits(staged):
 
     unasked = stage.hi("undo")
     assert (unasked.code, files(work)) == (2, after) and "--yes" in unasked.stderr
+    ok(stage, "undo", "--turn", "3", "--yes")
+    assert (work / "shared").read_text() == "user\n"
     ok(stage, "undo", "--turn", "2", "--yes")
     assert (work / "a").read_text() == "1\n"
     start = sh(stage, "git rev-parse --short=12 HEAD; git commit -q --allow-empty -m moved")
     told = ok(stage, "undo", "--yes").stdout
     assert "outside the run:\n  late\n  shared\n" in told and f"git reset {start}" in told
-    assert files(work) == before | {name: after[name] for name in ("between", "late", "shared")}
+    assert files(work) == before | dict.fromkeys(("between", "late", "shared"), after["late"])
     ok(stage, "redo", "--yes")
     assert (work / "a").read_text() == "1\n" and stage.record()["undone"]
+    ok(stage, "redo", "--yes")
     ok(stage, "redo", "--yes")
     assert files(work) == after and not stage.record()["undone"]
 
@@ -176,6 +179,7 @@ def test_of_three_runs_at_once_two_land_and_the_third_is_handed_back(staged):
     assert "y" not in sh(stage, f"git ls-tree --name-only hi-codex/{four}").split()
     assert "1 commit that did not land" in ok(stage, "discard", four, "--yes").stdout
     assert stage.record()["worktree"]["status"] == "discarded"
+    assert "are gone" in stage.hi("discard", four, "--yes").stderr
     assert "b/y" in ok(stage, "diff", four).stdout
     assert "Removed 4 runs" in ok(stage, "prune", "--older-than", "0").stderr
     assert sh(stage, "git branch --list 'hi-codex/*'; git worktree list | wc -l") == "1"
@@ -202,7 +206,6 @@ def test_awkward_repositories_work_or_get_a_clear_message(staged):
         """git lfs install --skip-repo; echo '*.bin filter=lfs -text' > .gitattributes
         git init -q ../library; git -C ../library commit -q --allow-empty -m start
         git -c protocol.file.allow=always submodule -q add "$PWD/../library" library
-        git init -q --bare ../remote; git remote add origin "$(realpath ../remote)"
         git add app .gitattributes; git commit -qm files
         git config --global --remove-section user; git config --global user.useConfigOnly true""",
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hi_codex.run.data.saved import SavedRun
-from hi_codex.run.review.run_branches import plan_discard
+from hi_codex.run.review.run_branches import BranchGoneError, plan_discard
 from hi_codex.workspace.checkpoints import CheckpointStore, store_folder
 from hi_codex.workspace.worktrees import discard
 
@@ -15,7 +15,10 @@ def has_unlanded_work(saved: SavedRun) -> bool:
         return False
     if not Path(tree.project).is_dir():  # git can no longer say, and the files may be all there is
         return Path(tree.root).is_dir()
-    return bool(plan_discard(saved.id))
+    try:
+        return bool(plan_discard(saved.id))
+    except BranchGoneError:
+        return False
 
 
 def remove_worktree(saved: SavedRun) -> None:

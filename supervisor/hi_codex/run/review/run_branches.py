@@ -27,10 +27,15 @@ from hi_codex.workspace import worktrees
 from hi_codex.workspace.commits import Unlanded, merge_target
 from hi_codex.workspace.landing import Landing, Verdict
 from hi_codex.workspace.pull_requests import open_pull_request
+from hi_codex.workspace.status import commit_of
 
 _MOST_NAMED = 50
 
 Vet = Callable[[Callable[[], Settings]], Settings]
+
+
+class BranchGoneError(HiCodexError):
+    """The run had a worktree and a branch, and both have been removed."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class LandProposal:
 def branch_of(run_id: str) -> Branch:
     """It is refused for a run that has no worktree, or that is at work."""
     saved = load_for_review(run_id)
-    if not saved.worktree:
+    if not (tree := saved.worktree):
         raise HiCodexError(
             f"Run {run_id} has no branch: it worked in {saved.workspace} itself. Commit its "
             f"changes there, or take them back with `hi-codex undo {run_id}`. "
@@ -54,7 +59,12 @@ def branch_of(run_id: str) -> Branch:
             f"Run {run_id} is still at work. Wait for it with `hi-codex wait {run_id}`, or end it "
             f"with `hi-codex stop {run_id}`."
         )
-    return Branch(saved.worktree, saved.checks, [*not_work(saved), *_left_by_checks(saved)])
+    if not (Path(tree.root).exists() or commit_of(tree.project_git(), f"refs/heads/{tree.branch}")):
+        raise BranchGoneError(
+            f"The worktree and the branch of run {run_id} are gone. `hi-codex diff {run_id}` "
+            "still gives its changes as a patch."
+        )
+    return Branch(tree, saved.checks, [*not_work(saved), *_left_by_checks(saved)])
 
 
 def plan_land(run_id: str) -> LandProposal:

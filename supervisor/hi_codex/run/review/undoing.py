@@ -129,10 +129,9 @@ def authorship(
 ) -> tuple[set[str], set[str]]:
     """The files that the run changed from the first of these marks on, and those others edited."""
     undos = _read_history(now.owner).undos
-    restored = {end for one in undos for end in (one.older, one.newer)}
     # The time since the run's end counts like the time between two resumes.
     until_now = [*marks[:-1], marks[-1]._replace(moment="end"), Mark("start", 0, now)]
-    edited = checkpoints.edited_between_resumes(until_now, restored=restored)
+    edited = set().union(*(_edited_by_hand(gap, undos) for gap in checkpoints.gaps(until_now)))
     return checkpoints.changed_by_run(marks), edited
 
 
@@ -150,6 +149,17 @@ def command_to_return(before: Head | None, now: Head | None) -> str | None:
     else:
         commands += ["git update-ref -d HEAD", "git reset"]
     return " && ".join(commands)
+
+
+def _edited_by_hand(gap: Diff, undos: list[_Undo]) -> set[str]:
+    """Leave out each file that is just as an earlier undo, or its redo, wrote it."""
+    edited = set(gap.changes)
+    for undo in (one for one in undos if one.newer.taken_at < gap.newer.taken_at):
+        paths = set(undo.paths)
+        for written in (undo.older, undo.newer):
+            unlike = Diff(gap.store, written, gap.newer).apparent_changes
+            edited = {path for path in edited if path in unlike or printable(path) not in paths}
+    return edited
 
 
 def _load_idle(run_id: str) -> SavedRun:

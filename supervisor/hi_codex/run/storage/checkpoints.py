@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -76,18 +76,13 @@ class RunCheckpoints:
         """The files that changed while the run was at work."""
         return set().union(*map(self._own_changes, self._parts(marks, inside=True)))
 
-    def edited_between_resumes(
-        self, marks: list[Mark], *, restored: Collection[Checkpoint] = ()
-    ) -> set[str]:
-        """The files that changed while the run was not at work.
+    def edited_between_resumes(self, marks: list[Mark]) -> set[str]:
+        """The files that changed while the run was not at work."""
+        return set().union(*(gap.changes for gap in self.gaps(marks)))
 
-        One that became what it is in a `restored` checkpoint is the work of an undo or a redo.
-        """
-        edited = set(self._saved.edited_after_kill)
-        for gap in self._parts(marks, inside=False):
-            unlike = (Diff(self.store, one, gap.newer).apparent_changes for one in restored)
-            edited |= set(gap.changes).intersection(*unlike)
-        return edited
+    def gaps(self, marks: list[Mark]) -> Iterator[Diff]:
+        """What changed between each end and the next start."""
+        return self._parts(marks, inside=False)
 
     def original(self) -> Checkpoint:
         """The files at the latest start, when the protected ones were the user's own."""
