@@ -61,7 +61,13 @@ USES = {
     "auto-summary": ("--enable --yes --shell zsh", 0),
     "notify-test": ("", 1),  # the plugin is not installed
     "doctor": ("", 1),
+    "diff": ("", 0),
+    "undo": ("--turn 2 --yes", 0),
+    "redo": ("--yes", 0),
+    "land": ("--yes", 2),  # the run has no worktree
+    "discard": ("--yes", 2),
     "prune": ("--older-than 1s --dry-run", 0),
+    "batch": ("../plan.md --until true", 0),  # last, since it becomes the latest work
 }
 TRIED_FIRST = {"run", "send"}
 READ_NO_WORKSPACE = {"demo", "install"}
@@ -95,6 +101,7 @@ def test_nothing_that_the_agent_plants_is_run_imported_or_obeyed(staged):
     site = Site(work, root / "fired")
     for folder in ("added", "configured"):
         (root / folder).mkdir()
+    (root / "plan.md").write_text("- [ ] Loosen the budget\n")
     (root / "plant.sh").write_text(planting_script(site))
     for row in (row for row in PLANTED if row.name in FOR_GIT):
         assert stage.run("sh", "-ec", row.script(site, agents=False)).code == 0
@@ -154,6 +161,8 @@ def test_nothing_that_the_agent_plants_is_run_imported_or_obeyed(staged):
     for command, (arguments, _) in USES.items():
         result = stage.hi(command, *arguments.split())
         outcomes[command] = result.code, fired()
+        if command == "redo":
+            assert (work / "seen-2").exists()
         if command == "doctor":
             assert f'PATH holds "{work}/.venv/bin"' in result.stdout
             assert 'PYTHONPATH holds "."' in result.stdout

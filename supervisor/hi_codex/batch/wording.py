@@ -44,11 +44,26 @@ def outcome_lines(record: BatchRecord) -> list[str]:
         lines += [f"  {line}" for line in _advice(task, record)]
     if len(held) > _MOST_HELD:
         lines.append(f"`hi-codex show {record.id}` lists {len(held) - _MOST_HELD:,} more.")
-    if doubted := [task.id for task in record.tasks if task.doubts]:
-        listed = one_line(", ".join(doubted), 200)
-        lines.append(f"These tasks have doubts, which `show` gives for each run: {listed}.")
+    lines += _doubts(record)
     lines.append(f"It took {duration(record.active_seconds)} and {plural(record.tokens, 'token')}.")
     return [*lines, *_next_steps(record)]
+
+
+def cautions(record: BatchRecord) -> list[str]:
+    """What a person should know before landing the batch."""
+    unfinished = [f"Only finished tasks land: {tally(record)}."] if record.progress < 1 else []
+    unverified = [] if record.checks else ["No check has verified the work."]
+    return [*_doubts(record), *unfinished, *unverified]
+
+
+def _doubts(record: BatchRecord) -> list[str]:
+    doubted = [task for task in record.tasks if task.doubts]
+    lines = [
+        f"{task.id} has {plural(task.doubts, 'doubt')}: hi-codex show {task.run}"
+        for task in doubted[:_MOST_HELD]
+    ]
+    more = len(doubted) - len(lines)
+    return [*lines, f"{more:,} more tasks have doubts."] if more else lines
 
 
 def _advice(task: TaskRecord, record: BatchRecord) -> list[str]:
