@@ -116,5 +116,7 @@ def _idle(batch_id: str) -> Iterator[tuple[SavedBatch, BatchRecord]]:
 
 
 def _unmerged_runs(record: BatchRecord) -> list[str]:
+    """Those that still have their worktree."""
     unfinished = (task.run for task in record.tasks if task.state is not TaskState.DONE)
-    return [run_id for run_id in unfinished if run_id and runs.exists(run_id)]
+    known = (runs.load(run_id) for run_id in unfinished if run_id and runs.exists(run_id))
+    return [saved.id for saved in known if saved.worktree and saved.worktree.exists]

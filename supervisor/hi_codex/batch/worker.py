@@ -20,6 +20,7 @@ from hi_codex.run.launch import opening
 from hi_codex.run.launch.run import Run
 from hi_codex.run.storage import store as runs
 from hi_codex.run.storage.folder import current_record
+from hi_codex_notifiers.channel import off_loop
 
 _FOLLOW_SECONDS = 0.2
 
@@ -160,5 +161,5 @@ class Worker:
         if not self._merging.cancel_called:
             with anyio.CancelScope() as self._merging:
                 merge = partial(merging.merge, run_id, self._opened.settings)
-                return await run_sync(merge, abandon_on_cancel=True)
+                return await off_loop(merge)
         return merging.Obstacle("It was stopped.", agent_can_mend=False)
