@@ -98,7 +98,7 @@ def test_a_run_is_shown_undone_and_redone_without_the_users_edits(staged):
 
     ok(stage, "undo", "--yes")
     ok(stage, "--resume", "--followup", "do: echo 4 > a")
-    assert "undid your changes to a, bin" in said(stage.turns[-1])[-1]
+    assert "undid your changes to a, bin" in json.dumps(stage.turns[-1]["input"])
     ok(stage, "undo", "--yes")  # the earlier undo does not pass for the user's edit
     assert (work / "a").read_text() == "0\n"
 
