@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import time
 from pathlib import Path
 
 from hi_codex.cli.diff import for_terminal
@@ -109,9 +110,12 @@ def test_a_run_is_shown_undone_and_redone_without_the_users_edits(staged):
     assert "is at work" in stage.hi("redo", first, "--yes").stderr
     process.kill()
     assert wait_for(lambda: not stage.processes(), 30)
-    assert changed() == ["busy"]
+    time.sleep(1.5)  # until an edit can no longer be the agent's
+    write(work, {"unnoticed": "user\n"})
+    assert "busy" in changed()
     write(work, {"afterwards": "user\n"})
-    assert "Delete:\n  busy\nThe run was killed" in ok(stage, "undo", "--yes").stdout
+    told = ok(stage, "undo", "--yes").stdout
+    assert told.startswith("Delete:\n  busy\nKeep") and "unnoticed\nThe run was killed" in told
     ok(stage, "prune", "--older-than", "0")
     assert not list(stage.home.glob(".local/state/hi-codex/checkpoints/*/objects"))
 

@@ -41,7 +41,9 @@ def test_a_killed_run_resumes_with_its_flags_checks_and_queue_and_keeps_its_keys
     before, logged = stage.record(), stage.events()
 
     stage.upgrade()
+    assert "has no checkpoints" in stage.hi("undo", "--yes").stderr
     assert stage.hi("--resume").code == 0
+    assert "has checkpoints only from" in stage.hi("undo").stderr
     after = stage.record()
     assert (after["id"], after["sessions"]) == (before["id"], before["sessions"])
     assert (after["state"], after["verified"], after["queued"]) == ("COMPLETE", True, 0)

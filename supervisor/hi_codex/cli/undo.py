@@ -72,7 +72,7 @@ def _plan_lines(proposal: Proposal) -> Iterator[str]:
     yield from listed(_KEPT, plan.kept)
     yield from not_covered_lines("Leave, because no checkpoint covers them", plan.not_covered)
     if proposal.was_killed:
-        yield "The run was killed, so edits made before hi-codex noticed that count as the run's."
+        yield "The run was killed. Files deleted before hi-codex noticed count as deleted by it."
     if proposal.head_command:
         yield "HEAD has moved, and an undo leaves commits alone. To move it back as well, run:"
         yield f"  {proposal.head_command}"

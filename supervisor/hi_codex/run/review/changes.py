@@ -40,8 +40,9 @@ def changes_of(run_id: str, turn: int | None = None) -> Diff:
     checkpoints = RunCheckpoints(saved)
     live = not saved.record.ended and store.is_supervised(run_id)
     diff = checkpoints.of_run(live=live) if turn is None else checkpoints.of_turn(turn, live=live)
-    if diff is None:
-        raise missing_checkpoints(saved, checkpoints.marks(), turn)
+    marks = checkpoints.marks()
+    if diff is None or (turn is None and lacks_start(marks)):
+        raise missing_checkpoints(saved, marks, turn)
     return diff
 
 
@@ -53,6 +54,11 @@ def load_for_review(run_id: str) -> SavedRun:
         distrust_workspace(Path(saved.worktree.root))
     settle_if_killed(run_id)
     return store.load(run_id)
+
+
+def lacks_start(marks: list[Mark]) -> bool:
+    """Whether the run began without checkpoints, and got them on a resume."""
+    return bool(marks and marks[0].turn)
 
 
 def missing_checkpoints(saved: SavedRun, marks: list[Mark], turn: int | None) -> NoCheckpointsError:
@@ -67,7 +73,12 @@ def missing_checkpoints(saved: SavedRun, marks: list[Mark], turn: int | None) ->
             f"hi-codex. `hi-codex show {saved.id} --json` lists its files, and `{instead}` shows "
             "what git knows of them."
         )
-    if turn is not None and 1 <= turn <= turns:
+    if turn is None:
+        first = marks[0].turn + 1
+        return NoCheckpointsError(
+            f"Run {saved.id} has checkpoints only from turn {first} on. Name a turn with --turn."
+        )
+    if 1 <= turn <= turns:
         return NoCheckpointsError(f"Turn {turn} of run {saved.id} ran without checkpoints.")
     return NoCheckpointsError(f"Run {saved.id} has no turn {turn}. It has taken {turns}.")
 

@@ -12,7 +12,7 @@ from hi_codex.locks import BusyError
 from hi_codex.run import events
 from hi_codex.run.data.saved import SavedRun
 from hi_codex.run.launch.ended import open_ended
-from hi_codex.run.review.changes import load_for_review, missing_checkpoints
+from hi_codex.run.review.changes import lacks_start, load_for_review, missing_checkpoints
 from hi_codex.run.storage import store
 from hi_codex.run.storage.checkpoints import Mark, RunCheckpoints, from_turn
 from hi_codex.text import printable
@@ -49,7 +49,7 @@ class Proposal:
     redo: bool
     files: files.UndoPlan
     head_command: str | None  # if HEAD has moved, the git command that moves it back
-    was_killed: bool  # so edits made soon after the kill cannot be told from the run's
+    was_killed: bool  # so a file that was deleted soon after the kill counts as the run's doing
     diff: Diff
 
     @property
@@ -68,7 +68,8 @@ def plan_undo(run_id: str, turn: int | None = None) -> Proposal:
     saved = _load_idle(run_id)
     checkpoints = RunCheckpoints(saved)
     every = checkpoints.marks()
-    if not (marks := every if turn is None else from_turn(every, turn)):
+    marks = every if turn is None else from_turn(every, turn)
+    if not marks or (turn is None and lacks_start(marks)):
         raise missing_checkpoints(saved, every, turn)
     older, now = marks[0].checkpoint, checkpoints.look()
     if saved.worktree:
@@ -132,7 +133,8 @@ def authorship(
     # The time since the run's end counts like the time between two resumes.
     until_now = [*marks[:-1], marks[-1]._replace(moment="end"), Mark("start", 0, now)]
     edited = set().union(*(_edited_by_hand(gap, undos) for gap in checkpoints.gaps(until_now)))
-    return checkpoints.changed_by_run(marks), edited
+    unsure = checkpoints.edited_before_kill_was_noticed(marks)  # the run may have changed them too
+    return checkpoints.changed_by_run(marks) | unsure, edited | unsure
 
 
 def command_to_return(before: Head | None, now: Head | None) -> str | None:

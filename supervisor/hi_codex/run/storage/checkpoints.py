@@ -43,14 +43,8 @@ class RunCheckpoints:
 
     def marks(self) -> list[Mark]:
         """Oldest first. The turn of a mark is the number of turns that had begun by then."""
-        marks: list[Mark] = []
-        for checkpoint in self.store.checkpoints(self._id):
-            moment, _, turn = checkpoint.label.partition(" ")
-            # Whoever opens a killed run takes one, but the later ones hold only others' edits.
-            is_repeat = moment == "killed" and marks and marks[-1].moment in _ENDS
-            if turn and not is_repeat:
-                marks.append(Mark(moment, int(turn), checkpoint))
-        return marks
+        labels = ((*one.label.partition(" ")[::2], one) for one in self.store.checkpoints(self._id))
+        return [Mark(moment, int(turn), one) for moment, turn, one in labels if turn]
 
     def of_run(self, *, live: bool = False) -> Diff | None:
         """The changes up to the latest mark, without files that only others edited.
@@ -79,6 +73,10 @@ class RunCheckpoints:
     def edited_between_resumes(self, marks: list[Mark]) -> set[str]:
         """The files that changed while the run was not at work."""
         return set().union(*(gap.changes for gap in self.gaps(marks)))
+
+    def edited_before_kill_was_noticed(self, marks: list[Mark]) -> set[str]:
+        was_killed = any(one.moment == "killed" for one in marks[1:])
+        return set(self._saved.edited_after_kill if was_killed else ())
 
     def gaps(self, marks: list[Mark]) -> Iterator[Diff]:
         """What changed between each end and the next start."""
