@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from hi_codex.codex.searches import found_nothing
 from hi_codex.workspace.snapshot import FileChange as FileChange
 
 SUPERVISOR_MARK = "[hi-codex]"  # opens each message that hi-codex, not the user, sends
@@ -71,6 +72,14 @@ class UserMessage(CodexEvent, frozen=True):
 class AgentMessage(CodexEvent, frozen=True):
     text: str
     commentary: bool = False  # a remark on the work, which is not meant as the turn's answer
+    is_plan: bool = False  # the answer of a turn in plan mode, whatever else is said around it
+
+
+class ChoiceMade(CodexEvent, frozen=True):
+    """The user answered a question that the agent asked in plan mode."""
+
+    question: str
+    answer: str
 
 
 class QuestionAsked(CodexEvent, frozen=True):
@@ -102,8 +111,12 @@ class CommandStarted(CodexEvent, frozen=True):
 class CommandFinished(CodexEvent, frozen=True):
     id: str
     command: str
-    exit_code: int | None
+    exit_code: int | None  # None if it is unknown
     output: str
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.exit_code) and not found_nothing(self.command, self.exit_code, self.output)
 
 
 class ToolUsed(CodexEvent, frozen=True):
@@ -169,6 +182,19 @@ class TurnFailed(CodexEvent, frozen=True):
 
 class TurnAborted(CodexEvent, frozen=True):
     pass
+
+
+class TurnsRolledBack(CodexEvent, frozen=True):
+    """The user took back the latest turns. `rollout_turns` reads a rollout without them."""
+
+    count: int
+
+
+class Unread(CodexEvent, frozen=True):
+    """Something in the rollout may be work that no other event tells of."""
+
+    cause: Literal["unknown", "damaged", "cell", "missing"]
+    kind: str = ""  # of an unknown record
 
 
 class TokenMeter(msgspec.Struct, rename="camel"):

@@ -14,6 +14,11 @@ _REFUSED = re.compile(
     r"(approval request failed|approval policy is Never|patch rejected|rejected by user)",
     re.DOTALL,
 )
+_NOT_RUN = re.compile(
+    r"(?:exec_command|shell_command|shell) failed|execution error|failed in sandbox"
+    r"|failed to parse function arguments|approval policy is|[\w ]{0,30}rejected by user"
+)
+_STATED_CODE = re.compile(r"exit[_ ]code: (-?[1-9]\d{0,9})")
 _FAILED = re.compile(r'(?:"exit_code":|exited with code |Exit code: )-?[1-9]')
 _READ_ONLY = ("Read-only file system", "Operation not permitted")  # on Linux, and on macOS
 _HINTS = (b"approval ", b"rejected", *(words.encode() for words in _READ_ONLY))
@@ -25,9 +30,20 @@ def may_be_refusal(line: bytes) -> bool:
     return len(line) < _LONGEST_LINE and any(hint in line for hint in _HINTS)
 
 
+def exit_code_of_error(output: str) -> int | None:
+    """Read the error that Codex gives in place of a command's result. None for any other text."""
+    if not _NOT_RUN.match(output):
+        return None
+    return int(stated[1]) if (stated := _STATED_CODE.search(output)) else 1
+
+
+def mentions_denial(output: str) -> bool:
+    return any(words in output for words in _READ_ONLY)
+
+
 def refusal_in(output: str) -> events.WorkBlocked | None:
     if _REFUSED.match(output):
         return events.WorkBlocked("approval")
-    if _FAILED.search(output) and any(words in output for words in _READ_ONLY):
+    if _FAILED.search(output) and mentions_denial(output):
         return events.WorkBlocked("write")
     return None

@@ -6,7 +6,7 @@ from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -14,12 +14,13 @@ from hi_codex.codex import events
 from hi_codex.codex import rollout_records as wire
 from hi_codex.codex.refusals import may_be_refusal, refusal_in
 from hi_codex.codex.rollout_calls import Calls
+from hi_codex.codex.rollout_files import UNREADABLE, lacks_its_start, length_of, open_rollout
+from hi_codex.codex.rollout_kinds import IGNORED_ITEMS, IGNORED_KINDS, IGNORED_RECORDS, Kind
 from hi_codex.codex.tokens import fill_in
-from hi_codex.lines import read_lines
+from hi_codex.lines import MAX_LINE_BYTES, read_lines
 
 T = TypeVar("T")
 _Events = Sequence[events.CodexEvent]
-_Kind = tuple[bytes, bytes | None]  # the type of a record, and of its payload
 
 # Most of a rollout's bytes are in records that we drop. Their opening says so, without parsing.
 _OPENING = re.compile(
@@ -29,8 +30,11 @@ _OPENING = re.compile(
 _TIMESTAMP = re.compile(rb'"timestamp": ?"([^"]{20,40})"')
 _TIME_TAIL_BYTES = 2**18
 _LONGEST_SLEEP_SECONDS = 12 * 3600  # Codex allows no more
-_UNREADABLE = (ValueError, msgspec.DecodeError, RecursionError)
 _UUID_TIME = slice(13)  # of a UUIDv7, in hexadecimal
+_DAMAGED = (events.Unread("damaged"),)
+# The IDE extension and the desktop app put their context first, and the user's words after this.
+_REQUEST_HEADING = re.compile(r"^## My request(?: for Codex)?:[ \t]*\r?\n?", re.MULTILINE)
+_CONTEXT_OPENING = re.compile(r"\s*(?:##? [^\n]*:\r?\n|<[a-z][\w-]*[ >])")
 
 
 class RolloutReader:
@@ -47,12 +51,17 @@ class RolloutReader:
         size = self.path.stat().st_size
         if size == self._exhausted_at:
             return
-        self._decoder = self._decoder or _decoder_at(self.path, self.offset)
+        if not self._decoder:
+            self._decoder = _decoder_at(self.path, self.offset)
+            if not self.offset and lacks_its_start(self.path):
+                yield events.Unread("missing")
         decode = self._decoder.decode
         with open_rollout(self.path) as file:
             for line, after in read_lines(file, self.offset):
                 if end is not None and after > end:
                     return
+                if not line and after - self.offset > MAX_LINE_BYTES:
+                    yield from _DAMAGED
                 self.offset = after
                 if found := decode(line):
                     yield from found
@@ -62,15 +71,6 @@ class RolloutReader:
 def read_tail(path: Path, size: int) -> Iterator[events.CodexEvent]:
     """The events in the last `size` bytes."""
     return RolloutReader(path, max(0, length_of(path) - size)).read()
-
-
-def read_meta(path: Path) -> wire.SessionMeta | None:
-    """The record that opens a rollout, without the cost of a reader."""
-    with contextlib.suppress(OSError, *_UNREADABLE), open_rollout(path) as file:
-        for line, _ in read_lines(file):
-            record = _decode_meta(line.removeprefix(BOM_UTF8))
-            return record.payload if record.type == "session_meta" else None
-    return None
 
 
 def last_record_time(path: Path) -> float:
@@ -83,36 +83,12 @@ def last_record_time(path: Path) -> float:
     return path.stat().st_mtime
 
 
-def length_of(path: Path) -> int:
-    """In uncompressed bytes."""
-    if path.suffix != ".zst":
-        return path.stat().st_size
-    length = 0
-    with open_rollout(path) as file:
-        while chunk := file.read(2**20):
-            length += len(chunk)
-    return length
-
-
-@contextlib.contextmanager
-def open_rollout(path: Path) -> Iterator[BinaryIO]:
-    with path.open("rb") as file:
-        if path.suffix != ".zst":
-            yield file
-            return
-        import zstandard
-
-        with contextlib.suppress(zstandard.ZstdError):  # a damaged archive ends at the damage
-            yield zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
-
-
 def _payload(kind: type[T], convert: Callable[[T], _Events]) -> Callable[[bytes], _Events]:
     decode = msgspec.json.Decoder(wire.Record[kind]).decode  # type: ignore[valid-type]
     return lambda line: convert(decode(line).payload)
 
 
 _decode_kind = msgspec.json.Decoder(wire.Record[wire.Typed]).decode
-_decode_meta = msgspec.json.Decoder(wire.Record[wire.SessionMeta]).decode
 _decode_output = msgspec.json.Decoder(wire.Record[wire.Output]).decode
 
 
@@ -123,19 +99,23 @@ class _Decoder:
         called, recorded = _payload(wire.Call, self._call), _payload(wire.Item, calls.recorded)
         counted = _payload(wire.TokenCount, _token_count)
         started = _payload(wire.TaskStarted, self._turn_started)
-        self._own: dict[_Kind, Callable[[bytes], _Events]] = {
+        self._own: dict[Kind, Callable[[bytes], _Events] | None] = {
+            **dict.fromkeys(IGNORED_KINDS),
             (b"session_meta", None): _payload(wire.SessionMeta, self._session_meta),
             (b"turn_context", None): _payload(wire.TurnContext, _turn_context),
             (b"token_usage_record", None): _payload(wire.TokenUsage, _token_usage),
             (b"compacted", None): _always(events.Compacted()),
             (b"event_msg", b"task_started"): started,
-            (b"event_msg", b"task_complete"): _payload(wire.TaskComplete, _task_complete),
-            (b"event_msg", b"turn_aborted"): _always(events.TurnAborted()),
+            (b"event_msg", b"task_complete"): _payload(wire.TaskComplete, self._turn_ended),
+            (b"event_msg", b"turn_aborted"): lambda _: (
+                *calls.abandon_cells(),
+                events.TurnAborted(),
+            ),
+            (b"event_msg", b"thread_rolled_back"): _payload(wire.RolledBack, _rolled_back),
+            (b"event_msg", b"sub_agent_activity"): _payload(wire.SubagentActivity, _subagent),
             (b"event_msg", b"token_count"): counted,
             (b"event_msg", b"item_completed"): _payload(wire.ItemCompleted, self._item),
-            (b"event_msg", b"user_message"): _payload(
-                wire.Message, lambda said: _user(said.message)
-            ),
+            (b"event_msg", b"user_message"): _payload(wire.Message, _user),
             (b"event_msg", b"agent_message"): _payload(wire.Message, _agent),
             (b"event_msg", b"exec_command_end"): recorded,
             (b"event_msg", b"patch_apply_end"): recorded,
@@ -150,7 +130,8 @@ class _Decoder:
         }
         # An older fork opens with a copy of its parent's records. Its context and its token
         # totals start from theirs; the rest is not its work.
-        self._inherited: dict[_Kind, Callable[[bytes], _Events]] = {
+        self._inherited: dict[Kind, Callable[[bytes], _Events] | None] = {
+            **dict.fromkeys(self._own),
             (b"event_msg", b"task_started"): started,
             (b"event_msg", b"token_count"): lambda line: [
                 event for event in counted(line) if isinstance(event, events.TokensCounted)
@@ -168,10 +149,10 @@ class _Decoder:
                 kind: Any = opening.groups()
             else:
                 kind = _kind_of(line := line.removeprefix(BOM_UTF8))
-            handle = self._handlers.get(kind)
+            handle = self._handlers.get(kind, _unknown)
             return handle(line) if handle else ()
-        except _UNREADABLE:
-            return ()
+        except UNREADABLE:
+            return _DAMAGED if line.strip() else ()
 
     def _session_meta(self, meta: wire.SessionMeta) -> _Events:
         if self._session:
@@ -179,6 +160,7 @@ class _Decoder:
                 self._handlers = self._inherited
             return ()
         self._session = meta.id
+        self._calls.itemized = meta.history_mode == "paginated"
         if meta.forked_from_id and not meta.history_base:
             self._handlers = self._inherited
         return (meta.as_event(),)
@@ -188,7 +170,10 @@ class _Decoder:
             if turn.turn_id[_UUID_TIME] < self._session[_UUID_TIME]:
                 return ()
             self._handlers = self._own
-        return (events.TurnStarted(),)
+        return (*self._calls.abandon_cells(), events.TurnStarted())
+
+    def _turn_ended(self, task: wire.TaskComplete) -> _Events:
+        return (*self._calls.abandon_cells(), *_task_complete(task))
 
     def _item(self, completed: wire.ItemCompleted) -> _Events:
         item = completed.item
@@ -201,10 +186,12 @@ class _Decoder:
                 message = _agent(wire.Message(wire.text_of(item.content), item.phase))
                 return (*message, *map(_question, item.questions or ()))
             case "SubAgentActivity":
-                return (events.SubagentSeen(item.agent_thread_id, item.kind),)
+                return _subagent(item)
             case "UserMessage":
-                return _user(wire.text_of(item.content))
-        return ()
+                return _user(wire.Message(wire.text_of(item.content)))
+            case "Plan":
+                return (events.AgentMessage(item.text, is_plan=True),)
+        return () if item.type in IGNORED_ITEMS else (events.Unread("unknown", item.type),)
 
     def _call(self, call: wire.Call) -> _Events:
         found = self._calls.called(call)
@@ -220,7 +207,7 @@ class _Decoder:
         try:
             answer = _decode_output(line).payload
         except msgspec.ValidationError:  # an output of a new shape has still ended its step
-            return (_answered(line),)
+            return (*_DAMAGED, _answered(line))
         refusal = refusal_in(wire.text_of(answer.output)) if suspect else None
         return (*self._calls.answered(answer), *filter(None, [refusal]), _answered(line))
 
@@ -238,20 +225,40 @@ def _decoder_at(path: Path, offset: int) -> _Decoder:
     return decoder
 
 
-def _kind_of(line: bytes) -> _Kind:
+def _kind_of(line: bytes) -> Kind:
     record = _decode_kind(line)
     return record.type.encode(), record.payload.type.encode() if record.payload.type else None
+
+
+def _unknown(line: bytes) -> _Events:
+    record, payload = _kind_of(line)
+    if record in IGNORED_RECORDS:
+        return ()
+    return (events.Unread("unknown", (payload or record).decode()),)
 
 
 def _always(event: events.CodexEvent) -> Callable[[bytes], _Events]:
     return _payload(wire.Wire, lambda _: (event,))
 
 
-def _user(text: str) -> _Events:
-    """Our own note is left out here, so that no reader takes it for the user's words."""
+def _user(said: wire.Message) -> _Events:
+    """What an editor or we ourselves added is left out, so that only the user's words remain."""
+    if said.kind not in (None, "plain"):
+        return ()
+    text = said.message
     if text.endswith(events.NOTE_CLOSING):
         text = text.rpartition(events.NOTE_OPENING)[0] or text
+    if _CONTEXT_OPENING.match(text) and len(parts := _REQUEST_HEADING.split(text)) > 1:
+        text = parts[-1].strip()
     return (events.UserMessage(text),)
+
+
+def _rolled_back(record: wire.RolledBack) -> _Events:
+    return (events.TurnsRolledBack(record.num_turns),)
+
+
+def _subagent(activity: wire.Item | wire.SubagentActivity) -> _Events:
+    return (events.SubagentSeen(activity.agent_thread_id, activity.kind),)
 
 
 def _agent(said: wire.Message) -> _Events:

@@ -3,8 +3,9 @@
 Every version records a call and its output. Newer ones also record the finished command or patch
 under the call's id, before the output or after it. Whichever tells of the end first is used.
 
-In code mode the call is a cell of JavaScript. What the cell runs has records with ids of their own,
-except for a patch that Codex refuses, which shows only as the cell's error.
+In code mode the call is a cell of JavaScript. A rollout with items records what the cell runs under
+ids of its own, except for what Codex or its sandbox refuses. That, and every command in a rollout
+without items, is read from the cell.
 """
 
 import re
@@ -14,18 +15,18 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from hi_codex.codex import events
+from hi_codex.codex import events, rollout_cells
 from hi_codex.codex import rollout_records as wire
+from hi_codex.codex.refusals import exit_code_of_error
 from hi_codex.codex.stream import CHANGE_KINDS
 
 PATCH = "apply_patch"
 EARLIER_COMMAND = "(a command that was started earlier)"
 
 _SHELL_TOOLS = {"exec_command", "shell", "shell_command", "local_shell", "container.exec"}
-_CELL_TOOLS = {"exec", "wait"}  # the second collects the output of a slow cell
-_REFUSED_PATCH = re.compile(
-    r"^Script error:\n((?:apply_patch verification failed|patch rejected):.*)",
-    re.MULTILINE | re.DOTALL,
+_REFUSED_PATCH = ("apply_patch verification failed:", "patch rejected:")
+_CELL_HEADING = re.compile(
+    r"(?:Script running with cell ID (\S+)|(Script failed))?.*?Output:\n+", re.DOTALL
 )
 _SHELLS = ("sh", "sh.exe", "powershell.exe", "cmd.exe")
 _SCRIPT_FLAGS = {"-lc", "-c", "-Command", "/c"}
@@ -33,6 +34,7 @@ _PATCH_COMMAND = re.compile(r"(?:cd \S+ && )?apply_patch\b")
 _PATCHED = re.compile(r"^([AMD]) (.+)$", re.MULTILINE)
 _PATCH_LETTERS = {"A": "add", "D": "delete"}
 _HEADING = re.compile(
+    r"(?:Command: (?s:.*?)\n(?=Chunk ID: ))?"
     r"(?:(?:Process exited with code|Exit code:) (-?\d+)\n|Process running with session ID (\d+)\n"
     r"|(?!Output:\n)[^\n]*+\n){1,8}?Output:\n"
 )
@@ -58,6 +60,8 @@ class _Open(msgspec.Struct, gc=False):
     output: str = ""
     process: str = ""  # the number by which a long command is polled
     ended: bool = False
+    source: str = ""  # of a cell
+    questions: Sequence[wire.Prompt] = ()
 
     def end(self) -> str:
         """Hand over the output."""
@@ -73,6 +77,11 @@ class Calls:
         self.unanswered: dict[str, _Open] = {}  # by the id of the call, or of its latest poll
         self._polled: dict[str, _Open] = {}  # by process, ended ones too
         self._ended: deque[str] = deque(maxlen=32)  # by their output; a record may still follow
+        self.itemized = False  # the commands of cells get records of their own
+        self._cells: dict[str, _Open] = {}  # the slow ones, by the id that `wait` is given
+        self._in_cells: list[events.CommandFinished] = []  # recorded while a cell was open
+        self._never_began: list[events.CommandFinished] = []  # likewise, and not yet told
+        self._from_cell: list[str] = []  # told from the last cell; their records may still follow
 
     def called(self, call: wire.Call) -> Sequence[events.CodexEvent]:
         opened = _Open(call.call_id, call.name)
@@ -93,19 +102,42 @@ class Calls:
         elif call.name == "write_stdin":
             process = str(_decode_arguments(call.arguments).session_id)
             opened = self._process(process)
+        elif call.name == "exec":
+            opened.source = msgspec.json.decode(call.input, type=str)
+            self._from_cell.clear()
+            if "update_plan" in opened.source and (planned := rollout_cells.plan_in(opened.source)):
+                found = (events.PlanUpdated(planned),)
+        elif call.name == "wait":
+            cell = str(_decode_arguments(call.arguments).cell_id)
+            opened = self._cells.pop(cell, None) or _Open(call.call_id, "exec")
+        elif call.name == "request_user_input":
+            opened.questions = _decode_arguments(call.arguments).questions
         _remember(self.unanswered, call.call_id, opened)
         return found
 
     def answered(self, answer: wire.Output) -> Sequence[events.CodexEvent]:
         if not (call := self.unanswered.pop(answer.call_id, None)):
             return ()
-        if call.tool in _CELL_TOOLS:
-            return _refused_patch(call.id, wire.text_of(answer.output))
+        text = wire.text_of(answer.output)
+        if call.tool == "exec":
+            return self._cell_answered(call, text)
         if not call.command:
-            return (events.ToolUsed(call.tool),)
+            return _choices(call.questions, text) or (events.ToolUsed(call.tool),)
+        return self._progressed(call, *_outcome(text))
+
+    def abandon_cells(self) -> Sequence[events.CodexEvent]:
+        """A turn's end is also that of its cells."""
+        if not (self._cells or self.unanswered):
+            return ()
+        asked = [id for id, call in self.unanswered.items() if call.tool == "exec"]
+        cells, self._cells = [*self._cells.values(), *map(self.unanswered.pop, asked)], {}
+        return [event for cell in cells for event in self._cell_ended(cell, "")]
+
+    def _progressed(
+        self, call: _Open, code: int | None, process: str, output: str
+    ) -> Sequence[events.CodexEvent]:
         if call.ended:
             return ()
-        code, process, output = _outcome(wire.text_of(answer.output))
         call.output = call.output[-_POLLED_CHARACTERS:] + output
         if process:
             call.process = process
@@ -127,15 +159,23 @@ class Calls:
         call_id = item.call_id or item.id
         if call_id in self._ended:
             return ()
-        if not self.unanswered.pop(call_id, None) and item.process_id:
+        direct = self.unanswered.pop(call_id, None)
+        if not direct and item.process_id:
             polled = self._process(item.process_id)
             if polled.ended and polled.id == item.process_id:  # told of without its name
                 return ()
             polled.id = call_id
             polled.end()
         if item.changes is None:
-            output = item.aggregated_output or ""
-            return (events.CommandFinished(call_id, _script(item.command), item.exit_code, output),)
+            command, output = _script(item.command), item.aggregated_output or ""
+            done = events.CommandFinished(call_id, command, item.exit_code, output)
+            never_began = item.exit_code is None and item.status in ("failed", "declined")
+            if not direct:
+                return self._recorded_in_cell(done, never_began)
+            if never_began:  # the call's output will say why
+                self.unanswered[call_id] = direct
+                return ()
+            return (done,)
         if item.success and item.status in (None, "completed"):
             return (_changed(item.changes),)
         return (events.CommandFinished(call_id, PATCH, 1, item.stderr or ""),)
@@ -154,6 +194,72 @@ class Calls:
         item = wire.Item("", end.call_id, server=called.server, tool=called.tool, result=outcome.ok)
         item.error = wire.Message(outcome.err) if outcome.err else None
         return self.mcp_recorded(item)
+
+    def _recorded_in_cell(
+        self, done: events.CommandFinished, never_began: bool
+    ) -> Sequence[events.CodexEvent]:
+        if done.command in self._from_cell:
+            self._from_cell.remove(done.command)
+            return ()
+        if not self._has_open_cell():
+            return (msgspec.structs.replace(done, exit_code=1) if never_began else done,)
+        self.itemized = True
+        if never_began:  # the cell's error will say why
+            self._never_began.append(done)
+            return ()
+        self._in_cells.append(done)
+        return (done,)
+
+    def _has_open_cell(self) -> bool:
+        return bool(self._cells) or any(call.tool == "exec" for call in self.unanswered.values())
+
+    def _cell_answered(self, cell: _Open, answer: str) -> Sequence[events.CodexEvent]:
+        heading = _CELL_HEADING.match(answer)
+        running, failed = heading.groups() if heading else (None, None)
+        printed, error = answer[heading.end() if heading else 0 :], ""
+        if failed:
+            printed, _, error = printed.rpartition("Script error:\n")
+        cell.output = cell.output[-_POLLED_CHARACTERS:] + printed
+        if running:
+            _remember(self._cells, running, cell)
+            return ()
+        return list(self._cell_ended(cell, error))
+
+    def _cell_ended(self, cell: _Open, error: str) -> Iterator[events.CodexEvent]:
+        printed = cell.end()
+        while self._never_began:
+            self._in_cells.append(done := self._never_began.pop(0))
+            yield events.CommandFinished(done.id, done.command, 1, done.output or error or printed)
+        if not self.itemized:
+            reading = rollout_cells.read_cell(cell.source, printed, error)
+            yield from self._ran_in(cell, reading.calls)
+            if not reading.whole:
+                yield events.Unread("cell")
+        elif error or rollout_cells.may_show_failure(printed):
+            calls = rollout_cells.read_cell(cell.source, printed, error).calls
+            yield from self._ran_in(cell, rollout_cells.unrecorded(calls, self._in_cells, printed))
+        if error.startswith(_REFUSED_PATCH):
+            yield events.CommandFinished(cell.id, PATCH, 1, error)
+        if not self._has_open_cell():
+            self._in_cells.clear()
+
+    def _ran_in(self, cell: _Open, calls: list[rollout_cells.Call]) -> Iterator[events.CodexEvent]:
+        latest = None  # a poll of a computed process is of the command before it
+        for number, call in enumerate(calls):
+            result = call.result
+            if call.polls is None:
+                latest = _Open(f"{cell.id}:{number}", "exec_command", call.command)
+                if result.session_id is None:
+                    self._from_cell.append(call.command)
+                else:
+                    yield events.CommandStarted(latest.id, call.command)
+            elif call.polls and result.exit_code is not None:
+                latest = self._process(call.polls)
+            elif call.polls:
+                latest = self._polled.get(call.polls)
+            if latest:
+                process = "" if result.session_id is None else str(result.session_id)
+                yield from self._progressed(latest, result.exit_code, process, result.output)
 
     def _process(self, process: str) -> _Open:
         """The command behind a process, which may have started before we began to read."""
@@ -180,6 +286,8 @@ def _script(command: list[str] | str) -> str:
 
 def _outcome(answer: str) -> tuple[int | None, str, str]:
     """The exit code, or the process that still runs, and the output without Codex's heading."""
+    if (refused := exit_code_of_error(answer)) is not None:
+        return refused, "", answer
     if answer.startswith('{"output":'):
         try:
             old = msgspec.json.decode(answer, type=_ShellAnswer)
@@ -194,9 +302,15 @@ def _outcome(answer: str) -> tuple[int | None, str, str]:
     return _outcome(output)  # a patch that came as a command is wrapped twice
 
 
-def _refused_patch(cell_id: str, answer: str) -> Sequence[events.CodexEvent]:
-    refusal = _REFUSED_PATCH.search(answer) if answer.startswith("Script failed") else None
-    return (events.CommandFinished(cell_id, PATCH, 1, refusal[1]),) if refusal else ()
+def _choices(questions: Sequence[wire.Prompt], answer: str) -> Sequence[events.CodexEvent]:
+    if not (questions and answer.startswith("{")):  # the user may dismiss the questions
+        return ()
+    chosen = msgspec.json.decode(answer, type=wire.Answers).answers
+    return [
+        events.ChoiceMade(asked.question, "; ".join(chosen[asked.id].answers))
+        for asked in questions
+        if asked.id in chosen and chosen[asked.id].answers
+    ]
 
 
 def _changed(changes: dict[str, wire.Change]) -> events.FilesChanged:

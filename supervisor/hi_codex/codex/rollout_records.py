@@ -22,6 +22,11 @@ class Typed(Wire):
     type: str | None = None
 
 
+class HistoryBase(Wire):
+    thread_id: str = ""
+    end_byte_offset: int = 0
+
+
 class SessionMeta(Wire):
     id: str
     cwd: str = ""
@@ -29,7 +34,8 @@ class SessionMeta(Wire):
     source: str | dict[str, Any] = ""  # a subagent's is {"subagent": ...}
     model_provider: str | None = None
     forked_from_id: str | None = None
-    history_base: dict[str, Any] | None = None  # a newer fork points at its parent's records
+    history_base: HistoryBase | None = None  # the records of another file that come before these
+    history_mode: str | None = None  # only a `paginated` rollout has items
 
     def as_event(self) -> SessionStarted:
         return SessionStarted(self.id, self.cwd, self.cli_version, tag_of(self.source))
@@ -57,6 +63,11 @@ class TaskComplete(Wire):
 class Message(Wire):
     message: str
     phase: str | None = None
+    kind: str | None = None  # early versions also recorded the context that they injected
+
+
+class RolledBack(Wire):
+    num_turns: int
 
 
 class Tokens(Wire):
@@ -130,6 +141,7 @@ class Item(Wire):
     id: str = ""
     call_id: str = ""
     content: list[Part] | str | None = None
+    text: str = ""
     command: list[str] | str = ""
     process_id: str | None = None
     aggregated_output: str | None = None
@@ -148,6 +160,11 @@ class Item(Wire):
     agent_thread_id: str = ""
 
 
+class SubagentActivity(Wire):
+    agent_thread_id: str = ""
+    kind: str = ""
+
+
 class ItemCompleted(Wire):
     item: Item
 
@@ -157,18 +174,34 @@ class Step(Wire):
     status: str = ""
 
 
+class Prompt(Wire):
+    id: str = ""
+    question: str = ""
+
+
+class Chosen(Wire):
+    answers: list[str] = []
+
+
+class Answers(Wire):
+    answers: dict[str, Chosen]  # by the ids of the questions
+
+
 class Arguments(Wire):
     cmd: str = ""
     command: list[str] | str = ""
     session_id: int | str = ""
     plan: list[Step] = []
     duration_ms: float = 0
+    cell_id: int | str = ""
+    questions: list[Prompt] = []
 
 
 class Call(Wire):
     call_id: str = ""
     name: str = "local_shell"
     arguments: str = "{}"  # JSON
+    input: msgspec.Raw = msgspec.Raw(b'""')  # a cell's source, or a patch, which we do not decode
     action: Arguments | None = None  # a `local_shell_call` has this instead
 
 

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from hi_codex.codex.events import SessionStarted, TurnSettings
 from hi_codex.codex.flags import Flag
-from hi_codex.codex.rollout import read_meta, read_tail
+from hi_codex.codex.rollout import read_tail
+from hi_codex.codex.rollout_files import SUFFIXES, files_of, read_meta, rollout_folders
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import codex_home
 
 SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_SUFFIXES = (".jsonl", ".jsonl.zst")
 _DAY = 86_400
+_RECENT_DAYS = 30  # for an older session, every folder is searched at once
 _TAIL_BYTES = 4 * 2**20
 
 
@@ -22,11 +23,10 @@ def find_rollout(session_id: str) -> Path | None:
     if not SESSION_ID.fullmatch(session_id):
         return None
     session_id = session_id.lower()
-    names = tuple(f"-{session_id}{suffix}" for suffix in _SUFFIXES)
-    for folder in (*_likely_days(session_id), *_roots()):
-        # While Codex compresses a rollout or takes it up again, the plain one is the newer.
-        if found := min(_files(folder, names), default=None):
-            return Path(found)
+    # A session goes on in a file of a later day if the user has taken back a turn.
+    for folders in (_days_since_birth(session_id), *([root] for root in rollout_folders())):
+        if found := files_of(session_id, *folders):
+            return found[-1]
     return None
 
 
@@ -51,9 +51,13 @@ def latest_rollout(directory: Path) -> Path | None:
 def recent_rollouts(directory: Path) -> Iterator[Path]:
     """Of the sessions that a person or a program started there, the last written first."""
     wanted = os.path.realpath(directory)
-    for name in sorted(_files(_roots()[0], _SUFFIXES), key=written_at, reverse=True):
+    seen = set()  # a session's earlier files hold turns that were taken back
+    for name in sorted(_files(rollout_folders()[0]), key=written_at, reverse=True):
         session = identify(Path(name))
-        if session and not is_helper(session) and os.path.realpath(session.cwd) == wanted:
+        if not session or is_helper(session) or session.id in seen:
+            continue
+        if os.path.realpath(session.cwd) == wanted:
+            seen.add(session.id)
             yield Path(name)
 
 
@@ -92,19 +96,17 @@ def provider_flags(rollout: Path) -> list[Flag]:
     return [Flag("--config", f'model_provider="{provider}"')]
 
 
-def _roots() -> tuple[Path, Path]:
-    return codex_home() / "sessions", codex_home() / "archived_sessions"
-
-
-def _likely_days(session_id: str) -> list[Path]:
-    """Its folder is that of the day it was born, in the time zone of that moment."""
+def _days_since_birth(session_id: str) -> list[Path]:
+    """A file's folder is that of the day it was begun, in the time zone of that moment."""
     if session_id[14] != "7":
         return []
-    born = min(born_at(session_id), 2**32)
-    days = (time.gmtime(max(0, born + shift)) for shift in (0, -_DAY, _DAY))
-    return [_roots()[0] / time.strftime("%Y/%m/%d", day) for day in days]
+    born, now = int(born_at(session_id)), int(time.time())
+    if not 0 <= now - born <= _RECENT_DAYS * _DAY:
+        return []
+    days = (time.gmtime(moment) for moment in range(born - _DAY, now + 2 * _DAY, _DAY))
+    return [rollout_folders()[0] / time.strftime("%Y/%m/%d", day) for day in days]
 
 
-def _files(folder: Path, endings: tuple[str, ...]) -> Iterator[str]:
+def _files(folder: Path) -> Iterator[str]:
     for parent, _, names in os.walk(folder):
-        yield from (f"{parent}{os.sep}{name}" for name in names if name.endswith(endings))
+        yield from (f"{parent}{os.sep}{name}" for name in names if name.endswith(SUFFIXES))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from hi_codex.codex.rollout import open_rollout
+from hi_codex.codex.rollout_files import open_rollout
 from hi_codex.config.handoff import Handoff
 from hi_codex.errors import HiCodexError
 from hi_codex.files import (

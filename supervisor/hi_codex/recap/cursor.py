@@ -25,6 +25,7 @@ class Cursor(msgspec.Struct, rename="camel"):
     model: str = ""
     sandbox: str = ""
     subagents: dict[str, Position] = {}  # by their session ids
+    file_start: int = 0  # the offset at which the session's latest file began
 
 
 def cursor_file(session_id: str) -> Path:

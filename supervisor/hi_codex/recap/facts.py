@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -12,6 +12,7 @@ import msgspec
 from hi_codex.codex import events
 from hi_codex.codex.events import FileChange, PlanStep, TokenMeter, Usage
 from hi_codex.codex.rollout import RolloutReader
+from hi_codex.codex.rollout_turns import standing_events
 from hi_codex.recap import claude_code
 from hi_codex.recap.redaction import Mask
 from hi_codex.recap.sessions import require_session
@@ -25,12 +26,15 @@ from hi_codex.recap.transcript import (
     held,
     without_patch,
 )
+from hi_codex.recap.triggers import Trigger, trigger_in
 from hi_codex.workspace.git import repository_root
 
 BRIEF_BYTES = 2_048
 
 _MOST_COMMANDS = 100
 _MOST_REQUESTS = 100
+_MOST_CHOICES = 50
+_MOST_GAPS = 8
 _REQUEST_CHARACTERS = 40_000
 
 Outcome = Literal["completed", "failed", "interrupted", "unfinished"]
@@ -47,9 +51,25 @@ class CommandResult(msgspec.Struct, rename="camel", gc=False):
     """Every run of one command line."""
 
     command: str
-    exit_code: int | None = None  # of the last run; None if that never ended
+    exit_code: int | None = None  # of the last run; None if that is unknown
     runs: int = 0
     failures: int = 0
+    found_nothing: bool = False  # the last run was a search, whose exit code is no failure
+
+
+class Choice(msgspec.Struct, frozen=True):
+    """The user's answer to a question of the agent's."""
+
+    question: str
+    answer: str
+
+
+class Gap(msgspec.Struct, frozen=True):
+    """A reason why the facts may lack some of the work. See `events.Unread`."""
+
+    cause: str
+    kind: str
+    count: int
 
 
 class Facts(msgspec.Struct, rename="camel"):
@@ -72,7 +92,10 @@ class Facts(msgspec.Struct, rename="camel"):
     commands: list[CommandResult] = []  # the latest, in the order of their last runs
     commands_run: int = 0
     commands_failed: int = 0
+    commands_unknown: int = 0  # those whose exit code the rollout does not tell
     plan: Sequence[PlanStep] = ()
+    choices: list[Choice] = []  # the latest
+    gaps: list[Gap] = []
 
 
 class Stretch(msgspec.Struct):
@@ -111,10 +134,14 @@ def read_stretch(
     if session.source == claude_code.SOURCE:  # which has no cursor, and is only read whole
         whole = stretch_of(session, claude_code.read(rollout), mask)
         return msgspec.structs.replace(whole, end=rollout.stat().st_size)
-    tally = _Tally(session, mask, copy.copy(meter or TokenMeter()), start > 0)
-    reader = RolloutReader(rollout, start)
-    children = Subagents(session.id, subagents)
-    tally.take(children.merged(reader.read(end)), checkpoint)
+    # Few rollouts take a turn back, so only those are searched for such turns and read again.
+    for read in (RolloutReader.read, standing_events):
+        tally = _Tally(session, mask, copy.copy(meter or TokenMeter()), start > 0)
+        reader = RolloutReader(rollout, start)
+        children = Subagents(session.id, subagents)
+        tally.take(children.merged(read(reader, end)), checkpoint)
+        if not tally.rolled_back:
+            break
     facts = tally.finish(changes)
     transcript = tally.transcript.text()
     return Stretch(start, reader.offset, facts, transcript, tally.meter, children.positions)
@@ -138,6 +165,7 @@ class _Tally:
     ) -> None:
         self.meter = meter
         self.transcript = Transcript(mask)
+        self.rolled_back = False
         self._mask = mask
         self._begun = begun  # tokens that are counted sooner are those of a fork's parent
         self._facts = Facts(session.id, session.cwd)
@@ -148,11 +176,17 @@ class _Tally:
         self._root = ""
         self._commands: dict[Held, CommandResult] = {}
         self._running: dict[str, str] = {}
+        self._choices: deque[events.ChoiceMade] = deque(maxlen=_MOST_CHOICES)
+        self._gaps: Counter[events.Unread] = Counter()
+        self._reply_is_settled = False  # nothing more that is said in this turn replaces it
         self._handlers: dict[type, Callable[[Any], None]] = {
             events.TurnStarted: self._turn_started,
             events.TurnSettings: self._settings,
             events.UserMessage: self._asked,
             events.AgentMessage: self._replied,
+            events.ChoiceMade: self._chose,
+            events.TurnsRolledBack: self._rolled_back,
+            events.Unread: self._unread,
             events.CommandStarted: self._command_started,
             events.CommandFinished: self._command_finished,
             events.ToolUsed: lambda used: self.transcript.said("tool", used.name),
@@ -189,6 +223,8 @@ class _Tally:
         facts.last_reply = clean(facts.last_reply, MAX_MESSAGE_CHARACTERS)
         facts.cwd, facts.failure = clean(facts.cwd), clean(facts.failure)
         facts.plan = [PlanStep(clean(step.text), step.done) for step in facts.plan]
+        facts.choices = [Choice(clean(made.question), clean(made.answer)) for made in self._choices]
+        facts.gaps = [Gap(gap.cause, clean(gap.kind, 100), n) for gap, n in self._gaps.items()]
         facts.usage = Usage(self._input_tokens, self._output_tokens)
         for command, result in self._commands.items():
             result.command = clean(command)
@@ -197,7 +233,7 @@ class _Tally:
 
     def _turn_started(self, _: events.TurnStarted) -> None:
         self._abandon_commands()
-        self._begun = True
+        self._begun, self._reply_is_settled = True, False
         self._facts.outcome, self._facts.failure = "unfinished", ""
 
     def _turn_ended(self, outcome: Outcome, failure: str = "") -> None:
@@ -211,18 +247,39 @@ class _Tally:
 
     def _asked(self, message: events.UserMessage) -> None:
         self._begun = True
+        trigger = trigger_in(message.text)
+        self._reply_is_settled = trigger is Trigger.ERRAND
+        if trigger:
+            self._facts.turns += trigger is Trigger.TAKEOVER
+            return
         self._facts.turns += not message.is_nudge
         if message.from_supervisor:
             text = message.text.removeprefix(events.SUPERVISOR_MARK).lstrip()
             self.transcript.said("supervisor", text)
             return
         self.transcript.said("user", message.text)
-        (self._requests if self._first_request else self._first_request).append(held(message.text))
+        if message.text and not message.text.isspace():  # else it was only an image or a file
+            requests = self._requests if self._first_request else self._first_request
+            requests.append(held(message.text))
 
     def _replied(self, message: events.AgentMessage) -> None:
         if message.text and not message.text.isspace():
-            self._facts.last_reply = message.text
+            if message.is_plan or not self._reply_is_settled:
+                self._facts.last_reply, self._reply_is_settled = message.text, message.is_plan
             self.transcript.said("agent", message.text)
+
+    def _chose(self, made: events.ChoiceMade) -> None:
+        self._choices.append(made)
+        self.transcript.said("agent", made.question)
+        self.transcript.said("user", made.answer)
+
+    def _rolled_back(self, _: events.TurnsRolledBack) -> None:
+        self.rolled_back = True
+
+    def _unread(self, gap: events.Unread) -> None:
+        if gap not in self._gaps and len(self._gaps) >= _MOST_GAPS:
+            gap = events.Unread(gap.cause)
+        self._gaps[gap] += 1
 
     def _command_started(self, started: events.CommandStarted) -> None:
         self._running[started.id] = started.command
@@ -239,7 +296,10 @@ class _Tally:
         result.exit_code = done.exit_code
         result.runs += 1
         self._facts.commands_run += 1
-        if done.exit_code:
+        self._facts.commands_unknown += done.exit_code is None
+        failed = done.failed
+        result.found_nothing = bool(done.exit_code) and not failed
+        if failed:
             result.failures += 1
             self._facts.commands_failed += 1
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from hi_codex.codex.events import CodexEvent, SessionStarted
+from hi_codex.codex.events import CodexEvent, SessionStarted, Unread
 from hi_codex.codex.rollout import RolloutReader
+from hi_codex.codex.rollout_turns import standing_events
 from hi_codex.codex.sessions import SESSION_ID, identify, latest_rollout, require_rollout
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
@@ -33,7 +34,7 @@ def require_session(rollout: Path) -> SessionStarted:
         problem = "is no file"
     elif session := identify(rollout) or claude_code.identify(rollout):
         return session
-    elif any(RolloutReader(rollout).read(_HEAD_BYTES)):
+    elif any(type(event) is not Unread for event in RolloutReader(rollout).read(_HEAD_BYTES)):
         named = SESSION_ID.search(rollout.name)
         return SessionStarted(named[0] if named else key_of(rollout.resolve()))
     else:
@@ -48,4 +49,4 @@ def events_of(rollout: Path) -> Iterator[CodexEvent]:
     """Read a whole session with the reader for the agent that wrote it."""
     if require_session(rollout).source == claude_code.SOURCE:
         return claude_code.read(rollout)
-    return RolloutReader(rollout).read()
+    return standing_events(RolloutReader(rollout))

@@ -8,10 +8,17 @@ import msgspec
 
 from hi_codex.codex import events
 from hi_codex.codex.events import TokenMeter, Usage
-from hi_codex.codex.rollout import RolloutReader, read_meta
+from hi_codex.codex.rollout import RolloutReader
+from hi_codex.codex.rollout_files import read_meta
 from hi_codex.codex.sessions import find_rollout
 
-_WORK = (events.CommandStarted, events.CommandFinished, events.FilesChanged, events.ToolUsed)
+_WORK = (
+    events.CommandStarted,
+    events.CommandFinished,
+    events.FilesChanged,
+    events.ToolUsed,
+    events.Unread,
+)
 
 
 class SubagentBilled(events.CodexEvent, frozen=True):

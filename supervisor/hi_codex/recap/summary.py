@@ -12,7 +12,7 @@ import msgspec
 
 from hi_codex.clock import timestamp
 from hi_codex.codex.events import FileChange
-from hi_codex.codex.rollout import length_of
+from hi_codex.codex.rollout_files import length_of, start_of
 from hi_codex.codex.side_call import SideCall, SideCallError
 from hi_codex.errors import HiCodexError
 from hi_codex.files import FORMAT
@@ -142,13 +142,15 @@ async def summarize_new(
             raise NotNarratedError(f"Nothing was summarized: {summary.why_facts_only}")
         await anyio.lowlevel.checkpoint()  # the last chance to cancel: the next two go together
         deliver(summary)
-        write_cursor(session.id, _moved(cursor, stretch))
+        write_cursor(session.id, _moved(cursor, stretch, start_of(rollout)))
         return summary
 
 
 def _read_on(
     rollout: Path, mask: Mask, cursor: Cursor, end: int | None, changes: Sequence[FileChange]
 ) -> Stretch:
+    if (file_start := start_of(rollout)) != cursor.file_start:  # turns have been taken back
+        cursor = msgspec.structs.replace(cursor, offset=min(cursor.offset, file_start))
     if cursor.offset and cursor.offset > length_of(rollout):  # it has been written anew
         cursor = Cursor()
     return read_stretch(
@@ -163,9 +165,16 @@ def _read_on(
     )
 
 
-def _moved(cursor: Cursor, stretch: Stretch) -> Cursor:
+def _moved(cursor: Cursor, stretch: Stretch, file_start: int) -> Cursor:
     facts = stretch.facts
     goal = cursor.goal or next(iter(facts.requests), "")[:_GOAL_CHARACTERS]
     return Cursor(
-        FORMAT, stretch.end, stretch.meter, goal, facts.model, facts.sandbox, stretch.subagents
+        FORMAT,
+        stretch.end,
+        stretch.meter,
+        goal,
+        facts.model,
+        facts.sandbox,
+        stretch.subagents,
+        file_start,
     )

@@ -8,6 +8,7 @@ import anyio
 
 from hi_codex.channels import masker, open_dispatcher
 from hi_codex.codex.launch import CodexLaunch, wait_until_still
+from hi_codex.codex.rollout_files import start_of
 from hi_codex.codex.sessions import born_at, identify, is_helper
 from hi_codex.codex.side_call import side_call_for
 from hi_codex.config.load import Settings, settings_after_work
@@ -56,7 +57,7 @@ def _after_hook(event: str, directory: str, path: str, size: str) -> _Job:
         raise HiCodexError(f"{rollout.name} is not a session that a person started")
     settings = settings_after_work(Path(directory), born_at(session.id))
     if event == "PreCompact":  # Codex works on, and what it adds belongs to the next summary
-        return rollout, int(size), settings
+        return rollout, start_of(rollout) + int(size), settings
     wait_until_still(rollout)
     return rollout, None, settings
 

@@ -1,0 +1,18 @@
+"""Telling our own trigger words from what a user asks of the agent."""
+
+from enum import Enum, auto
+
+from hi_codex.handoff.phrases import mode_asked_for
+from hi_codex.memory import trigger as report
+
+
+class Trigger(Enum):
+    ERRAND = auto()  # the turn only writes a report or tends a handoff
+    TAKEOVER = auto()  # the turn goes on with an earlier session's work
+
+
+def trigger_in(message: str) -> Trigger | None:
+    mode = mode_asked_for(message)
+    if mode == "continue":
+        return Trigger.TAKEOVER
+    return Trigger.ERRAND if mode or report.parse(message) is not None else None
