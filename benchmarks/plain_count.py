@@ -89,7 +89,7 @@ def _commands(records: list[Payload]) -> list[tuple[str, int | None, str]]:
                 polls = _later(calls[at:], answers, "session_id", process[1])
                 answer = next((poll for poll in polls if "Process exited with" in poll), answer)
             code = ends.get(call["call_id"], {}).get("exit_code", _exit_code(answer))
-            if "*** Begin Patch" not in command or code:
+            if not command.startswith("apply_patch") or code:
                 ran.append((command, code, _output(answer)))
         elif call["name"] == "apply_patch" and answer and "Success." not in answer:
             ran.append(("apply_patch", 1, answer))

@@ -175,7 +175,7 @@ def test_reading_stops_at_the_end_given_and_goes_on_from_there(path):
         list(reader.read())
 
 
-def test_torn_and_unknown_records_are_skipped_and_any_layout_is_read(path):
+def test_torn_and_unknown_records_are_reported_and_any_layout_is_read(path):
     spaced = json.dumps({"payload": {"message": "b", "type": "user_message"}, "type": "event_msg"})
     append(
         path,
@@ -189,7 +189,9 @@ def test_torn_and_unknown_records_are_skipped_and_any_layout_is_read(path):
         response("function_call", name="exec_command", arguments="{not json", call_id="x"),
         spaced.encode() + b"\r\n",
     )
-    assert read(path) == [UserMessage("a"), UserMessage("b")]
+    assert read(path, UserMessage) == [UserMessage("a"), UserMessage("b")]
+    damaged, unknown = events.Unread("damaged"), events.Unread("unknown", "from_the_future")
+    assert read(path, events.Unread) == [*[damaged] * 6, unknown, damaged, damaged]
 
 
 def test_the_tools_of_older_versions_and_of_mcp_servers_are_read(path):

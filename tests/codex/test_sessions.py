@@ -30,6 +30,7 @@ def test_a_session_is_found_wherever_codex_keeps_it(folder, suffix):
 
 def test_the_day_in_the_id_spares_a_walk_through_all_sessions(monkeypatch):
     path, walked, walk = stored("sessions/2026/12/25"), [], os.walk
+    stored("sessions/2026/12/01", session="0" + SESSION[:-1])
     monkeypatch.setattr(os, "walk", lambda top: walked.append(top) or walk(top))
     assert find_rollout(SESSION) == path
     assert walked == [path.parent]

@@ -10,7 +10,7 @@ def record(kind, /, **payload):
     return json.dumps(whole, separators=(",", ":"), ensure_ascii=False).encode() + b"\n"
 
 
-def event(kind, **fields):
+def event(kind, /, **fields):
     return record("event_msg", type=kind, **fields)
 
 

@@ -22,6 +22,7 @@ from hi_codex.integrate.codex_hook import CodexHook
 from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.integrate.diagnosis import inspect
 from hi_codex.integrate.hook import silencing_variable
+from hi_codex.recap.saved import page_file
 
 _TRIGGERS = "a session of plain `codex` ends or compacts"
 _PARTS = {"wrapper": OwnFile, "rc target": Block, "hooks": CodexHook}
@@ -114,6 +115,8 @@ def _status(settings: Settings) -> Iterator[tuple[str, str]]:
     if last := last_summary():
         origin = f"{local_time(last.time)}, {last.trigger}, session {last.session_id}"
         yield "last summary", f"{last.title} ({origin})"
+        if (saved := page_file(last.session_id)).exists():
+            yield "saved in", str(saved)
     else:
         yield "last summary", "none"
     yield "log", str(DebugLog(FEATURE).path)

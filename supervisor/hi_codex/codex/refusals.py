@@ -37,13 +37,9 @@ def exit_code_of_error(output: str) -> int | None:
     return int(stated[1]) if (stated := _STATED_CODE.search(output)) else 1
 
 
-def mentions_denial(output: str) -> bool:
-    return any(words in output for words in _READ_ONLY)
-
-
 def refusal_in(output: str) -> events.WorkBlocked | None:
     if _REFUSED.match(output):
         return events.WorkBlocked("approval")
-    if _FAILED.search(output) and mentions_denial(output):
+    if _FAILED.search(output) and any(words in output for words in _READ_ONLY):
         return events.WorkBlocked("write")
     return None

@@ -70,7 +70,8 @@ class RolloutReader:
 
 def read_tail(path: Path, size: int) -> Iterator[events.CodexEvent]:
     """The events in the last `size` bytes."""
-    return RolloutReader(path, max(0, length_of(path) - size)).read()
+    tail = RolloutReader(path, max(0, length_of(path) - size)).read()
+    return (event for event in tail if event not in _DAMAGED)  # its first line is cut
 
 
 def last_record_time(path: Path) -> float:
@@ -96,6 +97,7 @@ class _Decoder:
     def __init__(self) -> None:
         self._calls = calls = Calls()
         self._session = ""
+        self._marks_turns = False  # with `task_started`, which early versions did not write
         called, recorded = _payload(wire.Call, self._call), _payload(wire.Item, calls.recorded)
         counted = _payload(wire.TokenCount, _token_count)
         started = _payload(wire.TaskStarted, self._turn_started)
@@ -133,6 +135,7 @@ class _Decoder:
         self._inherited: dict[Kind, Callable[[bytes], _Events] | None] = {
             **dict.fromkeys(self._own),
             (b"event_msg", b"task_started"): started,
+            (b"event_msg", b"user_message"): _payload(wire.Message, self._inherited_message),
             (b"event_msg", b"token_count"): lambda line: [
                 event for event in counted(line) if isinstance(event, events.TokensCounted)
             ],
@@ -160,17 +163,25 @@ class _Decoder:
                 self._handlers = self._inherited
             return ()
         self._session = meta.id
-        self._calls.itemized = meta.history_mode == "paginated"
+        self._calls.cells.itemized = meta.history_mode == "paginated"
         if meta.forked_from_id and not meta.history_base:
             self._handlers = self._inherited
         return (meta.as_event(),)
 
     def _turn_started(self, turn: wire.TaskStarted) -> _Events:
+        self._marks_turns = True
         if self.in_parents_records:
             if turn.turn_id[_UUID_TIME] < self._session[_UUID_TIME]:
                 return ()
             self._handlers = self._own
         return (*self._calls.abandon_cells(), events.TurnStarted())
+
+    def _inherited_message(self, said: wire.Message) -> _Events:
+        """Early versions resumed a session by copying it, with no sign of where the copy ends."""
+        if self._marks_turns:
+            return ()
+        self._handlers = self._own
+        return _user(said)
 
     def _turn_ended(self, task: wire.TaskComplete) -> _Events:
         return (*self._calls.abandon_cells(), *_task_complete(task))
@@ -202,7 +213,7 @@ class _Decoder:
 
     def _output(self, line: bytes) -> _Events:
         suspect = may_be_refusal(line)
-        if not (suspect or self._calls.unanswered):
+        if not (suspect or self._calls.unanswered or self._calls.cells.unanswered):
             return (_answered(line),)
         try:
             answer = _decode_output(line).payload

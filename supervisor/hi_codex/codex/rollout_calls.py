@@ -3,31 +3,25 @@
 Every version records a call and its output. Newer ones also record the finished command or patch
 under the call's id, before the output or after it. Whichever tells of the end first is used.
 
-In code mode the call is a cell of JavaScript. A rollout with items records what the cell runs under
-ids of its own, except for what Codex or its sandbox refuses. That, and every command in a rollout
-without items, is read from the cell.
+In code mode the call is a cell of JavaScript, which `rollout_cells` follows.
 """
 
 import re
 import shlex
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
-from hi_codex.codex import events, rollout_cells
+from hi_codex.codex import events
 from hi_codex.codex import rollout_records as wire
 from hi_codex.codex.refusals import exit_code_of_error
+from hi_codex.codex.rollout_cells import PATCH, Cells, Finding
 from hi_codex.codex.stream import CHANGE_KINDS
 
-PATCH = "apply_patch"
 EARLIER_COMMAND = "(a command that was started earlier)"
 
 _SHELL_TOOLS = {"exec_command", "shell", "shell_command", "local_shell", "container.exec"}
-_REFUSED_PATCH = ("apply_patch verification failed:", "patch rejected:")
-_CELL_HEADING = re.compile(
-    r"(?:Script running with cell ID (\S+)|(Script failed))?.*?Output:\n+", re.DOTALL
-)
 _SHELLS = ("sh", "sh.exe", "powershell.exe", "cmd.exe")
 _SCRIPT_FLAGS = {"-lc", "-c", "-Command", "/c"}
 _PATCH_COMMAND = re.compile(r"(?:cd \S+ && )?apply_patch\b")
@@ -60,7 +54,6 @@ class _Open(msgspec.Struct, gc=False):
     output: str = ""
     process: str = ""  # the number by which a long command is polled
     ended: bool = False
-    source: str = ""  # of a cell
     questions: Sequence[wire.Prompt] = ()
 
     def end(self) -> str:
@@ -77,11 +70,7 @@ class Calls:
         self.unanswered: dict[str, _Open] = {}  # by the id of the call, or of its latest poll
         self._polled: dict[str, _Open] = {}  # by process, ended ones too
         self._ended: deque[str] = deque(maxlen=32)  # by their output; a record may still follow
-        self.itemized = False  # the commands of cells get records of their own
-        self._cells: dict[str, _Open] = {}  # the slow ones, by the id that `wait` is given
-        self._in_cells: list[events.CommandFinished] = []  # recorded while a cell was open
-        self._never_began: list[events.CommandFinished] = []  # likewise, and not yet told
-        self._from_cell: list[str] = []  # told from the last cell; their records may still follow
+        self.cells = Cells()
 
     def called(self, call: wire.Call) -> Sequence[events.CodexEvent]:
         opened = _Open(call.call_id, call.name)
@@ -103,35 +92,27 @@ class Calls:
             process = str(_decode_arguments(call.arguments).session_id)
             opened = self._process(process)
         elif call.name == "exec":
-            opened.source = msgspec.json.decode(call.input, type=str)
-            self._from_cell.clear()
-            if "update_plan" in opened.source and (planned := rollout_cells.plan_in(opened.source)):
-                found = (events.PlanUpdated(planned),)
+            return self.cells.started(call.call_id, msgspec.json.decode(call.input, type=str))
         elif call.name == "wait":
-            cell = str(_decode_arguments(call.arguments).cell_id)
-            opened = self._cells.pop(cell, None) or _Open(call.call_id, "exec")
+            self.cells.awaited(call.call_id, str(_decode_arguments(call.arguments).cell_id))
+            return ()
         elif call.name == "request_user_input":
             opened.questions = _decode_arguments(call.arguments).questions
         _remember(self.unanswered, call.call_id, opened)
         return found
 
     def answered(self, answer: wire.Output) -> Sequence[events.CodexEvent]:
+        text = wire.text_of(answer.output)
+        if answer.call_id in self.cells.unanswered:
+            return list(self._from_cells(self.cells.answered(answer.call_id, text)))
         if not (call := self.unanswered.pop(answer.call_id, None)):
             return ()
-        text = wire.text_of(answer.output)
-        if call.tool == "exec":
-            return self._cell_answered(call, text)
         if not call.command:
             return _choices(call.questions, text) or (events.ToolUsed(call.tool),)
         return self._progressed(call, *_outcome(text))
 
-    def abandon_cells(self) -> Sequence[events.CodexEvent]:
-        """A turn's end is also that of its cells."""
-        if not (self._cells or self.unanswered):
-            return ()
-        asked = [id for id, call in self.unanswered.items() if call.tool == "exec"]
-        cells, self._cells = [*self._cells.values(), *map(self.unanswered.pop, asked)], {}
-        return [event for cell in cells for event in self._cell_ended(cell, "")]
+    def abandon_cells(self) -> Iterator[events.CodexEvent]:
+        return self._from_cells(self.cells.abandoned())
 
     def _progressed(
         self, call: _Open, code: int | None, process: str, output: str
@@ -171,7 +152,7 @@ class Calls:
             done = events.CommandFinished(call_id, command, item.exit_code, output)
             never_began = item.exit_code is None and item.status in ("failed", "declined")
             if not direct:
-                return self._recorded_in_cell(done, never_began)
+                return self.cells.recorded(done, never_began)
             if never_began:  # the call's output will say why
                 self.unanswered[call_id] = direct
                 return ()
@@ -195,70 +176,21 @@ class Calls:
         item.error = wire.Message(outcome.err) if outcome.err else None
         return self.mcp_recorded(item)
 
-    def _recorded_in_cell(
-        self, done: events.CommandFinished, never_began: bool
-    ) -> Sequence[events.CodexEvent]:
-        if done.command in self._from_cell:
-            self._from_cell.remove(done.command)
-            return ()
-        if not self._has_open_cell():
-            return (msgspec.structs.replace(done, exit_code=1) if never_began else done,)
-        self.itemized = True
-        if never_began:  # the cell's error will say why
-            self._never_began.append(done)
-            return ()
-        self._in_cells.append(done)
-        return (done,)
-
-    def _has_open_cell(self) -> bool:
-        return bool(self._cells) or any(call.tool == "exec" for call in self.unanswered.values())
-
-    def _cell_answered(self, cell: _Open, answer: str) -> Sequence[events.CodexEvent]:
-        heading = _CELL_HEADING.match(answer)
-        running, failed = heading.groups() if heading else (None, None)
-        printed, error = answer[heading.end() if heading else 0 :], ""
-        if failed:
-            printed, _, error = printed.rpartition("Script error:\n")
-        cell.output = cell.output[-_POLLED_CHARACTERS:] + printed
-        if running:
-            _remember(self._cells, running, cell)
-            return ()
-        return list(self._cell_ended(cell, error))
-
-    def _cell_ended(self, cell: _Open, error: str) -> Iterator[events.CodexEvent]:
-        printed = cell.end()
-        while self._never_began:
-            self._in_cells.append(done := self._never_began.pop(0))
-            yield events.CommandFinished(done.id, done.command, 1, done.output or error or printed)
-        if not self.itemized:
-            reading = rollout_cells.read_cell(cell.source, printed, error)
-            yield from self._ran_in(cell, reading.calls)
-            if not reading.whole:
-                yield events.Unread("cell")
-        elif error or rollout_cells.may_show_failure(printed):
-            calls = rollout_cells.read_cell(cell.source, printed, error).calls
-            yield from self._ran_in(cell, rollout_cells.unrecorded(calls, self._in_cells, printed))
-        if error.startswith(_REFUSED_PATCH):
-            yield events.CommandFinished(cell.id, PATCH, 1, error)
-        if not self._has_open_cell():
-            self._in_cells.clear()
-
-    def _ran_in(self, cell: _Open, calls: list[rollout_cells.Call]) -> Iterator[events.CodexEvent]:
-        latest = None  # a poll of a computed process is of the command before it
-        for number, call in enumerate(calls):
+    def _from_cells(self, findings: Iterable[Finding]) -> Iterator[events.CodexEvent]:
+        latest = None  # a poll of a process whose number is computed is of the command before it
+        for call in findings:
+            if isinstance(call, events.CodexEvent):
+                yield call
+                continue
             result = call.result
+            process = "" if result.session_id is None else str(result.session_id)
             if call.polls is None:
-                latest = _Open(f"{cell.id}:{number}", "exec_command", call.command)
-                if result.session_id is None:
-                    self._from_cell.append(call.command)
-                else:
-                    yield events.CommandStarted(latest.id, call.command)
-            elif call.polls and result.exit_code is not None:
-                latest = self._process(call.polls)
+                latest = _Open(call.id, "exec_command", call.command)
+                if process:
+                    yield events.CommandStarted(call.id, call.command)
             elif call.polls:
-                latest = self._polled.get(call.polls)
+                latest = self._process(call.polls)
             if latest:
-                process = "" if result.session_id is None else str(result.session_id)
                 yield from self._progressed(latest, result.exit_code, process, result.output)
 
     def _process(self, process: str) -> _Open:

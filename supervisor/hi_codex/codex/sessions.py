@@ -15,7 +15,6 @@ from hi_codex.paths import codex_home
 
 SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _DAY = 86_400
-_RECENT_DAYS = 30  # for an older session, every folder is searched at once
 _TAIL_BYTES = 4 * 2**20
 
 
@@ -100,11 +99,9 @@ def _days_since_birth(session_id: str) -> list[Path]:
     """A file's folder is that of the day it was begun, in the time zone of that moment."""
     if session_id[14] != "7":
         return []
-    born, now = int(born_at(session_id)), int(time.time())
-    if not 0 <= now - born <= _RECENT_DAYS * _DAY:
-        return []
-    days = (time.gmtime(moment) for moment in range(born - _DAY, now + 2 * _DAY, _DAY))
-    return [rollout_folders()[0] / time.strftime("%Y/%m/%d", day) for day in days]
+    born = min(born_at(session_id), 2**32)
+    first = tuple(time.strftime("%Y %m %d", time.gmtime(max(0, born - _DAY))).split())
+    return [day for day in rollout_folders()[0].glob("*/*/*/") if day.parts[-3:] >= first]
 
 
 def _files(folder: Path) -> Iterator[str]:

@@ -1,11 +1,15 @@
-"""The language of a report's fixed words. What the model writes follows the user by itself."""
+"""The language of a page's fixed words. What the model writes follows the user by itself."""
 
 import re
 from collections.abc import Mapping
 
+from hi_codex.recap.headings import LANGUAGES, headings_in
+from hi_codex.text import plural
+
 _SAMPLE_CHARACTERS = 200
 _HAN = re.compile(r"[\u4e00-\u9fff]")
 _KANA = re.compile(r"[\u3040-\u30ff]")
+_HANGUL = re.compile(r"[\uac00-\ud7a3]")
 
 
 class Language:
@@ -18,17 +22,41 @@ class Language:
         phrase = self._phrases.get(english, english)
         return phrase.format(**values) if values else phrase
 
+    def counted(self, count: int, noun: str) -> str:
+        phrase = self._phrases.get(f"{{count:,}} {noun}s")
+        return phrase.format(count=count) if phrase else plural(count, noun)
+
 
 ENGLISH = Language({})
 
 
 def language_of(*messages: str) -> Language:
     """Chinese if any of the messages is, and else English."""
-    if not any(map(_is_chinese, messages)):
-        return ENGLISH
+    return _chinese() if any(map(_is_chinese, messages)) else ENGLISH
+
+
+def _chinese() -> Language:
     from hi_codex.recap.chinese import PHRASES
 
-    return Language(PHRASES)
+    return Language(headings_in("zh") | PHRASES)
+
+
+def language_of_page(text: str, named: str = "") -> Language:
+    """The language of the headings over `text`. `named` is the code that its writer gave for it."""
+    code = named[:2].lower() if re.fullmatch(r"[A-Za-z]{2}(?:-\w+)*", named) else _script_of(text)
+    if code == "zh":
+        return _chinese()
+    return Language(headings_in(code)) if code in LANGUAGES else ENGLISH
+
+
+def _script_of(text: str) -> str:
+    """Only these three languages can be told by their letters."""
+    opening = text[:_SAMPLE_CHARACTERS]
+    latin_words = sum(word.isascii() for word in opening.split())
+    for code, letters in (("ja", _KANA), ("ko", _HANGUL)):
+        if len(letters.findall(opening)) > latin_words:
+            return code
+    return "zh" if _is_chinese(text) else ""
 
 
 def _is_chinese(text: str) -> bool:

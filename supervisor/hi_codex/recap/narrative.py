@@ -58,6 +58,9 @@ class Narrative(msgspec.Struct, rename="camel"):
     tasks: Annotated[list[Task], described("The main task, then up to three side tasks.")] = []
     blockers: Annotated[list[str], described("What holds the work up now.")] = []
     next_steps: Annotated[list[str], described("One or two concrete things to do next.")] = []
+    language: Annotated[str, described("The ISO 639-1 code of the language that you wrote in.")] = (
+        ""
+    )
 
 
 class Questionnaire(NamedTuple):

@@ -52,7 +52,9 @@ def overview(
         tasks=[f"{_bar(task)} {plain(one_line(task.name))}".rstrip() for task in tasks],
         blockers=line(tr("Blockers"), blockers),
         files=line(tr("Files"), files, _MOST_FILES),
-        decisions=[f"{tr('Decision')}: {plain(each)}" for each in told.decisions[:_MOST_DECISIONS]],
+        decisions=[
+            f"{tr('Decision')}: {plain(each)}" for each in decisions(facts, told)[:_MOST_DECISIONS]
+        ],
         pressure=tr(
             "{turns}, pressure {colour} ({share:.0%} to do)",
             turns=tr("1 turn") if facts.turns == 1 else tr("{count} turns", count=facts.turns),
@@ -63,6 +65,12 @@ def overview(
         todo=line(tr("To do"), _short(todo)) if itemized else [],
         next_steps=line(tr("Next"), upcoming[:_MOST_NEXT_STEPS]),
     )
+
+
+def decisions(facts: Facts, told: Narrative) -> list[str]:
+    """The user's own choices come first."""
+    chosen = (f"{one_line(c.question, 200)} → {one_line(c.answer, 200)}" for c in facts.choices)
+    return [*chosen, *told.decisions]
 
 
 def listed(items: Sequence[str], most: int, tr: Language) -> str:

@@ -10,7 +10,7 @@ import anyio.lowlevel
 import anyio.to_thread
 import msgspec
 
-from hi_codex.clock import timestamp
+from hi_codex.clock import now, timestamp
 from hi_codex.codex.events import FileChange
 from hi_codex.codex.rollout_files import length_of, start_of
 from hi_codex.codex.side_call import SideCall, SideCallError
@@ -25,7 +25,9 @@ from hi_codex.recap.narrative import (
     Questionnaire,
     narrate,
 )
+from hi_codex.recap.overview import decisions
 from hi_codex.recap.redaction import Mask
+from hi_codex.recap.saved import Digest, save_digest
 from hi_codex.recap.sessions import require_session
 from hi_codex.recap.summary_page import render
 from hi_codex.text import inert, one_line
@@ -58,6 +60,18 @@ class Summary(msgspec.Struct, rename="camel", frozen=True, kw_only=True):
         data = {"sessionId": self.facts.session_id}
         return Notification(
             self.id, "summary.ready", timestamp(), self.title, self.markdown, run={}, data=data
+        )
+
+    def digest(self) -> Digest:
+        told, plan = self.narrative or Narrative(""), self.facts.plan
+        left = [*told.blockers, *told.todos] or [step.text for step in plan if not step.done]
+        return Digest(
+            time=now(),
+            headline=told.title,
+            language=told.language,
+            decisions=decisions(self.facts, told),
+            left=left if self.narrative or plan else None,
+            incomplete=bool(self.facts.gaps),
         )
 
     def audiences(self) -> set[Audience]:
@@ -95,7 +109,7 @@ async def summarize(
     return Summary(
         id=str(uuid.uuid5(uuid.NAMESPACE_URL, identity)),
         title=title,
-        markdown=render(title, facts, narrative, notes, why),
+        markdown=render(title, facts, narrative, notes, why, partial=bool(notes or stretch.start)),
         brief=stretch.brief,
         narrated=narrative is not None,
         why_facts_only=why,
@@ -142,6 +156,7 @@ async def summarize_new(
             raise NotNarratedError(f"Nothing was summarized: {summary.why_facts_only}")
         await anyio.lowlevel.checkpoint()  # the last chance to cancel: the next two go together
         deliver(summary)
+        save_digest(session.id, summary.digest())
         write_cursor(session.id, _moved(cursor, stretch, start_of(rollout)))
         return summary
 

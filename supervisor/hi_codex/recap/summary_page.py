@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 
-from hi_codex.recap.facts import CommandResult, Facts
-from hi_codex.recap.language import ENGLISH
+from hi_codex.recap.facts import CommandResult, Facts, Gap
+from hi_codex.recap.language import Language, language_of_page
 from hi_codex.recap.markdown import abridged, bullets, code, plain, verbatim
 from hi_codex.recap.narrative import Narrative
-from hi_codex.recap.overview import overview
-from hi_codex.text import cut_middle, one_line, plural
+from hi_codex.recap.overview import decisions, overview
+from hi_codex.text import cut_middle, one_line
 
 _MOST_FILES = 30
 _MOST_COMMANDS = 12
 _MOST_REQUESTS = 5
 _MOST_STEPS = 12
+_MOST_DECISIONS = 20
 _REQUEST_CHARACTERS = 300
 _REPLY_CHARACTERS = 2_000
 _OUTCOMES = {
@@ -21,79 +22,121 @@ _OUTCOMES = {
     "interrupted": "The last turn was interrupted.",
     "unfinished": "The turn had not ended at this point.",
 }
+_GAPS = {
+    "unknown": "records of a kind that hi-codex does not know ({count:,})",
+    "damaged": "records that cannot be read ({count:,})",
+    "cell": "cells of code that may have run other commands than those counted ({count:,})",
+    "missing": "the file with the start of the session is gone",
+}
 
 
 def render(
-    title: str, facts: Facts, narrative: Narrative | None, notes: Sequence[str], why_facts_only: str
+    title: str,
+    facts: Facts,
+    narrative: Narrative | None,
+    notes: Sequence[str],
+    why_facts_only: str,
+    *,
+    partial: bool,
 ) -> str:
+    """A `partial` summary covers less than the run or the session that it is sent for."""
     told = narrative or Narrative(title)
+    tr = language_of_page(title, told.language)
     requests = [plain(one_line(request, _REQUEST_CHARACTERS)) for request in facts.requests]
-    files = [f"{change.kind} {code(change.path)}" for change in facts.files]
+    files = [f"{tr(change.kind)} {code(change.path)}" for change in facts.files]
     steps = [f"[{'x' if step.done else ' '}] {plain(one_line(step.text))}" for step in facts.plan]
     sections = {
         "Asked": bullets(abridged(requests, _MOST_REQUESTS)),
-        "Progress": bullets(_progress(facts, told)),
-        "Key decisions": bullets(map(plain, told.decisions)),
+        "Progress": bullets(_progress(facts, told, tr)),
+        "Key decisions": bullets(abridged([*map(plain, decisions(facts, told))], _MOST_DECISIONS)),
         "To do": bullets(map(plain, told.todos)),
         "Pitfalls": bullets(map(plain, told.pitfalls)),
         "Plan": bullets(abridged(steps, _MOST_STEPS)),
         "Files": bullets(abridged(files, _MOST_FILES)),
-        "Commands": bullets(_commands(facts.commands)),
+        "Commands": bullets(_commands(facts.commands, tr)),
         "Last reply": facts.last_reply
         and verbatim(cut_middle(facts.last_reply, _REPLY_CHARACTERS)),
     }
-    parts = [
-        f"# {plain(title)}",
-        bullets([*map(plain, notes or [_outcome(facts)]), *_counts(facts)]),
+    opening = [
+        *map(plain, notes or [_outcome(facts, tr)]),
+        _work(facts, tr, partial),
+        _setting(facts, tr),
     ]
-    parts += [f"## {heading}\n\n{body}" for heading, body in sections.items() if body]
+    parts = [f"# {plain(title)}", bullets([*opening, *incompleteness(facts.gaps, tr)])]
+    parts += [f"## {tr(heading)}\n\n{body}" for heading, body in sections.items() if body]
     if not narrative:
-        parts.append(f"Facts only: {plain(why_facts_only).rstrip('.')}.")
+        parts.append(tr("Facts only: {why}.", why=plain(tr(why_facts_only)).rstrip(".")))
     return "\n\n".join(parts) + "\n"
 
 
-def _outcome(facts: Facts) -> str:
-    return f"{_OUTCOMES[facts.outcome]} {one_line(facts.failure, 300)}"
+def incompleteness(gaps: Sequence[Gap], tr: Language) -> list[str]:
+    """The line of Markdown that a recap needs if it may be missing work, or none."""
+    reasons = "; ".join(
+        tr(_GAPS[gap.cause], count=gap.count) + (gap.kind and f": {code(gap.kind)}") for gap in gaps
+    )
+    return [tr("Some of the work may be missing here: {why}.", why=reasons)] if gaps else []
 
 
-def _progress(facts: Facts, told: Narrative) -> list[str]:
+def _outcome(facts: Facts, tr: Language) -> str:
+    return f"{tr(_OUTCOMES[facts.outcome])} {one_line(facts.failure, 300)}"
+
+
+def _progress(facts: Facts, told: Narrative, tr: Language) -> list[str]:
     """Only where steps are known. The other sections give the rest of a glance in full."""
     if not (facts.plan or told.tasks):
         return []
-    seen = overview(facts, told, ENGLISH)
+    seen = overview(facts, told, tr)
     return [*seen.tasks, *seen.blockers, *seen.next_steps, seen.pressure.capitalize()]
 
 
-def _counts(facts: Facts) -> list[str]:
-    failed = f" ({facts.commands_failed:,} failed)" if facts.commands_failed else ""
-    work = [
-        facts.turns and plural(facts.turns, "turn"),
-        plural(facts.commands_run, "command") + failed,
-        f"{plural(len(facts.files), 'file')} changed",
-        facts.compactions and plural(facts.compactions, "compaction"),
-        plural(facts.usage.total, "token"),
+def _work(facts: Facts, tr: Language, partial: bool) -> str:
+    results = [
+        facts.commands_failed and tr("{count:,} failed", count=facts.commands_failed),
+        facts.commands_unknown
+        and tr("{count:,} with an unknown result", count=facts.commands_unknown),
     ]
-    setting = [
-        f"Session {code(facts.session_id)}" + (facts.cwd and f" in {code(facts.cwd)}"),
-        plain(one_line(facts.model)),
-        facts.sandbox and f"sandbox {plain(one_line(facts.sandbox))}",
-    ]
-    return [", ".join(str(part) for part in line if part) for line in (work, setting)]
+    work = _joined(
+        facts.turns and tr.counted(facts.turns, "turn"),
+        tr.counted(facts.commands_run, "command") + (f" ({_joined(*results)})" * any(results)),
+        tr("{files} changed", files=tr.counted(len(facts.files), "file")),
+        facts.compactions and tr.counted(facts.compactions, "compaction"),
+        tr.counted(facts.usage.total, "token"),
+    )
+    return tr("This part of the session: {work}", work=work) if partial else work
 
 
-def _commands(commands: Sequence[CommandResult]) -> list[str]:
+def _setting(facts: Facts, tr: Language) -> str:
+    session = tr(
+        "Session {id} in {folder}" if facts.cwd else "Session {id}",
+        id=code(facts.session_id),
+        folder=code(facts.cwd),
+    )
+    sandbox = facts.sandbox and tr("sandbox {mode}", mode=plain(one_line(facts.sandbox)))
+    return _joined(session, plain(one_line(facts.model)), sandbox)
+
+
+def _joined(*parts: str | int) -> str:
+    return ", ".join(str(part) for part in parts if part)
+
+
+def _commands(commands: Sequence[CommandResult], tr: Language) -> list[str]:
     """The latest, in order. Up to half of the places go first to those that failed."""
     failed = [index for index, result in enumerate(commands) if result.failures]
     chosen = set(failed[-_MOST_COMMANDS // 2 :])
     for index in reversed(range(len(commands))):
         if len(chosen) < _MOST_COMMANDS:
             chosen.add(index)
-    lines = [_command(commands[index]) for index in sorted(chosen)]
-    return [*lines, "and others"] if len(chosen) < len(commands) else lines
+    lines = [_command(commands[index], tr) for index in sorted(chosen)]
+    return [*lines, tr("and others")] if len(chosen) < len(commands) else lines
 
 
-def _command(result: CommandResult) -> str:
-    ending = "no exit code" if result.exit_code is None else f"exit {result.exit_code}"
-    failures = f", {result.failures:,} failed" if result.failures else ""
-    history = f" ({result.runs:,} runs{failures})" if result.runs > 1 else ""
+def _command(result: CommandResult, tr: Language) -> str:
+    if result.exit_code is None:
+        ending = tr("no exit code")
+    else:
+        ending = tr(
+            "found nothing" if result.found_nothing else "exit {code}", code=result.exit_code
+        )
+    failures = result.failures and tr("{count:,} failed", count=result.failures)
+    history = f" ({_joined(tr.counted(result.runs, 'run'), failures)})" if result.runs > 1 else ""
     return f"{code(result.command)}: {ending}{history}"

@@ -1,4 +1,4 @@
-"""The detached worker: one summary of what is new in a session, sent without asking anything."""
+"""The detached worker: one summary of what is new in a session, which it saves and sends."""
 
 import functools
 import sys
@@ -17,6 +17,7 @@ from hi_codex.integrate.auto_summary.last import note_summary
 from hi_codex.integrate.auto_summary.triggers import FEATURE
 from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.recap.redaction import Masker
+from hi_codex.recap.saved import save_page
 from hi_codex.recap.summary import Summary, summarize_new
 from hi_codex.run.storage.store import run_of_session
 
@@ -75,6 +76,7 @@ async def _send(
         def deliver(summary: Summary) -> None:
             if summary.brief:  # the cursor stays, so a later summary covers it
                 raise HiCodexError("there is under 2 KB of transcript")
+            save_page(summary.facts.session_id, summary.markdown)
             dispatcher.post(summary.notification(), *summary.audiences())
 
         return await summarize_new(

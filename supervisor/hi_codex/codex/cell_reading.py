@@ -1,0 +1,224 @@
+"""What a cell of JavaScript ran, as far as its source and what it printed can tell.
+
+The cell is never run here. Its calls are found in its text, and they get their results only where
+the printed results can be paired with them. The exit code of any other call is unknown.
+"""
+
+import contextlib
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from hi_codex.codex.events import CommandFinished, PlanStep
+from hi_codex.codex.refusals import exit_code_of_error
+
+COMPUTED_COMMAND = "(a command that the cell computed)"
+
+_STRING = r""""(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'|`(?:[^`\\]++|\\.)*+`"""
+# Strings and comments are matched too, so that a call which they merely quote is passed over.
+_CALL = re.compile(rf"{_STRING}|//[^\n]*+|/\*.*?(?:\*/|\Z)|\btools\.(\w+)\s*\(", re.DOTALL)
+_STRINGS = re.compile(_STRING, re.DOTALL)
+_BRACKET = re.compile(rf"{_STRING}|([()])", re.DOTALL)
+_FIELD = re.compile(
+    r"""(["']?)\b(cmd|command|session_id|step|status)\b\1\s*"""
+    rf"(?::\s*(?:String\.raw)?({_STRING}|\w+))?\s*(?=(.?))|{_STRING}",
+    re.DOTALL,
+)
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
+_ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
+_BRANCH_OR_LOOP = re.compile(r"\b(?:for|while|if|function)\b|=>")
+_RESULT = re.compile(r'\{\s*"chunk_id"|^Exit code: (-?\d+)\nWall time', re.MULTILINE)
+_PRINTED_CODE = re.compile(r'\bexit(?:[_ ]?code)?"?\s?[:= ]\s?(-?\d{1,10})\b', re.IGNORECASE)
+_NONZERO = re.compile(r'exit(?:[_ ]?code)?"?\s?[:= ]\s?-?[1-9]', re.IGNORECASE)
+_INTERPOLATION = re.compile(r"(?<!\\)\$\{")
+_DENIALS = ("Read-only file system", "peration not permitted", "ermission denied")
+_COMMAND_TOOLS = ("exec_command", "shell_command")
+_MOST_CALLS = 200
+
+_decode_prefix = json.JSONDecoder().raw_decode
+
+
+class Result(msgspec.Struct, gc=False):
+    """As `exec_command` and `write_stdin` return it."""
+
+    exit_code: int | None = None
+    session_id: int | None = None  # of a process that still runs
+    output: str = ""
+
+
+class Call(msgspec.Struct, gc=False):
+    """A command, or with `polls` a poll of the process that has this number."""
+
+    command: str = ""
+    exact: bool = True  # else the cell computed some of the command's text
+    polls: str | None = None
+    result: Result = msgspec.field(default_factory=Result)
+    id: str = ""
+
+
+class Reading(NamedTuple):
+    calls: list[Call]
+    whole: bool  # else the cell may have run more commands than these, or fewer
+
+
+def plan_in(source: str) -> tuple[PlanStep, ...]:
+    """The last plan that the cell spelled out."""
+    plans = [arguments for tool, arguments, _ in _calls_in(source) if tool == "update_plan"]
+    fields = _fields(plans[-1]) if plans else []
+    steps = [_text(value) for name, value, _ in fields if name == "step"]
+    states = [_text(value) == "completed" for name, value, _ in fields if name == "status"]
+    return tuple(map(PlanStep, steps, states))
+
+
+def read_cell(source: str, printed: str, error: str) -> Reading:
+    """`error` is what the cell failed with, and `printed` is its output before that."""
+    if error.startswith("SyntaxError") and "JSON" not in error:  # nothing in it has run
+        return Reading([], whole=True)
+    calls, in_order = _commands_in(source)
+    results = list(_results_in(printed))
+    if (code := exit_code_of_error(error)) is not None:
+        results.append(Result(code, output=error))
+        if in_order and len(results) < len(calls):  # no call after the refused one was made
+            return Reading(_paired(calls, results), whole=False)
+    if not results and "exit_code" in source:
+        codes = [int(code) for code in _PRINTED_CODE.findall(printed)]
+        if len(codes) == len(calls) or (len(calls) == 1 and not in_order):
+            results = [Result(code, output=printed if len(codes) == 1 else "") for code in codes]
+    if len(calls) == 1 and not in_order and results:  # a loop, with one result for each round
+        calls *= len(results)
+    if len(results) == len(calls):
+        return Reading(_paired(calls, results), whole=True)
+    if len(calls) == 1:
+        calls[0].result.output = printed
+    return Reading(calls, whole=in_order and not error and not results)
+
+
+def may_show_failure(printed: str) -> bool:
+    """A quick test, which spares the reading of most cells in a rollout that has items."""
+    return _denied(printed) or _NONZERO.search(printed) is not None
+
+
+def unrecorded(calls: list[Call], recorded: list[CommandFinished], printed: str) -> list[Call]:
+    """The calls that plainly failed, and of which Codex made no record. Uses up `recorded`.
+
+    Any other call without a record may still be running, or may never have been made.
+    """
+    denied = _denied(printed) and not any(_denied(done.output) for done in recorded)
+    left = [call for call in calls if call.polls is None]
+    for same in (_same_command, _same_result):
+        for call in list(left):
+            if record := next((done for done in recorded if same(call, done)), None):
+                recorded.remove(record)
+                left.remove(call)
+    for call in left:
+        if denied and call.result.exit_code is call.result.session_id is None:
+            call.result = Result(1, output=printed)
+    return [call for call in left if call.result.exit_code]
+
+
+def _denied(output: str) -> bool:
+    return any(words in output for words in _DENIALS)
+
+
+def _same_command(call: Call, done: CommandFinished) -> bool:
+    return call.command == done.command
+
+
+def _same_result(call: Call, done: CommandFinished) -> bool:
+    """For a command whose text the cell computed, or that a hook of the user's rewrote."""
+    code = call.result.exit_code
+    return done.exit_code in (code, None) or (code is None and not call.exact)
+
+
+def _paired(calls: list[Call], results: list[Result]) -> list[Call]:
+    pairs = zip(calls, results, strict=False)
+    return [msgspec.structs.replace(call, result=result) for call, result in pairs]
+
+
+def _commands_in(source: str) -> tuple[list[Call], bool]:
+    """The cell's commands and polls, and whether each is sure to be made once, in this order."""
+    calls, last = [], 0
+    for tool, arguments, at in _calls_in(source):
+        fields = _fields(arguments)
+        if tool in _COMMAND_TOOLS:
+            given = next((field for field in fields if field[0] in ("cmd", "command")), None)
+            calls.append(_command(given, source[:at]))
+        elif tool == "write_stdin":
+            process = next((value for name, value, _ in fields if name == "session_id"), "")
+            calls.append(Call(polls=process if process.isdigit() else ""))
+        else:
+            continue
+        last = at
+    return calls, not _BRANCH_OR_LOOP.search(_STRINGS.sub("", source[:last]))
+
+
+def _command(field: tuple[str, str, bool] | None, before: str) -> Call:
+    name, value, whole = field or ("", "", False)
+    if whole and (variable := value or name).isidentifier():  # `{cmd}` or `{cmd: script}`
+        given = rf"\b(?:const|let|var) {variable}\s*=\s*(?:String\.raw)?({_STRING})\s*?([;\n])?"
+        value, end = next(reversed(re.findall(given, before, re.DOTALL)), ("", ""))
+        whole = bool(end)
+    if not _STRINGS.fullmatch(value):
+        return Call(COMPUTED_COMMAND, exact=False)
+    if not whole:
+        return Call(f"{_text(value)}…", exact=False)
+    return Call(_text(value), exact=not (value[0] == "`" and "${" in value))
+
+
+def _calls_in(source: str) -> Iterator[tuple[str, str, int]]:
+    """Each call's tool, the text of its arguments, and its place."""
+    for call in itertools.islice(_openings(source, 0, len(source)), _MOST_CALLS):
+        depth, end = 1, len(source)
+        for bracket in _BRACKET.finditer(source, call.end()):
+            depth += {"(": 1, ")": -1}.get(bracket[1], 0)
+            if not depth:
+                end = bracket.start()
+                break
+        yield call[1], source[call.end() : end], call.start()
+
+
+def _openings(source: str, start: int, end: int) -> Iterator[re.Match[str]]:
+    for found in _CALL.finditer(source, start, end):
+        if found[1]:
+            yield found
+        elif found[0][0] == "`" and (code := _INTERPOLATION.search(source, *found.span())):
+            yield from _openings(source, code.end(), found.end() - 1)
+
+
+def _fields(arguments: str) -> list[tuple[str, str, bool]]:
+    """Each field's name, the start of its value, and whether that is the whole of it."""
+    found = _FIELD.findall(arguments)
+    return [(name, value, following in ",}") for _, name, value, following in found if name]
+
+
+def _text(literal: str) -> str:
+    def unescaped(escape: re.Match[str]) -> str:
+        what = escape[1]
+        return chr(int(what[1:], 16)) if len(what) > 1 else _ESCAPED.get(what, what)
+
+    return _well_formed(_ESCAPE.sub(unescaped, literal[1:-1]))
+
+
+def _well_formed(text: str) -> str:
+    """JavaScript spells a rare character as two surrogates, and may cut a text between them."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _results_in(printed: str) -> Iterator[Result]:
+    at = 0
+    while found := _RESULT.search(printed, at):
+        at = found.end()
+        if found[1]:  # `shell_command` returns text
+            following = _RESULT.search(printed, at)
+            text = printed[at : following.start() if following else None]
+            yield Result(int(found[1][:11]), output=text.partition("Output:\n")[2])
+            continue
+        with contextlib.suppress(ValueError, msgspec.ValidationError, RecursionError):  # it was cut
+            fields, at = _decode_prefix(printed, found.start())
+            result = msgspec.convert(fields, Result)
+            result.output = _well_formed(result.output)
+            yield result

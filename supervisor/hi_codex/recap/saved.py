@@ -1,0 +1,59 @@
+"""What is kept of each session's automatic summaries, in the state folder."""
+
+import contextlib
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+
+from hi_codex.files import FORMAT, make_private_dir, open_for_append
+from hi_codex.lines import read_lines
+from hi_codex.paths import state_dir
+from hi_codex.recap.cursor import cursor_file
+
+
+class Digest(msgspec.Struct, rename="camel", frozen=True, kw_only=True):
+    """What a run's account needs of one summary. Every text here is masked."""
+
+    format: int = FORMAT
+    time: datetime
+    headline: str = ""  # what came of the stretch, if a model has said
+    language: str = ""
+    decisions: list[str] = []
+    left: list[str] | None = None  # None if the summary cannot tell
+    incomplete: bool = False  # some of the work may be missing from it
+
+
+def page_file(session_id: str) -> Path:
+    """The session's auto-summaries as Markdown, oldest first."""
+    return state_dir() / "summaries" / cursor_file(session_id).with_suffix(".md").name
+
+
+def save_page(session_id: str, markdown: str) -> None:
+    _append(page_file(session_id), f"{markdown.rstrip()}\n\n".encode())
+
+
+def save_digest(session_id: str, digest: Digest) -> None:
+    # The line end in front keeps it apart from a line that a crash has torn.
+    _append(_digest_file(session_id), b"\n" + msgspec.json.encode(digest) + b"\n")
+
+
+def read_digests(session_id: str) -> list[Digest]:
+    """Oldest first."""
+    digests = []
+    with contextlib.suppress(FileNotFoundError), _digest_file(session_id).open("rb") as file:
+        for line, _ in read_lines(file):
+            with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError):
+                digests.append(msgspec.json.decode(line, type=Digest))
+    return digests
+
+
+def _digest_file(session_id: str) -> Path:
+    return page_file(session_id).with_suffix(".jsonl")
+
+
+def _append(path: Path, data: bytes) -> None:
+    make_private_dir(path.parent)
+    with open_for_append(path) as file:
+        while data:
+            data = data[file.write(data) :]
