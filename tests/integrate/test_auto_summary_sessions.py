@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -223,3 +224,14 @@ def test_a_tui_on_the_shared_server_is_told_from_an_editor_and_from_other_client
     begun_by("codex_vscode")
     with pytest.raises(HiCodexError, match="no session of its own"):
         find("tui")
+
+
+def test_a_summary_is_saved_and_can_be_found_with_no_channel_set_up(staged):
+    stage = staged([ANSWER])
+    del stage.env["CODEX_WEBHOOK_URL"]
+    enable(stage)
+    bash(stage, "codex exec task-saved")
+    settled_log(stage)
+    saved = re.search(r"saved in\W+?(/\S+)", stage.hi("auto-summary", "--show").stdout)[1]
+    assert "## Asked\n\n- task-saved\n" in Path(saved).read_text()
+    assert stage.receiver.posts == []

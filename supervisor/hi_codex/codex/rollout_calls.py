@@ -103,10 +103,8 @@ class Calls:
 
     def answered(self, answer: wire.Output) -> Sequence[events.CodexEvent]:
         text = wire.text_of(answer.output)
-        if answer.call_id in self.cells.unanswered:
-            return list(self._from_cells(self.cells.answered(answer.call_id, text)))
         if not (call := self.unanswered.pop(answer.call_id, None)):
-            return ()
+            return list(self._from_cells(self.cells.answered(answer.call_id, text)))
         if not call.command:
             return _choices(call.questions, text) or (events.ToolUsed(call.tool),)
         return self._progressed(call, *_outcome(text))
@@ -218,8 +216,6 @@ def _script(command: list[str] | str) -> str:
 
 def _outcome(answer: str) -> tuple[int | None, str, str]:
     """The exit code, or the process that still runs, and the output without Codex's heading."""
-    if (refused := exit_code_of_error(answer)) is not None:
-        return refused, "", answer
     if answer.startswith('{"output":'):
         try:
             old = msgspec.json.decode(answer, type=_ShellAnswer)
@@ -227,10 +223,12 @@ def _outcome(answer: str) -> tuple[int | None, str, str]:
             return None, "", answer
         return old.metadata.exit_code, "", old.output
     if not (heading := _HEADING.match(answer)):
-        return None, "", answer
+        return exit_code_of_error(answer), "", answer
     (code, process), output = heading.groups(""), answer[heading.end() :]
     if code or process:
         return int(code) if code else None, process, output
+    if (refused := exit_code_of_error(answer)) is not None:
+        return refused, "", answer
     return _outcome(output)  # a patch that came as a command is wrapped twice
 
 

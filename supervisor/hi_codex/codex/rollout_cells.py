@@ -45,7 +45,7 @@ class Cells:
         return (events.PlanUpdated(plan),) if plan else ()
 
     def awaited(self, call_id: str, cell_id: str) -> None:
-        self.unanswered[call_id] = self._slow.pop(cell_id, None) or _Cell(call_id)
+        self.unanswered[call_id] = self._slow.pop(cell_id, _Cell(call_id))
 
     def recorded(
         self, done: events.CommandFinished, never_began: bool
@@ -63,7 +63,9 @@ class Cells:
         return (msgspec.structs.replace(done, exit_code=1) if never_began else done,)
 
     def answered(self, call_id: str, answer: str) -> Iterator[Finding]:
-        cell, heading = self.unanswered.pop(call_id), _HEADING.match(answer)
+        if not (cell := self.unanswered.pop(call_id, None)):
+            return
+        heading = _HEADING.match(answer)
         running, failed = heading.groups() if heading else (None, None)
         printed, error = answer[heading.end() if heading else 0 :], ""
         if failed:
