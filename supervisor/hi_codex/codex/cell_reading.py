@@ -18,7 +18,7 @@ from hi_codex.codex.refusals import exit_code_of_error
 
 COMPUTED_COMMAND = "(a command that the cell computed)"
 
-_STRING = r""""(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'|`(?:[^`\\]++|\\.)*+`"""
+_STRING = r"""(?<!\\)(?:"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'|`(?:[^`\\]++|\\.)*+`)"""
 # Strings and comments are matched too, so that a call which they merely quote is passed over.
 _CALL = re.compile(rf"{_STRING}|//[^\n]*+|/\*.*?(?:\*/|\Z)|\btools\.(\w+)\s*\(", re.DOTALL)
 _STRINGS = re.compile(_STRING, re.DOTALL)
@@ -33,7 +33,7 @@ _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 _BRANCH_OR_LOOP = re.compile(r"\b(?:for|while|if|function)\b|=>")
 _RESULT = re.compile(r'\{\s*"chunk_id"|^Exit code: (-?\d+)\nWall time', re.MULTILINE)
 _PRINTED_CODE = re.compile(r'\bexit(?:[_ ]?code)?"?\s?[:= ]\s?(-?\d{1,10})\b', re.IGNORECASE)
-_NONZERO = re.compile(r'exit(?:[_ ]?code)?"?\s?[:= ]\s?-?[1-9]', re.IGNORECASE)
+_NONZERO = re.compile(r'xit[_ ]code"?: ?-?[1-9]')  # a fixed start makes the search fast
 _INTERPOLATION = re.compile(r"(?<!\\)\$\{")
 _DENIALS = ("Read-only file system", "peration not permitted", "ermission denied")
 _COMMAND_TOOLS = ("exec_command", "shell_command")
@@ -88,6 +88,8 @@ def read_cell(source: str, printed: str, error: str) -> Reading:
         codes = [int(code) for code in _PRINTED_CODE.findall(printed)]
         if len(codes) == len(calls) or (len(calls) == 1 and not in_order):
             results = [Result(code, output=printed if len(codes) == 1 else "") for code in codes]
+    if max(len(calls), len(results)) >= _MOST_CALLS:
+        return Reading(calls, whole=False)
     if len(calls) == 1 and not in_order and results:  # a loop, with one result for each round
         calls *= len(results)
     if len(results) == len(calls):
@@ -171,9 +173,10 @@ def _command(field: tuple[str, str, bool] | None, before: str) -> Call:
 
 def _calls_in(source: str) -> Iterator[tuple[str, str, int]]:
     """Each call's tool, the text of its arguments, and its place."""
-    for call in itertools.islice(_openings(source, 0, len(source)), _MOST_CALLS):
-        depth, end = 1, len(source)
-        for bracket in _BRACKET.finditer(source, call.end()):
+    calls = list(itertools.islice(_openings(source, 0, len(source)), _MOST_CALLS))
+    for call, end in zip(calls, [*(call.start() for call in calls[1:]), len(source)], strict=False):
+        depth = 1
+        for bracket in _BRACKET.finditer(source, call.end(), end):
             depth += {"(": 1, ")": -1}.get(bracket[1], 0)
             if not depth:
                 end = bracket.start()
@@ -210,7 +213,9 @@ def _well_formed(text: str) -> str:
 
 def _results_in(printed: str) -> Iterator[Result]:
     at = 0
-    while found := _RESULT.search(printed, at):
+    for _ in range(_MOST_CALLS):
+        if not (found := _RESULT.search(printed, at)):
+            return
         at = found.end()
         if found[1]:  # `shell_command` returns text
             following = _RESULT.search(printed, at)

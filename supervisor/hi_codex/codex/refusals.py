@@ -27,7 +27,7 @@ _LONGEST_LINE = 2**15
 
 def may_be_refusal(line: bytes) -> bool:
     """A quick test of a rollout's line, which spares the parsing of nearly every output."""
-    return len(line) < _LONGEST_LINE and any(hint in line for hint in _HINTS)
+    return len(line) < _LONGEST_LINE and any(map(line.__contains__, _HINTS))
 
 
 def exit_code_of_error(output: str) -> int | None:

@@ -16,7 +16,6 @@ from hi_codex.codex.refusals import may_be_refusal, refusal_in
 from hi_codex.codex.rollout_calls import Calls
 from hi_codex.codex.rollout_files import UNREADABLE, lacks_its_start, length_of, open_rollout
 from hi_codex.codex.rollout_kinds import IGNORED_ITEMS, IGNORED_KINDS, IGNORED_RECORDS, Kind
-from hi_codex.codex.tokens import fill_in
 from hi_codex.lines import MAX_LINE_BYTES, read_lines
 
 T = TypeVar("T")
@@ -305,9 +304,9 @@ def _token_usage(record: wire.TokenUsage) -> _Events:
 
 def _token_count(count: wire.TokenCount) -> _Events:
     found: list[events.CodexEvent] = []
-    if count.info and (fill := fill_in(count.info)):
-        total = msgspec.convert(count.info.get("total_token_usage"), wire.Tokens)
-        found.append(events.TokensCounted(total.as_usage(), *fill))
+    if info := count.info:
+        total, context = info.total_token_usage.as_usage(), info.last_token_usage.total_tokens
+        found.append(events.TokensCounted(total, context, info.model_context_window))
     if limits := count.rate_limits:
         resets_at = 0.0
         for window in (limits.primary, limits.secondary):

@@ -92,8 +92,18 @@ class RateLimits(Wire):
     secondary: Window | None = None
 
 
+class Context(Wire):
+    total_tokens: int
+
+
+class TokenInfo(Wire):
+    total_token_usage: Tokens
+    last_token_usage: Context
+    model_context_window: int | None = None
+
+
 class TokenCount(Wire):
-    info: dict[str, Any] | None = None
+    info: TokenInfo | None = None
     rate_limits: RateLimits | None = None
 
 
