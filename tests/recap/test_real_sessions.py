@@ -19,6 +19,7 @@ from hi_codex.recap.redaction import Masker
 from hi_codex.recap.sessions import events_of
 from hi_codex.recap.summary import summarize, summarize_new
 from hi_codex.recap.summary_page import render
+from tests.handoff.support import new_session
 from tests.recap.app_server import app_server
 from tests.recap.records import (
     SESSION,
@@ -245,3 +246,16 @@ def test_the_independent_count_agrees_on_a_long_rollout_and_can_disagree(rollout
     counted = count(rollout)
     assert counted.failures and differences(facts, counted) == []
     assert differences(facts, counted._replace(commands=0)) == ["commands"]
+
+
+def test_a_handoff_and_a_report_also_give_the_choices_and_say_what_may_be_missing(staged):
+    stage = staged([{"say": "done"}], {"summary": {"mode": "facts"}})
+    asked = call("q", "request_user_input", questions=[{"id": "db", "question": "Which store?"}])
+    answers = json.dumps({"answers": {"db": {"answers": ["SQLite"]}}})
+    chosen = response("function_call_output", call_id="q", output=answers)
+    work = turn("plan a cache", asked, chosen, record("novel"))
+    new_session(stage.workspace, work, home=stage.home)
+    assert stage.hi("handoff", "write").code == 0
+    handoff = (stage.workspace / "docs/CODEX_HANDOFF.md").read_text()
+    for page in (handoff, stage.hi("summarize", "--no-model").stdout):
+        assert "Which store? → SQLite" in page and "may be missing" in page

@@ -12,7 +12,9 @@ from hi_codex.handoff.account import Account
 from hi_codex.handoff.evidence import Evidence
 from hi_codex.handoff.manifest import HistoryEntry, Leg, Manifest
 from hi_codex.recap.facts import Facts
+from hi_codex.recap.language import ENGLISH
 from hi_codex.recap.narrative import TITLE_CHARACTERS
+from hi_codex.recap.overview import incompleteness
 from hi_codex.text import cut_middle, one_line, plural
 from hi_codex.workspace.git import repository_root
 
@@ -57,7 +59,7 @@ def compose(
         context_window=facts.context_window,
         tokens_spent=facts.usage.total,
         legs=_legs(evidence, earlier, told.done),
-        decisions=list(dict.fromkeys([*held, *told.decisions])),
+        decisions=list(dict.fromkeys([*held, *_new_choices(facts, earlier), *told.decisions])),
         rejected=list(dict.fromkeys([*earlier.rejected, *dropped, *told.rejected])),
         architecture=told.architecture or earlier.architecture,
         relevant=told.files or earlier.relevant,
@@ -115,7 +117,19 @@ def _outcome(facts: Facts) -> str:
         plural(facts.compactions, "compaction"),
     ]
     failure = f" Its last turn failed: {one_line(facts.failure, 200)}" if facts.failure else ""
-    return f"The session had {', '.join(counts)}.{failure}"
+    return " ".join(
+        [f"The session had {', '.join(counts)}.{failure}", *incompleteness(facts.gaps, ENGLISH)]
+    )
+
+
+def _new_choices(facts: Facts, earlier: Manifest) -> list[str]:
+    """One that an earlier handoff had may have been reversed since."""
+    chosen = (f"The user chose: {choice}" for choice in facts.choices)
+    return [
+        text
+        for text in chosen
+        if text not in earlier.decisions and f"Reversed: {text}" not in earlier.rejected
+    ]
 
 
 def _missing_paths(manifest: Manifest, told: Account, workspace: Path) -> list[str]:

@@ -83,6 +83,7 @@ def _body(report: Report, tr: Language) -> Iterator[str]:
     yield from _bullets([*overview.tasks, *overview.blockers, *overview.files, *overview.decisions])
     yield f"## {tr('Progress')}: {overview.pressure}"
     yield from _bullets([*overview.done, *overview.todo, *overview.next_steps])
+    yield from _annotations(overview.incompleteness)
     yield from _part(tr("Suggestions"), _bullets(report.suggestions))
     yield from _annotations(report.health)
     errors = [line for error, rule in report.errors for line in (f"- {error}", f"> {rule}")]

@@ -27,6 +27,7 @@ from hi_codex.recap.transcript import (
     without_patch,
 )
 from hi_codex.recap.triggers import Trigger, trigger_in
+from hi_codex.text import one_line
 from hi_codex.workspace.git import repository_root
 
 BRIEF_BYTES = 2_048
@@ -54,7 +55,8 @@ class CommandResult(msgspec.Struct, rename="camel", gc=False):
     exit_code: int | None = None  # of the last run; None if that is unknown
     runs: int = 0
     failures: int = 0
-    found_nothing: bool = False  # the last run was a search, whose exit code is no failure
+    # Present if the last run was a search, whose exit code is no failure.
+    found_nothing: bool | msgspec.UnsetType = msgspec.UNSET
 
 
 class Choice(msgspec.Struct, frozen=True):
@@ -62,6 +64,9 @@ class Choice(msgspec.Struct, frozen=True):
 
     question: str
     answer: str
+
+    def __str__(self) -> str:
+        return f"{one_line(self.question, 200)} → {one_line(self.answer, 200)}"
 
 
 class Gap(msgspec.Struct, frozen=True):
@@ -298,7 +303,7 @@ class _Tally:
         self._facts.commands_run += 1
         self._facts.commands_unknown += done.exit_code is None
         failed = done.failed
-        result.found_nothing = bool(done.exit_code) and not failed
+        result.found_nothing = True if done.exit_code and not failed else msgspec.UNSET
         if failed:
             result.failures += 1
             self._facts.commands_failed += 1

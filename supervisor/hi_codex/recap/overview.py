@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hi_codex.recap.facts import Facts
+from hi_codex.recap.facts import Facts, Gap
 from hi_codex.recap.language import Language
 from hi_codex.recap.markdown import code, plain
 from hi_codex.recap.narrative import Narrative, Task
@@ -15,6 +15,12 @@ _MOST_DECISIONS = 5
 _MOST_STEPS = 4  # that are named in one line
 _MOST_NEXT_STEPS = 2
 _SIGNS = {"changed": "~", "added": "+", "deleted": "-"}
+_GAPS = {
+    "unknown": "records of a kind that hi-codex does not know ({count:,})",
+    "damaged": "records that cannot be read ({count:,})",
+    "cell": "cells of code that may have run other commands than those counted ({count:,})",
+    "missing": "the file with the start of the session is gone",
+}
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,7 @@ class Overview:
     done: list[str]
     todo: list[str]
     next_steps: list[str]
+    incompleteness: list[str]
 
 
 def overview(
@@ -64,13 +71,21 @@ def overview(
         done=line(tr("Done"), _short(done)) if itemized else [],
         todo=line(tr("To do"), _short(todo)) if itemized else [],
         next_steps=line(tr("Next"), upcoming[:_MOST_NEXT_STEPS]),
+        incompleteness=incompleteness(facts.gaps, tr),
     )
 
 
 def decisions(facts: Facts, told: Narrative) -> list[str]:
     """The user's own choices come first."""
-    chosen = (f"{one_line(c.question, 200)} → {one_line(c.answer, 200)}" for c in facts.choices)
-    return [*chosen, *told.decisions]
+    return [*map(str, facts.choices), *told.decisions]
+
+
+def incompleteness(gaps: Sequence[Gap], tr: Language) -> list[str]:
+    """The line of Markdown that a recap needs if it may be missing work, or none."""
+    reasons = "; ".join(
+        tr(_GAPS[gap.cause], count=gap.count) + (gap.kind and f": {code(gap.kind)}") for gap in gaps
+    )
+    return [tr("Some of the work may be missing here: {why}.", why=reasons)] if gaps else []
 
 
 def listed(items: Sequence[str], most: int, tr: Language) -> str:

@@ -1,6 +1,7 @@
 """What is kept of each session's automatic summaries, in the state folder."""
 
 import contextlib
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
@@ -46,6 +47,12 @@ def read_digests(session_id: str) -> list[Digest]:
             with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError):
                 digests.append(msgspec.json.decode(line, type=Digest))
     return digests
+
+
+def digests_between(sessions: Iterable[str], start: datetime, end: datetime | None) -> list[Digest]:
+    """Those of one run. Its sessions may also have been summarized before it, or since."""
+    kept = (digest for session in sessions for digest in read_digests(session))
+    return [digest for digest in kept if start <= digest.time <= (end or digest.time)]
 
 
 def _digest_file(session_id: str) -> Path:

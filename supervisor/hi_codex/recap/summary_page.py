@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from hi_codex.recap.facts import CommandResult, Facts, Gap
+from hi_codex.recap.facts import CommandResult, Facts
 from hi_codex.recap.language import Language, language_of_page
 from hi_codex.recap.markdown import abridged, bullets, code, plain, verbatim
 from hi_codex.recap.narrative import Narrative
-from hi_codex.recap.overview import decisions, overview
+from hi_codex.recap.overview import decisions, incompleteness, overview
 from hi_codex.text import cut_middle, one_line
 
 _MOST_FILES = 30
@@ -21,12 +21,6 @@ _OUTCOMES = {
     "failed": "The last turn failed.",
     "interrupted": "The last turn was interrupted.",
     "unfinished": "The turn had not ended at this point.",
-}
-_GAPS = {
-    "unknown": "records of a kind that hi-codex does not know ({count:,})",
-    "damaged": "records that cannot be read ({count:,})",
-    "cell": "cells of code that may have run other commands than those counted ({count:,})",
-    "missing": "the file with the start of the session is gone",
 }
 
 
@@ -67,14 +61,6 @@ def render(
     if not narrative:
         parts.append(tr("Facts only: {why}.", why=plain(tr(why_facts_only)).rstrip(".")))
     return "\n\n".join(parts) + "\n"
-
-
-def incompleteness(gaps: Sequence[Gap], tr: Language) -> list[str]:
-    """The line of Markdown that a recap needs if it may be missing work, or none."""
-    reasons = "; ".join(
-        tr(_GAPS[gap.cause], count=gap.count) + (gap.kind and f": {code(gap.kind)}") for gap in gaps
-    )
-    return [tr("Some of the work may be missing here: {why}.", why=reasons)] if gaps else []
 
 
 def _outcome(facts: Facts, tr: Language) -> str:
@@ -135,7 +121,8 @@ def _command(result: CommandResult, tr: Language) -> str:
         ending = tr("no exit code")
     else:
         ending = tr(
-            "found nothing" if result.found_nothing else "exit {code}", code=result.exit_code
+            "found nothing" if result.found_nothing is True else "exit {code}",
+            code=result.exit_code,
         )
     failures = result.failures and tr("{count:,} failed", count=result.failures)
     history = f" ({_joined(tr.counted(result.runs, 'run'), failures)})" if result.runs > 1 else ""
