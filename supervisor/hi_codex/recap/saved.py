@@ -1,28 +1,15 @@
 """What is kept of each session's automatic summaries, in the state folder."""
 
 import contextlib
-from collections.abc import Iterable
-from datetime import datetime
 from pathlib import Path
 
 import msgspec
 
-from hi_codex.files import FORMAT, make_private_dir, open_for_append
+from hi_codex.files import make_private_dir, open_for_append
 from hi_codex.lines import read_lines
 from hi_codex.paths import state_dir
 from hi_codex.recap.cursor import cursor_file
-
-
-class Digest(msgspec.Struct, rename="camel", frozen=True, kw_only=True):
-    """What a run's account needs of one summary. Every text here is masked."""
-
-    format: int = FORMAT
-    time: datetime
-    headline: str = ""  # what came of the stretch, if a model has said
-    language: str = ""
-    decisions: list[str] = []
-    left: list[str] | None = None  # None if the summary cannot tell
-    incomplete: bool = False  # some of the work may be missing from it
+from hi_codex.recap.digest import Digest
 
 
 def page_file(session_id: str) -> Path:
@@ -47,12 +34,6 @@ def read_digests(session_id: str) -> list[Digest]:
             with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError):
                 digests.append(msgspec.json.decode(line, type=Digest))
     return digests
-
-
-def digests_between(sessions: Iterable[str], start: datetime, end: datetime | None) -> list[Digest]:
-    """Those of one run. Its sessions may also have been summarized before it, or since."""
-    kept = (digest for session in sessions for digest in read_digests(session))
-    return [digest for digest in kept if start <= digest.time <= (end or digest.time)]
 
 
 def _digest_file(session_id: str) -> Path:

@@ -17,6 +17,7 @@ from hi_codex.codex.side_call import SideCall, SideCallError
 from hi_codex.errors import HiCodexError
 from hi_codex.files import FORMAT
 from hi_codex.recap.cursor import Cursor, locked_cursor, write_cursor
+from hi_codex.recap.digest import Digest
 from hi_codex.recap.facts import Facts, Stretch, read_stretch
 from hi_codex.recap.narrative import (
     NOTHING_MORE,
@@ -27,7 +28,7 @@ from hi_codex.recap.narrative import (
 )
 from hi_codex.recap.overview import decisions
 from hi_codex.recap.redaction import Mask
-from hi_codex.recap.saved import Digest, save_digest
+from hi_codex.recap.saved import save_digest
 from hi_codex.recap.sessions import require_session
 from hi_codex.recap.summary_page import render
 from hi_codex.text import inert, one_line
@@ -71,6 +72,7 @@ class Summary(msgspec.Struct, rename="camel", frozen=True, kw_only=True):
             language=told.language,
             decisions=decisions(self.facts, told),
             left=left if self.narrative or plan else None,
+            final=self.facts.outcome != "unfinished",
             incomplete=bool(self.facts.gaps),
         )
 
