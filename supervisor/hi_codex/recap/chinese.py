@@ -35,7 +35,6 @@ PHRASES = {
     # The account of a run
     "Still at work.": "仍在进行。",
     "Done and verified.": "已完成并通过验证。",
-    "Done.": "已完成。",
     "Needs input.": "需要你的答复。",
     "Spent.": "已达上限。",
     "Failed.": "已失败。",
