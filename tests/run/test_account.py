@@ -9,7 +9,7 @@ from hi_codex.clock import now
 from hi_codex.codex.events import FileChange, Question
 from hi_codex.recap.digest import Digest
 from hi_codex.recap.saved import save_digest
-from hi_codex.run.data.record import Assumption, RunRecord, State
+from hi_codex.run.data.record import Assumption, Doubt, FailedCheck, RunRecord, State
 from hi_codex.run.notices.account import account_of
 from hi_codex.run.storage.digests import digests_of
 
@@ -31,6 +31,7 @@ def sections(account):
 def test_several_summaries_and_the_record_make_one_account():
     run = record(
         files=[FileChange("cache.py", "added")],
+        files_changed=1,
         checks=["make test"],
         verified=True,
         assumptions=[Assumption("Which store?", "SQLite")],
@@ -56,9 +57,26 @@ def test_what_an_earlier_summary_had_left_is_dated_and_goes_with_completion(late
     digests = [digest(left=["test it"]), *later]
     assert account_of(record(), digests).lines("What is left") == []
     asking = record(state=State.STOPPED, question=Question("Which port?"))
-    assert account_of(asking, digests).lines("What is left") == [
-        "Answer: Which port?",
+    assert account_of(asking, digests).lines("Outcome", "What is left") == [
+        *("Needs input.", "Which port?"),
         "As of an earlier summary: test it",
+    ]
+
+
+def test_it_gives_the_doubts_the_failed_check_and_the_true_count_of_files():
+    run = record(
+        state=State.ERROR,
+        files=[FileChange("Makefile", "changed")],
+        file_count=300,
+        checks=["make"],
+        failed_check=FailedCheck("make", 2, "building\nFAILED test_a\ndone"),
+        doubts=[Doubt("check_changed", "Makefile was changed.")],
+    )
+    assert account_of(run).lines("Doubts", "Changes", "Checks") == [
+        "Doubt: Makefile was changed.",
+        *("300 files changed.", "changed `Makefile`, 299 more"),
+        "The latest request changed 0 files.",
+        *("Not verified: `make` has not passed.", "`FAILED test_a`"),
     ]
 
 
@@ -72,7 +90,7 @@ def test_a_long_run_keeps_a_short_account_in_which_text_stays_text():
     files = [FileChange(f"{number}`{hostile}", "added") for number in range(50)]
     digests = [digest(headline=f"{n} {hostile}", decisions=[f"{n}"]) for n in range(100)]
     page = account_of(record(goal=hostile, files=files), digests).markdown()
-    assert len(page.splitlines()) < 60 and "92 earlier" in page and "30 more" in page
+    assert len(page.splitlines()) < 60 and "92 earlier" in page and "38 more" in page
     assert not any(tag in MarkdownIt().render(page) for tag in ("<b>", "<a ", "<h1>"))
 
 

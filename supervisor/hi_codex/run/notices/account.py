@@ -7,9 +7,10 @@ from hi_codex.recap.digest import Digest
 from hi_codex.recap.language import Language, language_of_page
 from hi_codex.recap.markdown import bullets, code, plain
 from hi_codex.run.data.record import Outcome, RunRecord, State
+from hi_codex.run.notices.wording import doubt_lines, telling_lines
 from hi_codex.text import one_line
 
-_MOST_FILES = 20
+_MOST_FILES = 12
 _MOST_POINTS = 8
 _LINE_CHARACTERS = 500
 _OUTCOMES = {
@@ -20,6 +21,11 @@ _OUTCOMES = {
     Outcome.SPENT: "Spent.",
     Outcome.FAILED: "Failed.",
     Outcome.STOPPED: "Stopped.",
+}
+_BRANCHES = {
+    "open": "The work is on {branch}: `hi-codex land {id}` merges it.",
+    "landed": "The work is on {branch}: it was landed.",
+    "discarded": "The work is on {branch}: it was discarded.",
 }
 
 
@@ -39,8 +45,9 @@ class Account:
         return "\n\n".join(parts)
 
     def lines(self, *names: str) -> list[str]:
-        """Those of the sections named, without headings."""
-        return [line for one in self.sections if one.name in names for line in one.lines]
+        """Those of the sections named, in that order and without headings."""
+        by_name = {section.name: section.lines for section in self.sections}
+        return [line for name in names for line in by_name.get(name, ())]
 
 
 def account_of(record: RunRecord, digests: Sequence[Digest] = ()) -> Account:
@@ -51,10 +58,7 @@ def account_of(record: RunRecord, digests: Sequence[Digest] = ()) -> Account:
     decisions = [decision for digest in digests for decision in digest.decisions]
     sections = {
         "Goal": [one_line(record.goal, _LINE_CHARACTERS)],
-        "Outcome": [
-            one_line(f"{tr(_OUTCOMES[record.outcome])} {record.reason}", _LINE_CHARACTERS),
-            *_latest([digest.headline for digest in narrated], tr),
-        ],
+        "Outcome": [*_outcome(record, tr), *_latest([one.headline for one in narrated], tr)],
         "Changes": _changes(record, tr),
         "Checks": _checks(record, tr),
         "Doubts": _doubts(record, digests, tr),
@@ -66,12 +70,29 @@ def account_of(record: RunRecord, digests: Sequence[Digest] = ()) -> Account:
     return Account([Section(name, tr(name), lines) for name, lines in filled.items() if lines])
 
 
+def _outcome(record: RunRecord, tr: Language) -> Iterator[str]:
+    yield one_line(f"{tr(_OUTCOMES[record.outcome])} {record.reason}", _LINE_CHARACTERS)
+    if record.question:
+        yield one_line(record.question.text, _LINE_CHARACTERS)
+
+
 def _changes(record: RunRecord, tr: Language) -> Iterator[str]:
-    count = len(record.files)
+    count, shown = max(record.file_count or 0, len(record.files)), record.files[:_MOST_FILES]
     yield tr("{files} changed.", files=tr.counted(count, "file"))
-    yield from (f"{tr(file.kind)} {code(file.path)}" for file in record.files[:_MOST_FILES])
-    if count > _MOST_FILES:
-        yield tr("{count} more", count=count - _MOST_FILES)
+    names = [f"{tr(file.kind)} {code(file.path)}" for file in shown]
+    if names and count > len(names):
+        names.append(tr("{count} more", count=count - len(names)))
+    yield ", ".join(names)
+    if record.ended and record.files_changed != count:  # so that an idle follow-up shows
+        yield tr(
+            "The latest request changed {files}.", files=tr.counted(record.files_changed, "file")
+        )
+    if len(record.models) > 1:
+        yield tr("Models: {models}.", models=", ".join(record.models))
+    if record.undone:
+        yield tr("Changes were undone. `hi-codex redo {id}` brings them back.", id=record.id)
+    if branch := record.worktree:
+        yield tr(_BRANCHES[branch.status], branch=branch.branch, id=record.id)
 
 
 def _checks(record: RunRecord, tr: Language) -> Iterator[str]:
@@ -82,9 +103,18 @@ def _checks(record: RunRecord, tr: Language) -> Iterator[str]:
         yield tr("Not verified: {checks} has not passed.", checks=checks)
     elif record.state is State.COMPLETE:
         yield tr("Not verified: no --until check was given.")
+    if record.failed_check:
+        yield from (code(line, 200) for line in telling_lines(record.failed_check.output))
+    if record.passed_before:
+        yield tr("Before the work, the checks passed already.")
+    elif record.passed_before is not None:
+        yield tr("Before the work, the checks failed.")
+    if record.reviewed and not any(one.kind.startswith("review") for one in record.doubts):
+        yield tr("A review of the diff found nothing.")
 
 
 def _doubts(record: RunRecord, digests: Sequence[Digest], tr: Language) -> Iterator[str]:
+    yield from doubt_lines(record)
     if record.sandbox == "read-only":
         yield tr("The sandbox was read-only, so Codex could not write (-s workspace-write).")
     if record.test_files_changed:
@@ -100,10 +130,13 @@ def _assumptions(record: RunRecord, tr: Language) -> Iterator[str]:
 
 
 def _left(record: RunRecord, digests: Sequence[Digest], tr: Language) -> Iterator[str]:
-    if record.question:
-        yield tr("Answer: {question}", question=one_line(record.question.text, _LINE_CHARACTERS))
     if record.queued:
-        yield tr("Still queued: {messages}.", messages=tr.counted(record.queued, "message"))
+        yield tr(
+            "Still queued, and sent on a resume: {messages}."
+            if record.ended
+            else "Still queued: {messages}.",
+            messages=tr.counted(record.queued, "message"),
+        )
     if record.left_running:
         yield tr("Left running: {processes}", processes="; ".join(record.left_running))
     # A later summary replaces what an earlier one had left, and so does the end of the work.
