@@ -1,5 +1,6 @@
 """One account of a whole run."""
 
+import json
 from datetime import timedelta
 
 import pytest
@@ -100,3 +101,30 @@ def test_only_the_summaries_of_the_run_count_not_others_of_its_sessions():
         save_digest(session, digest(time=start + timedelta(minutes=minute), headline=str(minute)))
     run = record(sessions=["a", "b"], started_at=start, updated_at=start + timedelta(minutes=5))
     assert [found.headline for found in digests_of(run)] == ["1", "2"]
+
+
+def test_a_run_that_compacted_is_shown_as_one_account(staged):
+    script = [{"run": "seq 2000; touch a", "tokens": 19_000}, {"run": "seq 2000; touch b"}]
+    stage = staged([*script, {"say": "Both made."}], extra="model_context_window = 20000")
+
+    def narrate(request):
+        first = "touch b" not in json.dumps(request["input"])
+        told = {"title": "Made a", "decisions": ["Use touch"], "todos": ["Make b"]}
+        return {"say": json.dumps(told if first else {"title": "Made b"})}
+
+    stage.narrate = narrate
+    assert stage.hi("make a and b", "--until", "test -e b").code == 0
+    assert len(stage.events("summary")) == 2
+    shown = stage.hi("show").stdout
+    for words in (
+        "make a and b",
+        "Made a",
+        "Made b",
+        "Use touch",
+        "2 files changed",
+        "Verified by",
+    ):
+        assert shown.count(words) == 1, shown
+    assert "Make b" not in shown
+    assert "added `a`, added `b`" in stage.events("run.completed")[0]["message"]
+    print(shown)

@@ -11,7 +11,7 @@ from hi_codex.codex.flags import Flag
 from hi_codex.codex.rollout import read_tail
 from hi_codex.codex.rollout_files import SUFFIXES, files_of, read_meta, rollout_folders
 from hi_codex.errors import HiCodexError
-from hi_codex.paths import codex_home
+from hi_codex.paths import codex_home, real_path
 
 SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _DAY = 86_400
@@ -49,13 +49,13 @@ def latest_rollout(directory: Path) -> Path | None:
 
 def recent_rollouts(directory: Path) -> Iterator[Path]:
     """Of the sessions that a person or a program started there, the last written first."""
-    wanted = os.path.realpath(directory)
+    wanted = real_path(directory)
     seen = set()  # a session's earlier files hold turns that were taken back
     for name in sorted(_files(rollout_folders()[0]), key=written_at, reverse=True):
         session = identify(Path(name))
         if not session or is_helper(session) or session.id in seen:
             continue
-        if os.path.realpath(session.cwd) == wanted:
+        if real_path(Path(session.cwd)) == wanted:
             seen.add(session.id)
             yield Path(name)
 

@@ -10,15 +10,19 @@ _Minutes = Annotated[float, msgspec.Meta(ge=0, le=10**6)]
 
 
 class Handoff(Section, frozen=True):
-    relay: Annotated[bool, about("Carry on in a fresh session at the threshold.")] = False
+    relay: Annotated[
+        bool, about("Carry on in a fresh session at the threshold.", loosened_if="raised")
+    ] = False
     enabled: Annotated[bool, about("Remind, and write handoffs, without being asked.")] = True
     threshold_ratio: Annotated[Ratio, about("The threshold, as a share of the window.")] = 0.75
     threshold_tokens: Annotated[Positive, about("The threshold if no window is known.")] = 200_000
     context_window_tokens: Annotated[Natural, about("The window if the host reports none.")] = 0
     warn_ratio: Annotated[Ratio, about("Where reminders start, as a share of the threshold.")] = 0.8
     cooldown_minutes: Annotated[_Minutes, about("Time between two reminders.")] = 10
-    hard_block: Annotated[bool, about("At the threshold, have the model warn and pause.")] = False
-    hard_block_cooldown_minutes: Annotated[_Minutes, about("Time between two such pauses.")] = 30
+    hard_block: Annotated[bool, about("At the threshold, pause until you hand off.")] = False
+    hard_block_cooldown_minutes: Annotated[_Minutes, about("Time between its desktop notices.")] = (
+        30
+    )
     notify: Annotated[bool, about("Raise a desktop notice at the threshold.")] = True
     notify_session_label: Annotated[bool, about("Name the session in that notice.")] = True
     notify_session_label_chars: Annotated[Positive, about("Characters of its name.")] = 10
@@ -32,9 +36,11 @@ class Handoff(Section, frozen=True):
         "~/.codex-handoffs"
     )
     project_handoff_path: Annotated[
-        Word, about("The document, from the workspace.", guard="outside")
+        Word, about("The document, from the workspace.", guard="outside", loosened_if="changed")
     ] = "docs/CODEX_HANDOFF.md"
-    max_history: Annotated[Positive, about("History rows, and rollout copies, to keep.")] = 5
+    max_history: Annotated[
+        Positive, about("History rows, and rollout copies, to keep.", loosened_if="lowered")
+    ] = 5
 
     def window(self, reported: int | None) -> int | None:
         return reported or self.context_window_tokens or None

@@ -2,7 +2,7 @@
 
 from enum import Enum, auto
 
-from hi_codex.handoff.phrases import mode_asked_for
+from hi_codex.handoff.phrases import OFFERS, mode_asked_for
 from hi_codex.memory import trigger as report
 
 
@@ -13,6 +13,6 @@ class Trigger(Enum):
 
 def trigger_in(message: str) -> Trigger | None:
     mode = mode_asked_for(message)
-    if mode == "continue":
+    if mode in OFFERS:
         return Trigger.TAKEOVER
     return Trigger.ERRAND if mode or report.parse(message) is not None else None

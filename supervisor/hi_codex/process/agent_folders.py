@@ -1,0 +1,64 @@
+"""The agent's folders as this whole process knows them, for code that has no workspace at hand."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from hi_codex.process.programs import WritableFolders, find_program, safe_environment
+
+_EXPOSING_VARIABLES = {
+    "PATH": "Codex itself would run a `git` from there, outside its sandbox. Take it off PATH.",
+    "PYTHONPATH": "Python would load a sitecustomize.py from there before hi-codex starts. "
+    "Unset it, or start hi-codex as `python -I -m hi_codex`.",
+}
+
+
+def can_be_avoided(folder: Path) -> bool:
+    """The home folder cannot: it holds the user's programs, and whoever writes it controls all."""
+    return not Path(os.path.realpath(Path.home())).is_relative_to(os.path.realpath(folder))
+
+
+def agent_folders() -> WritableFolders:
+    """Those that have been declared, and the current folder, where Codex may have worked."""
+    return WritableFolders.around(_current_workspace())
+
+
+def own_program(name: str) -> str | None:
+    return find_program(name, _current_workspace())
+
+
+def own_environment() -> dict[str, str]:
+    return safe_environment(_current_workspace())
+
+
+def safe_import_path() -> list[str]:
+    """`sys.path` without the agent's folders, unless hi-codex itself is installed in one."""
+    writable = agent_folders()
+    if _is_installed_within(writable):
+        return sys.path[:]
+    return [entry for entry in sys.path if not writable.reach(entry)]
+
+
+def exposures() -> Iterator[str]:
+    """Describe each way out of the sandbox that this set-up opens and only the user can close."""
+    writable = agent_folders()
+    if _is_installed_within(writable):
+        yield "The agent can rewrite hi-codex or its Python. Install them outside the workspace."
+    for variable, danger in _EXPOSING_VARIABLES.items():
+        entries = value.split(os.pathsep) if (value := os.environ.get(variable)) else []
+        if (entry := next(filter(writable.reach, entries), None)) is not None:
+            yield f'{variable} holds "{entry}", which the agent can write. {danger}'
+
+
+def _is_installed_within(writable: WritableFolders) -> bool:
+    return any(map(writable.reach, (__file__, sys.prefix, sys.base_prefix)))
+
+
+def _current_workspace() -> Path:
+    try:
+        here = Path.cwd()
+    except OSError:
+        return Path(tempfile.gettempdir())
+    return here if can_be_avoided(here) else Path(tempfile.gettempdir())
