@@ -1,6 +1,6 @@
 import pytest
 
-from hi_codex.handoff.phrases import PHRASES, mode_asked_for
+from hi_codex.triggers.handoff import PHRASES, mode_asked_for
 
 IDE = "# Context from my IDE setup:\n\n## Open tabs:\n- a.py: a.py\n\n## My request for Codex:\n"
 TYPED = {

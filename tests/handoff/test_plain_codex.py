@@ -6,9 +6,9 @@ import shlex
 from pathlib import Path
 
 from hi_codex.handoff import page
-from hi_codex.handoff.phrases import PHRASES
 from hi_codex.integrate.features import FEATURES
 from hi_codex.integrate.handoff.setup import skill_text
+from hi_codex.triggers.handoff import PHRASES
 from tests.handoff.support import GOAL, injected, page_at
 from tests.integrate.support import listed_hooks, snapshot, trust_hooks
 from tests.rig.stage import wait_for

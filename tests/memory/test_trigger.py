@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from hi_codex.memory.trigger import SUBCOMMANDS, parse, subcommand
+from hi_codex.triggers.summarize import SUBCOMMANDS, parse, subcommand
 
 
 @pytest.mark.parametrize(

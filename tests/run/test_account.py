@@ -127,4 +127,3 @@ def test_a_run_that_compacted_is_shown_as_one_account(staged):
         assert shown.count(words) == 1, shown
     assert "Make b" not in shown
     assert "added `a`, added `b`" in stage.events("run.completed")[0]["message"]
-    print(shown)

@@ -16,12 +16,12 @@ from hi_codex.codex.flags import Flag
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.integrate.learn.setup import changes_for, feature_of
-from hi_codex.memory import trigger
 from hi_codex.memory.commands import answer_line, perform
 from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.hosts import choose_host
 from hi_codex.memory.notes import MAX_BYTES
 from hi_codex.recap.language import language_of
+from hi_codex.triggers import summarize as trigger
 
 _ASK_THE_MODEL = ("", "deep chain", "deep check", "deep verify")
 _EFFECT = 'Nothing runs until you send "summarize" or "总结", alone or with a subcommand.'

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hi_codex.memory.hosts import HOSTS
-from hi_codex.memory.trigger import SUBCOMMANDS
+from hi_codex.triggers.summarize import SUBCOMMANDS
 
 Session = Annotated[
     str | None, typer.Option("--session", metavar="UUID", help="A session of Codex or Claude Code.")

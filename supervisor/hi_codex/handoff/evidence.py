@@ -10,13 +10,13 @@ from hi_codex.codex.rollout import RolloutReader
 from hi_codex.codex.rollout_turns import standing_events
 from hi_codex.handoff.checks import CheckLog, CheckResult
 from hi_codex.handoff.manifest import Manifest
-from hi_codex.handoff.phrases import OFFERS, is_refusal, mode_asked_for
 from hi_codex.handoff.takeover import seed_in
 from hi_codex.recap.facts import Facts, stretch_of
 from hi_codex.recap.redaction import Mask
 from hi_codex.recap.sessions import require_session
 from hi_codex.recap.subagents import Subagents
 from hi_codex.text import inert
+from hi_codex.triggers.handoff import OFFERS, is_refusal, mode_asked_for
 
 
 @dataclass

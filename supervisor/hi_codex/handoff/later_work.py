@@ -12,8 +12,8 @@ from hi_codex.codex.sessions import find_rollout, identify, recent_rollouts, wri
 from hi_codex.handoff.archive import Archive
 from hi_codex.handoff.evidence import read_evidence
 from hi_codex.handoff.manifest import Manifest
-from hi_codex.handoff.phrases import mode_asked_for
 from hi_codex.text import plural
+from hi_codex.triggers.handoff import mode_asked_for
 
 _LOOK_BACK_BYTES = 2**20  # for the message that began the turn in which the handoff was written
 _MOST_SUCCESSORS = 5  # how many of the workspace's latest sessions are read

@@ -8,7 +8,6 @@ from hi_codex.codex import events
 from hi_codex.codex.rollout import last_record_time
 from hi_codex.codex.sessions import recent_rollouts
 from hi_codex.errors import HiCodexError
-from hi_codex.memory import trigger
 from hi_codex.memory.context import MemoryContext, project_at
 from hi_codex.memory.findings import Findings
 from hi_codex.memory.hosts import CLAUDE
@@ -18,6 +17,7 @@ from hi_codex.recap.facts import Stretch, stretch_of
 from hi_codex.recap.language import ENGLISH, Language, language_of
 from hi_codex.recap.sessions import chosen_rollout, events_of, require_session
 from hi_codex.recap.subagents import Subagents
+from hi_codex.triggers import summarize as trigger
 
 _Events = Iterable[events.CodexEvent]
 

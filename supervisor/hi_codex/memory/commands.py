@@ -6,11 +6,12 @@ from dataclasses import replace
 import anyio.to_thread
 
 from hi_codex.errors import HiCodexError
-from hi_codex.memory import compaction, consent, deep, learning, queries, trigger
+from hi_codex.memory import compaction, consent, deep, learning, queries
 from hi_codex.memory.consent import Reply, Request
 from hi_codex.memory.context import MemoryContext
 from hi_codex.recap.language import Language, language_of
 from hi_codex.text import inert
+from hi_codex.triggers import summarize as trigger
 
 _ASYNC: dict[str, Callable[[MemoryContext], Awaitable[str]]] = {
     "": learning.learn,

@@ -12,7 +12,7 @@ from typing import Literal
 import msgspec
 
 from hi_codex.files import FORMAT
-from hi_codex.memory.trigger import ID_LENGTH
+from hi_codex.triggers.summarize import ID_LENGTH
 
 DAY = 86_400
 RULE_CHARACTERS = 300

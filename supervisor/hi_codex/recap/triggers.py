@@ -2,8 +2,8 @@
 
 from enum import Enum, auto
 
-from hi_codex.handoff.phrases import OFFERS, mode_asked_for
-from hi_codex.memory import trigger as report
+from hi_codex.triggers import summarize as report
+from hi_codex.triggers.handoff import OFFERS, mode_asked_for
 
 
 class Trigger(Enum):

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from hi_codex.errors import HiCodexError
 from hi_codex.handoff.host import Host, Session
-from hi_codex.handoff.phrases import mode_asked_for
 from hi_codex.handoff.replies import Reply, SessionMonitor, tell_both
 from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.integrate.features import FEATURES
 from hi_codex.process.python import start_detached
 from hi_codex.recap.redaction import Masker
+from hi_codex.triggers.handoff import mode_asked_for
 
 
 def reply_to(

@@ -7,8 +7,8 @@ import os
 import zlib
 
 from hi_codex.codex.tokens import context_fill
-from hi_codex.handoff.phrases import mode_asked_for
 from hi_codex.integrate.features import FEATURES
+from hi_codex.triggers.handoff import mode_asked_for
 
 
 def on_hook(payload: dict[str, str]) -> str | None:

@@ -1,6 +1,6 @@
 """The hook's handler. Every prompt waits for it, so all but the match is loaded late."""
 
-from hi_codex.memory.trigger import parse
+from hi_codex.triggers.summarize import parse
 
 
 def on_hook(payload: dict[str, str]) -> str | None:
