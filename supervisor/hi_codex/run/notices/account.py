@@ -71,7 +71,8 @@ def account_of(record: RunRecord, digests: Sequence[Digest] = ()) -> Account:
 
 
 def _outcome(record: RunRecord, tr: Language) -> Iterator[str]:
-    yield one_line(f"{tr(_OUTCOMES[record.outcome])} {record.reason}", _LINE_CHARACTERS)
+    yield tr(_OUTCOMES[record.outcome])
+    yield from record.reason.splitlines()  # whole, since it ends with the remedy
     if record.question:
         yield one_line(record.question.text, _LINE_CHARACTERS)
 
