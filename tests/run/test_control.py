@@ -149,7 +149,7 @@ def test_a_stop_does_not_wait_for_a_narrative(staged):
     run = detached(stage, "go")
     stage.await_file("busy")
     assert stage.hi("stop", run).code == 0
-    assert "told to stop" in stage.hi("show").stdout
+    assert "told to stop" in stage.events("summary")[-1]["message"]
 
 
 def test_pruning_a_copy_leaves_the_original_resumable(staged):
