@@ -59,6 +59,8 @@ USES = {
     "handoff": ("write", 0),
     "auto-summary": ("--enable --yes --shell zsh", 0),
     "notify-test": ("", 1),  # the plugin is not installed
+    "setup": ("--show", 0),
+    "lessons": ("", 0),
     "doctor": ("", 1),
     "diff": ("", 0),
     "undo": ("--turn 2 --yes", 0),

@@ -105,7 +105,7 @@ def status_lines(record: RunRecord) -> list[str]:
         "state": record.state.value,
         "reason": record.reason,
         "question": "\n".join(question_lines(record.question)) if record.question else "",
-        "answer": answer_command(record.id) if record.question else "",
+        "answer": answer_command(record.id, record.resume_options) if record.question else "",
         "doing": one_line(record.activity, 200),
         "again at": local_time(record.resume_at.timestamp()) if record.resume_at else "",
         "session": " → ".join(record.sessions),

@@ -49,7 +49,12 @@ def wait(run: RunName = None, directory: Directory = None, config: ConfigFile = 
         tell(f"Run {record.id}: {record.state}. {record.reason}")
     if record.question:
         tell(
-            "\n".join([*question_lines(record.question), f"To answer: {answer_command(record.id)}"])
+            "\n".join(
+                [
+                    *question_lines(record.question),
+                    f"To answer: {answer_command(record.id, record.resume_options)}",
+                ]
+            )
         )
     raise typer.Exit(ExitCode.STOPPED if record.exit_code is None else record.exit_code)
 

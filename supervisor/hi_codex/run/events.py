@@ -83,6 +83,12 @@ class SupervisorGone(Fact):
     """The last supervisor is no longer there, whether or not it saw the run to its end."""
 
 
+class TurnsTakenBack(Fact):
+    """Someone rolled the session back, so its rollout goes on in a new file from this offset."""
+
+    file_start: int
+
+
 class HistoryImported(Fact):
     """Someone worked in the session outside hi-codex."""
 

@@ -151,6 +151,7 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
     exit_code: int | None = None
     budget_spent: bool | None = None  # so a resume needs a larger one
     larger_budget: dict[str, int | str] = {}  # one that would let it take another turn
+    resume_options: str = ""  # as they are typed
     orphaned: bool | None = None  # its supervisor died
 
     def __post_init__(self) -> None:

@@ -47,6 +47,7 @@ class Session(msgspec.Struct, rename="camel"):
     id: str
     established: bool = False  # it holds a message; until then it cannot be resumed
     offset: int = 0  # how far its rollout has been read and its tokens counted
+    file_start: int = 0  # the offset at which its present file begins
     meter: TokenMeter = msgspec.field(default_factory=TokenMeter)
     worked: bool = False
     first_context: int = 0  # in tokens, at its first response

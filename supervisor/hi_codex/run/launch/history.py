@@ -1,9 +1,12 @@
 """Taking in what a session's rollout has gained while no supervisor was reading it."""
 
+import contextlib
 from collections import deque
 from functools import partial
 
 from hi_codex.codex import events as codex
+from hi_codex.codex.rollout_files import start_of
+from hi_codex.codex.sessions import find_rollout
 from hi_codex.run import events
 from hi_codex.run.data.evidence import Evidence
 from hi_codex.run.data.saved import Turn
@@ -18,6 +21,10 @@ _WORTH_KEEPING = (codex.UserMessage, codex.AgentMessage, codex.CommandFinished, 
 def catch_up(state: RunState) -> list[codex.CodexEvent]:
     """It is the run's own work if its supervisor died. Else it is returned, as someone else's."""
     saved, died = state.saved, not state.record.ended
+    if saved.session and (rollout := find_rollout(saved.session.id)):
+        with contextlib.suppress(OSError):
+            if (file_start := start_of(rollout)) != saved.session.file_start:
+                apply(state, events.TurnsTakenBack(file_start))
     if saved.session and died:
         rollouts = Rollouts(saved.session, partial(apply, state))
         rollouts.read(last=True)

@@ -4,16 +4,26 @@ import asyncio
 import contextlib
 import signal
 from collections.abc import Callable, Iterator
+from typing import Protocol
 
 from hi_codex.process.suspend import suspend_with_descendants
 from hi_codex.run.data.commands import Stop
-from hi_codex.run.launch.run import Run
 
 _NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
 
 
+class Stoppable(Protocol):
+    """A run, or a batch of them."""
+
+    def handle_command(self, command: Stop, /) -> None: ...
+    def hurry(self) -> None: ...
+    def abandon_deliveries(self) -> None: ...
+
+
 @contextlib.contextmanager
-def stopping_on_signals(run: Run, leave: Callable[[], None] = lambda: None) -> Iterator[list[int]]:
+def stopping_on_signals(
+    run: Stoppable, leave: Callable[[], None] = lambda: None
+) -> Iterator[list[int]]:
     """Yields the signals so far. The first stops the work; a second abandons slow channels."""
     loop, received = asyncio.get_running_loop(), list[int]()
 

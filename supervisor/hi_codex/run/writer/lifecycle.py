@@ -43,6 +43,13 @@ def _supervisor_gone(state: RunState, _: events.SupervisorGone) -> None:
     saved.record = saved.record.without_supervisor()
 
 
+@WRITERS.of(events.TurnsTakenBack)
+def _turns_taken_back(state: RunState, event: events.TurnsTakenBack) -> None:
+    session = state.saved.session
+    assert session
+    session.offset, session.file_start = min(session.offset, event.file_start), event.file_start
+
+
 @WRITERS.of(events.HistoryImported)
 def _history_imported(state: RunState, event: events.HistoryImported) -> None:
     saved, record = state.saved, state.record
@@ -91,7 +98,7 @@ def _run_started(state: RunState, event: events.RunStarted) -> None:
     record.goal = record.goal or state.clean(state.saved.goal, MAX_GOAL, "goal.md")
     record.reason, record.exit_code, record.left_running, record.question = "", None, [], None
     record.verified = record.budget_spent = record.orphaned = record.undone = False
-    record.fault, record.larger_budget = None, {}
+    record.fault, record.larger_budget, record.resume_options = None, {}, ""
     if record.worktree:
         record.worktree.status = "open"
 
@@ -115,7 +122,7 @@ def _run_ended(state: RunState, event: events.RunEnded) -> None:
     record.budget_spent |= bool(record.larger_budget) and (
         ending.trigger == "finish" or bool(ending.question)
     )
-    record.left_running = list(event.left_running)
+    record.resume_options, record.left_running = ending.more, list(event.left_running)
     if asked := ending.question:
         options = tuple(state.clean(option, 500) for option in asked.options)
         record.question = Question(state.clean(asked.text, MAX_GOAL), options)
