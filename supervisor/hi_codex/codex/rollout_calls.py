@@ -3,36 +3,32 @@
 Every version records a call and its output. Newer ones also record the finished command or patch
 under the call's id, before the output or after it. Whichever tells of the end first is used.
 
-In code mode the call is a cell of JavaScript. What the cell runs has records with ids of their own,
-except for a patch that Codex refuses, which shows only as the cell's error.
+In code mode the call is a cell of JavaScript, which `rollout_cells` follows.
 """
 
 import re
 import shlex
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
 from hi_codex.codex import events
 from hi_codex.codex import rollout_records as wire
+from hi_codex.codex.refusals import exit_code_of_error
+from hi_codex.codex.rollout_cells import PATCH, Cells, Finding
 from hi_codex.codex.stream import CHANGE_KINDS
 
-PATCH = "apply_patch"
 EARLIER_COMMAND = "(a command that was started earlier)"
 
 _SHELL_TOOLS = {"exec_command", "shell", "shell_command", "local_shell", "container.exec"}
-_CELL_TOOLS = {"exec", "wait"}  # the second collects the output of a slow cell
-_REFUSED_PATCH = re.compile(
-    r"^Script error:\n((?:apply_patch verification failed|patch rejected):.*)",
-    re.MULTILINE | re.DOTALL,
-)
 _SHELLS = ("sh", "sh.exe", "powershell.exe", "cmd.exe")
 _SCRIPT_FLAGS = {"-lc", "-c", "-Command", "/c"}
 _PATCH_COMMAND = re.compile(r"(?:cd \S+ && )?apply_patch\b")
 _PATCHED = re.compile(r"^([AMD]) (.+)$", re.MULTILINE)
 _PATCH_LETTERS = {"A": "add", "D": "delete"}
 _HEADING = re.compile(
+    r"(?:Command: (?s:.*?)\n(?=Chunk ID: ))?"
     r"(?:(?:Process exited with code|Exit code:) (-?\d+)\n|Process running with session ID (\d+)\n"
     r"|(?!Output:\n)[^\n]*+\n){1,8}?Output:\n"
 )
@@ -58,6 +54,7 @@ class _Open(msgspec.Struct, gc=False):
     output: str = ""
     process: str = ""  # the number by which a long command is polled
     ended: bool = False
+    questions: Sequence[wire.Prompt] = ()
 
     def end(self) -> str:
         """Hand over the output."""
@@ -73,6 +70,7 @@ class Calls:
         self.unanswered: dict[str, _Open] = {}  # by the id of the call, or of its latest poll
         self._polled: dict[str, _Open] = {}  # by process, ended ones too
         self._ended: deque[str] = deque(maxlen=32)  # by their output; a record may still follow
+        self.cells = Cells()
 
     def called(self, call: wire.Call) -> Sequence[events.CodexEvent]:
         opened = _Open(call.call_id, call.name)
@@ -93,19 +91,32 @@ class Calls:
         elif call.name == "write_stdin":
             process = str(_decode_arguments(call.arguments).session_id)
             opened = self._process(process)
+        elif call.name == "exec":
+            return self.cells.started(call.call_id, msgspec.json.decode(call.input, type=str))
+        elif call.name == "wait":
+            self.cells.awaited(call.call_id, str(_decode_arguments(call.arguments).cell_id))
+            return ()
+        elif call.name == "request_user_input":
+            opened.questions = _decode_arguments(call.arguments).questions
         _remember(self.unanswered, call.call_id, opened)
         return found
 
     def answered(self, answer: wire.Output) -> Sequence[events.CodexEvent]:
+        text = wire.text_of(answer.output)
         if not (call := self.unanswered.pop(answer.call_id, None)):
-            return ()
-        if call.tool in _CELL_TOOLS:
-            return _refused_patch(call.id, wire.text_of(answer.output))
+            return list(self._from_cells(self.cells.answered(answer.call_id, text)))
         if not call.command:
-            return (events.ToolUsed(call.tool),)
+            return _choices(call.questions, text) or (events.ToolUsed(call.tool),)
+        return self._progressed(call, *_outcome(text))
+
+    def abandon_cells(self) -> Iterator[events.CodexEvent]:
+        return self._from_cells(self.cells.abandoned())
+
+    def _progressed(
+        self, call: _Open, code: int | None, process: str, output: str
+    ) -> Sequence[events.CodexEvent]:
         if call.ended:
             return ()
-        code, process, output = _outcome(wire.text_of(answer.output))
         call.output = call.output[-_POLLED_CHARACTERS:] + output
         if process:
             call.process = process
@@ -127,15 +138,23 @@ class Calls:
         call_id = item.call_id or item.id
         if call_id in self._ended:
             return ()
-        if not self.unanswered.pop(call_id, None) and item.process_id:
+        direct = self.unanswered.pop(call_id, None)
+        if not direct and item.process_id:
             polled = self._process(item.process_id)
             if polled.ended and polled.id == item.process_id:  # told of without its name
                 return ()
             polled.id = call_id
             polled.end()
         if item.changes is None:
-            output = item.aggregated_output or ""
-            return (events.CommandFinished(call_id, _script(item.command), item.exit_code, output),)
+            command, output = _script(item.command), item.aggregated_output or ""
+            done = events.CommandFinished(call_id, command, item.exit_code, output)
+            never_began = item.exit_code is None and item.status in ("failed", "declined")
+            if not direct:
+                return self.cells.recorded(done, never_began)
+            if never_began:  # the call's output will say why
+                self.unanswered[call_id] = direct
+                return ()
+            return (done,)
         if item.success and item.status in (None, "completed"):
             return (_changed(item.changes),)
         return (events.CommandFinished(call_id, PATCH, 1, item.stderr or ""),)
@@ -154,6 +173,23 @@ class Calls:
         item = wire.Item("", end.call_id, server=called.server, tool=called.tool, result=outcome.ok)
         item.error = wire.Message(outcome.err) if outcome.err else None
         return self.mcp_recorded(item)
+
+    def _from_cells(self, findings: Iterable[Finding]) -> Iterator[events.CodexEvent]:
+        latest = None  # a poll of a process whose number is computed is of the command before it
+        for call in findings:
+            if isinstance(call, events.CodexEvent):
+                yield call
+                continue
+            result = call.result
+            process = "" if result.session_id is None else str(result.session_id)
+            if call.polls is None:
+                latest = _Open(call.id, "exec_command", call.command)
+                if process:
+                    yield events.CommandStarted(call.id, call.command)
+            elif call.polls:
+                latest = self._process(call.polls)
+            if latest:
+                yield from self._progressed(latest, result.exit_code, process, result.output)
 
     def _process(self, process: str) -> _Open:
         """The command behind a process, which may have started before we began to read."""
@@ -187,16 +223,24 @@ def _outcome(answer: str) -> tuple[int | None, str, str]:
             return None, "", answer
         return old.metadata.exit_code, "", old.output
     if not (heading := _HEADING.match(answer)):
-        return None, "", answer
+        return exit_code_of_error(answer), "", answer
     (code, process), output = heading.groups(""), answer[heading.end() :]
     if code or process:
         return int(code) if code else None, process, output
+    if (refused := exit_code_of_error(answer)) is not None:
+        return refused, "", answer
     return _outcome(output)  # a patch that came as a command is wrapped twice
 
 
-def _refused_patch(cell_id: str, answer: str) -> Sequence[events.CodexEvent]:
-    refusal = _REFUSED_PATCH.search(answer) if answer.startswith("Script failed") else None
-    return (events.CommandFinished(cell_id, PATCH, 1, refusal[1]),) if refusal else ()
+def _choices(questions: Sequence[wire.Prompt], answer: str) -> Sequence[events.CodexEvent]:
+    if not (questions and answer.startswith("{")):  # the user may dismiss the questions
+        return ()
+    chosen = msgspec.json.decode(answer, type=wire.Answers).answers
+    return [
+        events.ChoiceMade(asked.question, "; ".join(chosen[asked.id].answers))
+        for asked in questions
+        if asked.id in chosen and chosen[asked.id].answers
+    ]
 
 
 def _changed(changes: dict[str, wire.Change]) -> events.FilesChanged:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hi_codex.recap.facts import Facts
+from hi_codex.recap.facts import Facts, Gap
 from hi_codex.recap.language import Language
 from hi_codex.recap.markdown import code, plain
 from hi_codex.recap.narrative import Narrative, Task
@@ -15,6 +15,12 @@ _MOST_DECISIONS = 5
 _MOST_STEPS = 4  # that are named in one line
 _MOST_NEXT_STEPS = 2
 _SIGNS = {"changed": "~", "added": "+", "deleted": "-"}
+_GAPS = {
+    "unknown": "records of a kind that hi-codex does not know ({count:,})",
+    "damaged": "records that cannot be read ({count:,})",
+    "cell": "cells of code that may have run other commands than those counted ({count:,})",
+    "missing": "the file with the start of the session is gone",
+}
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,7 @@ class Overview:
     done: list[str]
     todo: list[str]
     next_steps: list[str]
+    incompleteness: list[str]
 
 
 def overview(
@@ -52,7 +59,9 @@ def overview(
         tasks=[f"{_bar(task)} {plain(one_line(task.name))}".rstrip() for task in tasks],
         blockers=line(tr("Blockers"), blockers),
         files=line(tr("Files"), files, _MOST_FILES),
-        decisions=[f"{tr('Decision')}: {plain(each)}" for each in told.decisions[:_MOST_DECISIONS]],
+        decisions=[
+            f"{tr('Decision')}: {plain(each)}" for each in decisions(facts, told)[:_MOST_DECISIONS]
+        ],
         pressure=tr(
             "{turns}, pressure {colour} ({share:.0%} to do)",
             turns=tr("1 turn") if facts.turns == 1 else tr("{count} turns", count=facts.turns),
@@ -62,7 +71,21 @@ def overview(
         done=line(tr("Done"), _short(done)) if itemized else [],
         todo=line(tr("To do"), _short(todo)) if itemized else [],
         next_steps=line(tr("Next"), upcoming[:_MOST_NEXT_STEPS]),
+        incompleteness=incompleteness(facts.gaps, tr),
     )
+
+
+def decisions(facts: Facts, told: Narrative) -> list[str]:
+    """The user's own choices come first."""
+    return [*map(str, facts.choices), *told.decisions]
+
+
+def incompleteness(gaps: Sequence[Gap], tr: Language) -> list[str]:
+    """The line of Markdown that a recap needs if it may be missing work, or none."""
+    reasons = "; ".join(
+        tr(_GAPS[gap.cause], count=gap.count) + (gap.kind and f": {code(gap.kind)}") for gap in gaps
+    )
+    return [tr("Some of the work may be missing here: {why}.", why=reasons)] if gaps else []
 
 
 def listed(items: Sequence[str], most: int, tr: Language) -> str:
