@@ -63,10 +63,12 @@ def night():
         checks=["pytest -q"],
     )
     singles = [
-        run("Upgrade to Django 5.2", state=State.STOPPED, exit_code=143, reason="Stopped by SIGTERM."),
+        run("Upgrade to Django 5.2", state=State.STOPPED, exit_code=143,
+            reason="Stopped by SIGTERM."),
         run("Port the importer to the new API, and keep the tests passing", verified=True,
             limited_seconds=1500, **on_branch(files=14), **cost),
-        run("把结账页面的所有文案翻译成中文，并且保持现有的测试全部通过，不要改动任何接口", file_count=2),
+        run("把结账页面的所有文案翻译成中文，并且保持现有的测试全部通过，不要改动任何接口",
+            file_count=2),
         run("Profile the search endpoint", state=State.USAGE_LIMITED,
             resume_at=NOW + timedelta(minutes=42)),
     ]  # fmt: skip

@@ -139,7 +139,8 @@ def test_validation_commands_may_be_a_code_block():
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        ("- [ ] a (depends on 2)\n- [ ] b (depends on 3)\n- [ ] c (depends on 1)", ":1: .*1 → 2 → 3 → 1"),
+        ("- [ ] a (depends on 2)\n- [ ] b (depends on 3)\n- [ ] c (depends on 1)",
+         ":1: .*1 → 2 → 3 → 1"),
         ("- [ ] a\n- [ ] b (depends on 2)", ":2: .*circle: 2 → 2"),
         ("### Task 1: a (depends on 2)\n### Task 2: b", ":1: .*also waits for those above"),
         ("- [ ] a\n- [ ] b\n  (depends on T009)", ":3: Task 2 depends on T009, but no task"),

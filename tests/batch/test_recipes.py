@@ -62,7 +62,8 @@ def test_the_github_actions_matrix(stage):
         if "id" in step
     }
     shell(stage, scripts["list"], GITHUB_OUTPUT=(output := stage.root / "output"))
-    assert (ids := json.loads(output.read_text().removeprefix("ids="))) == ["2", "4"]
+    ids = json.loads(output.read_text().removeprefix("ids="))
+    assert ids == ["2", "4"]
     for task in ids:
         runner = stage.root / f"runner-{task}"
         shell(stage, f"git clone --depth 1 file://{stage.workspace} {runner}")

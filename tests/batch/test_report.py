@@ -124,11 +124,13 @@ def screen(found, width=80, height=24):
     return fitted(sections, report_text.totals_line(found), console)
 
 
-def test_a_night_fits_one_screen_with_every_command_whole():
+def test_a_night_fits_one_screen_with_the_question_and_the_commands_whole():
     found = report(*night())
     lines = screen(found)
     assert len(lines) < 24 and max(line.cell_len for line in lines) <= 80
-    assert all(f"  $ {command}" in map(str, lines) for _, command in commands(found))
+    assert "  (1) Reject them (2) Cap them" in map(str, lines)
+    for entry in [*found.needs_you, *found.ready_to_land]:
+        assert f"  $ {entry.command}" in map(str, lines)
 
 
 def test_on_a_full_screen_what_needs_the_user_gives_way_last():

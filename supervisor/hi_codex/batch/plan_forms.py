@@ -199,7 +199,7 @@ def _continues(draft: Draft, line: Line) -> bool:
 
 
 def _number(drafts: list[Draft]) -> None:
-    """A task without an id takes the number that it was given, such as `2.1`, or else its place in the plan."""
+    """A task without an id takes its own number, such as `2.1`, or else its place in the plan."""
     outline = [found for draft in drafts if (found := _OUTLINE_NUMBER.match(draft.title))]
     if len({found[1] for found in outline}) == len(drafts):
         for draft, found in zip(drafts, outline, strict=True):

@@ -38,23 +38,27 @@ class Item(NamedTuple):
     facts: str
     details: list[str]
     command: str
+    is_question: bool = False
 
 
 class Section(NamedTuple):
     heading: str
     items: list[Item]
+    calls_for_action: bool
 
 
 def sections_of(report: Report, *, with_projects: bool) -> list[Section]:
     """Those that are not empty, the most urgent first."""
 
-    def section(heading: str, entries: Sequence[E], item_of: Callable[[E], Item]) -> Section:
+    def section(
+        heading: str, entries: Sequence[E], item_of: Callable[[E], Item], *, action: bool = False
+    ) -> Section:
         items = [item_of(one)._replace(title=_title(one, with_projects)) for one in entries]
-        return Section(f"{heading} ({len(items)})", items)
+        return Section(f"{heading} ({len(items)})", items, action)
 
     sections = [
-        section("Needs you", report.needs_you, _need),
-        section("Ready to land", report.ready_to_land, _result),
+        section("Needs you", report.needs_you, _need, action=True),
+        section("Ready to land", report.ready_to_land, _result, action=True),
         section("Finished", report.finished, _result),
         section("At work", report.at_work, lambda one: _working(one, report.until)),
     ]
@@ -121,7 +125,7 @@ def _need(need: Need) -> Item:
         facts += f", holds up {plural(need.holds_up, 'task')}"
     options = "  ".join(f"({n}) {option}" for n, option in enumerate(need.options, 1))
     details = [one_line(text, _MAX_TEXT) for text in (need.text, options) if text]
-    return Item(mark, style, need.title, facts, details, need.command)
+    return Item(mark, style, need.title, facts, details, need.command, need.cause is Cause.QUESTION)
 
 
 def _result(result: Result) -> Item:

@@ -25,29 +25,30 @@ def fitted(sections: list[Section], totals: str, console: Console) -> list[Text]
 def _layouts(sections: list[Section], console: Console) -> Iterator[list[Text]]:
     shown = [min(len(section.items), console.height) for section in sections]
 
-    def layout(detail_rows: int, *, spaced: bool = False) -> list[Text]:
+    def layout(question_rows: int, other_rows: int, *, roomy: bool = False) -> list[Text]:
         lines = []
         for section, count in zip(sections, shown, strict=True):
             lines.append(heading := Text(section.heading, "bold"))
             if hidden := len(section.items) - count:
                 heading.append(f" · {hidden} not shown; {_LEFT_OUT}", "not bold dim")
             for item in section.items[:count]:
-                lines += _item_lines(item, detail_rows, console)
-            lines += [Text()] * spaced
+                rows = question_rows if item.is_question else other_rows
+                lines += _item_lines(item, rows, console)
+                if roomy or section.calls_for_action:  # it is never cut, so that it can be copied
+                    lines.append(Text.assemble((f"{_INDENT}$ ", "dim"), (item.command, "cyan")))
+            lines += [Text()] * roomy
         return lines
 
-    yield layout(4, spaced=True)
-    yield layout(2, spaced=True)
-    yield layout(2)
-    yield layout(1)
+    yield layout(12, 4, roomy=True)
+    yield layout(4, 2, roomy=True)
+    yield from (layout(*rows) for rows in ((4, 2), (4, 1), (2, 1), (1, 1)))
     for index in reversed(range(len(sections))):
         while shown[index] > (0 if index else 1):
             shown[index] -= 1
-            yield layout(1)
+            yield layout(1, 1)
 
 
 def _item_lines(item: Item, detail_rows: int, console: Console) -> list[Text]:
-    """The command is never cut or broken, so that it can be copied."""
     facts, title = Text(f" · {item.facts}", item.style), Text(item.title)
     title.truncate(max(20, console.width - len(_INDENT) - facts.cell_len), overflow="ellipsis")
     width = max(20, console.width - len(_INDENT))
@@ -59,5 +60,4 @@ def _item_lines(item: Item, detail_rows: int, console: Console) -> list[Text]:
     return [
         Text.assemble((f"{item.mark} ", item.style), title, facts),
         *(Text(_INDENT) + row for row in rows),
-        Text.assemble((f"{_INDENT}$ ", "dim"), (item.command, "cyan")),
     ]
