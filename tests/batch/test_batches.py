@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.batch.backlog import (
+    DONE,
     QUIET,
     files_on,
     git,
@@ -100,10 +101,8 @@ def test_budgets_bound_a_task_and_the_whole_and_a_resume_can_enlarge_them(staged
     result = stage.hi("batch", "--resume", "--max-tokens", "1M", "--json")
     last = json.loads(result.stdout.splitlines()[-1])
     assert (result.code, last["type"], last["data"]["counts"]) == (0, "batch.ended", {"done": 3})
-    assert (
-        shown(stage)["tasks"][0]["tokens"]
-        == stage.records()[0]["usage"]["inputTokens"]
-        + (stage.records()[0]["usage"]["outputTokens"])
+    assert shown(stage)["tasks"][0]["tokens"] == stage.records()[0]["usage"]["inputTokens"] + (
+        stage.records()[0]["usage"]["outputTokens"]
     )
 
 
@@ -123,9 +122,7 @@ def test_a_detached_batch_takes_an_answer_while_it_works_and_can_be_stopped(stag
     assert stage.hi("stop", batch).code == 0
     assert states(stage) == {"T001": "done", "T002": "done", "T003": "stopped"}
     assert (stage.hi("wait", batch).code, stage.processes("codex")) == (3, [])
-    result = stage.hi(
-        "batch", "--resume", "--max-time", f"{shown(stage)['activeSeconds'] + 2:.0f}s"
-    )
+    result = stage.hi("batch", "--resume", "--max-time", f"{shown(stage)['activeSeconds'] + 2:.0f}s")
     assert (result.code, shown(stage)["state"]) == (3, "spent")
 
 
@@ -167,10 +164,7 @@ def test_a_kill_repeats_no_finished_task_and_loses_none(staged, moment):
     killed = stage.run("python", "-I", "-c", KILLED_AT, *MOMENTS[moment], seconds=90)
     assert killed.code == -signal.SIGKILL, killed
     assert stage.hi("batch", "--resume").code == 0
-    assert (requests_by_task(stage), files_on(stage, shown(stage)["branch"])) == (
-        {"a": 2},
-        {"a.txt"},
-    )
+    assert (requests_by_task(stage), files_on(stage, shown(stage)["branch"])) == ({"a": 2}, {"a.txt"})
     assert (len(git(stage, "worktree", "list")), len(git(stage, "branch"))) == (1, 2)
 
 

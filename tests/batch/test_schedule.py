@@ -30,9 +30,7 @@ def test_exactly_the_earliest_unblocked_tasks_start_whatever_happens(needs, jobs
     graph, tasks = schedule.graph_of(needs), range(len(needs))
     progress, done, held, at_work = schedule.begin(graph), set(), set(), set()
     while True:
-        unblocked = [
-            one for one in tasks if one not in done | held | at_work and needs[one] <= done
-        ]
+        unblocked = [one for one in tasks if one not in done | held | at_work and needs[one] <= done]
         starting = schedule.may_start(progress, jobs)
         assert starting == unblocked[: max(0, jobs - len(at_work))]
         for task in starting:
@@ -71,9 +69,7 @@ def test_any_choice_of_tasks_keeps_their_order_and_depends_on_no_other(needs, da
 
 
 def test_ticked_tasks_are_left_out_and_only_says_what_it_skips():
-    plan = parse_plan(
-        "- [x] T001 A\n- [ ] T002 B (depends on T001)\n- [ ] T003 C (depends on T002)"
-    )
+    plan = parse_plan("- [x] T001 A\n- [ ] T002 B (depends on T001)\n- [ ] T003 C (depends on T002)")
     assert [(one.id, one.depends_on) for one in tasks_to_do(plan)] == [
         ("T002", ()),
         ("T003", ("T002",)),

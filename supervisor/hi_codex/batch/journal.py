@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from hi_codex.batch import outcomes, store, wording
+from hi_codex.batch import store, wording
 from hi_codex.batch.goals import goal_of
 from hi_codex.batch.opening import OpenedBatch
 from hi_codex.batch.record import AT_WORK, BatchState, TaskRecord, TaskState
@@ -59,7 +59,6 @@ class Journal:
     def begin(self) -> None:
         record = self.record
         record.state, record.reason, record.interrupted = BatchState.RUNNING, "", False
-        record.larger_budget = {}
         self._save()
         self._announce(BatchEvent.STARTED, f"Batch {record.id}", "", Audience.PROGRAMS)
 
@@ -99,7 +98,6 @@ class Journal:
         record.state, record.interrupted = state, interrupted
         record.reason = self._mask(inert(reason))
         self.count_time()
-        record.larger_budget = outcomes.larger_budget(self._saved, record)
         # Whoever stopped it knows. The notice goes first: a kill may repeat it but not lose it.
         people = [] if state is BatchState.STOPPED and not interrupted else [Audience.PEOPLE]
         message = "\n".join(wording.outcome_lines(record))

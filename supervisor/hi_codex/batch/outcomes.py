@@ -1,10 +1,8 @@
 """What the end of a run means for its task and for the batch. Nothing here does I/O."""
 
-from hi_codex.batch.record import BatchRecord, TaskState
-from hi_codex.batch.saved import SavedBatch
+from hi_codex.batch.record import TaskState
 from hi_codex.codex.faults import FaultClass
 from hi_codex.run.data.record import Outcome, RunRecord
-from hi_codex.text import duration
 
 # Every other task would meet these too. A limit ends a run only if it outlasts --max-wait.
 _SHARED_FAULTS = (
@@ -46,13 +44,3 @@ def may_resume(run: RunRecord, *, retry: bool, new_options: bool) -> bool:
     if state_after(run) in (TaskState.MERGING, TaskState.NEEDS_INPUT):
         return False
     return retry and run.fault is not FaultClass.SAFETY and (new_options or not run.budget_spent)
-
-
-def larger_budget(saved: SavedBatch, record: BatchRecord) -> dict[str, int | str]:
-    """Twice what was used of each of the batch's own bounds that is spent."""
-    larger: dict[str, int | str] = {}
-    if saved.max_tokens and record.tokens >= saved.max_tokens:
-        larger["maxTokens"] = f"{2 * record.tokens // 1000 + 1}k"
-    if saved.max_seconds is not None and record.active_seconds >= saved.max_seconds:
-        larger["maxTime"] = duration(max(60, 2 * record.active_seconds))
-    return larger
