@@ -165,7 +165,7 @@ def _read_items(lines: list[Line], *, spec_kit: bool) -> tuple[str, list[Draft]]
         if current and (not line.text.strip() or _continues(current, line)):
             current.lines.append(line)
             continue
-        # In spec-kit's form, boxes without an id are for review, unless they go on a list of tasks.
+        # In spec-kit's form, boxes without an id are only text, unless they follow a task.
         may_lack_id, current = current is not None or not spec_kit, None
         if line.heading:
             path = [section for section in path if section.level < line.heading.level]
