@@ -75,10 +75,13 @@ def test_the_commands_take_a_spent_batch_with_a_question_to_its_landing(staged):
     stage = staged(model)
     (plan := stage.root / "plan.md").write_text("- [ ] ask\n- [ ] other (depends on 1)\n")
     stage.hi("batch", str(plan), "--max-tokens", "45k")
-    question, spent = report(stage)["needsYou"]
-    assert (question["task"], question["holdsUp"], spent["cause"]) == ("1", 1, "spent")
+    question = report(stage)["needsYou"][0]
+    assert (question["cause"], question["task"], question["holdsUp"]) == ("question", "1", 1)
     obey(stage, question)
-    assert stage.hi("wait", question["run"]).code == 0
+    stage.hi("wait", question["run"])
+    stage.hi("wait", question["batch"])
+    [spent] = [need for need in report(stage)["needsYou"] if not need["task"]]
+    assert spent["cause"] == "spent"
     obey(stage, spent)
     found = report(stage)
     [ready] = found["readyToLand"]
