@@ -65,22 +65,22 @@ def test_each_command_deals_with_the_run_that_it_is_printed_for(staged):
     obey(stage, next(one for one in after["finished"] if one["title"] == "get killed"))
 
 
-def test_the_commands_take_a_spent_batch_with_a_question_to_its_landing(staged):
+def test_the_commands_take_a_batch_past_a_question_and_its_budget_to_its_landing(staged):
     def model(request):
         if "[ ] ask" in said(request)[0] and len(said(request)) == 1:
-            return ASK | {"tokens": 50_000}
+            return ASK
         name = "asked" if "[ ] ask" in said(request)[0] else "other"
-        return {"say": "Done."} if tool_outputs(request) else {"run": f"touch {name}"}
+        work = {"run": f"touch {name}", "tokens": 50_000 if name == "asked" else 100}
+        return {"say": "Done."} if tool_outputs(request) else work
 
     stage = staged(model)
     (plan := stage.root / "plan.md").write_text("- [ ] ask\n- [ ] other (depends on 1)\n")
     stage.hi("batch", str(plan), "--max-tokens", "45k")
-    question = report(stage)["needsYou"][0]
+    [question] = report(stage)["needsYou"]
     assert (question["cause"], question["task"], question["holdsUp"]) == ("question", "1", 1)
     obey(stage, question)
-    stage.hi("wait", question["run"])
-    stage.hi("wait", question["batch"])
-    [spent] = [need for need in report(stage)["needsYou"] if not need["task"]]
+    assert stage.hi("wait", question["batch"]).code == 3
+    [spent] = report(stage)["needsYou"]
     assert spent["cause"] == "spent"
     obey(stage, spent)
     found = report(stage)
