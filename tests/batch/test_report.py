@@ -105,11 +105,24 @@ def test_a_task_that_was_answered_since_asks_no_more():
 
 
 def test_an_old_batch_stays_until_it_is_landed():
-    done = run(**OLD)
+    done = run(file_count=1, **OLD)
     old = batch((TaskState.DONE, done), state=BatchState.DONE, **OLD)
     assert commands(report([done], [old])) == [("ready_to_land", f"hi-codex land {old.id}")]
     old.status = "landed"
     assert commands(report([done], [old])) == []
+
+
+def test_a_batch_that_changed_nothing_has_nothing_to_land():
+    empty = batch((TaskState.DONE, done := run()), state=BatchState.DONE)
+    assert commands(report([done], [empty])) == [("finished", f"hi-codex show {empty.id}")]
+
+
+def test_a_question_outlasts_the_landing_of_the_finished_tasks():
+    done, asks = run(file_count=1), run(**ASKS)
+    landed = batch((TaskState.DONE, done), (TaskState.NEEDS_INPUT, asks), status="landed", **OLD)
+    assert commands(report([done, asks], [landed])) == [
+        ("needs_you", f'hi-codex send {asks.id} "ANSWER"')
+    ]
 
 
 def test_totals_count_a_wait_that_is_not_over_and_no_old_run():

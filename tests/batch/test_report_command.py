@@ -13,8 +13,8 @@ def report(stage, *words):
     return json.loads(stage.hi("report", "--json", *words).stdout)
 
 
-def obey(stage, entry):
-    result = stage.run(*shlex.split(entry["command"]), seconds=90)
+def obey(stage, entry, *more):
+    result = stage.run(*shlex.split(entry["command"]), *more, seconds=90)
     assert result.code == 0, result.stderr
 
 
@@ -86,7 +86,7 @@ def test_the_commands_take_a_batch_past_a_question_and_its_budget_to_its_landing
     found = report(stage)
     [ready] = found["readyToLand"]
     assert (found["needsYou"], ready["files"], ready["complete"]) == ([], 2, True)
-    obey(stage, ready)
+    obey(stage, ready, "--yes")  # a terminal would ask
     assert (stage.workspace / "asked").exists() and (stage.workspace / "other").exists()
     assert report(stage)["readyToLand"] == []
 

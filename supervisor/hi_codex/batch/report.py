@@ -11,13 +11,13 @@ from enum import StrEnum
 import msgspec
 
 from hi_codex.batch.record import AT_WORK, HELD, BatchRecord, BatchState, TaskRecord, TaskState
+from hi_codex.batch.wording import budget_options
 from hi_codex.run.data.record import ExitCode, Outcome, RunRecord, State
 from hi_codex.run.notices.wording import answer_command
 from hi_codex.text import one_line
 
 _MAX_TITLE = 200
 _SHUTDOWN_CODES = (128 + 1, 128 + 15)  # SIGHUP and SIGTERM, which nobody typed
-_BUDGET_OPTIONS = {"maxTurns": "--max-turns", "maxTokens": "--max-tokens", "maxTime": "--max-time"}
 
 
 class Cause(StrEnum):
@@ -56,6 +56,7 @@ class Progress(msgspec.Struct, rename="camel", frozen=True):
 
 class Result(Entry, frozen=True, kw_only=True):
     files: int
+    unlanded: bool
     complete: bool
     verified: bool
     doubts: tuple[str, ...] = ()
@@ -110,8 +111,8 @@ def report_of(
         since,
         now,
         needs_you=sorted(needs, key=lambda need: (list(Cause).index(need.cause), -need.holds_up)),
-        ready_to_land=[one for one in results if one.batch or _unlanded(by_id[str(one.run)])],
-        finished=[one for one in results if not (one.batch or _unlanded(by_id[str(one.run)]))],
+        ready_to_land=[one for one in results if one.unlanded],
+        finished=[one for one in results if not one.unlanded],
         at_work=[entry for entry in entries if isinstance(entry, Working)],
         totals=Totals(
             len(active),
@@ -149,6 +150,7 @@ def _run_entry(run: RunRecord, since: datetime, now: datetime) -> Entry | None:
         updated_at=run.updated_at,
         command=f"hi-codex {verb} {run.id}",
         files=run.file_count or 0,
+        unlanded=_unlanded(run),
         complete=run.state is State.COMPLETE,
         verified=run.verified,
         doubts=tuple(doubt.text for doubt in run.doubts),
@@ -186,12 +188,8 @@ def _need_of(run: RunRecord) -> Need | None:
     )
 
 
-def _budget_options(record: RunRecord | BatchRecord) -> str:
-    return " ".join(f"{_BUDGET_OPTIONS[key]} {most}" for key, most in record.larger_budget.items())
-
-
 def _carry_on_command(run: RunRecord) -> str:
-    budget = _budget_options(run)
+    budget = budget_options(run.larger_budget)
     if run.question:
         return answer_command(run.id, budget)
     if budget:
@@ -217,24 +215,20 @@ def _since_update(record: RunRecord | BatchRecord, now: datetime) -> float:
 def _batch_entries(
     batch: BatchRecord, runs: Mapping[str, RunRecord], since: datetime, now: datetime
 ) -> list[Entry]:
-    if batch.status != "open" and batch.ended:
+    if batch.status == "discarded":
         return []
     counts = batch.counts
     progress = Progress(counts[TaskState.DONE], sum(counts[s] for s in AT_WORK), len(batch.tasks))
     needs = _batch_needs(batch, runs)
-    entries: list[Entry] = [
-        need
-        for need in needs
-        if need.cause is Cause.QUESTION
-        or progress.done
-        or batch.updated_at >= since
-        or not batch.ended
-    ]
     if not batch.ended:
-        entries.append(_batch_at_work(batch, progress, runs, now))
-    elif progress.done:
-        entries.append(_batch_result(batch, progress, runs))
-    return entries
+        return [*needs, _batch_at_work(batch, progress, runs, now)]
+    # Once the finished part has landed, the tasks that are held can still go on.
+    results = (
+        [_batch_result(batch, progress, runs)] if progress.done and batch.status == "open" else []
+    )
+    if batch.updated_at >= since or any(result.unlanded for result in results):
+        return [*needs, *results]
+    return [need for need in needs if need.cause is Cause.QUESTION]
 
 
 def _batch_needs(batch: BatchRecord, runs: Mapping[str, RunRecord]) -> list[Need]:
@@ -264,7 +258,7 @@ def _need_of_batch(batch: BatchRecord) -> Need | None:
         title=_title_of(batch),
         cwd=batch.cwd,
         updated_at=batch.updated_at,
-        command=f"hi-codex batch --resume {batch.id} {_budget_options(batch)}".strip(),
+        command=f"hi-codex batch --resume {batch.id} {budget_options(batch.larger_budget)}".strip(),
         cause=cause,
         text=batch.reason,
         holds_up=len(batch.tasks) - batch.counts[TaskState.DONE],
@@ -341,12 +335,14 @@ def _batch_result(batch: BatchRecord, progress: Progress, runs: Mapping[str, Run
     }
     listed = {file.path for run in done.values() for file in run.files}
     unlisted = sum(max(0, (run.file_count or 0) - len(run.files)) for run in done.values())
+    unlanded = bool(listed or unlisted) or len(done) < progress.done  # a run may have been pruned
     return Result(
         batch=batch.id,
         title=_title_of(batch),
         cwd=batch.cwd,
         updated_at=batch.updated_at,
-        command=f"hi-codex land {batch.id}",
+        command=f"hi-codex {'land' if unlanded else 'show'} {batch.id}",
+        unlanded=unlanded,
         files=len(listed) + unlisted,
         complete=progress.done == progress.total,
         verified=bool(batch.checks),  # a task is merged only once they pass on the merged result

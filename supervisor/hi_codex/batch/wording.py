@@ -17,7 +17,7 @@ STATE_WORDS = {
     TaskState.PENDING: "waiting",
 }
 _REVIEW = {"read it": "diff", "merge it": "land"}
-_BUDGET_OPTIONS = {"maxTime": "--max-time", "maxTokens": "--max-tokens"}
+_BUDGET_OPTIONS = {"maxTurns": "--max-turns", "maxTokens": "--max-tokens", "maxTime": "--max-time"}
 _MOST_HELD = 10
 _MOST_REASON_LINES = 5
 
@@ -32,6 +32,10 @@ def tally(record: BatchRecord) -> str:
 
 def headline(record: BatchRecord) -> str:
     return f"Batch {one_line(PurePath(record.plan).name, 40)}: {tally(record)}"
+
+
+def budget_options(budget: dict[str, int | str]) -> str:
+    return " ".join(f"{_BUDGET_OPTIONS[key]} {most}" for key, most in budget.items())
 
 
 def outcome_lines(record: BatchRecord) -> list[str]:
@@ -88,8 +92,7 @@ def _next_steps(record: BatchRecord) -> list[str]:
         lines += [f"To {verb}: hi-codex {name} {record.id}" for verb, name in _REVIEW.items()]
     resume = f"hi-codex batch --resume {record.id}"
     if record.state is BatchState.SPENT:
-        larger = (f"{_BUDGET_OPTIONS[key]} {most}" for key, most in record.larger_budget.items())
-        lines.append(f"To carry on: {resume} {' '.join(larger)}")
+        lines.append(f"To carry on: {resume} {budget_options(record.larger_budget)}")
     elif counts[TaskState.SPENT] and record.state is BatchState.HELD:
         lines.append(f"To carry on, add a larger budget for each task to: {resume}")
     elif record.ended and record.state is not BatchState.DONE and not _only_questions(record):
