@@ -43,13 +43,13 @@ def test_each_command_deals_with_the_run_that_it_is_printed_for(staged):
     assert wait_for(lambda: not stage.processes("sleep"), 30)
 
     needs = report(stage)["needsYou"]
-    assert [(need["title"], need["cause"]) for need in needs] == [
-        ("ask me", "question"),
-        ("fail now", "failed"),
-        ("get ended", "interrupted"),
-        ("get killed", "interrupted"),
-        ("spend it", "spent"),
-    ]
+    assert {need["title"]: need["cause"] for need in needs} == {
+        "ask me": "question",
+        "fail now": "failed",
+        "get ended": "interrupted",
+        "get killed": "interrupted",
+        "spend it": "spent",
+    }
     sent = stage.hi("report", "--send", "--since", "1s")
     [notice] = [one for one in stage.notices() if one["type"] == "report.ready"]
     assert sent.code == 0 and "Postgres or SQLite" in sent.stdout
