@@ -112,10 +112,11 @@ def test_a_detached_batch_takes_an_answer_while_it_works_and_can_be_stopped(stag
 
     stage = staged(script, QUIET)
     write_plan(stage, THREE)
-    batch = stage.hi("batch", "plan.md", "-j2", "--detach").stdout.strip()
+    batch = stage.hi("batch", "plan.md", "-j2", "--detach", "--until=true").stdout.strip()
     assert wait_for(lambda: states(stage)["T001"] == "needs_input", 90)
     assert stage.hi("send", shown(stage)["tasks"][0]["run"], "Blue").code == 0
     assert wait_for(lambda: states(stage)["T002"] == "done", 90)
+    assert [notice["type"] for notice in stage.notices()].count("batch.question") == 1
     assert "is at work" in stage.hi("land", batch, "--yes").stderr
     assert stage.hi("stop", batch).code == 0
     assert states(stage) == {"T001": "done", "T002": "done", "T003": "stopped"}

@@ -49,7 +49,7 @@ def test_thirty_tasks_get_through_a_limit_a_conflict_a_question_and_a_kill(stage
     write_plan(stage, PLAN)
     head = git(stage, "rev-parse", "HEAD")
 
-    first = stage.start("hi-codex", "batch", "plan.md", "-j", "4", "--until", "test -e plan.md")
+    first = stage.start("hi-codex", "batch", "plan.md", "-j", "4")
     assert wait_for(lambda: "t18" in sessions or first.poll() is not None, 400)
     first.kill()
     assert stage.finish(first).code == -9, stage.finish(first)

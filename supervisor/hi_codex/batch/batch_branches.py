@@ -5,7 +5,7 @@ These functions block, and print nothing.
 
 import contextlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hi_codex.batch import store, wording
@@ -39,7 +39,7 @@ def changes_of(batch_id: str) -> BranchDiff:
 
 def branch_of(batch_id: str) -> Branch:
     saved = _load(batch_id)
-    return Branch(saved.branch, saved.options.get("until", ()))
+    return Branch(saved.branch, saved.checks)
 
 
 def plan_land(batch_id: str) -> LandProposal:
@@ -52,11 +52,14 @@ def land(
     proposal: LandProposal,
     *,
     vet: run_branches.Vet = require_trust,  # may ask the user
+    own_environment: bool = False,  # as in `client.start`
     on_command: Callable[[str], None] = lambda _: None,
 ) -> Landed:
     """The output of a check that failed comes back masked. Unfinished tasks can still go on."""
     branch, plan = proposal.branch, proposal.landing
     with _idle(proposal.record.id) as (saved, record):
+        if own_environment:
+            branch = replace(branch, environment=saved.environment)
         needs_trust = branches.runs_commands(branch, plan)
         settings = vet(lambda: settings_of(saved)) if needs_trust else settings_of(saved)
         landed = branches.land(branch, plan, settings, on_command=on_command)

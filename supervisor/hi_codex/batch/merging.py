@@ -34,13 +34,13 @@ class Obstacle(msgspec.Struct):
     agent_can_mend: bool
 
 
-def merge(run_id: str, settings: Settings) -> Obstacle | None:
+def merge(run_id: str, checks: list[str], settings: Settings) -> Obstacle | None:
     """Merge the run's branch, with the checks run on the result, and remove its worktree."""
     with open_ended(run_id) as (state, recorder):
         saved = state.saved
         assert saved.worktree and saved.record.worktree
         if saved.record.worktree.status != "landed":
-            landed = _land(saved, commit_message(saved, state.mask), settings)
+            landed = _land(saved, checks, commit_message(saved, state.mask), settings)
             if (verdict := landed.landing.verdict) not in _MERGED:
                 return Obstacle(state.clean(_why_not(landed)), verdict in _FOR_THE_AGENT)
             recorder.record(events.BranchClosed("landed"))
@@ -77,11 +77,12 @@ def remove_unbegun(saved: SavedBatch) -> None:
                 runs.discard_if_unused(run_id)
 
 
-def _land(saved: SavedRun, message: str, settings: Settings) -> Landed:
+def _land(saved: SavedRun, checks: list[str], message: str, settings: Settings) -> Landed:
     assert saved.worktree
-    branch = Branch(saved.worktree, saved.checks, not_work(saved))
+    branch = Branch(saved.worktree, checks, not_work(saved))
     if (plan := branches.plan_land(branch)).verdict is Verdict.UNCOMMITTED:
-        branch = run_branches.branch_of(saved.id)  # which leaves out what the checks wrote
+        # This costs more, but leaves out the files that the checks wrote.
+        branch = Branch(saved.worktree, checks, run_branches.branch_of(saved.id).exclude)
         plan = _plan_with_uncommitted(branch, message)
     while True:
         landed = branches.land(branch, plan, settings)

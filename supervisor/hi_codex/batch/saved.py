@@ -28,3 +28,8 @@ class SavedBatch(msgspec.Struct, rename="camel", kw_only=True):
     flags: list[Flag] = []
     max_seconds: float | None = None  # these two bound the whole batch
     max_tokens: int | None = None
+
+    @property
+    def checks(self) -> list[str]:
+        """The user's own, then the plan's."""
+        return list(self.options.get("until", ()))

@@ -2,17 +2,13 @@
 
 import contextlib
 import signal
-from typing import cast
 
 from hi_codex.batch.runner import Runner
 from hi_codex.run.data.commands import Stop
 from hi_codex.run.launch import signals
-from hi_codex.run.launch.run import Run
 
 
-class _AsRun:
-    """The three methods of a `Run` that a signal calls."""
-
+class _Stoppable:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
 
@@ -30,4 +26,4 @@ class _AsRun:
 
 def stopping_on_signals(runner: Runner) -> contextlib.AbstractContextManager[list[int]]:
     """Yields the signals so far. The first stops the work; a second abandons slow channels."""
-    return signals.stopping_on_signals(cast("Run", _AsRun(runner)))
+    return signals.stopping_on_signals(_Stoppable(runner))

@@ -93,7 +93,7 @@ class Worker:
         task, goal = self._task, self._journal.goal_of(self._task)
         opened = await run_sync(opening.open_new, request_for_task(self._opened))
         # The id is saved before the run gets its goal, so no work can be done without our knowing.
-        task.run, task.handed_back = opened.state.saved.id, False
+        task.run, task.handed_back, task.endings = opened.state.saved.id, False, 0
         self._journal.change(task, TaskState.RUNNING)
         return await self._supervise(opened, lambda run: run.send(goal))
 
@@ -118,8 +118,7 @@ class Worker:
             if self._stop:
                 run.handle_command(self._stop)
         self._run = None
-        self._journal.take_in(self._task, run.record, opened.state.saved.endings)
-        return run.record
+        return self._journal.take_in(self._task, run.record, opened.state.saved.endings)
 
     async def _follow(self, run_id: str) -> RunRecord:
         """Wait for as long as another process supervises the run."""
@@ -132,8 +131,7 @@ class Worker:
                 break
             await anyio.sleep(_FOLLOW_SECONDS)
         record = await run_sync(current_record, run_id)
-        self._journal.take_in(self._task, record, runs.load(run_id).endings)
-        return record
+        return self._journal.take_in(self._task, record, runs.load(run_id).endings)
 
     async def _merge(self, finished: RunRecord) -> RunRecord | None:
         """Return how the run ended if it has gone back to work and is not finished."""
@@ -160,6 +158,8 @@ class Worker:
         """A check may take half an hour. One that is abandoned ends with this process."""
         if not self._merging.cancel_called:
             with anyio.CancelScope() as self._merging:
-                merge = partial(merging.merge, run_id, self._opened.settings)
+                merge = partial(
+                    merging.merge, run_id, self._opened.saved.checks, self._opened.settings
+                )
                 return await off_loop(merge)
         return merging.Obstacle("It was stopped.", agent_can_mend=False)
