@@ -78,7 +78,7 @@ class Journal:
         with self._surviving():
             store.save_task(self.record.id, task)
         data = {"batch": self.record.id, "task": msgspec.to_builtins(task)}
-        title = f"{task.id} {wording.STATE_WORDS[state]}: {task.title}"
+        title = f"{wording.name_of(task)} {wording.STATE_WORDS[state]}: {task.title}"
         self.pass_on(task, self._notification(BatchEvent.TASK_CHANGED, title, task.reason, data))
 
     def watch(self, task: TaskRecord, run: RunRecord) -> None:

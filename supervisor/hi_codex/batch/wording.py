@@ -22,6 +22,11 @@ _MOST_HELD = 10
 _MOST_REASON_LINES = 5
 
 
+def name_of(task: TaskRecord) -> str:
+    """A bare number at the start of a line would read as a count."""
+    return f"Task {task.id}" if task.id[0].isdigit() else task.id
+
+
 def tally(record: BatchRecord) -> str:
     """Such as "27 of 30 tasks done, 1 failed, 2 waiting"."""
     counts = record.counts
@@ -44,12 +49,13 @@ def outcome_lines(record: BatchRecord) -> list[str]:
     held.sort(key=lambda task: HELD.index(task.state))
     lines = [record.reason] if record.reason else []
     for task in held[:_MOST_HELD]:
-        lines.append(f"{task.id} {STATE_WORDS[task.state]}: {one_line(task.title, 60)}")
+        lines.append(f"{name_of(task)} {STATE_WORDS[task.state]}: {one_line(task.title, 56)}")
         lines += [f"  {line}" for line in _advice(task, record)]
     if len(held) > _MOST_HELD:
         lines.append(f"`hi-codex show {record.id}` lists {len(held) - _MOST_HELD:,} more.")
     lines += _doubts(record)
-    lines.append(f"It took {duration(record.active_seconds)} and {plural(record.tokens, 'token')}.")
+    spent = f"{duration(record.active_seconds)} and {plural(record.tokens, 'token')}"
+    lines.append(f"It took {spent}." if record.ended else f"So far it has taken {spent}.")
     return [*lines, *_next_steps(record)]
 
 
@@ -63,7 +69,7 @@ def cautions(record: BatchRecord) -> list[str]:
 def _doubts(record: BatchRecord) -> list[str]:
     doubted = [task for task in record.tasks if task.doubts]
     lines = [
-        f"{task.id} has {plural(task.doubts, 'doubt')}: hi-codex show {task.run}"
+        f"{name_of(task)} has {plural(task.doubts, 'doubt')}: hi-codex show {task.run}"
         for task in doubted[:_MOST_HELD]
     ]
     more = len(doubted) - len(lines)

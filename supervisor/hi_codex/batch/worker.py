@@ -47,7 +47,8 @@ class Worker:
             ended: RunRecord | None = await self._bring_to_an_end(retry=retry)
         except (HiCodexError, OSError) as error:
             self._journal.change(self._task, TaskState.FAILED, f"It could not start: {error}")
-            return halt(str(error))
+            has_run = self._task.run and runs.exists(self._task.run)
+            return None if has_run else halt(str(error))  # no other task could be opened either
         while ended and outcomes.is_finished(ended):
             finished = ended
             try:

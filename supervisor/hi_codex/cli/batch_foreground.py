@@ -84,7 +84,7 @@ class _Foreground:
             for line in details:
                 self._say(f"  {line}")
         elif task and event.type in (EventType.RUN_LIMITED, EventType.RUN_RETRYING):
-            self._say(f"{task.id}: {one_line(event.message, 300)}", "yellow")
+            self._say(f"{wording.name_of(task)}: {one_line(event.message, 300)}", "yellow")
 
     def _is_news(self, task: TaskRecord) -> bool:
         """On a terminal, the table shows what is at work."""

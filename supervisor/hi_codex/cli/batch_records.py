@@ -1,5 +1,6 @@
 """What `show`, `wait` and `stop` do when they are given a batch."""
 
+import shutil
 from pathlib import Path
 
 import msgspec
@@ -35,7 +36,8 @@ def show_batch(batch_id: str, *, as_json: bool) -> None:
         "started": local_time(record.started_at.timestamp()),
     }
     head = [f"{name:9}{text}" for name, text in facts.items() if text]
-    return say("\n".join([*head, "", *plain_rows(record), "", *wording.outcome_lines(record)]))
+    rows = plain_rows(record, shutil.get_terminal_size(fallback=(250, 0)).columns)
+    return say("\n".join([*head, "", *rows, "", *wording.outcome_lines(record)]))
 
 
 def wait_for_batch(batch_id: str, *, as_json: bool = False) -> int:

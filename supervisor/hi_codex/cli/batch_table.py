@@ -24,14 +24,17 @@ STYLES = {
 }
 _MOST_ROWS = 15
 _BAR_WIDTH = 20
+_RUN_WIDTH = 23  # of a run's id
 _STATE_WIDTH = max(map(len, wording.STATE_WORDS.values()))
 
 
-def plain_rows(record: BatchRecord) -> list[str]:
+def plain_rows(record: BatchRecord, columns: int) -> list[str]:
     width, waits_for = max(len(task.id) for task in record.tasks), record.waits_for()
+    room = max(20, columns - (width + _STATE_WIDTH + _RUN_WIDTH + 6))
     return [
         f"{task.id:{width}}  {wording.STATE_WORDS[task.state]:{_STATE_WIDTH}}  "
-        f"{task.run or _after(waits_for.get(task.id, []), 23):23}  {one_line(task.title, 100)}"
+        f"{task.run or _after(waits_for.get(task.id, []), _RUN_WIDTH):{_RUN_WIDTH}}  "
+        f"{one_line(task.title, room)}"
         for task in record.tasks
     ]
 
