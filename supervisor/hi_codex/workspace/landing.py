@@ -65,7 +65,7 @@ def plan_landing(
 
 
 def land(
-    worktree: Worktree, plan: Landing, check: Callable[[Path], bool], *, message: str = ""
+    worktree: Worktree, plan: Landing, check: Callable[[Path], bool] | None, *, message: str = ""
 ) -> Landing:
     """If the target has moved, `check` gets a fresh checkout of the merged workspace.
 
@@ -78,9 +78,10 @@ def land(
         assert plan.tree
         message = message or f"Merge branch '{worktree.branch}' into {plan.target}"
         result = create_commit(git, plan.tree, [plan.target_commit, plan.tip], message)
-        with scratch_checkout(worktree, result) as merged:
-            if not check(merged):
-                return _with(plan, Verdict.CHECK_FAILED, plan.files)
+        if check:
+            with scratch_checkout(worktree, result) as merged:
+                if not check(merged):
+                    return _with(plan, Verdict.CHECK_FAILED, plan.files)
     with repository_lock(git):
         now = _plan_merge(worktree, plan.target)  # the user has had time to do anything
         if (now.target_commit, now.tip) != (plan.target_commit, plan.tip):
