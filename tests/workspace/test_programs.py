@@ -1,7 +1,9 @@
 import os
+from pathlib import Path
 
 import pytest
 
+from hi_codex.process import programs
 from hi_codex.process.programs import declare_writable, find_program, safe_environment, safe_path
 from tests.workspace.support import program, sh
 
@@ -75,3 +77,13 @@ def test_loaders_and_interpreters_are_not_pointed_at_the_workspace(folder):
         "SSH_ASKPASS": "/usr/bin/ask",
         "PROJECT": str(work),
     }
+
+
+def test_a_folder_of_worktrees_is_declared_once_and_covers_each_of_them(tmp_path):
+    folder = Path("/srv/worktrees")
+    programs.declare_worktrees(folder)
+    programs.declare_writable(
+        folder / "one", added_folders=[Path("/srv/added")], configured_roots=[]
+    )
+    assert programs._declared == {folder, Path("/srv/added")}
+    assert programs.WritableFolders.around(tmp_path).reach(folder / "one/bin/git")

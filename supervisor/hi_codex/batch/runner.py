@@ -1,5 +1,6 @@
 """A batch that this process supervises: it starts what may start, and keeps the bounds."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import anyio
@@ -12,6 +13,7 @@ from hi_codex.batch.opening import OpenedBatch
 from hi_codex.batch.record import AT_WORK, HELD, BatchState, TaskState
 from hi_codex.batch.selection import graph_of
 from hi_codex.batch.worker import Worker
+from hi_codex.process.programs import declare_worktrees
 from hi_codex.tasks import in_background
 from hi_codex.text import duration
 
@@ -49,6 +51,7 @@ class Runner:
         self._end_early(_Ending(BatchState.STOPPED, reason, interrupted), at_once=True)
 
     def _begin(self, *, retry_held: bool) -> None:
+        declare_worktrees(Path(self._opened.saved.branch.root).parent)
         self.journal.begin()
         for warning in self._opened.warnings:
             self.journal.warn(warning)

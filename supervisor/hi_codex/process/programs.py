@@ -27,6 +27,7 @@ _SEARCH_PATHS = re.compile(
 _COMMANDS = re.compile(r"LD_PRELOAD|BASH_ENV|ENV|NODE_OPTIONS|SSH_ASKPASS|LESSOPEN|LESSCLOSE")
 
 _declared: set[Path] = set()
+_worktree_folders: set[Path] = set()  # each is declared too
 
 
 def declare_writable(
@@ -36,7 +37,16 @@ def declare_writable(
 
     `added_folders` are those of `--add-dir`, and `configured_roots` are Codex's `writable_roots`.
     """
-    _declared.update(path.absolute() for path in (workspace, *added_folders, *configured_roots))
+    paths = [path.absolute() for path in (workspace, *added_folders, *configured_roots)]
+    _declared.update([path for path in paths if path.parent not in _worktree_folders])
+
+
+def declare_worktrees(folder: Path) -> None:
+    """Distrust all the worktrees in a folder at once, since each look at a program tries every
+    declared folder. No agent can write `folder` itself, so none can turn a worktree into a link.
+    """
+    _declared.add(folder)
+    _worktree_folders.add(folder)
 
 
 @dataclasses.dataclass(frozen=True)
