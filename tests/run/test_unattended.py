@@ -28,7 +28,7 @@ def test_a_check_that_fails_twice_and_then_passes_is_verified(staged):
     assert (record["verified"], record["checks"]) == (True, ["true", check])
     assert record["testFilesChanged"] == ["tests/test_a.py"]
     assert check in feedback and "exit code 7" in feedback and "2 tries" in feedback
-    assert secret not in feedback
+    assert secret in feedback and secret not in str(stage.events())
     for notice in stage.notices()[1:]:
         assert "Verified by" in notice["message"] and "tests/test_a.py" in notice["message"]
 

@@ -34,6 +34,7 @@ _OWNER = re.compile(r"\w[\w-]*", re.ASCII)
 _LONGEST_SECONDS = 1800
 _SETTINGS = b"""[core]
 bare = true
+sharedRepository = 0600
 compression = 1
 fsync = objects,reference
 protectNTFS = false
