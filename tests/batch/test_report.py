@@ -32,6 +32,11 @@ def stopped(code):
 
 SPENT = {"state": State.ERROR, "exit_code": 3}
 TURNS = {"larger_budget": {"maxTurns": 4}}
+MORE_TURNS, HINT, WRITE = (
+    {"resume_options": text}
+    for text in ("--max-turns 4", '--followup "HINT"', "-s workspace-write")
+)
+RESUME = "--resume --run ID"
 
 
 @pytest.mark.parametrize(
@@ -43,7 +48,9 @@ TURNS = {"larger_budget": {"maxTurns": 4}}
         (FAILS, "needs_you", "retry ID"),
         (FAILS | OLD, None, None),
         (FAILS | OLD | on_branch(), "needs_you", "retry ID"),
-        (SPENT | TURNS, "needs_you", "--resume --run ID --max-turns 4"),
+        (SPENT | TURNS | MORE_TURNS, "needs_you", f"{RESUME} --max-turns 4"),
+        (SPENT | TURNS | HINT, "needs_you", f'{RESUME} --max-turns 4 --followup "HINT"'),
+        (ASKS | WRITE, "needs_you", f'{RESUME} -s workspace-write --followup "ANSWER"'),
         (SPENT | {"fault": FaultClass.USAGE_LIMIT}, "needs_you", "retry ID"),
         (stopped(143), "needs_you", "retry ID"),
         (stopped(129), "needs_you", "retry ID"),

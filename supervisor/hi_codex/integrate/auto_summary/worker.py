@@ -1,4 +1,4 @@
-"""The detached worker: one summary of what is new in a session, sent without asking anything."""
+"""The detached worker: one summary of what is new in a session, which it saves and sends."""
 
 import functools
 import sys
@@ -8,6 +8,7 @@ import anyio
 
 from hi_codex.channels import masker, open_dispatcher
 from hi_codex.codex.launch import CodexLaunch, wait_until_still
+from hi_codex.codex.rollout_files import start_of
 from hi_codex.codex.sessions import born_at, identify, is_helper
 from hi_codex.codex.side_call import side_call_for
 from hi_codex.config.load import Settings, settings_after_work
@@ -16,6 +17,7 @@ from hi_codex.integrate.auto_summary.last import note_summary
 from hi_codex.integrate.auto_summary.triggers import FEATURE
 from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.recap.redaction import Masker
+from hi_codex.recap.saved import save_page
 from hi_codex.recap.summary import Summary, summarize_new
 from hi_codex.run.storage.store import run_of_session
 
@@ -56,7 +58,7 @@ def _after_hook(event: str, directory: str, path: str, size: str) -> _Job:
         raise HiCodexError(f"{rollout.name} is not a session that a person started")
     settings = settings_after_work(Path(directory), born_at(session.id))
     if event == "PreCompact":  # Codex works on, and what it adds belongs to the next summary
-        return rollout, int(size), settings
+        return rollout, start_of(rollout) + int(size), settings
     wait_until_still(rollout)
     return rollout, None, settings
 
@@ -75,6 +77,7 @@ async def _send(
         def deliver(summary: Summary) -> None:
             if summary.brief:  # the cursor stays, so a later summary covers it
                 raise HiCodexError("there is under 2 KB of transcript")
+            save_page(summary.facts.session_id, summary.markdown)
             dispatcher.post(summary.notification(), *summary.audiences())
 
         return await summarize_new(

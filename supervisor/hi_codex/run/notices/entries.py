@@ -13,7 +13,8 @@ from hi_codex.run.data.commands import Send
 from hi_codex.run.data.record import MAX_TEXT, Ending, Outcome, State
 from hi_codex.run.data.state import RunState
 from hi_codex.run.events import EventType as Type
-from hi_codex.run.notices.wording import answer_command, outcome_lines, question_lines
+from hi_codex.run.notices.account import account_of
+from hi_codex.run.notices.wording import answer_command, question_lines
 from hi_codex.text import duration, one_line, plural, tail
 from hi_codex_notifiers import Audience
 
@@ -186,15 +187,15 @@ def _pausing(state: RunState, pause: events.BackoffStarted) -> Entry:
 
 def _ended(state: RunState, ending: Ending) -> Entry:
     record, saved = state.record, state.saved
-    facts = "\n".join(outcome_lines(record))
+    # The title has the goal and the outcome. The last summary is not waited for.
+    account = account_of(msgspec.structs.replace(record, queued=len(saved.waiting)))
+    facts = "\n".join(account.lines("Doubts", "Changes", "Checks", "Assumptions", "What is left"))
     if record.state is State.COMPLETE:
         title = "Done and verified" if record.verified else "Done"
         title += f", with {plural(len(record.doubts), 'doubt')}" if record.doubts else ""
         reply = state.clean(saved.reply or record.last_reply, MAX_TEXT - len(facts) - 2, "reply.md")
         message, command = f"{facts}\n\n{reply}", f'hi-codex send {record.id} "TEXT"'
         return _notice(state, Type.RUN_COMPLETED, title, message, True, command=command)
-    if saved.waiting:
-        facts += f"\nStill queued, and sent on a resume: {plural(len(saved.waiting), 'message')}."
     if record.question:
         command = answer_command(record.id, ending.more)
         lines = [*question_lines(record.question), f"To answer: {command}", record.reason, facts]

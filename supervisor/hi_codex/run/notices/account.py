@@ -1,0 +1,162 @@
+"""One account of a whole run, from its record and the digests of its summaries. No I/O."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from hi_codex.recap.digest import Digest
+from hi_codex.recap.language import Language, language_of_page
+from hi_codex.recap.markdown import bullets, code, plain
+from hi_codex.run.data.record import Outcome, RunRecord, State
+from hi_codex.run.notices.wording import doubt_lines, telling_lines
+from hi_codex.text import one_line
+
+_MOST_FILES = 12
+_MOST_POINTS = 8
+_LINE_CHARACTERS = 500
+_OUTCOMES = {
+    None: "Still at work.",
+    Outcome.VERIFIED: "Done and verified.",
+    Outcome.FINISHED: "Done.",
+    Outcome.NEEDS_INPUT: "Needs input.",
+    Outcome.SPENT: "Spent.",
+    Outcome.FAILED: "Failed.",
+    Outcome.STOPPED: "Stopped.",
+}
+_BRANCHES = {
+    "open": "The work is on {branch}: `hi-codex land {id}` merges it.",
+    "landed": "The work is on {branch}: it was landed.",
+    "discarded": "The work is on {branch}: it was discarded.",
+}
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str  # its heading in English, by which a caller can pick it
+    heading: str
+    lines: list[str]  # plain text, with commands and paths in backticks
+
+
+@dataclass(frozen=True)
+class Account:
+    sections: list[Section]  # none is empty
+
+    def markdown(self) -> str:
+        parts = (f"## {one.heading}\n\n{bullets(map(plain, one.lines))}" for one in self.sections)
+        return "\n\n".join(parts)
+
+    def lines(self, *names: str) -> list[str]:
+        """Those of the sections named, in that order and without headings."""
+        by_name = {section.name: section.lines for section in self.sections}
+        return [line for name in names for line in by_name.get(name, ())]
+
+
+def account_of(record: RunRecord, digests: Sequence[Digest] = ()) -> Account:
+    """`digests` are oldest first. Without any, the account is what the record alone can tell."""
+    narrated = [digest for digest in digests if digest.headline]
+    text, named = (narrated[-1].headline, narrated[-1].language) if narrated else (record.goal, "")
+    tr = language_of_page(text, named)
+    decisions = [decision for digest in digests for decision in digest.decisions]
+    sections = {
+        "Goal": [one_line(record.goal, _LINE_CHARACTERS)],
+        "Outcome": [*_outcome(record, tr), *_latest([one.headline for one in narrated], tr)],
+        "Changes": _changes(record, tr),
+        "Checks": _checks(record, tr),
+        "Doubts": _doubts(record, digests, tr),
+        "Assumptions": _assumptions(record, tr),
+        "Key decisions": _latest(decisions, tr),
+        "What is left": _left(record, digests, tr),
+    }
+    filled = {name: list(filter(None, lines)) for name, lines in sections.items()}
+    return Account([Section(name, tr(name), lines) for name, lines in filled.items() if lines])
+
+
+def _outcome(record: RunRecord, tr: Language) -> Iterator[str]:
+    yield tr(_OUTCOMES[record.outcome])
+    yield from record.reason.splitlines()  # whole, since it ends with the remedy
+    if record.question:
+        yield one_line(record.question.text, _LINE_CHARACTERS)
+
+
+def _changes(record: RunRecord, tr: Language) -> Iterator[str]:
+    count, shown = max(record.file_count or 0, len(record.files)), record.files[:_MOST_FILES]
+    yield tr("{files} changed.", files=tr.counted(count, "file"))
+    names = [f"{tr(file.kind)} {code(file.path)}" for file in shown]
+    if names and count > len(names):
+        names.append(tr("{count} more", count=count - len(names)))
+    yield ", ".join(names)
+    if record.ended and record.files_changed != count:  # so that an idle follow-up shows
+        yield tr(
+            "The latest request changed {files}.", files=tr.counted(record.files_changed, "file")
+        )
+    if len(record.models) > 1:
+        yield tr("Models: {models}.", models=", ".join(record.models))
+    if record.undone:
+        yield tr("Changes were undone. `hi-codex redo {id}` brings them back.", id=record.id)
+    if branch := record.worktree:
+        yield tr(_BRANCHES[branch.status], branch=branch.branch, id=record.id)
+
+
+def _checks(record: RunRecord, tr: Language) -> Iterator[str]:
+    checks = ", ".join(map(code, record.checks))
+    if record.verified:
+        yield tr("Verified by {checks}.", checks=checks)
+    elif checks:
+        yield tr("Not verified: {checks} has not passed.", checks=checks)
+    elif record.state is State.COMPLETE:
+        yield tr("Not verified: no --until check was given.")
+    if record.failed_check:
+        yield from (code(line, 200) for line in telling_lines(record.failed_check.output))
+    if record.passed_before:
+        yield tr("Before the work, the checks passed already.")
+    elif record.passed_before is not None:
+        yield tr("Before the work, the checks failed.")
+    if record.reviewed and not any(one.kind.startswith("review") for one in record.doubts):
+        yield tr("A review of the diff found nothing.")
+
+
+def _doubts(record: RunRecord, digests: Sequence[Digest], tr: Language) -> Iterator[str]:
+    yield from doubt_lines(record)
+    if record.sandbox == "read-only":
+        yield tr("The sandbox was read-only, so Codex could not write (-s workspace-write).")
+    if record.test_files_changed:
+        yield tr("Test files changed: {files}.", files=", ".join(record.test_files_changed))
+    if any(digest.incomplete for digest in digests):
+        yield tr("Part of Codex's own record could not be read, so work may be missing here.")
+
+
+def _assumptions(record: RunRecord, tr: Language) -> Iterator[str]:
+    for one in record.assumptions:
+        asked, assumed = one_line(one.question, 200), one.assumed or tr("not said")
+        yield tr('Asked "{asked}" and assumed: {assumed}', asked=asked, assumed=assumed)
+
+
+def _left(record: RunRecord, digests: Sequence[Digest], tr: Language) -> Iterator[str]:
+    if record.queued:
+        yield tr(
+            "Still queued, and sent on a resume: {messages}."
+            if record.ended
+            else "Still queued: {messages}.",
+            messages=tr.counted(record.queued, "message"),
+        )
+    if record.left_running:
+        yield tr("Left running: {processes}", processes="; ".join(record.left_running))
+    # A later summary replaces what an earlier one had left, and so does the end of the work.
+    latest = next((digest for digest in reversed(digests) if digest.left is not None), None)
+    if latest is None or not latest.left:
+        return
+    if latest is digests[-1] and latest.final:
+        yield from latest.left[:_MOST_POINTS]
+    elif record.state is not State.COMPLETE:
+        steps = "; ".join(latest.left[:_MOST_POINTS])
+        yield tr("As of an earlier summary: {steps}", steps=steps)
+
+
+def _latest(points: Sequence[str], tr: Language) -> list[str]:
+    """Each point once, in order. The earliest give way where there are too many."""
+    distinct = list(dict.fromkeys(points))
+    if (earlier := len(distinct) - _MOST_POINTS) > 0:
+        return [
+            tr("({count} earlier ones are in the summaries)", count=earlier),
+            *distinct[earlier:],
+        ]
+    return distinct
