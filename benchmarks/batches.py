@@ -16,7 +16,7 @@ from hi_codex.batch.selection import graph_of, tasks_to_do
 from tests.batch.backlog import QUIET, write_own_file
 from tests.rig.stage import Stage
 
-_TASKS, _JOBS = 12, 4
+_TASKS, _JOBS = 8, 4
 # For each shape of plan, the earlier task on which a task depends.
 _SHAPES: dict[str, Callable[[int], int]] = {
     "independent": lambda _: 0,
