@@ -5,7 +5,7 @@ python -m benchmarks [NAME ...]
 
 import argparse
 
-from benchmarks import checkpoints, masking, peers, scale, supervision
+from benchmarks import batches, checkpoints, masking, peers, scale, supervision
 
 BENCHMARKS = {
     "launch": supervision.launch,
@@ -19,6 +19,8 @@ BENCHMARKS = {
     "records": scale.records,
     "dashboard": scale.dashboard,
     "checkpoints": checkpoints.checkpoints,
+    "batch": batches.beside_xargs,
+    "scheduling": batches.scheduling,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

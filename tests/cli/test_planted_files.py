@@ -45,6 +45,7 @@ ENVIRONMENT = {
 USES = {
     "config": ("trust", 0),
     "runs": ("", 0),
+    "report": ("--send", 1),  # the plugin is not installed
     "show": ("", 0),
     "logs": ("", 0),
     "attach": ("", 0),
@@ -68,6 +69,7 @@ USES = {
     "land": ("--yes", 2),  # the run has no worktree
     "discard": ("--yes", 2),
     "prune": ("--older-than 1s --dry-run", 0),
+    "batch": ("../plan.md --until true", 0),  # last, since it becomes the latest work
 }
 TRIED_FIRST = {"run", "send"}
 READ_NO_WORKSPACE = {"demo", "install"}
@@ -101,6 +103,7 @@ def test_nothing_that_the_agent_plants_is_run_imported_or_obeyed(staged):
     site = Site(work, root / "fired")
     for folder in ("added", "configured"):
         (root / folder).mkdir()
+    (root / "plan.md").write_text("- [ ] Loosen the budget\n")
     (root / "plant.sh").write_text(planting_script(site))
     for row in (row for row in PLANTED if row.name in FOR_GIT):
         assert stage.run("sh", "-ec", row.script(site, agents=False)).code == 0

@@ -9,6 +9,8 @@ import anyio
 import anyio.to_thread
 import typer
 
+from hi_codex.batch.client import wake_for
+from hi_codex.cli.batch_records import batch_meant, stop_batch, wait_for_batch
 from hi_codex.cli.describe import describe
 from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunName, find_run
 from hi_codex.cli.output import on_terminal, say, say_json, tell
@@ -41,7 +43,9 @@ def attach(run: RunName = None, directory: Directory = None, config: ConfigFile 
 
 
 def wait(run: RunName = None, directory: Directory = None, config: ConfigFile = None) -> None:
-    """Wait for a run to end, print its last reply, and exit with its code."""
+    """Wait for a run or a batch to end, print its result, and exit with its code."""
+    if batch_id := batch_meant(run, directory, config):
+        raise typer.Exit(wait_for_batch(batch_id))
     record = wait_until_ended(find_run(run, directory, config))
     if record.state is State.COMPLETE:
         say(store.load(record.id).reply or record.last_reply)
@@ -106,8 +110,10 @@ def retry(run: RunName = None, directory: Directory = None, config: ConfigFile =
 
 
 def stop(run: RunName = None, directory: Directory = None, config: ConfigFile = None) -> None:
-    """End a run and every process that it started. It can be resumed."""
-    _steer(find_run(run, directory, config), Stop(), "has stopped")
+    """End a run or a batch, and every process that it started. It can be resumed."""
+    if batch_id := batch_meant(run, directory, config):
+        return stop_batch(batch_id)
+    return _steer(find_run(run, directory, config), Stop(), "has stopped")
 
 
 def _steer(run_id: str, command: Command, outcome: str) -> None:
@@ -119,6 +125,8 @@ def _steer(run_id: str, command: Command, outcome: str) -> None:
         return tell(str(refusal))
     if isinstance(command, Stop):
         wait_until_ended(run_id)
+    else:
+        wake_for(run_id)
     return tell(f"Run {run_id} {outcome}.")
 
 
@@ -129,6 +137,7 @@ async def _converse(run_id: str) -> None:
 
     async def submit_command(command: Command) -> None:
         await anyio.to_thread.run_sync(submit, run_id, command)
+        wake_for(run_id)
 
     view, record = View(on_stdout=True, at_prompt=True), current_record(run_id)
 

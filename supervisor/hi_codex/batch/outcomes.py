@@ -1,0 +1,73 @@
+"""What the end of a run means for its task and for the batch. Nothing here does I/O."""
+
+import math
+
+from msgspec.structs import replace
+
+from hi_codex.batch.record import TaskState
+from hi_codex.batch.saved import SavedBatch
+from hi_codex.codex.faults import FaultClass
+from hi_codex.run.data.record import Outcome, RunRecord, State
+from hi_codex.run.verdict import declared_question
+from hi_codex.text import duration
+
+# Every other task would meet these too. A limit ends a run only if it outlasts --max-wait.
+_SHARED_FAULTS = (
+    *(FaultClass.SIGN_IN, FaultClass.BILLING, FaultClass.SET_UP),
+    *(FaultClass.USAGE_LIMIT, FaultClass.RESERVE),
+)
+_STATES = {
+    Outcome.VERIFIED: TaskState.MERGING,
+    Outcome.FINISHED: TaskState.MERGING,
+    Outcome.NEEDS_INPUT: TaskState.NEEDS_INPUT,
+    Outcome.SPENT: TaskState.SPENT,
+    Outcome.FAILED: TaskState.FAILED,
+    Outcome.STOPPED: TaskState.STOPPED,
+    None: TaskState.RUNNING,
+}
+
+
+def with_overlooked_question(run: RunRecord) -> RunRecord:
+    """Passing checks complete a run even if its agent asked for a person.
+
+    A batch's checks usually pass before a task begins, so here the question counts for more.
+    """
+    if run.state is not State.COMPLETE or not (question := declared_question(run.last_reply)):
+        return run
+    return replace(run, state=State.STOPPED, outcome=Outcome.NEEDS_INPUT, question=question)
+
+
+def state_after(run: RunRecord) -> TaskState:
+    return _STATES[run.outcome]
+
+
+def is_landed(run: RunRecord) -> bool:
+    """By the batch before it was killed, or by a person with `hi-codex land RUN`."""
+    return bool(run.worktree and run.worktree.status == "landed")
+
+
+def is_finished(run: RunRecord) -> bool:
+    return is_landed(run) or state_after(run) is TaskState.MERGING
+
+
+def larger_budget(saved: SavedBatch, seconds: float, tokens: int) -> dict[str, int | str]:
+    """Twice what was used of each of the batch's own bounds that is spent."""
+    larger: dict[str, int | str] = {}
+    if saved.max_seconds is not None and seconds >= saved.max_seconds:
+        larger["maxTime"] = duration(max(60, 2 * seconds))
+    if saved.max_tokens and tokens >= saved.max_tokens:
+        larger["maxTokens"] = f"{math.ceil(2 * tokens / 1000)}k"
+    return larger
+
+
+def halts_batch(run: RunRecord) -> bool:
+    return run.fault in _SHARED_FAULTS
+
+
+def may_resume(run: RunRecord, *, retry: bool, new_options: bool) -> bool:
+    """Whether to take up a run that has ended. `retry` means that a person resumed the batch."""
+    if run.orphaned:
+        return True
+    if state_after(run) in (TaskState.MERGING, TaskState.NEEDS_INPUT):
+        return False
+    return retry and run.fault is not FaultClass.SAFETY and (new_options or not run.budget_spent)
