@@ -28,7 +28,7 @@ Message = dict[str, Any]
 def message_for(notification: Notification, footer: Sequence[Block] | None = None) -> Message:
     """`footer` takes the place of the notification's buttons and context."""
     title = headline(notification, MAX_HEADER)
-    header = {"type": "header", "text": _plain(title, MAX_HEADER)}
+    header = {"type": "header", "text": plain_text(title, MAX_HEADER)}
     footer = _footer(notification) if footer is None else footer
     sections = _sections(notification, MAX_BLOCKS - _size([header, *footer]))
     blocks = [header, *sections, *footer]
@@ -74,7 +74,7 @@ def _footer(notification: Notification) -> list[Block]:
         buttons.pop()
     facts = (notification.type, notification.run.get("id"), notification.run.get("cwd"))
     text = " · ".join(str(fact) for fact in facts if fact)
-    context = {"type": "context", "elements": [_plain(text, MAX_CONTEXT)]}
+    context = {"type": "context", "elements": [plain_text(text, MAX_CONTEXT)]}
     return [{"type": "actions", "elements": buttons}, context] if buttons else [context]
 
 
@@ -83,11 +83,11 @@ def _size(blocks: Sequence[Block]) -> int:
 
 
 def _button(action: Action) -> Block:
-    label = _plain(action.label, MAX_LABEL)
+    label = plain_text(action.label, MAX_LABEL)
     return {"type": "button", "action_id": action.id, "text": label, "url": action.url}
 
 
-def _plain(text: str, limit: int) -> Block:
+def plain_text(text: str, limit: int) -> Block:
     fitted = re.sub(r"&\w*…$", "…", shortened(escape(text), limit))
     return {"type": "plain_text", "text": fitted, "emoji": False}
 

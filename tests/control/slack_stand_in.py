@@ -26,12 +26,22 @@ def timestamp():
 
 def click(card, label, user=OWNER):
     (button,) = [one for one in buttons(card) if one["text"]["text"] == label]
+    return _block_action(card, button, user)
+
+
+def typed_into(card, text):
+    (box,) = [block for block in card["blocks"] if block["type"] == "input"]
+    assert box["dispatch_action"]  # or Slack would tell the app nothing
+    return _block_action(card, box["element"] | {"block_id": box["block_id"], "value": text}, OWNER)
+
+
+def _block_action(card, action, user):
     return {
         "type": "block_actions",
         "user": {"id": user},
         "channel": {"id": CHANNEL},
         "container": {"type": "message", "message_ts": card["ts"]},
-        "actions": [button | {"action_ts": timestamp()}],
+        "actions": [action | {"action_ts": timestamp()}],
     }
 
 

@@ -6,6 +6,7 @@ import time
 from unittest import mock
 
 import httpx
+import jsonschema
 import msgspec
 
 from benchmarks.dashboard import write_runs
@@ -13,6 +14,7 @@ from hi_codex.run.storage import store
 from tests.rig.stage import wait_for
 
 PATIENCE = 60
+PHONE, DESKTOP = {"width": 390, "height": 844}, {"width": 1280, "height": 800}
 HANG = {"hang": 600}
 QUICK_TO_WAIT = {"silenceTimeoutMs": 500, "summary": {"mode": "facts"}}
 HOSTILE = (
@@ -50,9 +52,32 @@ class Server:
         result = self.stage.finish(self.process, 0)
         return result.stdout + result.stderr
 
+    def open(self, page, path="/"):
+        """Sign the browser in, and show it a page."""
+        page.request.post(f"{self.url}/sign-in", form={"token": self.token}, max_redirects=0)
+        page.goto(self.url + path)
+
     def stop(self):
         self.process.terminate()
         return self.stage.finish(self.process, PATIENCE).code
+
+
+def checked(server, path, answer):
+    """The answer's body, which must fit the OpenAPI document."""
+    document = server.api.get("/api/openapi.json").json()
+    responses = document["paths"][path][answer.request.method.lower()]["responses"]
+    content = responses.get(str(answer.status_code), responses["default"])["content"]
+    jsonschema.validate(answer.json(), document | content["application/json"]["schema"])
+    return answer.json()
+
+
+def press_by_keyboard(page, target):
+    """Reach a link or a button with Tab alone, and press Enter."""
+    for _ in range(60):
+        page.keyboard.press("Tab")
+        if target.evaluate("element => element === document.activeElement"):
+            return page.keyboard.press("Enter")
+    raise AssertionError(f"Tab never reached {target}")
 
 
 def token_file(stage):

@@ -2,13 +2,15 @@
 
 import socket
 
+import anyio
 import pytest
 
 from hi_codex.config.remote import Server as ServerSettings
-from hi_codex.control.access import Access
+from hi_codex.control.access import Access, sign_in_link
 from hi_codex.control.gate import MAX_BODY_BYTES
+from hi_codex.control.idempotency import Idempotency
 from hi_codex.errors import HiCodexError
-from tests.control.support import HANG, Server, made_up_runs, token_file
+from tests.control.support import HANG, Server, at_home, made_up_runs, token_file
 from tests.rig.stage import Stage
 
 PUBLIC = "https://codex.example.com"
@@ -39,7 +41,7 @@ def sign_in(server, **form):
 def test_everything_but_healthz_needs_the_token(server):
     run = f"/runs/{server.run}"
     reads = ["/", run, "/metrics", "/api/runs", "/api/openapi.json", f"/api{run}", "/healthzz"]
-    reads += [f"/api{run}/{part}" for part in ("events", "summary", "handoff")]
+    reads += [f"/api{run}/{part}" for part in ("events", "summary", "handoff", "queue")]
     acts = [f"{at}{run}/{verb}" for at in ("", "/api") for verb in ("continue", "retry", "abort")]
     for given in ("", "Bearer", "Bearer wrong", "Bearer é", f"Basic {server.token}"):
         headers = {"authorization": given.encode()}
@@ -65,6 +67,48 @@ def test_a_sign_in_link_works_once_and_its_cookie_is_not_the_token(server):
     assert server.stranger.get(link).status_code == 401
     as_cookie = {"cookie": f"hi_codex_session={link.rpartition('/')[2]}"}
     assert server.stranger.get("/", headers=as_cookie).status_code == 401
+
+
+def test_a_sign_in_link_is_spent_by_a_browser_that_is_signed_in_already(server):
+    with at_home(server.stage):
+        link = sign_in_link("")
+    sign_in(server)
+    assert server.stranger.get(link).status_code == 303
+    server.stranger.cookies.clear()
+    assert server.stranger.get(link).status_code == 401
+
+
+def test_signing_out_voids_each_copy_of_the_cookie_and_ends_its_streams(server):
+    def new_cookie():
+        return {"cookie": sign_in(server).headers["set-cookie"].partition(";")[0]}
+
+    another_browser = new_cookie()
+    server.stranger.cookies.clear()
+    replaced, copy = new_cookie(), new_cookie()
+    with server.stranger.stream("GET", f"/api/runs/{server.run}/events") as stream:
+        server.stranger.post("/sign-out", headers={"origin": server.url})
+        assert b"turn.started" in stream.read()  # which returns only once the stream has ended
+    cookies = (replaced, copy, another_browser)
+    assert [server.stranger.get("/", headers=one).status_code for one in cookies] == [401, 401, 200]
+
+
+def test_a_refusal_frees_its_idempotency_key_and_a_crash_does_not(server):
+    def post(verb, key):
+        return server.api.post(f"/api/runs/{server.run}/{verb}", headers={"idempotency-key": key})
+
+    assert [post("abort", "k").status_code, post("answer", "k").status_code] == [409, 400]
+    assert "at most 255" in post("abort", "k" * 256).json()["error"]
+
+    async def crash(*_):
+        raise SystemExit
+
+    state = {"signed_in": True, "body": b""}
+    scope = {"type": "http", "method": "POST", "query_string": b"", "state": state}
+    scope["headers"] = [(b"idempotency-key", b"crashed")]
+    scope["raw_path"] = f"/api/runs/{server.run}/retry".encode()
+    with at_home(server.stage), pytest.raises(SystemExit):
+        anyio.run(Idempotency(crash, refuse=None), scope, None, None)
+    assert "may have acted" in post("retry", "crashed").json()["error"]
 
 
 def test_a_sign_in_leads_only_to_our_own_pages(server):

@@ -3,14 +3,22 @@
 import json
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
-import jsonschema
 from prometheus_client.parser import text_string_to_metric_families
 
 from hi_codex.control.documents import MAX_DOCUMENT_BYTES
-from hi_codex.control.steering import GO_ON
 from hi_codex.demo.scripted_model import usage_limit
-from tests.control.support import HANG, QUICK_TO_WAIT, eventually, made_up_runs, reaches, start_run
+from hi_codex.run.policy.messages import GO_ON
+from tests.control.support import (
+    HANG,
+    QUICK_TO_WAIT,
+    checked,
+    eventually,
+    made_up_runs,
+    reaches,
+    start_run,
+)
 from tests.rig.stage import said
 
 
@@ -23,15 +31,6 @@ def events_in(lines):
 def metrics(server):
     families = text_string_to_metric_families(server.api.get("/metrics").text)
     return {(one.name, *one.labels.values()): one.value for f in families for one in f.samples}
-
-
-def checked(server, path, answer):
-    """The answer's body, which must fit the OpenAPI document."""
-    document = server.api.get("/api/openapi.json").json()
-    responses = document["paths"][path][answer.request.method.lower()]["responses"]
-    content = responses.get(str(answer.status_code), responses["default"])["content"]
-    jsonschema.validate(answer.json(), document | content["application/json"]["schema"])
-    return answer.json()
 
 
 def test_a_run_is_followed_steered_and_counted(staged, serve):
@@ -50,8 +49,23 @@ def test_a_run_is_followed_steered_and_counted(staged, serve):
     assert metrics(server)["hi_codex_runs", "USAGE_LIMITED"] == 1
     assert api.get(f"{run}/summary").status_code == 404
 
-    queued = api.post(f"{run}/continue", json={"text": "and then 这个"})
-    assert checked(server, "/api/runs/{id}/continue", queued)["run"]["queued"] == 1
+    def send(text, key):
+        return api.post(f"{run}/continue", json={"text": text}, headers={"idempotency-key": key})
+
+    with ThreadPoolExecutor(4) as pool:
+        answers = list(pool.map(send, ["and then 这个"] * 4, ["one"] * 4))
+    assert checked(server, "/api/runs/{id}/continue", answers[0])["run"]["queued"] == 1
+    assert len({answer.text for answer in answers}) == 1
+    assert sum("idempotent-replayed" in answer.headers for answer in answers) == 3
+    assert send("something else", "one").status_code == 422
+    assert send(f"use the token {server.token}", "two").status_code == 200
+    first, second = checked(server, "/api/runs/{id}/queue", api.get(f"{run}/queue"))["messages"]
+    assert first["text"] == "and then 这个" and server.token not in second["text"]
+    drop = f"{run}/queue/{second['id']}/drop"
+    assert (
+        checked(server, "/api/runs/{id}/queue/{message}/drop", api.post(drop))["run"]["queued"] == 1
+    )
+    assert api.post(drop).status_code == 409
     assert api.post(f"{run}/retry").status_code == 200
     rest = api.get(f"{run}/events?untilEnded=true", headers={"last-event-id": last})
     whole = list(events_in(api.get(f"{run}/events?untilEnded=true").iter_lines()))
@@ -94,7 +108,9 @@ def test_a_run_outlives_the_server_that_resumed_it(staged, serve):
     assert (listed["group"], listed["note"]) == ("attention", "Its supervisor died.")
 
     run = f"/api/runs/{listed['id']}"
-    assert server.api.post(f"{run}/retry").status_code == 200
+    retry = {"url": f"{run}/retry", "headers": {"idempotency-key": "retry"}}
+    retried = server.api.post(**retry)
+    assert retried.status_code == 200
     with server.api.stream("GET", f"{run}/events") as stream:
         lines = stream.iter_lines()
         assert next(lines).startswith("id: ")
@@ -103,7 +119,9 @@ def test_a_run_outlives_the_server_that_resumed_it(staged, serve):
     assert stage.finish(server.process).code == 0
     assert "Start one" in stage.hi("serve", "--link").stderr
 
-    assert serve(stage).api.post(f"{run}/abort").status_code == 200
+    server = serve(stage)
+    assert server.api.post(**retry).text == retried.text
+    assert server.api.post(f"{run}/abort").status_code == 200
     assert reaches(stage, "STOPPED")["reason"] == "Aborted through the API."
 
 

@@ -1,48 +1,27 @@
-"""The dashboard in real Chromium."""
+"""Runs at work, followed and steered in real Chromium."""
+
+import signal
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.control.support import (
     HANG,
     HOSTILE,
-    PATIENCE,
+    PHONE,
     QUICK_TO_WAIT,
     eventually,
     gets_stuck,
     links_of,
     made_up_runs,
+    press_by_keyboard,
     reaches,
     start_run,
 )
-from tests.rig import needs
+from tests.control.tls_proxy import free_port, tls_proxy
 from tests.rig.stage import said
 
-OFFLINE = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-
-
-@pytest.fixture
-def page():
-    """Per test, since Playwright keeps an event loop running for as long as it is open."""
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=needs.program("chromium"), args=OFFLINE
-        )
-        page, problems = browser.new_page(), []
-        page.set_default_timeout(PATIENCE * 1000)
-        expect.set_options(timeout=PATIENCE * 1000)
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("console", lambda line: "Content Security" in line.text and problems.append(line))
-        yield page
-        browser.close()
-    assert problems == []
+pytestmark = pytest.mark.xdist_group("browser")
 
 
 def test_a_stuck_run_is_retried_followed_up_and_aborted(staged, serve, page):
@@ -61,8 +40,11 @@ def test_a_stuck_run_is_retried_followed_up_and_aborted(staged, serve, page):
     expect(state).to_have_attribute("data-state", "WAITING")
 
     page.get_by_label("Follow-up").fill("add a test\nfor 解析")  # a draft outlives all updates
-    page.get_by_role("button", name="Retry").click()
+    page.locator("#timeline li", has_text="Turn 1").locator("b").select_text()
+    page.get_by_role("button", name="Retry").dispatch_event("click")  # which keeps the selection
     expect(state).to_have_attribute("data-state", "COMPLETE")
+    expect(page.locator("#timeline li").first).to_contain_text("Done")
+    assert page.evaluate("String(getSelection())") == "Turn 1"
     expect(page.locator("#reply")).to_contain_text('<script>document.title="owned"</script><img')
     expect(page.locator("#files")).to_contain_text("<i>.txt")
     reaches(stage, "COMPLETE")
@@ -88,49 +70,107 @@ def test_a_stuck_run_is_retried_followed_up_and_aborted(staged, serve, page):
     assert stage.processes("codex") == []
 
 
-def test_a_second_press_does_not_act_again(staged, serve, page):
-    stage = staged([HANG], QUICK_TO_WAIT)
+def test_a_message_acts_once_however_bad_the_connection_and_can_be_dropped_or_sent_now(
+    staged, serve, page
+):
+    stage = staged([HANG, {"say": "Tested."}], QUICK_TO_WAIT)
     server = serve(stage)
     run_id = start_run(stage)
     gets_stuck(stage)
-    page.goto(server.link)
-    page.goto(f"{server.url}/runs/{run_id}")
+    page.clock.install()
+    server.open(page, f"/runs/{run_id}")
     page.evaluate("addEventListener('submit', () => (window.submits = (window.submits ?? 0) + 1))")
-    box = page.get_by_label("Follow-up")
+    box, outcome = page.get_by_label("Follow-up"), page.locator("#outcome")
     box.fill("add a test")
     page.get_by_role("button", name="Continue").dblclick()
-    expect(page.locator("#outcome")).to_contain_text("queued as the next turn. Retry ends")
+    expect(outcome).to_contain_text("You can send it now")
     box.press("Control+Enter")
     assert page.evaluate("submits") == 1
+
+    for text, lose in {
+        "a lost answer": lambda route: route.abort(),
+        "a proxy's answer": lambda route: route.fulfill(status=504, body="<h1>Timeout</h1>"),
+    }.items():
+        page.route(
+            "**/continue", lambda route, _, lose=lose: route.fetch() and lose(route), times=1
+        )
+        box.fill(text)
+        box.press("Control+Enter")
+        expect(outcome).to_contain_text("It is safe to press again")
+        box.press("Control+Enter")
+        expect(outcome).to_contain_text("was not repeated")
+    action = page.locator("#steer").get_attribute("action")
+    for _ in range(2):  # as a browser without JavaScript sends a form again
+        assert server.api.post(action, data={"text": "a plain form"}).status_code == 303
+    queued = page.locator("#queue .typed")
+    expect(queued).to_have_text(["add a test", "a lost answer", "a proxy's answer", "a plain form"])
+
+    server.process.send_signal(signal.SIGSTOP)  # so that requests hang
+    try:
+        eventually(lambda: page.clock.fast_forward(5000) or page.locator("#offline").is_visible())
+        expect(page.locator("#offline")).to_contain_text("The server does not answer")
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+    expect(page.locator("#offline")).to_be_hidden()
+
+    for left in (3, 2, 1):
+        press_by_keyboard(page, page.get_by_role("button", name="Drop").last)
+        expect(queued).to_have_count(left)
     reaches(stage, "WAITING", attempts=1, queued=1)
+    page.get_by_role("button", name="Send it now").click()
+    expect(page.locator("#reply")).to_contain_text("Tested.")
+    reaches(stage, "COMPLETE", turns=2, queued=0)
+    assert said(stage.turns[-1])[-1] == "add a test"
 
 
-def test_on_a_phone_a_link_leads_through_the_token_to_a_follow_up(staged, serve, page):
-    stage = staged([{"say": "x" * 400}], {"summary": {"mode": "facts"}})
+def test_a_phone_signs_in_follows_a_run_and_confirms_a_link_through_a_tls_proxy(
+    staged, serve, page, tmp_path
+):
+    port = free_port()
+    public = f"https://codex.localhost:{port}"  # Chromium itself maps this name to loopback
+    script = [HANG, {"say": "x" * 400}, HANG]
+    stage = staged(script, QUICK_TO_WAIT | {"server": {"publicUrl": public}})
     made_up_runs(stage, 3)
-    server = serve(stage)
-    stage.hi("mend the parser")
-    page.set_viewport_size({"width": 360, "height": 700})
+    server, state = serve(stage), page.locator("h1 .badge")
+    run_id = start_run(stage)
+    page.set_viewport_size(PHONE)
+    with tls_proxy(tmp_path, port, server.url):
+        page.goto(server.link)
+        assert page.url == f"{public}/" and page.context.cookies()[0]["secure"]
+        gets_stuck(stage)
+        page.locator(".row").first.click()
+        # A proxy that buffered the stream would hold this back until the stream's end.
+        first_event = "url => new Promise(got => new EventSource(url).onmessage = () => got(true))"
+        assert page.evaluate(first_event, f"/api/runs/{run_id}/events")
+        page.get_by_label("Follow-up").fill("start with the lexer")
+        page.get_by_role("button", name="Send now").click()
+        expect(state).to_have_attribute("data-state", "COMPLETE")
+        assert said(stage.turns[-1])[-1] == "start with the lexer"
+        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
-    page.goto(links_of(stage, "run.completed")["continue"])
-    page.get_by_role("link", name="Sign in").click()
-    for token in ("a guess", server.token):
-        page.get_by_label("Token").fill(token)
-        page.get_by_role("button", name="Sign in").click()
-    page.get_by_label("Follow-up").fill("now the lexer")
-    page.get_by_role("button", name="Continue").click()
-    page.get_by_role("link", name="Open the run").click()
-    reaches(stage, "COMPLETE", turns=2)
-    assert said(stage.turns[-1])[-1] == "now the lexer"
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+        page.get_by_role("link", name="Runs").click()
+        expect(page.locator(".row")).to_have_count(4)
+        page.get_by_role("searchbox").fill("PARSER mend")
+        page.keyboard.press("Enter")
+        expect(page.locator(".row")).to_have_count(1)
+        page.get_by_role("button", name="Sign out").click()
 
-    page.get_by_role("link", name="Runs").click()
-    expect(page.locator(".row")).to_have_count(4)
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
-    page.get_by_role("searchbox").fill("PARSER mend")
-    page.keyboard.press("Enter")
-    expect(page.locator(".row")).to_have_count(1)
-
-    page.get_by_role("button", name="Sign out").click()
-    page.goto(server.url)
-    expect(page.locator("h1")).to_have_text("Sign in")
+        reaches(stage, "COMPLETE")
+        page.goto(links_of(stage, "run.completed")["continue"])
+        page.get_by_role("link", name="Sign in").click()
+        for token in ("a guess", server.token):
+            page.get_by_label("Token").fill(token)
+            page.get_by_role("button", name="Sign in").click()
+        page.get_by_label("Follow-up").fill("now the grammar")
+        page.get_by_role("button", name="Continue").click()
+        expect(state).to_have_text("Waiting")
+        assert "now the grammar" in said(eventually(lambda: stage.turns[2:])[0])[-1]
+        page.context.clear_cookies()
+        stage.hi("stop")
+        expect(state).to_have_text("Stopped")
+        expect(page.locator("#answer")).to_have_text("Codex has the message.")
+        page.reload()
+        expect(page.locator("#answer")).to_contain_text("This link has been used")
+        expect(page.locator("#status")).to_contain_text("Stopped by command.")
+        page.get_by_role("link", name="Open the run").click()
+        expect(page.locator("h1")).to_have_text("Sign in")

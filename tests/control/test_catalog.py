@@ -10,10 +10,10 @@ from benchmarks.dashboard import write_runs
 from hi_codex.clock import now
 from hi_codex.control import catalog as catalog_module
 from hi_codex.control.catalog import Catalog
-from hi_codex.control.charts import context_chart, state_band
 from hi_codex.control.documents import folder_of
-from hi_codex.control.rendering import code_spans
-from hi_codex.control.timeline import Timeline
+from hi_codex.control.pages.charts import context_chart, state_band
+from hi_codex.control.pages.timeline import Timeline
+from hi_codex.control.projects import ProjectNames
 from hi_codex.run.data.record import RunRecord, State
 from hi_codex.run.storage import store
 from hi_codex_notifiers import Notification
@@ -73,8 +73,44 @@ def test_pruned_and_damaged_runs_leave_the_list_but_not_the_totals(five, caplog)
     assert caplog.text.count(f"Run {five[1]} is left out") == 1
 
 
-def test_backticks_in_a_status_line_are_code_and_all_else_is_text():
-    assert code_spans("by `a <b>` & <i>") == "by <code>a &lt;b&gt;</code> &amp; &lt;i&gt;"
+def test_a_run_that_the_system_ended_needs_a_person_and_one_that_a_person_ended_does_not(five):
+    for run_id, signal_number in zip(five, (2, 3, 15, 1), strict=False):
+        save_with(run_id, state=State.STOPPED, exit_code=128 + signal_number)
+    assert order(Catalog(), show="attention") == five[2:4]
+
+
+def test_a_project_is_named_by_the_shortest_end_that_tells_it_apart():
+    names, folders = ProjectNames(), ["/a/x/app", "/b/x/app", "/c/app", "/app", "/c/lib"]
+    for folder in folders:
+        names.count(folder, 1)
+    assert list(map(names.of, folders)) == ["a/x/app", "b/x/app", "c/app", "/app", "lib"]
+    names.count("/b/x/app", -1)
+    assert names.of("/a/x/app") == "x/app"
+
+
+def test_commands_are_paired_with_their_ends_and_a_new_log_starts_afresh(five):
+    def log(*events):
+        made = [
+            Notification("1", kind, now().isoformat(), title, "", {}, data={"exitCode": code})
+            for kind, title, code in events
+        ]
+        folder.append("events.jsonl", msgspec.json.Encoder().encode_lines(made))
+        timeline.catch_up()
+        return [(one.text, one.finished, one.exit_code) for _, one in timeline.commands(9).items]
+
+    timeline = Timeline(folder := folder_of(five[0]))
+    started, finished = "command.started", "command.finished"
+    log((started, "serve", None), (started, "make", None), (finished, "refused", None))
+    assert log((finished, "make", 2), ("check.finished", "serve", 0)) == [
+        ("serve", True, 0),
+        ("refused", True, None),
+        ("make", True, 2),
+        ("serve", False, None),
+    ]
+    assert [number for number, _ in timeline.commands(9, before=2, failed=True).items] == [1]
+    assert [timeline.counts[key] for key in ("commands", "failed_commands", "checks")] == [3, 2, 1]
+    folder.file("events.jsonl").unlink()
+    assert log((finished, "ls", 0)) == [("ls", True, 0)]
 
 
 def test_a_long_timeline_keeps_its_peak_and_its_relay(five):

@@ -12,6 +12,7 @@ import pytest
 from hi_codex.clock import now
 from hi_codex.control.slack.mirror import read_thread
 from hi_codex.run.data.record import State
+from tests.control.night import ASK, OPTIONS
 from tests.control.slack_stand_in import (
     APP_TOKEN,
     BOT_TOKEN,
@@ -22,6 +23,7 @@ from tests.control.slack_stand_in import (
     buttons,
     click,
     reply,
+    typed_into,
 )
 from tests.control.support import (
     HANG,
@@ -113,6 +115,29 @@ def test_a_run_is_steered_by_a_click_and_a_reply(with_app, slack, serve):
     assert "&lt;!channel&gt;" in everything and "<!channel>" not in everything
 
 
+def test_a_question_is_answered_by_a_button_or_in_the_box(with_app, slack, serve):
+    second = {"say": "NEEDS INPUT: <!channel> Which name?\n- " + "long " * 30}
+    stage = with_app([ASK, {"say": "I will wait."}, second, {"say": "Bonjour."}])
+    serve(stage)
+    start_run(stage)
+    first = slack.card("Needs input")
+    assert labels(first)[:2] == OPTIONS and "greet in?" in json.dumps(first)
+    assert "Nothing was done" in slack.ask(click(first, OPTIONS[1], user=STRANGER))["text"]
+    assert slack.ask(click(first, OPTIONS[1]))["text"] == "Codex has the answer."
+    eventually(lambda: "Which name?" in json.dumps(slack.cards()))
+    assert said(stage.turns[-1])[-1] == OPTIONS[1]
+
+    card = slack.card("Needs input")
+    assert len(labels(card)[0]) <= 75 and "<!channel>" not in json.dumps(card)
+    for late in (click(first, OPTIONS[0]), typed_into(first, "German")):
+        assert "no longer open" in slack.ask(late)["text"]
+    assert slack.ask(typed_into(card, "a <b> &amp; c"))["text"] == "Codex has the answer."
+    reaches(stage, "COMPLETE", turns=3)
+    assert said(stage.turns[-1])[-1] == "a <b> &amp; c"
+    asked = [one for one in slack.thread(card) if one["text"] == "Needs input"]
+    assert f"<@{OWNER}>" in json.dumps(asked[0])
+
+
 def test_a_command_that_is_merely_quiet_calls_nobody(with_app, slack, serve):
     stage = with_app(
         [{"run": "until [ -e go ]; do sleep 0.1; done", "wait_ms": 30_000}, {"say": "Ok."}]
@@ -143,6 +168,11 @@ def test_a_reconnect_and_a_restart_lose_nothing_and_repeat_nothing(with_app, sla
     serve(stage)
     eventually(lambda: len(slack.sockets) == 3)
     slack.deliver(queued)
+    assert "queued" in slack.ask(reply(card, "and then the docs"))["text"]
+    send_now = "Send the queued message now"
+    eventually(lambda: send_now in labels(slack.cards()[0]))
+    assert slack.ask(click(slack.cards()[0], send_now))["text"] == "Codex has the message."
+    eventually(lambda: said(stage.turns[-1])[-1].endswith("then add a test"))
     assert "stopping" in slack.ask(click(card, "Abort"))["text"]
     assert reaches(stage, "STOPPED", queued=1)["reason"] == f"Aborted from Slack by {OWNER}."
     eventually(lambda: "Stopped" in titles(slack, card))

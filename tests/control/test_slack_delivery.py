@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import msgspec
 import pytest
+from hi_codex.run.record import now
 from slack_sdk import WebClient
 
 from benchmarks.dashboard import write_runs
@@ -14,7 +15,6 @@ from hi_codex.control.catalog import Catalog
 from hi_codex.control.documents import folder_of
 from hi_codex.control.slack import cards, mirror
 from hi_codex.control.slack.app import SlackApp
-from hi_codex.run.record import now
 from hi_codex.run.states import State
 from tests.control.slack_stand_in import APP_TOKEN, BOT_TOKEN, CHANNEL, OWNER, SlackStandIn
 from tests.control.support import save_with

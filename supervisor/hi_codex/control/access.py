@@ -57,12 +57,19 @@ class Access:
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
         return scheme.lower() == "bearer" and self.is_token(given)
 
-    def has_session(self, request: Request) -> bool:
+    def session_of(self, request: Request) -> tickets.Ticket | None:
+        """The ticket in the request's cookie, unless it has expired or been signed out."""
         ticket = tickets.genuine(request.cookies.get(COOKIE, ""), self._session)
-        return ticket is not None and not ticket.expired
+        return ticket if ticket and not (ticket.expired or ticket.spent) else None
+
+    def end_session(self, request: Request) -> None:
+        """Spending its ticket voids every copy of the cookie."""
+        if ticket := self.session_of(request):
+            ticket.spend()
 
     def begin_session(self, request: Request, response: Response) -> None:
         """The cookie is not the token, because a browser sends it to every port of a host."""
+        self.end_session(request)  # or the cookie that this one replaces would outlive a sign-out
         public = self.public_origin or ""
         behind_tls = public.startswith("https:") and (
             request.url.hostname == self._public_name or request.headers.get("origin") == public

@@ -16,9 +16,22 @@ from starlette.responses import Response, StreamingResponse
 
 from hi_codex.control.catalog import Catalog, Group, Row
 from hi_codex.control.documents import folder_of, read_document
-from hi_codex.control.steering import Refusal, carry_out, command_for, known, record_of
+from hi_codex.control.steering import (
+    QueuedMessage,
+    Refusal,
+    carry_out,
+    chosen_option,
+    command_for,
+    drop_message,
+    fingerprint,
+    known,
+    queue_of,
+    record_of,
+    send_message_now,
+)
 from hi_codex.control.wire import as_json, json_in, query_of
 from hi_codex.errors import HiCodexError
+from hi_codex.recap.redaction import Mask
 from hi_codex.run.client import Verb
 from hi_codex.run.data.record import RunRecord, State
 from hi_codex.run.storage.folder import EventLog, current_record
@@ -28,6 +41,9 @@ _POLL_SECONDS = 0.2
 _KEEP_ALIVE_SECONDS = 15
 _EVENTS_AT_ONCE = 500
 _SHOWN = "|".join([*Group, *State])
+_SOURCE = "through the API"
+
+Action = Callable[[Request, RunRecord], str]  # acts, and says what it did
 
 
 class Search(msgspec.Struct, rename="camel"):
@@ -55,6 +71,17 @@ class Followup(msgspec.Struct, forbid_unknown_fields=True):
     now: Annotated[bool, Meta(description="Interrupt the present turn for it.")] = False
 
 
+class Choice(msgspec.Struct, forbid_unknown_fields=True):
+    option: Annotated[int, Meta(description="The option's number, from 1.")]
+    question: Annotated[
+        str | None, Meta(description="The question's text. If another is open, nothing is done.")
+    ] = None
+
+
+class Queue(msgspec.Struct):
+    messages: list[QueuedMessage]
+
+
 class Outcome(msgspec.Struct):
     message: str
     run: RunRecord
@@ -75,12 +102,12 @@ class Operation(NamedTuple):
     body: type | None = None
 
 
-def operations(catalog: Catalog, closing: threading.Event) -> list[Operation]:
+def operations(catalog: Catalog, mask: Mask, closing: threading.Event) -> list[Operation]:
     run = "/api/runs/{id}"
 
-    def action(verb: Verb, summary: str, body: type | None = None) -> Operation:
-        handle = partial(_act, catalog, verb)
-        return Operation(verb, "POST", f"{run}/{verb}", summary, handle, Outcome, body=body)
+    def action(path: str, summary: str, act: Action, body: type | None = None) -> Operation:
+        name, handle = path.rpartition("/")[2], partial(_act, catalog, act)
+        return Operation(name, "POST", f"{run}/{path}", summary, handle, Outcome, body=body)
 
     def document(name: str) -> Operation:
         handle = partial(_document, name)
@@ -88,6 +115,7 @@ def operations(catalog: Catalog, closing: threading.Event) -> list[Operation]:
 
     listing = "The runs: those that need a person, those at work, then the latest."
     stream = "The run's events from the first, as they happen."
+    waiting = "The messages that Codex has yet to get, in order."
     return [
         Operation("list", "GET", "/api/runs", listing, partial(_list, catalog), Page, Search),
         Operation("show", "GET", run, "The run's record.", _show, RunRecord),
@@ -102,9 +130,19 @@ def operations(catalog: Catalog, closing: threading.Event) -> list[Operation]:
         ),
         document("summary"),
         document("handoff"),
-        action(Verb.CONTINUE, "Send the next turn, or with no text carry on.", Followup),
-        action(Verb.RETRY, "Skip a wait, restart a silent attempt, or take up an ended run."),
-        action(Verb.ABORT, "End the run and every process that it started."),
+        action("continue", "Send the next turn, or with no text carry on.", _continue, Followup),
+        action(
+            "retry",
+            "Skip a wait, restart a silent attempt, or take up an ended run.",
+            partial(_steer, Verb.RETRY),
+        ),
+        action(
+            "abort", "End the run and every process that it started.", partial(_steer, Verb.ABORT)
+        ),
+        action("answer", "Choose an option of the run's question.", _answer, Choice),
+        Operation("queue", "GET", f"{run}/queue", waiting, partial(_queue, mask), Queue),
+        action("queue/{message}/drop", "Take a message out of the queue.", _drop),
+        action("queue/{message}/send", "Interrupt the present turn for a queued message.", _send),
     ]
 
 
@@ -129,22 +167,49 @@ def _document(name: str, request: Request) -> Response:
     raise Refusal(HTTPStatus.NOT_FOUND, f"The run has no {name} yet.")
 
 
-def _act(catalog: Catalog, verb: Verb, request: Request) -> Response:
+def _queue(mask: Mask, request: Request) -> Response:
+    return as_json(Queue(queue_of(known(request.path_params["id"]), mask)))
+
+
+def _act(catalog: Catalog, act: Action, request: Request) -> Response:
     record = record_of(request.path_params["id"])
-    given = json_in(request.state.body, Followup) if verb is Verb.CONTINUE else Followup()
-    command = command_for(
-        verb, record, source="through the API", text=given.text or "", now=given.now
-    )
-    message = carry_out(command, record)
+    message = act(request, record)
     catalog.refresh(record.id)
     return as_json(Outcome(message, current_record(record.id)))
+
+
+def _steer(verb: Verb, _: Request, record: RunRecord) -> str:
+    return carry_out(command_for(verb, record, source=_SOURCE), record)
+
+
+def _continue(request: Request, record: RunRecord) -> str:
+    given = json_in(request.state.body, Followup)
+    command = command_for(
+        Verb.CONTINUE, record, source=_SOURCE, text=given.text or "", now=given.now
+    )
+    return carry_out(command, record)
+
+
+def _answer(request: Request, record: RunRecord) -> str:
+    choice = json_in(request.state.body, Choice)
+    asked = None if choice.question is None else fingerprint(choice.question)
+    text = chosen_option(record, choice.option, asked)
+    return carry_out(command_for(Verb.CONTINUE, record, source=_SOURCE, text=text), record)
+
+
+def _drop(request: Request, record: RunRecord) -> str:
+    return drop_message(record, request.path_params["message"])
+
+
+def _send(request: Request, record: RunRecord) -> str:
+    return send_message_now(record, request.path_params["message"])
 
 
 def _events(closing: threading.Event, request: Request) -> Response:
     run_id = known(request.path_params["id"])
     resumed = {"after": last} if (last := request.headers.get("last-event-id")) else {}
     wanted = query_of(request, Following, **resumed)
-    log = EventLog(folder_of(run_id), wanted.after)
+    log, session = EventLog(folder_of(run_id), wanted.after), request.state.session
 
     def read() -> tuple[bytes, bool]:
         # Asked first, so that the last look at the log comes after the end.
@@ -157,7 +222,7 @@ def _events(closing: threading.Event, request: Request) -> Response:
 
     async def stream() -> AsyncIterator[bytes]:
         quiet_until = 0.0
-        while not closing.is_set():
+        while not (closing.is_set() or (session and session.spent)):
             try:
                 frames, ended = await anyio.to_thread.run_sync(read)
             except (HiCodexError, OSError):  # pruned, or a link was put in the log's place

@@ -14,36 +14,49 @@ from starlette.routing import Route
 from hi_codex.control.access import Access
 from hi_codex.control.api import Problem, operations
 from hi_codex.control.catalog import Catalog
-from hi_codex.control.dashboard import Dashboard
 from hi_codex.control.gate import Gate
-from hi_codex.control.links import Links, sign_in_page
+from hi_codex.control.idempotency import Idempotency
 from hi_codex.control.metrics import Metrics
 from hi_codex.control.openapi import describe_api
-from hi_codex.control.rendering import compile_templates, page
+from hi_codex.control.pages.actions import Actions
+from hi_codex.control.pages.links import Links, sign_in_page
+from hi_codex.control.pages.overview import Overview
+from hi_codex.control.pages.rendering import compile_templates, page
+from hi_codex.control.pages.run import RunPages
 from hi_codex.control.steering import Refusal
 from hi_codex.control.wire import as_json
 from hi_codex.errors import HiCodexError
+from hi_codex.recap.redaction import Mask
 
 _FOR_PROGRAMS = ("/api", "/metrics", "/healthz", "/slack")
 
 
 def create_app(
-    access: Access, catalog: Catalog, closing: threading.Event, extra: Sequence[Route] = ()
+    access: Access,
+    catalog: Catalog,
+    mask: Mask,
+    closing: threading.Event,
+    extra: Sequence[Route] = (),
 ) -> Starlette:
     """Setting `closing` ends the event streams, which would otherwise hold up a shutdown."""
     compile_templates()
-    api = operations(catalog, closing)
+    api = operations(catalog, mask, closing)
     return Starlette(
         routes=[
             Route("/healthz", lambda _: as_json({"status": "ok"})),
             Route("/metrics", Metrics(catalog).respond),
             Route("/api/openapi.json", lambda _: as_json(describe_api(api))),
             *(Route(one.path, one.handle, methods=[one.method]) for one in api),
-            *Dashboard(catalog).routes(),
+            *Overview(catalog).routes(),
+            *RunPages(catalog, mask).routes(),
+            *Actions(catalog).routes(),
             *Links(access, catalog).routes(),
             *extra,
         ],
-        middleware=[Middleware(Gate, access=access, refuse=_refuse)],
+        middleware=[
+            Middleware(Gate, access=access, refuse=_refuse),
+            Middleware(Idempotency, refuse=_refuse),
+        ],
         exception_handlers=dict.fromkeys((HiCodexError, HTTPException, OSError), _refuse),
     )
 

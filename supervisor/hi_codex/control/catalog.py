@@ -4,6 +4,8 @@ import bisect
 import logging
 import math
 import os
+import re
+import signal
 import threading
 from collections import Counter
 from datetime import datetime, timedelta
@@ -14,6 +16,8 @@ from typing import NamedTuple
 import msgspec
 
 from hi_codex.clock import now
+from hi_codex.codex.events import Question
+from hi_codex.control.projects import ProjectNames
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import state_dir
 from hi_codex.run.client import Verb, verbs_for
@@ -26,6 +30,11 @@ ATTENTION_SPAN = timedelta(days=3)  # outlasts a weekend; older failures are his
 _ALWAYS_WATCHED = 100  # of those at the top of the list
 _PER_SWEEP = 500
 _LINE_CHARACTERS = 300
+_ENDED_BY_THE_SYSTEM = (128 + signal.SIGTERM, 128 + signal.SIGHUP)  # a reboot, or a lost terminal
+# What only lays out a reply: a table's row, a fence, a rule, or the mark that opens a line.
+_LAYOUT = re.compile(
+    r"^ *(?:\|.*|```.*|[-*_]{3,}$|(?:(?:#+|>|[-*+]|\[[ xX]\]) +)+(?:\[!\w+\])?)", re.MULTILINE
+)
 
 _log = logging.getLogger(__name__)
 
@@ -37,6 +46,7 @@ class Group(StrEnum):
 
 
 _PLACES = {group: place for place, group in enumerate(Group)}
+_QUESTIONS_PLACE = -1
 
 
 class Row(msgspec.Struct, rename="camel", frozen=True, gc=False):
@@ -48,11 +58,13 @@ class Row(msgspec.Struct, rename="camel", frozen=True, gc=False):
     group: Group
     goal: str
     note: str  # why it ended, what it is doing, or its last reply
+    question: Question | None
     cwd: str
     updated_at: datetime
     resume_at: datetime | None
     active_seconds: float
     turns: int
+    queued: int
     tokens: int
     files_changed: int
     verified: bool
@@ -84,6 +96,7 @@ class Catalog:
         self._listed: int | None = None
         self._tally: Counter[str] = Counter()
         self._totals: dict[tuple[str, str], float] = {}
+        self._projects = ProjectNames()
         self.sweep()
 
     def refresh(self, *also: str) -> None:
@@ -130,6 +143,10 @@ class Catalog:
     def row(self, run_id: str) -> Row | None:
         return entry.row if (entry := self._entries.get(run_id)) else None
 
+    def project_name(self, folder: str) -> str:
+        with self._lock:
+            return self._projects.of(folder)
+
     def tally(self) -> Counter[str]:
         """Runs by state and by group."""
         with self._lock:
@@ -174,6 +191,7 @@ class Catalog:
         if old and old.row:
             del self._rows[bisect.bisect_left(self._rows, _rank(old.row), key=_rank)]
             self._tally.subtract(_tallied(old.row))
+            self._projects.count(old.row.cwd, -1)
         if entry is None:
             return
         self._entries[run_id] = entry
@@ -183,12 +201,13 @@ class Catalog:
         if row := entry.row:
             bisect.insort(self._rows, row, key=_rank)
             self._tally.update(_tallied(row))
+            self._projects.count(row.cwd, 1)
             if not row.settled:
                 self._unsettled.add(run_id)
 
 
 def _row(record: RunRecord, *, died: bool) -> Row:
-    unexpected = died or record.state is State.ERROR
+    unexpected = died or record.state is State.ERROR or record.exit_code in _ENDED_BY_THE_SYSTEM
     if (
         record.question
         or record.state is State.WAITING
@@ -197,7 +216,8 @@ def _row(record: RunRecord, *, died: bool) -> Row:
         group = Group.ATTENTION
     else:
         group = Group.ENDED if record.ended else Group.ACTIVE
-    note = (record.reason or record.last_reply) if record.ended else record.activity
+    reply = _LAYOUT.sub("", record.last_reply[: 4 * _LINE_CHARACTERS])
+    note = (record.reason or reply) if record.ended else record.activity
     note = record.question.text if record.question else note
     return Row(
         id=record.id,
@@ -206,11 +226,13 @@ def _row(record: RunRecord, *, died: bool) -> Row:
         group=group,
         goal=one_line(record.goal[: 2 * _LINE_CHARACTERS], _LINE_CHARACTERS),
         note=one_line(note[: 2 * _LINE_CHARACTERS], _LINE_CHARACTERS),
+        question=record.question,
         cwd=record.cwd,
         updated_at=record.updated_at,
         resume_at=record.resume_at,
         active_seconds=record.active_seconds,
         turns=record.turns,
+        queued=record.queued,
         tokens=record.usage.total,
         files_changed=len(record.files),
         verified=record.verified,
@@ -244,7 +266,7 @@ def _outdated(row: Row) -> bool:
 def _rank(row: Row) -> tuple[int, float, str]:
     # Those at work keep their places, which would otherwise change with each step.
     return (
-        _PLACES[row.group],
+        _QUESTIONS_PLACE if row.question else _PLACES[row.group],
         -row.updated_at.timestamp() if row.state in ENDED else -math.inf,
         row.id,
     )

@@ -1,16 +1,15 @@
 """The checks that every request passes before a route sees it."""
 
-from collections.abc import Callable
 from http import HTTPStatus
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hi_codex.control.access import SIGN_IN, Access
-from hi_codex.control.rendering import content_policy
+from hi_codex.control.pages.rendering import content_policy
 from hi_codex.control.steering import Refusal
+from hi_codex.control.wire import Refuse
 
 MAX_BODY_BYTES = 2**20
 
@@ -25,11 +24,9 @@ _HEADERS = {
 
 
 class Gate:
-    """Leaves `signed_in` and the whole `body` in `request.state`."""
+    """Leaves `signed_in`, the `session` and the whole `body` in `request.state`."""
 
-    def __init__(
-        self, app: ASGIApp, access: Access, refuse: Callable[[Request, Refusal], Response]
-    ) -> None:
+    def __init__(self, app: ASGIApp, access: Access, refuse: Refuse) -> None:
         self._app, self._access, self._refuse = app, access, refuse
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -60,9 +57,8 @@ class Gate:
             raise Refusal(HTTPStatus.FORBIDDEN, problem)
         # A browser adds the cookie whoever asks, so to act it must also say whose page is asking.
         cookie_counts = origin is not None or request.method in ("GET", "HEAD")
-        request.state.signed_in = access.has_bearer(request) or (
-            cookie_counts and access.has_session(request)
-        )
+        request.state.session = access.session_of(request) if cookie_counts else None
+        request.state.signed_in = access.has_bearer(request) or bool(request.state.session)
         section = "/".join(request.scope["path"].split("/")[:2])
         if not request.state.signed_in and section not in _SELF_GUARDED:
             problem = "Send the server's token as `Authorization: Bearer TOKEN`."

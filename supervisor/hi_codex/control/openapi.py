@@ -1,5 +1,6 @@
 """The API's table as an OpenAPI 3.1 document."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
@@ -7,18 +8,25 @@ from typing import Any
 import msgspec
 
 from hi_codex.control.api import Operation, Problem
+from hi_codex.control.idempotency import MAX_KEY_CHARACTERS
 from hi_codex.run.data.record import RUN_ID
 
-_ID = {
-    "name": "id",
-    "in": "path",
-    "required": True,
-    "schema": {"type": "string", "pattern": RUN_ID},
+_IN_PATH = {
+    "id": {"pattern": RUN_ID},
+    "message": {"description": "The id of a message in the queue."},
+}
+_IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "For 24 hours, a request with the same key gets the first answer and does "
+    "not act again.",
+    "schema": {"type": "string", "maxLength": MAX_KEY_CHARACTERS},
 }
 _REFUSALS = (
     "Nothing was done. 400: bad input. 401: no valid token. 403: another site's request. "
     "404: no such run or document. 409: it does not fit the run's state. 413: too large. "
-    "421: an unknown Host. 503: the run did not answer or could not start."
+    "421: an unknown Host. 422: the Idempotency-Key was used for another request. "
+    "503: the run did not answer or could not start."
 )
 
 
@@ -39,7 +47,11 @@ def describe_api(operations: Sequence[Operation]) -> dict[str, Any]:
         return {
             "operationId": one.name,
             "summary": one.summary,
-            "parameters": [*([_ID] if "{id}" in one.path else []), *_parameters(one.query)],
+            "parameters": [
+                *_path_parameters(one.path),
+                *_query_parameters(one.query),
+                *([_IDEMPOTENCY_KEY] if one.method == "POST" else []),
+            ],
             **({"requestBody": {"content": as_json[one.body]}} if one.body else {}),
             "responses": {
                 "200": {"description": "Done.", "content": content},
@@ -47,11 +59,14 @@ def describe_api(operations: Sequence[Operation]) -> dict[str, Any]:
             },
         }
 
+    paths: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    for one in operations:
+        paths[one.path][one.method.lower()] = describe(one)
     return {
         "openapi": "3.1.0",
         "info": {"title": "hi-codex", "version": version("hi-codex")},
         "security": [{"token": []}],
-        "paths": {one.path: {one.method.lower(): describe(one)} for one in operations},
+        "paths": paths,
         "components": {
             "schemas": schemas,
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
@@ -59,6 +74,14 @@ def describe_api(operations: Sequence[Operation]) -> dict[str, Any]:
     }
 
 
-def _parameters(query: type[msgspec.Struct] | None) -> list[dict[str, Any]]:
+def _path_parameters(path: str) -> list[dict[str, Any]]:
+    return [
+        {"name": name, "in": "path", "required": True, "schema": {"type": "string", **schema}}
+        for name, schema in _IN_PATH.items()
+        if f"{{{name}}}" in path
+    ]
+
+
+def _query_parameters(query: type[msgspec.Struct] | None) -> list[dict[str, Any]]:
     fields = msgspec.json.schema(query)["$defs"][query.__name__]["properties"] if query else {}
     return [{"name": name, "in": "query", "schema": schema} for name, schema in fields.items()]

@@ -44,7 +44,7 @@ def run_server(
 
             slack = SlackApp(config.slack, catalog, mask, base)
             jobs, routes = [*jobs, *slack.jobs], slack.routes
-        server = _Server(create_app(access, catalog, closing, routes), closing)
+        server = _Server(create_app(access, catalog, mask, closing, routes), closing)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)  # uvicorn raises it again once it is done
         announce(base)

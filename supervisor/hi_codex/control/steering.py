@@ -1,13 +1,18 @@
-"""Continue, retry and abort, the same from the API, a page, a link and Slack."""
+"""Steering a run, the same from the API, a page, a link and Slack."""
 
 import contextlib
+import hashlib
 from collections.abc import Iterator
 from http import HTTPStatus
 
+import msgspec
+
+from hi_codex.codex.events import Question
 from hi_codex.errors import HiCodexError
+from hi_codex.recap.redaction import Mask
 from hi_codex.run import client
 from hi_codex.run.client import Verb
-from hi_codex.run.data.commands import Command, Retry, Send, Stop
+from hi_codex.run.data.commands import Command, Drop, Retry, Send, Stop
 from hi_codex.run.data.record import RETRYABLE, RunRecord, State
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import current_record
@@ -24,6 +29,11 @@ class Refusal(HiCodexError):
     def __init__(self, status: HTTPStatus, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+
+class QueuedMessage(msgspec.Struct):
+    id: str  # its position and its fingerprint, so that it never names another message
+    text: str
 
 
 def known(run_id: str) -> str:
@@ -64,6 +74,10 @@ def carry_out(command: Command, record: RunRecord) -> str:
             return "The run is stopping. It can be resumed."
         case Retry():
             return "The run is trying again."
+        case Drop():
+            return "The message was dropped."
+        case Send() if record.question:
+            return "Codex has the answer."
         case Send() if command.now or record.state is State.COMPLETE:
             return "Codex has the message."
         case Send() if record.state is State.ERROR:
@@ -71,5 +85,56 @@ def carry_out(command: Command, record: RunRecord) -> str:
         case Send() if record.ended:
             return "The run is resuming with the message."
         case Send() if record.state in RETRYABLE:
-            return "The message is queued as the next turn. Retry ends the present wait."
+            return "The message is queued behind a turn that is waiting. You can send it now."
     return "The message is queued as the next turn."
+
+
+def fingerprint(text: str) -> str:
+    """Lets a button say which question or message it was made for."""
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def require_open(record: RunRecord, asked: str | None) -> Question:
+    """The run's question, which must be the one with the fingerprint `asked`, if that is given."""
+    if not record.question or asked not in (None, fingerprint(record.question.text)):
+        raise Refusal(HTTPStatus.CONFLICT, "That question is no longer open. Nothing was done.")
+    return record.question
+
+
+def chosen_option(record: RunRecord, number: int, asked: str | None) -> str:
+    question = require_open(record, asked)
+    if not 1 <= number <= len(question.options):
+        raise Refusal(HTTPStatus.BAD_REQUEST, f"The question has no option {number}.")
+    return question.options[number - 1]
+
+
+def queue_of(run_id: str, mask: Mask) -> list[QueuedMessage]:
+    return [QueuedMessage(id, mask(drop.text)) for id, drop in _drops(run_id).items()]
+
+
+def drop_message(record: RunRecord, message_id: str) -> str:
+    return carry_out(_drop_of(record.id, message_id), record)
+
+
+def send_message_now(record: RunRecord, message_id: str) -> str:
+    """Take a message out of the queue, and interrupt the present turn for it."""
+    drop = _drop_of(record.id, message_id)
+    send = command_for(Verb.CONTINUE, record, source="", text=drop.text, now=True)
+    carry_out(drop, record)
+    try:
+        return carry_out(send, record)
+    except Refusal as refusal:
+        problem = f"{refusal} The message is no longer queued. It was: {drop.text}"
+        raise Refusal(refusal.status, problem) from None
+
+
+def _drops(run_id: str) -> dict[str, Drop]:
+    waiting = enumerate(store.load(run_id).waiting)
+    return {f"{at}-{fingerprint(text)}": Drop(at, text) for at, text in waiting}
+
+
+def _drop_of(run_id: str, message_id: str) -> Drop:
+    if drop := _drops(run_id).get(message_id):
+        return drop
+    problem = "The queue has changed, and that message may have been sent. Nothing was done."
+    raise Refusal(HTTPStatus.CONFLICT, problem)

@@ -1,5 +1,6 @@
 """Typed values out of a request, and JSON into a response."""
 
+from collections.abc import Callable
 from http import HTTPStatus
 from typing import TypeVar
 from urllib.parse import parse_qsl
@@ -11,6 +12,7 @@ from starlette.responses import Response
 from hi_codex.control.steering import Refusal
 
 T = TypeVar("T")
+Refuse = Callable[[Request, Exception], Response]  # tells an error in the form that was asked for
 
 _MOST_FIELDS = 20
 
@@ -37,6 +39,13 @@ def form_of(request: Request) -> dict[str, str]:
     except ValueError as error:
         raise Refusal(HTTPStatus.BAD_REQUEST, f"The form is not valid: {error}.") from None
     return {name: value.replace("\r\n", "\n") for name, value in fields}
+
+
+def form_in(request: Request, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(form_of(request), kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise Refusal(HTTPStatus.BAD_REQUEST, f"The form is not valid: {error}.") from None
 
 
 def as_json(value: object, status: HTTPStatus = HTTPStatus.OK) -> Response:

@@ -1,36 +1,42 @@
 """A run as one Slack message, and an event as a reply under it."""
 
 from collections.abc import Sequence
-from pathlib import PurePath
 
 import msgspec
 
 from hi_codex.clock import local_time
+from hi_codex.codex.events import Question
 from hi_codex.control.catalog import Row
+from hi_codex.control.steering import fingerprint
 from hi_codex.control.wording import compact, style_of
 from hi_codex.recap.markdown import plain
 from hi_codex.recap.redaction import Mask
 from hi_codex.run.client import Verb
 from hi_codex.run.data.record import ENDED, RETRYABLE, State
+from hi_codex.run.notices.wording import question_lines
 from hi_codex.text import duration, plural
 from hi_codex_notifiers import Notification
-from hi_codex_notifiers.block_kit import Block, Message, message_for
+from hi_codex_notifiers.block_kit import MAX_LABEL, Block, Message, message_for, plain_text
 from hi_codex_notifiers.markdown import escape
 from hi_codex_notifiers.notification import masked
 
 # Tells our buttons from a webhook's links, whose clicks also reach the app.
 BUTTON_PREFIX = "hi-codex:"
+OPTION, ANSWER, SEND_NOW = (f"{BUTTON_PREFIX}{name}" for name in ("option", "answer", "send-now"))
+_MOST_OPTIONS = 10  # as buttons; any option can be answered by its number
 
 
-def card(row: Row, mask: Mask, base_url: str, *, steerable: bool) -> Message:
+def card(row: Row, project: str, mask: Mask, base_url: str, *, steerable: bool) -> Message:
     """Nothing in it changes with each step, so that a busy run costs few updates."""
     lines = [plain(row.note)] if row.state in (*ENDED, *RETRYABLE) else []
+    if row.question:
+        lines = [plain(line) for line in question_lines(row.question)]
     if row.resume_at:
         lines.append(f"Again at {local_time(row.resume_at.timestamp())}.")
     style = style_of(row.state, row.outcome)
     title = f"{style.emoji} {style.label}: {row.goal}"
     notification = Notification(row.id, "", "", title, "\n".join(lines), {})
-    facts = [PurePath(row.cwd).name, plural(row.turns, "turn")]
+    facts = [project, plural(row.turns, "turn")]
     if row.state in ENDED:
         facts += [f"{plural(row.files_changed, 'file')} changed", duration(row.active_seconds)]
         facts.append(f"{compact(row.tokens)} tokens")
@@ -38,6 +44,9 @@ def card(row: Row, mask: Mask, base_url: str, *, steerable: bool) -> Message:
     blocks: list[Block] = []
     if steerable and row.actions:
         buttons = [_button(verb, row) for verb in row.actions]
+        if row.queued and row.state in RETRYABLE:
+            buttons.append(_labelled("Send the queued message now", SEND_NOW, row.id))
+        blocks += _answer_blocks(row.id, row.question, mask) if row.question else []
         blocks.append({"type": "actions", "elements": buttons})
         footer += " · Reply in the thread to send Codex a message."
     return message_for(masked(notification, mask), [*blocks, _context(footer)])
@@ -57,13 +66,34 @@ def _context(mrkdwn: str) -> Block:
     return {"type": "context", "elements": [{"type": "mrkdwn", "text": mrkdwn, "verbatim": True}]}
 
 
-def _button(verb: Verb, row: Row) -> Block:
-    button = {
-        "type": "button",
-        "action_id": f"{BUTTON_PREFIX}{verb}",
-        "text": {"type": "plain_text", "text": verb.title()},
-        "value": row.id,
+def _answer_blocks(run_id: str, question: Question, mask: Mask) -> list[Block]:
+    """The options as buttons, and a box. Their ids say which question they belong to."""
+    asked = fingerprint(question.text)
+    options = [
+        _labelled(mask(option), f"{OPTION} {asked} {number}", run_id)
+        for number, option in enumerate(question.options[:_MOST_OPTIONS], 1)
+    ]
+    box = {
+        "type": "input",
+        "block_id": f"{run_id} {asked}",  # a new id also empties the box
+        "dispatch_action": True,
+        "label": plain_text("Your answer", MAX_LABEL),
+        "element": {
+            "type": "plain_text_input",
+            "action_id": ANSWER,
+            "dispatch_action_config": {"trigger_actions_on": ["on_enter_pressed"]},
+        },
     }
+    return [{"type": "actions", "elements": options}, box] if options else [box]
+
+
+def _labelled(label: str, action_id: str, run_id: str) -> Block:
+    text = plain_text(label.strip() or "…", MAX_LABEL)
+    return {"type": "button", "action_id": action_id, "text": text, "value": run_id}
+
+
+def _button(verb: Verb, row: Row) -> Block:
+    button = _labelled(verb.title(), f"{BUTTON_PREFIX}{verb}", row.id)
     if verb is Verb.ABORT:
         button["style"] = "danger"
     elif verb is Verb.RETRY and row.state is State.WAITING:

@@ -15,16 +15,26 @@ from slack_sdk.errors import SlackClientError
 
 from hi_codex.config.remote import Slack
 from hi_codex.control.catalog import Catalog
-from hi_codex.control.slack.cards import BUTTON_PREFIX
+from hi_codex.control.slack import cards
 from hi_codex.control.slack.failures import code_of
-from hi_codex.control.steering import carry_out, command_for, record_of, require_fit
+from hi_codex.control.steering import (
+    carry_out,
+    chosen_option,
+    command_for,
+    queue_of,
+    record_of,
+    require_fit,
+    require_open,
+    send_message_now,
+)
 from hi_codex.errors import HiCodexError
 from hi_codex.recap.redaction import Mask
 from hi_codex.run.client import Verb
+from hi_codex.run.data.record import RETRYABLE, RunRecord
 from hi_codex.run.storage.tickets import Ticket
 from hi_codex_notifiers.markdown import escape
 
-_VERBS = {f"{BUTTON_PREFIX}{verb}": verb for verb in Verb}
+_VERBS = {f"{cards.BUTTON_PREFIX}{verb}": verb for verb in Verb}
 _WRITTEN_BY_A_PERSON = (None, "thread_broadcast", "file_share")  # subtypes; an edit is no new turn
 _REDELIVERY_SECONDS = 86400  # Slack gives up sooner
 
@@ -38,6 +48,7 @@ class _Named(msgspec.Struct):
 class _Click(msgspec.Struct):
     action_id: str = ""
     action_ts: str = ""
+    block_id: str = ""
     value: str = ""
 
 
@@ -67,6 +78,9 @@ class _Action(NamedTuple):
     verb: Verb
     text: str = ""
     thread_ts: str | None = None
+    question: str = ""  # the fingerprint of the one that `text` or `option` answers
+    option: int | None = None
+    send_now: bool = False  # the first message in the queue
 
 
 class Inbound:
@@ -93,9 +107,8 @@ class Inbound:
 
     def _action_in(self, payload: _Payload) -> _Action | None:
         for click in payload.actions:
-            if verb := _VERBS.get(click.action_id):
-                user, channel = payload.user.id, payload.channel.id
-                return _Action(user, channel, click.action_ts, click.value, verb)
+            if action := _clicked(payload, click):
+                return action
         event = payload.event
         if event.type != "message" or event.bot_id or event.subtype not in _WRITTEN_BY_A_PERSON:
             return None
@@ -126,14 +139,43 @@ class Inbound:
         if action.user not in self._config.allowed_users:
             return f"Nothing was done: your id, {action.user}, is not in slack.allowedUsers."
         record = record_of(action.run_id)
-        if not action.text:
-            require_fit(action.verb, record)
-        source = f"from Slack by {action.user}"
-        outcome = carry_out(
-            command_for(action.verb, record, source=source, text=action.text), record
-        )
+        outcome = self._send_now(record) if action.send_now else _steer(action, record)
         self._catalog.refresh(record.id)
         return outcome
+
+    def _send_now(self, record: RunRecord) -> str:
+        if record.state not in RETRYABLE or not (queue := queue_of(record.id, self._mask)):
+            return "Nothing was done: no message is held up any more."
+        return send_message_now(record, queue[0].id)
+
+
+def _clicked(payload: _Payload, click: _Click) -> _Action | None:
+    action = _Action(
+        payload.user.id, payload.channel.id, click.action_ts, click.value, Verb.CONTINUE
+    )
+    match click.action_id.split():
+        case [name] if name in _VERBS:
+            return action._replace(verb=_VERBS[name])
+        case [cards.SEND_NOW]:
+            return action._replace(send_now=True)
+        case [cards.OPTION, asked, number] if number.isdecimal():
+            return action._replace(question=asked, option=int(number))
+        case [cards.ANSWER] if click.value.strip():
+            run_id, _, asked = click.block_id.partition(" ")
+            return action._replace(run_id=run_id, question=asked, text=click.value)
+    return None
+
+
+def _steer(action: _Action, record: RunRecord) -> str:
+    text = action.text
+    if action.option is not None:
+        text = chosen_option(record, action.option, action.question)
+    elif action.question:
+        require_open(record, action.question)
+    elif not text:
+        require_fit(action.verb, record)
+    source = f"from Slack by {action.user}"
+    return carry_out(command_for(action.verb, record, source=source, text=text), record)
 
 
 def _is_first_delivery(action: _Action) -> bool:

@@ -109,7 +109,13 @@ class Mirror:
 
     def _show_card(self, row: Row, thread: Thread | None) -> Thread:
         steerable = bool(self._config.allowed_users)
-        card = cards.card(row, self._mask, self._base_url, steerable=steerable)
+        card = cards.card(
+            row,
+            self._catalog.project_name(row.cwd),
+            self._mask,
+            self._base_url,
+            steerable=steerable,
+        )
         digest = hashlib.sha256(msgspec.json.encode(card)).hexdigest()[:16]
         if thread and thread.card == digest:
             return thread
@@ -162,7 +168,8 @@ class Mirror:
         thread.offset = log.offset
 
     def _reply(self, thread: Thread, event: Notification) -> None:
-        mentions = self._config.allowed_users if event.type in _WITH_MENTION else ()
+        calls_people = event.type in _WITH_MENTION or event.data.get("question")
+        mentions = self._config.allowed_users if calls_people else ()
         message = cards.reply(event, self._mask, mentions)
         post = partial(self._web.chat_postMessage, channel=thread.channel, thread_ts=thread.ts)
         try:

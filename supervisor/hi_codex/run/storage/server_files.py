@@ -2,7 +2,8 @@
 
 server/address.json, lock    where the server answers, for as long as it holds the lock
 server/token, signing-key    made on first use
-server/spent/                the links and Slack requests that have acted
+server/spent/                the links and Slack requests that have acted, and signed-out cookies
+server/receipts/             the answers to requests that had an Idempotency-Key
 """
 
 import contextlib

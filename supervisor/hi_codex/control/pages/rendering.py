@@ -1,29 +1,26 @@
-"""Templates and Markdown as HTML, in which whatever a model or a command wrote stays text."""
+"""Templates as HTML, in which whatever a model or a command wrote stays text."""
 
 import base64
 import functools
 import hashlib
-import re
-from collections.abc import Sequence
+import os
 from http import HTTPStatus
 from importlib.resources import files
-from pathlib import PurePath
-from typing import Any
 
 import jinja2
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
-from markupsafe import Markup, escape
+from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
 from hi_codex.clock import now
 from hi_codex.control import wording
-from hi_codex.text import duration, inert, one_line, plural
+from hi_codex.control.pages.markdown import code_spans, inline_markdown, markdown
+from hi_codex.control.steering import fingerprint
+from hi_codex.text import cut_middle, duration, inert, one_line, plural
 
 # Both are inlined, so that the pages that come before a sign-in need no open route for them.
 _STYLE, _SCRIPT = (
-    (files("hi_codex.control") / "static" / name).read_text(encoding="utf-8")
-    for name in ("style.css", "live.js")
+    (files("hi_codex.control.pages") / "static" / name).read_text(encoding="utf-8")
+    for name in ("style.css", "page.js")
 )
 
 
@@ -40,6 +37,8 @@ def content_policy() -> str:
 
 
 def page(template: str, status: HTTPStatus = HTTPStatus.OK, **values: object) -> HTMLResponse:
+    """A form sends `once` back, so that it acts once however often a browser sends it."""
+    values["once"] = os.urandom(8).hex()
     return HTMLResponse(_environment().get_template(template).render(values), status)
 
 
@@ -49,43 +48,10 @@ def compile_templates() -> None:
         _environment().get_template(name)
 
 
-@functools.lru_cache(32)
-def markdown(text: str) -> Markup:
-    """No HTML and no image, and a link's address is always shown."""
-    return Markup(_parser().render(inert(text)))
-
-
-@functools.cache
-def _parser() -> MarkdownIt:
-    def link_open(_: Any, tokens: Sequence[Token], at: int, __: Any, env: dict[str, Any]) -> str:
-        env["address"], env["bare"] = str(tokens[at].attrs["href"]), tokens[at].info == "auto"
-        return ""
-
-    def link_close(_: Any, __: Any, ___: int, ____: Any, env: dict[str, Any]) -> str:
-        return "" if env["bare"] else f' <span class="dim">({escape(env["address"])})</span>'
-
-    def heading(_: Any, tokens: Sequence[Token], at: int, *__: Any) -> str:
-        level = min(6, int(tokens[at].tag[1]) + 2)  # below the page's own
-        return f"<h{level}>" if tokens[at].nesting > 0 else f"</h{level}>"
-
-    parser = MarkdownIt("commonmark", {"html": False, "breaks": True})
-    parser.enable(["table", "strikethrough"]).disable("image")
-    parser.add_render_rule("link_open", link_open)
-    parser.add_render_rule("link_close", link_close)
-    parser.add_render_rule("heading_open", heading)
-    parser.add_render_rule("heading_close", heading)
-    return parser
-
-
-def code_spans(text: str) -> Markup:
-    """Plain text, but for what is between backticks."""
-    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(inert(text)))))
-
-
 @functools.cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("hi_codex.control"),
+        loader=jinja2.PackageLoader("hi_codex.control.pages"),
         autoescape=True,
         auto_reload=False,
         undefined=jinja2.StrictUndefined,
@@ -98,12 +64,15 @@ def _environment() -> jinja2.Environment:
         "ago": wording.ago,
         "code_spans": code_spans,
         "compact": wording.compact,
+        "cut_middle": cut_middle,
         "duration": duration,
         "from_now": lambda moment: duration(round((moment - now()).total_seconds())),
+        "fingerprint": fingerprint,
+        "grouped": "{:,}".format,
+        "inline_markdown": inline_markdown,
         "markdown": markdown,
         "one_line": one_line,
         "plural": plural,
-        "project": lambda cwd: PurePath(cwd).name,
     }
     environment.globals |= {
         "STATE_STYLES": wording.STATE_STYLES,

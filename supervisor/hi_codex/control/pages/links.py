@@ -9,7 +9,8 @@ from starlette.routing import Route
 
 from hi_codex.control.access import COOKIE, SIGN_IN, Access
 from hi_codex.control.catalog import Catalog
-from hi_codex.control.rendering import page
+from hi_codex.control.pages.actions import SteeringForm
+from hi_codex.control.pages.rendering import page
 from hi_codex.control.steering import (
     Refusal,
     carry_out,
@@ -18,10 +19,11 @@ from hi_codex.control.steering import (
     require_fit,
     verb_named,
 )
-from hi_codex.control.wire import form_of
+from hi_codex.control.wire import form_in, form_of
 from hi_codex.run.client import Verb
 from hi_codex.run.data.record import RETRYABLE
 from hi_codex.run.notices.actions import action_path
+from hi_codex.run.notices.wording import outcome_lines
 from hi_codex.run.storage import tickets
 
 _USED = "This link has been used, and each works once. Nothing more was done."
@@ -35,7 +37,7 @@ class Links:
         return [
             Route(SIGN_IN, self._sign_in_by_token, methods=["GET", "POST"]),
             Route(SIGN_IN + "/{ticket}", self._sign_in_by_link),
-            Route("/sign-out", _sign_out, methods=["POST"]),
+            Route("/sign-out", self._sign_out, methods=["POST"]),
             Route("/act/{id}/{verb}/{ticket}", self._act, methods=["GET", "POST"]),
         ]
 
@@ -49,11 +51,18 @@ class Links:
 
     def _sign_in_by_link(self, request: Request) -> Response:
         ticket = tickets.genuine(request.path_params["ticket"], SIGN_IN)
+        fresh = ticket and not ticket.expired and request.method == "GET" and ticket.spend()
         if request.state.signed_in:
             return RedirectResponse("/", HTTPStatus.SEE_OTHER)
-        if ticket and not ticket.expired and request.method == "GET" and ticket.spend():
+        if fresh:
             return self._signed_in(request, "/")
         return sign_in_page("/", "That link has been used or has expired.")
+
+    def _sign_out(self, request: Request) -> Response:
+        self._access.end_session(request)
+        response = RedirectResponse(SIGN_IN, HTTPStatus.SEE_OTHER)
+        response.delete_cookie(COOKIE)
+        return response
 
     def _signed_in(self, request: Request, destination: str) -> Response:
         response = RedirectResponse(_own_page(destination), HTTPStatus.SEE_OTHER)
@@ -63,24 +72,33 @@ class Links:
     def _act(self, request: Request) -> Response:
         """GET only asks, because previews and mail scanners fetch every link that they see."""
         run_id, verb = request.path_params["id"], verb_named(request.path_params["verb"])
-        ticket = _usable(request.path_params["ticket"], action_path(run_id, verb))
+        ticket = _unexpired(request.path_params["ticket"], action_path(run_id, verb))
         record, signed_in = record_of(run_id), request.state.signed_in
-        require_fit(verb, record)
+        if ticket.spent:
+            return _state_page(run_id, _USED, HTTPStatus.GONE)
+        try:
+            require_fit(verb, record)
+        except Refusal as refusal:
+            return _state_page(run_id, str(refusal), refusal.status)
         stuck = record.state in RETRYABLE
         if request.method != "POST":
             shown = {"run": record, "verb": verb, "stuck": stuck, "path": request.url.path}
             return page("confirm.html", HTTPStatus.OK, signed_in=signed_in, **shown)
-        text = form_of(request).get("text", "") if verb is Verb.CONTINUE else ""
-        if text.strip() and not signed_in:
+        form = form_in(request, SteeringForm) if verb is Verb.CONTINUE else SteeringForm()
+        if form.text.strip() and not signed_in:
             # Everyone in a channel can read its links, and a message to Codex can run anything.
             problem = "A link alone cannot send Codex a message. Sign in, then open it again."
             raise Refusal(HTTPStatus.FORBIDDEN, problem)
+        text = form.message(record)
         command = command_for(verb, record, source="from a notification", text=text, now=stuck)
         if not ticket.spend():
-            raise Refusal(HTTPStatus.GONE, _USED)
-        outcome = carry_out(command, record)
+            return _state_page(run_id, _USED, HTTPStatus.GONE)
+        try:
+            outcome, status = carry_out(command, record), HTTPStatus.OK
+        except Refusal as refusal:
+            outcome, status = str(refusal), refusal.status
         self._catalog.refresh(run_id)
-        return page("message.html", title="Done", message=outcome, back=f"/runs/{run_id}")
+        return _state_page(run_id, outcome, status)
 
 
 def sign_in_page(
@@ -89,18 +107,17 @@ def sign_in_page(
     return page("sign_in.html", status, next=_own_page(destination), problem=problem)
 
 
-def _sign_out(_: Request) -> Response:
-    response = RedirectResponse(SIGN_IN, HTTPStatus.SEE_OTHER)
-    response.delete_cookie(COOKIE)
-    return response
+def _state_page(run_id: str, message: str, status: HTTPStatus) -> Response:
+    """It says no more of the run than the notifications that carry such links."""
+    record = record_of(run_id)
+    outcome = outcome_lines(record) if record.ended else []
+    return page("link_state.html", status, run=record, outcome=outcome, message=message)
 
 
-def _usable(text: str, purpose: str) -> tickets.Ticket:
+def _unexpired(text: str, purpose: str) -> tickets.Ticket:
     if not (ticket := tickets.genuine(text, purpose)):
         problem = "This link was not made here, or was cut short. Nothing was done."
         raise Refusal(HTTPStatus.FORBIDDEN, problem)
-    if ticket.spent:
-        raise Refusal(HTTPStatus.GONE, _USED)
     if ticket.expired:
         raise Refusal(HTTPStatus.GONE, "This link has expired. Nothing was done.")
     return ticket
@@ -108,4 +125,8 @@ def _usable(text: str, purpose: str) -> tickets.Ticket:
 
 def _own_page(path: str) -> str:
     """A sign-in never leads to another site."""
-    return path if re.fullmatch(r"/runs/[\w-]+|/act(/[\w-]+){3}", path, re.ASCII) else "/"
+    return (
+        path
+        if re.fullmatch(r"/(runs|batches)(/[\w-]+){1,2}|/act(/[\w-]+){3}", path, re.ASCII)
+        else "/"
+    )

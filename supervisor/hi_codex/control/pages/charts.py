@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from hi_codex.clock import now
-from hi_codex.control.timeline import Reading
+from hi_codex.control.pages.timeline import Reading
 from hi_codex.run.data.record import ACTIVE, RunRecord, State
 
 

@@ -1,0 +1,1 @@
+"""The dashboard: HTML made on the server, which a small script keeps up to date."""

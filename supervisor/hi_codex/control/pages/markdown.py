@@ -1,0 +1,134 @@
+"""A model's Markdown as HTML. Its own HTML stays text, and it gets no image and no live link."""
+
+import functools
+import itertools
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
+from markdown_it.token import Token
+from markupsafe import Markup, escape
+
+from hi_codex.control.pages.highlighting import highlighted, lexer_for_language
+from hi_codex.text import inert
+
+_TASK = re.compile(r"\[([ xX])\] ")
+_ALERT = re.compile(r"\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]", re.IGNORECASE)
+# CommonMark wants a space beside bold text that ends in punctuation, and Chinese has no spaces.
+_BOLD_IN_CHINESE = re.compile(r"\*\*([^*]*[\u3000-\u9fff\uff00-\uffef][^*]*)\*\*")
+_MOST_COLUMNS_ON_A_PHONE = 3
+
+Env = dict[str, Any]
+
+
+@functools.lru_cache(32)
+def markdown(text: str, *, quoting: bool = False) -> Markup:
+    """With `quoting`, a `text` fence holds a reply, as in our summaries, and is shown as one."""
+    return Markup(_parser().render(inert(text), {"quoting": quoting}))
+
+
+@functools.lru_cache(256)
+def inline_markdown(text: str) -> Markup:
+    """For a line in a list, which has no room for the addresses of links."""
+    return Markup(_parser().renderInline(inert(text), {"brief": True}))
+
+
+def code_spans(text: str) -> Markup:
+    """Plain text, but for what is between backticks."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(inert(text)))))
+
+
+class _Parser(MarkdownIt):
+    """An address is only ever shown, so any will do, and it stays as it was written."""
+
+    def validateLink(self, url: str) -> bool:
+        return True
+
+    def normalizeLink(self, url: str) -> str:
+        return url
+
+
+@functools.cache
+def _parser() -> MarkdownIt:
+    parser = _Parser("commonmark", {"html": False, "breaks": True})
+    parser.enable(["table", "strikethrough"])
+    parser.core.ruler.after("block", "github_marks", _mark_tasks_and_alerts)
+    parser.core.ruler.push("table_labels", _label_cells)
+    rules: dict[str, Callable[..., str]] = {
+        "link_open": _link_open,
+        "link_close": _link_close,
+        "image": _image,
+        "heading_open": _heading,
+        "heading_close": _heading,
+        "fence": _fence,
+        "text": _text,
+    }
+    for name, rule in rules.items():
+        parser.add_render_rule(name, rule)
+    return parser
+
+
+def _mark_tasks_and_alerts(state: StateCore) -> None:
+    for outer, inline in zip(state.tokens, state.tokens[2:], strict=False):
+        if outer.type == "list_item_open" and (task := _TASK.match(inline.content)):
+            outer.attrSet("class", "task" if task[1] == " " else "task done")
+            inline.content = inline.content[task.end() :]
+        elif outer.type == "blockquote_open" and (alert := _ALERT.match(inline.content)):
+            inline.content = f"**{alert[1].title()}**{inline.content[alert.end() :]}"
+
+
+def _label_cells(state: StateCore) -> None:
+    """On a phone each row of a wide table becomes a list, in which a cell names its column."""
+    table, labels, column = None, list[str](), 0
+    for token, following in itertools.pairwise(state.tokens):
+        if style := token.attrs.pop("style", None):  # the content policy forbids inline styles
+            token.attrSet("class", str(style).partition(":")[2])
+        match token.type:
+            case "table_open":
+                table, labels, column = token, [], 0
+            case "th_open" if table:
+                labels.append("".join(child.content for child in following.children or ()))
+                if len(labels) > _MOST_COLUMNS_ON_A_PHONE:
+                    table.attrSet("class", "wide")
+            case "td_open":
+                token.attrSet("data-label", labels[column % len(labels)][:80])
+                column += 1
+
+
+def _link_open(_: Any, tokens: Sequence[Token], at: int, __: Any, env: Env) -> str:
+    env["address"] = "" if tokens[at].info == "auto" else str(tokens[at].attrs["href"])
+    return ""
+
+
+def _link_close(_: Any, __: Any, ___: int, ____: Any, env: Env) -> str:
+    return _address(env["address"], env)
+
+
+def _image(_: Any, tokens: Sequence[Token], at: int, __: Any, env: Env) -> str:
+    name = escape(tokens[at].content or "Image")
+    return f"{name}{_address(str(tokens[at].attrs['src']), env)}"
+
+
+def _address(address: str, env: Env) -> str:
+    shown = address and not env.get("brief")
+    return f' <span class="dim">({escape(inert(address))})</span>' if shown else ""
+
+
+def _heading(_: Any, tokens: Sequence[Token], at: int, *__: Any) -> str:
+    level = min(6, int(tokens[at].tag[1]) + 2)  # below the page's own
+    return f"<h{level}>" if tokens[at].nesting > 0 else f"</h{level}>"
+
+
+def _fence(_: Any, tokens: Sequence[Token], at: int, __: Any, env: Env) -> str:
+    language, code = tokens[at].info.strip().partition(" ")[0], tokens[at].content
+    if language == "text" and env.get("quoting"):
+        return f"<blockquote>{markdown(code)}</blockquote>"
+    lines = highlighted(code.removesuffix("\n").split("\n"), lexer_for_language(language))
+    return "<pre><code>" + "\n".join(lines) + "</code></pre>"
+
+
+def _text(_: Any, tokens: Sequence[Token], at: int, *__: Any) -> str:
+    text = str(escape(inert(tokens[at].content)))  # an entity can spell any character
+    return _BOLD_IN_CHINESE.sub(r"<strong>\1</strong>", text)

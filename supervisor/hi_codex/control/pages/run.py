@@ -1,0 +1,97 @@
+"""A run's pages: its overview, all of its commands, and its whole timeline."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import msgspec
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from hi_codex.control.catalog import Catalog
+from hi_codex.control.documents import folder_of, read_document
+from hi_codex.control.pages.charts import context_chart, state_band
+from hi_codex.control.pages.rendering import page
+from hi_codex.control.pages.timeline import Timeline
+from hi_codex.control.steering import known, queue_of, record_of
+from hi_codex.control.wire import query_of
+from hi_codex.errors import HiCodexError
+from hi_codex.recap.redaction import Mask
+from hi_codex.run.client import budget_remedy, verbs_for
+from hi_codex.run.data.record import RETRYABLE
+from hi_codex.run.notices.wording import outcome_lines
+from hi_codex.text import cut_middle
+
+_TIMELINES_KEPT = 16
+_HANDOFF_CHARACTERS = 100_000
+_IN_OVERVIEW, _PER_PAGE = 12, 100
+
+
+class Paging(msgspec.Struct):
+    before: Annotated[int, msgspec.Meta(ge=0)] | None = None  # so new entries move no page
+    failed: bool = False
+
+
+class RunPages:
+    def __init__(self, catalog: Catalog, mask: Mask) -> None:
+        self._catalog, self._mask = catalog, mask
+        self._timeline_of = functools.lru_cache(_TIMELINES_KEPT)(lambda id: Timeline(folder_of(id)))
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("/runs/{id}", self._overview),
+            Route("/runs/{id}/commands", self._commands),
+            Route("/runs/{id}/timeline", self._timeline),
+        ]
+
+    @contextlib.contextmanager
+    def frame(self, request: Request) -> Iterator[dict[str, Any]]:
+        """What each of a run's pages shows. The timeline is locked meanwhile."""
+        timeline = self._timeline_of(known(request.path_params["id"]))
+        record, trouble = record_of(request.path_params["id"]), ""
+        self._catalog.refresh(record.id)
+        with timeline.lock:
+            try:
+                timeline.catch_up()
+            except (HiCodexError, OSError) as error:  # the buttons must work all the same
+                trouble = str(error)
+            project = self._catalog.project_name(record.cwd)
+            yield {"run": record, "timeline": timeline, "trouble": trouble, "project": project}
+
+    def _overview(self, request: Request) -> Response:
+        with self.frame(request) as frame:
+            record, timeline, handoff = frame["run"], frame["timeline"], ""
+            try:
+                handoff = read_document(folder_of(record.id), "handoff.md")
+            except (HiCodexError, OSError) as error:
+                frame["trouble"] = str(error)
+            listed = {change.path: change.kind for change in record.files}
+            return page(
+                "run.html",
+                **frame,
+                verbs=verbs_for(record),
+                stuck=record.state in RETRYABLE,
+                remedy=budget_remedy(record),
+                outcome=outcome_lines(record) if record.ended else [],
+                queue=queue_of(record.id, self._mask),
+                band=state_band(timeline.states, record),
+                chart=context_chart(timeline.readings, record),
+                commands=timeline.commands(_IN_OVERVIEW),
+                entries=timeline.entries(_IN_OVERVIEW),
+                files=listed if record.ended else listed | timeline.files,
+                handoff=cut_middle(handoff, _HANDOFF_CHARACTERS),
+            )
+
+    def _commands(self, request: Request) -> Response:
+        paging = query_of(request, Paging)
+        with self.frame(request) as frame:
+            commands = frame["timeline"].commands(_PER_PAGE, paging.before, failed=paging.failed)
+            return page("commands.html", **frame, commands=commands, paging=paging)
+
+    def _timeline(self, request: Request) -> Response:
+        paging = query_of(request, Paging)
+        with self.frame(request) as frame:
+            entries = frame["timeline"].entries(_PER_PAGE, paging.before)
+            return page("timeline.html", **frame, entries=entries, paging=paging)

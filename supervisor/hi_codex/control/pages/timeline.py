@@ -1,0 +1,254 @@
+"""A run's log, folded into what its pages show. The agent can write anything to the log.
+
+Commands and entries are kept as offsets and read again for the page that shows them, so that all
+of a long run's are within reach and take little memory.
+"""
+
+import contextlib
+import threading
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from typing import Annotated, Generic, NamedTuple, TypeVar
+
+import msgspec
+
+from hi_codex.errors import HiCodexError
+from hi_codex.run.data.record import State
+from hi_codex.run.events import EventType
+from hi_codex.run.storage.folder import EventLog, RunFolder
+from hi_codex.text import cut_middle, one_line
+from hi_codex_notifiers import Notification
+
+T = TypeVar("T")
+
+_MOST_FILES = 200
+_MOST_SUMMARIES = 10
+_MOST_POINTS = 600
+_MOST_STATES = 2000
+_SUMMARY_CHARACTERS = 40_000
+
+# An event's tone, and its label if not its own title.
+_ENTRIES: dict[str, tuple[str, str]] = {
+    EventType.TURN_STARTED: ("work", ""),
+    EventType.ATTEMPT_STARTED: ("quiet", ""),
+    EventType.MESSAGE_QUEUED: ("quiet", "Follow-up queued"),
+    EventType.RUN_WAITING: ("warn", "Waiting"),
+    EventType.RUN_RETRYING: ("fault", "Retrying"),
+    EventType.RUN_LIMITED: ("limit", "Usage limit"),
+    EventType.RUN_COMPACTED: ("context", "Compacted"),
+    EventType.HANDOFF_WRITTEN: ("context", "Handoff written"),
+    EventType.RUN_COMPLETED: ("good", "Done"),
+    EventType.RUN_FAILED: ("bad", "Failed"),
+    EventType.RUN_STOPPED: ("quiet", "Stopped"),
+    EventType.WARNING: ("warn", ""),
+}
+_CHECKS = (EventType.CHECK_STARTED, EventType.CHECK_FINISHED)
+_FINISHES = (EventType.COMMAND_FINISHED, EventType.CHECK_FINISHED)
+
+
+class TimelineEntry(NamedTuple):
+    time: datetime
+    tone: str
+    label: str
+    detail: str
+
+
+class Command(NamedTuple):
+    text: str
+    is_check: bool
+    finished: bool
+    exit_code: int | None
+    output: str
+
+
+class Excerpt(NamedTuple, Generic[T]):
+    items: list[tuple[int, T]]  # each with its number, latest first
+    more: bool  # there are earlier ones
+
+
+class SessionSummary(NamedTuple):
+    time: datetime
+    title: str
+    text: str
+    session_id: str
+
+
+class Reading(NamedTuple):
+    tokens: int
+    cut: str  # what emptied the context just before, if anything
+
+
+class _Data(msgspec.Struct, rename="camel"):
+    tokens: Annotated[int, msgspec.Meta(ge=0, le=10**12)] = 0
+    exit_code: int | None = None
+    change: str = "changed"
+    session_id: str = ""
+
+
+class _Logged(NamedTuple):
+    event: Notification
+    time: datetime
+    data: _Data
+
+
+class Timeline:
+    """Each `catch_up` reads only what is new. Hold `lock` around it and around any reading."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self.lock, self._folder = threading.Lock(), folder
+        self._start_over()
+
+    def _start_over(self) -> None:
+        self.log = EventLog(self._folder)
+        self.states: deque[tuple[datetime, State]] = deque(maxlen=_MOST_STATES)
+        self.summaries: deque[SessionSummary] = deque(maxlen=_MOST_SUMMARIES)
+        self.readings: list[Reading] = []
+        self.files: dict[str, str] = {}
+        self.counts: Counter[str] = Counter()
+        self._entries: list[int] = []
+        self._commands: list[int] = []  # the offset of each one's latest event
+        self._failed: set[int] = set()  # by number
+        self._unfinished: dict[tuple[bool, str], list[int]] = {}
+        self._cut = ""
+
+    def catch_up(self) -> None:
+        path = self._folder.file("events.jsonl")
+        if path.is_file() and path.stat().st_size < self.log.offset:  # removed and begun again
+            self._start_over()
+        offset = self.log.offset
+        for event in self.log.read():
+            if logged := _parsed(event):
+                with contextlib.suppress(ValueError):
+                    self._take(logged, offset)
+            offset = self.log.offset
+
+    def commands(
+        self, count: int, before: int | None = None, *, failed: bool = False
+    ) -> Excerpt[Command]:
+        numbers = range(len(self._commands))[:before]
+        chosen = sorted(self._failed.intersection(numbers)) if failed else numbers
+        return Excerpt(self._read(self._commands, chosen[-count:], _command), len(chosen) > count)
+
+    def entries(self, count: int, before: int | None = None) -> Excerpt[TimelineEntry]:
+        numbers = range(len(self._entries))[:before]
+        return Excerpt(self._read(self._entries, numbers[-count:], _entry), len(numbers) > count)
+
+    def _read(
+        self, offsets: list[int], numbers: Iterable[int], make: Callable[[_Logged], T]
+    ) -> list[tuple[int, T]]:
+        found = []
+        with contextlib.suppress(HiCodexError, OSError):  # `catch_up` has said why
+            for number in sorted(numbers, reverse=True):
+                event = next(EventLog(self._folder, offsets[number]).read(), None)
+                if event and (logged := _parsed(event)):
+                    found.append((number, make(logged)))
+        return found
+
+    def _take(self, logged: _Logged, offset: int) -> None:
+        event, time, data = logged
+        match event.type:
+            case EventType.STATE_CHANGED:
+                self.states.append((time, State(event.title)))
+            case EventType.CONTEXT_MEASURED:
+                self._measure(data.tokens)
+            case kind if kind in (EventType.COMMAND_STARTED, *_CHECKS, *_FINISHES):
+                self._index_command(logged, offset)
+            case EventType.FILE_CHANGED if len(self.files) < _MOST_FILES:
+                self.files[one_line(event.title, 300)] = data.change
+            case EventType.SUMMARY_READY:
+                title, text = one_line(event.title), cut_middle(event.message, _SUMMARY_CHARACTERS)
+                self.summaries.append(SessionSummary(time, title, text, data.session_id))
+            case EventType.SESSION_STARTED:
+                self.counts["sessions"] += 1
+                if self.counts["sessions"] > 1:
+                    self._cut = "fresh session"
+                    self._entries.append(offset)
+            case EventType.RUN_COMPACTED:
+                self._cut = "compaction"
+        if event.type in _ENTRIES or event.type == EventType.CHECK_FINISHED:
+            self._entries.append(offset)
+
+    def _index_command(self, logged: _Logged, offset: int) -> None:
+        is_check, finished = logged.event.type in _CHECKS, logged.event.type in _FINISHES
+        kind, key = "checks" if is_check else "commands", (is_check, logged.event.title)
+        begun = self._unfinished.pop(key, [])
+        if finished and begun:
+            self._commands[number := begun.pop()] = offset
+        else:
+            number = len(self._commands)
+            self._commands.append(offset)
+            self.counts[kind] += 1
+        if not finished:
+            begun.append(number)
+        elif logged.data.exit_code != 0:
+            self._failed.add(number)
+            self.counts[f"failed_{kind}"] += 1
+        if begun:
+            self._unfinished[key] = begun
+
+    def _measure(self, tokens: int) -> None:
+        """A long run's readings merge in pairs, which keeps their peaks and their cuts."""
+        cut, self._cut = self._cut, ""
+        reading = Reading(tokens, cut)
+        if self.counts["readings"] % 2 ** self.counts["merges"]:
+            reading = _merged(self.readings.pop(), reading)
+        self.counts["readings"] += 1
+        self.readings.append(reading)
+        if self.counts["readings"] == _MOST_POINTS * 2 ** self.counts["merges"]:
+            self.readings = list(map(_merged, self.readings[::2], self.readings[1::2]))
+            self.counts["merges"] += 1
+
+
+def _parsed(event: Notification) -> _Logged | None:
+    try:
+        time = datetime.fromisoformat(event.time).astimezone()
+        return _Logged(event, time, msgspec.convert(event.data, _Data))
+    except (ValueError, OverflowError, msgspec.ValidationError):
+        return None
+
+
+def _command(logged: _Logged) -> Command:
+    event, _, data = logged
+    return Command(
+        text=cut_middle(event.title, 2000),
+        is_check=event.type in _CHECKS,
+        finished=event.type in _FINISHES,
+        exit_code=data.exit_code,
+        output=cut_middle(event.message, 8000),
+    )
+
+
+def _entry(logged: _Logged) -> TimelineEntry:
+    event, time, data = logged
+    match event.type:
+        case EventType.CHECK_FINISHED if data.exit_code == 0:
+            tone, label, detail = "good", "Check passed", event.title
+        case EventType.CHECK_FINISHED:
+            tone, label, detail = "bad", "Check failed", event.title
+        case EventType.SESSION_STARTED:
+            tone, label, detail = "context", "Fresh session", event.title
+        case EventType.RUN_STOPPED if event.data.get("question"):
+            tone, label, detail = "warn", "Needs input", event.message.partition("\n")[0]
+        case _:
+            (tone, label), detail = _ENTRIES.get(event.type, ("quiet", "")), _detail(event)
+    return TimelineEntry(time, tone, one_line(label or event.title), one_line(detail, 300))
+
+
+def _detail(event: Notification) -> str:
+    """Leave out what the page says elsewhere, or has a button for."""
+    lines = event.message.splitlines()
+    if command := event.data.get("command"):
+        lines = [line for line in lines if str(command) not in line]
+    match event.type:
+        case EventType.RUN_COMPLETED | EventType.RUN_COMPACTED:
+            return ""
+        case EventType.RUN_LIMITED:  # Codex's own words are the same advertisement each time
+            return "".join(lines[-1:])
+        case EventType.RUN_FAILED | EventType.RUN_STOPPED:
+            return "".join(lines[:1])
+    return " · ".join(filter(None, lines))
+
+
+def _merged(first: Reading, second: Reading) -> Reading:
+    return Reading(max(first.tokens, second.tokens), first.cut or second.cut)

@@ -1,0 +1,116 @@
+"""Real runs that end in every way, side by side on one scripted model."""
+
+import json
+import signal
+from collections import Counter
+
+from tests.control.support import HANG, HOSTILE, PATIENCE, eventually
+from tests.rig.stage import said
+
+QUESTION, OPTIONS = "Which <b>language</b> should it greet in?", ["English", "French, 法语"]
+ASK = {
+    "call": "request_user_input_async",
+    "args": {"questions": [{"title": QUESTION, "options": OPTIONS}]},
+}
+REFUSED = {
+    "call": "exec_command",
+    "args": {"cmd": "touch ~/x", "sandbox_permissions": "require_escalated", "justification": "x"},
+}
+BAD_PATCH = {"patch": "*** Begin Patch\n*** Update File: absent.py\n@@\n-a\n+b\n*** End Patch"}
+MARKDOWN = f"""\
+## What I did
+- [x] Fixed [parser.py](/work/app/parser.py:12)
+- [ ] Left the docs, see ![the chart](https://example.com/chart.png)
+
+| file | before | after | why it had to change | who calls it | risk |
+|---|--:|:-:|---|---|---|
+| `src/billing/invoices/rendering.py` | 1,204 | 310 | duplication | `export_everything` | moderate |
+
+> [!NOTE]
+> **注意：**这个 is ~~not~~ done.
+
+{HOSTILE}
+
+```python
+print("{"a long line " * 12}")
+```
+"""
+FAILING_CHECK = "seq 300; echo 'FAILED test_a.py::test_one'; seq 40; echo '1 failed'; exit 1"
+MANY_COMMANDS = """
+await tools.exec_command({cmd: "echo the first one broke; exit 7"});
+const succeed = (_, n) => tools.exec_command({cmd: `true ${n}`, login: false});
+await Promise.all(Array.from({length: 104}, succeed));
+await tools.exec_command({cmd: "for n in $(seq 230); do echo $n > file-$n.txt; done"});
+"""
+SCRIPTS = {
+    "verified": [{"run": "echo 'x = 1' > a.py"}, REFUSED, BAD_PATCH, {"say": MARKDOWN}],
+    "finished": [{"js": MANY_COMMANDS}, {"say": "Wrote them all."}],
+    "relayed": [
+        {"run": "touch one two", "tokens": 230_000, "delay": 0.3},
+        {"run": "true", "tokens": 2_000, "delay": 1},
+        {"run": "touch three four"},
+        {"say": "All four are there."},
+    ],
+    "asking": [ASK, {"say": "I will wait."}, {"run": "touch greeting"}, {"say": "Bonjour."}],
+    "spent": [{"run": "touch first"}, {"say": "Half."}, {"run": "touch second"}, {"say": "Whole."}],
+    "never-passing": [{"say": "I tried."}],
+    "failed": [{"run": "touch begun"}, {"http": 402, "body": {"error": {"message": "No credit"}}}],
+    "stopped": [{"run": "touch begun"}, HANG],
+    "terminated": [{"run": "touch begun"}, HANG],
+    "killed": [{"run": "touch begun also"}, HANG],
+}
+OPTIONS_OF = {
+    "verified": ["--until", "test -e a.py"],
+    "relayed": ["--relay"],
+    "spent": ["--until", "test -e second", "--max-turns", "1"],
+    "never-passing": ["--until", FAILING_CHECK],
+}
+
+
+class Model:
+    """Plays the script whose name is in the goal."""
+
+    def __init__(self, scripts):
+        self.scripts, self.asked, self.heard = scripts, Counter(), {}
+
+    def __call__(self, request):
+        words = said(request)
+        name = next(name for name in self.scripts if goal_of(name) in "\n".join(words))
+        self.asked[name] += 1
+        self.heard[name] = words
+        return self.scripts[name][min(self.asked[name], len(self.scripts[name])) - 1]
+
+
+def goal_of(name):
+    return f"Be the {name} run"
+
+
+def start(stage, name, *options):
+    """In a project of its own. Every one of them is in a folder named `app`."""
+    project = stage.root / name / "app"
+    project.mkdir(parents=True)
+    (project / "codex-agent.json").write_bytes((stage.workspace / "codex-agent.json").read_bytes())
+    commit = "git init -q && git add . && git commit -qm start"
+    assert stage.run("sh", "-c", f"cd {project} && {commit}").code == 0
+    return stage.start("env", "-C", str(project), "hi-codex", *options, goal_of(name))
+
+
+def id_of(stage, name):
+    return eventually(lambda: list(stage.root.glob(f"{name}/app/miruns/*/run.json")))[0].parent.name
+
+
+def shown(stage, run_id):
+    return json.loads(stage.hi("show", run_id, "--json").stdout)
+
+
+def play(stage):
+    """Returns each run's id by its name, once all have ended."""
+    processes = {name: start(stage, name, *OPTIONS_OF.get(name, ())) for name in SCRIPTS}
+    ids = {name: id_of(stage, name) for name in SCRIPTS}
+    eventually(lambda: all(stage.script.asked[n] == 2 for n in ("stopped", "terminated", "killed")))
+    processes["terminated"].send_signal(signal.SIGTERM)
+    processes["killed"].kill()
+    stage.hi("stop", ids["stopped"])
+    for process in processes.values():
+        assert stage.finish(process, PATIENCE).code is not None
+    return ids
