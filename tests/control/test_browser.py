@@ -43,7 +43,7 @@ def test_a_stuck_run_is_retried_followed_up_and_aborted(staged, serve, page):
     page.locator("#timeline li", has_text="Turn 1").locator("b").select_text()
     page.get_by_role("button", name="Retry").dispatch_event("click")  # which keeps the selection
     expect(state).to_have_attribute("data-state", "COMPLETE")
-    expect(page.locator("#timeline li").first).to_contain_text("Done")
+    expect(page.locator(".entries li").first).to_contain_text("Done")
     assert page.evaluate("String(getSelection())") == "Turn 1"
     expect(page.locator("#reply")).to_contain_text('<script>document.title="owned"</script><img')
     expect(page.locator("#files")).to_contain_text("<i>.txt")

@@ -223,7 +223,9 @@ def test_a_refusal_by_slack_is_explained_and_outlived(with_app, slack, serve):
     assert server.api.get("/").status_code == 200
 
     slack.errors = {}
-    rewrite(stage, run_id, reason="The budget of 2 turns is spent.", updated_at=now())
+    rewrite(
+        stage, run_id, reason="The budget of 2 turns is spent.", budget_spent=True, updated_at=now()
+    )
     eventually(lambda: "2 turns is spent" in json.dumps(slack.cards()))
     assert "actions" not in [block["type"] for block in slack.card("Failed")["blocks"]]
     del slack.messages[slack.card("Failed")["ts"]]  # someone deletes it

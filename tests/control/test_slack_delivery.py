@@ -72,7 +72,7 @@ def run(slack, tmp_path):
 def test_a_card_and_a_reply_fit_with_what_is_added_to_them(run):
     run.change(state=State.ERROR)
     row = msgspec.structs.replace(run.catalog.row(run.id), note="a & b " * 5000, cwd="&" * 250)
-    card = cards.card(row, str, BASE, steerable=True)
+    card = cards.card(row, "app", str, BASE, steerable=True)
     reply = cards.reply(notice(message="a & b " * 5000), str, [OWNER] * 100)
     for message, ending in ((card, run.id), (reply, f"<@{OWNER}>")):
         assert len(json.dumps(message["blocks"], ensure_ascii=False)) <= 12_000

@@ -2,6 +2,7 @@
 
 import os
 
+from hi_codex.files import open_regular
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import RunFolder
 
@@ -14,9 +15,9 @@ def folder_of(run_id: str) -> RunFolder:
 
 def read_document(folder: RunFolder, name: str) -> str:
     """Empty if there is none. Of one past the limit, the end, which is its latest part."""
-    if not (path := folder.file(name)).is_file():
+    if not (path := folder.to_read(name)).is_file():
         return ""
-    with path.open("rb") as file:
+    with open_regular(path) as file:
         cut = file.seek(max(0, file.seek(0, os.SEEK_END) - MAX_DOCUMENT_BYTES))
         text = file.read(MAX_DOCUMENT_BYTES).decode("utf-8-sig", errors="replace")
     return f"[… {cut:,} bytes cut …]\n{text}" if cut else text

@@ -113,7 +113,7 @@ class Timeline:
         self._cut = ""
 
     def catch_up(self) -> None:
-        path = self._folder.file("events.jsonl")
+        path = self._folder.to_read("events.jsonl")
         if path.is_file() and path.stat().st_size < self.log.offset:  # removed and begun again
             self._start_over()
         offset = self.log.offset

@@ -1,0 +1,184 @@
+"""The morning after, in real Chromium: runs that ended in every way, judged and carried on.
+
+The tests share one night. Those that change a run come last, and each changes its own.
+"""
+
+import itertools
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from hi_codex.control.wording import compact
+from hi_codex.run.notices.actions import action_path
+from hi_codex.run.storage import tickets
+from hi_codex.text import duration, plural
+from tests.control import night as runs
+from tests.control.support import (
+    DESKTOP,
+    PHONE,
+    Server,
+    at_home,
+    checked,
+    eventually,
+    press_by_keyboard,
+)
+from tests.rig.stage import Stage
+
+pytestmark = [pytest.mark.real_codex, pytest.mark.xdist_group("night")]
+
+LABELS = {
+    "asking": "Needs input",
+    "spent": "Spent",
+    "never-passing": "Spent",
+    "failed": "Failed",
+    "terminated": "Stopped",
+    "killed": "Stopped",
+    "verified": "Verified",
+    "finished": "Done",
+    "relayed": "Done",
+    "stopped": "Stopped",
+}
+# What is wider than the window, and the text whose contrast is below WCAG's 4.5 to 1.
+UNREADABLE = """() => {
+  const pen = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+  const luminance = (colors) => {
+    for (const color of colors) (pen.fillStyle = color), pen.fillRect(0, 0, 1, 1);
+    const linear = (v) => (v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4);
+    const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map((v) => linear(v / 255));
+    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+  };
+  const layers = (e) => e ? [...layers(e.parentElement), getComputedStyle(e).backgroundColor] : [];
+  const faint = (e) => {
+    const ratio = luminance(layers(e)) / luminance([getComputedStyle(e).color]);
+    return Math.max(ratio, 1 / ratio) < 4.5;
+  };
+  const hasText = (e) => [...e.childNodes].some((n) => n.nodeType === 3 && n.data.trim());
+  const wide = (e) => !e.closest(".chips") && e.getBoundingClientRect().right > innerWidth;
+  return [...document.querySelectorAll("main *")]
+    .filter((e) => e.checkVisibility() && (wide(e) || (hasText(e) && faint(e))))
+    .map((e) => e.outerHTML.slice(0, 120));
+}"""
+
+
+class Night:
+    def __init__(self, stage, server):
+        self.stage, self.server, self.ids = stage, server, runs.play(stage)
+
+    def open(self, page, name, rest=""):
+        self.server.open(page, f"/runs/{self.ids[name]}{rest}")
+
+    def record(self, name):
+        return self.server.api.get(f"/api/runs/{self.ids[name]}").json()
+
+    def settles(self, name, outcome):
+        wanted = {"outcome": outcome, "summarizing": False}
+        eventually(lambda: wanted.items() <= self.record(name).items())
+        return self.record(name)
+
+
+@pytest.fixture(scope="module")
+def night():
+    with Stage(runs.Model(runs.SCRIPTS)) as stage:
+        stage.configure(summary={"mode": "facts"})
+        with Server(stage) as server:
+            yield Night(stage, server)
+
+
+def test_the_list_leads_with_the_question_and_then_with_all_else_that_needs_a_person(night, page):
+    night.server.open(page, "/?show=attention")
+    expect(page.locator("h1")).to_have_text("6 runs need you")
+    projects = page.locator(".row .project").all_inner_texts()
+    assert projects[0] == "asking/app"
+    assert set(projects) == {f"{name}/app" for name in list(LABELS)[:6]}
+    expect(page.locator(".question")).to_have_text(runs.QUESTION)
+
+
+@pytest.mark.parametrize("name", LABELS)
+def test_the_numbers_are_those_of_show(night, page, name):
+    shown = runs.shown(night.stage, night.ids[name])
+    tokens = shown["usage"]["inputTokens"] + shown["usage"]["outputTokens"]
+    time = duration(round(shown["activeSeconds"]))
+    night.open(page, name)
+    expect(page.locator("h1 .badge")).to_have_text(LABELS[name])
+    expect(page.locator("h1 .badge")).to_have_attribute("data-state", shown["state"])
+    figures = dict(zip(*(page.locator(tag).all_inner_texts() for tag in ("dt", "dd")), strict=True))
+    expected = {"Time": time, "Turns": str(shown["turns"]), "Attempts": str(shown["attempts"])}
+    assert expected.items() | {("Tokens", compact(tokens))} <= figures.items()
+    assert figures.get("Sessions", "1") == str(len(shown["sessions"]))
+
+    page.get_by_role("link", name="Runs", exact=True).click()
+    facts = page.locator(f"#run-{shown['id']} .facts").inner_text().split(" · ")[1:]
+    assert facts[:2] + facts[-1:] == [
+        time,
+        plural(shown["turns"], "turn"),
+        f"{compact(tokens)} tokens",
+    ]
+
+
+def test_the_first_of_many_commands_can_be_reached(night, page):
+    night.open(page, "finished")
+    expect(page.locator("#commands h2 small")).to_have_text("106 run, 1 failed")
+    press_by_keyboard(page, page.get_by_role("link", name="Those that failed"))
+    page.locator("#commands summary").click()
+    expect(page.locator("#commands details")).to_contain_text(re.compile("broke\\s+Exit code 7"))
+    page.get_by_role("link", name="All", exact=True).click()
+    expect(page.locator("#commands li")).to_have_count(100)
+    page.get_by_role("link", name="Earlier").click()
+    expect(page.locator("#commands li")).to_have_count(6)
+    expect(page.locator("#commands li").last).to_contain_text("the first one broke")
+
+
+def test_a_relayed_run_names_the_session_that_each_summary_counts(night, page):
+    night.open(page, "relayed")
+    expect(page.locator("#status")).to_contain_text("4 files changed")
+    expect(page.locator("#summary summary b")).to_have_text(["Session 2 of 2", "Session 1 of 2"])
+
+
+def test_markdown_is_rendered_and_html_is_text(night, page):
+    night.open(page, "verified")
+    for part in ("#reply", "#summary"):
+        text = page.locator(part).inner_text()
+        assert not re.search(r"##|\[x\]|\]\(|\*\*|~~|```|\[!|\|-", text), text
+        assert '<script>document.title="owned"</script><img' in text
+    assert page.locator("main :is(script, img, .prose a)").count() == 0
+    page.get_by_role("link", name="Runs", exact=True).click()
+    note = page.locator(f"#run-{night.ids['verified']} .note")
+    expect(note).to_contain_text("What I did Fixed parser.py Left the docs")
+
+
+def test_every_page_is_readable_on_a_phone_and_a_desktop_in_light_and_dark(night, page):
+    pages = ["verified", "asking", "never-passing", "relayed/timeline", "never-passing/commands"]
+    paths = [re.sub(r"^[\w-]+", lambda name: f"/runs/{night.ids[name[0]]}", one) for one in pages]
+    for path in ("/", *paths):
+        night.server.open(page, path)
+        page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
+        for size, scheme in itertools.product((PHONE, DESKTOP), ("light", "dark")):
+            page.set_viewport_size(size)
+            page.emulate_media(color_scheme=scheme)
+            assert page.evaluate(UNREADABLE) == [], (path, size, scheme)
+
+
+def test_a_question_is_answered_from_the_list_by_a_link_and_through_the_api(night, page):
+    api, run = night.server.api, f"/api/runs/{night.ids['asking']}"
+    assert api.post(f"{run}/answer", json={"option": 3}).status_code == 400
+    assert api.post(f"{run}/answer", json={"option": 1, "question": "Why?"}).status_code == 409
+    page.set_viewport_size(PHONE)
+    night.server.open(page)
+    press_by_keyboard(page, page.get_by_role("button", name=runs.OPTIONS[1]))
+    expect(page.locator(".question")).to_have_text("Which tone?")
+    assert night.stage.script.heard["asking"][-1] == runs.OPTIONS[1]
+
+    page.context.clear_cookies()
+    with at_home(night.stage):
+        link = action_path(night.ids["asking"], "continue")
+        page.goto(f"{night.server.url}{link}/{tickets.issue(link, 60)}")
+    expect(page.get_by_role("textbox")).to_have_count(0)
+    page.get_by_role("button", name="Warm").click()
+    expect(page.locator("#question")).to_have_text("Which font?")
+    assert night.stage.script.heard["asking"][-1] == "Warm"
+
+    answer = api.post(f"{run}/answer", json={"option": 2, "question": "Which font?"})
+    assert checked(night.server, "/api/runs/{id}/answer", answer)["run"]["question"] is None
+    night.settles("asking", "finished")
+    assert night.stage.script.heard["asking"][-1] == "Sans"
