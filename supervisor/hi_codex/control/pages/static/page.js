@@ -145,6 +145,34 @@ async function steer(event) {
   refresh();
 }
 
+// A file's patch is fetched when the file is opened, and then a piece at a time.
+async function loadPiece(link) {
+  if (link.ariaBusy) return;
+  link.ariaBusy = "true";
+  const page = await fetchPage(link.href).catch(() => null);
+  const piece = page && $(".piece", page);
+  link.ariaBusy = null;
+  if (!page) return showOutcome("The server did not answer. Try again.", false);
+  if (!piece) return location.assign(link.href); // which says what is wrong
+  const hadFocus = document.activeElement === link;
+  link.replaceWith(piece);
+  if (hadFocus) Object.assign(piece, { tabIndex: -1 }).focus({ preventScroll: true });
+}
+
+function click(event) {
+  // A double click is one request, also when its first half has been answered already.
+  if (event.detail > 1 && event.target.closest("button")) event.preventDefault();
+  if (event.target.matches("a.load")) {
+    event.preventDefault();
+    loadPiece(event.target);
+  }
+}
+
+function toggle({ target }) {
+  const link = target.open && $(":scope > a.load", target);
+  if (link) loadPiece(link);
+}
+
 function shortcut(event) {
   if (event.target.matches("input, textarea")) {
     // An empty box would mean Continue, so a second press would restart or prolong the run.
@@ -166,8 +194,8 @@ function shortcut(event) {
 localize(document);
 addEventListener("keydown", shortcut);
 addEventListener("submit", steer);
-// A double click is one request, also when its first half has been answered already.
-addEventListener("click", (event) => event.detail > 1 && event.target.closest("button") && event.preventDefault());
+addEventListener("click", click);
+addEventListener("toggle", toggle, { capture: true });
 $("#outcome").addEventListener("click", (event) => getSelection().isCollapsed && (event.target.textContent = ""));
 if ("live" in main.dataset) {
   history.replaceState(null, ""); // so that a reload does not post a form again

@@ -1,0 +1,111 @@
+"""A run's or a turn's changes, a page of files and a piece of a patch at a time."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from http import HTTPStatus
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from hi_codex.control.patches import Piece, piece_of
+from hi_codex.control.steering import Refusal, fingerprint
+from hi_codex.run.data.record import Doubt, RunRecord
+from hi_codex.run.storage import store
+from hi_codex.run.storage.checkpoints import RunCheckpoints
+from hi_codex.workspace.diff import Diff, Kind
+from hi_codex.workspace.limits import Reason
+
+_MOST_NOT_COVERED = 100
+_CHUNK_BYTES = 2**16
+
+
+class WhichDiff(msgspec.Struct, rename="camel"):
+    turn: Annotated[int, Meta(ge=1, description="Only this turn's changes.")] | None = None
+
+
+class WhichFiles(WhichDiff):
+    page: Annotated[int, Meta(ge=1, le=10**9)] = 1
+    per_page: Annotated[int, Meta(ge=1, le=1000)] = 100
+
+
+class WhichPiece(WhichDiff):
+    start: Annotated[int, Meta(ge=0, le=10**12, description="The last piece's `nextStart`.")] = 0
+
+
+class DiffFile(msgspec.Struct, rename="camel"):
+    id: str  # changes with the file's patch, so that pieces of two patches are never mixed
+    path: str
+    kind: Kind
+    added_lines: int | None  # both are None for a binary file
+    removed_lines: int | None
+
+
+class DiffPage(msgspec.Struct, rename="camel"):
+    doubts: list[Doubt]  # of the whole run
+    total: int
+    added_lines: int
+    removed_lines: int
+    files: list[DiffFile]  # those that a doubt names come first
+    next_page: int | None
+    not_covered: dict[str, Reason]  # the first of the paths whose changes are not known
+    not_covered_total: int
+
+
+class RunDiff:
+    def __init__(self, record: RunRecord, turn: int | None) -> None:
+        self._doubts, self._diff = record.doubts, _diff_of(record, turn)
+        self._ids = {
+            path: fingerprint(ascii((path, change))) for path, change in self._diff.changes.items()
+        }
+        self._paths = {id: path for path, id in self._ids.items()}
+
+    def page(self, number: int, length: int) -> DiffPage:
+        doubted, gaps = {doubt.path for doubt in self._doubts}, self._diff.not_covered
+        files = sorted(self._diff.files(), key=lambda file: file.path not in doubted)
+        return DiffPage(
+            doubts=self._doubts,
+            total=len(files),
+            added_lines=sum(file.added_lines or 0 for file in files),
+            removed_lines=sum(file.removed_lines or 0 for file in files),
+            files=[
+                DiffFile(self._ids[one.path], printable(one.path), one.kind, one.added_lines, one.removed_lines)
+                for one in files[(number - 1) * length : number * length]
+            ],
+            next_page=number + 1 if number * length < len(files) else None,
+            not_covered={printable(path): gaps[path] for path in sorted(gaps)[:_MOST_NOT_COVERED]},
+            not_covered_total=len(gaps),
+        )
+
+    def path_of(self, file_id: str) -> str:
+        if file_id not in self._paths:
+            problem = "The diff has no such file, or the file has changed. Load the diff again."
+            raise Refusal(HTTPStatus.NOT_FOUND, problem)
+        return self._paths[file_id]
+
+    def piece(self, file_id: str, start: int) -> Piece:
+        with contextlib.closing(self._diff.patch(self.path_of(file_id), binary=False)) as patch:
+            return piece_of(patch, start)
+
+    def whole(self) -> Iterator[bytes]:
+        """The patch that `git apply` takes, in chunks that are worth a write each."""
+        chunk = bytearray()
+        for line in self._diff.patch():
+            chunk += line
+            if len(chunk) >= _CHUNK_BYTES:
+                yield bytes(chunk)
+                chunk.clear()
+        yield bytes(chunk)
+
+
+def printable(path: str) -> str:
+    """A file's name need not be UTF-8, but a page and JSON must be."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def _diff_of(record: RunRecord, turn: int | None) -> Diff:
+    checkpoints = RunCheckpoints(store.load(record.id))
+    if diff := checkpoints.of_turn(turn) if turn else checkpoints.of_run():
+        return diff
+    raise Refusal(HTTPStatus.NOT_FOUND, "There is no checkpoint to compare.")

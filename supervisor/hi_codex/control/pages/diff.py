@@ -1,0 +1,106 @@
+"""The pages of a run's changes: the list of files, and one file's patch."""
+
+import functools
+import itertools
+import re
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+from markupsafe import Markup
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from hi_codex.control.diffs import DiffFile, RunDiff, WhichFiles, WhichPiece, printable
+from hi_codex.control.pages.highlighting import highlighted, lexer_for_file
+from hi_codex.control.pages.rendering import page
+from hi_codex.control.pages.run import RunPages
+from hi_codex.control.patches import Line, LineKind
+from hi_codex.control.steering import Refusal, record_of
+from hi_codex.control.wire import query_of
+
+_MOST_OPEN_FILES, _MOST_OPEN_LINES = 8, 300  # the other files are fetched when they are opened
+_REDUNDANT_HEADER = re.compile(r"diff --git |index |--- |\+\+\+ |(new|deleted) file mode 100644")
+# What would hide in a line, or reorder it. A reviewer must see that it is there.
+_INVISIBLE = re.compile(
+    r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]"
+)
+
+
+class ShownPiece(NamedTuple):
+    rows: list[tuple[Line, Markup]]
+    next_start: int | None
+
+
+class DiffPages:
+    def __init__(self, run_pages: RunPages) -> None:
+        self._frame = run_pages.frame
+
+    def routes(self) -> list[Route]:
+        return [Route("/runs/{id}/diff", self._files), Route("/runs/{id}/diff/{file}", self._file)]
+
+    def _files(self, request: Request) -> Response:
+        record, which = record_of(request.path_params["id"]), query_of(request, WhichFiles)
+        listing, opened, problem = None, {}, ""
+        try:
+            diff = RunDiff(record, which.turn)
+            listing = diff.page(which.page, which.per_page)
+            opened = {one.id: _shown(diff, one.id, 0) for one in _open_at_first(listing.files)}
+        except Refusal as refusal:  # the tabs and the other turns are still of use
+            problem = str(refusal)
+        with self._frame(request) as frame:
+            shown = {"listing": listing, "opened": opened, "problem": problem}
+            return page("diff.html", **frame, **shown, **_helpers(which.turn), which=which)
+
+    def _file(self, request: Request) -> Response:
+        record, which = record_of(request.path_params["id"]), query_of(request, WhichPiece)
+        diff, file_id = RunDiff(record, which.turn), request.path_params["file"]
+        piece, path = _shown(diff, file_id, which.start), printable(diff.path_of(file_id))
+        with self._frame(request) as frame:
+            shown = {"piece": piece, "path": path, "file_id": file_id}
+            return page("diff_file.html", **frame, **shown, **_helpers(which.turn))
+
+
+def _helpers(turn: int | None) -> dict[str, object]:
+    return {"query": functools.partial(_query, turn=turn), "visible": visible}
+
+
+def _query(**values: int | None) -> str:
+    return "?" + urlencode({name: value for name, value in values.items() if value})
+
+
+def _open_at_first(files: list[DiffFile]) -> list[DiffFile]:
+    chosen, room = [], _MOST_OPEN_LINES
+    for file in files[:_MOST_OPEN_FILES]:
+        if 0 < (lines := (file.added_lines or 0) + (file.removed_lines or 0)) <= room:
+            chosen.append(file)
+            room -= lines
+    return chosen
+
+
+def _shown(diff: RunDiff, file_id: str, start: int) -> ShownPiece:
+    piece = diff.piece(file_id, start)
+    return ShownPiece(rows_of(piece.lines, diff.path_of(file_id)), piece.next_start)
+
+
+def rows_of(lines: list[Line], path: str) -> list[tuple[Line, Markup]]:
+    """Each hunk is highlighted twice, as the old text and as the new."""
+    shown = [
+        line
+        for line in lines
+        if not (line.kind is LineKind.HEADER and _REDUNDANT_HEADER.match(line.raw))
+    ]
+    rows: list[tuple[Line, Markup]] = []
+    code_kinds = (LineKind.CONTEXT, LineKind.ADDED, LineKind.REMOVED)
+    for is_code, group in itertools.groupby(shown, lambda line: line.kind in code_kinds):
+        hunk, html = list(group), dict[int, Markup]()
+        for other_side in (LineKind.ADDED, LineKind.REMOVED):
+            side = {at: visible(one.text) for at, one in enumerate(hunk) if one.kind != other_side}
+            lexer = lexer_for_file(path) if is_code else None
+            html.update(zip(side, highlighted(list(side.values()), lexer), strict=True))
+        rows += [(line, html[at]) for at, line in enumerate(hunk)]
+    return rows
+
+
+def visible(text: str) -> str:
+    return _INVISIBLE.sub(lambda found: "␍" if found[0] == "\r" else f"⟨U+{ord(found[0]):04X}⟩", text)
