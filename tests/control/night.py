@@ -12,6 +12,7 @@ ASK = {
     "call": "request_user_input_async",
     "args": {"questions": [{"title": QUESTION, "options": OPTIONS}]},
 }
+KEY = "only-the-run-has-this"
 REFUSED = {
     "call": "exec_command",
     "args": {"cmd": "touch ~/x", "sandbox_permissions": "require_escalated", "justification": "x"},
@@ -40,10 +41,18 @@ MANY_COMMANDS = """
 await tools.exec_command({cmd: "echo the first one broke; exit 7"});
 const succeed = (_, n) => tools.exec_command({cmd: `true ${n}`, login: false});
 await Promise.all(Array.from({length: 104}, succeed));
-await tools.exec_command({cmd: "for n in $(seq 230); do echo $n > file-$n.txt; done"});
+await tools.exec_command({cmd: "for n in $(seq 230); do echo $n > file-$n; done; seq 1200 > a"});
 """
+EDITS = (
+    r"printf 'def total(a, b):\n    return a + b  # <b>\342\200\256\n' > app.py; "
+    r"printf '\0\1' > logo.png; touch $(printf 'caf\351'); rm test_app.py"
+)
+PROJECT = {
+    "app.py": "def total(a, b):\n    return a - b\n",
+    "test_app.py": "def test_total():\n    assert total(1, 2) == 3\n",
+}
 SCRIPTS = {
-    "verified": [{"run": "echo 'x = 1' > a.py"}, REFUSED, BAD_PATCH, {"say": MARKDOWN}],
+    "verified": [{"run": EDITS}, REFUSED, BAD_PATCH, {"say": MARKDOWN}],
     "finished": [{"js": MANY_COMMANDS}, {"say": "Wrote them all."}],
     "relayed": [
         {"run": "touch one two", "tokens": 230_000, "delay": 0.3},
@@ -66,9 +75,9 @@ SCRIPTS = {
     "killed": [{"run": "touch begun also"}, HANG],
 }
 OPTIONS_OF = {
-    "verified": ["--until", "test -e a.py"],
+    "verified": ["--until", "test -e app.py", "--max-turns", "1"],
     "relayed": ["--relay"],
-    "spent": ["--until", "test -e second", "--max-turns", "1"],
+    "spent": ["--until", "own-check", "--max-turns", "1"],
     "never-passing": ["--until", FAILING_CHECK],
 }
 
@@ -92,13 +101,18 @@ def goal_of(name):
 
 
 def start(stage, name, *options):
-    """In a project of its own. Every one of them is in a folder named `app`."""
+    """In a project named `app`, with a program and a key that the server lacks."""
     project = stage.root / name / "app"
     project.mkdir(parents=True)
     (project / "codex-agent.json").write_bytes((stage.workspace / "codex-agent.json").read_bytes())
+    for file, text in PROJECT.items():
+        (project / file).write_text(text)
     commit = "git init -q && git add . && git commit -qm start"
     assert stage.run("sh", "-c", f"cd {project} && {commit}").code == 0
-    return stage.start("env", "-C", str(project), "hi-codex", *options, goal_of(name))
+    (tool := project.parent / "own-check").write_text("#!/bin/sh\ntest -e second\n")
+    tool.chmod(0o755)
+    own = [f"PATH={project.parent}:{stage.env['PATH']}", f"DEPLOY_API_KEY={KEY}"]
+    return stage.start("env", "-C", str(project), *own, "hi-codex", *options, goal_of(name))
 
 
 def id_of(stage, name):

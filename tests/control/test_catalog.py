@@ -110,7 +110,8 @@ def test_commands_are_paired_with_their_ends_and_a_new_log_starts_afresh(five):
     assert [number for number, _ in timeline.commands(9, before=2, failed=True).items] == [1]
     assert [timeline.counts[key] for key in ("commands", "failed_commands", "checks")] == [3, 2, 1]
     folder.file("events.jsonl").write_text("")
-    assert log((finished, "ls", 0)) == [("ls", True, 0)]
+    timeline.catch_up()
+    assert timeline.commands(9) == ([], False)
 
 
 def test_a_long_timeline_keeps_its_peak_and_its_relay(five):

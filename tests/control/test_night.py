@@ -39,6 +39,7 @@ LABELS = {
     "relayed": "Done",
     "stopped": "Stopped",
 }
+FILES = dict(zip(LABELS, (0, 1, 0, 1, 1, 2, 4, 231, 4, 1), strict=True))
 # What is wider than the window, and the text whose contrast is below WCAG's 4.5 to 1.
 UNREADABLE = """() => {
   const pen = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
@@ -107,13 +108,76 @@ def test_the_numbers_are_those_of_show(night, page, name):
     assert expected.items() | {("Tokens", compact(tokens))} <= figures.items()
     assert figures.get("Sessions", "1") == str(len(shown["sessions"]))
 
+    files = plural(shown["fileCount"], "file")
+    assert shown["fileCount"] == FILES[name]
+    assert re.findall(r"\d+ files? changed", page.inner_text("#status")) == [f"{files} changed"]
+    assert page.locator("#files h2 small").all_inner_texts() in ([], [f"{FILES[name]} changed"])
+    assert page.locator("#doubts li").count() == len(shown["doubts"])
+    night.open(page, name, "/diff")
+    expect(page.locator("#totals")).to_contain_text(f"{files} changed")
+
     page.get_by_role("link", name="Runs", exact=True).click()
     facts = page.locator(f"#run-{shown['id']} .facts").inner_text().split(" · ")[1:]
-    assert facts[:2] + facts[-1:] == [
-        time,
-        plural(shown["turns"], "turn"),
-        f"{compact(tokens)} tokens",
-    ]
+    assert facts == [time, plural(shown["turns"], "turn"), files, f"{compact(tokens)} tokens"]
+
+
+def test_a_refused_command_and_a_failed_patch_are_listed_as_failed(night, page):
+    night.open(page, "verified", "/commands?failed=true")
+    expect(page.locator("#commands h2 small")).to_have_text("3 run, 2 failed; 1 check")
+    expect(page.locator("#commands summary")).to_contain_text(["apply_patch", "touch ~/x"])
+
+
+def test_the_lines_of_a_failed_check_stand_under_the_headline(night, page):
+    night.open(page, "never-passing")
+    failures = page.locator("#headline + #failed-check > pre")
+    expect(failures).to_have_text("FAILED test_a.py::test_one")
+    assert (
+        "  FAILED test_a.py::test_one" in night.stage.hi("show", night.ids["never-passing"]).stdout
+    )
+    expect(page.get_by_label("Turns")).to_be_visible()
+
+
+def test_a_diff_has_its_doubts_on_top_and_hides_nothing(night, page):
+    night.open(page, "verified")
+    press_by_keyboard(page, page.get_by_role("link", name="Changes", exact=True))
+    expect(page.locator("#headline + #doubts")).to_contain_text("test_app.py")
+    names = page.locator(".file > summary code")
+    expect(names).to_have_text(["test_app.py", "app.py", "caf\\xe9", "logo.png"])
+    expect(page.locator(".file .counts")).to_have_text(["+0 −2", "+1 −1", "+0 −0", "binary"])
+    expect(page.locator(".added code")).to_have_text("    return a + b  # <b>⟨U+202E⟩")
+    expect(page.locator(".added .keyword")).to_have_text("return")
+    for key in ("j", "j", "j", "j", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator(".file").last).to_contain_text("Binary files")
+
+    run, project = f"/api/runs/{night.ids['verified']}", night.record("verified")["cwd"]
+    (patch := night.stage.root / "run.patch").write_bytes(
+        night.server.api.get(f"{run}/patch").content
+    )
+    assert night.stage.run("git", "-C", project, "apply", "--check", "-R", str(patch)).code == 0
+
+
+def test_a_large_diff_loads_in_pieces(night, page):
+    night.open(page, "finished", "/diff")
+    expect(page.locator(".file")).to_have_count(100)
+    first = page.locator(".file").first
+    expect(first.locator(".added")).to_have_count(0)
+    first.locator("summary").click()
+    for _ in range(2):
+        first.get_by_role("link", name="Show more lines").click()
+        expect(first.locator("[aria-busy]")).to_have_count(0)
+    assert first.locator(".added code").all_inner_texts() == [str(n) for n in range(1, 1201)]
+    for _ in range(2):
+        page.get_by_role("link", name="Next").click()
+    expect(page.locator(".file")).to_have_count(31)
+
+    api, diff = night.server.api, f"/api/runs/{night.ids['finished']}/diff"
+    listing = checked(night.server, "/api/runs/{id}/diff", api.get(diff, params={"perPage": 1}))
+    assert (listing["total"], listing["addedLines"], listing["nextPage"]) == (231, 1430, 2)
+    last = api.get(f"{diff}/{listing['files'][0]['id']}", params={"start": 1000})
+    piece = checked(night.server, "/api/runs/{id}/diff/{file}", last)
+    assert (piece["patch"][-6:], piece["nextStart"]) == ("+1200\n", None)
+    assert [api.get(url).status_code for url in (f"{diff}/none", f"{diff}?turn=2")] == [404, 404]
 
 
 def test_the_first_of_many_commands_can_be_reached(night, page):
@@ -148,7 +212,14 @@ def test_markdown_is_rendered_and_html_is_text(night, page):
 
 
 def test_every_page_is_readable_on_a_phone_and_a_desktop_in_light_and_dark(night, page):
-    pages = ["verified", "asking", "never-passing", "relayed/timeline", "never-passing/commands"]
+    pages = [
+        "verified",
+        "verified/diff",
+        "asking",
+        "never-passing",
+        "relayed/timeline",
+        "never-passing/commands",
+    ]
     paths = [re.sub(r"^[\w-]+", lambda name: f"/runs/{night.ids[name[0]]}", one) for one in pages]
     for path in ("/", *paths):
         night.server.open(page, path)
@@ -182,3 +253,46 @@ def test_a_question_is_answered_from_the_list_by_a_link_and_through_the_api(nigh
     assert checked(night.server, "/api/runs/{id}/answer", answer)["run"]["question"] is None
     night.settles("asking", "finished")
     assert night.stage.script.heard["asking"][-1] == "Sans"
+
+
+def test_a_spent_run_goes_on_with_more_budget_and_its_own_path(night, page):
+    page.set_viewport_size(PHONE)
+    page.emulate_media(color_scheme="dark")
+    night.open(page, "spent")
+    turns, outcome = page.get_by_label("Turns"), page.locator("#outcome")
+    expect(turns).to_have_value("2")
+    for label, value, answer in [
+        ("Turns", "1", "Nothing was done"),
+        ("Time", "soon", "a duration such as 90s"),
+    ]:
+        page.get_by_label(re.compile(f"^{label} ")).fill(value)
+        page.keyboard.press("Enter")
+        expect(outcome).to_contain_text(answer)
+    page.get_by_label(re.compile("^Time ")).fill("1h")
+    turns.fill("3")
+    page.keyboard.press("Enter")
+    expect(outcome).to_contain_text("keys that the server lacks: DEPLOY_API_KEY.")
+    expect(page.locator("h1 .badge")).to_have_text("Verified")
+    assert night.stage.run("grep", "-rq", runs.KEY, str(night.stage.home / ".local")).code == 1
+
+    page.get_by_role("link", name="Changes", exact=True).click()
+    for link, names in {
+        "Turn 2": ["second"],
+        "Turn 1": ["first"],
+        "Whole": ["first", "second"],
+    }.items():
+        page.get_by_role("link", name=link).click()
+        expect(page.locator(".file > summary code")).to_have_text(names)
+
+
+def test_a_finished_run_at_its_turn_cap_stays_done_unless_it_gets_more_budget(night):
+    def send(**body):
+        url = f"/api/runs/{night.ids['verified']}/continue"
+        return night.server.api.post(url, json={"text": "One more thing", **body})
+
+    refused = send()
+    assert (refused.status_code, "larger budget" in refused.json()["error"]) == (409, True)
+    assert "maxTurns" in send(budget={"maxTurn": 3}).json()["error"]
+    assert night.record("verified")["outcome"] == "verified"
+    assert send(budget={"maxTurns": 3}).status_code == 200
+    assert night.settles("verified", "verified")["turns"] == 2

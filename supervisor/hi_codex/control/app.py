@@ -12,13 +12,15 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from hi_codex.control.access import Access
-from hi_codex.control.api import Problem, operations
+from hi_codex.control.api import actions, changes, events, runs
+from hi_codex.control.api.openapi import describe_api
+from hi_codex.control.api.operation import Problem
 from hi_codex.control.catalog import Catalog
 from hi_codex.control.gate import Gate
 from hi_codex.control.idempotency import Idempotency
 from hi_codex.control.metrics import Metrics
-from hi_codex.control.openapi import describe_api
 from hi_codex.control.pages.actions import Actions
+from hi_codex.control.pages.diff import DiffPages
 from hi_codex.control.pages.links import Links, sign_in_page
 from hi_codex.control.pages.overview import Overview
 from hi_codex.control.pages.rendering import compile_templates, page
@@ -40,7 +42,13 @@ def create_app(
 ) -> Starlette:
     """Setting `closing` ends the event streams, which would otherwise hold up a shutdown."""
     compile_templates()
-    api = operations(catalog, mask, closing)
+    api = [
+        *runs.operations(catalog),
+        *events.operations(closing),
+        *actions.operations(catalog, mask),
+        *changes.operations(),
+    ]
+    run_pages = RunPages(catalog, mask)
     return Starlette(
         routes=[
             Route("/healthz", lambda _: as_json({"status": "ok"})),
@@ -48,7 +56,8 @@ def create_app(
             Route("/api/openapi.json", lambda _: as_json(describe_api(api))),
             *(Route(one.path, one.handle, methods=[one.method]) for one in api),
             *Overview(catalog).routes(),
-            *RunPages(catalog, mask).routes(),
+            *run_pages.routes(),
+            *DiffPages(run_pages).routes(),
             *Actions(catalog).routes(),
             *Links(access, catalog).routes(),
             *extra,

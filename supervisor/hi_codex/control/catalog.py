@@ -22,6 +22,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.paths import state_dir
 from hi_codex.run.client import Verb, verbs_for
 from hi_codex.run.data.record import ENDED, Outcome, RunRecord, State
+from hi_codex.run.launch.ended import settle_if_killed
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import current_record
 from hi_codex.text import one_line
@@ -68,6 +69,8 @@ class Row(msgspec.Struct, rename="camel", frozen=True, gc=False):
     tokens: int
     files_changed: int
     verified: bool
+    doubts: int
+    larger_budget: dict[str, int | str]  # one that it needs before it can go on
     settled: bool
     actions: tuple[Verb, ...]  # those that fit
 
@@ -120,6 +123,7 @@ class Catalog:
             suspects = self._unsettled & self._entries.keys()
         for run_id in suspects:
             if not store.is_supervised(run_id):  # this waits for a lock, so ours is not held
+                settle_if_killed(run_id)
                 with self._lock:
                     self._look_at(run_id, orphaned=True)
 
@@ -178,8 +182,7 @@ class Catalog:
         try:
             saved = store.load(run_id).record  # a plan that has just changed has a supervisor
             record = current_record(run_id) if unchanged or orphaned else saved
-            died = record.ended and not saved.ended and record.updated_at == saved.updated_at
-            entry = _Entry(stamp, _row(record, died=died), _amounts(record))
+            entry = _Entry(stamp, _row(record), _amounts(record))
         except (HiCodexError, OSError) as error:
             _log.warning("Run %s is left out of the list: %s", run_id, error)
             entry = _Entry(stamp, None, old.amounts if old else {})
@@ -206,8 +209,10 @@ class Catalog:
                 self._unsettled.add(run_id)
 
 
-def _row(record: RunRecord, *, died: bool) -> Row:
-    unexpected = died or record.state is State.ERROR or record.exit_code in _ENDED_BY_THE_SYSTEM
+def _row(record: RunRecord) -> Row:
+    unexpected = (
+        record.orphaned or record.state is State.ERROR or record.exit_code in _ENDED_BY_THE_SYSTEM
+    )
     if (
         record.question
         or record.state is State.WAITING
@@ -234,8 +239,10 @@ def _row(record: RunRecord, *, died: bool) -> Row:
         turns=record.turns,
         queued=record.queued,
         tokens=record.usage.total,
-        files_changed=len(record.files),
+        files_changed=record.file_count or 0,
         verified=record.verified,
+        doubts=len(record.doubts),
+        larger_budget=record.larger_budget,
         settled=record.settled,
         actions=verbs_for(record),
     )

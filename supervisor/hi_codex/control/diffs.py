@@ -1,6 +1,5 @@
 """A run's or a turn's changes, a page of files and a piece of a patch at a time."""
 
-import contextlib
 import os
 from collections.abc import Iterator
 from http import HTTPStatus
@@ -70,7 +69,13 @@ class RunDiff:
             added_lines=sum(file.added_lines or 0 for file in files),
             removed_lines=sum(file.removed_lines or 0 for file in files),
             files=[
-                DiffFile(self._ids[one.path], printable(one.path), one.kind, one.added_lines, one.removed_lines)
+                DiffFile(
+                    self._ids[one.path],
+                    printable(one.path),
+                    one.kind,
+                    one.added_lines,
+                    one.removed_lines,
+                )
                 for one in files[(number - 1) * length : number * length]
             ],
             next_page=number + 1 if number * length < len(files) else None,
@@ -85,8 +90,7 @@ class RunDiff:
         return self._paths[file_id]
 
     def piece(self, file_id: str, start: int) -> Piece:
-        with contextlib.closing(self._diff.patch(self.path_of(file_id), binary=False)) as patch:
-            return piece_of(patch, start)
+        return piece_of(self._diff.patch(self.path_of(file_id), binary=False), start)
 
     def whole(self) -> Iterator[bytes]:
         """The patch that `git apply` takes, in chunks that are worth a write each."""

@@ -14,12 +14,12 @@ from hi_codex.run import client
 from hi_codex.run.client import Verb
 from hi_codex.run.data.commands import Command, Drop, Retry, Send, Stop
 from hi_codex.run.data.record import RETRYABLE, RunRecord, State
+from hi_codex.run.launch.ended import settle_if_killed
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import current_record
 
 _STATUSES: dict[type, HTTPStatus] = {
     client.UnfitCommandError: HTTPStatus.CONFLICT,
-    client.OverBudgetError: HTTPStatus.CONFLICT,
     client.UndeliveredError: HTTPStatus.SERVICE_UNAVAILABLE,
 }
 
@@ -44,7 +44,10 @@ def known(run_id: str) -> str:
 
 
 def record_of(run_id: str) -> RunRecord:
-    return current_record(known(run_id))
+    if not (record := current_record(known(run_id))).orphaned:
+        return record
+    settle_if_killed(run_id)
+    return current_record(run_id)
 
 
 def verb_named(name: str) -> Verb:
@@ -58,6 +61,9 @@ def verb_named(name: str) -> Verb:
 def _as_refusal() -> Iterator[None]:
     try:
         yield
+    except client.OverBudgetError as error:
+        problem = f"{error} Continue takes one too, on the run's page and in the API."
+        raise Refusal(HTTPStatus.CONFLICT, problem) from None
     except HiCodexError as error:
         raise Refusal(_STATUSES.get(type(error), HTTPStatus.BAD_REQUEST), str(error)) from None
 
@@ -69,7 +75,17 @@ command_for = _as_refusal()(client.command_for)
 def carry_out(command: Command, record: RunRecord) -> str:
     """Block until the run has acted, and say what it did."""
     with _as_refusal():
-        client.submit(record.id, command)
+        client.submit(record.id, command, own_environment=True)
+    effect, resumes = (
+        _effect_of(command, record),
+        record.ended and isinstance(command, Send | Retry),
+    )
+    if resumes and (missing := client.missing_keys(store.load(record.id))):
+        return f"{effect} The run began with keys that the server lacks: {', '.join(missing)}."
+    return effect
+
+
+def _effect_of(command: Command, record: RunRecord) -> str:
     match command:
         case Stop():
             return "The run is stopping. It can be resumed."

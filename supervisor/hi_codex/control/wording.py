@@ -3,8 +3,11 @@
 from datetime import datetime
 from typing import NamedTuple
 
+import msgspec
+
 from hi_codex.clock import now
-from hi_codex.run.data.record import Outcome, State
+from hi_codex.run.data.record import Outcome, RunRecord, State
+from hi_codex.run.notices.wording import doubt_lines, outcome_lines
 from hi_codex.text import duration
 
 
@@ -34,6 +37,13 @@ _OUTCOME_STYLES = {
 
 def style_of(state: State, outcome: Outcome | None) -> StateStyle:
     return _OUTCOME_STYLES[outcome] if outcome in _OUTCOME_STYLES else STATE_STYLES[state]
+
+
+def outcome_of(record: RunRecord) -> list[str]:
+    """It counts the whole run's files. The doubts and the failed check are shown apart."""
+    shown = msgspec.structs.replace(record, files_changed=record.file_count, failed_check=None)
+    doubts = doubt_lines(record)
+    return [line for line in outcome_lines(shown) if line not in doubts] if record.ended else []
 
 
 def compact(count: int) -> str:

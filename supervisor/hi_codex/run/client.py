@@ -105,7 +105,7 @@ def command_for(
         return Stop(f"Aborted {source}.")
     if verb is Verb.CONTINUE and text.strip():
         return Send(check_message(text), now, budget=bounds)
-    if verb is Verb.CONTINUE and verb not in verbs_for(record):
+    if verb is Verb.CONTINUE and record.state not in _FITS[verb]:
         problem = f"Run {record.id} is already at work."
         raise UnfitCommandError(f"{problem} Give some text to queue a turn.")
     goes_on = verb is Verb.CONTINUE and record.state is State.COMPLETE

@@ -28,11 +28,23 @@ from hi_codex.run.data.record import RunRecord
 _SOURCE = "from the dashboard"
 
 
-class SteeringForm(msgspec.Struct):
+class SteeringForm(msgspec.Struct, rename="camel"):
     text: str = ""
     now: str = ""
     option: int | None = None
     question: str = ""  # the fingerprint of the one that `option` belongs to
+    max_turns: int | None = None
+    max_tokens: str = ""
+    max_time: str = ""
+
+    @property
+    def budget(self) -> dict[str, object]:
+        given = {
+            "maxTurns": self.max_turns,
+            "maxTokens": self.max_tokens.strip(),
+            "maxTime": self.max_time.strip(),
+        }
+        return {key: value for key, value in given.items() if value not in (None, "")}
 
     def message(self, record: RunRecord) -> str:
         if self.option is None:
@@ -67,9 +79,10 @@ def _steer(request: Request, record: RunRecord) -> str:
         require_fit(verb, record)
     elif form.now and not text.strip():
         raise Refusal(HTTPStatus.BAD_REQUEST, "There is no message to send. Write one first.")
-    return carry_out(
-        command_for(verb, record, source=_SOURCE, text=text, now=bool(form.now)), record
+    command = command_for(
+        verb, record, source=_SOURCE, text=text, now=bool(form.now), budget=form.budget
     )
+    return carry_out(command, record)
 
 
 def _drop(request: Request, record: RunRecord) -> str:

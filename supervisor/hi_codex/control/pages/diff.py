@@ -3,7 +3,7 @@
 import functools
 import itertools
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from markupsafe import Markup
@@ -49,19 +49,32 @@ class DiffPages:
         except Refusal as refusal:  # the tabs and the other turns are still of use
             problem = str(refusal)
         with self._frame(request) as frame:
-            shown = {"listing": listing, "opened": opened, "problem": problem}
-            return page("diff.html", **frame, **shown, **_helpers(which.turn), which=which)
+            return page(
+                "diff.html",
+                **frame,
+                **_helpers(which.turn),
+                which=which,
+                listing=listing,
+                opened=opened,
+                problem=problem,
+            )
 
     def _file(self, request: Request) -> Response:
         record, which = record_of(request.path_params["id"]), query_of(request, WhichPiece)
         diff, file_id = RunDiff(record, which.turn), request.path_params["file"]
         piece, path = _shown(diff, file_id, which.start), printable(diff.path_of(file_id))
         with self._frame(request) as frame:
-            shown = {"piece": piece, "path": path, "file_id": file_id}
-            return page("diff_file.html", **frame, **shown, **_helpers(which.turn))
+            return page(
+                "diff_file.html",
+                **frame,
+                **_helpers(which.turn),
+                piece=piece,
+                path=path,
+                file_id=file_id,
+            )
 
 
-def _helpers(turn: int | None) -> dict[str, object]:
+def _helpers(turn: int | None) -> dict[str, Any]:
     return {"query": functools.partial(_query, turn=turn), "visible": visible}
 
 
@@ -103,4 +116,6 @@ def rows_of(lines: list[Line], path: str) -> list[tuple[Line, Markup]]:
 
 
 def visible(text: str) -> str:
-    return _INVISIBLE.sub(lambda found: "␍" if found[0] == "\r" else f"⟨U+{ord(found[0]):04X}⟩", text)
+    return _INVISIBLE.sub(
+        lambda found: "␍" if found[0] == "\r" else f"⟨U+{ord(found[0]):04X}⟩", text
+    )

@@ -20,10 +20,10 @@ from hi_codex.control.steering import (
     verb_named,
 )
 from hi_codex.control.wire import form_in, form_of
+from hi_codex.control.wording import outcome_of
 from hi_codex.run.client import Verb
 from hi_codex.run.data.record import RETRYABLE
 from hi_codex.run.notices.actions import action_path
-from hi_codex.run.notices.wording import outcome_lines
 from hi_codex.run.storage import tickets
 
 _USED = "This link has been used, and each works once. Nothing more was done."
@@ -110,8 +110,7 @@ def sign_in_page(
 def _state_page(run_id: str, message: str, status: HTTPStatus) -> Response:
     """It says no more of the run than the notifications that carry such links."""
     record = record_of(run_id)
-    outcome = outcome_lines(record) if record.ended else []
-    return page("link_state.html", status, run=record, outcome=outcome, message=message)
+    return page("link_state.html", status, run=record, outcome=outcome_of(record), message=message)
 
 
 def _unexpired(text: str, purpose: str) -> tickets.Ticket:

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from hi_codex.clock import now
-from hi_codex.control.api import Search, page_of
+from hi_codex.control.api.runs import Search, page_of
 from hi_codex.control.catalog import Catalog, Group
 from hi_codex.control.pages.rendering import page
 from hi_codex.control.wire import query_of

@@ -17,11 +17,12 @@ from hi_codex.control.pages.rendering import page
 from hi_codex.control.pages.timeline import Timeline
 from hi_codex.control.steering import known, queue_of, record_of
 from hi_codex.control.wire import query_of
+from hi_codex.control.wording import outcome_of
 from hi_codex.errors import HiCodexError
 from hi_codex.recap.redaction import Mask
-from hi_codex.run.client import budget_remedy, verbs_for
-from hi_codex.run.data.record import RETRYABLE
-from hi_codex.run.notices.wording import outcome_lines
+from hi_codex.run.client import verbs_for
+from hi_codex.run.data.record import RETRYABLE, RunRecord
+from hi_codex.run.notices.wording import telling_lines
 from hi_codex.text import cut_middle
 
 _TIMELINES_KEPT = 16
@@ -67,20 +68,19 @@ class RunPages:
                 handoff = read_document(folder_of(record.id), "handoff.md")
             except (HiCodexError, OSError) as error:
                 frame["trouble"] = str(error)
-            listed = {change.path: change.kind for change in record.files}
             return page(
                 "run.html",
                 **frame,
                 verbs=verbs_for(record),
                 stuck=record.state in RETRYABLE,
-                remedy=budget_remedy(record),
-                outcome=outcome_lines(record) if record.ended else [],
+                outcome=outcome_of(record),
+                failures=telling_lines(record.failed_check.output) if record.failed_check else [],
                 queue=queue_of(record.id, self._mask),
                 band=state_band(timeline.states, record),
                 chart=context_chart(timeline.readings, record),
                 commands=timeline.commands(_IN_OVERVIEW),
                 entries=timeline.entries(_IN_OVERVIEW),
-                files=listed if record.ended else listed | timeline.files,
+                files=_files(record, timeline),
                 handoff=cut_middle(handoff, _HANDOFF_CHARACTERS),
             )
 
@@ -95,3 +95,9 @@ class RunPages:
         with self.frame(request) as frame:
             entries = frame["timeline"].entries(_PER_PAGE, paging.before)
             return page("timeline.html", **frame, entries=entries, paging=paging)
+
+
+def _files(record: RunRecord, timeline: Timeline) -> list[tuple[str, str]]:
+    """The first few. The record counts them only at an ending, so until then the log adds to it."""
+    listed = {change.path: change.kind for change in record.files}
+    return list((listed if record.ended else listed | timeline.files).items())[:_IN_OVERVIEW]

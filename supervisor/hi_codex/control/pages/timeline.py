@@ -22,7 +22,7 @@ from hi_codex_notifiers import Notification
 
 T = TypeVar("T")
 
-_MOST_FILES = 200
+_MOST_FILES = 20
 _MOST_SUMMARIES = 10
 _MOST_POINTS = 600
 _MOST_STATES = 2000

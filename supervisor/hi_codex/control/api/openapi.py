@@ -7,13 +7,14 @@ from typing import Any
 
 import msgspec
 
-from hi_codex.control.api import Operation, Problem
+from hi_codex.control.api.operation import Operation, Problem
 from hi_codex.control.idempotency import MAX_KEY_CHARACTERS
 from hi_codex.run.data.record import RUN_ID
 
 _IN_PATH = {
     "id": {"pattern": RUN_ID},
     "message": {"description": "The id of a message in the queue."},
+    "file": {"description": "The id of a file in the diff."},
 }
 _IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",

@@ -1,0 +1,1 @@
+"""The routes under /api. Each file lists its own, and the OpenAPI document is drawn from those."""

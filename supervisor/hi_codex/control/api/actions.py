@@ -1,0 +1,130 @@
+"""Steering a run: its three actions, its question and its queue."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+from starlette.requests import Request
+from starlette.responses import Response
+
+from hi_codex.config.schema import Budget
+from hi_codex.control.api.operation import RUN, Operation
+from hi_codex.control.catalog import Catalog
+from hi_codex.control.steering import (
+    QueuedMessage,
+    carry_out,
+    chosen_option,
+    command_for,
+    drop_message,
+    fingerprint,
+    known,
+    queue_of,
+    record_of,
+    send_message_now,
+)
+from hi_codex.control.wire import as_json, json_in
+from hi_codex.recap.redaction import Mask
+from hi_codex.run.client import Verb
+from hi_codex.run.data.record import RunRecord
+from hi_codex.run.storage.folder import current_record
+
+_SOURCE = "through the API"
+_BUDGET_SCHEMA = {
+    "properties": msgspec.json.schema(Budget)["$defs"]["Budget"]["properties"],
+    "additionalProperties": False,
+}
+
+Action = Callable[[Request, RunRecord], str]  # acts, and says what it did
+
+
+class Followup(msgspec.Struct, forbid_unknown_fields=True):
+    text: Annotated[str | None, Meta(description="The next turn's message.")] = None
+    now: Annotated[bool, Meta(description="Interrupt the present turn for it.")] = False
+    budget: Annotated[
+        dict[str, int | str],
+        Meta(description="New bounds for the whole run.", extra_json_schema=_BUDGET_SCHEMA),
+    ] = {}
+
+
+class Choice(msgspec.Struct, forbid_unknown_fields=True):
+    option: Annotated[int, Meta(description="The option's number, from 1.")]
+    question: Annotated[
+        str | None, Meta(description="The question's text. If another is open, nothing is done.")
+    ] = None
+
+
+class Queue(msgspec.Struct):
+    messages: list[QueuedMessage]
+
+
+class Outcome(msgspec.Struct):
+    message: str
+    run: RunRecord
+
+
+def operations(catalog: Catalog, mask: Mask) -> list[Operation]:
+    def action(path: str, summary: str, act: Action, body: type | None = None) -> Operation:
+        name, handle = path.rpartition("/")[2], partial(_act, catalog, act)
+        return Operation(name, "POST", f"{RUN}/{path}", summary, handle, Outcome, body=body)
+
+    waiting = "The messages that Codex has yet to get, in order."
+    return [
+        action("continue", "Send the next turn, or with no text carry on.", _continue, Followup),
+        action(
+            "retry",
+            "Skip a wait, restart a silent attempt, or take up an ended run.",
+            partial(_steer, Verb.RETRY),
+        ),
+        action(
+            "abort", "End the run and every process that it started.", partial(_steer, Verb.ABORT)
+        ),
+        action("answer", "Choose an option of the run's question.", _answer, Choice),
+        Operation("queue", "GET", f"{RUN}/queue", waiting, partial(_queue, mask), Queue),
+        action("queue/{message}/drop", "Take a message out of the queue.", _drop),
+        action("queue/{message}/send", "Interrupt the present turn for a queued message.", _send),
+    ]
+
+
+def _queue(mask: Mask, request: Request) -> Response:
+    return as_json(Queue(queue_of(known(request.path_params["id"]), mask)))
+
+
+def _act(catalog: Catalog, act: Action, request: Request) -> Response:
+    record = record_of(request.path_params["id"])
+    message = act(request, record)
+    catalog.refresh(record.id)
+    return as_json(Outcome(message, current_record(record.id)))
+
+
+def _steer(verb: Verb, _: Request, record: RunRecord) -> str:
+    return carry_out(command_for(verb, record, source=_SOURCE), record)
+
+
+def _continue(request: Request, record: RunRecord) -> str:
+    given = json_in(request.state.body, Followup)
+    command = command_for(
+        Verb.CONTINUE,
+        record,
+        source=_SOURCE,
+        text=given.text or "",
+        now=given.now,
+        budget=given.budget,
+    )
+    return carry_out(command, record)
+
+
+def _answer(request: Request, record: RunRecord) -> str:
+    choice = json_in(request.state.body, Choice)
+    asked = None if choice.question is None else fingerprint(choice.question)
+    text = chosen_option(record, choice.option, asked)
+    return carry_out(command_for(Verb.CONTINUE, record, source=_SOURCE, text=text), record)
+
+
+def _drop(request: Request, record: RunRecord) -> str:
+    return drop_message(record, request.path_params["message"])
+
+
+def _send(request: Request, record: RunRecord) -> str:
+    return send_message_now(record, request.path_params["message"])

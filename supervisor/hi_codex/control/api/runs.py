@@ -1,0 +1,72 @@
+"""Reading runs: the list, a record and its documents."""
+
+from functools import partial
+from http import HTTPStatus
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+from starlette.requests import Request
+from starlette.responses import Response
+
+from hi_codex.control.api.operation import RUN, Operation
+from hi_codex.control.catalog import Catalog, Group, Row
+from hi_codex.control.documents import folder_of, read_document
+from hi_codex.control.steering import (
+    Refusal,
+    known,
+    record_of,
+)
+from hi_codex.control.wire import as_json, query_of
+from hi_codex.run.data.record import RunRecord, State
+
+MARKDOWN = "text/markdown"
+_SHOWN = "|".join([*Group, *State])
+
+
+class Search(msgspec.Struct, rename="camel"):
+    show: Annotated[str, Meta(pattern=f"^({_SHOWN}|)$", description="A group or a state.")] = ""
+    q: Annotated[str, Meta(max_length=200, description="Words in the id, goal, note or cwd.")] = ""
+    page: Annotated[int, Meta(ge=1, le=10**9)] = 1
+    per_page: Annotated[int, Meta(ge=1, le=500)] = 50
+
+
+class Page(msgspec.Struct, rename="camel"):
+    runs: list[Row]
+    total: int
+    next_page: int | None
+
+
+def operations(catalog: Catalog) -> list[Operation]:
+    def document(name: str) -> Operation:
+        handle = partial(_document, name)
+        return Operation(name, "GET", f"{RUN}/{name}", f"The run's {name}.", handle, MARKDOWN)
+
+    listing = "The runs: those that need a person, those at work, then the latest."
+    return [
+        Operation("list", "GET", "/api/runs", listing, partial(_list, catalog), Page, Search),
+        Operation("show", "GET", RUN, "The run's record.", _show, RunRecord),
+        document("summary"),
+        document("handoff"),
+    ]
+
+
+def page_of(catalog: Catalog, search: Search) -> Page:
+    catalog.refresh()
+    start = (search.page - 1) * search.per_page
+    rows, total = catalog.find(search.show, search.q, start, search.per_page)
+    return Page(rows, total, search.page + 1 if start + search.per_page < total else None)
+
+
+def _list(catalog: Catalog, request: Request) -> Response:
+    return as_json(page_of(catalog, query_of(request, Search)))
+
+
+def _show(request: Request) -> Response:
+    return as_json(record_of(request.path_params["id"]))
+
+
+def _document(name: str, request: Request) -> Response:
+    if text := read_document(folder_of(known(request.path_params["id"])), f"{name}.md"):
+        return Response(text, media_type=MARKDOWN)
+    raise Refusal(HTTPStatus.NOT_FOUND, f"The run has no {name} yet.")
