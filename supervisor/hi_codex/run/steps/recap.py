@@ -73,6 +73,10 @@ class Recaps:
 
         self._later("summary", note_as_summarized)
 
+    def close_handoffs(self) -> None:
+        """Nobody should take over work that is finished."""
+        self._later("handoff", self._close_handoffs)
+
     def hurry(self) -> None:
         """Give up on narratives for good: someone is waiting for the exit."""
         self._hurried = True
@@ -123,8 +127,10 @@ class Recaps:
             options=self._state.handoff,
             end=end,
             status="ready" if relay else "in_progress",
+            run_id=saved.id,
             goal=saved.goal,
             checks=saved.checks,
+            check_exits=saved.check_exits,
             notes=[reason],
             cut_short=list(self._state.work.attempt.running) if relay else (),
             unsent=[unsent] if unsent and not unsent.startswith(SUPERVISOR_MARK) else (),
@@ -136,6 +142,17 @@ class Recaps:
             self._recorder.folder.write("handoff.md", written.markdown.encode())
         self._emit(events.HandoffWritten(reason, str(written.path), relay))
         return written.takeover_prompt
+
+    async def _close_handoffs(self) -> None:
+        from hi_codex.handoff.archive import Archive
+        from hi_codex.handoff.stored import close_those_of_run
+
+        saved = self._saved
+        try:
+            archive = Archive(Path(saved.workspace), self._state.handoff)
+            close_those_of_run(archive, saved.id, saved.record.sessions)
+        except (HiCodexError, OSError) as error:
+            self._recorder.warn(f"The run's handoff was not closed: {error}")
 
     def _later(self, what: str, job: Job) -> None:
         self._pending += 1
