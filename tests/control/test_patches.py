@@ -20,14 +20,8 @@ new mode 100755
 """
 
 
-def in_parts(patch):
-    """As git's output is read."""
-    file = io.BytesIO(patch)
-    return iter(lambda: file.readline(2**16), b"")
-
-
 def test_lines_are_numbered_and_none_is_taken_for_a_header():
-    rows = rows_of(piece_of(in_parts(PATCH), 0).lines, "q")
+    rows = rows_of(piece_of(io.BytesIO(PATCH), 0).lines, "q")
     assert [(line.kind, line.old_number, line.new_number, html) for line, html in rows] == [
         ("header", None, None, "old mode 100644"),
         ("header", None, None, "new mode 100755"),
@@ -41,9 +35,9 @@ def test_lines_are_numbered_and_none_is_taken_for_a_header():
 
 def test_the_pieces_of_a_very_long_line_are_small_and_add_up_to_it():
     patch = "@@ -0,0 +1,2 @@\n+" + "-解" * 200_000 + "\n+last\n"
-    pieces = [piece_of(in_parts(patch.encode()), 0)]
+    pieces = [piece_of(io.BytesIO(patch.encode()), 0)]
     while start := pieces[-1].next_start:
-        pieces.append(piece_of(in_parts(patch.encode()), start))
+        pieces.append(piece_of(io.BytesIO(patch.encode()), start))
     lines = list(itertools.chain.from_iterable(piece.lines for piece in pieces))
     assert "".join(line.raw for line in lines) == patch
     assert {line.kind for line in lines[1:]} == {"added"} and lines[-1].new_number == 2

@@ -1,7 +1,7 @@
 """The web application: its routes behind the gate, and how each kind of refusal is told."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 
 from starlette.applications import Starlette
@@ -12,7 +12,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from hi_codex.control.access import Access
-from hi_codex.control.api import actions, changes, events, runs
+from hi_codex.control.api import actions, batches, changes, events, runs
 from hi_codex.control.api.openapi import describe_api
 from hi_codex.control.api.operation import Problem
 from hi_codex.control.catalog import Catalog
@@ -20,12 +20,15 @@ from hi_codex.control.gate import Gate
 from hi_codex.control.idempotency import Idempotency
 from hi_codex.control.metrics import Metrics
 from hi_codex.control.pages.actions import Actions
+from hi_codex.control.pages.batch import BatchPages
+from hi_codex.control.pages.decisions import DecisionPages
 from hi_codex.control.pages.diff import DiffPages
 from hi_codex.control.pages.links import Links, sign_in_page
 from hi_codex.control.pages.overview import Overview
 from hi_codex.control.pages.rendering import compile_templates, page
 from hi_codex.control.pages.run import RunPages
 from hi_codex.control.steering import Refusal
+from hi_codex.control.subjects import BATCH, RUN
 from hi_codex.control.wire import as_json
 from hi_codex.errors import HiCodexError
 from hi_codex.recap.redaction import Mask
@@ -46,20 +49,17 @@ def create_app(
         *runs.operations(catalog),
         *events.operations(closing),
         *actions.operations(catalog, mask),
-        *changes.operations(),
+        *changes.operations(RUN),
+        *batches.operations(catalog),
+        *changes.operations(BATCH),
     ]
-    run_pages = RunPages(catalog, mask)
     return Starlette(
         routes=[
             Route("/healthz", lambda _: as_json({"status": "ok"})),
             Route("/metrics", Metrics(catalog).respond),
             Route("/api/openapi.json", lambda _: as_json(describe_api(api))),
             *(Route(one.path, one.handle, methods=[one.method]) for one in api),
-            *Overview(catalog).routes(),
-            *run_pages.routes(),
-            *DiffPages(run_pages).routes(),
-            *Actions(catalog).routes(),
-            *Links(access, catalog).routes(),
+            *_pages(access, catalog, mask),
             *extra,
         ],
         middleware=[
@@ -68,6 +68,16 @@ def create_app(
         ],
         exception_handlers=dict.fromkeys((HiCodexError, HTTPException, OSError), _refuse),
     )
+
+
+def _pages(access: Access, catalog: Catalog, mask: Mask) -> Iterator[Route]:
+    yield from Overview(catalog).routes()
+    for subject, pages in ((RUN, RunPages(catalog, mask)), (BATCH, BatchPages(catalog))):
+        yield from pages.routes()
+        yield from DiffPages(subject, pages.frame).routes()
+        yield from DecisionPages(subject, pages.frame).routes()
+    yield from Actions(catalog).routes()  # after the decisions, since its verb matches any word
+    yield from Links(access, catalog).routes()
 
 
 def _refuse(request: Request, error: Exception) -> Response:
@@ -92,6 +102,9 @@ def _told(request: Request, status: HTTPStatus, message: str) -> Response:
         return PlainTextResponse("You are signed out." if signed_out else message, status)
     if signed_out:
         return sign_in_page(path)
-    run_id = request.path_params.get("id")
-    back = f"/runs/{run_id}" if run_id and status is not HTTPStatus.NOT_FOUND else "/"
+    section, known_id = (
+        "batches" if path.startswith("/batches") else "runs",
+        request.path_params.get("id"),
+    )
+    back = f"/{section}/{known_id}" if known_id and status is not HTTPStatus.NOT_FOUND else "/"
     return page("message.html", status, title="That did not work", message=message, back=back)

@@ -15,8 +15,11 @@ from typing import NamedTuple
 
 import msgspec
 
+from hi_codex.batch.record import BatchRecord
+from hi_codex.batch.report import Report, report_of
 from hi_codex.clock import now
-from hi_codex.codex.events import Question
+from hi_codex.codex.events import Question, UsageWindow
+from hi_codex.control.batches import BatchCatalog
 from hi_codex.control.projects import ProjectNames
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import state_dir
@@ -27,6 +30,7 @@ from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import current_record
 from hi_codex.text import one_line
 
+REPORT_SPAN = timedelta(hours=12)
 ATTENTION_SPAN = timedelta(days=3)  # outlasts a weekend; older failures are history
 _ALWAYS_WATCHED = 100  # of those at the top of the list
 _PER_SWEEP = 500
@@ -60,6 +64,7 @@ class Row(msgspec.Struct, rename="camel", frozen=True, gc=False):
     goal: str
     note: str  # why it ended, what it is doing, or its last reply
     question: Question | None
+    batch: str | None
     cwd: str
     updated_at: datetime
     resume_at: datetime | None
@@ -84,6 +89,7 @@ class _Entry(NamedTuple):
     stamp: tuple[int, int]
     row: Row | None  # None if its plan cannot be read
     amounts: dict[tuple[str, str], float]
+    current: RunRecord | None = None  # if a report may tell of it
 
 
 class Catalog:
@@ -95,6 +101,8 @@ class Catalog:
         self._entries: dict[str, _Entry] = {}
         self._rows: list[Row] = []
         self._unsettled: set[str] = set()  # also those whose plan is yet to be written
+        self._current: dict[str, RunRecord] = {}
+        self._batches = BatchCatalog()
         self._unswept: list[str] = []
         self._listed: int | None = None
         self._tally: Counter[str] = Counter()
@@ -147,6 +155,23 @@ class Catalog:
     def row(self, run_id: str) -> Row | None:
         return entry.row if (entry := self._entries.get(run_id)) else None
 
+    def batches(self) -> list[BatchRecord]:
+        return self._batches.records()
+
+    def report(self) -> Report:
+        """What `hi-codex report --all` says, without reading every run as that does."""
+        with self._lock:
+            records = list(self._current.values())
+        return report_of(records, self.batches(), since=now() - REPORT_SPAN, now=now())
+
+    def usage_windows(self) -> list[UsageWindow]:
+        """As the latest run that was told of any saw them, but for those that have reset since."""
+        with self._lock:
+            told = [record for record in self._current.values() if record.usage_windows]
+        latest = max(told, key=lambda record: record.updated_at, default=None)
+        windows = latest.usage_windows if latest else []
+        return [one for one in windows if (one.resets_at or math.inf) > now().timestamp()]
+
     def project_name(self, folder: str) -> str:
         with self._lock:
             return self._projects.of(folder)
@@ -182,7 +207,7 @@ class Catalog:
         try:
             saved = store.load(run_id).record  # a plan that has just changed has a supervisor
             record = current_record(run_id) if unchanged or orphaned else saved
-            entry = _Entry(stamp, _row(record), _amounts(record))
+            entry = _Entry(stamp, _row(record), _amounts(record), _if_current(record))
         except (HiCodexError, OSError) as error:
             _log.warning("Run %s is left out of the list: %s", run_id, error)
             entry = _Entry(stamp, None, old.amounts if old else {})
@@ -191,6 +216,7 @@ class Catalog:
     def _replace(self, run_id: str, entry: _Entry | None) -> None:
         old = self._entries.pop(run_id, None)
         self._unsettled.discard(run_id)
+        self._current.pop(run_id, None)
         if old and old.row:
             del self._rows[bisect.bisect_left(self._rows, _rank(old.row), key=_rank)]
             self._tally.subtract(_tallied(old.row))
@@ -198,6 +224,8 @@ class Catalog:
         if entry is None:
             return
         self._entries[run_id] = entry
+        if entry.current:
+            self._current[run_id] = entry.current
         for key, amount in entry.amounts.items():
             growth = amount - (old.amounts.get(key, 0) if old else 0)
             self._totals[key] = self._totals.get(key, 0) + max(0, growth)
@@ -209,21 +237,31 @@ class Catalog:
                 self._unsettled.add(run_id)
 
 
+def _group(record: RunRecord) -> Group:
+    if not record.ended:
+        return Group.ATTENTION if record.state is State.WAITING else Group.ACTIVE
+    if record.worktree and record.worktree.status != "open":  # a person has dealt with it
+        return Group.ENDED
+    cut_short = record.orphaned or record.exit_code in _ENDED_BY_THE_SYSTEM
+    matters = _is_recent(record.updated_at) or (record.worktree and record.file_count)
+    if record.question or ((cut_short or record.state is State.ERROR) and matters):
+        return Group.ATTENTION
+    return Group.ENDED
+
+
+def _if_current(record: RunRecord) -> RunRecord | None:
+    is_open = record.worktree and record.worktree.status == "open"
+    if record.question or record.batch or is_open or _is_recent(record.updated_at):
+        return msgspec.structs.replace(record, last_reply="")
+    return None if record.ended else record
+
+
 def _row(record: RunRecord) -> Row:
-    unexpected = (
-        record.orphaned or record.state is State.ERROR or record.exit_code in _ENDED_BY_THE_SYSTEM
-    )
-    if (
-        record.question
-        or record.state is State.WAITING
-        or (unexpected and _is_recent(record.updated_at))
-    ):
-        group = Group.ATTENTION
-    else:
-        group = Group.ENDED if record.ended else Group.ACTIVE
+    group = _group(record)
+    question = record.question if group is Group.ATTENTION else None
     reply = _LAYOUT.sub("", record.last_reply[: 4 * _LINE_CHARACTERS])
     note = (record.reason or reply) if record.ended else record.activity
-    note = record.question.text if record.question else note
+    note = question.text if question else note
     return Row(
         id=record.id,
         state=record.state,
@@ -231,7 +269,8 @@ def _row(record: RunRecord) -> Row:
         group=group,
         goal=one_line(record.goal[: 2 * _LINE_CHARACTERS], _LINE_CHARACTERS),
         note=one_line(note[: 2 * _LINE_CHARACTERS], _LINE_CHARACTERS),
-        question=record.question,
+        question=question,
+        batch=record.batch,
         cwd=record.cwd,
         updated_at=record.updated_at,
         resume_at=record.resume_at,

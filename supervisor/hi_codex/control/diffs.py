@@ -1,6 +1,6 @@
-"""A run's or a turn's changes, a page of files and a piece of a patch at a time."""
+"""The changes of a run, a turn or a batch, a page of files and a piece of a patch at a time."""
 
-import os
+import functools
 from collections.abc import Iterator
 from http import HTTPStatus
 from typing import Annotated
@@ -9,11 +9,11 @@ import msgspec
 from msgspec import Meta
 
 from hi_codex.control.patches import Piece, piece_of
-from hi_codex.control.steering import Refusal, fingerprint
-from hi_codex.run.data.record import Doubt, RunRecord
-from hi_codex.run.storage import store
-from hi_codex.run.storage.checkpoints import RunCheckpoints
-from hi_codex.workspace.diff import Diff, Kind
+from hi_codex.control.steering import Refusal, fingerprint, record_of
+from hi_codex.run.data.record import Doubt
+from hi_codex.run.review.changes import Changes, NoCheckpointsError, changes_of
+from hi_codex.text import printable
+from hi_codex.workspace.diff import ChangedFile, Kind
 from hi_codex.workspace.limits import Reason
 
 _MOST_NOT_COVERED = 100
@@ -34,7 +34,7 @@ class WhichPiece(WhichDiff):
 
 
 class DiffFile(msgspec.Struct, rename="camel"):
-    id: str  # changes with the file's patch, so that pieces of two patches are never mixed
+    id: str  # of its path and its counts, so it lapses when the agent edits the file further
     path: str
     kind: Kind
     added_lines: int | None  # both are None for a binary file
@@ -52,17 +52,17 @@ class DiffPage(msgspec.Struct, rename="camel"):
     not_covered_total: int
 
 
-class RunDiff:
-    def __init__(self, record: RunRecord, turn: int | None) -> None:
-        self._doubts, self._diff = record.doubts, _diff_of(record, turn)
-        self._ids = {
-            path: fingerprint(ascii((path, change))) for path, change in self._diff.changes.items()
-        }
-        self._paths = {id: path for path, id in self._ids.items()}
+class PagedDiff:
+    def __init__(self, changes: Changes, doubts: list[Doubt]) -> None:
+        self._diff, self._doubts = changes, doubts
+
+    @functools.cached_property
+    def _files(self) -> dict[str, ChangedFile]:
+        return {_id_of(file): file for file in self._diff.files()}
 
     def page(self, number: int, length: int) -> DiffPage:
         doubted, gaps = {doubt.path for doubt in self._doubts}, self._diff.not_covered
-        files = sorted(self._diff.files(), key=lambda file: file.path not in doubted)
+        files = sorted(self._files.values(), key=lambda file: file.path not in doubted)
         return DiffPage(
             doubts=self._doubts,
             total=len(files),
@@ -70,7 +70,7 @@ class RunDiff:
             removed_lines=sum(file.removed_lines or 0 for file in files),
             files=[
                 DiffFile(
-                    self._ids[one.path],
+                    _id_of(one),
                     printable(one.path),
                     one.kind,
                     one.added_lines,
@@ -84,10 +84,10 @@ class RunDiff:
         )
 
     def path_of(self, file_id: str) -> str:
-        if file_id not in self._paths:
+        if file_id not in self._files:
             problem = "The diff has no such file, or the file has changed. Load the diff again."
             raise Refusal(HTTPStatus.NOT_FOUND, problem)
-        return self._paths[file_id]
+        return self._files[file_id].path
 
     def piece(self, file_id: str, start: int) -> Piece:
         return piece_of(self._diff.patch(self.path_of(file_id), binary=False), start)
@@ -103,13 +103,13 @@ class RunDiff:
         yield bytes(chunk)
 
 
-def printable(path: str) -> str:
-    """A file's name need not be UTF-8, but a page and JSON must be."""
-    return os.fsencode(path).decode(errors="backslashreplace")
+def diff_of_run(run_id: str, turn: int | None) -> PagedDiff:
+    doubts = record_of(run_id).doubts
+    try:
+        return PagedDiff(changes_of(run_id, turn), doubts)
+    except NoCheckpointsError as error:
+        raise Refusal(HTTPStatus.NOT_FOUND, str(error)) from None
 
 
-def _diff_of(record: RunRecord, turn: int | None) -> Diff:
-    checkpoints = RunCheckpoints(store.load(record.id))
-    if diff := checkpoints.of_turn(turn) if turn else checkpoints.of_run():
-        return diff
-    raise Refusal(HTTPStatus.NOT_FOUND, "There is no checkpoint to compare.")
+def _id_of(file: ChangedFile) -> str:
+    return fingerprint(ascii(file))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 MOST_LINES, MOST_CHARACTERS = 500, 100_000  # in a piece
 
+_PART_BYTES = 2**16
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 
 
@@ -43,7 +44,7 @@ class Piece(NamedTuple):
 
 
 def piece_of(patch: Iterable[bytes], start: int) -> Piece:
-    """`patch` yields whole lines, and a very long line in several parts."""
+    """`patch` yields whole lines, or parts of one."""
     lines, size = list[Line](), 0
     for line in itertools.islice(_numbered(patch), start, None):
         if len(lines) == MOST_LINES or size > MOST_CHARACTERS:
@@ -55,7 +56,10 @@ def piece_of(patch: Iterable[bytes], start: int) -> Piece:
 
 def _numbered(patch: Iterable[bytes]) -> Iterator[Line]:
     kind, old, new, continued = LineKind.HEADER, 0, 0, False
-    for raw in codecs.iterdecode(patch, "utf-8", "backslashreplace"):
+    parts = (
+        line[at : at + _PART_BYTES] for line in patch for at in range(0, len(line), _PART_BYTES)
+    )
+    for raw in codecs.iterdecode(parts, "utf-8", "backslashreplace"):
         if continued:
             yield Line(kind, raw, continued=True)
         elif hunk := _HUNK.match(raw):

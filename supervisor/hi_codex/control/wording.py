@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from hi_codex.batch.record import BatchState, TaskState
 from hi_codex.clock import now
 from hi_codex.run.data.record import Outcome, RunRecord, State
 from hi_codex.run.notices.wording import doubt_lines, outcome_lines
@@ -32,6 +33,25 @@ _OUTCOME_STYLES = {
     Outcome.VERIFIED: StateStyle("Verified", "good", "✅"),
     Outcome.NEEDS_INPUT: StateStyle("Needs input", "warn", "❓"),
     Outcome.SPENT: StateStyle("Spent", "bad", "❌"),
+}
+
+BATCH_STYLES = {
+    BatchState.RUNNING: STATE_STYLES[State.RUNNING],
+    BatchState.DONE: STATE_STYLES[State.COMPLETE],
+    BatchState.HELD: StateStyle("Needs you", "warn", "❓"),
+    BatchState.HALTED: STATE_STYLES[State.ERROR],
+    BatchState.SPENT: _OUTCOME_STYLES[Outcome.SPENT],
+    BatchState.STOPPED: STATE_STYLES[State.STOPPED],
+}
+TASK_STYLES = {
+    TaskState.PENDING: StateStyle("Pending", "quiet", "⚪"),
+    TaskState.RUNNING: STATE_STYLES[State.RUNNING],
+    TaskState.MERGING: StateStyle("Merging", "check", "🔵"),
+    TaskState.DONE: STATE_STYLES[State.COMPLETE],
+    TaskState.NEEDS_INPUT: _OUTCOME_STYLES[Outcome.NEEDS_INPUT],
+    TaskState.SPENT: _OUTCOME_STYLES[Outcome.SPENT],
+    TaskState.FAILED: STATE_STYLES[State.ERROR],
+    TaskState.STOPPED: STATE_STYLES[State.STOPPED],
 }
 
 

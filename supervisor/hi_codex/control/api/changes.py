@@ -1,15 +1,27 @@
-"""Reviewing what a run changed."""
+"""Reviewing the changes of a run or a batch, and keeping them or taking them back."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated
 
 import msgspec
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
-from hi_codex.control.api.operation import RUN, Operation
-from hi_codex.control.diffs import DiffPage, RunDiff, WhichDiff, WhichFiles, WhichPiece
-from hi_codex.control.steering import record_of
-from hi_codex.control.wire import as_json, query_of
+from hi_codex.control.api.operation import Done, Operation
+from hi_codex.control.decisions import Decision, Plan, Proposal, confirm
+from hi_codex.control.diffs import DiffPage, PagedDiff, WhichDiff, WhichFiles, WhichPiece
+from hi_codex.control.subjects import Subject
+from hi_codex.control.wire import as_json, json_in, query_of
 
 PATCH = "text/x-diff"
+_PURPOSES = {
+    Decision.LAND: "merge the work into the branch that it came from",
+    Decision.HAND_BACK: "merge that branch into the worktree, and have Codex mend the result",
+    Decision.DISCARD: "remove the branch and its worktree",
+    Decision.UNDO: "put the files back to before the run or a turn",
+    Decision.REDO: "take the latest undo back",
+}
 
 
 class PatchPiece(msgspec.Struct, rename="camel"):
@@ -17,31 +29,56 @@ class PatchPiece(msgspec.Struct, rename="camel"):
     next_start: int | None
 
 
-def operations() -> list[Operation]:
-    files = "The files that the run or a turn changed, with their counts and the doubts."
-    piece = "A piece of one file's patch."
-    whole = "The whole patch, as `git apply` takes it."
-    return [
-        Operation("diff", "GET", f"{RUN}/diff", files, _files, DiffPage, WhichFiles),
-        Operation("diffFile", "GET", f"{RUN}/diff/{{file}}", piece, _piece, PatchPiece, WhichPiece),
-        Operation("patch", "GET", f"{RUN}/patch", whole, _whole, PATCH, WhichDiff),
-    ]
+class Confirmation(msgspec.Struct, forbid_unknown_fields=True):
+    plan: Annotated[str, msgspec.Meta(description="The id of the plan that a GET here gave.")]
 
 
-def _diff(request: Request, which: WhichDiff) -> RunDiff:
-    return RunDiff(record_of(request.path_params["id"]), which.turn)
+def operations(subject: Subject) -> Iterator[Operation]:
+    base, name = f"/api{subject.path}", subject.name
+    for path, ending, summary, read, answer, query in [
+        ("diff", "Diff", "The changed files, and the doubts.", _files, DiffPage, WhichFiles),
+        ("diff/{file}", "File", "A piece of one file's patch.", _piece, PatchPiece, WhichPiece),
+        ("patch", "Patch", "The whole patch, as `git apply` takes it.", _whole, PATCH, WhichDiff),
+    ]:
+        handle = partial(read, subject)
+        yield Operation(name + ending, "GET", f"{base}/{path}", summary, handle, answer, query)
+    for decision in subject.decisions:
+        path, purpose = f"{base}/{decision}", _PURPOSES[decision]
+        action = name + decision.title().replace("-", "")
+        turn = WhichDiff if decision is Decision.UNDO else None
+        plan, act = partial(_plan, subject, decision), partial(_act, subject, decision)
+        yield Operation(f"{action}Plan", "GET", path, f"The plan to {purpose}.", plan, Plan, turn)
+        summary = f"Confirm the plan to {purpose}."
+        yield Operation(action, "POST", path, summary, act, Done, turn, Confirmation)
 
 
-def _files(request: Request) -> Response:
+def _diff(subject: Subject, request: Request) -> PagedDiff:
+    return subject.diff_of(request.path_params["id"], query_of(request, WhichDiff).turn)
+
+
+def _files(subject: Subject, request: Request) -> Response:
     which = query_of(request, WhichFiles)
-    return as_json(_diff(request, which).page(which.page, which.per_page))
+    return as_json(_diff(subject, request).page(which.page, which.per_page))
 
 
-def _piece(request: Request) -> Response:
-    which = query_of(request, WhichPiece)
-    piece = _diff(request, which).piece(request.path_params["file"], which.start)
+def _piece(subject: Subject, request: Request) -> Response:
+    start = query_of(request, WhichPiece).start
+    piece = _diff(subject, request).piece(request.path_params["file"], start)
     return as_json(PatchPiece("".join(line.raw for line in piece.lines), piece.next_start))
 
 
-def _whole(request: Request) -> Response:
-    return StreamingResponse(_diff(request, query_of(request, WhichDiff)).whole(), media_type=PATCH)
+def _whole(subject: Subject, request: Request) -> Response:
+    return StreamingResponse(_diff(subject, request).whole(), media_type=PATCH)
+
+
+def _proposal(subject: Subject, decision: Decision, request: Request) -> Proposal:
+    return subject.propose(request.path_params["id"], decision, query_of(request, WhichDiff).turn)
+
+
+def _plan(subject: Subject, decision: Decision, request: Request) -> Response:
+    return as_json(_proposal(subject, decision, request).plan)
+
+
+def _act(subject: Subject, decision: Decision, request: Request) -> Response:
+    plan_id = json_in(request.state.body, Confirmation).plan
+    return as_json(Done(confirm(_proposal(subject, decision, request), plan_id)))

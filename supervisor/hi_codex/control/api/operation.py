@@ -10,6 +10,10 @@ from starlette.responses import Response
 RUN = "/api/runs/{id}"
 
 
+class Done(msgspec.Struct):
+    message: str
+
+
 class Problem(msgspec.Struct):
     error: str
 

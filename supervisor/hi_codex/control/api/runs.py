@@ -1,4 +1,4 @@
-"""Reading runs: the list, a record and its documents."""
+"""Reading runs: the list, the report, a record and its documents."""
 
 from functools import partial
 from http import HTTPStatus
@@ -9,6 +9,8 @@ from msgspec import Meta
 from starlette.requests import Request
 from starlette.responses import Response
 
+from hi_codex.batch.report import Report
+from hi_codex.codex.events import UsageWindow
 from hi_codex.control.api.operation import RUN, Operation
 from hi_codex.control.catalog import Catalog, Group, Row
 from hi_codex.control.documents import folder_of, read_document
@@ -35,6 +37,7 @@ class Page(msgspec.Struct, rename="camel"):
     runs: list[Row]
     total: int
     next_page: int | None
+    usage_windows: list[UsageWindow]
 
 
 def operations(catalog: Catalog) -> list[Operation]:
@@ -42,9 +45,11 @@ def operations(catalog: Catalog) -> list[Operation]:
         handle = partial(_document, name)
         return Operation(name, "GET", f"{RUN}/{name}", f"The run's {name}.", handle, MARKDOWN)
 
+    morning = "What `hi-codex report --all --json` says."
     listing = "The runs: those that need a person, those at work, then the latest."
     return [
         Operation("list", "GET", "/api/runs", listing, partial(_list, catalog), Page, Search),
+        Operation("report", "GET", "/api/report", morning, partial(_report, catalog), Report),
         Operation("show", "GET", RUN, "The run's record.", _show, RunRecord),
         document("summary"),
         document("handoff"),
@@ -55,11 +60,21 @@ def page_of(catalog: Catalog, search: Search) -> Page:
     catalog.refresh()
     start = (search.page - 1) * search.per_page
     rows, total = catalog.find(search.show, search.q, start, search.per_page)
-    return Page(rows, total, search.page + 1 if start + search.per_page < total else None)
+    return Page(
+        rows,
+        total,
+        search.page + 1 if start + search.per_page < total else None,
+        catalog.usage_windows(),
+    )
 
 
 def _list(catalog: Catalog, request: Request) -> Response:
     return as_json(page_of(catalog, query_of(request, Search)))
+
+
+def _report(catalog: Catalog, _: Request) -> Response:
+    catalog.refresh()
+    return as_json(catalog.report())
 
 
 def _show(request: Request) -> Response:

@@ -67,9 +67,13 @@ class Actions:
         record = record_of(request.path_params["id"])
         outcome = act(request, record)
         self._catalog.refresh(record.id)
-        if request.headers.get("accept") == "text/plain":  # the page's script
-            return Response(outcome, media_type="text/plain")
-        return RedirectResponse(f"/runs/{record.id}", HTTPStatus.SEE_OTHER)
+        return acted(request, outcome, f"/runs/{record.id}")
+
+
+def acted(request: Request, outcome: str, back: str) -> Response:
+    if request.headers.get("accept") == "text/plain":  # the page's script
+        return Response(outcome, media_type="text/plain")
+    return RedirectResponse(back, HTTPStatus.SEE_OTHER)
 
 
 def _steer(request: Request, record: RunRecord) -> str:

@@ -1,4 +1,4 @@
-"""The pages of a run's changes: the list of files, and one file's patch."""
+"""The pages of the changes: the list of files, and one file's patch."""
 
 import functools
 import itertools
@@ -11,13 +11,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from hi_codex.control.diffs import DiffFile, RunDiff, WhichFiles, WhichPiece, printable
+from hi_codex.control.diffs import DiffFile, PagedDiff, WhichFiles, WhichPiece
 from hi_codex.control.pages.highlighting import highlighted, lexer_for_file
-from hi_codex.control.pages.rendering import page
-from hi_codex.control.pages.run import RunPages
+from hi_codex.control.pages.rendering import Frame, page
 from hi_codex.control.patches import Line, LineKind
-from hi_codex.control.steering import Refusal, record_of
+from hi_codex.control.steering import Refusal
+from hi_codex.control.subjects import Subject
 from hi_codex.control.wire import query_of
+from hi_codex.text import printable
 
 _MOST_OPEN_FILES, _MOST_OPEN_LINES = 8, 300  # the other files are fetched when they are opened
 _REDUNDANT_HEADER = re.compile(r"diff --git |index |--- |\+\+\+ |(new|deleted) file mode 100644")
@@ -33,45 +34,32 @@ class ShownPiece(NamedTuple):
 
 
 class DiffPages:
-    def __init__(self, run_pages: RunPages) -> None:
-        self._frame = run_pages.frame
+    def __init__(self, subject: Subject, frame: Frame) -> None:
+        self._subject, self._frame = subject, frame
 
     def routes(self) -> list[Route]:
-        return [Route("/runs/{id}/diff", self._files), Route("/runs/{id}/diff/{file}", self._file)]
+        path = f"{self._subject.path}/diff"
+        return [Route(path, self._files), Route(f"{path}/{{file}}", self._file)]
 
     def _files(self, request: Request) -> Response:
-        record, which = record_of(request.path_params["id"]), query_of(request, WhichFiles)
-        listing, opened, problem = None, {}, ""
+        which, listing, opened, problem = query_of(request, WhichFiles), None, {}, ""
         try:
-            diff = RunDiff(record, which.turn)
+            diff = self._subject.diff_of(request.path_params["id"], which.turn)
             listing = diff.page(which.page, which.per_page)
             opened = {one.id: _shown(diff, one.id, 0) for one in _open_at_first(listing.files)}
         except Refusal as refusal:  # the tabs and the other turns are still of use
             problem = str(refusal)
         with self._frame(request) as frame:
-            return page(
-                "diff.html",
-                **frame,
-                **_helpers(which.turn),
-                which=which,
-                listing=listing,
-                opened=opened,
-                problem=problem,
-            )
+            frame |= _helpers(which.turn) | {"which": which, "problem": problem}
+            return page("diff.html", **frame, listing=listing, opened=opened)
 
     def _file(self, request: Request) -> Response:
-        record, which = record_of(request.path_params["id"]), query_of(request, WhichPiece)
-        diff, file_id = RunDiff(record, which.turn), request.path_params["file"]
+        which, file_id = query_of(request, WhichPiece), request.path_params["file"]
+        diff = self._subject.diff_of(request.path_params["id"], which.turn)
         piece, path = _shown(diff, file_id, which.start), printable(diff.path_of(file_id))
         with self._frame(request) as frame:
-            return page(
-                "diff_file.html",
-                **frame,
-                **_helpers(which.turn),
-                piece=piece,
-                path=path,
-                file_id=file_id,
-            )
+            frame |= _helpers(which.turn)
+            return page("diff_file.html", **frame, piece=piece, path=path, file_id=file_id)
 
 
 def _helpers(turn: int | None) -> dict[str, Any]:
@@ -91,7 +79,7 @@ def _open_at_first(files: list[DiffFile]) -> list[DiffFile]:
     return chosen
 
 
-def _shown(diff: RunDiff, file_id: str, start: int) -> ShownPiece:
+def _shown(diff: PagedDiff, file_id: str, start: int) -> ShownPiece:
     piece = diff.piece(file_id, start)
     return ShownPiece(rows_of(piece.lines, diff.path_of(file_id)), piece.next_start)
 

@@ -1,21 +1,19 @@
-"""The first page: the list of runs."""
+"""The first page: what `report` would say, and the list of runs."""
 
-from collections import Counter
-from datetime import timedelta
 from urllib.parse import urlencode
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from hi_codex.clock import now
+from hi_codex.batch.report import Need
+from hi_codex.batch.report_text import totals_line
 from hi_codex.control.api.runs import Search, page_of
 from hi_codex.control.catalog import Catalog, Group
 from hi_codex.control.pages.rendering import page
 from hi_codex.control.wire import query_of
 from hi_codex.run.data.record import State
 
-_LATELY = timedelta(hours=24)
 _FILTERS = {
     "": "All",
     Group.ATTENTION: "Needs you",
@@ -37,7 +35,10 @@ class Overview:
         search = query_of(request, Search)
         found, tally = page_of(self._catalog, search), self._catalog.tally()
         tally[""] = sum(tally[group] for group in Group)
-        lately = self._catalog.since(now() - _LATELY)
+        report = self._catalog.report()
+        # A batch's own needs, and those of its tasks that no run's row shows.
+        batch_needs = [need for need in report.needs_you if not self._has_row(need)]
+        is_front = search.page == 1 and not search.q
 
         def link(**changes: object) -> str:
             query = {"show": search.show, "q": search.q} | changes
@@ -51,6 +52,18 @@ class Overview:
             filters=_FILTERS,
             link=link,
             project_name=self._catalog.project_name,
-            lately=Counter(row.state for row in lately),
-            verified=sum(row.verified for row in lately),
+            report=report,
+            totals=totals_line(report),
+            needs=tally[Group.ATTENTION] + len(batch_needs),
+            batch_needs=batch_needs if is_front and search.show in ("", Group.ATTENTION) else [],
+            ready=report.ready_to_land if is_front and not search.show else [],
+            batches=[
+                one
+                for one in report.at_work
+                if one.batch and is_front and search.show in ("", Group.ACTIVE)
+            ],
         )
+
+    def _has_row(self, need: Need) -> bool:
+        row = self._catalog.row(need.run or "")
+        return row is not None and row.group is Group.ATTENTION

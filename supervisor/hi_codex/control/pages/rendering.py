@@ -4,18 +4,28 @@ import base64
 import functools
 import hashlib
 import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from datetime import UTC, datetime
 from http import HTTPStatus
 from importlib.resources import files
+from typing import Any
 
 import jinja2
 from markupsafe import Markup
+from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from hi_codex.clock import now
 from hi_codex.control import wording
 from hi_codex.control.pages.markdown import code_spans, inline_markdown, markdown
 from hi_codex.control.steering import fingerprint
+from hi_codex.run.notices.wording import window_text
 from hi_codex.text import cut_middle, duration, inert, one_line, plural
+
+# What all pages of one run or batch show: `frame`, the template around them, `base`, their path,
+# `doubts`, the `decisions` to offer, how many `turns` there are, and whether it is `at_work`.
+Frame = Callable[[Request], AbstractContextManager[dict[str, Any]]]
 
 # Both are inlined, so that the pages that come before a sign-in need no open route for them.
 _STYLE, _SCRIPT = (
@@ -68,11 +78,13 @@ def _environment() -> jinja2.Environment:
         "duration": duration,
         "from_now": lambda moment: duration(round((moment - now()).total_seconds())),
         "fingerprint": fingerprint,
+        "from_epoch": lambda seconds: datetime.fromtimestamp(seconds, UTC),
         "grouped": "{:,}".format,
         "inline_markdown": inline_markdown,
         "markdown": markdown,
         "one_line": one_line,
         "plural": plural,
+        "window_text": window_text,
     }
     environment.globals |= {
         "STATE_STYLES": wording.STATE_STYLES,

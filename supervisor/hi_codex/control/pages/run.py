@@ -11,6 +11,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from hi_codex.control.catalog import Catalog
+from hi_codex.control.decisions import decisions_for
 from hi_codex.control.documents import folder_of, read_document
 from hi_codex.control.pages.charts import context_chart, state_band
 from hi_codex.control.pages.rendering import page
@@ -58,8 +59,19 @@ class RunPages:
                 timeline.catch_up()
             except (HiCodexError, OSError) as error:  # the buttons must work all the same
                 trouble = str(error)
-            project = self._catalog.project_name(record.cwd)
-            yield {"run": record, "timeline": timeline, "trouble": trouble, "project": project}
+            yield {
+                "frame": "run_frame.html",
+                "base": f"/runs/{record.id}",
+                "doubts": record.doubts,
+                "decisions": decisions_for(record),
+                "turns": record.turns,
+                "at_work": not record.ended,
+                "run": record,
+                "outcome": outcome_of(record),
+                "timeline": timeline,
+                "trouble": trouble,
+                "project": self._catalog.project_name(record.cwd),
+            }
 
     def _overview(self, request: Request) -> Response:
         with self.frame(request) as frame:
@@ -73,7 +85,6 @@ class RunPages:
                 **frame,
                 verbs=verbs_for(record),
                 stuck=record.state in RETRYABLE,
-                outcome=outcome_of(record),
                 failures=telling_lines(record.failed_check.output) if record.failed_check else [],
                 queue=queue_of(record.id, self._mask),
                 band=state_band(timeline.states, record),

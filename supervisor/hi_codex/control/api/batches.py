@@ -1,0 +1,53 @@
+"""The batches, with their tasks."""
+
+from functools import partial
+
+import msgspec
+from starlette.requests import Request
+from starlette.responses import Response
+
+from hi_codex.batch.record import BatchRecord
+from hi_codex.control import batches
+from hi_codex.control.api.operation import Done, Operation
+from hi_codex.control.catalog import Catalog
+from hi_codex.control.wire import as_json
+
+_BATCH = "/api/batches/{id}"
+
+
+class Batches(msgspec.Struct):
+    batches: list[BatchRecord]
+
+
+class BatchProgress(msgspec.Struct, rename="camel"):
+    batch: BatchRecord
+    progress: float  # the share of its tasks that are done
+    waits_for: dict[str, list[str]]  # by pending task, its dependencies that are not done
+
+
+def operations(catalog: Catalog) -> list[Operation]:
+    listing, one = "The batches, newest first.", "A batch, and what each of its tasks waits for."
+    stop, resume = "End the batch and its runs.", "Carry on with the tasks that are left."
+    return [
+        Operation("batches", "GET", "/api/batches", listing, partial(_list, catalog), Batches),
+        Operation("batch", "GET", _BATCH, one, _show, BatchProgress),
+        Operation("batchStop", "POST", f"{_BATCH}/stop", stop, _stop, Done),
+        Operation("batchResume", "POST", f"{_BATCH}/resume", resume, _resume, Done),
+    ]
+
+
+def _list(catalog: Catalog, _: Request) -> Response:
+    return as_json(Batches(catalog.batches()))
+
+
+def _show(request: Request) -> Response:
+    record = batches.batch_of(request.path_params["id"])
+    return as_json(BatchProgress(record, record.progress, record.waits_for()))
+
+
+def _stop(request: Request) -> Response:
+    return as_json(Done(batches.stop(request.path_params["id"])))
+
+
+def _resume(request: Request) -> Response:
+    return as_json(Done(batches.resume(request.path_params["id"])))
