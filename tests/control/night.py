@@ -2,6 +2,7 @@
 
 import json
 import signal
+import time
 from collections import Counter
 
 from tests.control.support import HANG, HOSTILE, PATIENCE, eventually
@@ -47,6 +48,11 @@ EDITS = (
     r"printf 'def total(a, b):\n    return a + b  # <b>\342\200\256\n' > app.py; "
     r"printf '\0\1' > logo.png; touch $(printf 'caf\351'); rm test_app.py"
 )
+WINDOW = {
+    "x-codex-primary-used-percent": "42",
+    "x-codex-primary-window-minutes": "300",
+    "x-codex-primary-reset-at": str(int(time.time()) + 3600),
+}
 PROJECT = {
     "app.py": "def total(a, b):\n    return a - b\n",
     "test_app.py": "def test_total():\n    assert total(1, 2) == 3\n",
@@ -72,11 +78,13 @@ SCRIPTS = {
     "failed": [{"run": "touch begun"}, {"http": 402, "body": {"error": {"message": "No credit"}}}],
     "stopped": [{"run": "touch begun"}, HANG],
     "terminated": [{"run": "touch begun"}, HANG],
+    "branched": [{"run": "echo 'x = 1' >> app.py; touch new.py", "headers": WINDOW}, {"say": "Added x."}, {"run": "echo merged > app.py"}, {"say": "Merged."}],
     "killed": [{"run": "touch begun also"}, HANG],
 }
 OPTIONS_OF = {
     "verified": ["--until", "test -e app.py", "--max-turns", "1"],
     "relayed": ["--relay"],
+    "branched": ["--worktree", "--until", "own-check || test $? = 1"],
     "spent": ["--until", "own-check", "--max-turns", "1"],
     "never-passing": ["--until", FAILING_CHECK],
 }
