@@ -1,17 +1,22 @@
 """A run's series of checkpoints, and which two of them bound a turn or the whole run."""
 
+import contextlib
 import itertools
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from hi_codex.errors import HiCodexError
 from hi_codex.run.data.saved import SavedRun
+from hi_codex.run.storage import store
 from hi_codex.workspace.checkpoints import Checkpoint, CheckpointStore, store_folder
 from hi_codex.workspace.diff import Diff
 
 # The work `start`s and `end`s once for each resume. `killed` is an end that was taken later.
 Moment = Literal["start", "before", "after", "end", "killed", "look"]
 _ENDS: tuple[Moment, ...] = ("end", "killed")
+
+_KEEPER_SECONDS = 1  # for a heartbeat to be missed, and for the keeper to end what Codex started
 
 
 class Mark(NamedTuple):
@@ -28,6 +33,8 @@ class RunCheckpoints:
         )
 
     def take(self, moment: Moment) -> Checkpoint:
+        if moment == "look":
+            return self.look()
         return self.store.take(self._id, f"{moment} {self._saved.record.turns}")
 
     def look(self) -> Checkpoint:
@@ -67,7 +74,7 @@ class RunCheckpoints:
 
     def changed_by_run(self, marks: list[Mark]) -> set[str]:
         """The files that changed while the run was at work."""
-        return set().union(*(part.changes for part in self._parts(marks, inside=True)))
+        return set().union(*map(self._own_changes, self._parts(marks, inside=True)))
 
     def edited_between_resumes(
         self, marks: list[Mark], *, restored: Collection[Checkpoint] = ()
@@ -76,17 +83,42 @@ class RunCheckpoints:
 
         One that became what it is in a `restored` checkpoint is the work of an undo or a redo.
         """
-        edited: set[str] = set()
+        edited = set(self._saved.edited_after_kill)
         for gap in self._parts(marks, inside=False):
             unlike = (Diff(self.store, one, gap.newer).apparent_changes for one in restored)
             edited |= set(gap.changes).intersection(*unlike)
         return edited
 
     def original(self) -> Checkpoint:
-        """The latest start at which the protected files were known to be the user's own."""
-        marks = self.marks()
-        starts = (new for old, new in itertools.pairwise(marks) if _is_gap(old, new, "end"))
-        return [marks[0], *starts][-1].checkpoint
+        """The files at the latest start, when the protected ones were the user's own."""
+        if starts := [one.checkpoint for one in self.marks() if one.moment == "start"]:
+            return starts[-1]
+        raise HiCodexError("no checkpoint of the files before the work could be taken")
+
+    def lacks_end(self) -> bool:
+        return [one.moment for one in self._edges()][-1:] == ["start"]
+
+    def edited_after_kill(self) -> list[str]:
+        """Of the changes that the `killed` checkpoint found, those made after Codex was gone."""
+        *_, before, killed = self.marks()
+        gone_at = store.last_alive(self._id) + _KEEPER_SECONDS
+        edited = []
+        for path in Diff(self.store, before.checkpoint, killed.checkpoint).changes:
+            with contextlib.suppress(OSError):
+                edited += [path] if (self.store.workspace / path).lstat().st_ctime > gone_at else []
+        return edited
+
+    def edited_since_end(self) -> set[str]:
+        edges = self._edges()
+        since = Diff(self.store, edges[-1].checkpoint, self.look()).changes if edges else ()
+        return {*since, *self._saved.edited_after_kill}
+
+    def _own_changes(self, part: Diff) -> set[str]:
+        ends_in_kill = part.newer.label.startswith("killed")
+        return {*part.changes} - {*(self._saved.edited_after_kill if ends_in_kill else ())}
+
+    def _edges(self) -> list[Mark]:
+        return [one for one in self.marks() if one.moment in ("start", *_ENDS)]
 
     def _marks_so_far(self, live: bool) -> list[Mark]:
         if (marks := self.marks()) and live and marks[-1].moment not in _ENDS:
