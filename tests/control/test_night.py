@@ -4,16 +4,19 @@ The tests share one night. Those that change a run come last, and each changes i
 """
 
 import itertools
+import json
 import re
 
 import pytest
 from playwright.sync_api import expect
 
+from hi_codex.control.decisions import Decision
 from hi_codex.control.wording import compact
 from hi_codex.run.notices.actions import action_path
 from hi_codex.run.storage import tickets
 from hi_codex.text import duration, plural
 from tests.control import night as runs
+from tests.control.readability import assert_readable
 from tests.control.support import (
     DESKTOP,
     PHONE,
@@ -38,28 +41,9 @@ LABELS = {
     "finished": "Done",
     "relayed": "Done",
     "stopped": "Stopped",
+    "branched": "Verified",
 }
-FILES = dict(zip(LABELS, (0, 1, 0, 1, 1, 2, 4, 231, 4, 1), strict=True))
-# What is wider than the window, and the text whose contrast is below WCAG's 4.5 to 1.
-UNREADABLE = """() => {
-  const pen = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
-  const luminance = (colors) => {
-    for (const color of colors) (pen.fillStyle = color), pen.fillRect(0, 0, 1, 1);
-    const linear = (v) => (v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4);
-    const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map((v) => linear(v / 255));
-    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
-  };
-  const layers = (e) => e ? [...layers(e.parentElement), getComputedStyle(e).backgroundColor] : [];
-  const faint = (e) => {
-    const ratio = luminance(layers(e)) / luminance([getComputedStyle(e).color]);
-    return Math.max(ratio, 1 / ratio) < 4.5;
-  };
-  const hasText = (e) => [...e.childNodes].some((n) => n.nodeType === 3 && n.data.trim());
-  const wide = (e) => !e.closest(".chips") && e.getBoundingClientRect().right > innerWidth;
-  return [...document.querySelectorAll("main *")]
-    .filter((e) => e.checkVisibility() && (wide(e) || (hasText(e) && faint(e))))
-    .map((e) => e.outerHTML.slice(0, 120));
-}"""
+FILES = dict(zip(LABELS, (0, 1, 0, 1, 1, 2, 4, 231, 4, 1, 2), strict=True))
 
 
 class Night:
@@ -68,6 +52,14 @@ class Night:
 
     def open(self, page, name, rest=""):
         self.server.open(page, f"/runs/{self.ids[name]}{rest}")
+
+    def git(self, name, *words):
+        result = self.stage.run("git", "-C", str(self.project(name)), *words)
+        assert result.code == 0, result
+        return result.stdout
+
+    def project(self, name):
+        return self.stage.root / name / "app"
 
     def record(self, name):
         return self.server.api.get(f"/api/runs/{self.ids[name]}").json()
@@ -88,11 +80,26 @@ def night():
 
 def test_the_list_leads_with_the_question_and_then_with_all_else_that_needs_a_person(night, page):
     night.server.open(page, "/?show=attention")
-    expect(page.locator("h1")).to_have_text("6 runs need you")
+    expect(page.locator("h1")).to_have_text("6 runs need you, 1 ready to land")
     projects = page.locator(".row .project").all_inner_texts()
     assert projects[0] == "asking/app"
     assert set(projects) == {f"{name}/app" for name in list(LABELS)[:6]}
     expect(page.locator(".question")).to_have_text(runs.QUESTION)
+
+
+def test_the_list_opens_with_the_report_and_the_usage_windows(night, page):
+    said = json.loads(night.stage.hi("report", "--all", "--json").stdout)
+    served = checked(night.server, "/api/report", night.server.api.get("/api/report"))
+    for part in ("needsYou", "readyToLand", "finished", "atWork", "totals"):
+        assert served[part] == said[part]
+    night.server.open(page)
+    for section, part in {"#attention": "needsYou", "#ready": "readyToLand"}.items():
+        links = [one.get_attribute("href") for one in page.locator(f"{section} a.row").all()]
+        assert sorted(links) == sorted(f"/runs/{entry['run']}" for entry in said[part])
+    expect(page.locator("#ready .note")).to_have_text("2 files changed.")
+    expect(page.locator("#report")).to_contain_text(f"11 runs, {said['totals']['tokens']:,} tokens")
+    expect(page.locator("#windows")).to_contain_text("5h window 42% used, resets")
+    expect(page.locator("a.row")).to_have_count(11)
 
 
 @pytest.mark.parametrize("name", LABELS)
@@ -116,7 +123,7 @@ def test_the_numbers_are_those_of_show(night, page, name):
     night.open(page, name, "/diff")
     expect(page.locator("#totals")).to_contain_text(f"{files} changed")
 
-    page.get_by_role("link", name="Runs", exact=True).click()
+    night.server.open(page, f"/?q={shown['id']}")
     facts = page.locator(f"#run-{shown['id']} .facts").inner_text().split(" · ")[1:]
     assert facts == [time, plural(shown["turns"], "turn"), files, f"{compact(tokens)} tokens"]
 
@@ -214,7 +221,7 @@ def test_markdown_is_rendered_and_html_is_text(night, page):
 def test_every_page_is_readable_on_a_phone_and_a_desktop_in_light_and_dark(night, page):
     pages = [
         "verified",
-        "verified/diff",
+        "verified/diff", "branched/land",
         "asking",
         "never-passing",
         "relayed/timeline",
@@ -223,11 +230,7 @@ def test_every_page_is_readable_on_a_phone_and_a_desktop_in_light_and_dark(night
     paths = [re.sub(r"^[\w-]+", lambda name: f"/runs/{night.ids[name[0]]}", one) for one in pages]
     for path in ("/", *paths):
         night.server.open(page, path)
-        page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
-        for size, scheme in itertools.product((PHONE, DESKTOP), ("light", "dark")):
-            page.set_viewport_size(size)
-            page.emulate_media(color_scheme=scheme)
-            assert page.evaluate(UNREADABLE) == [], (path, size, scheme)
+        assert_readable(page)
 
 
 def test_a_question_is_answered_from_the_list_by_a_link_and_through_the_api(night, page):
@@ -296,3 +299,69 @@ def test_a_finished_run_at_its_turn_cap_stays_done_unless_it_gets_more_budget(ni
     assert night.record("verified")["outcome"] == "verified"
     assert send(budget={"maxTurns": 3}).status_code == 200
     assert night.settles("verified", "verified")["turns"] == 2
+
+
+def test_an_undo_does_only_what_was_confirmed_and_a_redo_takes_it_back(night, page):
+    project, run = night.project("killed"), f"/runs/{night.ids['killed']}"
+    page.set_viewport_size(PHONE)
+    night.open(page, "killed")
+    press_by_keyboard(page, page.get_by_role("link", name="Undo"))
+    expect(page.locator("#deleted code")).to_have_text(["also", "begun"])
+    (project / "also").write_text("mine, written while the plan was open")
+    press_by_keyboard(page, page.get_by_role("button", name="Undo"))
+    expect(page.locator("#result")).to_contain_text("no longer what would change")
+    expect(page.locator("#kept code")).to_have_text(["also"])
+    assert (project / "begun").exists()
+    page.get_by_role("button", name="Undo").click()
+    expect(page.locator("#result")).to_contain_text("0 files put back and 1 deleted")
+    page.reload()  # which posts the form again
+    expect(page.locator("#result")).to_contain_text("0 files put back and 1 deleted")
+    assert (project / "also").exists() and not (project / "begun").exists()
+
+    api, redo = night.server.api, f"/api{run}/redo"
+    plan = checked(night.server, "/api/runs/{id}/redo", api.get(redo))
+    assert plan["files"] == {"restored": ["begun"]}
+    assert [api.post(redo, json=body).status_code for body in ({}, {"plan": "0"})] == [400, 409]
+    checked(night.server, "/api/runs/{id}/redo", api.post(redo, json={"plan": plan["id"]}))
+    assert (project / "begun").exists()
+
+
+def test_no_signed_link_lands_discards_or_undoes(night):
+    for decision in Decision:
+        with at_home(night.stage):
+            link = action_path(night.ids["branched"], decision)
+            link += f"/{tickets.issue(link, 60)}"
+        assert night.server.stranger.post(link).status_code == 404
+        for base in ("", "/api"):
+            path = f"{base}/runs/{night.ids['branched']}/{decision}"
+            assert night.server.stranger.post(path).status_code == 401
+
+
+def test_a_conflict_is_handed_back_and_the_work_then_lands_and_is_discarded(night, page):
+    project = night.project("branched")
+    (project / "app.py").write_text("mine\n")
+    night.git("branched", "commit", "-qam", "Mine")
+    night.open(page, "branched")
+    page.get_by_role("link", name="Land").click()
+    expect(page.locator("#plan")).to_contain_text("The work conflicts")
+    expect(page.locator("#blocking code")).to_have_text(["app.py"])
+    expect(page.get_by_role("button", name="Land")).to_have_count(0)
+    page.get_by_role("link", name="Hand it back").click()
+    page.get_by_role("button", name="Hand back").click()
+    expect(page.locator("#result")).to_contain_text("Codex is at work on it")
+    assert night.settles("branched", "verified")["turns"] == 2
+
+    night.git("branched", "commit", "-q", "--allow-empty", "-m", "Later")
+    night.open(page, "branched", "/land")
+    expect(page.locator("#plan")).to_contain_text("the checks first run on the merged result")
+    expect(page.locator("#changed code")).to_have_text(["app.py", "new.py"])
+    assert (project / "app.py").read_text() == "mine\n"
+    press_by_keyboard(page, page.get_by_role("button", name="Land"))
+    expect(page.locator("#result")).to_contain_text("The work has landed")
+    assert (project / "app.py").read_text() == "merged\n"
+
+    page.get_by_role("link", name="Discard").click()
+    expect(page.locator("#plan")).to_contain_text("No work is lost.")
+    page.get_by_role("button", name="Discard").click()
+    expect(page.locator("#result")).to_contain_text("is discarded")
+    assert "hi-codex/" not in night.git("branched", "branch")
