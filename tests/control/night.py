@@ -78,7 +78,12 @@ SCRIPTS = {
     "failed": [{"run": "touch begun"}, {"http": 402, "body": {"error": {"message": "No credit"}}}],
     "stopped": [{"run": "touch begun"}, HANG],
     "terminated": [{"run": "touch begun"}, HANG],
-    "branched": [{"run": "echo 'x = 1' >> app.py; touch new.py", "headers": WINDOW}, {"say": "Added x."}, {"run": "echo merged > app.py"}, {"say": "Merged."}],
+    "branched": [
+        {"run": "echo 'x = 1' >> app.py; touch new.py", "headers": WINDOW},
+        {"say": "Added x."},
+        {"run": "echo merged > app.py"},
+        {"say": "Merged."},
+    ],
     "killed": [{"run": "touch begun also"}, HANG],
 }
 OPTIONS_OF = {

@@ -8,11 +8,11 @@ from playwright.sync_api import expect
 from tests.control import night
 from tests.control.readability import assert_readable
 from tests.control.support import (
-    checked,
     HANG,
     HOSTILE,
     PHONE,
     QUICK_TO_WAIT,
+    checked,
     eventually,
     gets_stuck,
     links_of,
@@ -129,7 +129,11 @@ def test_a_message_acts_once_however_bad_the_connection_and_can_be_dropped_or_se
 def test_a_batch_shows_what_each_task_waits_for_and_is_answered_and_landed(staged, serve, page):
     scripts = {
         "second": [{"run": "touch second"}, {"say": "Done."}],
-        "first": [{"say": "NEEDS INPUT: Which name?\n- Ann\n- Bo"}, {"run": "touch first"}, {"say": "Done."}],
+        "first": [
+            {"say": "NEEDS INPUT: Which name?\n- Ann\n- Bo"},
+            {"run": "touch first"},
+            {"say": "Done."},
+        ],
     }
     stage = staged(night.Model(scripts), {"summary": {"mode": "off"}})
     first, second = map(night.goal_of, ("first", "second"))

@@ -3,7 +3,6 @@
 The tests share one night. Those that change a run come last, and each changes its own.
 """
 
-import itertools
 import json
 import re
 
@@ -18,7 +17,6 @@ from hi_codex.text import duration, plural
 from tests.control import night as runs
 from tests.control.readability import assert_readable
 from tests.control.support import (
-    DESKTOP,
     PHONE,
     Server,
     at_home,
@@ -221,7 +219,8 @@ def test_markdown_is_rendered_and_html_is_text(night, page):
 def test_every_page_is_readable_on_a_phone_and_a_desktop_in_light_and_dark(night, page):
     pages = [
         "verified",
-        "verified/diff", "branched/land",
+        "verified/diff",
+        "branched/land",
         "asking",
         "never-passing",
         "relayed/timeline",

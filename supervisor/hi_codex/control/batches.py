@@ -2,12 +2,17 @@
 
 import logging
 import threading
+from functools import partial
 from http import HTTPStatus
 
-from hi_codex.batch import store
-from hi_codex.batch.record import BatchRecord
+from hi_codex.batch import batch_branches, client, store
+from hi_codex.batch.record import BatchRecord, BatchState, TaskState
+from hi_codex.control.decisions import Decision, Proposal, as_conflict, discarding, landing
+from hi_codex.control.diffs import PagedDiff
 from hi_codex.control.steering import Refusal
 from hi_codex.errors import HiCodexError
+from hi_codex.run.data.record import Doubt
+from hi_codex.run.storage import store as runs
 
 _log = logging.getLogger(__name__)
 
@@ -42,3 +47,62 @@ def batch_of(batch_id: str) -> BatchRecord:
     if batch_id not in store.all_ids():
         raise Refusal(HTTPStatus.NOT_FOUND, "There is no such batch. It may have been pruned.")
     return store.load_record(batch_id)
+
+
+def doubts_of(record: BatchRecord) -> list[Doubt]:
+    """Those of the tasks whose work is on the branch."""
+    return [
+        Doubt(doubt.kind, f"Task {task.id}: {doubt.text}", doubt.path)
+        for task in record.tasks
+        if task.doubts and task.state is TaskState.DONE and task.run and runs.exists(task.run)
+        for doubt in runs.load(task.run).record.doubts
+    ]
+
+
+def diff_of(batch_id: str, turn: int | None) -> PagedDiff:
+    record = batch_of(batch_id)
+    if turn:
+        raise Refusal(HTTPStatus.NOT_FOUND, "A batch has no turns. Each task's run has its own.")
+    with as_conflict():
+        return PagedDiff(batch_branches.changes_of(batch_id), doubts_of(record))
+
+
+def decisions_for(record: BatchRecord) -> list[Decision]:
+    if not record.ended or record.status == "discarded":
+        return []
+    has_work = record.status == "open" and record.counts[TaskState.DONE]
+    return [Decision.LAND, Decision.DISCARD] if has_work else [Decision.DISCARD]
+
+
+def propose(batch_id: str, decision: Decision, _turn: int | None) -> Proposal:
+    batch_of(batch_id)
+    with as_conflict():
+        if decision is Decision.LAND:
+            proposal = batch_branches.plan_land(batch_id)
+            land = partial(batch_branches.land, proposal, own_environment=True)
+            return landing(proposal.branch, proposal.landing, land)
+        name, lost = store.load(batch_id).branch.branch, batch_branches.plan_discard(batch_id)
+        return discarding(name, lost, partial(batch_branches.discard, batch_id))
+
+
+def can_resume(record: BatchRecord) -> bool:
+    """One that has spent its own budget would only end again."""
+    has_room = record.status != "discarded" and record.state is not BatchState.SPENT
+    return record.ended and record.progress < 1 and has_room
+
+
+def resume(batch_id: str) -> str:
+    if not can_resume(record := batch_of(batch_id)):
+        problem = f"The batch cannot be resumed here, as it is {record.state}. Nothing was done."
+        raise Refusal(HTTPStatus.CONFLICT, problem)
+    with as_conflict():
+        client.start(batch_id, own_environment=True)
+    return "The batch is resuming."
+
+
+def stop(batch_id: str) -> str:
+    batch_of(batch_id)
+    with as_conflict():
+        if client.stop(batch_id):
+            return "The batch has stopped. It can be resumed."
+    raise Refusal(HTTPStatus.CONFLICT, "The batch has already ended. Nothing was done.")

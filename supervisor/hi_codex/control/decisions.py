@@ -81,7 +81,7 @@ def decisions_for(record: RunRecord) -> list[Decision]:
 def propose(run_id: str, decision: Decision, turn: int | None = None) -> Proposal:
     """Nothing changes until the proposal is confirmed."""
     known(run_id)
-    with _as_conflict():
+    with as_conflict():
         match decision:
             case Decision.LAND:
                 proposal = run_branches.plan_land(run_id)
@@ -91,7 +91,9 @@ def propose(run_id: str, decision: Decision, turn: int | None = None) -> Proposa
                 return _handing_back(run_branches.plan_land(run_id))
             case Decision.DISCARD:
                 branch, lost = run_branches.branch_of(run_id), run_branches.plan_discard(run_id)
-                return discarding(branch, lost, partial(run_branches.discard, run_id))
+                return discarding(
+                    branch.worktree.branch, lost, partial(run_branches.discard, run_id)
+                )
             case Decision.UNDO:
                 return _undoing(undoing.plan_undo(run_id, turn))
             case Decision.REDO:
@@ -104,7 +106,7 @@ def confirm(proposal: Proposal, plan_id: str) -> str:
     if plan_id != proposal.plan.id:
         problem = "That is no longer what would change. Look at the plan again. Nothing was done."
         raise Refusal(HTTPStatus.CONFLICT, problem)
-    with _as_conflict():
+    with as_conflict():
         return proposal.carry_out()
 
 
@@ -136,9 +138,7 @@ def landing(
     return Proposal(msgspec.structs.replace(ready, verdict=plan.verdict), carry_out)
 
 
-def discarding(
-    branch: branches.Branch, lost: Unlanded, discard: Callable[[], str | None]
-) -> Proposal:
+def discarding(name: str, lost: Unlanded, discard: Callable[[], str | None]) -> Proposal:
     def carry_out() -> str:
         way_back = (
             f" `git branch NAME {last[:12]}` brings its commits back."
@@ -147,7 +147,6 @@ def discarding(
         )
         return f"The branch {name} is discarded.{way_back}"
 
-    name = branch.worktree.branch
     lines = [f"This removes the branch `{name}` and its worktree. Records and checkpoints stay."]
     if lost.commits:
         lines.append(f"With it goes work that has not landed: {plural(lost.commits, 'commit')}.")
@@ -220,7 +219,7 @@ def _named(paths: Collection[str]) -> str:
 
 
 @contextlib.contextmanager
-def _as_conflict() -> Iterator[None]:
+def as_conflict() -> Iterator[None]:
     try:
         yield
     except HiCodexError as error:

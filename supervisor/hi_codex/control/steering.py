@@ -7,6 +7,7 @@ from http import HTTPStatus
 
 import msgspec
 
+from hi_codex.batch.client import wake_for
 from hi_codex.codex.events import Question
 from hi_codex.errors import HiCodexError
 from hi_codex.recap.redaction import Mask
@@ -76,6 +77,8 @@ def carry_out(command: Command, record: RunRecord) -> str:
     """Block until the run has acted, and say what it did."""
     with _as_refusal():
         client.submit(record.id, command, own_environment=True)
+    if isinstance(command, Send | Retry):
+        wake_for(record.id, own_environment=True)  # the tasks that wait for this one may go on
     effect, resumes = (
         _effect_of(command, record),
         record.ended and isinstance(command, Send | Retry),
