@@ -37,9 +37,14 @@ def changes_of(batch_id: str) -> BranchDiff:
     return BranchDiff(_load(batch_id).branch)
 
 
+def branch_of(batch_id: str) -> Branch:
+    saved = _load(batch_id)
+    return Branch(saved.branch, saved.options.get("until", ()))
+
+
 def plan_land(batch_id: str) -> LandProposal:
-    with _idle(batch_id) as (saved, record):
-        branch = Branch(saved.branch, saved.options.get("until", ()))
+    with _idle(batch_id) as (_, record):
+        branch = branch_of(batch_id)
         return LandProposal(record, branch, branches.plan_land(branch))
 
 

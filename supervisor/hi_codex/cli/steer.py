@@ -3,7 +3,6 @@
 import functools
 import sys
 from collections import deque
-from pathlib import Path
 from typing import Annotated
 
 import anyio
@@ -13,7 +12,7 @@ import typer
 from hi_codex.batch.client import wake_for
 from hi_codex.cli.batch_records import batch_meant, stop_batch, wait_for_batch
 from hi_codex.cli.describe import describe
-from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunName, read_settings
+from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunName, find_run
 from hi_codex.cli.output import on_terminal, say, say_json, tell
 from hi_codex.cli.view import View
 from hi_codex.errors import HiCodexError
@@ -33,7 +32,7 @@ _FOLLOW_SECONDS = 0.2
 
 def attach(run: RunName = None, directory: Directory = None, config: ConfigFile = None) -> None:
     """Watch and steer a run. Leaving (Ctrl-C, Ctrl-D or /quit) leaves it going."""
-    run_id = _find(run, directory, config)
+    run_id = find_run(run, directory, config)
     if on_terminal() and sys.stdout.isatty():
         anyio.run(_converse, run_id)
         if not current_record(run_id).ended:
@@ -47,7 +46,7 @@ def wait(run: RunName = None, directory: Directory = None, config: ConfigFile = 
     """Wait for a run or a batch to end, print its result, and exit with its code."""
     if batch_id := batch_meant(run, directory, config):
         raise typer.Exit(wait_for_batch(batch_id))
-    record = wait_until_ended(_find(run, directory, config))
+    record = wait_until_ended(find_run(run, directory, config))
     if record.state is State.COMPLETE:
         say(store.load(record.id).reply or record.last_reply)
     else:
@@ -72,7 +71,7 @@ def send(
     """Queue a turn, or answer a question. A run that has ended resumes, detached."""
     if now and note:
         raise HiCodexError("--now replaces the unfinished work and --note adds to it. Give one.")
-    _steer(_find(run, directory, config), Send(text, now, note), "has the message")
+    _steer(find_run(run, directory, config), Send(text, now, note), "has the message")
 
 
 def queue(
@@ -85,7 +84,7 @@ def queue(
     config: ConfigFile = None,
 ) -> None:
     """List the messages that wait to be sent to Codex."""
-    run_id = _find(run, directory, config)
+    run_id = find_run(run, directory, config)
     waiting = store.load(run_id).waiting
     if drop is not None:
         if not 1 <= drop <= len(waiting):
@@ -102,21 +101,14 @@ def queue(
 
 def retry(run: RunName = None, directory: Directory = None, config: ConfigFile = None) -> None:
     """Skip a wait or restart a silent attempt. A run that has ended resumes, detached."""
-    _steer(_find(run, directory, config), Retry(), "is trying again")
+    _steer(find_run(run, directory, config), Retry(), "is trying again")
 
 
 def stop(run: RunName = None, directory: Directory = None, config: ConfigFile = None) -> None:
     """End a run or a batch, and every process that it started. It can be resumed."""
     if batch_id := batch_meant(run, directory, config):
         return stop_batch(batch_id)
-    return _steer(_find(run, directory, config), Stop(), "has stopped")
-
-
-def _find(part: str | None, directory: Path | None, config: Path | None) -> str:
-    if part and store.exists(part):  # whatever is wrong with the settings, a run can be stopped
-        return part
-    workspace = read_settings(directory, config).workspace
-    return store.choose(part, store.workspace_ids(workspace), workspace)
+    return _steer(find_run(run, directory, config), Stop(), "has stopped")
 
 
 def _steer(run_id: str, command: Command, outcome: str) -> None:

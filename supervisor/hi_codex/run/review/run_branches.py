@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hi_codex.config.load import Settings
@@ -27,10 +27,15 @@ from hi_codex.workspace import worktrees
 from hi_codex.workspace.commits import Unlanded, merge_target
 from hi_codex.workspace.landing import Landing, Verdict
 from hi_codex.workspace.pull_requests import open_pull_request
+from hi_codex.workspace.status import commit_of
 
 _MOST_NAMED = 50
 
 Vet = Callable[[Callable[[], Settings]], Settings]
+
+
+class BranchGoneError(HiCodexError):
+    """The run had a worktree and a branch, and both have been removed."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class LandProposal:
 def branch_of(run_id: str) -> Branch:
     """It is refused for a run that has no worktree, or that is at work."""
     saved = load_for_review(run_id)
-    if not saved.worktree:
+    if not (tree := saved.worktree):
         raise HiCodexError(
             f"Run {run_id} has no branch: it worked in {saved.workspace} itself. Commit its "
             f"changes there, or take them back with `hi-codex undo {run_id}`. "
@@ -54,7 +59,12 @@ def branch_of(run_id: str) -> Branch:
             f"Run {run_id} is still at work. Wait for it with `hi-codex wait {run_id}`, or end it "
             f"with `hi-codex stop {run_id}`."
         )
-    return Branch(saved.worktree, saved.checks, [*not_work(saved), *_left_by_checks(saved)])
+    if not (Path(tree.root).exists() or commit_of(tree.project_git(), f"refs/heads/{tree.branch}")):
+        raise BranchGoneError(
+            f"The worktree and the branch of run {run_id} are gone. `hi-codex diff {run_id}` "
+            "still gives its changes as a patch."
+        )
+    return Branch(tree, saved.checks, [*not_work(saved), *_left_by_checks(saved)])
 
 
 def plan_land(run_id: str) -> LandProposal:
@@ -67,15 +77,20 @@ def land(
     *,
     vet: Vet = require_trust,  # may ask the user
     on_command: Callable[[str], None] = lambda _: None,
+    own_environment: bool = False,  # as in `client.submit`
 ) -> Landed:
     """The output of a check that failed comes back masked."""
     branch, plan = proposal.branch, proposal.landing
     with open_ended(proposal.record.id) as (state, recorder):
+        if own_environment:
+            branch = replace(branch, environment=state.saved.environment)
         needs_trust = branches.runs_commands(branch, plan)
         settings = (
             vet(lambda: settings_of(state.saved)) if needs_trust else settings_of(state.saved)
         )
-        landed = branches.land(branch, plan, settings, on_command=on_command)
+        landed = branches.land(
+            branch, plan, settings, on_command=lambda command: on_command(state.mask(command))
+        )
         if landed.landing.verdict is Verdict.LANDED:
             recorder.record(events.BranchClosed("landed"))
         if failure := landed.failure:
@@ -83,14 +98,14 @@ def land(
     return landed
 
 
-def hand_back(proposal: LandProposal) -> list[str]:
+def hand_back(proposal: LandProposal, *, own_environment: bool = False) -> list[str]:
     """Merge the target into the worktree and resume the run, detached. Return the conflicts."""
     run_id, target = proposal.record.id, proposal.landing.target
     with open_ended(run_id):
         conflicts = [printable(path) for path in merge_target(proposal.branch.worktree)]
     message = _merge_message(target, conflicts)
     try:
-        client.submit(run_id, Send(message))
+        client.submit(run_id, Send(message), own_environment=own_environment)
     except client.OverBudgetError:
         raise client.OverBudgetError(
             f"{target} is merged into the worktree, but the run's budget is spent. Add a larger "
