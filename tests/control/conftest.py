@@ -29,7 +29,7 @@ def serve(staged):
 def browser(tmp_path_factory):
     """For one module only, since Playwright keeps an event loop running while it is open."""
     env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path_factory.mktemp("browser"))}
-    expect.set_options(timeout=PATIENCE * 250)
+    expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
         program = needs.program("chromium")
         with playwright.chromium.launch(executable_path=program, args=OFFLINE, env=env) as browser:

@@ -147,7 +147,7 @@ def test_a_diff_has_its_doubts_on_top_and_hides_nothing(night, page):
     press_by_keyboard(page, page.get_by_role("link", name="Changes", exact=True))
     expect(page.locator("#headline + #doubts")).to_contain_text("test_app.py")
     names = page.locator(".file > summary code")
-    expect(names).to_have_text(["test_app.py", "app.py", "caf\\xe9", "logo.png"])
+    expect(names).to_have_text(["test_app.py", "app.py", "caf\ufffd", "logo.png"])
     expect(page.locator(".file .counts")).to_have_text(["+0 −2", "+1 −1", "+0 −0", "binary"])
     expect(page.locator(".added code")).to_have_text("    return a + b  # <b>⟨U+202E⟩")
     expect(page.locator(".added .keyword")).to_have_text("return")

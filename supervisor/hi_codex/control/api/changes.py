@@ -1,6 +1,6 @@
 """Reviewing the changes of a run or a batch, and keeping them or taking them back."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Annotated
 
@@ -23,6 +23,8 @@ _PURPOSES = {
     Decision.REDO: "take the latest undo back",
 }
 
+Reader = Callable[[Subject, Request], Response]
+
 
 class PatchPiece(msgspec.Struct, rename="camel"):
     patch: str
@@ -35,13 +37,16 @@ class Confirmation(msgspec.Struct, forbid_unknown_fields=True):
 
 def operations(subject: Subject) -> Iterator[Operation]:
     base, name = f"/api{subject.path}", subject.name
-    for path, ending, summary, read, answer, query in [
-        ("diff", "Diff", "The changed files, and the doubts.", _files, DiffPage, WhichFiles),
-        ("diff/{file}", "File", "A piece of one file's patch.", _piece, PatchPiece, WhichPiece),
-        ("patch", "Patch", "The whole patch, as `git apply` takes it.", _whole, PATCH, WhichDiff),
-    ]:
+
+    def view(
+        ending: str, path: str, summary: str, read: Reader, answer: type | str, query: type
+    ) -> Operation:
         handle = partial(read, subject)
-        yield Operation(name + ending, "GET", f"{base}/{path}", summary, handle, answer, query)
+        return Operation(name + ending, "GET", f"{base}/{path}", summary, handle, answer, query)
+
+    yield view("Diff", "diff", "The changed files, and the doubts.", _files, DiffPage, WhichFiles)
+    yield view("File", "diff/{file}", "A piece of a file's patch.", _piece, PatchPiece, WhichPiece)
+    yield view("Patch", "patch", "The whole patch, for `git apply`.", _whole, PATCH, WhichDiff)
     for decision in subject.decisions:
         path, purpose = f"{base}/{decision}", _PURPOSES[decision]
         action = name + decision.title().replace("-", "")

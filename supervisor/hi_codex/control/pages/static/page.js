@@ -46,6 +46,7 @@ function patchChildren(parent, wanted) {
     dropped.remove();
   };
   for (const fresh of wanted) {
+    while (fresh.nodeType === Node.ELEMENT_NODE && next?.nodeType === Node.TEXT_NODE) dropNext();
     const inOrder = next && !next.id && next.nodeName === fresh.nodeName ? next : null;
     const old = fresh.id ? byId.get(fresh.id) : inOrder;
     byId.delete(fresh.id);
