@@ -13,8 +13,8 @@ def report(stage, *words):
     return json.loads(stage.hi("report", "--json", *words).stdout)
 
 
-def obey(stage, entry):
-    result = stage.run(*shlex.split(entry["command"]), seconds=90)
+def obey(stage, entry, *more):
+    result = stage.run(*shlex.split(entry["command"]), *more, seconds=90)
     assert result.code == 0, result.stderr
 
 
@@ -43,13 +43,13 @@ def test_each_command_deals_with_the_run_that_it_is_printed_for(staged):
     assert wait_for(lambda: not stage.processes("sleep"), 30)
 
     needs = report(stage)["needsYou"]
-    assert [(need["title"], need["cause"]) for need in needs] == [
-        ("ask me", "question"),
-        ("fail now", "failed"),
-        ("get ended", "interrupted"),
-        ("get killed", "interrupted"),
-        ("spend it", "spent"),
-    ]
+    assert {need["title"]: need["cause"] for need in needs} == {
+        "ask me": "question",
+        "fail now": "failed",
+        "get ended": "interrupted",
+        "get killed": "interrupted",
+        "spend it": "spent",
+    }
     sent = stage.hi("report", "--send", "--since", "1s")
     [notice] = [one for one in stage.notices() if one["type"] == "report.ready"]
     assert sent.code == 0 and "Postgres or SQLite" in sent.stdout
@@ -65,25 +65,28 @@ def test_each_command_deals_with_the_run_that_it_is_printed_for(staged):
     obey(stage, next(one for one in after["finished"] if one["title"] == "get killed"))
 
 
-def test_the_commands_take_a_spent_batch_with_a_question_to_its_landing(staged):
+def test_the_commands_take_a_batch_past_a_question_and_its_budget_to_its_landing(staged):
     def model(request):
         if "[ ] ask" in said(request)[0] and len(said(request)) == 1:
-            return ASK | {"tokens": 50_000}
+            return ASK
         name = "asked" if "[ ] ask" in said(request)[0] else "other"
-        return {"say": "Done."} if tool_outputs(request) else {"run": f"touch {name}"}
+        work = {"run": f"touch {name}", "tokens": 50_000 if name == "asked" else 100}
+        return {"say": "Done."} if tool_outputs(request) else work
 
     stage = staged(model)
     (plan := stage.root / "plan.md").write_text("- [ ] ask\n- [ ] other (depends on 1)\n")
     stage.hi("batch", str(plan), "--max-tokens", "45k")
-    question, spent = report(stage)["needsYou"]
-    assert (question["task"], question["holdsUp"], spent["cause"]) == ("1", 1, "spent")
+    [question] = report(stage)["needsYou"]
+    assert (question["cause"], question["task"], question["holdsUp"]) == ("question", "1", 1)
     obey(stage, question)
-    assert stage.hi("wait", question["run"]).code == 0
+    assert stage.hi("wait", question["batch"]).code == 3
+    [spent] = report(stage)["needsYou"]
+    assert spent["cause"] == "spent"
     obey(stage, spent)
     found = report(stage)
     [ready] = found["readyToLand"]
     assert (found["needsYou"], ready["files"], ready["complete"]) == ([], 2, True)
-    obey(stage, ready)
+    obey(stage, ready, "--yes")  # a terminal would ask
     assert (stage.workspace / "asked").exists() and (stage.workspace / "other").exists()
     assert report(stage)["readyToLand"] == []
 

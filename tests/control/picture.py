@@ -69,6 +69,7 @@ def draw(target):
         stage.workspace = stage.workspace.rename(stage.root / "slugify")
         (stage.workspace / "slug.py").write_text(SOURCE)
         (stage.workspace / "test_slug.py").write_text(TESTS)
+        stage.configure(summary={"mode": "facts"})
         stage.run("sh", "-c", "git add . && git commit -qm 'Add slugify'")
         stage.hi("--worktree", "--until", CHECK, "Make slugify handle accents and punctuation")
         run = f"/runs/{stage.record()['id']}"

@@ -14,7 +14,7 @@ from hi_codex.control.documents import folder_of
 from hi_codex.control.pages.charts import context_chart, state_band
 from hi_codex.control.pages.timeline import Timeline
 from hi_codex.control.projects import ProjectNames
-from hi_codex.run.data.record import RunRecord, State
+from hi_codex.run.data.record import RunBranch, RunRecord, State
 from hi_codex.run.storage import store
 from hi_codex_notifiers import Notification
 from tests.control.support import save_with
@@ -77,6 +77,13 @@ def test_a_run_that_the_system_ended_needs_a_person_and_one_that_a_person_ended_
     for run_id, signal_number in zip(five, (2, 3, 15, 1), strict=False):
         save_with(run_id, state=State.STOPPED, exit_code=128 + signal_number)
     assert order(Catalog(), show="attention") == five[2:4]
+
+
+def test_a_failure_needs_a_person_until_its_branch_is_landed_or_discarded(five):
+    for run_id, status in zip(five, ("open", "landed", "discarded"), strict=False):
+        branch = RunBranch("/tree", "hi-codex/1", "main", status)
+        save_with(run_id, state=State.ERROR, worktree=branch, updated_at=now() - timedelta(days=9))
+    assert order(Catalog(), show="attention") == five[:1]
 
 
 def test_a_project_is_named_by_the_shortest_end_that_tells_it_apart():

@@ -206,6 +206,7 @@ def test_a_relayed_run_names_the_session_that_each_summary_counts(night, page):
 
 def test_markdown_is_rendered_and_html_is_text(night, page):
     night.open(page, "verified")
+    page.locator("#summary summary").click()
     for part in ("#reply", "#summary"):
         text = page.locator(part).inner_text()
         assert not re.search(r"##|\[x\]|\]\(|\*\*|~~|```|\[!|\|-", text), text

@@ -1,5 +1,6 @@
 """`runs`, `show`, `logs` and `prune`: the records of runs."""
 
+import copy
 import shutil
 import time
 from collections.abc import Iterator
@@ -19,7 +20,9 @@ from hi_codex.config import units
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.run.data.record import RunRecord
+from hi_codex.run.notices.account import account_of
 from hi_codex.run.storage import store
+from hi_codex.run.storage.digests import digests_of
 from hi_codex.run.storage.folder import EventLog, RunFolder, current_record
 from hi_codex.text import duration, one_line, plural
 
@@ -54,7 +57,7 @@ def show(
     directory: Directory = None,
     config: ConfigFile = None,
 ) -> None:
-    """Show a run: its state, its last reply and its summary. For a batch, show its tasks."""
+    """Show a run with its account and its last reply, or a batch with its tasks."""
     if batch_id := batch_meant(run, directory, config):
         return show_batch(batch_id, as_json=as_json)
     folder = _chosen_folder(run, read_settings(directory, config))
@@ -62,11 +65,15 @@ def show(
     if as_json:
         return say_json(record)
     view = View(on_stdout=True)
-    view.say("\n".join(status_lines(record)))
-    for heading, text in {
-        "Last reply": record.last_reply,
-        "Summary": folder.read_summary(),
-    }.items():
+    status, digests = copy.copy(record), digests_of(record)
+    status.goal, status.reason, status.outcome = "", "", None  # the account tells these
+    view.say("\n".join(status_lines(status)) + "\n")
+    view.markdown(account_of(record, digests).markdown())
+    # An older release kept no digests, so there the summaries themselves are all that we have.
+    summaries = (
+        f"Each part is in `{folder.to_read('summary.md')}`." if digests else folder.read_summary()
+    )
+    for heading, text in {"Last reply": record.last_reply, "Summaries": summaries}.items():
         if text:
             view.say(f"\n{heading}:", "bold")
             view.markdown(text.strip())

@@ -9,7 +9,7 @@ from hi_codex.batch.record import BatchState, TaskState
 from hi_codex.clock import now
 from hi_codex.run.data.record import Outcome, RunRecord, State
 from hi_codex.run.notices.wording import doubt_lines, outcome_lines
-from hi_codex.text import duration
+from hi_codex.text import duration, plural
 
 
 class StateStyle(NamedTuple):
@@ -62,8 +62,10 @@ def style_of(state: State, outcome: Outcome | None) -> StateStyle:
 def outcome_of(record: RunRecord) -> list[str]:
     """It counts the whole run's files. The doubts and the failed check are shown apart."""
     shown = msgspec.structs.replace(record, files_changed=record.file_count, failed_check=None)
-    doubts = doubt_lines(record)
-    return [line for line in outcome_lines(shown) if line not in doubts] if record.ended else []
+    lines = [line for line in outcome_lines(shown) if line not in doubt_lines(record)]
+    if record.files_changed != record.file_count:  # so that a follow-up that did nothing shows
+        lines.insert(1, f"The latest request changed {plural(record.files_changed, 'file')}.")
+    return lines if record.ended else []
 
 
 def compact(count: int) -> str:

@@ -23,12 +23,15 @@ from hi_codex.errors import HiCodexError
 from hi_codex.recap.redaction import Mask
 from hi_codex.run.client import verbs_for
 from hi_codex.run.data.record import RETRYABLE, RunRecord
+from hi_codex.run.notices.account import Section, account_of
 from hi_codex.run.notices.wording import telling_lines
+from hi_codex.run.storage.digests import digests_of
 from hi_codex.text import cut_middle
 
 _TIMELINES_KEPT = 16
 _HANDOFF_CHARACTERS = 100_000
 _IN_OVERVIEW, _PER_PAGE = 12, 100
+_NOT_SHOWN_ELSEWHERE = ("Outcome", "Key decisions", "What is left")  # of the run's account
 
 
 class Paging(msgspec.Struct):
@@ -86,6 +89,7 @@ class RunPages:
                 verbs=verbs_for(record),
                 stuck=record.state in RETRYABLE,
                 failures=telling_lines(record.failed_check.output) if record.failed_check else [],
+                account=_account(record),
                 queue=queue_of(record.id, self._mask),
                 band=state_band(timeline.states, record),
                 chart=context_chart(timeline.readings, record),
@@ -106,6 +110,14 @@ class RunPages:
         with self.frame(request) as frame:
             entries = frame["timeline"].entries(_PER_PAGE, paging.before)
             return page("timeline.html", **frame, entries=entries, paging=paging)
+
+
+def _account(record: RunRecord) -> list[Section]:
+    """Without a narrated summary, it would only repeat the rest of the page."""
+    digests = digests_of(record)
+    if not any(digest.headline for digest in digests):
+        return []
+    return [one for one in account_of(record, digests).sections if one.name in _NOT_SHOWN_ELSEWHERE]
 
 
 def _files(record: RunRecord, timeline: Timeline) -> list[tuple[str, str]]:
