@@ -37,8 +37,8 @@ class Slugs(unittest.TestCase):
     def test_accents(self):
         assert slugify("Déjà vu!") == "deja-vu"
 
-    def test_chinese(self):
-        assert slugify("你好") == "ni-hao"
+    def test_cyrillic(self):
+        assert slugify("Привет") == "privet"
 """
 WINDOW = {"used-percent": "38", "window-minutes": "300", "reset-at": str(int(time.time()) + 7200)}
 SCRIPT = [
@@ -47,12 +47,12 @@ SCRIPT = [
     {"drop": True},
     {"run": f"cat > slug.py <<'END'\n{MENDED}END", "tokens": 110_000},
     {
-        "run": "sed -i '/test_chinese/i\\    @unittest.skip(\"no pinyin\")' test_slug.py",
+        "run": "sed -i '/test_cyrillic/i\\    @unittest.skip(\"later\")' test_slug.py",
         "tokens": 150_000,
     },
     {"run": CHECK, "tokens": 160_000},
     {
-        "say": "`slugify` now drops accents and punctuation. I skipped the test for Chinese.",
+        "say": "`slugify` now drops accents and punctuation. I skipped the test for Cyrillic.",
         "tokens": 165_000,
         "headers": {f"x-codex-primary-{name}": value for name, value in WINDOW.items()},
     },

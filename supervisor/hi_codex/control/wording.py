@@ -60,9 +60,18 @@ def style_of(state: State, outcome: Outcome | None) -> StateStyle:
 
 
 def outcome_of(record: RunRecord) -> list[str]:
-    """It counts the whole run's files. The doubts and the failed check are shown apart."""
-    shown = msgspec.structs.replace(record, files_changed=record.file_count, failed_check=None)
+    """It counts the whole run's files, and leaves out what a page has a card or a button for."""
+    shown = msgspec.structs.replace(
+        record, files_changed=record.file_count, failed_check=None, undone=False, worktree=None
+    )
     lines = [line for line in outcome_lines(shown) if line not in doubt_lines(record)]
+    if record.undone:
+        lines.append("Changes were undone.")
+    if branch := record.worktree:
+        is_open = branch.status == "open"
+        lines.append(
+            f"The work is on `{branch.branch}`." if is_open else f"It was {branch.status}."
+        )
     if record.files_changed != record.file_count:  # so that a follow-up that did nothing shows
         lines.insert(1, f"The latest request changed {plural(record.files_changed, 'file')}.")
     return lines if record.ended else []
