@@ -37,7 +37,7 @@ MARKDOWN = f"""\
 print("{"a long line " * 12}")
 ```
 """
-FAILING_CHECK = "seq 300; echo 'FAILED test_a.py::test_one'; seq 40; echo '1 failed'; exit 1"
+FAILING_CHECK = "seq 300; echo FAILED test_a.py::test_$((1 + 1)); seq 40; echo '1 failed'; exit 1"
 MANY_COMMANDS = """
 await tools.exec_command({cmd: "echo the first one broke; exit 7"});
 const succeed = (_, n) => tools.exec_command({cmd: `true ${n}`, login: false});

@@ -135,10 +135,8 @@ def test_a_refused_command_and_a_failed_patch_are_listed_as_failed(night, page):
 def test_the_lines_of_a_failed_check_stand_under_the_headline(night, page):
     night.open(page, "never-passing")
     failures = page.locator("#headline + #failed-check > pre")
-    expect(failures).to_have_text("FAILED test_a.py::test_one")
-    assert (
-        "  FAILED test_a.py::test_one" in night.stage.hi("show", night.ids["never-passing"]).stdout
-    )
+    expect(failures).to_have_text("FAILED test_a.py::test_2")
+    assert "FAILED test_a.py::test_2" in night.stage.hi("show", night.ids["never-passing"]).stdout
     expect(page.get_by_label("Turns")).to_be_visible()
 
 
