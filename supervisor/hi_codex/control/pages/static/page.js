@@ -2,6 +2,7 @@
 // `data-steer` form is sent without leaving the page.
 const POLL_MS = 3000;
 const PAGE_TIMEOUT_MS = 8000;
+const PIECE_TIMEOUT_MS = 30000; // git reads a large file from its start for each piece
 const ACTION_TIMEOUT_MS = 30000; // the server waits 20 s for a run to take a command
 const CLOCKS = {
   time: { timeStyle: "medium", hourCycle: "h23" },
@@ -58,8 +59,8 @@ function patchChildren(parent, wanted) {
   while (next) dropNext();
 }
 
-async function fetchPage(url) {
-  const response = await fetch(url, { signal: AbortSignal.timeout(PAGE_TIMEOUT_MS) });
+async function fetchPage(url, timeout) {
+  const response = await fetch(url, { signal: AbortSignal.timeout(timeout) });
   if (response.status >= 500) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   localize(page);
@@ -67,7 +68,7 @@ async function fetchPage(url) {
 }
 
 async function update() {
-  const page = await fetchPage(location.href);
+  const page = await fetchPage(location.href, PAGE_TIMEOUT_MS);
   const fresh = $("main", page);
   if (!fresh) throw new Error("Something other than the server answered.");
   if (!("live" in fresh.dataset)) return location.replace(location.href.split("#")[0]); // signed out, or pruned
@@ -150,7 +151,7 @@ async function steer(event) {
 async function loadPiece(link) {
   if (link.ariaBusy) return;
   link.ariaBusy = "true";
-  const page = await fetchPage(link.href).catch(() => null);
+  const page = await fetchPage(link.href, PIECE_TIMEOUT_MS).catch(() => null);
   const piece = page && $(".piece", page);
   link.ariaBusy = null;
   if (!page) return showOutcome("The server did not answer. Try again.", false);
