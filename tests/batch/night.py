@@ -54,6 +54,7 @@ def night():
     asks = run("Add partial refunds to the payments service", **ASKS | {"question": question})
     reason = "`pytest -q` still fails, and 3 turns in a row changed no file. Codex needs a hint."
     stuck = run("Migrate invoices to the new schema", state=State.ERROR, exit_code=3, reason=reason)
+    stuck.resume_options = '--followup "HINT"'
     plan = batch(
         *((TaskState.DONE, one) for one in done),
         (TaskState.NEEDS_INPUT, asks),

@@ -12,7 +12,7 @@ import msgspec
 
 from hi_codex.batch.record import AT_WORK, HELD, BatchRecord, BatchState, TaskRecord, TaskState
 from hi_codex.batch.wording import budget_options
-from hi_codex.run.data.record import ExitCode, Outcome, RunRecord, State
+from hi_codex.run.data.record import Outcome, RunRecord, State
 from hi_codex.run.notices.wording import answer_command
 from hi_codex.text import one_line
 
@@ -189,14 +189,12 @@ def _need_of(run: RunRecord) -> Need | None:
 
 
 def _carry_on_command(run: RunRecord) -> str:
-    budget = budget_options(run.larger_budget)
+    options = budget_options(run.larger_budget)  # of every bound that is spent, not only the first
+    if run.resume_options.partition(" ")[0] not in options.split():
+        options = f"{options} {run.resume_options}".strip()
     if run.question:
-        return answer_command(run.id, budget)
-    if budget:
-        return f"hi-codex --resume --run {run.id} {budget}"
-    if run.exit_code == ExitCode.SPENT and not run.fault:
-        return f'hi-codex send {run.id} "HINT"'
-    return f"hi-codex retry {run.id}"
+        return answer_command(run.id, options)
+    return f"hi-codex --resume --run {run.id} {options}" if options else f"hi-codex retry {run.id}"
 
 
 def _seconds(run: RunRecord, now: datetime) -> float:
