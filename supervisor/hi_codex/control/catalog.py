@@ -4,6 +4,8 @@ import bisect
 import logging
 import math
 import os
+import re
+import signal
 import threading
 from collections import Counter
 from datetime import datetime, timedelta
@@ -13,19 +15,31 @@ from typing import NamedTuple
 
 import msgspec
 
+from hi_codex.batch.record import BatchRecord
+from hi_codex.batch.report import Report, report_of
 from hi_codex.clock import now
+from hi_codex.codex.events import Question, UsageWindow
+from hi_codex.control.batches import BatchCatalog
+from hi_codex.control.projects import ProjectNames
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import state_dir
 from hi_codex.run.client import Verb, verbs_for
 from hi_codex.run.data.record import ENDED, Outcome, RunRecord, State
+from hi_codex.run.launch.ended import settle_if_killed
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import current_record
 from hi_codex.text import one_line
 
+REPORT_SPAN = timedelta(hours=12)
 ATTENTION_SPAN = timedelta(days=3)  # outlasts a weekend; older failures are history
 _ALWAYS_WATCHED = 100  # of those at the top of the list
 _PER_SWEEP = 500
 _LINE_CHARACTERS = 300
+_ENDED_BY_THE_SYSTEM = (128 + signal.SIGTERM, 128 + signal.SIGHUP)  # a reboot, or a lost terminal
+# What only lays out a reply: a table's row, a fence, a rule, or the mark that opens a line.
+_LAYOUT = re.compile(
+    r"^ *(?:\|.*|```.*|[-*_]{3,}$|(?:(?:#+|>|[-*+]|\[[ xX]\]) +)+(?:\[!\w+\])?)", re.MULTILINE
+)
 
 _log = logging.getLogger(__name__)
 
@@ -37,6 +51,7 @@ class Group(StrEnum):
 
 
 _PLACES = {group: place for place, group in enumerate(Group)}
+_QUESTIONS_PLACE = -1
 
 
 class Row(msgspec.Struct, rename="camel", frozen=True, gc=False):
@@ -48,14 +63,19 @@ class Row(msgspec.Struct, rename="camel", frozen=True, gc=False):
     group: Group
     goal: str
     note: str  # why it ended, what it is doing, or its last reply
+    question: Question | None
+    batch: str | None
     cwd: str
     updated_at: datetime
     resume_at: datetime | None
     active_seconds: float
     turns: int
+    queued: int
     tokens: int
     files_changed: int
     verified: bool
+    doubts: int
+    larger_budget: dict[str, int | str]  # one that it needs before it can go on
     settled: bool
     actions: tuple[Verb, ...]  # those that fit
 
@@ -69,6 +89,7 @@ class _Entry(NamedTuple):
     stamp: tuple[int, int]
     row: Row | None  # None if its plan cannot be read
     amounts: dict[tuple[str, str], float]
+    current: RunRecord | None = None  # if a report may tell of it
 
 
 class Catalog:
@@ -80,10 +101,13 @@ class Catalog:
         self._entries: dict[str, _Entry] = {}
         self._rows: list[Row] = []
         self._unsettled: set[str] = set()  # also those whose plan is yet to be written
+        self._current: dict[str, RunRecord] = {}
+        self._batches = BatchCatalog()
         self._unswept: list[str] = []
         self._listed: int | None = None
         self._tally: Counter[str] = Counter()
         self._totals: dict[tuple[str, str], float] = {}
+        self._projects = ProjectNames()
         self.sweep()
 
     def refresh(self, *also: str) -> None:
@@ -107,6 +131,7 @@ class Catalog:
             suspects = self._unsettled & self._entries.keys()
         for run_id in suspects:
             if not store.is_supervised(run_id):  # this waits for a lock, so ours is not held
+                settle_if_killed(run_id)
                 with self._lock:
                     self._look_at(run_id, orphaned=True)
 
@@ -129,6 +154,27 @@ class Catalog:
 
     def row(self, run_id: str) -> Row | None:
         return entry.row if (entry := self._entries.get(run_id)) else None
+
+    def batches(self) -> list[BatchRecord]:
+        return self._batches.records()
+
+    def report(self) -> Report:
+        """What `hi-codex report --all` says, without reading every run as that does."""
+        with self._lock:
+            records = list(self._current.values())
+        return report_of(records, self.batches(), since=now() - REPORT_SPAN, now=now())
+
+    def usage_windows(self) -> list[UsageWindow]:
+        """As the latest run that was told of any saw them, but for those that have reset since."""
+        with self._lock:
+            told = [record for record in self._current.values() if record.usage_windows]
+        latest = max(told, key=lambda record: record.updated_at, default=None)
+        windows = latest.usage_windows if latest else []
+        return [one for one in windows if (one.resets_at or math.inf) > now().timestamp()]
+
+    def project_name(self, folder: str) -> str:
+        with self._lock:
+            return self._projects.of(folder)
 
     def tally(self) -> Counter[str]:
         """Runs by state and by group."""
@@ -161,8 +207,7 @@ class Catalog:
         try:
             saved = store.load(run_id).record  # a plan that has just changed has a supervisor
             record = current_record(run_id) if unchanged or orphaned else saved
-            died = record.ended and not saved.ended and record.updated_at == saved.updated_at
-            entry = _Entry(stamp, _row(record, died=died), _amounts(record))
+            entry = _Entry(stamp, _row(record), _amounts(record), _if_current(record))
         except (HiCodexError, OSError) as error:
             _log.warning("Run %s is left out of the list: %s", run_id, error)
             entry = _Entry(stamp, None, old.amounts if old else {})
@@ -171,34 +216,52 @@ class Catalog:
     def _replace(self, run_id: str, entry: _Entry | None) -> None:
         old = self._entries.pop(run_id, None)
         self._unsettled.discard(run_id)
+        self._current.pop(run_id, None)
         if old and old.row:
             del self._rows[bisect.bisect_left(self._rows, _rank(old.row), key=_rank)]
             self._tally.subtract(_tallied(old.row))
+            self._projects.count(old.row.cwd, -1)
         if entry is None:
             return
         self._entries[run_id] = entry
+        if entry.current:
+            self._current[run_id] = entry.current
         for key, amount in entry.amounts.items():
             growth = amount - (old.amounts.get(key, 0) if old else 0)
             self._totals[key] = self._totals.get(key, 0) + max(0, growth)
         if row := entry.row:
             bisect.insort(self._rows, row, key=_rank)
             self._tally.update(_tallied(row))
+            self._projects.count(row.cwd, 1)
             if not row.settled:
                 self._unsettled.add(run_id)
 
 
-def _row(record: RunRecord, *, died: bool) -> Row:
-    unexpected = died or record.state is State.ERROR
-    if (
-        record.question
-        or record.state is State.WAITING
-        or (unexpected and _is_recent(record.updated_at))
-    ):
-        group = Group.ATTENTION
-    else:
-        group = Group.ENDED if record.ended else Group.ACTIVE
-    note = (record.reason or record.last_reply) if record.ended else record.activity
-    note = record.question.text if record.question else note
+def _group(record: RunRecord) -> Group:
+    if not record.ended:
+        return Group.ATTENTION if record.state is State.WAITING else Group.ACTIVE
+    if record.worktree and record.worktree.status != "open":  # a person has dealt with it
+        return Group.ENDED
+    cut_short = record.orphaned or record.exit_code in _ENDED_BY_THE_SYSTEM
+    matters = _is_recent(record.updated_at) or (record.worktree and record.file_count)
+    if record.question or ((cut_short or record.state is State.ERROR) and matters):
+        return Group.ATTENTION
+    return Group.ENDED
+
+
+def _if_current(record: RunRecord) -> RunRecord | None:
+    is_open = record.worktree and record.worktree.status == "open"
+    if record.question or record.batch or is_open or _is_recent(record.updated_at):
+        return msgspec.structs.replace(record, last_reply="")
+    return None if record.ended else record
+
+
+def _row(record: RunRecord) -> Row:
+    group = _group(record)
+    question = record.question if group is Group.ATTENTION else None
+    reply = _LAYOUT.sub("", record.last_reply[: 4 * _LINE_CHARACTERS])
+    note = (record.reason or reply) if record.ended else record.activity
+    note = question.text if question else note
     return Row(
         id=record.id,
         state=record.state,
@@ -206,14 +269,19 @@ def _row(record: RunRecord, *, died: bool) -> Row:
         group=group,
         goal=one_line(record.goal[: 2 * _LINE_CHARACTERS], _LINE_CHARACTERS),
         note=one_line(note[: 2 * _LINE_CHARACTERS], _LINE_CHARACTERS),
+        question=question,
+        batch=record.batch,
         cwd=record.cwd,
         updated_at=record.updated_at,
         resume_at=record.resume_at,
         active_seconds=record.active_seconds,
         turns=record.turns,
+        queued=record.queued,
         tokens=record.usage.total,
-        files_changed=len(record.files),
+        files_changed=record.file_count or 0,
         verified=record.verified,
+        doubts=len(record.doubts),
+        larger_budget=record.larger_budget,
         settled=record.settled,
         actions=verbs_for(record),
     )
@@ -244,7 +312,7 @@ def _outdated(row: Row) -> bool:
 def _rank(row: Row) -> tuple[int, float, str]:
     # Those at work keep their places, which would otherwise change with each step.
     return (
-        _PLACES[row.group],
+        _QUESTIONS_PLACE if row.question else _PLACES[row.group],
         -row.updated_at.timestamp() if row.state in ENDED else -math.inf,
         row.id,
     )

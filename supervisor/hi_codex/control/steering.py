@@ -1,20 +1,26 @@
-"""Continue, retry and abort, the same from the API, a page, a link and Slack."""
+"""Steering a run, the same from the API, a page, a link and Slack."""
 
 import contextlib
+import hashlib
 from collections.abc import Iterator
 from http import HTTPStatus
 
+import msgspec
+
+from hi_codex.batch.client import wake_for
+from hi_codex.codex.events import Question
 from hi_codex.errors import HiCodexError
+from hi_codex.recap.redaction import Mask
 from hi_codex.run import client
 from hi_codex.run.client import Verb
-from hi_codex.run.data.commands import Command, Retry, Send, Stop
+from hi_codex.run.data.commands import Command, Drop, Retry, Send, Stop
 from hi_codex.run.data.record import RETRYABLE, RunRecord, State
+from hi_codex.run.launch.ended import settle_if_killed
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import current_record
 
 _STATUSES: dict[type, HTTPStatus] = {
     client.UnfitCommandError: HTTPStatus.CONFLICT,
-    client.OverBudgetError: HTTPStatus.CONFLICT,
     client.UndeliveredError: HTTPStatus.SERVICE_UNAVAILABLE,
 }
 
@@ -27,6 +33,11 @@ class Refusal(HiCodexError):
         self.status = status
 
 
+class QueuedMessage(msgspec.Struct):
+    id: str  # its position and its fingerprint, so that it never names another message
+    text: str
+
+
 def known(run_id: str) -> str:
     if not store.exists(run_id):
         raise Refusal(HTTPStatus.NOT_FOUND, "There is no such run. It may have been pruned.")
@@ -34,7 +45,10 @@ def known(run_id: str) -> str:
 
 
 def record_of(run_id: str) -> RunRecord:
-    return current_record(known(run_id))
+    if not (record := current_record(known(run_id))).orphaned:
+        return record
+    settle_if_killed(run_id)
+    return current_record(run_id)
 
 
 def verb_named(name: str) -> Verb:
@@ -48,6 +62,9 @@ def verb_named(name: str) -> Verb:
 def _as_refusal() -> Iterator[None]:
     try:
         yield
+    except client.OverBudgetError as error:
+        problem = f"{error} Continue takes one too, on the run's page and in the API."
+        raise Refusal(HTTPStatus.CONFLICT, problem) from None
     except HiCodexError as error:
         raise Refusal(_STATUSES.get(type(error), HTTPStatus.BAD_REQUEST), str(error)) from None
 
@@ -59,12 +76,28 @@ command_for = _as_refusal()(client.command_for)
 def carry_out(command: Command, record: RunRecord) -> str:
     """Block until the run has acted, and say what it did."""
     with _as_refusal():
-        client.submit(record.id, command)
+        client.submit(record.id, command, own_environment=True)
+    if isinstance(command, Send | Retry):
+        wake_for(record.id, own_environment=True)  # the tasks that wait for this one may go on
+    effect, resumes = (
+        _effect_of(command, record),
+        record.ended and isinstance(command, Send | Retry),
+    )
+    if resumes and (missing := client.missing_keys(store.load(record.id))):
+        return f"{effect} The run began with keys that the server lacks: {', '.join(missing)}."
+    return effect
+
+
+def _effect_of(command: Command, record: RunRecord) -> str:
     match command:
         case Stop():
             return "The run is stopping. It can be resumed."
         case Retry():
             return "The run is trying again."
+        case Drop():
+            return "The message was dropped."
+        case Send() if record.question:
+            return "Codex has the answer."
         case Send() if command.now or record.state is State.COMPLETE:
             return "Codex has the message."
         case Send() if record.state is State.ERROR:
@@ -72,5 +105,56 @@ def carry_out(command: Command, record: RunRecord) -> str:
         case Send() if record.ended:
             return "The run is resuming with the message."
         case Send() if record.state in RETRYABLE:
-            return "The message is queued as the next turn. Retry ends the present wait."
+            return "The message is queued behind a turn that is waiting. You can send it now."
     return "The message is queued as the next turn."
+
+
+def fingerprint(text: str) -> str:
+    """Lets a button say which question or message it was made for."""
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def require_open(record: RunRecord, asked: str | None) -> Question:
+    """The run's question, which must be the one with the fingerprint `asked`, if that is given."""
+    if not record.question or asked not in (None, fingerprint(record.question.text)):
+        raise Refusal(HTTPStatus.CONFLICT, "That question is no longer open. Nothing was done.")
+    return record.question
+
+
+def chosen_option(record: RunRecord, number: int, asked: str | None) -> str:
+    question = require_open(record, asked)
+    if not 1 <= number <= len(question.options):
+        raise Refusal(HTTPStatus.BAD_REQUEST, f"The question has no option {number}.")
+    return question.options[number - 1]
+
+
+def queue_of(run_id: str, mask: Mask) -> list[QueuedMessage]:
+    return [QueuedMessage(id, mask(drop.text)) for id, drop in _drops(run_id).items()]
+
+
+def drop_message(record: RunRecord, message_id: str) -> str:
+    return carry_out(_drop_of(record.id, message_id), record)
+
+
+def send_message_now(record: RunRecord, message_id: str) -> str:
+    """Take a message out of the queue, and interrupt the present turn for it."""
+    drop = _drop_of(record.id, message_id)
+    send = command_for(Verb.CONTINUE, record, source="", text=drop.text, now=True)
+    carry_out(drop, record)
+    try:
+        return carry_out(send, record)
+    except Refusal as refusal:
+        problem = f"{refusal} The message is no longer queued. It was: {drop.text}"
+        raise Refusal(refusal.status, problem) from None
+
+
+def _drops(run_id: str) -> dict[str, Drop]:
+    waiting = enumerate(store.load(run_id).waiting)
+    return {f"{at}-{fingerprint(text)}": Drop(at, text) for at, text in waiting}
+
+
+def _drop_of(run_id: str, message_id: str) -> Drop:
+    if drop := _drops(run_id).get(message_id):
+        return drop
+    problem = "The queue has changed, and that message may have been sent. Nothing was done."
+    raise Refusal(HTTPStatus.CONFLICT, problem)

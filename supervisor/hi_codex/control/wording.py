@@ -3,9 +3,13 @@
 from datetime import datetime
 from typing import NamedTuple
 
+import msgspec
+
+from hi_codex.batch.record import BatchState, TaskState
 from hi_codex.clock import now
-from hi_codex.run.data.record import Outcome, State
-from hi_codex.text import duration
+from hi_codex.run.data.record import Outcome, RunRecord, State
+from hi_codex.run.notices.wording import doubt_lines, outcome_lines
+from hi_codex.text import duration, plural
 
 
 class StateStyle(NamedTuple):
@@ -31,9 +35,46 @@ _OUTCOME_STYLES = {
     Outcome.SPENT: StateStyle("Spent", "bad", "❌"),
 }
 
+BATCH_STYLES = {
+    BatchState.RUNNING: STATE_STYLES[State.RUNNING],
+    BatchState.DONE: STATE_STYLES[State.COMPLETE],
+    BatchState.HELD: StateStyle("Needs you", "warn", "❓"),
+    BatchState.HALTED: STATE_STYLES[State.ERROR],
+    BatchState.SPENT: _OUTCOME_STYLES[Outcome.SPENT],
+    BatchState.STOPPED: STATE_STYLES[State.STOPPED],
+}
+TASK_STYLES = {
+    TaskState.PENDING: StateStyle("Pending", "quiet", "⚪"),
+    TaskState.RUNNING: STATE_STYLES[State.RUNNING],
+    TaskState.MERGING: StateStyle("Merging", "check", "🔵"),
+    TaskState.DONE: STATE_STYLES[State.COMPLETE],
+    TaskState.NEEDS_INPUT: _OUTCOME_STYLES[Outcome.NEEDS_INPUT],
+    TaskState.SPENT: _OUTCOME_STYLES[Outcome.SPENT],
+    TaskState.FAILED: STATE_STYLES[State.ERROR],
+    TaskState.STOPPED: STATE_STYLES[State.STOPPED],
+}
+
 
 def style_of(state: State, outcome: Outcome | None) -> StateStyle:
     return _OUTCOME_STYLES[outcome] if outcome in _OUTCOME_STYLES else STATE_STYLES[state]
+
+
+def outcome_of(record: RunRecord) -> list[str]:
+    """It counts the whole run's files, and leaves out what a page has a card or a button for."""
+    shown = msgspec.structs.replace(
+        record, files_changed=record.file_count, failed_check=None, undone=False, worktree=None
+    )
+    lines = [line for line in outcome_lines(shown) if line not in doubt_lines(record)]
+    if record.undone:
+        lines.append("Changes were undone.")
+    if branch := record.worktree:
+        is_open = branch.status == "open"
+        lines.append(
+            f"The work is on `{branch.branch}`." if is_open else f"It was {branch.status}."
+        )
+    if record.files_changed != record.file_count:  # so that a follow-up that did nothing shows
+        lines.insert(1, f"The latest request changed {plural(record.files_changed, 'file')}.")
+    return lines if record.ended else []
 
 
 def compact(count: int) -> str:

@@ -1,0 +1,95 @@
+"""Templates as HTML, in which whatever a model or a command wrote stays text."""
+
+import base64
+import functools
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from datetime import UTC, datetime
+from http import HTTPStatus
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+
+from hi_codex.clock import now
+from hi_codex.control import wording
+from hi_codex.control.pages.markdown import code_spans, inline_markdown, markdown
+from hi_codex.control.steering import fingerprint
+from hi_codex.run.notices.wording import window_text
+from hi_codex.text import cut_middle, duration, inert, one_line, plural
+
+# What all pages of one run or batch show: `frame`, the template around them, `base`, their path,
+# `doubts`, the `decisions` to offer, how many `turns` there are, and whether it is `at_work`.
+Frame = Callable[[Request], AbstractContextManager[dict[str, Any]]]
+
+# Both are inlined, so that the pages that come before a sign-in need no open route for them.
+_STYLE, _SCRIPT = (
+    (files("hi_codex.control.pages") / "static" / name).read_text(encoding="utf-8")
+    for name in ("style.css", "page.js")
+)
+
+
+def content_policy() -> str:
+    style, script = (
+        base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+        for text in (_STYLE, _SCRIPT)
+    )
+    return (
+        f"default-src 'none'; style-src 'sha256-{style}'; script-src 'sha256-{script}'; "
+        "img-src data:; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+        "frame-ancestors 'none'"
+    )
+
+
+def page(template: str, status: HTTPStatus = HTTPStatus.OK, **values: object) -> HTMLResponse:
+    """A form sends `once` back, so that it acts once however often a browser sends it."""
+    values["once"] = os.urandom(8).hex()
+    return HTMLResponse(_environment().get_template(template).render(values), status)
+
+
+def compile_templates() -> None:
+    """Ahead of the first request, which would otherwise spend most of its time on it."""
+    for name in _environment().list_templates():
+        _environment().get_template(name)
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("hi_codex.control.pages"),
+        autoescape=True,
+        auto_reload=False,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        # Escaping does nothing about marks that reverse the direction of what follows.
+        finalize=lambda value: inert(value) if type(value) is str else value,
+    )
+    environment.filters |= {
+        "ago": wording.ago,
+        "code_spans": code_spans,
+        "compact": wording.compact,
+        "cut_middle": cut_middle,
+        "duration": duration,
+        "from_now": lambda moment: duration(round((moment - now()).total_seconds())),
+        "fingerprint": fingerprint,
+        "from_epoch": lambda seconds: datetime.fromtimestamp(seconds, UTC),
+        "grouped": "{:,}".format,
+        "inline_markdown": inline_markdown,
+        "markdown": markdown,
+        "one_line": one_line,
+        "plural": plural,
+        "window_text": window_text,
+    }
+    environment.globals |= {
+        "STATE_STYLES": wording.STATE_STYLES,
+        "style_of": wording.style_of,
+        "style": Markup(_STYLE),
+        "script": Markup(_SCRIPT),
+    }
+    return environment
