@@ -107,7 +107,7 @@ def test_budgets_bound_a_task_and_the_whole_and_a_resume_can_enlarge_them(staged
 def test_a_detached_batch_takes_an_answer_while_it_works_and_can_be_stopped(staged):
     def script(request):
         if name_of(request) == "a" and "Blue" not in said(request)[-1]:
-            return {"say": "NEEDS INPUT: Which colour?"}
+            return {"say": "Which colour?"}
         return {"hang": 300} if name_of(request) == "c" else write_own_file(request)
 
     stage = staged(script, QUIET)
@@ -116,7 +116,7 @@ def test_a_detached_batch_takes_an_answer_while_it_works_and_can_be_stopped(stag
     assert wait_for(lambda: states(stage)["T001"] == "needs_input", 90)
     assert stage.hi("send", shown(stage)["tasks"][0]["run"], "Blue").code == 0
     assert wait_for(lambda: states(stage)["T002"] == "done", 90)
-    assert [notice["type"] for notice in stage.notices()].count("batch.question") == 1
+    assert sum("question" in notice["data"] for notice in stage.notices()) == 1
     assert "is at work" in stage.hi("land", batch, "--yes").stderr
     assert stage.hi("stop", batch).code == 0
     assert states(stage) == {"T001": "done", "T002": "done", "T003": "stopped"}

@@ -17,8 +17,7 @@ from hi_codex.channels import masker, open_dispatcher
 from hi_codex.clock import now, timestamp, working_seconds
 from hi_codex.run.data.record import RunRecord
 from hi_codex.run.events import EventType
-from hi_codex.run.notices.wording import answer_command, question_lines
-from hi_codex.text import inert, one_line
+from hi_codex.text import inert
 from hi_codex_notifiers import Audience, Notification
 
 _SAVE_EVERY_SECONDS = 5
@@ -30,7 +29,6 @@ Listener = Callable[[TaskRecord | None, Notification], None]
 class BatchEvent(StrEnum):
     STARTED = "batch.started"
     TASK_CHANGED = "batch.task"
-    QUESTION = "batch.question"
     ENDED = "batch.ended"
 
 
@@ -87,19 +85,11 @@ class Journal:
         self.runs[task.id] = run
 
     def take_in(self, task: TaskRecord, run: RunRecord, endings: int) -> RunRecord:
-        """Note how the task's run has ended, and return that as the batch reads it."""
+        """Note how the task's run has ended, and return it."""
         self.watch(task, run)
         self._rest(task)
-        ended, is_new = outcomes.with_overlooked_question(run), endings != task.endings
-        task.question, task.doubts, task.endings = ended.question, len(run.doubts), endings
-        if is_new and ended.question and not run.question:  # so the run has told nobody
-            command = answer_command(run.id)
-            message = "\n".join([*question_lines(ended.question), f"To answer: {command}"])
-            title = f"Needs input: {one_line(task.title, 60)}"
-            data = {"batch": self.record.id, "task": task.id, "command": command}
-            notice = self._notification(BatchEvent.QUESTION, title, message, data)
-            self.dispatcher.post(notice, Audience.PROGRAMS, Audience.PEOPLE)
-        return ended
+        task.question, task.doubts, task.endings = run.question, len(run.doubts), endings
+        return run
 
     def count_time(self) -> None:
         before, self._counted_at = self._counted_at, working_seconds()

@@ -2,13 +2,10 @@
 
 import math
 
-from msgspec.structs import replace
-
 from hi_codex.batch.record import TaskState
 from hi_codex.batch.saved import SavedBatch
 from hi_codex.codex.faults import FaultClass
-from hi_codex.run.data.record import Outcome, RunRecord, State
-from hi_codex.run.verdict import declared_question
+from hi_codex.run.data.record import Outcome, RunRecord
 from hi_codex.text import duration
 
 # Every other task would meet these too. A limit ends a run only if it outlasts --max-wait.
@@ -25,16 +22,6 @@ _STATES = {
     Outcome.STOPPED: TaskState.STOPPED,
     None: TaskState.RUNNING,
 }
-
-
-def with_overlooked_question(run: RunRecord) -> RunRecord:
-    """Passing checks complete a run even if its agent asked for a person.
-
-    A batch's checks usually pass before a task begins, so here the question counts for more.
-    """
-    if run.state is not State.COMPLETE or not (question := declared_question(run.last_reply)):
-        return run
-    return replace(run, state=State.STOPPED, outcome=Outcome.NEEDS_INPUT, question=question)
 
 
 def state_after(run: RunRecord) -> TaskState:

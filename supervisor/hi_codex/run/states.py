@@ -331,9 +331,11 @@ def _give_verdict(state: RunState, _: object) -> Step | None:
     if state.work.unprotected or state.work.tampered:
         return _end(state, endings.not_protected(state.work.unprotected or state.work.tampered))
     evidence = saved.last_turn.evidence if saved.last_turn else Evidence()
-    verdict = judge(evidence, checks_pass=failure is None if saved.checks else None)
+    # A batch's checks passed before the task began, so there a pass does not outrank a question.
+    checks_decide = bool(saved.checks) and (failure is not None or not state.record.batch)
+    verdict = judge(evidence, checks_pass=failure is None if checks_decide else None)
     if isinstance(verdict, Verdict) and verdict.outcome is not Outcome.NEEDS_INPUT:
-        return _accept(state, verified=verdict.outcome is Outcome.VERIFIED)
+        return _accept(state, verified=bool(saved.checks))
     if state.work.ending or saved.urgent:
         return None
     if verdict is Undecided.CLOSING_QUESTION:
