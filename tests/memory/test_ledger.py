@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import msgspec
@@ -138,12 +139,14 @@ def test_a_cold_entry_is_archived_after_90_days_and_compact_drops_it(world):
     assert "`ancient`" in archive.read_text() and "ancient" not in ledger_file().read_text()
 
 
-def test_compact_adds_a_copy_from_headrooms_mcp_server(world, monkeypatch):
+def test_compact_adds_a_copy_from_headrooms_mcp_server(world, monkeypatch, request):
+    tools = tempfile.TemporaryDirectory(dir="/var/tmp")  # the agent can write /tmp
+    request.addfinalizer(tools.cleanup)
     world.learn(missing("jq"))
     (world.home / ".headroom").mkdir()
-    monkeypatch.setenv("PATH", str(world.home))
+    monkeypatch.setenv("PATH", tools.name)
     assert "no Headroom copy: `headroom` is not on PATH" in world.ask("summarize compact")
-    (server := world.home / "headroom").touch(0o755)
+    (server := Path(tools.name, "headroom")).touch(0o755)
     server.write_text(f"#!{sys.executable}\nraise SystemExit(1)")
     assert "gave no answer" in world.ask("summarize compact")
 
