@@ -13,6 +13,8 @@ from hi_codex.errors import HiCodexError
 from tests.control.support import HANG, Server, at_home, made_up_runs, token_file
 from tests.rig.stage import Stage
 
+pytestmark = pytest.mark.xdist_group("access")  # they share one server
+
 PUBLIC = "https://codex.example.com"
 
 

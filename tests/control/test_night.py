@@ -5,12 +5,15 @@ The tests share one night. Those that change a run come last, and each changes i
 
 import json
 import re
+from datetime import datetime
 
 import pytest
 from playwright.sync_api import expect
 
 from hi_codex.control.decisions import Decision
 from hi_codex.control.wording import compact
+from hi_codex.recap.digest import Digest
+from hi_codex.recap.saved import save_digest
 from hi_codex.run.notices.actions import action_path
 from hi_codex.run.storage import tickets
 from hi_codex.text import duration, plural
@@ -196,8 +199,16 @@ def test_the_first_of_many_commands_can_be_reached(night, page):
     expect(page.locator("#commands li").last).to_contain_text("the first one broke")
 
 
-def test_a_relayed_run_names_the_session_that_each_summary_counts(night, page):
+def test_a_relayed_run_has_one_account_and_names_each_summarys_session(night, page):
+    record = night.record("relayed")
+    began = datetime.fromisoformat(record["startedAt"])
+    with at_home(night.stage):
+        for number, session in enumerate(record["sessions"], 1):
+            save_digest(
+                session, Digest(time=began, headline=f"Part <{number}>", decisions=["Touch"])
+            )
     night.open(page, "relayed")
+    expect(page.locator("#account li")).to_have_text(["Done.", "Part <1>", "Part <2>", "Touch"])
     expect(page.locator("#status")).to_contain_text("4 files changed")
     expect(page.locator("#summary summary b")).to_have_text(["Session 2 of 2", "Session 1 of 2"])
 
