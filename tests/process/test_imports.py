@@ -45,7 +45,7 @@ def python(work, *words, **variables):
 def test_our_program_imports_nothing_from_the_workspace(work, words):
     for name in ("json", "typer", "dataclasses", "shutil", "_winapi"):
         (work / f"{name}.py").write_text("print('PLANTED')")
-    output = python(work, *words, PYTHONPATH=".")
+    output = python(work, *words, PYTHONPATH=".", CI="")  # under CI a hook says nothing
     assert output and "PLANTED" not in output
 
 

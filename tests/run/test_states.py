@@ -227,6 +227,7 @@ def test_only_the_writer_assigns_to_a_runs_data():
     assigning = {
         path.relative_to(package).parts[:2]
         for path in package.rglob("*.py")
+        if path.parent.name != "batch"  # there `record` and `saved` are the batch's own
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
         if node.attr in fields and ast.unparse(node.value).rpartition(".")[2] in holders
