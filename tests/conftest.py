@@ -9,6 +9,7 @@ from hi_codex.process import programs
 from tests.rig import needs
 from tests.rig.desktop import bus, dunst  # noqa: F401 (fixtures)
 from tests.rig.stage import Stage, find_codex
+from tests.slow import is_slow
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -21,6 +22,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "staged" in item.fixturenames:
             item.add_marker("real_codex")
+        if item.get_closest_marker("real_codex") and is_slow(item.nodeid):
+            item.add_marker("slow")
 
 
 @pytest.fixture(autouse=True)

@@ -138,7 +138,9 @@ def test_after_a_kill_the_agents_edits_are_put_back_and_the_users_are_kept(stage
     (stage.workspace / "Makefile").write_text("# Mine.\n")
     assert stage.hi("--resume", "--once").code == 0
     assert (stage.workspace / "Makefile").read_text() == "# Mine.\n"
-    assert [change["path"] for change in stage.record()["files"]] == ["busy"]
+    assert not (stage.workspace / "a.lock").exists()
+    # The agent may have changed the Makefile too, so the run's diff does not hide it.
+    assert [change["path"] for change in stage.record()["files"]] == ["Makefile", "busy"]
 
 
 def test_what_a_failing_check_did_to_a_protected_file_does_not_outlive_the_run(staged):

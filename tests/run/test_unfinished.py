@@ -20,11 +20,11 @@ AWAIT = {"call": "wait_agent", "args": {"timeout_ms": 60_000}}
 
 
 def family(parent, child):
-    """A script for the session that got the goal `lead`, and one for its subagents."""
+    """A script for the session that got the goal `delegate it`, and one for its subagents."""
     parent, child = (
         itertools.chain(steps, itertools.repeat(steps[-1])) for steps in (parent, child)
     )
-    return lambda request: next(parent if "lead" in said(request) else child)
+    return lambda request: next(parent if "delegate it" in said(request) else child)
 
 
 def test_a_subagents_tokens_commands_and_files_count(staged):
@@ -32,7 +32,7 @@ def test_a_subagents_tokens_commands_and_files_count(staged):
     stage = staged(
         family([SPAWN, AWAIT, {"say": "Done."}], [{"run": "seq 9"}, patch, {"say": "9"}]), QUIET
     )
-    result = stage.hi("lead")
+    result = stage.hi("delegate it")
     assert (result.code, stage.record()["attempts"]) == (0, 1)
     assert stage.record()["usage"]["inputTokens"] == 6 * 1000
     assert "seq 9" in result.stderr and "+ counted" in result.stderr
@@ -40,14 +40,14 @@ def test_a_subagents_tokens_commands_and_files_count(staged):
 
 def test_a_subagent_cannot_spend_past_the_budget(staged):
     stage = staged(family([SPAWN, AWAIT], [{"run": "sleep 0.2"}]), QUIET)
-    assert stage.hi("lead", "--max-tokens", "5k").code == 3
+    assert stage.hi("delegate it", "--max-tokens", "5k").code == 3
     assert len(stage.turns) < 12
 
 
 def test_a_subagent_that_was_cut_off_leaves_the_turn_unfinished(staged):
     parent = [SPAWN, {"say": "It is on it.", "delay": 0.5}, {"run": "touch done"}, {"say": "Done."}]
     stage = staged(family(parent, [{"run": "sleep 30"}]), QUIET)
-    assert stage.hi("lead").stdout == "Done.\n"
+    assert stage.hi("delegate it").stdout == "Done.\n"
     assert [event["data"]["why"] for event in stage.events("turn.nudged")] == ["subagent"]
     assert stage.record()["retries"] == {}
 
