@@ -1,6 +1,7 @@
 """Getting a run ready for its supervisor: a new one, an earlier one, or any session of Codex's."""
 
 import contextlib
+import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -215,7 +216,8 @@ def state_of(saved: SavedRun, settings: Settings) -> RunState:
         saved,
         settings.config,
         handoff,
-        lambda text: mask(inert(text)),  # or a colour code in a secret would hide it
+        # A colour code in a secret would hide it. A command is masked up to four times in a row.
+        functools.lru_cache(maxsize=2)(lambda text: mask(inert(text))),
         in_ci(),
     )
 

@@ -30,7 +30,7 @@ _LINGER_SECONDS = 3.0
 _POLL_SECONDS = 0.25
 _BUSY_POLL_SECONDS = 0.02  # the rollout follows the stream closely, and a step's end is in it
 
-_MOST_COMPARED = 10_000  # commands of the stream against those of the rollout
+_MOST_COMPARED = 5000  # commands of the stream against those of the rollout
 
 _TurnEnd = codex.TurnCompleted | codex.TurnFailed
 

@@ -15,6 +15,7 @@ from hi_codex.run.writer.registry import Writers
 WRITERS = Writers()
 
 _RESPONSES = (codex.AgentMessage, codex.ToolAnswered, codex.SleepStarted, codex.CommandStarted)
+_MOST_STEPS = 5000  # that are remembered of one attempt
 _WORK = (codex.CommandFinished, codex.FilesChanged, codex.ToolUsed)
 
 
@@ -190,8 +191,9 @@ def _mark_delivered(state: RunState) -> None:
 
 
 def _count_work(state: RunState, event: codex.CodexEvent) -> None:
-    if (step := circles.fingerprint(event)) is not None:
-        state.work.attempt.work.add(step)
+    steps = state.work.attempt.work
+    if len(steps) < _MOST_STEPS and (step := circles.fingerprint(event)) is not None:
+        steps.add(step)
 
 
 def _command_ended(state: RunState, event: codex.CommandFinished) -> None:
