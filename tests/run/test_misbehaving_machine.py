@@ -83,7 +83,7 @@ def test_logs_and_summaries_come_back_whole_after_git_clean(staged):
     stage.hi("go")
     before = {file: file.read_bytes() for file in stage.workspace.glob("miruns/*/*.[mj][ds]*")}
     result = stage.hi("--resume", "--followup", "tidy up")
-    assert (result.code, "is restored" in result.stderr) == (0, True)
+    assert result.code == 0
     kept = {file: text for file, text in before.items() if file.name != "run.json"}
     assert len(kept) == 4 and all(file.read_bytes().startswith(text) for file, text in kept.items())
     ids = [event["id"] for event in stage.events()]

@@ -22,7 +22,7 @@ from hi_codex.run.notices.actions import actions_for
 from hi_codex.run.notices.entries import Entry, entries_for
 from hi_codex.run.states import MOVES
 from hi_codex.run.storage import store
-from hi_codex.run.storage.folder import RunFolder, restore_others
+from hi_codex.run.storage.folder import RunFolder, restore_all
 from hi_codex.run.writer import apply
 from hi_codex_notifiers import Audience, Channel, Notification
 
@@ -93,6 +93,9 @@ class Recorder:
         if isinstance(event, events.FromStream | events.FromRollout | events.FromSubagent):
             self._changed = True
             return
+        if isinstance(event, events.RunEnded) and self.folder.was_restored:
+            # Once more, as the command that removed the files may then still have been at it.
+            restore_all(Path(self._state.saved.project_root))
         # A command to an ended run is saved with the start that follows it.
         joins_work = isinstance(event, Send | Retry) and not self._state.record.ended
         if joins_work or isinstance(event, _SAVED_AT_ONCE):
@@ -169,7 +172,7 @@ class Recorder:
     def _restore_folder(self) -> None:
         with contextlib.suppress(FileNotFoundError):  # the copy is still written
             if self.folder.create() and self._state.record.attempts:
-                restore_others(Path(self._state.saved.project_root))
+                restore_all(Path(self._state.saved.project_root))
                 self.record(events.Warned(f"{self.folder.path} was removed, and is restored."))
 
     def _notification(self, entry: Entry) -> Notification:

@@ -35,6 +35,7 @@ class RunFolder:
         self.path, self.id = path, path.name
         self._workspace = workspace
         self._copies = store.run_dir(self.id) / "copies"
+        self.was_restored = False
 
     @classmethod
     def of(cls, saved: SavedRun) -> "RunFolder":
@@ -52,9 +53,14 @@ class RunFolder:
 
     def create(self) -> bool:
         """Make the folder, with all that it held before. False if it was there already."""
-        folder = self.file(".")
-        if folder.is_dir():
+        if self.file(".").is_dir():
             return False
+        self.restore()
+        return True
+
+    def restore(self) -> None:
+        """Bring back whatever is missing of the folder."""
+        folder = self.file(".")
         if not self._workspace.is_dir():  # an empty one must never take its place
             raise FileNotFoundError(errno.ENOENT, "The workspace is gone", str(self._workspace))
         miruns = make_private_dir(folder.parent)
@@ -64,8 +70,9 @@ class RunFolder:
             write_atomically((folder if shared else miruns) / ".gitignore", b"*\n", sync=False)
         make_private_dir(folder)
         for copy in self._copies.glob("[!.]*"):
-            write_atomically(folder / copy.name, copy.read_bytes(), sync=False)
-        return True
+            if not (folder / copy.name).exists():
+                write_atomically(folder / copy.name, copy.read_bytes(), sync=False)
+                self.was_restored = True
 
     def discard_if_empty(self) -> None:
         with contextlib.suppress(OSError, HiCodexError):
@@ -91,6 +98,7 @@ class RunFolder:
             return
         path = self.file(".") / name
         if path.is_fifo() or _append(path, data) < copied:
+            self.was_restored = True
             write_atomically(path, copy.read_bytes(), sync=False)
 
     def read_record(self) -> RunRecord:
@@ -129,11 +137,12 @@ class EventLog:
                     yield _decode_event(line)
 
 
-def restore_others(workspace: Path) -> None:
-    """Bring back the folders of the workspace's ended runs, which went with `miruns/`."""
+def restore_all(workspace: Path) -> None:
+    """Bring back what is missing of each of the workspace's runs."""
     for run_id in store.workspace_ids(workspace):
         with contextlib.suppress(OSError, HiCodexError):
-            if (folder := RunFolder.of(saved := store.load(run_id))).create():
+            (folder := RunFolder.of(saved := store.load(run_id))).restore()
+            if not folder.file("run.json").exists():
                 folder.write_record(saved.record)
 
 
