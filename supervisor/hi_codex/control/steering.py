@@ -122,10 +122,11 @@ def require_open(record: RunRecord, asked: str | None) -> Question:
 
 
 def chosen_option(record: RunRecord, number: int, asked: str | None) -> str:
-    question = require_open(record, asked)
-    if not 1 <= number <= len(question.options):
+    require_open(record, asked)
+    options = store.load(record.id).question_options
+    if not 1 <= number <= len(options):
         raise Refusal(HTTPStatus.BAD_REQUEST, f"The question has no option {number}.")
-    return question.options[number - 1]
+    return options[number - 1]
 
 
 def queue_of(run_id: str, mask: Mask) -> list[QueuedMessage]:

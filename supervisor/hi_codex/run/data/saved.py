@@ -96,6 +96,7 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     review_doubts: list[Doubt] = []
     review_rounds: int = 0  # since the user's last message
     reply: str = ""  # the last one, whole
+    exact_options: tuple[str, ...] = ()  # of the record's question, which has them masked and cut
     model: str | None = None  # the first turn's, which an edit of Codex's config must not change
     relayed: bool = False  # the session, and each later one, was seeded by a handoff
     endings: int = 0
@@ -115,6 +116,12 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     @property
     def unfinished(self) -> bool:
         return bool(self.turn or self.queue or self.unverified or self.turn_unsaved)
+
+    @property
+    def question_options(self) -> tuple[str, ...]:
+        """The open question's options as the agent wrote them, unless an older release asked it."""
+        shown = self.record.question.options if self.record.question else ()
+        return self.exact_options if len(self.exact_options) == len(shown) else shown
 
     @property
     def waiting(self) -> list[str]:

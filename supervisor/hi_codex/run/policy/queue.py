@@ -55,6 +55,8 @@ def as_answer(text: str, state: RunState) -> str:
     """A bare number stands for that option."""
     ending = _last_ending(state)
     options = ending.question.options if ending and ending.question else ()
+    if isinstance(ending, RunRecord):
+        options = state.saved.question_options
     numbered = {str(number): option for number, option in enumerate(options, 1)}
     return text if text.strip() in options else numbered.get(text.strip(), text)
 

@@ -126,6 +126,7 @@ def _run_ended(state: RunState, event: events.RunEnded) -> None:
     if asked := ending.question:
         options = tuple(state.clean(option, 500) for option in asked.options)
         record.question = Question(state.clean(asked.text, MAX_GOAL), options)
+        saved.exact_options = asked.options
     saved.endings += 1
     saved.unannounced = saved.unsummarized = replace(ending, reason="", question=None)
     record.summarizing |= event.summarize  # in the same save as the state, for `wait` to see
