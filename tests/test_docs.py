@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from hi_codex.run.data.record import ACTIVE, RunRecord
-from hi_codex.run.states import MOVES
+from hi_codex.run.decisions.states import TABLE
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "miruns/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -13,9 +13,9 @@ PAGES = [ROOT / "README.md", ROOT / "miruns/README.md", *sorted(ROOT.glob("docs/
 def diagram():
     arrows = (
         f"    {source} --> {destination}: {event.__name__}"
-        for event, (sources, destination) in MOVES.items()
+        for event, (_, destination, sources) in TABLE.items()
         for source in sources
-        if sources != ACTIVE and source != destination
+        if destination and sources != ACTIVE and source != destination
     )
     return "\n".join(["stateDiagram-v2", *arrows])
 

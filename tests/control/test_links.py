@@ -9,8 +9,8 @@ import pytest
 from hi_codex.config.load import load_settings
 from hi_codex.paths import server_dir
 from hi_codex.recap.redaction import Masker
+from hi_codex.run.actions import action_path, actions_for
 from hi_codex.run.data.record import RunRecord, State, new_run_id
-from hi_codex.run.notices.actions import action_path, actions_for
 from hi_codex.run.storage import server_files, tickets
 from tests.control.support import (
     HANG,

@@ -7,10 +7,9 @@ from hi_codex.config.handoff import Handoff
 from hi_codex.config.schema import Config
 from hi_codex.control.steering import chosen_option
 from hi_codex.run import events
-from hi_codex.run.data.commands import Send
 from hi_codex.run.data.record import Ending, ExitCode, State, new_run_id
+from hi_codex.run.events import Send
 from hi_codex.run.storage import store
-from hi_codex.run.writer import apply
 from tests.run.support import new_state
 
 OPTIONS = ("Use the key hunter2", "Write this: " + "word " * 200 + "end")
@@ -21,15 +20,15 @@ def asking():
     state = new_state(Config(), Handoff())
     state.mask = lambda text: text.replace("hunter2", "[masked]")
     ending = Ending("stop", ExitCode.NEEDS_INPUT, question=Question("Which?", OPTIONS))
-    apply(state, events.RunStopped(ending))
-    apply(state, events.StateChanged(State.STOPPED, State.RUNNING))
+    events.RunStopped(ending).apply(state)
+    events.StateChanged(State.STOPPED, State.RUNNING).apply(state)
     assert not set(OPTIONS) & set(state.record.question.options)
     return state
 
 
 @pytest.mark.parametrize("number", [1, 2])
 def test_a_typed_number_sends_the_option_as_the_agent_wrote_it(asking, number):
-    apply(asking, Send(str(number)))
+    Send(str(number)).apply(asking)
     assert asking.saved.queue == [OPTIONS[number - 1]]
 
 
@@ -42,5 +41,5 @@ def test_a_button_sends_the_option_as_the_agent_wrote_it(asking, number):
 
 def test_a_question_that_an_older_release_stored_is_still_answered_by_number(asking):
     asking.saved.exact_options = ()
-    apply(asking, Send("1"))
+    Send("1").apply(asking)
     assert asking.saved.queue == ["Use the key [masked]"]

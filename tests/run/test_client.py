@@ -8,9 +8,8 @@ import pytest
 import hi_codex
 from hi_codex.codex.events import FileChange, FilesChanged
 from hi_codex.run import client, events
-from hi_codex.run.data.commands import Send
 from hi_codex.run.data.record import RunRecord, new_run_id
-from hi_codex.run.notices.entries import entries_for
+from hi_codex.run.events import Send
 from hi_codex.run.storage import store
 from hi_codex.run.storage.inbox import Inbox
 from tests.rig.stage import wait_for
@@ -72,5 +71,5 @@ async def test_the_printed_resume_command_works_for_a_run_of_the_library(inside)
 
 def test_a_file_in_a_sibling_folder_is_not_shown_as_if_it_were_inside():
     changes = tuple(FileChange(path, "added") for path in ("/work/a", "/work-old/a"))
-    entries = entries_for(events.FromStream(FilesChanged(changes)), new_state())
+    entries = events.FromStream(FilesChanged(changes)).entries(new_state())
     assert [entry.title for entry in entries] == ["a", "/work-old/a"]

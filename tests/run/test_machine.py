@@ -14,7 +14,7 @@ from hi_codex.process import shell as checks
 from hi_codex.process.keeper import Exit
 from hi_codex.run import supervisor
 from hi_codex.run.data.record import ENDED
-from hi_codex.run.states import MOVES as TABLE
+from hi_codex.run.decisions.states import TABLE
 from tests.rig.stand_in import SESSION
 
 WORK = {"type": "item.completed", "item": {"type": "command_execution", "exit_code": 0}}
@@ -34,7 +34,7 @@ ATTEMPT = st.tuples(
     ),
 )
 COMMAND = st.tuples(st.integers(0, 30), st.sampled_from(["send", "now", "retry", "stop"]))
-MOVES = {(source, destination) for sources, destination in TABLE.values() for source in sources}
+MOVES = {(source, row.moves_to) for row in TABLE.values() for source in row.only_from}
 
 
 class FakeKeeper:

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from hi_codex.run import client
-from hi_codex.run.data.commands import Stop
+from hi_codex.run.events import Stop
 from tests.rig.stage import said, wait_for
 
 QUIET = {"summary": {"mode": "facts"}}

@@ -4,7 +4,7 @@ from hi_codex.codex.faults import Fault, FaultClass
 from hi_codex.config.schema import Retry
 from hi_codex.run.data.record import Ending
 from hi_codex.run.data.state import FaultStreak
-from hi_codex.run.policy.retry import Pause, RetryPolicy
+from hi_codex.run.policy.retry import RetryPolicy, Wait
 
 PASSING = Fault(FaultClass.PASSING, "stream disconnected")
 LIMIT = Fault(FaultClass.USAGE_LIMIT, "usage limit")
@@ -30,7 +30,7 @@ class policy:
 def pauses(policy, fault, most=50):
     """The seconds of each pause until it gives up, on a clock that the pauses move."""
     seconds = []
-    while isinstance(decision := policy.decide(fault, sum(seconds)), Pause):
+    while isinstance(decision := policy.decide(fault, sum(seconds)), Wait):
         seconds.append(decision.seconds)
         assert len(seconds) <= most
     return seconds, decision
@@ -49,7 +49,7 @@ def test_jitter_survives_the_cap():
 def test_progress_starts_the_count_again():
     patient = policy(retries=1)
     for _ in range(3):
-        assert patient.decide(PASSING, 0) == Pause(PASSING, 5, FaultStreak({PASSING.kind: 1}))
+        assert patient.decide(PASSING, 0) == Wait(PASSING, 5, FaultStreak({PASSING.kind: 1}))
         patient.progressed()
 
 
@@ -82,7 +82,7 @@ def test_a_limit_costs_no_retry():
     strict = policy(retries=1)
     for _ in range(5):
         assert strict.decide(Fault(FaultClass.USAGE_LIMIT, "", retry_at=900), 0).seconds == 900
-    assert isinstance(strict.decide(PASSING, 0), Pause)
+    assert isinstance(strict.decide(PASSING, 0), Wait)
 
 
 def test_a_limit_with_no_time_is_probed_at_growing_intervals_until_max_wait():

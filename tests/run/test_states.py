@@ -1,4 +1,4 @@
-"""The table and the writer alone, with seeded chance in the place of Codex and of the user."""
+"""The table and the events alone, with seeded chance in the place of Codex and of the user."""
 
 import ast
 import random
@@ -13,17 +13,15 @@ from hi_codex.codex import events as codex
 from hi_codex.codex.faults import Fault, FaultClass
 from hi_codex.config.handoff import Handoff
 from hi_codex.config.schema import Budget, Config, Retry
-from hi_codex.run import client, events, states
-from hi_codex.run.data import commands
+from hi_codex.run import client, events
 from hi_codex.run.data.record import Doubt, RunRecord, State
 from hi_codex.run.data.saved import SavedRun
 from hi_codex.run.data.state import CheckFailure
-from hi_codex.run.notices.entries import entries_for
+from hi_codex.run.decisions import states
 from hi_codex.run.policy import messages
 from hi_codex.run.policy.queue import next_message
-from hi_codex.run.policy.retry import Pause
-from hi_codex.run.recorder import Lifecycle
-from hi_codex.run.writer import apply
+from hi_codex.run.recorder import StateMachine
+from hi_codex.run.steps import function_for
 from tests.run.support import new_state
 
 MOMENT = datetime(2026, 1, 1, tzinfo=UTC)
@@ -47,7 +45,7 @@ class World:
         )
         handoff = Handoff(relay=chance.random() < 0.5)
         self.state = new_state(config, handoff, checks=chance.choice([[], ["check"]]))
-        self.lifecycle = Lifecycle(State.STOPPED)
+        self.machine = StateMachine()
         # Some worlds do one thing for ever, which no bound but the table's own would end.
         self.endings = chance.sample(ENDINGS, chance.choice([1, 2, len(ENDINGS)]))
         self.task, self.interrupted, self.commands_left = None, False, 6
@@ -55,10 +53,10 @@ class World:
 
     def handle(self, event):
         before = self.state.record.state
-        after = self.lifecycle.move(event) if type(event) in states.MOVES else before
-        apply(self.state, event)
-        apply(self.state, events.StateChanged(after, before))
-        list(entries_for(event, self.state))
+        after = self.machine.state_after(event, before) or before
+        event.apply(self.state)
+        events.StateChanged(after, before).apply(self.state)
+        list(event.entries(self.state))
         match step := states.next_step(self.state, event):
             case states.Conclude():
                 self.handle(step.event)
@@ -75,17 +73,17 @@ class World:
             return
         self.commands_left -= 1
         text = f"<message {len(self.sent)}>"
-        sends = [commands.Send(text, *flags) for flags in ((), (True,), (False, True))]
-        self.command(self.chance.choice([*sends, commands.Retry(), commands.Stop()]))
+        sends = [events.Send(text, *flags) for flags in ((), (True,), (False, True))]
+        self.command(self.chance.choice([*sends, events.Retry(), events.Stop()]))
 
     def command(self, command):
         ending = self.state.work.ending is not None
         if client.why_not(command, self.state.record, ending=ending) is None:
-            self.sent += [command.text] if isinstance(command, commands.Send) else []
+            self.sent += [command.text] if isinstance(command, events.Send) else []
             self.handle(command)
 
     def play(self):
-        self.command(commands.Send("<goal>"))
+        self.command(events.Send("<goal>"))
         for _ in range(2000):
             if self.task is None:
                 self.handle(events.Ready())
@@ -108,11 +106,11 @@ class World:
                 return events.ENDED_BY[task.ending.trigger](task.ending)
             case states.Attempt():
                 return self.attempt()
-            case Pause():
-                kind = events.LimitWaitStarted if task.limited else events.BackoffStarted
-                self.handle(kind(task.fault, task.seconds, MOMENT, task.streak, task.stated))
+            case states.Pause(wait):
+                kind = events.LimitWaitStarted if wait.limited else events.BackoffStarted
+                self.handle(kind(wait.fault, wait.seconds, MOMENT, wait.streak, wait.stated))
                 self.user_may_act()
-                later = state.record.updated_at + timedelta(seconds=task.seconds + 1)
+                later = state.record.updated_at + timedelta(seconds=wait.seconds + 1)
                 self.handle(events.TimePassed(0, later))
                 return events.PauseEnded(0)
             case states.Prepare():
@@ -159,7 +157,7 @@ class World:
     def attempt(self):
         state, chance = self.state, self.chance
         self.handle(events.AttemptStarted())
-        message = messages.for_attempt(state.saved, state.work.unfinished)
+        message = messages.for_attempt(state.saved, state.work.nudge_reason)
         if state.saved.session is None:
             self.handle(events.SessionJoined(f"session {state.record.attempts}"))
         ending, self.checks_passed = chance.choice(self.endings), False
@@ -211,17 +209,22 @@ def test_every_run_ends_completes_only_finished_turns_and_loses_no_message(first
         kept = "".join([world.heard, *saved.waiting, saved.turn.unsent if saved.turn else ""])
         assert [text for text in world.sent if text not in kept] == [], seed
         assert saved.record.ended, seed
-        assert saved.record.state is not State.COMPLETE or not saved.unfinished, seed
+        assert saved.record.state is not State.COMPLETE or not saved.has_work, seed
         outcomes.add(saved.record.outcome)
     assert outcomes == set(hi_codex.Outcome)
 
 
 def test_the_machine_refuses_an_event_that_the_table_does_not_allow():
     with pytest.raises(MachineError):
-        Lifecycle(State.USAGE_LIMITED).move(events.RunCompleted(None))
+        StateMachine().state_after(events.RunCompleted(None), State.USAGE_LIMITED)
 
 
-def test_only_the_writer_assigns_to_a_runs_data():
+def test_each_task_has_a_function_that_takes_it():
+    for task in states.Task.__subclasses__():
+        assert task in function_for(task).__annotations__.values()
+
+
+def test_only_events_assign_to_a_runs_data():
     fields = {*RunRecord.__struct_fields__, *SavedRun.__struct_fields__}
     holders, package = {"record", "saved", "_record", "_saved"}, Path(hi_codex.__file__).parent
     assigning = {
@@ -232,4 +235,4 @@ def test_only_the_writer_assigns_to_a_runs_data():
         if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
         if node.attr in fields and ast.unparse(node.value).rpartition(".")[2] in holders
     }
-    assert assigning == {("run", "writer"), ("run", "data")}  # `data` builds a copy to read
+    assert assigning == {("run", "events"), ("run", "data")}  # `data` builds a copy to read

@@ -7,11 +7,9 @@ import pytest
 from hi_codex.codex.events import Question
 from hi_codex.codex.faults import Fault, FaultClass
 from hi_codex.run import events
-from hi_codex.run.data.commands import Drop, Send
-from hi_codex.run.events import TurnStarted
+from hi_codex.run.events import Drop, Send, TurnStarted
 from hi_codex.run.policy import endings
 from hi_codex.run.policy.queue import next_message
-from hi_codex.run.writer import apply
 from hi_codex_notifiers.notification import Notification, excerpt
 from tests.rig.stage import said
 from tests.run.support import new_state
@@ -23,17 +21,17 @@ BUSY = {"run": "touch busy; sleep 60", "wait_ms": 30_000}
 def test_urgent_messages_keep_their_order_behind_a_goal_that_has_not_begun():
     state = new_state()
     for send in (Send("goal"), Send("first", now=True), Send("second", now=True)):
-        apply(state, send)
+        send.apply(state)
     assert next_message(state.saved) == ("goal\n\nfirst\n\nsecond", 3)
 
 
 def test_a_goal_that_codex_never_got_goes_with_what_replaces_it():
     state = new_state()
-    apply(state, TurnStarted("goal"))
+    TurnStarted("goal").apply(state)
     sends = Send("note", note=True), Send("later"), Send("one", now=True), Send("two", now=True)
     for send in sends:
-        apply(state, send)
-    apply(state, TurnStarted(*next_message(state.saved)))
+        send.apply(state)
+    TurnStarted(*next_message(state.saved)).apply(state)
     assert (state.saved.turn.message, state.saved.queue) == (
         "goal\n\nnote\n\none\n\ntwo",
         ["later"],
@@ -86,16 +84,16 @@ def test_a_notice_that_a_channel_cuts_says_where_the_whole_is():
 def test_a_message_replaces_a_turn_that_must_not_be_tried_again(ending, replaces):
     state = new_state()
     for event in (events.TurnStarted("goal"), events.RunFailed(ending), Send("hint")):
-        apply(state, event)
+        event.apply(state)
     assert state.saved.turn.superseded is replaces
 
 
 def test_a_dropped_message_answers_no_question():
     state = new_state(goal="goal")
-    apply(state, events.RunStarted())
-    apply(state, events.TurnStarted("goal"))
+    events.RunStarted().apply(state)
+    events.TurnStarted("goal").apply(state)
     state.saved.turn.evidence.questions.append(Question("Which?"))
-    apply(state, Send("unrelated"))
+    Send("unrelated").apply(state)
     assert state.saved.turn.evidence.questions == []
-    apply(state, Drop(0, "unrelated"))
+    Drop(0, "unrelated").apply(state)
     assert state.saved.turn.evidence.questions == [Question("Which?")]

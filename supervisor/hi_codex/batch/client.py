@@ -15,8 +15,8 @@ from hi_codex.errors import HiCodexError
 from hi_codex.files import open_for_append, write_atomically
 from hi_codex.process.python import start_detached
 from hi_codex.run import client as run_client
-from hi_codex.run.data.commands import Stop
 from hi_codex.run.data.saved import KEPT_VARIABLES
+from hi_codex.run.events import Stop
 from hi_codex.run.storage import store as runs
 
 WAKE_SECONDS = 20  # how long a batch may take to wake after an answer

@@ -15,8 +15,8 @@ from hi_codex.batch.opening import OpenedBatch
 from hi_codex.batch.record import AT_WORK, BatchState, TaskRecord, TaskState
 from hi_codex.channels import masker, open_dispatcher
 from hi_codex.clock import now, timestamp, working_seconds
+from hi_codex.run.data.event_types import EventType
 from hi_codex.run.data.record import RunRecord
-from hi_codex.run.events import EventType
 from hi_codex.text import inert
 from hi_codex_notifiers import Audience, Notification
 

@@ -4,7 +4,7 @@ import contextlib
 import signal
 
 from hi_codex.batch.runner import Runner
-from hi_codex.run.data.commands import Stop
+from hi_codex.run.events import Stop
 from hi_codex.run.launch import signals
 
 

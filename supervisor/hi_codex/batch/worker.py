@@ -14,8 +14,8 @@ from hi_codex.batch.record import TaskRecord, TaskState
 from hi_codex.errors import HiCodexError
 from hi_codex.locks import BusyError
 from hi_codex.run import client
-from hi_codex.run.data.commands import Stop
 from hi_codex.run.data.record import RunRecord
+from hi_codex.run.events import Stop
 from hi_codex.run.launch import opening
 from hi_codex.run.launch.run import Run
 from hi_codex.run.storage import store as runs

@@ -16,7 +16,7 @@ from hi_codex.cli.batch_table import STYLES, live_table
 from hi_codex.cli.output import say, say_json
 from hi_codex.cli.printer import Printer
 from hi_codex.cli.view import View
-from hi_codex.run.events import EventType
+from hi_codex.run.data.event_types import EventType
 from hi_codex.run.notices.wording import answer_command, question_lines
 from hi_codex.text import one_line, plural
 from hi_codex_notifiers import Notification

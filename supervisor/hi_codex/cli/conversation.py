@@ -12,9 +12,9 @@ from hi_codex.cli.describe import status_lines
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.run.client import why_not
-from hi_codex.run.data.commands import Command, Retry, Send
 from hi_codex.run.data.record import RunRecord
 from hi_codex.run.data.saved import check_message
+from hi_codex.run.events import Command, Retry, Send
 from hi_codex.run.launch.run import Run
 from hi_codex.tasks import in_background
 from hi_codex.triggers import summarize as trigger

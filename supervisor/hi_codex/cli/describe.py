@@ -6,8 +6,8 @@ import msgspec
 
 from hi_codex.clock import local_time, now
 from hi_codex.codex.events import Question
+from hi_codex.run.data.event_types import EventType
 from hi_codex.run.data.record import RunRecord
-from hi_codex.run.events import EventType
 from hi_codex.run.notices.wording import answer_command, outcome_lines, question_lines, window_text
 from hi_codex.text import duration, one_line, plural
 from hi_codex_notifiers import Notification

@@ -13,8 +13,8 @@ from hi_codex.cli.printer import Printer
 from hi_codex.cli.view import View
 from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
 from hi_codex.errors import HiCodexError
-from hi_codex.run.data.commands import Stop
-from hi_codex.run.events import EventType
+from hi_codex.run.data.event_types import EventType
+from hi_codex.run.events import Stop
 from hi_codex.run.launch.opening import Opened
 from hi_codex.run.launch.run import Run
 from hi_codex.run.launch.signals import stopping_on_signals
@@ -45,7 +45,7 @@ class Foreground:
         """The exit code."""
         saved = self._saved
         has_goal = message is not None or (saved.goal and self._once)
-        piped = not (has_goal or self._at_prompt or (saved.unfinished and os.isatty(0)))
+        piped = not (has_goal or self._at_prompt or (saved.has_work and os.isatty(0)))
         code = 1
         with self._view.status(
             self._record, enabled=not (self._at_prompt or piped or self._as_json)
@@ -69,7 +69,7 @@ class Foreground:
                     self._print(
                         partial(self._view.say, "\n".join(question_lines(self._record.question)))
                     )
-                elif saved.unfinished:
+                elif saved.has_work:
                     run.retry()
                 elif saved.goal:
                     self._echo_last_reply()
@@ -104,7 +104,7 @@ class Foreground:
             await run.wait()
             line = await off_loop(lambda: stdin.readline(MAX_MESSAGE_CHARACTERS + 2))
             if conversation.is_message(line):
-                if self._saved.unfinished and not may_answer:
+                if self._saved.has_work and not may_answer:
                     problem = (
                         "The last turn did not complete, so the remaining lines were not sent."
                     )

@@ -13,12 +13,10 @@ from hi_codex.cli.run_options import RunOptions, flags_for_writing, with_run_opt
 from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
 from hi_codex.errors import HiCodexError
 from hi_codex.run import client
-from hi_codex.run.data.commands import Retry
 from hi_codex.run.data.saved import SavedRun, check_message
-from hi_codex.run.events import FlagsAdded
+from hi_codex.run.events import FlagsAdded, Retry
 from hi_codex.run.launch import opening
 from hi_codex.run.launch.run import Run
-from hi_codex.run.writer import apply
 
 # Words that a person may take for a command, and what they were after.
 _LOOKALIKES = {"status": "show", "list": "runs", "resume": "--resume", "version": "--version"}
@@ -117,7 +115,7 @@ def _open(
 def offer_writing(opened: opening.Opened) -> None:
     saved = opened.state.saved
     if flags := flags_for_writing(saved.flags, Path(saved.workspace)):
-        apply(opened.state, FlagsAdded(flags))
+        FlagsAdded(flags).apply(opened.state)
 
 
 def _wake_batch(saved: SavedRun) -> None:
@@ -133,7 +131,7 @@ def _detach(opened: opening.Opened, message: str | None) -> int:
         warn(warning)
     Run(opened).record_opening(message)
     opened.claim.close()
-    if not saved.unfinished:
+    if not saved.has_work:
         raise HiCodexError(f'Run {saved.id} has nothing unfinished. Add --followup "TEXT".')
     client.submit(saved.id, Retry())
     _wake_batch(saved)

@@ -17,8 +17,8 @@ from hi_codex.cli.output import on_terminal, say, say_json, tell
 from hi_codex.cli.view import View
 from hi_codex.errors import HiCodexError
 from hi_codex.run.client import OverBudgetError, UnfitCommandError, submit, wait_until_ended
-from hi_codex.run.data.commands import Command, Drop, Retry, Send, Stop
 from hi_codex.run.data.record import ExitCode, State
+from hi_codex.run.events import Command, Drop, Retry, Send, Stop
 from hi_codex.run.notices.wording import answer_command, question_lines
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import EventLog, RunFolder, current_record

@@ -13,8 +13,8 @@ from hi_codex.errors import HiCodexError
 from hi_codex.recap.redaction import Mask
 from hi_codex.run import client
 from hi_codex.run.client import Verb
-from hi_codex.run.data.commands import Command, Drop, Retry, Send, Stop
 from hi_codex.run.data.record import RETRYABLE, RunRecord, State
+from hi_codex.run.events import Command, Drop, Retry, Send, Stop
 from hi_codex.run.launch.ended import settle_if_killed
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import current_record

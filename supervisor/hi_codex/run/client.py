@@ -13,9 +13,9 @@ from hi_codex.config.load import KEYS
 from hi_codex.errors import HiCodexError
 from hi_codex.files import open_for_append
 from hi_codex.process.python import start_detached
-from hi_codex.run.data.commands import Command, Retry, Send, Stop
 from hi_codex.run.data.record import ACTIVE, ENDED, RETRYABLE, ExitCode, RunRecord, State
 from hi_codex.run.data.saved import KEPT_VARIABLES, SavedRun, check_message
+from hi_codex.run.events import Command, Retry, Send, Stop
 from hi_codex.run.policy.messages import GO_ON
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import current_record

@@ -10,8 +10,8 @@ import msgspec
 from hi_codex.errors import HiCodexError
 from hi_codex.locks import BusyError
 from hi_codex.run.client import Launch
+from hi_codex.run.data.event_types import EventType
 from hi_codex.run.data.record import ExitCode
-from hi_codex.run.events import EventType
 from hi_codex.run.launch.opening import Request, open_earlier
 from hi_codex.run.launch.run import Run
 from hi_codex.run.launch.signals import stopping_on_signals

@@ -15,49 +15,38 @@ from hi_codex.clock import now, timestamp, working_seconds
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.run import events
-from hi_codex.run.data.commands import Drop, Retry, Send
+from hi_codex.run.actions import actions_for
 from hi_codex.run.data.record import MAX_GOAL, State
 from hi_codex.run.data.state import RunState
-from hi_codex.run.notices.actions import actions_for
-from hi_codex.run.notices.entries import Entry, entries_for
-from hi_codex.run.states import MOVES
+from hi_codex.run.decisions.states import TABLE
+from hi_codex.run.notices.entries import Entry
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import RunFolder, restore_all
-from hi_codex.run.writer import apply
 from hi_codex_notifiers import Audience, Channel, Notification
 
 _SAVE_EVERY_SECONDS = 0.5
-# What these change must survive a kill that comes right after them.
-_SAVED_AT_ONCE = (
-    Drop
-    | events.Opened
-    | events.StateChanged
-    | events.SetUpFinished
-    | events.KillNoticed
-    | events.AttemptStarted
-    | events.SessionJoined
-    | events.TurnSaved
-    | events.Relayed
-    | events.EndAnnounced
-    | events.RecapsPending
-)
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
-class Lifecycle:
-    """The machine behind `MOVES`. An event from the wrong state raises `MachineError`."""
+class StateMachine:
+    """The moves in `TABLE`. An event from the wrong state raises `MachineError`."""
 
     state: State
 
-    def __init__(self, initial: State) -> None:
+    def __init__(self) -> None:
         from transitions import Machine
 
-        self._machine = Machine(self, states=State, initial=initial, auto_transitions=False)
-        for kind, (sources, destination) in MOVES.items():
-            self._machine.add_transition(kind.__name__, list(sources), destination)
+        self._machine = Machine(self, State, initial=State.STOPPED, auto_transitions=False)
+        for kind, row in TABLE.items():
+            if row.moves_to:
+                self._machine.add_transition(kind.__name__, list(row.only_from), row.moves_to)
 
-    def move(self, event: events.Event) -> State:
-        self._machine.dispatch(type(event).__name__)
+    def state_after(self, event: events.Event, before: State) -> State | None:
+        """None if the event is not one that moves a run."""
+        if (name := type(event).__name__) not in self._machine.events:
+            return None
+        self._machine.set_state(before)
+        self._machine.dispatch(name)
         return self.state
 
 
@@ -71,7 +60,7 @@ class Recorder:
     ) -> None:
         self._state, self._settings, self._listen = state, settings, listen
         self.folder = RunFolder.of(state.saved)
-        self._lifecycle = Lifecycle(state.record.state)
+        self._machine = StateMachine()
         self._ids = map(f"evt_{os.urandom(8).hex()}_{{}}".format, itertools.count(1))
         self._as_saved: dict[str, Any] = msgspec.to_builtins(state.record)
         self._unwritten: list[Notification] = []
@@ -82,12 +71,12 @@ class Recorder:
         self.dispatcher = open_dispatcher(settings, state.mask, self.warn, notifiers)
 
     def record(self, event: events.Event) -> None:
-        before = after = self._state.record.state
-        if type(event) in MOVES:
-            after = self._lifecycle.move(event)  # first, so that a refused event changes nothing
-            apply(self._state, self.time_passed())
-        apply(self._state, event)
-        if after != before:
+        before = self._state.record.state
+        # The machine is asked first, so that an event which it refuses changes nothing.
+        if after := self._machine.state_after(event, before):
+            self.time_passed().apply(self._state)
+        event.apply(self._state)
+        if after and after != before:
             self.record(events.StateChanged(after, before))
         self.make_known(event)
         if isinstance(event, events.FromStream | events.FromRollout | events.FromSubagent):
@@ -97,12 +86,12 @@ class Recorder:
             # Once more, as the command that removed the files may then still have been at it.
             restore_all(Path(self._state.saved.project_root))
         # A command to an ended run is saved with the start that follows it.
-        joins_work = isinstance(event, Send | Retry) and not self._state.record.ended
-        if joins_work or isinstance(event, _SAVED_AT_ONCE):
+        joins_work = isinstance(event, events.Send | events.Retry) and not self._state.record.ended
+        if joins_work or event.saved_at_once:
             self.save()
 
     def make_known(self, event: events.Event) -> None:
-        for entry in entries_for(event, self._state):
+        for entry in event.entries(self._state):
             if entry.audiences:
                 self.save()
                 self.publish(self._notification(entry), *entry.audiences)
@@ -134,26 +123,26 @@ class Recorder:
         if not saved.goal:  # a run that never gets one leaves nothing behind
             return
         if not keep_time:
-            apply(self._state, self.time_passed())
+            self.time_passed().apply(self._state)
         self._as_saved = msgspec.to_builtins(saved.record)
         self._changed, self._saved_at = False, time.monotonic()
         self.flush()  # first, so that whoever sees a state can read the events that led to it
-        with self.surviving("the run's record"):
+        with self.warning_if_unwritable("the run's record"):
             self._restore_folder()
             self._save_whole_texts({"goal.md": saved.goal, "reply.md": saved.reply})
             self.folder.write_record(saved.record)
-        with self.surviving("the run's plan, which a resume needs"):
+        with self.warning_if_unwritable("the run's plan, which a resume needs"):
             store.save(saved)
 
     def flush(self) -> None:
         notices, self._unwritten = self._unwritten, []
         if notices and self._state.saved.goal:
-            with self.surviving("the run's log"):
+            with self.warning_if_unwritable("the run's log"):
                 self._restore_folder()
                 self.folder.append("events.jsonl", _encode_lines(notices))
 
     @contextlib.contextmanager
-    def surviving(self, what: str) -> Iterator[None]:
+    def warning_if_unwritable(self, what: str) -> Iterator[None]:
         """A write that fails is told once, and Codex works on."""
         try:
             yield

@@ -6,11 +6,12 @@ import anyio
 
 from hi_codex.config.load import Settings
 from hi_codex.process.keeper import Keeper
-from hi_codex.run import events, states
+from hi_codex.run import events
 from hi_codex.run.data.record import Ending, ExitCode
 from hi_codex.run.data.state import RunState
+from hi_codex.run.decisions import states
 from hi_codex.run.recorder import Recorder
-from hi_codex.run.steps import TASKS
+from hi_codex.run.steps import function_for
 from hi_codex.run.steps.changes import Changes
 from hi_codex.run.steps.context import StepContext
 from hi_codex.run.steps.presence import at_work
@@ -78,7 +79,7 @@ class Supervisor:
         try:
             async with at_work(self._context.settings), self._context.keeper:
                 while task := self._take_task():
-                    event = await TASKS[type(task)](self._context, task)
+                    event = await function_for(type(task))(self._context, task)
                     if isinstance(event, events.RunEnded):
                         return event
                     self.handle(event)

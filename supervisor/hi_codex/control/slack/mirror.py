@@ -23,7 +23,7 @@ from hi_codex.control.slack.failures import RetryTimer, code_of
 from hi_codex.errors import HiCodexError
 from hi_codex.files import FORMAT, read_json, write_json
 from hi_codex.recap.redaction import Mask
-from hi_codex.run.events import EventType
+from hi_codex.run.data.event_types import EventType
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import EventLog
 from hi_codex_notifiers import Notification

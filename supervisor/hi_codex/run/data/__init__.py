@@ -1,1 +1,1 @@
-"""What a run holds, as plain types. Only `run/writer.py` changes them."""
+"""What a run holds, as plain types. Only the events in `run/events` change them."""

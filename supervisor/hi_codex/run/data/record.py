@@ -59,7 +59,7 @@ class Ending(msgspec.Struct, rename="camel", frozen=True):
     trigger: Literal["finish", "fail", "stop"]
     exit_code: int
     reason: str = ""
-    more: str = ""  # the options that a resume needs
+    resume_options: str = msgspec.field(default="", name="more")  # as they are typed
     model_usable: bool = False  # whether a side call may narrate the summary
     question: Question | None = None
     budget_spent: bool = False

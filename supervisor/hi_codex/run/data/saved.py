@@ -84,7 +84,8 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     turn: Turn | None = None  # the unfinished one
     queue: list[str] = []
     urgent: int = 0  # how many at the head of the queue were sent to go first
-    unverified: bool = False  # a turn has completed, and has yet to be checked and judged
+    # A turn has completed, and has yet to be checked and judged.
+    needs_verdict: bool = msgspec.field(default=False, name="unverified")
     turn_unsaved: bool = False  # it still lacks its checkpoint and its commit
     restore_owed: bool = False  # something has run since the protected files were put back
     edited_after_kill: list[str] = []  # by someone else, before the kill was noticed
@@ -114,8 +115,9 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
         return self.project or self.workspace
 
     @property
-    def unfinished(self) -> bool:
-        return bool(self.turn or self.queue or self.unverified or self.turn_unsaved)
+    def has_work(self) -> bool:
+        """Whether a turn is waiting, unfinished, unsaved or still without its verdict."""
+        return bool(self.turn or self.queue or self.needs_verdict or self.turn_unsaved)
 
     @property
     def question_options(self) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """All that `next_step` decides from: what is stored, the settings, and the work under way."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -60,15 +60,13 @@ class Work:
     repeats: Repeats = field(default_factory=Repeats)
     prepared: bool = False  # the files were noted before the work
     files_may_differ: bool = False  # from the latest checkpoint
-    unprotected: list[str] = field(
-        default_factory=list
-    )  # protected files that could not be put back
-    tampered: list[str] = field(default_factory=list)  # those that changed during the checks
+    unprotected: Sequence[str] = ()  # protected files that could not be put back
+    tampered: Sequence[str] = ()  # those that changed during the checks
     reviewed: bool = False  # the latest turn
     told_of_markers: bool = False  # the turn before this one also left conflict markers
     fallback: str | None = None  # the model in the place of the run's own
     limit_waived: bool = False  # by `retry`, for the rest of the turn
-    unfinished: Unfinished | None = None  # why the turn was nudged
+    nudge_reason: Unfinished | None = None
     relay_reason: str = ""  # set while a relay is due
     tokens_before_response: int = 0
     check_failure: CheckFailure | None = None

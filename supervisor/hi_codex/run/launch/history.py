@@ -2,7 +2,6 @@
 
 import contextlib
 from collections import deque
-from functools import partial
 
 from hi_codex.codex import events as codex
 from hi_codex.codex.rollout_files import start_of
@@ -11,9 +10,8 @@ from hi_codex.run import events
 from hi_codex.run.data.evidence import Evidence
 from hi_codex.run.data.saved import Turn
 from hi_codex.run.data.state import RunState
+from hi_codex.run.decisions.verdict import why_unfinished
 from hi_codex.run.steps.rollouts import Rollouts
-from hi_codex.run.verdict import why_unfinished
-from hi_codex.run.writer import apply
 
 _WORTH_KEEPING = (codex.UserMessage, codex.AgentMessage, codex.CommandFinished, codex.FilesChanged)
 
@@ -24,15 +22,15 @@ def catch_up(state: RunState) -> list[codex.CodexEvent]:
     if saved.session and (rollout := find_rollout(saved.session.id)):
         with contextlib.suppress(OSError):
             if (file_start := start_of(rollout)) != saved.session.file_start:
-                apply(state, events.TurnsTakenBack(file_start))
+                events.TurnsTakenBack(file_start).apply(state)
     if saved.session and died:
-        rollouts = Rollouts(saved.session, partial(apply, state))
+        rollouts = Rollouts(saved.session, lambda seen: seen.apply(state))
         rollouts.read(last=True)
         if saved.turn and saved.turn.delivered and saved.turn.evidence.completed:
-            apply(state, rollouts.end_of_turn(saved.flags))
+            rollouts.end_of_turn(saved.flags).apply(state)
             if not why_unfinished(saved.turn.evidence):
-                apply(state, events.TurnCompleted())
-    apply(state, events.SupervisorGone())
+                events.TurnCompleted().apply(state)
+    events.SupervisorGone().apply(state)
     return _import_history(state) if saved.session and not died else []
 
 
@@ -45,7 +43,7 @@ def _import_history(state: RunState) -> list[codex.CodexEvent]:
     def take(seen: events.FromRollout | events.FromSubagent) -> None:
         nonlocal goal, request, reply, turns
         if isinstance(seen, events.FromSubagent):
-            return apply(state, events.FromSubagent(None, seen.offset, seen.session_id))
+            return events.FromSubagent(None, seen.offset, seen.session_id).apply(state)
         if isinstance(event := seen.event, codex.UserMessage):
             goal, request, turns = goal or event.text, event.text, turns + 1
         elif isinstance(event, codex.AgentMessage):
@@ -54,7 +52,7 @@ def _import_history(state: RunState) -> list[codex.CodexEvent]:
             evidence.add(event)
         if isinstance(event, _WORTH_KEEPING):
             recent.append((turns, event))
-        return apply(state, events.FromRollout(event, seen.offset, outside=True))
+        return events.FromRollout(event, seen.offset, outside=True).apply(state)
 
     Rollouts(state.saved.session, take).read(last=True)
     if not turns:
@@ -62,5 +60,5 @@ def _import_history(state: RunState) -> list[codex.CodexEvent]:
     # Whoever worked there has read its questions. Older Codex completes a failed turn too.
     finished = evidence.completed and evidence.reply.strip() and not evidence.is_remark
     unfinished = None if finished else Turn(request, delivered=True)
-    apply(state, events.HistoryImported(goal, reply, unfinished))
+    events.HistoryImported(goal, reply, unfinished).apply(state)
     return [event for turn, event in recent if turn > turns - limits.turns]

@@ -40,7 +40,6 @@ from hi_codex.run.launch.history import catch_up
 from hi_codex.run.launch.worktree import make_worktree, take_slot
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import RunFolder
-from hi_codex.run.writer import apply
 from hi_codex.text import inert, printable
 from hi_codex.workspace.git import repository_root
 from hi_codex.workspace.worktrees import Worktree
@@ -116,8 +115,8 @@ def open_earlier(run_id: str, request: Request) -> Opened:
         wanted = msgspec.structs.replace(saved, options=options, config_file=file)
         settings = request.vet(lambda: settings_of(wanted, named=bool(request.config_file)))
         state = state_of(saved, settings)
-        apply(state, FlagsAdded(without(request.flags, "--cd")))
-        apply(state, Reopened(options, file, _checks(settings), "until" in request.options))
+        FlagsAdded(without(request.flags, "--cd")).apply(state)
+        Reopened(options, file, _checks(settings), "until" in request.options).apply(state)
         opened = _ready(state, settings, claim, catch_up(state))
         if missing := ", ".join(missing_keys(saved)):
             opened.warnings.append(
@@ -158,7 +157,7 @@ def _adopt(session_id: str, request: Request) -> Opened:
     settings = request.settings(workspace)
     state = state_of(_new_run(new_run_id(), request, settings), settings)
     saved, inherited = state.saved, provider_flags(rollout)
-    apply(state, SessionJoined(session_id))
+    SessionJoined(session_id).apply(state)
     history = catch_up(state)
     if saved.record.model:
         inherited.append(Flag("--model", saved.record.model))
@@ -166,7 +165,7 @@ def _adopt(session_id: str, request: Request) -> Opened:
         inherited.append(Flag("--sandbox", saved.record.sandbox))
     if repository_root(settings.workspace) is None:  # it has already worked there
         inherited.append(Flag("--skip-git-repo-check"))
-    apply(state, FlagsAdded([*inherited, *without(request.flags, "--cd")]))
+    FlagsAdded([*inherited, *without(request.flags, "--cd")]).apply(state)
     with _claiming(saved.id, new=True) as claim:
         opened = _ready(state, settings, claim, history)
         store.save(saved)
@@ -259,7 +258,7 @@ def _ready(
         raise HiCodexError('--protect and --review need checkpoints. Set "checkpoints" to true.')
     if saved.worktree:
         distrust_workspace(Path(saved.worktree.root))
-        apply(state, SlotTaken(take_slot(saved, claim)))
+        SlotTaken(take_slot(saved, claim)).apply(state)
     if not repository_root(workspace) and not any(
         flag.name in _OUTSIDE_GIT for flag in saved.flags
     ):

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from hi_codex.codex.events import Usage
 from hi_codex.errors import HiCodexError
 from hi_codex.run import client, events
-from hi_codex.run.data.commands import Command, Retry, Send, Stop
 from hi_codex.run.data.record import RunRecord
 from hi_codex.run.data.saved import check_message
+from hi_codex.run.events import Command, Retry, Send, Stop
 from hi_codex.run.launch.opening import Opened
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.storage import store

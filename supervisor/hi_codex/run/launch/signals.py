@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from hi_codex.process.suspend import suspend_with_descendants
-from hi_codex.run.data.commands import Stop
+from hi_codex.run.events import Stop
 
 _NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
 

@@ -1,1 +1,1 @@
-"""How events are worded for the log and the channels."""
+"""How events are worded for the log and the channels. This does no I/O and changes nothing."""

@@ -1,1 +1,1 @@
-"""The calculations behind `run/states.py`. Nothing here does I/O or reads a clock."""
+"""Calculations for the events and the decisions. They do no I/O and change nothing."""

@@ -1,11 +1,12 @@
 """The ways in which work ends, apart from a spent budget, and what the user is told of each."""
 
+from collections.abc import Sequence
+
+from hi_codex.codex.events import Question
 from hi_codex.codex.faults import Fault
 from hi_codex.run.data.record import Ending, ExitCode
 from hi_codex.run.data.saved import SavedRun
 from hi_codex.run.data.state import CheckFailure
-from hi_codex.run.events import SetUpFinished
-from hi_codex.run.verdict import Verdict
 from hi_codex.text import tail
 
 _HINT = '--followup "HINT"'
@@ -20,12 +21,12 @@ def failure(fault: Fault, comment: str = "") -> Ending:
     return Ending("fail", ExitCode.FAILED, reason, fault=fault.kind)
 
 
-def needs_input(verdict: Verdict, sandbox: str | None) -> Ending:
-    reason, more = "Codex needs an answer.", ""
-    if verdict.needs_permission:
+def needs_input(question: Question | None, *, blocked: bool, sandbox: str | None) -> Ending:
+    reason, options = "Codex needs an answer.", ""
+    if blocked:
         reason = "The sandbox stopped Codex, and nobody was there to approve."
-        more = "-s workspace-write" if sandbox == "read-only" else ""
-    return Ending("stop", ExitCode.NEEDS_INPUT, reason, more, True, verdict.question)
+        options = "-s workspace-write" if sandbox == "read-only" else ""
+    return Ending("stop", ExitCode.NEEDS_INPUT, reason, options, True, question)
 
 
 def workspace_lost(saved: SavedRun) -> Ending:
@@ -33,16 +34,14 @@ def workspace_lost(saved: SavedRun) -> Ending:
     return Ending("fail", ExitCode.FAILED, reason)
 
 
-def set_up_failed(done: SetUpFinished) -> Ending | None:
-    how = "timed out" if done.exit_code is None else f"failed with exit code {done.exit_code}"
-    reason = f"The set-up `{done.command}` {how}: {tail(done.output, 1000)}"
+def set_up_failed(command: str, exit_code: int | None, output: str) -> Ending:
+    how = "timed out" if exit_code is None else f"failed with exit code {exit_code}"
+    reason = f"The set-up `{command}` {how}: {tail(output, 1000)}"
     remedy = 'Correct "worktree.setup", or install what it needs.'
-    return (
-        None if done.exit_code == 0 else Ending("fail", ExitCode.BAD_USAGE, f"{reason}\n{remedy}")
-    )
+    return Ending("fail", ExitCode.BAD_USAGE, f"{reason}\n{remedy}")
 
 
-def not_protected(paths: list[str]) -> Ending:
+def not_protected(paths: Sequence[str]) -> Ending:
     reason = (
         "No pass can count, because these protected files changed while the checks ran or cannot "
         f"be put back: {', '.join(paths[:20])}. Look at them, or narrow --protect."

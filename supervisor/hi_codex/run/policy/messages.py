@@ -5,7 +5,7 @@ from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
 from hi_codex.run.data.evidence import Unfinished
 from hi_codex.run.data.saved import SavedRun, Turn
 from hi_codex.run.data.state import CheckFailure
-from hi_codex.run.verdict import ASSUMED_MARK, NEEDS_INPUT_MARK
+from hi_codex.run.policy.replies import ASSUMED_MARK, NEEDS_INPUT_MARK
 from hi_codex.text import cut_middle, duration
 
 _REPEATED_CHARACTERS = 20_000  # a longer request would fill the context if each retry held it

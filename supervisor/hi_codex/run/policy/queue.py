@@ -5,7 +5,6 @@ from enum import Enum, auto
 
 from hi_codex.codex.faults import FaultClass
 from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
-from hi_codex.run.data.commands import Send
 from hi_codex.run.data.record import Ending, ExitCode, RunRecord
 from hi_codex.run.data.saved import SavedRun
 from hi_codex.run.data.state import RunState
@@ -40,13 +39,13 @@ def joined(messages: Sequence[str]) -> tuple[str, int]:
     return "\n\n".join(messages[:count]), count
 
 
-def meaning_of(send: Send, state: RunState) -> Meaning:
+def meaning_of(state: RunState, *, now: bool, note: bool) -> Meaning:
     saved, ending = state.saved, _last_ending(state)
     if (ending and ending.question) or (saved.last_turn and not state.record.ended):
         return Meaning.ANSWER
-    if send.note and saved.turn and not saved.turn.superseded:
+    if note and saved.turn and not saved.turn.superseded:
         return Meaning.NOTE
-    if send.now or send.note or (ending and _wants_correction(ending, state)):
+    if now or note or (ending and _wants_correction(ending, state)):
         return Meaning.CORRECTION
     return Meaning.NEXT_TURN
 

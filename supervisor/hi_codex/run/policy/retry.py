@@ -17,7 +17,7 @@ _UNKNOWN_RETRIES = 2
 _LONGEST_PROBE_SECONDS = 1800
 
 
-class Pause(NamedTuple):
+class Wait(NamedTuple):
     """Wait, then try again."""
 
     fault: Fault
@@ -37,7 +37,7 @@ class RetryPolicy:
     now: float
     jitter: float  # from 0 to 1
 
-    def decide(self, fault: Fault, streak: FaultStreak) -> Pause | Ending:
+    def decide(self, fault: Fault, streak: FaultStreak) -> Wait | Ending:
         count = streak.counts.get(fault.kind, 0) + 1
         streak = replace(streak, counts=streak.counts | {fault.kind: count})
         match fault.kind:
@@ -46,18 +46,18 @@ class RetryPolicy:
             case FaultClass.USAGE_LIMIT | FaultClass.RESERVE:
                 return self._after_limit(fault, streak)
             case FaultClass.CONTEXT if count == 1:
-                return Pause(fault, 0, streak)  # the resume compacts first
+                return Wait(fault, 0, streak)  # the resume compacts first
             case FaultClass.CONTEXT:
                 return failure(fault, "Compaction did not help. Go on in a fresh session.")
             case FaultClass.TOKEN_RACE if count == 1:
-                return Pause(fault, self._backoff(count), streak)  # with the winner's token
+                return Wait(fault, self._backoff(count), streak)  # with the winner's token
             case FaultClass.UNKNOWN | FaultClass.LOST_SESSION:
                 if count <= min(_UNKNOWN_RETRIES, self.retry.retries):
-                    return Pause(fault, self._backoff(count), streak)
+                    return Wait(fault, self._backoff(count), streak)
                 return failure(fault, f"Gave up after {plural(count, 'attempt')}.")
         return failure(fault)
 
-    def _after_passing(self, fault: Fault, count: int, streak: FaultStreak) -> Pause | Ending:
+    def _after_passing(self, fault: Fault, count: int, streak: FaultStreak) -> Wait | Ending:
         seconds = self._backoff(count)
         if count > self.retry.retries:
             since = self.now if streak.patient_since is None else streak.patient_since
@@ -69,9 +69,9 @@ class RetryPolicy:
         asked = (fault.retry_at or self.now) - self.now
         if asked > self.max_wait:
             return self._too_long(fault, asked)
-        return Pause(fault, max(seconds, asked), streak, stated=asked > seconds)
+        return Wait(fault, max(seconds, asked), streak, stated=asked > seconds)
 
-    def _after_limit(self, fault: Fault, streak: FaultStreak) -> Pause | Ending:
+    def _after_limit(self, fault: Fault, streak: FaultStreak) -> Wait | Ending:
         seconds = waited = (fault.retry_at or self.now) - self.now
         if not (stated := seconds > 0):
             first = max(self.retry.min_timeout_ms / 1000, 0.1)
@@ -80,7 +80,7 @@ class RetryPolicy:
         if waited > self.max_wait:
             return self._too_long(fault, seconds)
         streak = replace(streak, probes=streak.probes + (not stated), limited_seconds=waited)
-        return Pause(fault, seconds, streak, stated)
+        return Wait(fault, seconds, streak, stated)
 
     def _too_long(self, fault: Fault, seconds: float) -> Ending:
         reason = (

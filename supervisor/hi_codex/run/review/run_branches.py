@@ -9,9 +9,9 @@ from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.locks import BusyError
 from hi_codex.run import client, events
-from hi_codex.run.data.commands import Send
 from hi_codex.run.data.record import RunRecord
 from hi_codex.run.data.saved import SavedRun
+from hi_codex.run.events import Send
 from hi_codex.run.launch.ended import open_ended
 from hi_codex.run.launch.opening import require_trust, settings_of
 from hi_codex.run.notices.wording import outcome_lines

@@ -1,23 +1,19 @@
-"""The I/O of each task. A task reports what happened as events, and decides nothing."""
+"""The I/O of each task. A task reports what happened as events, and decides nothing.
 
+The task `SaveTurn` is carried out by `save_turn` in `save_turn.py`, and so on for each.
+"""
+
+import importlib
+import re
 from collections.abc import Awaitable, Callable
-from typing import Any
 
-from hi_codex.run import events, states
-from hi_codex.run.policy.retry import Pause
-from hi_codex.run.steps import attempt, boundaries, check, closing_question, pause, relay, review
-from hi_codex.run.steps.context import StepContext
+from hi_codex.run.decisions.states import Task
+from hi_codex.run.events import Fact
 
-TASKS: dict[type, Callable[[StepContext, Any], Awaitable[events.Fact]]] = {
-    states.SetUp: boundaries.set_up,
-    states.Prepare: boundaries.prepare,
-    states.BeginTurn: boundaries.begin_turn,
-    states.Attempt: attempt.attempt,
-    Pause: pause.pause,
-    states.Relay: relay.relay,
-    states.SaveTurn: boundaries.save_turn,
-    states.Review: review.review,
-    states.Check: check.check,
-    states.ReadClosingQuestion: closing_question.read_closing_question,
-    states.End: boundaries.end,
-}
+
+def function_for(task: type[Task]) -> Callable[..., Awaitable[Fact]]:
+    """It is imported when it is first asked for, since a launch needs only a few."""
+    name = re.sub(r"\B(?=[A-Z])", "_", task.__name__).lower()
+    module = importlib.import_module(f"{__name__}.{name}")
+    function: Callable[..., Awaitable[Fact]] = getattr(module, name)
+    return function

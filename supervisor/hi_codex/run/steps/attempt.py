@@ -16,14 +16,15 @@ from hi_codex.codex.faults import Fault, FaultClass, classify_exit, classify_fai
 from hi_codex.codex.flags import Flag, merged
 from hi_codex.codex.program import exec_command
 from hi_codex.process.keeper import Exit
-from hi_codex.run import events, states
+from hi_codex.run import events
 from hi_codex.run.data.record import State
+from hi_codex.run.decisions import states
+from hi_codex.run.decisions.verdict import why_unfinished
 from hi_codex.run.policy import messages
 from hi_codex.run.steps.context import StepContext
 from hi_codex.run.steps.rollouts import Rollouts
 from hi_codex.run.storage import store
 from hi_codex.run.storage.limits import SharedLimit
-from hi_codex.run.verdict import why_unfinished
 from hi_codex.text import tail
 
 _LINGER_SECONDS = 3.0
@@ -82,7 +83,7 @@ class _CodexProcess:
                     exec_command(self._context.codex, flags, saved.record.session_id),
                     cwd=Path(saved.workspace),
                     env=self._context.environment(),
-                    stdin=messages.for_attempt(saved, self._state.work.unfinished),
+                    stdin=messages.for_attempt(saved, self._state.work.nudge_reason),
                     on_lines=self._on_lines,
                 )
                 tasks.cancel_scope.cancel()
@@ -150,7 +151,7 @@ class _CodexProcess:
         saved = self._state.saved
         if saved.session is None:
             self._emit(events.SessionJoined(session_id))
-            with self._context.recorder.surviving("the index of sessions"):
+            with self._context.recorder.warning_if_unwritable("the index of sessions"):
                 store.own_session(session_id, saved.id)
         assert saved.session
         if saved.session.id == session_id:

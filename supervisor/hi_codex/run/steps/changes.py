@@ -55,7 +55,7 @@ class Changes:
         if not self.load_baseline():
             self._baseline, self._patched = present, {}
             kept = {"checkpoint" if isinstance(present, Checkpoint) else "tree": present}
-            with self._recorder.surviving("the list of files before the run"):
+            with self._recorder.warning_if_unwritable("the list of files before the run"):
                 write_json(self._file, msgspec.convert(kept, _Baseline), sync=False)
         self._summarized = self._summarized or self._baseline
         self._before_turn = self._before_attempt = present
@@ -65,7 +65,7 @@ class Changes:
         checkpoints = self.checkpoints
         if not (checkpoints and self._state.record.attempts):
             return
-        with self._recorder.surviving("a checkpoint"):
+        with self._recorder.warning_if_unwritable("a checkpoint"):
             if await anyio.to_thread.run_sync(checkpoints.lacks_end):
                 await self.take("killed")
                 edited = await anyio.to_thread.run_sync(checkpoints.edited_after_kill)
@@ -81,7 +81,7 @@ class Changes:
     async def take(self, moment: Moment) -> _Tree:
         if checkpoints := self.checkpoints:
             self._latest = None
-            with self._recorder.surviving("a checkpoint"):
+            with self._recorder.warning_if_unwritable("a checkpoint"):
                 self._latest = await anyio.to_thread.run_sync(checkpoints.take, moment)
         else:
             self._latest = await anyio.to_thread.run_sync(take_snapshot, self._workspace)
@@ -104,7 +104,7 @@ class Changes:
     async def count(self, *, complete: bool) -> events.FilesCounted:
         """Count up to the last `take`. After `complete` work, the next count starts from here."""
         counted = events.FilesCounted(list(self._patched.values()))
-        with self._recorder.surviving("the list of changed files"):
+        with self._recorder.warning_if_unwritable("the list of changed files"):
             counted = await anyio.to_thread.run_sync(self._count, counted.recent)
         if self.checkpoints and self._state.work.prepared and not self._latest:
             unknown = "The last checkpoint could not be taken, so more files may have changed."

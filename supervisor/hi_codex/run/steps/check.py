@@ -2,7 +2,7 @@
 
 from hi_codex.run import events
 from hi_codex.run.data.state import CheckFailure
-from hi_codex.run.states import Check
+from hi_codex.run.decisions.states import Check
 from hi_codex.run.steps.context import StepContext
 from hi_codex.run.steps.guard import restore_protected
 

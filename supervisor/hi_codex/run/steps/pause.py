@@ -8,7 +8,7 @@ import anyio
 from hi_codex.clock import now
 from hi_codex.codex.faults import FaultClass
 from hi_codex.run import events
-from hi_codex.run.policy.retry import Pause
+from hi_codex.run.decisions.states import Pause
 from hi_codex.run.steps.context import StepContext
 from hi_codex.run.storage.limits import SharedLimit
 
@@ -17,22 +17,23 @@ _STAGGER_SECONDS = 1  # between the runs that wake at one reset
 
 
 async def pause(context: StepContext, pause: Pause) -> events.Fact:
-    began, until = time.monotonic(), now() + timedelta(seconds=pause.seconds)
-    shared, fault = SharedLimit(context.state.saved), pause.fault
-    is_shared = fault.kind is FaultClass.USAGE_LIMIT and pause.stated and not fault.of_one_model
+    wait = pause.wait
+    began, until = time.monotonic(), now() + timedelta(seconds=wait.seconds)
+    shared, fault = SharedLimit(context.state.saved), wait.fault
+    is_shared = fault.kind is FaultClass.USAGE_LIMIT and wait.stated and not fault.of_one_model
     if is_shared:
         until += timedelta(seconds=shared.join(until.timestamp()) * _STAGGER_SECONDS)
-    started = events.LimitWaitStarted if pause.limited else events.BackoffStarted
-    context.emit(started(pause.fault, pause.seconds, until, pause.streak, pause.stated))
+    started = events.LimitWaitStarted if wait.limited else events.BackoffStarted
+    context.emit(started(wait.fault, wait.seconds, until, wait.streak, wait.stated))
     with context.scope:
         await context.keeper.prepare()
         # A reset is a time on the wall, which goes on while a laptop sleeps. A backoff is a span,
         # which must not grow when the clock is set back.
         while (left := (until - now()).total_seconds()) > 0:
-            if not pause.limited and time.monotonic() > began + pause.seconds:
+            if not wait.limited and time.monotonic() > began + wait.seconds:
                 break
             await anyio.sleep(min(left, _CLOCK_CHECK_SECONDS))
     if is_shared and context.scope.cancel_called and context.state.work.limit_waived:
         shared.forget()  # the user knows better, as after buying credit
     context.emit(context.recorder.time_passed())
-    return events.PauseEnded(time.monotonic() - began if pause.limited else 0)
+    return events.PauseEnded(time.monotonic() - began if wait.limited else 0)

@@ -16,9 +16,9 @@ from hi_codex.errors import HiCodexError
 from hi_codex.run import events
 from hi_codex.run.data.record import Ending
 from hi_codex.run.data.state import RunState
+from hi_codex.run.decisions.states import Recap
 from hi_codex.run.notices.wording import outcome_lines
 from hi_codex.run.recorder import Recorder
-from hi_codex.run.states import Recap
 from hi_codex.run.steps.changes import Changes
 from hi_codex.text import one_line
 from hi_codex_notifiers import Audience
@@ -138,7 +138,7 @@ class Recaps:
         written = await self._narrated(make, session_id)
         for warning in written.warnings:
             self._recorder.warn(warning)
-        with self._recorder.surviving("handoff.md"):
+        with self._recorder.warning_if_unwritable("handoff.md"):
             self._recorder.folder.write("handoff.md", written.markdown.encode())
         self._emit(events.HandoffWritten(reason, str(written.path), relay))
         return written.takeover_prompt
@@ -186,7 +186,7 @@ class Recaps:
         await self._narrated(make, session_id, why_no_model)
 
     def _deliver(self, summary: "Summary") -> None:
-        with self._recorder.surviving("summary.md"):
+        with self._recorder.warning_if_unwritable("summary.md"):
             self._recorder.folder.append("summary.md", f"{summary.markdown.rstrip()}\n\n".encode())
         untold = {Audience.PEOPLE} if self._saved.record.batch else set()
         self._recorder.publish(summary.notification(), *{*summary.audiences()} - untold)

@@ -2,8 +2,8 @@
 
 from hi_codex.errors import HiCodexError
 from hi_codex.run import events
+from hi_codex.run.decisions.states import Relay
 from hi_codex.run.policy import messages
-from hi_codex.run.states import Relay
 from hi_codex.run.steps.context import StepContext
 
 

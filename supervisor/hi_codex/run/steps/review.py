@@ -8,7 +8,7 @@ import msgspec
 from hi_codex.errors import HiCodexError
 from hi_codex.run import events
 from hi_codex.run.data.record import Doubt
-from hi_codex.run.states import Review
+from hi_codex.run.decisions.states import Review
 from hi_codex.run.steps.context import StepContext
 from hi_codex.run.storage.checkpoints import RunCheckpoints
 from hi_codex.text import cut_middle, one_line

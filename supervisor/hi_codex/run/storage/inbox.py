@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from hi_codex.files import write_atomically
-from hi_codex.run.data.commands import Command, Stop
+from hi_codex.run.events import Command, Stop
 from hi_codex.run.storage import store
 
 ANSWER_SECONDS = 20  # how long a sender waits

@@ -6,7 +6,7 @@ import msgspec
 
 from hi_codex.errors import HiCodexError
 from hi_codex.run import events
-from hi_codex.run.states import ReadClosingQuestion
+from hi_codex.run.decisions.states import ReadClosingQuestion
 from hi_codex.run.steps.context import StepContext
 from hi_codex.text import cut_middle
 

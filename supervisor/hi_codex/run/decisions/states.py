@@ -1,26 +1,25 @@
 """What a run does after any event. Nothing here does I/O or reads a clock.
 
-`MOVES` says which events change the run's state, and from which states they may come. `RULES` says
-which step follows an event. The supervisor applies an event, calls `next_step`, and carries out the
-step. A task ends with the event that its docstring names. If no new task follows from that event,
-the next one is `Ready`, so start reading at `_carry_on`. `data/state.py` explains each field.
+`TABLE`, at the end, has a row for each event that changes the run's state or calls for a step. The
+supervisor applies an event, calls `next_step`, and carries out the step. Whenever no task is under
+way, the next event is `Ready`, so start reading at `_carry_on`. `data/` explains each field.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from hi_codex.codex import events as codex
 from hi_codex.codex.faults import Fault, FaultClass
 from hi_codex.run import events
-from hi_codex.run.data.commands import Retry, Send, Stop
 from hi_codex.run.data.evidence import Evidence, Unfinished
 from hi_codex.run.data.record import ACTIVE, ENDED, RETRYABLE, Doubt, Ending, Outcome, State
 from hi_codex.run.data.state import RunState
-from hi_codex.run.policy import bounds, circles, context, endings, messages, quota
-from hi_codex.run.policy.retry import Pause, RetryPolicy
-from hi_codex.run.verdict import Undecided, Verdict, judge, why_unfinished
+from hi_codex.run.decisions import context
+from hi_codex.run.decisions.verdict import Undecided, Verdict, judge, why_unfinished
+from hi_codex.run.policy import bounds, circles, endings, messages, quota
+from hi_codex.run.policy.retry import RetryPolicy, Wait
 from hi_codex.text import duration, tail
 
 _NEARLY = 0.8  # of the stall timeout
@@ -30,27 +29,7 @@ _MOST_ASSUMPTIONS = 20
 _MOST_REVIEW_ROUNDS = 2
 _NO_REPLY = Fault(FaultClass.PASSING, "The model ended its turn with no reply.")
 _CODEX_ALIVE = (State.RUNNING, State.WAITING, State.RETRYABLE_NETWORK)
-
-MOVES: dict[type[events.Fact], tuple[tuple[State, ...], State]] = {
-    events.RunStarted: (ENDED, State.RUNNING),
-    events.TurnStarted: (ACTIVE, State.RUNNING),
-    events.AttemptStarted: (ACTIVE, State.RUNNING),
-    events.Progressed: (_CODEX_ALIVE, State.RUNNING),
-    events.TurnCompleted: (_CODEX_ALIVE, State.RUNNING),
-    events.WentSilent: ((State.RUNNING, State.RETRYABLE_NETWORK), State.WAITING),
-    events.Reconnecting: ((State.RUNNING,), State.RETRYABLE_NETWORK),
-    events.BackoffStarted: (_CODEX_ALIVE, State.RETRYABLE_NETWORK),
-    events.LimitWaitStarted: (ACTIVE, State.USAGE_LIMITED),
-    events.RelayStarted: (
-        (*_CODEX_ALIVE, State.USAGE_LIMITED, State.HANDING_OFF),
-        State.HANDING_OFF,
-    ),
-    events.CheckStarted: ((State.RUNNING, State.VERIFYING), State.VERIFYING),
-    events.ReviewStarted: ((State.RUNNING, State.VERIFYING), State.VERIFYING),
-    events.RunCompleted: ((State.RUNNING, State.VERIFYING), State.COMPLETE),
-    events.RunFailed: (ACTIVE, State.ERROR),
-    events.RunStopped: (ACTIVE, State.STOPPED),
-}
+_BEFORE_VERDICT = (State.RUNNING, State.VERIFYING)
 
 
 class Conclude(msgspec.Struct):
@@ -60,7 +39,7 @@ class Conclude(msgspec.Struct):
 
 
 class Interrupt(msgspec.Struct):
-    """Cut the present step short. It still ends with its event."""
+    """Cut the present task short. It still ends with its event."""
 
 
 class Recap(msgspec.Struct):
@@ -70,40 +49,52 @@ class Recap(msgspec.Struct):
     handoff: str = ""
 
 
-class SetUp(msgspec.Struct):
+class Task(msgspec.Struct):
+    """A step that takes time. One runs at a time, and `steps/` has a file of the same name."""
+
+
+class SetUp(Task):
     """Run the command that makes a new worktree usable. It ends with `SetUpFinished`."""
 
     command: str
 
 
-class Prepare(msgspec.Struct):
-    """Note the files as they are before the work. It ends with `Prepared`."""
+class Prepare(Task):
+    """Take the checkpoint before the work. It ends with `Prepared` or `PreparationFailed`."""
+
+    restore: bool  # first put back the protected files, which a killed run may have left changed
 
 
-class BeginTurn(msgspec.Struct):
-    """Note the files as they are before the turn. It ends with `TurnStarted`."""
+class BeginTurn(Task):
+    """Take a checkpoint if the files may differ from the last. It ends with `TurnStarted`."""
 
     message: str = ""  # by default the next in the queue
     assuming: codex.Question | None = None
 
 
-class Attempt(msgspec.Struct):
+class Attempt(Task):
     """Run `codex exec` on the unfinished turn. It ends with `AttemptEnded` or `LimitShared`."""
 
 
-class SaveTurn(msgspec.Struct):
+class Pause(Task):
+    """Wait before the next attempt. It ends with `PauseEnded`."""
+
+    wait: Wait
+
+
+class SaveTurn(Task):
     """Put the protected files back, take a checkpoint and commit. It ends with `TurnSaved`."""
 
 
-class Review(msgspec.Struct):
+class Review(Task):
     """Have a fresh Codex judge the diff against the goal. It ends with `ReviewEnded`."""
 
 
-class Relay(msgspec.Struct):
+class Relay(Task):
     """Write the handoff, for a fresh session. It ends with `Relayed` or `RelayFailed`."""
 
 
-class Check(msgspec.Struct):
+class Check(Task):
     """Run the checks, if there are any, around which protected files are put back.
 
     It ends with `ChecksEnded`, or before the work with `CheckedFirst`.
@@ -112,53 +103,52 @@ class Check(msgspec.Struct):
     before_work: bool = False
 
 
-class ReadClosingQuestion(msgspec.Struct):
+class ReadClosingQuestion(Task):
     """Ask a side call whether the reply asks or only offers. It ends with `ClosingQuestionRead`."""
 
 
-class End(msgspec.Struct):
-    """End every process, save what is unsaved and count the changes. It ends with `RunEnded`."""
+class End(Task):
+    """End Codex and count the changed files. It ends with `RunEnded`."""
 
     ending: Ending
     summarize: bool
+    spare_processes: bool  # those that the agent left running, such as a server
+    restore: bool  # the protected files
+    commit: bool  # what an unfinished turn did, in a worktree
+    checkpoint: bool
 
 
-Task = (
-    SetUp
-    | Prepare
-    | BeginTurn
-    | Attempt
-    | Pause
-    | Relay
-    | SaveTurn
-    | Check
-    | Review
-    | ReadClosingQuestion
-    | End
-)
-Step = Task | Conclude | Interrupt | Recap  # one task runs at a time, and the others take no time
+Step = Task | Conclude | Interrupt | Recap
+
+
+class Row(NamedTuple):
+    """What an event means for the run."""
+
+    rule: Callable[[RunState, Any], Step | None] | None = None  # it gives the step that follows
+    moves_to: State | None = None
+    only_from: tuple[State, ...] = ACTIVE
 
 
 def next_step(state: RunState, event: events.Event) -> Step | None:
-    """`state` has the event applied."""
-    rule = RULES.get(type(event))
-    return rule(state, event) if rule else None
+    """`state` has the event applied. None means that nothing follows from this event."""
+    row = TABLE.get(type(event))
+    return row.rule(state, event) if row and row.rule else None
 
 
-def _carry_on(state: RunState, _: object) -> Step | None:
+def _carry_on(state: RunState, _: object = None) -> Step | None:
     saved = state.saved
     if state.record.ended:
         return _start_again(state) if state.work.restart else None
     if saved.turn_unsaved and state.work.prepared:
         return SaveTurn()
-    if not saved.unfinished and state.work.prepared:  # even if a stop came in the last moment
+    if not saved.has_work and state.work.prepared:  # even if a stop came in the last moment
         return _end(state, endings.DONE)
     if ending := state.work.ending or bounds.out_of_time(state):
         return _end(state, ending)
     if saved.worktree and (setup := state.config.worktree.setup) and not saved.is_set_up:
         return SetUp(setup)
     if not state.work.prepared:
-        return Prepare()
+        return Prepare(restore=saved.restore_owed)
     unbegun = not (state.record.turns or saved.session)
     if state.config.check_first and saved.checks and unbegun and state.record.passed_before is None:
         return Check(before_work=True)
@@ -180,7 +170,23 @@ def _begin(state: RunState, turn: BeginTurn) -> Step:
 def _end(state: RunState, ending: Ending) -> End:
     """In a conversation only the goal's turn is summarized at once, as its user may be away."""
     by_person = ending.trigger == "stop" and not ending.question
-    return End(ending, not (state.conversation and (state.summarized_once or by_person)))
+    began = state.work.prepared
+    return End(
+        ending,
+        summarize=not (state.conversation and (state.summarized_once or by_person)),
+        spare_processes=ending.trigger == "finish",
+        restore=began and state.saved.restore_owed,
+        commit=began and state.saved.turn is not None,
+        checkpoint=began,
+    )
+
+
+def _end_unprotected(state: RunState, _: object = None) -> End:
+    return _end(state, endings.not_protected(state.work.unprotected or state.work.tampered))
+
+
+def _interrupt(*_: object) -> Step:
+    return Interrupt()
 
 
 def _halt(state: RunState, ending: Ending | None) -> Step | None:
@@ -190,14 +196,24 @@ def _halt(state: RunState, ending: Ending | None) -> Step | None:
     return Conclude(events.EndingDecided(ending))
 
 
-def _after_send(state: RunState, send: Send) -> Step | None:
+def _after_stop(state: RunState, stop: events.Stop) -> Step | None:
+    return _halt(state, Ending("stop", stop.exit_code, stop.reason))
+
+
+def _after_set_up(state: RunState, done: events.SetUpFinished) -> Step | None:
+    if done.exit_code == 0:
+        return None
+    return _halt(state, endings.set_up_failed(done.command, done.exit_code, done.output))
+
+
+def _after_send(state: RunState, send: events.Send) -> Step | None:
     if state.record.ended:
         return Conclude(events.RunStarted())
     joins_turn = send.note and state.saved.turn and not state.record.resume_at
     return Interrupt() if send.now or joins_turn else None
 
 
-def _after_retry(state: RunState, _: Retry) -> Step | None:
+def _after_retry(state: RunState, _: events.Retry) -> Step | None:
     if state.record.ended:
         return _start_again(state)
     return Interrupt() if state.record.state in RETRYABLE else None
@@ -207,7 +223,7 @@ def _start_again(state: RunState) -> Step | None:
     saved = state.saved
     # The user may have removed the obstacle, whereas a question still needs its answer.
     blocked = state.record.question and saved.last_turn and saved.last_turn.evidence.blocked
-    message = messages.LOOK_AGAIN if (blocked and not saved.urgent) or not saved.unfinished else ""
+    message = messages.LOOK_AGAIN if (blocked and not saved.urgent) or not saved.has_work else ""
     return Conclude(events.RunStarted(message)) if saved.goal else None
 
 
@@ -279,7 +295,7 @@ def _after_silence(state: RunState, silence: events.Silence) -> Step | None:
         # A silent command is usually a healthy one, so people hear of it only near the stall.
         return Conclude(events.WentSilent(seconds, tell_people=due and not attempt.running))
     if due and attempt.running and seconds >= _NEARLY * stall:
-        return Conclude(events.NearlyStalled(seconds, tell_people=True))
+        return Conclude(events.NearlyStalled(seconds, tell_people=True, left=stall - seconds))
     return None
 
 
@@ -292,7 +308,7 @@ def _after_attempt(state: RunState, ended: events.AttemptEnded) -> Step | None:
     if fault and fault.kind is FaultClass.SAFETY:  # it outranks a relay that is due
         return _end(state, state.work.ending or endings.failure(fault))
     if state.work.ending or ended.interrupted:
-        return None
+        return _carry_on(state)
     if circles.is_circling(state.work.repeats):
         return _end(state, endings.CIRCLING)
     if unfinished and unfinished is not Unfinished.NO_REPLY:
@@ -313,9 +329,9 @@ def _after_shared_limit(state: RunState, shared: events.LimitShared) -> Step:
 def _recover(state: RunState, fault: Fault, now: float, jitter: float = 0) -> Step:
     policy = RetryPolicy(state.config.retry, bounds.max_wait(state), now, jitter)
     decision = policy.decide(fault, state.work.streak)
-    if isinstance(decision, Pause):
+    if isinstance(decision, Wait):
         late = decision.limited and bounds.reset_out_of_reach(state, decision.seconds, now)
-        return _end(state, late) if late else decision
+        return _end(state, late) if late else Pause(decision)
     if context.relay_can_rescue(state, fault):
         return Conclude(events.RelayDue(f"The session kept failing: {fault.message}"))
     return _end(state, decision)
@@ -329,15 +345,14 @@ def _after_turn(_: RunState, completed: events.TurnCompleted) -> Step | None:
 def _give_verdict(state: RunState, _: object) -> Step | None:
     saved, failure = state.saved, state.work.check_failure
     if state.work.unprotected or state.work.tampered:
-        return _end(state, endings.not_protected(state.work.unprotected or state.work.tampered))
+        return _end_unprotected(state)
     evidence = saved.last_turn.evidence if saved.last_turn else Evidence()
-    # A batch's checks passed before the task began, so there a pass does not outrank a question.
-    checks_decide = bool(saved.checks) and (failure is not None or not state.record.batch)
-    verdict = judge(evidence, checks_pass=failure is None if checks_decide else None)
+    checks_pass = failure is None if saved.checks else None
+    verdict = judge(evidence, checks_pass, checks_are_own=state.record.batch is None)
     if isinstance(verdict, Verdict) and verdict.outcome is not Outcome.NEEDS_INPUT:
         return _accept(state, verified=bool(saved.checks))
     if state.work.ending or saved.urgent:
-        return None
+        return _carry_on(state)
     if verdict is Undecided.CLOSING_QUESTION:
         unaffordable = bounds.out_of_tokens(state)
         return (
@@ -346,7 +361,8 @@ def _give_verdict(state: RunState, _: object) -> Step | None:
     if isinstance(verdict, Verdict):
         if _may_assume(state, verdict):
             return BeginTurn(messages.ASSUME, verdict.question)
-        return _end(state, endings.needs_input(verdict, state.record.sandbox))
+        blocked, sandbox = verdict.needs_permission, state.record.sandbox
+        return _end(state, endings.needs_input(verdict.question, blocked=blocked, sandbox=sandbox))
     assert failure
     if failure.command not in saved.runnable_checks:
         return _end(state, endings.check_cannot_run(failure))
@@ -365,7 +381,7 @@ def _accept(state: RunState, *, verified: bool) -> Step | None:
     if not (saved.unresolved or wants_review):
         return Conclude(events.TurnAccepted(verified))
     if work.ending or saved.urgent:
-        return None
+        return _carry_on(state)
     if saved.unresolved and work.told_of_markers:
         return _end(state, endings.unresolved(saved.unresolved))
     if saved.unresolved:
@@ -396,33 +412,51 @@ def _may_assume(state: RunState, verdict: Verdict) -> bool:
     )
 
 
-RULES: dict[type, Callable[[RunState, Any], Step | None]] = {
-    Send: _after_send,
-    Retry: _after_retry,
-    Stop: lambda state, stop: _halt(state, Ending("stop", stop.exit_code, stop.reason)),
-    events.TimePassed: lambda state, _: _halt(state, bounds.out_of_time(state)),
-    events.WorkspaceLost: lambda state, _: _halt(state, endings.workspace_lost(state.saved)),
-    events.EndingDecided: lambda *_: Interrupt(),
-    events.SetUpFinished: lambda state, done: _halt(state, endings.set_up_failed(done)),
-    events.PreparationFailed: lambda state, _: _end(
-        state, endings.not_protected(state.work.unprotected)
+TABLE: dict[type[events.Event], Row] = {
+    # Commands, and the run as a whole
+    events.Send: Row(_after_send),
+    events.Retry: Row(_after_retry),
+    events.Stop: Row(_after_stop),
+    events.RunStarted: Row(_carry_on, State.RUNNING, ENDED),
+    events.Ready: Row(_carry_on),
+    events.TimePassed: Row(lambda state, _: _halt(state, bounds.out_of_time(state))),
+    events.WorkspaceLost: Row(lambda state, _: _halt(state, endings.workspace_lost(state.saved))),
+    events.SetUpFinished: Row(_after_set_up),
+    events.PreparationFailed: Row(_end_unprotected),
+    events.EndingDecided: Row(_interrupt),
+    events.RunCompleted: Row(None, State.COMPLETE, _BEFORE_VERDICT),
+    events.RunFailed: Row(None, State.ERROR),
+    events.RunStopped: Row(None, State.STOPPED),
+    # A turn and its attempts
+    events.TurnStarted: Row(None, State.RUNNING),
+    events.AttemptStarted: Row(None, State.RUNNING),
+    events.FromStream: Row(_after_stream),
+    events.FromRollout: Row(_after_rollout),
+    events.FromSubagent: Row(_after_response),
+    events.Silence: Row(_after_silence),
+    events.WentSilent: Row(None, State.WAITING, (State.RUNNING, State.RETRYABLE_NETWORK)),
+    events.Reconnecting: Row(None, State.RETRYABLE_NETWORK, (State.RUNNING,)),
+    events.Progressed: Row(None, State.RUNNING, _CODEX_ALIVE),
+    events.AttemptAbandoned: Row(_interrupt),
+    events.CodexEndedTurn: Row(_warn_of_unknown_reserve),
+    events.AttemptEnded: Row(_after_attempt),
+    events.TurnCompleted: Row(_after_turn, State.RUNNING, _CODEX_ALIVE),
+    # Pauses
+    events.LimitShared: Row(_after_shared_limit),
+    events.BackoffStarted: Row(None, State.RETRYABLE_NETWORK, _CODEX_ALIVE),
+    events.LimitWaitStarted: Row(None, State.USAGE_LIMITED),
+    # A filling context
+    events.Compacted: Row(_after_compaction),
+    events.HandoffDue: Row(lambda _, due: Recap(handoff=due.reason)),
+    events.RelayDue: Row(_interrupt),
+    events.RelayWouldLoop: Row(_weigh_context),
+    events.RelayStarted: Row(
+        None, State.HANDING_OFF, (*_CODEX_ALIVE, State.USAGE_LIMITED, State.HANDING_OFF)
     ),
-    events.LimitShared: _after_shared_limit,
-    events.ReviewEnded: _after_review,
-    events.RunStarted: _carry_on,
-    events.Ready: _carry_on,
-    events.FromStream: _after_stream,
-    events.FromRollout: _after_rollout,
-    events.FromSubagent: _after_response,
-    events.Silence: _after_silence,
-    events.AttemptAbandoned: lambda *_: Interrupt(),
-    events.CodexEndedTurn: _warn_of_unknown_reserve,
-    events.AttemptEnded: _after_attempt,
-    events.TurnCompleted: _after_turn,
-    events.Compacted: _after_compaction,
-    events.HandoffDue: lambda _, due: Recap(handoff=due.reason),
-    events.RelayDue: lambda *_: Interrupt(),
-    events.RelayWouldLoop: _weigh_context,
-    events.ChecksEnded: _give_verdict,
-    events.ClosingQuestionRead: _give_verdict,
+    # The verdict
+    events.CheckStarted: Row(None, State.VERIFYING, _BEFORE_VERDICT),
+    events.ChecksEnded: Row(_give_verdict),
+    events.ClosingQuestionRead: Row(_give_verdict),
+    events.ReviewStarted: Row(None, State.VERIFYING, _BEFORE_VERDICT),
+    events.ReviewEnded: Row(_after_review),
 }

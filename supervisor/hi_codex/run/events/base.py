@@ -1,0 +1,27 @@
+"""What all events have in common."""
+
+from typing import ClassVar
+
+import msgspec
+
+from hi_codex.run.data.state import RunState
+from hi_codex.run.notices.entries import Entries
+
+
+class Event:
+    """A fact, or a person's command."""
+
+    __slots__ = ()
+
+    saved_at_once: ClassVar[bool] = False  # what it changes must survive a kill right after it
+
+    def apply(self, state: RunState) -> None:
+        """Change the run's data."""
+
+    def entries(self, state: RunState) -> Entries:
+        """Say what the log and the notices show of it, once it is applied."""
+        return ()
+
+
+class Fact(msgspec.Struct, Event, gc=False):
+    """An event that is not a person's command."""

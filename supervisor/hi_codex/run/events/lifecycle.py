@@ -1,0 +1,164 @@
+"""The events with which work starts, goes on and ends."""
+
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from hi_codex.codex.events import Question, Usage
+from hi_codex.run.data.event_types import EventType
+from hi_codex.run.data.record import (
+    MAX_GOAL,
+    Ending,
+    State,
+)
+from hi_codex.run.data.state import RunState, Work
+from hi_codex.run.events.base import Fact
+from hi_codex.run.events.commands import enqueue
+from hi_codex.run.notices.entries import Entries, Entry, notice, warning
+from hi_codex.run.policy import bounds
+
+
+class TimePassed(Fact):
+    seconds: float
+    until: datetime
+
+    def apply(self, state: RunState) -> None:
+        record = state.record
+        record.updated_at, record.queued = self.until, len(state.saved.waiting)
+        if not record.ended:
+            record.active_seconds = round(record.active_seconds + self.seconds, 3)
+
+
+class StateChanged(Fact):
+    state: State
+    previous: State
+
+    saved_at_once = True
+
+    def apply(self, state: RunState) -> None:
+        state.record.state = self.state
+        state.record.outcome = state.record.outcome_of_state()
+
+    def entries(self, state: RunState) -> Entries:
+        yield Entry(
+            EventType.STATE_CHANGED, self.state.value, "", {"previous": self.previous.value}
+        )
+
+
+class RunStarted(Fact):
+    message: str = ""  # of our own, to send first
+
+    def apply(self, state: RunState) -> None:
+        record, state.work = state.record, Work()
+        if self.message:
+            enqueue(state, self.message, now=True)
+        record.goal = record.goal or state.clean(state.saved.goal, MAX_GOAL, "goal.md")
+        record.reason, record.exit_code, record.left_running, record.question = "", None, [], None
+        record.verified = record.budget_spent = record.orphaned = record.undone = False
+        record.fault, record.larger_budget, record.resume_options = None, {}, ""
+        if record.worktree:
+            record.worktree.status = "open"
+
+    def entries(self, state: RunState) -> Entries:
+        title = "Resumed" if state.record.attempts else "Started"
+        yield notice(state, EventType.RUN_STARTED, title, state.record.goal)
+
+
+class Ready(Fact):
+    """No task is under way."""
+
+
+class SideCallBilled(Fact):
+    usage: Usage
+
+    def apply(self, state: RunState) -> None:
+        state.record.usage += self.usage
+
+
+class EndingDecided(Fact):
+    ending: Ending
+
+    def apply(self, state: RunState) -> None:
+        state.work.ending = self.ending
+
+
+class RunEnded(Fact):
+    ending: Ending
+    summarize: bool = True  # at once, and not only when the conversation is left
+    left_running: tuple[str, ...] = ()
+
+    def apply(self, state: RunState) -> None:
+        saved, record, ending = state.saved, state.record, self.ending
+        record.reason, record.exit_code = (
+            state.clean(ending.reason, MAX_GOAL),
+            int(ending.exit_code),
+        )
+        record.budget_spent, record.activity, record.resume_at = ending.budget_spent, "", None
+        record.fault, record.larger_budget = ending.fault, bounds.larger_budget(state)
+        record.budget_spent |= bool(record.larger_budget) and (
+            ending.trigger == "finish" or bool(ending.question)
+        )
+        record.resume_options, record.left_running = ending.resume_options, list(self.left_running)
+        if asked := ending.question:
+            options = tuple(state.clean(option, 500) for option in asked.options)
+            record.question = Question(state.clean(asked.text, MAX_GOAL), options)
+            saved.exact_options = asked.options
+        saved.endings += 1
+        saved.unannounced = saved.unsummarized = replace(ending, reason="", question=None)
+        record.summarizing |= self.summarize  # in the same save as the state, for `wait` to see
+        state.summarized_once |= self.summarize
+
+    def entries(self, state: RunState) -> Entries:
+        from hi_codex.run.notices.ending import final_notice
+
+        yield final_notice(state, self.ending)
+
+
+class RunCompleted(RunEnded): ...
+
+
+class RunFailed(RunEnded): ...
+
+
+class RunStopped(RunEnded): ...
+
+
+ENDED_BY = {"finish": RunCompleted, "fail": RunFailed, "stop": RunStopped}
+
+
+class EndAnnounced(Fact):
+    saved_at_once = True
+
+    def apply(self, state: RunState) -> None:
+        state.saved.unannounced = None
+
+
+class EndSummarized(Fact):
+    endings: int
+
+    def apply(self, state: RunState) -> None:
+        if state.saved.endings == self.endings:
+            state.saved.unsummarized = None
+
+
+class RecapsPending(Fact):
+    any: bool
+
+    saved_at_once = True
+
+    def apply(self, state: RunState) -> None:
+        state.record.summarizing = self.any
+
+
+class Warned(Fact):
+    text: str
+
+    def entries(self, state: RunState) -> Entries:
+        yield warning(self.text)
+
+
+class Crashed(Fact):
+    traceback: str
+
+    def entries(self, state: RunState) -> Entries:
+        yield Entry(EventType.INTERNAL_ERROR, "Traceback", self.traceback)

@@ -1,0 +1,101 @@
+"""The events of a turn, from its message to its acceptance."""
+
+from hi_codex.codex.events import SUPERVISOR_MARK, Question
+from hi_codex.run.data.event_types import EventType
+from hi_codex.run.data.evidence import Unfinished
+from hi_codex.run.data.record import (
+    Assumption,
+)
+from hi_codex.run.data.saved import Turn
+from hi_codex.run.data.state import FaultStreak, Repeats, RunState
+from hi_codex.run.events.base import Fact
+from hi_codex.run.notices.entries import Entries, Entry
+from hi_codex.run.policy import queue
+from hi_codex.run.policy.replies import is_plain_answer, stated_assumption
+
+
+class TurnStarted(Fact):
+    message: str
+    from_queue: int = 0  # how many waiting messages it is made of
+    assuming: Question | None = None
+
+    def apply(self, state: RunState) -> None:
+        saved, record, work = state.saved, state.record, state.work
+        if taken := self.from_queue:
+            waiting, urgent = queue.with_superseded(saved)
+            saved.queue, saved.urgent, work.fruitless_turns = waiting[taken:], urgent - taken, 0
+            saved.review_rounds = 0
+            if self.message != saved.goal and not self.message.startswith(SUPERVISOR_MARK):
+                saved.followups = [*saved.followups[-9:], state.clean(self.message, 4000)]
+        if self.assuming:
+            record.assumptions.append(Assumption(state.clean(self.assuming.text, 4000)))
+        saved.turn, saved.last_turn = Turn(self.message, assuming=bool(self.assuming)), None
+        record.turns, record.verified = record.turns + 1, False
+        work.streak, work.repeats, work.nudge_reason = FaultStreak(), Repeats(), None
+        work.fallback, work.limit_waived = None, False
+        work.reviewed = record.reviewed = False
+
+    def entries(self, state: RunState) -> Entries:
+        yield Entry(EventType.TURN_STARTED, f"Turn {state.record.turns}", self.message)
+
+
+class TurnNudged(Fact):
+    why: Unfinished
+
+    def apply(self, state: RunState) -> None:
+        state.work.nudge_reason = self.why
+
+    def entries(self, state: RunState) -> Entries:
+        yield Entry(EventType.TURN_NUDGED, "Not finished yet", data={"why": self.why.value})
+
+
+class TurnCompleted(Fact):
+    overtook_relay: str = ""  # the reason for a relay that was due
+
+    def apply(self, state: RunState) -> None:
+        saved, record, turn = state.saved, state.record, state.saved.turn
+        assert turn
+        saved.queue[:0] = turn.notes  # they came too late for it
+        saved.urgent += len(turn.notes)
+        saved.turn, saved.reply = None, turn.evidence.reply
+        saved.last_turn = None if is_plain_answer(turn.evidence) else turn
+        saved.needs_verdict = bool(saved.checks or saved.last_turn or state.config.review)
+        saved.turn_unsaved = True
+        record.last_reply = state.clean(saved.reply, file="reply.md")
+        if turn.assuming:
+            record.assumptions[-1].assumed = state.clean(stated_assumption(saved.reply), 1000)
+        if self.overtook_relay and saved.session:
+            saved.session.handed_off_at, state.work.relay_reason = record.context_tokens, ""
+
+    def entries(self, state: RunState) -> Entries:
+        data = {"reply": state.mask(state.saved.reply)}
+        yield Entry(EventType.TURN_COMPLETED, "Turn completed", data=data)
+
+
+class TurnSaved(Fact):
+    unresolved: list[str]  # files with conflict markers, which kept it from being committed
+    workspace_lost: bool = False
+
+    saved_at_once = True
+
+    def apply(self, state: RunState) -> None:
+        saved, work = state.saved, state.work
+        saved.turn_unsaved, work.told_of_markers = False, bool(saved.unresolved)
+        saved.unresolved = self.unresolved
+        saved.needs_verdict |= bool(self.unresolved or work.unprotected or self.workspace_lost)
+
+
+class ClosingQuestionRead(Fact):
+    reply_is_final: bool
+
+    def apply(self, state: RunState) -> None:
+        assert state.saved.last_turn
+        state.saved.last_turn.evidence.reply_is_final = self.reply_is_final
+
+
+class TurnAccepted(Fact):
+    verified: bool
+
+    def apply(self, state: RunState) -> None:
+        state.saved.needs_verdict, state.saved.last_turn = False, None
+        state.record.verified = self.verified
