@@ -17,7 +17,8 @@ def refused(stage, *words):
     [
         ([], "There is no goal"),
         (["  "], "Say what to do"),
-        (["stauts"], "hi-codex show"),
+        (["-s", "read-only", "doctor"], "hi-codex run doctor"),
+        (["go", "-c", "codex-agent.json"], "--config FILE"),
         (["go", "--", "--ephemeral"], "--ephemeral"),
         (["go", "--max-time", "soon"], "1h30m"),
         (["go", "--max-tokens", "-5"], "500k"),

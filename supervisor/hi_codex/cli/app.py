@@ -10,6 +10,7 @@ import typer
 
 from hi_codex.cli.commands import COMMANDS
 from hi_codex.cli.output import complain
+from hi_codex.cli.routing import command_first
 from hi_codex.errors import HiCodexError
 
 _HELP = """Give Codex a goal and walk away: hi-codex "make the tests pass"
@@ -23,19 +24,15 @@ def dispatch(words: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    typed = words
-    if words in (["--help"], ["-h"], ["help"]):
-        words, names = ["--help"], list(COMMANDS)
-    elif words == ["--version"]:
+    if words in (["--version"], ["-V"]):
         from importlib.metadata import version
 
         print(f"hi-codex {version('hi-codex')}")
         return 0
-    elif words and words[0] in COMMANDS:
-        names = [words[0]]
-    else:
-        words, names = ["run", *words], ["run"]
     try:
+        typed = command_first(words, _options_of)
+        words = typed if typed and typed[0] in (*COMMANDS, "--help") else ["run", *typed]
+        names = COMMANDS if words[0] == "--help" else words[:1]
         _application(names)(words, prog_name="hi-codex", obj=typed)
     except SystemExit as done:
         return int(done.code or 0)
@@ -48,6 +45,13 @@ def dispatch(words: list[str]) -> int:
         place = f"{error.filename}: " if error.filename else ""
         complain(f"{place}{error.strerror or error}. Check its permissions and the free space.")
     return 2
+
+
+def _options_of(name: str) -> dict[str, bool]:
+    """Each option of the command, and whether it takes a value."""
+    application: Any = typer.main.get_command(_application([name]))
+    options = [one for one in application.commands[name].params if hasattr(one, "is_flag")]
+    return {word: not one.is_flag for one in options for word in (*one.opts, *one.secondary_opts)}
 
 
 def _application(names: Iterable[str]) -> typer.Typer:

@@ -8,7 +8,7 @@ from typing import TextIO
 
 import anyio
 
-from hi_codex.cli.output import on_terminal, say, say_json, tell
+from hi_codex.cli.output import Detail, on_terminal, say, say_json, tell
 from hi_codex.cli.printer import Printer
 from hi_codex.cli.view import View
 from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
@@ -32,7 +32,10 @@ def open_stdin() -> TextIO:
 
 
 class Foreground:
-    def __init__(self, opened: Opened, *, once: bool, as_json: bool) -> None:
+    def __init__(
+        self, opened: Opened, *, once: bool, as_json: bool, detail: Detail = Detail.NORMAL
+    ) -> None:
+        self._detail = detail
         self._opened, self._saved, self._record = opened, opened.state.saved, opened.state.record
         self._once, self._as_json = once, as_json
         self._at_prompt = on_terminal() and sys.stdout.isatty() and not (once or as_json)

@@ -7,29 +7,47 @@ from typing import Annotated
 import msgspec
 import typer
 
-from hi_codex.cli.output import confirm, on_terminal, tell, warn
+from hi_codex.cli.output import Detail, confirm, on_terminal, tell, warn
 from hi_codex.config.load import KEYS, Settings, load_settings
-
-Directory = Annotated[
-    Path | None, typer.Option("--cd", "-C", metavar="DIR", help="Work as if started in DIR.")
-]
-ConfigFile = Annotated[
-    Path | None,
-    typer.Option("--config", metavar="FILE", help="The project's settings. Counts as trust."),
-]
-RunName = Annotated[
-    str | None,
-    typer.Argument(help="A run's id, or the start or end of one. By default the latest."),
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
-
+from hi_codex.errors import HiCodexError
 
 Text = str | None
 
 
 def option(*names: str, value: str | None = None, about: str) -> object:
     return typer.Option(*names, metavar=value, help=about, show_default=False)
+
+
+Directory = Annotated[
+    Path | None, option("--cd", "-C", value="DIR", about="Work as if started in this folder.")
+]
+ConfigFile = Annotated[
+    Path | None,
+    option(
+        "--config",
+        value="FILE",
+        about="Read the project's settings from this file, and trust them.",
+    ),
+]
+RunName = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[RUN]",
+        help="Name a run by its id, or by the start or end of it. The default is the latest run.",
+    ),
+]
+AsJson = Annotated[bool, option("--json", about="Print the result as JSON.")]
+Yes = Annotated[bool, option("--yes", "-y", about="Go ahead without asking.")]
+Verbose = Annotated[
+    bool, option("--verbose", "-v", about="Show every detail, with exit codes and whole summaries.")
+]
+Quiet = Annotated[bool, option("--quiet", "-q", about="Show only warnings and how the run ended.")]
+
+
+def chosen_detail(*, verbose: bool, quiet: bool) -> Detail:
+    if verbose and quiet:
+        raise HiCodexError("-v shows more and -q shows less. Give one of them.")
+    return Detail.VERBOSE if verbose else Detail.QUIET if quiet else Detail.NORMAL
 
 
 def split_at_dashes(context: typer.Context, words: list[str] | None) -> tuple[list[str], list[str]]:

@@ -2,12 +2,21 @@
 
 import os
 import sys
+from enum import IntEnum
 from typing import TextIO
 
 import msgspec
 
 from hi_codex.errors import HiCodexError
 from hi_codex.text import inert
+
+
+class Detail(IntEnum):
+    """How much of a run is shown."""
+
+    QUIET = 0
+    NORMAL = 1
+    VERBOSE = 2
 
 
 def say(text: str = "") -> None:

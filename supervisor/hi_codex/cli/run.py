@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from hi_codex.cli.commands import COMMANDS
 from hi_codex.cli.foreground import Foreground, open_stdin
-from hi_codex.cli.options import Text, option, split_at_dashes
-from hi_codex.cli.output import confirm, on_terminal, say, tell, warn
+from hi_codex.cli.near_misses import question_near_miss
+from hi_codex.cli.options import Quiet, Text, Verbose, chosen_detail, option, split_at_dashes
+from hi_codex.cli.output import on_terminal, say, tell, warn
 from hi_codex.cli.run_options import RunOptions, flags_for_writing, with_run_options
 from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
 from hi_codex.errors import HiCodexError
@@ -20,39 +20,61 @@ from hi_codex.run.launch import opening
 from hi_codex.run.launch.run import Run
 from hi_codex.run.writer import apply
 
-# Words that a person may take for a command, and what they were after.
-_LOOKALIKES = {"status": "show", "list": "runs", "resume": "--resume", "version": "--version"}
-
 
 @with_run_options
 def run(
     context: typer.Context,
     words: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[GOAL | -] [-- CODEX_FLAGS]", help="`-` reads it from stdin."),
+        typer.Argument(
+            metavar="[GOAL | -] [-- CODEX_FLAGS]",
+            help="Say what Codex should do, or give `-` to read that from stdin.",
+        ),
     ] = None,
     *,
     shared: RunOptions,
-    once: Annotated[bool, option("--once", about="Exit at the end; show no prompt.")] = False,
-    as_json: Annotated[bool, option("--json", about="Print events as JSON lines.")] = False,
-    detach: Annotated[bool, option("--detach", about="Print the run's id and return.")] = False,
-    resume: Annotated[bool, option("--resume", about="Take up the latest run here.")] = False,
-    run_id: Annotated[Text, option("--run", value="RUN", about="Take up this run.")] = None,
-    session: Annotated[
-        Text, option("--session", value="UUID", about="Take up any of Codex's sessions.")
+    max_time: Annotated[
+        Text, option("--max-time", value="TIME", about="Stop after this much time, such as 1h30m.")
     ] = None,
-    followup: Annotated[Text, option("--followup", value="TEXT", about="Send this next.")] = None,
-    max_time: Annotated[Text, option("--max-time", value="TIME", about="Such as 1h30m.")] = None,
-    max_tokens: Annotated[Text, option("--max-tokens", value="N", about="Such as 500k.")] = None,
+    max_tokens: Annotated[
+        Text, option("--max-tokens", value="N", about="Stop after this many tokens, such as 500k.")
+    ] = None,
     worktree: Annotated[
-        bool | None, option("--worktree/--no-worktree", about="Work on a branch, in a worktree.")
+        bool | None,
+        option(
+            "--worktree/--no-worktree", about="Work on a new branch, in a git worktree of its own."
+        ),
     ] = None,
+    detach: Annotated[
+        bool, option("--detach", about="Leave the run going in the background, and print its id.")
+    ] = False,
+    resume: Annotated[
+        bool, option("--resume", about="Resume this workspace's latest run.")
+    ] = False,
+    run_id: Annotated[
+        Text, option("--run", value="RUN", about="Resume the run with this id.")
+    ] = None,
+    session: Annotated[
+        Text,
+        option("--session", value="UUID", about="Resume this Codex session, whatever started it."),
+    ] = None,
+    followup: Annotated[
+        Text,
+        option("--followup", value="TEXT", about="Send this message to the run that is resumed."),
+    ] = None,
+    once: Annotated[
+        bool, option("--once", about="Exit when the run ends, and show no prompt.")
+    ] = False,
+    verbose: Verbose = False,
+    quiet: Quiet = False,
+    as_json: Annotated[bool, option("--json", about="Print each event as a line of JSON.")] = False,
 ) -> None:
-    """Supervise a goal, or take up an earlier run. Flags after `--` go to Codex."""
+    """Supervise a goal, or resume an earlier run. Flags after `--` go to Codex."""
+    detail = chosen_detail(verbose=verbose, quiet=quiet)
     goal_words, for_codex = split_at_dashes(context, words)
     resuming = resume or run_id is not None or session is not None
     if len(goal_words) == 1 and context.obj[0] != "run" and not resuming:
-        _question_near_miss(goal_words[0])
+        question_near_miss(goal_words[0])
     if worktree and resuming:
         raise HiCodexError("A run keeps the place where it began. Leave out --worktree.")
     message = _message(goal_words, followup, resuming=resuming)
@@ -72,7 +94,8 @@ def run(
         if detach:
             raise typer.Exit(_detach(opened, message))
         _wake_batch(opened.state.saved)
-        raise typer.Exit(Foreground(opened, once=once, as_json=as_json).supervise(message))
+        foreground = Foreground(opened, once=once, as_json=as_json, detail=detail)
+        raise typer.Exit(foreground.supervise(message))
 
 
 def _message(words: list[str], followup: str | None, *, resuming: bool) -> str | None:
@@ -85,18 +108,6 @@ def _message(words: list[str], followup: str | None, *, resuming: bool) -> str |
         with open_stdin() as stdin:
             text = stdin.read(MAX_MESSAGE_CHARACTERS + 1)
     return None if text is None else check_message(text)
-
-
-def _question_near_miss(word: str) -> None:
-    if not word.replace("-", "").isalpha():
-        return
-    import difflib
-
-    meanings = {name: name for name in COMMANDS} | _LOOKALIKES
-    if near := difflib.get_close_matches(word.lower()[:40], meanings, n=1, cutoff=0.72):
-        doubt = f'"{word}" is not a command. Did you mean `hi-codex {meanings[near[0]]}`?'
-        if not (on_terminal() and confirm(f"{doubt}\nSend it to Codex as a goal instead?")):
-            raise HiCodexError(f"{doubt} To send it as a goal: hi-codex run {word}")
 
 
 def _open(

@@ -15,63 +15,134 @@ from hi_codex.config.document import checked
 from hi_codex.config.load import KEYS
 from hi_codex.run.launch.opening import Request
 
+Texts = list[str] | None
+
 
 @dataclasses.dataclass
 class RunOptions:
-    model: Annotated[Text, option("--model", "-m", value="NAME", about="Codex's model.")] = None
+    model: Annotated[
+        Text, option("--model", "-m", value="NAME", about="Have Codex use this model.")
+    ] = None
     sandbox: Annotated[
         Text,
         option(
             "--sandbox",
             "-s",
             value="MODE",
-            about="read-only, workspace-write or danger-full-access.",
+            about="Choose Codex's sandbox: read-only, workspace-write or danger-full-access.",
+        ),
+    ] = None
+    overrides: Annotated[
+        Texts,
+        option(
+            "-c",
+            value="KEY=VALUE",
+            about="Override a value of Codex's config.toml. May be repeated.",
+        ),
+    ] = None
+    profile: Annotated[
+        Text, option("--profile", "-p", value="NAME", about="Use this profile of Codex's.")
+    ] = None
+    writable: Annotated[
+        Texts,
+        option(
+            "--add-dir", value="DIR", about="Let Codex write in this folder too. May be repeated."
+        ),
+    ] = None
+    images: Annotated[
+        Texts,
+        option(
+            "--image", "-i", value="FILE", about="Attach an image to the message. May be repeated."
         ),
     ] = None
     directory: Directory = None
     config: ConfigFile = None
     until: Annotated[
-        list[str] | None, option("--until", value="COMMAND", about="Work until this passes.")
+        Texts,
+        option(
+            "--until",
+            value="COMMAND",
+            about="Keep working until this check passes. May be repeated.",
+        ),
     ] = None
-    max_turns: Annotated[int | None, option("--max-turns", value="N", about="20 with --until.")] = (
-        None
-    )
+    max_turns: Annotated[
+        int | None,
+        option(
+            "--max-turns",
+            value="N",
+            about="Stop after this many turns. With --until, the default is 20.",
+        ),
+    ] = None
     max_wait: Annotated[
-        Text, option("--max-wait", value="TIME", about="For a usage limit: 24h, 10m under CI.")
+        Text,
+        option(
+            "--max-wait",
+            value="TIME",
+            about="Wait at most this long for a usage limit. The default is 24h, or 10m in CI.",
+        ),
     ] = None
     patience: Annotated[
-        Text, option("--patience", value="TIME", about="Go on retrying an outage for this long.")
+        Text,
+        option("--patience", value="TIME", about="Keep retrying through an outage for this long."),
     ] = None
     on_question: Annotated[
         Text,
-        option("--on-question", value="WHAT", about="stop (the default), or assume and go on."),
+        option(
+            "--on-question",
+            value="stop|assume",
+            about="When Codex asks a question, stop for your answer (the default), or have it "
+            "make an assumption and go on.",
+        ),
     ] = None
     protect: Annotated[
-        list[str] | None,
-        option("--protect", value="GLOB", about="Put these files back before each check."),
+        Texts,
+        option(
+            "--protect",
+            value="GLOB",
+            about="Put these files back before each check. May be repeated.",
+        ),
     ] = None
     check_first: Annotated[
-        bool, option("--check-first", about="Run the checks before the work too.")
+        bool, option("--check-first", about="Run the checks before the work as well as after it.")
     ] = False
     review: Annotated[
-        bool | None, option("--review/--no-review", about="Have a fresh Codex review the diff.")
+        bool | None,
+        option(
+            "--review/--no-review", about="Have a fresh Codex session review the diff at the end."
+        ),
     ] = None
     reserve: Annotated[
-        Text, option("--reserve", value="N%", about="Leave this much of each usage window.")
+        Text,
+        option("--reserve", value="N%", about="Leave this share of each usage window unspent."),
     ] = None
     fallback_model: Annotated[
-        list[str] | None,
-        option("--fallback-model", value="NAME", about="Use it when the model is at capacity."),
+        Texts,
+        option(
+            "--fallback-model",
+            value="NAME",
+            about="Switch to this model when the chosen one is at capacity. May be repeated.",
+        ),
     ] = None
     relay: Annotated[
         bool | None,
         option("--relay/--no-relay", about="Go on in a fresh session before the context fills."),
     ] = None
 
+    def codex_flags(self, after_dashes: Sequence[str]) -> list[Flag]:
+        values: dict[str, Sequence[object]] = {
+            "--image": self.images or (),
+            "--config": self.overrides or (),
+            "--add-dir": self.writable or (),
+            "--profile": [self.profile],
+            "--model": [self.model],
+            "--sandbox": [self.sandbox],
+            "--cd": [self.directory],
+        }
+        own = [f"{name}={one}" for name in values for one in values[name] if one is not None]
+        return merged(parse_flags(own, Path.cwd()), parse_flags(after_dashes, Path.cwd()))
+
     def request(self, for_codex: Sequence[str], own: Mapping[str, tuple[str, object]]) -> Request:
         """`own` gives the setting and the value of each option that only this command has."""
-        flags = {"--model": self.model, "--sandbox": self.sandbox, "--cd": self.directory}
-        words = [f"{name}={value}" for name, value in flags.items() if value is not None]
         given = {
             "--until": ("until", self.until or None),
             "--max-turns": ("budget.maxTurns", self.max_turns),
@@ -87,7 +158,7 @@ class RunOptions:
             **own,
         }
         return Request(
-            flags=merged(parse_flags([*words, *for_codex], Path.cwd())),
+            flags=self.codex_flags(for_codex),
             options={
                 key: checked(KEYS[key], value, name)
                 for name, (key, value) in given.items()

@@ -54,6 +54,11 @@ def parse_flags(words: Sequence[str], directory: Path) -> list[Flag]:
             raise HiCodexError(f"hi-codex cannot pass {flag.name} to Codex: {_REFUSED[flag.name]}.")
         if flag.name == "--sandbox" and flag.value not in SANDBOXES:
             raise HiCodexError(f'"{flag.value}" is no sandbox. Use one of {", ".join(SANDBOXES)}.')
+        if flag.name == "--config" and "=" not in (flag.value or ""):
+            raise HiCodexError(
+                f'Codex\'s -c takes KEY=VALUE, not "{flag.value}". To name a file of settings for '
+                "hi-codex, use --config FILE before any `--`."
+            )
         if flag.name in _TAKE_PATH and flag.value:
             paths = flag.value.split(",") if flag.name == "--image" else [flag.value]
             flags += [Flag(flag.name, str(directory / Path(path).expanduser())) for path in paths]

@@ -1,0 +1,56 @@
+"""Telling a command from a goal."""
+
+from collections.abc import Callable, Mapping
+
+from hi_codex.cli.commands import COMMANDS
+from hi_codex.errors import HiCodexError
+
+_HELP = ("help", "--help", "-h")
+_FOR_ANY_COMMAND = {"-C", "--cd", "--config"}
+
+Options = Mapping[str, bool]  # whether each takes a value
+
+
+def command_first(words: list[str], options_of: Callable[[str], Options]) -> list[str]:
+    """The words with their command in front, or as they are if they give a goal.
+
+    `options_of` imports a command, so it is called only if the words could be read either way.
+    """
+    if words and words[0] in _HELP:
+        return _help_about(words[1:]) or words
+    end = words.index("--") if "--" in words else len(words)
+    if not (end and words[0].startswith("-") and {*words[:end]} & {*COMMANDS, "help"}):
+        return words
+    leading, position = _leading_options(words[:end], options_of("run"))
+    name, rest = "".join(words[position:end][:1]), words[position + 1 : end]
+    if name == "help" and leading <= _FOR_ANY_COMMAND:
+        return _help_about(rest) or words
+    if name not in COMMANDS:
+        return words
+    # `-s MODE run the tests` and `--resume retry` are messages for Codex.
+    if leading <= _FOR_ANY_COMMAND or (name != "run" and leading <= options_of(name).keys()):
+        return [name, *rest, *words[:position], *words[end:]]
+    return words
+
+
+def _leading_options(words: list[str], options: Options) -> tuple[set[str], int]:
+    """The names of the options before the first other word, and that word's position."""
+    names, position = set(), 0
+    while position < len(words) and (word := words[position]).startswith("-") and word != "-":
+        names.add(word.partition("=")[0] if word.startswith("--") else word[:2])
+        position += 2 if options.get(word) else 1
+    return names, position
+
+
+def _help_about(topic: list[str]) -> list[str] | None:
+    """None for a goal, such as `help me with the tests`."""
+    if not topic or topic[0] in _HELP:
+        return ["--help"]
+    if topic[0] in COMMANDS and len(topic) <= 2:
+        return [*topic, "--help"]
+    if len(topic) == 1:
+        raise HiCodexError(
+            f'"{topic[0]}" is not a command, and `hi-codex --help` lists those. To send these '
+            f"words to Codex as a goal: hi-codex run help {topic[0]}"
+        )
+    return None

@@ -1,0 +1,84 @@
+"""Which words are a command, and which a goal."""
+
+import shlex
+from pathlib import Path
+
+import pytest
+
+from hi_codex.cli.app import _options_of
+from hi_codex.cli.near_misses import nearest_command, question_near_miss
+from hi_codex.cli.routing import command_first
+from hi_codex.cli.run_options import RunOptions
+from hi_codex.errors import HiCodexError
+
+
+def routed(line):
+    return shlex.join(command_first(shlex.split(line), _options_of))
+
+
+@pytest.mark.parametrize(
+    ("line", "meant"),
+    [
+        ("help", "--help"),
+        ("-h", "--help"),
+        ("help summary", "summary --help"),
+        ("--help diff", "diff --help"),
+        ("help config show", "config show --help"),
+        ("-C app help summary", "summary --help"),
+        ("-C app show", "show -C app"),
+        ("-C show show 2026", "show 2026 -C show"),
+        ("-Capp --config=a.json config show", "config show -Capp --config=a.json"),
+        ("--cd app send 12 -- -x", "send 12 --cd app -- -x"),
+        ("--json -C app runs", "runs --json -C app"),
+        ("-s read-only batch TODO.md -- --oss", "batch TODO.md -s read-only -- --oss"),
+        ("-C app run doctor", "run doctor -C app"),
+    ],
+)
+def test_a_command_is_found_behind_help_and_behind_its_options(line, meant):
+    assert routed(line) == meant
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "help me with the tests",
+        "help run the slow tests",
+        "-C app 'show the bug'",
+        "-C app fix show",
+        "--until report go",
+        "--resume retry",
+        "-s read-only run the tests",
+        "-C app - -- --profile show",
+        "-C show",
+        "",
+    ],
+)
+def test_a_goal_stays_a_goal(line):
+    assert routed(line) == line
+
+
+def test_help_about_an_unknown_command_starts_nothing():
+    with pytest.raises(HiCodexError, match="hi-codex run help sumary"):
+        routed("help sumary")
+
+
+def test_a_near_miss_is_not_questioned_where_nobody_can_answer(capsys):
+    question_near_miss("stauts")
+    assert "Did you mean `hi-codex show`?" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("goal", ["继续修复", "总结下", "почини", "直して", "fix", "continue"])
+def test_a_short_goal_is_near_no_command(goal):
+    assert nearest_command(goal) is None
+
+
+def test_codexs_everyday_flags_need_no_dashes():
+    options = RunOptions(overrides=["a=1", "b=2"], profile="p", writable=["/d"], images=["x,y"])
+    assert [str(flag) for flag in options.codex_flags(["-p", "q"])] == [
+        f"--image={Path.cwd()}/x",
+        f"--image={Path.cwd()}/y",
+        "--config=a=1",
+        "--config=b=2",
+        "--add-dir=/d",
+        "--profile=q",
+    ]
