@@ -1,11 +1,28 @@
 """Locks between processes. The system frees one when its holder dies."""
 
 import contextlib
+import os
+import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from hi_codex.errors import HiCodexError
-from hi_codex.files import make_private_dir
+from hi_codex.files import open_for_append
+
+# The system's own call is used, because a library for this adds a tenth to every launch.
+if sys.platform == "win32":
+    import msvcrt
+
+    def _try_lock(descriptor: int) -> None:
+        os.lseek(descriptor, 0, os.SEEK_SET)
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+
+else:
+    import fcntl
+
+    def _try_lock(descriptor: int) -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 class BusyError(HiCodexError):
@@ -15,18 +32,23 @@ class BusyError(HiCodexError):
 @contextlib.contextmanager
 def locked(path: Path, seconds: float, busy: str = "") -> Iterator[None]:
     """`busy` is the message if the lock cannot be had in that time."""
-    from filelock import FileLock, Timeout
+    deadline = time.monotonic() + seconds
+    while True:
+        with open_for_append(path) as file:
+            if _take(file.fileno()):
+                yield
+                return
+        if time.monotonic() >= deadline:
+            raise BusyError(busy or f"Another hi-codex holds {path}. Try again.")
+        time.sleep(0.01)
 
-    make_private_dir(path.parent)
-    lock = FileLock(path, mode=0o600, thread_local=False)
+
+def _take(descriptor: int) -> bool:
     try:
-        lock.acquire(seconds, poll_interval=0.01)
-    except Timeout:
-        raise BusyError(busy or f"Another hi-codex holds {path}. Try again.") from None
-    try:
-        yield
-    finally:
-        lock.release()
+        _try_lock(descriptor)
+    except (BlockingIOError, PermissionError):
+        return False
+    return os.fstat(descriptor).st_nlink > 0  # its last holder may have removed the file
 
 
 def is_held(path: Path) -> bool:

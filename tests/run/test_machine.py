@@ -40,16 +40,19 @@ MOVES = {(source, row.moves_to) for row in TABLE.values() for source in row.only
 class FakeKeeper:
     attempts, check_codes, alive, most_alive, heard = [], [], 0, 0, ""
 
+    def __init__(self, started=None):
+        assert started is None
+
     async def __aenter__(self):
         return self
 
     async def __aexit__(self, *_):
         await self.stop()
 
-    async def stop(self):
+    async def stop(self, *_):
         await anyio.lowlevel.cancel_shielded_checkpoint()
 
-    prepare = terminate = stop
+    prepare = start_early = terminate = stop
 
     async def release(self):
         await self.stop()

@@ -4,11 +4,10 @@ import os
 import sys
 from collections.abc import Callable
 from functools import partial
-from typing import TextIO
 
 import anyio
 
-from hi_codex.cli.output import Detail, on_terminal, say, say_json, tell
+from hi_codex.cli.output import Detail, on_terminal, open_stdin, say, say_json, tell
 from hi_codex.cli.printer import Printer
 from hi_codex.cli.view import View
 from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
@@ -24,11 +23,6 @@ from hi_codex_notifiers.channel import off_loop
 
 _ESSENTIAL = tuple(kind for kind in EventType if kind.name.startswith(("RUN_", "TURN_")))
 _ESSENTIAL += (EventType.SUMMARY_READY, EventType.HANDOFF_WRITTEN, EventType.WARNING)
-
-
-def open_stdin() -> TextIO:
-    """Not `sys.stdin`, whose lock a reading thread would still hold at exit."""
-    return open(0, encoding="utf-8-sig", errors="surrogateescape", closefd=False)
 
 
 class Foreground:

@@ -55,6 +55,11 @@ def write(stream: TextIO | None, text: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
+def open_stdin() -> TextIO:
+    """Not `sys.stdin`, whose lock a reading thread would still hold at exit."""
+    return open(0, encoding="utf-8-sig", errors="surrogateescape", closefd=False)
+
+
 def on_terminal() -> bool:
     """Whether a person can be asked."""
     return all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))

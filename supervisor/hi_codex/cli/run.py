@@ -5,10 +5,9 @@ from typing import Annotated
 
 import typer
 
-from hi_codex.cli.foreground import Foreground, open_stdin
 from hi_codex.cli.near_misses import question_near_miss
 from hi_codex.cli.options import Quiet, Text, Verbose, chosen_detail, option, split_at_dashes
-from hi_codex.cli.output import on_terminal, say, tell, warn
+from hi_codex.cli.output import on_terminal, open_stdin, say, tell, warn
 from hi_codex.cli.run_options import RunOptions, flags_for_writing, with_run_options
 from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
 from hi_codex.errors import HiCodexError
@@ -16,7 +15,7 @@ from hi_codex.run import client
 from hi_codex.run.data.saved import SavedRun, check_message
 from hi_codex.run.events import FlagsAdded, Retry
 from hi_codex.run.launch import opening
-from hi_codex.run.launch.run import Run
+from hi_codex.run.launch.head_start import start_early
 
 
 @with_run_options
@@ -92,6 +91,10 @@ def run(
         if detach:
             raise typer.Exit(_detach(opened, message))
         _wake_batch(opened.state.saved)
+        if message is not None:
+            start_early(opened)
+        from hi_codex.cli.foreground import Foreground
+
         foreground = Foreground(opened, once=once, as_json=as_json, detail=detail)
         raise typer.Exit(foreground.supervise(message))
 
@@ -137,6 +140,8 @@ def _wake_batch(saved: SavedRun) -> None:
 
 
 def _detach(opened: opening.Opened, message: str | None) -> int:
+    from hi_codex.run.launch.run import Run
+
     saved = opened.state.saved
     for warning in opened.warnings:
         warn(warning)

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from hi_codex.codex.events import SessionStarted, TurnSettings
 from hi_codex.codex.flags import Flag
-from hi_codex.codex.rollout import read_tail
 from hi_codex.codex.rollout_files import SUFFIXES, files_of, read_meta, rollout_folders
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import codex_home, real_path
@@ -84,6 +83,10 @@ def is_helper(session: SessionStarted) -> bool:
 
 
 def last_model(rollout: Path) -> str | None:
+    from hi_codex.codex.rollout import (
+        read_tail,  # a launch imports this module, and needs no reader
+    )
+
     tail = read_tail(rollout, _TAIL_BYTES)
     return [None, *(event.model for event in tail if isinstance(event, TurnSettings))][-1]
 

@@ -1,5 +1,6 @@
 """The agent's folders as this whole process knows them, for code that has no workspace at hand."""
 
+import functools
 import os
 import sys
 import tempfile
@@ -35,10 +36,14 @@ def own_environment() -> dict[str, str]:
 
 def safe_import_path() -> list[str]:
     """`sys.path` without the agent's folders, unless hi-codex itself is installed in one."""
-    writable = agent_folders()
+    return list(_safe_imports(agent_folders(), tuple(sys.path)))
+
+
+@functools.lru_cache  # the answer rests only on links that the agent cannot change
+def _safe_imports(writable: WritableFolders, entries: tuple[str, ...]) -> tuple[str, ...]:
     if _is_installed_within(writable):
-        return sys.path[:]
-    return [entry for entry in sys.path if not writable.reach(entry)]
+        return entries
+    return tuple(entry for entry in entries if not writable.reach(entry))
 
 
 def exposures() -> Iterator[str]:

@@ -1,23 +1,20 @@
 """Running a program under a keeper process, so that nothing it starts can outlive a stop."""
 
 import contextlib
-import json
-import os
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import IO, NamedTuple, Self
 
 import anyio
 import anyio.to_thread
-from anyio.abc import ByteReceiveStream, Process
 
 from hi_codex.lines import LineSplitter
-from hi_codex.process.agent_folders import own_environment
-from hi_codex.process.python import helper_command
+from hi_codex.process.keeper_process import KeeperProcess, Program
 
 _STOP_SECONDS = 8  # the keeper gives up sooner
 _STDERR_BYTES = 16_000
-_PIPE_GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
+_CHUNK_BYTES = 65_536
 
 
 class Exit(NamedTuple):
@@ -28,9 +25,8 @@ class Exit(NamedTuple):
 class Keeper:
     """Runs one program at a time, and at its exit ends what they left, unless that is released."""
 
-    def __init__(self) -> None:
-        self._process: Process | None = None
-        self._mark = os.urandom(12).hex()
+    def __init__(self, started: KeeperProcess | None = None) -> None:
+        self._process = started
 
     async def __aenter__(self) -> Self:
         return self
@@ -38,31 +34,30 @@ class Keeper:
     async def __aexit__(self, *_: object) -> None:
         await self.stop()
 
-    async def prepare(self) -> Process:
+    async def prepare(self) -> KeeperProcess:
         """Start the keeper process now, so that the next `run` does not wait for it."""
-        if self._process is None or self._process.returncode is not None:
+        if self._process is None or self._process.poll() is not None:
             await self.stop()
-            with anyio.CancelScope(shield=True):
-                # A session of its own, or a Ctrl-C or a kill of our group would take it too.
-                self._process = await anyio.open_process(
-                    helper_command("hi_codex.process.keeper_main", self._mark),
-                    env=own_environment(),
-                    start_new_session=True,
-                )
-        assert self._process
+            self._process = KeeperProcess()
         return self._process
+
+    async def start_early(self, program: Program) -> None:
+        """The program waits on its stdin, and the next `run` uses it if it asks for the same."""
+        await self.prepare()
+        await self._order(program._asdict())
 
     async def run(
         self,
-        command: Sequence[str] | str,
+        command: list[str] | str,
         *,
-        cwd: Path,
+        cwd: Path | str,
         env: Mapping[str, str],
         on_lines: Callable[[list[bytes]], None],
         stdin: str = "",
         merge_output: bool = False,
     ) -> Exit:
         """A string is a shell command. If this is cancelled, everything is stopped."""
+        program = Program(command, str(cwd), dict(env), merge_output)
         stderr = bytearray()
 
         def keep_last(lines: list[bytes]) -> None:
@@ -73,11 +68,10 @@ class Keeper:
         try:
             process = await self.prepare()
             assert process.stdout and process.stderr
-            order = {"command": command, "cwd": str(cwd), "env": dict(env), "stdin": stdin}
-            await self._order(order | {"merge_output": merge_output})
+            await self._order(program._asdict() | {"stdin": stdin})
             async with anyio.create_task_group() as drains:
-                drains.start_soon(self._drain, process.stderr, keep_last)
-                code = await self._drain(process.stdout, on_lines)
+                drains.start_soon(_drain, process.stderr, process.mark, keep_last)
+                code = await _drain(process.stdout, process.mark, on_lines)
         finally:
             if code is None:
                 await self.stop()
@@ -97,12 +91,12 @@ class Keeper:
 
         left = []
         with contextlib.suppress(psutil.Error):
-            for process in sorted(family(self._process.pid, self._mark), key=lambda p: p.pid):
+            members = family(self._process.pid, self._process.mark)
+            for process in sorted(members, key=lambda member: member.pid):
                 with contextlib.suppress(psutil.Error):
                     left.append(f"{process.pid} {' '.join(process.cmdline())}")
         await self._order("release")
         await self.stop()
-        self._mark = os.urandom(12).hex()  # they are no longer ours
         return left
 
     async def stop(self) -> None:
@@ -110,31 +104,38 @@ class Keeper:
         process, self._process = self._process, None
         if process is None:
             return
-        assert process.stdin
-        with anyio.move_on_after(_STOP_SECONDS, shield=True):
-            with contextlib.suppress(*_PIPE_GONE):
-                await process.stdin.aclose()
-            await process.aclose()
+        process.close()
+        with anyio.CancelScope(shield=True):
+            kill_at = anyio.current_time() + _STOP_SECONDS
+            while process.poll() is None:
+                if anyio.current_time() > kill_at:
+                    process.kill()
+                await anyio.sleep(0.003)
             if process.returncode:  # it was killed, and could not do this itself
                 from hi_codex.process.keeper_main import end_family
 
-                await anyio.to_thread.run_sync(end_family, None, self._mark)
+                await anyio.to_thread.run_sync(end_family, None, process.mark)
 
     async def _order(self, order: object) -> None:
-        if self._process and self._process.stdin:
-            with contextlib.suppress(*_PIPE_GONE):  # a dead keeper shows as the end of its output
-                await self._process.stdin.send(json.dumps(order).encode() + b"\n")
+        if self._process:
+            await anyio.to_thread.run_sync(self._process.order, order, abandon_on_cancel=True)
 
-    async def _drain(
-        self, pipe: ByteReceiveStream, on_lines: Callable[[list[bytes]], None]
-    ) -> int | None:
-        """Pass on lines until the keeper reports the exit code."""
-        splitter, mark = LineSplitter(), self._mark.encode() + b" "
-        async for chunk in pipe:
-            lines = splitter.feed(chunk)
-            for index, line in enumerate(lines):
-                if line.startswith(mark):
-                    on_lines(lines[:index])
-                    return int(line[len(mark) :])
-            on_lines(lines)
-        return None
+
+async def _drain(pipe: IO[bytes], mark: str, on_lines: Callable[[list[bytes]], None]) -> int | None:
+    """Pass on lines until the keeper reports the exit code."""
+    splitter, report = LineSplitter(), mark.encode() + b" "
+    while chunk := await _read(pipe):
+        lines = splitter.feed(chunk)
+        for index, line in enumerate(lines):
+            if line.startswith(report):
+                on_lines(lines[:index])
+                return int(line[len(report) :])
+        on_lines(lines)
+    return None
+
+
+async def _read(pipe: IO[bytes]) -> bytes:
+    if sys.platform == "win32":  # where only sockets can be waited on
+        return await anyio.to_thread.run_sync(pipe.read, _CHUNK_BYTES, abandon_on_cancel=True)
+    await anyio.wait_readable(pipe.fileno())
+    return pipe.read(_CHUNK_BYTES)

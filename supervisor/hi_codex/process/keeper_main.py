@@ -2,6 +2,10 @@
 
 It reads orders from stdin, a JSON line each. When stdin closes, because hi-codex wants a stop or
 has been killed, it ends every descendant. It imports little, to start fast.
+
+- A program with "stdin" is run, and its exit is reported.
+- A program without it is started early, and waits until the same order comes with its "stdin".
+- "terminate" asks the program to end, and "release" lets every descendant live on.
 """
 
 import contextlib
@@ -12,9 +16,11 @@ import subprocess
 import sys
 import threading
 import time
-from typing import TYPE_CHECKING, Any
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     import psutil
 
 GRACE_SECONDS = 2.0
@@ -115,42 +121,70 @@ def _attend(child: "subprocess.Popen[bytes]", message: str, mark: str) -> None:
     _report_exit(mark, child.wait())
 
 
-def _start(order: dict[str, Any], mark: str) -> "subprocess.Popen[bytes] | None":
-    try:
-        child = subprocess.Popen(
-            order["command"],
-            shell=isinstance(order["command"], str),
-            cwd=order["cwd"],
-            env={**order["env"], _MARK_VARIABLE: mark},
-            stdin=subprocess.PIPE,
-            stderr=subprocess.STDOUT if order["merge_output"] else None,
-            preexec_fn=_die_with_keeper,
-            start_new_session=True,  # so that a script's `kill 0` spares the keeper
-        )
-    except (OSError, ValueError) as error:
-        os.write(2, f"Cannot start it: {error}".encode(errors="replace"))
-        _report_exit(mark, 127)
-        return None
-    threading.Thread(target=_attend, args=(child, order["stdin"], mark), daemon=True).start()
-    return child
+def _start(program: "dict[str, Any]", mark: str) -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        program["command"],
+        shell=isinstance(program["command"], str),
+        cwd=program["cwd"],
+        env={**program["env"], _MARK_VARIABLE: mark},
+        stdin=subprocess.PIPE,
+        stderr=subprocess.STDOUT if program["merge_output"] else None,
+        preexec_fn=_die_with_keeper,
+        start_new_session=True,  # so that a script's `kill 0` spares the keeper
+    )
+
+
+class _Children:
+    def __init__(self, mark: str) -> None:
+        self._mark = mark
+        self.latest: subprocess.Popen[bytes] | None = None
+        self._waiting: dict[str, Any] | None = None  # its program, while it has had no stdin
+
+    def start_early(self, program: "dict[str, Any]") -> None:
+        self.terminate()
+        with contextlib.suppress(OSError, ValueError):  # `run` will meet it again, and report it
+            self.latest, self._waiting = _start(program, self._mark), program
+
+    def run(self, program: "dict[str, Any]", message: str) -> None:
+        try:
+            if program != self._waiting:
+                self.terminate()
+                self.latest = _start(program, self._mark)
+        except (OSError, ValueError) as error:
+            os.write(2, f"Cannot start it: {error}".encode(errors="replace"))
+            _report_exit(self._mark, 127)
+            return
+        self._waiting, arguments = None, (self.latest, message, self._mark)
+        threading.Thread(target=_attend, args=arguments, daemon=True).start()
+
+    def terminate(self) -> None:
+        if self.latest:
+            self.latest.terminate()
+            if self._waiting:  # nobody else waits for its exit
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    self.latest.wait(GRACE_SECONDS)
+                self.latest.kill()
+        self._waiting = None
 
 
 def main(mark: str) -> None:
     _adopt_orphans()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    child = None
+    children = _Children(mark)
     try:
         for line in sys.stdin.buffer:
             match json.loads(line):
                 case "release":
                     os._exit(0)
-                case "terminate" if child:
-                    child.terminate()
-                case dict(order):
-                    child = _start(order, mark)
+                case "terminate":
+                    children.terminate()
+                case {"stdin": message, **program}:
+                    children.run(program, message)
+                case program:
+                    children.start_early(program)
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        if child:
+        if child := children.latest:
             if sys.platform != "linux":
                 _note_descendants()  # while they still have a parent
             child.terminate()  # first, and before the slow import: it may be about to act

@@ -78,7 +78,7 @@ class Recorder:
         event.apply(self._state)
         if after and after != before:
             self.record(events.StateChanged(after, before))
-        self.make_known(event)
+        self.make_known(event, is_saved=after not in (None, before))
         if isinstance(event, events.FromStream | events.FromRollout | events.FromSubagent):
             self._changed = True
             return
@@ -90,10 +90,11 @@ class Recorder:
         if joins_work or event.saved_at_once:
             self.save()
 
-    def make_known(self, event: events.Event) -> None:
+    def make_known(self, event: events.Event, *, is_saved: bool = False) -> None:
         for entry in event.entries(self._state):
             if entry.audiences:
-                self.save()
+                if not is_saved:
+                    self.save()
                 self.publish(self._notification(entry), *entry.audiences)
             else:
                 self._log(self._notification(entry))

@@ -28,13 +28,14 @@ class Supervisor:
         settings: Settings,
         codex: str,
         workspace: WatchedFolder,
+        keeper: Keeper,
     ) -> None:
         self._state, self._recorder = state, recorder
         self.changed = Condition()  # after each event
         changes = Changes(state, recorder)
         self.recaps = Recaps(state, recorder, changes, settings, self.handle)
         self._context = StepContext(
-            state, settings, codex, recorder, workspace, Keeper(), changes, self.recaps, self.handle
+            state, settings, codex, recorder, workspace, keeper, changes, self.recaps, self.handle
         )
         self._task: states.Task | None = None  # decided on, and not yet begun
         self.summary_put_off = self.is_gone = False

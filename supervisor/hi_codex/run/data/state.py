@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+
+import msgspec
 
 from hi_codex.codex.faults import Fault, FaultClass
 from hi_codex.config.handoff import Handoff
@@ -21,43 +22,39 @@ class CheckFailure(NamedTuple):
     output: str
 
 
-@dataclass
-class FaultStreak:
+class FaultStreak(msgspec.Struct):
     """The faults since Codex last did any work."""
 
-    counts: dict[FaultClass, int] = field(default_factory=dict)
+    counts: dict[FaultClass, int] = {}
     probes: int = 0  # of a usage limit that names no reset
     limited_seconds: float = 0
     patient_since: float | None = None
 
 
-@dataclass
-class Repeats:
+class Repeats(msgspec.Struct):
     """The attempts in a row that ended without an answer and took no new step."""
 
-    seen: set[int] = field(default_factory=set)
+    seen: set[int] = set()
     count: int = 0
     idle: int = 0  # those that changed no file either
 
 
-@dataclass
-class AttemptState:
+class AttemptState(msgspec.Struct):
     """What the latest `codex exec` process has shown."""
 
-    running: dict[str, None] = field(default_factory=dict)  # commands, oldest first
-    work: set[int] = field(default_factory=set)  # the fingerprints of its steps
-    streamed: Evidence = field(default_factory=Evidence)  # for when there is no rollout
+    running: dict[str, None] = {}  # commands, oldest first
+    work: set[int] = set()  # the fingerprints of its steps
+    streamed: Evidence = msgspec.field(default_factory=Evidence)  # for when there is no rollout
     remarks_sent: int = 0  # how many of `to_tell` its message holds
     abandoned_for: Fault | None = None
 
 
-@dataclass
-class Work:
+class Work(msgspec.Struct):
     """What is known only from one start or resume to its ending."""
 
-    attempt: AttemptState = field(default_factory=AttemptState)
-    streak: FaultStreak = field(default_factory=FaultStreak)
-    repeats: Repeats = field(default_factory=Repeats)
+    attempt: AttemptState = msgspec.field(default_factory=AttemptState)
+    streak: FaultStreak = msgspec.field(default_factory=FaultStreak)
+    repeats: Repeats = msgspec.field(default_factory=Repeats)
     prepared: bool = False  # the files were noted before the work
     files_may_differ: bool = False  # from the latest checkpoint
     unprotected: Sequence[str] = ()  # protected files that could not be put back
@@ -75,8 +72,7 @@ class Work:
     restart: bool = False  # a command came after the ending was decided
 
 
-@dataclass
-class RunState:
+class RunState(msgspec.Struct):
     saved: SavedRun
     config: Config
     handoff: Handoff
@@ -85,7 +81,7 @@ class RunState:
     conversation: bool = False
     summarized_once: bool = False
     told_of_silence_at: float = -math.inf  # in the run's own seconds
-    work: Work = field(default_factory=Work)
+    work: Work = msgspec.field(default_factory=Work)
 
     @property
     def record(self) -> RunRecord:

@@ -22,7 +22,6 @@ from hi_codex.codex.flags import (
     without,
 )
 from hi_codex.codex.program import child_environment, find_codex
-from hi_codex.codex.sessions import identify, provider_flags, require_rollout
 from hi_codex.codex.writable import distrust_writable
 from hi_codex.config.document import values_in
 from hi_codex.config.load import KEYS, Settings, load_settings
@@ -31,12 +30,12 @@ from hi_codex.config.writable import distrust_workspace
 from hi_codex.errors import HiCodexError
 from hi_codex.handoff.settings import handoff_settings
 from hi_codex.paths import codex_home
+from hi_codex.process.keeper_process import KeeperProcess
 from hi_codex.run.client import missing_keys
 from hi_codex.run.data.record import RunBranch, RunRecord, new_run_id
 from hi_codex.run.data.saved import KEPT_VARIABLES, SavedRun
 from hi_codex.run.data.state import RunState
 from hi_codex.run.events import FlagsAdded, Reopened, SessionJoined, SlotTaken
-from hi_codex.run.launch.history import catch_up
 from hi_codex.run.launch.worktree import make_worktree, take_slot
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import RunFolder
@@ -87,6 +86,7 @@ class Opened:
     claim: contextlib.ExitStack
     history: Sequence[CodexEvent] = ()
     warnings: list[str] = field(default_factory=list)
+    keeper: KeeperProcess | None = None  # if it was started early
 
 
 def open_new(request: Request) -> Opened:
@@ -100,6 +100,8 @@ def open_new(request: Request) -> Opened:
 
 
 def open_earlier(run_id: str, request: Request) -> Opened:
+    from hi_codex.run.launch.history import catch_up
+
     store.load(run_id)  # an unknown id is refused before a lock file is made for it
     with _claiming(run_id) as claim:
         saved = store.load(run_id)
@@ -149,6 +151,9 @@ def settings_of(saved: SavedRun, *, named: bool = False) -> Settings:
 
 
 def _adopt(session_id: str, request: Request) -> Opened:
+    from hi_codex.codex.sessions import identify, provider_flags, require_rollout
+    from hi_codex.run.launch.history import catch_up
+
     rollout = require_rollout(session_id)
     if (identity := identify(rollout)) is None:
         raise HiCodexError(f"{rollout} cannot be read as a session. Check its permissions.")

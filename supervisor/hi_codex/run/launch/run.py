@@ -10,12 +10,14 @@ from msgspec.structs import replace
 
 from hi_codex.codex.events import Usage
 from hi_codex.errors import HiCodexError
+from hi_codex.process.keeper import Keeper
 from hi_codex.run import client, events
 from hi_codex.run.data.record import RunRecord
 from hi_codex.run.data.saved import check_message
 from hi_codex.run.events import Command, Retry, Send, Stop
 from hi_codex.run.launch.opening import Opened
 from hi_codex.run.recorder import Recorder
+from hi_codex.run.steps import import_all_after_launch
 from hi_codex.run.storage import store
 from hi_codex.run.storage.inbox import Inbox
 from hi_codex.run.supervisor import Supervisor
@@ -43,8 +45,9 @@ class Run:
         self._recorder = Recorder(self._state, self.settings, listen or self._keep, notifiers)
         self._workspace = WatchedFolder(Path(self._state.saved.workspace))
         opened.claim.callback(self._workspace.close)
+        keeper = Keeper(opened.keeper)
         self._supervisor = Supervisor(
-            self._state, self._recorder, self.settings, opened.codex, self._workspace
+            self._state, self._recorder, self.settings, opened.codex, self._workspace, keeper
         )
         self._changed, self._recaps = self._supervisor.changed, self._supervisor.recaps
         self._inbox = Inbox(self.record.id)
@@ -114,7 +117,12 @@ class Run:
         The inbox is first read when the block first waits. A `stop` that came during the launch
         therefore meets the work that the block has started.
         """
-        jobs = (self._supervisor.serve, self._heartbeat, self._recaps.serve)
+        jobs = (
+            self._supervisor.serve,
+            self._heartbeat,
+            self._recaps.serve,
+            import_all_after_launch,
+        )
         async with self._recorder.dispatcher:
             # Freed before the channels drain, so that a slow one never holds up a resume.
             with self._opened.claim:

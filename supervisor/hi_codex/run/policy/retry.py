@@ -1,7 +1,8 @@
 """What to do about a fault: wait and try again, or give up."""
 
-from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from hi_codex.clock import local_time
 from hi_codex.codex.faults import Fault, FaultClass
@@ -30,8 +31,7 @@ class Wait(NamedTuple):
         return self.fault.kind in (FaultClass.USAGE_LIMIT, FaultClass.RESERVE)
 
 
-@dataclass
-class RetryPolicy:
+class RetryPolicy(NamedTuple):
     retry: Retry
     max_wait: float
     now: float

@@ -7,8 +7,12 @@ import importlib
 import re
 from collections.abc import Awaitable, Callable
 
+import anyio
+
 from hi_codex.run.decisions.states import Task
 from hi_codex.run.events import Fact
+
+_LAUNCH_SECONDS = 2
 
 
 def function_for(task: type[Task]) -> Callable[..., Awaitable[Fact]]:
@@ -17,3 +21,11 @@ def function_for(task: type[Task]) -> Callable[..., Awaitable[Fact]]:
     module = importlib.import_module(f"{__name__}.{name}")
     function: Callable[..., Awaitable[Fact]] = getattr(module, name)
     return function
+
+
+async def import_all_after_launch() -> None:
+    """An upgrade during the night must not give this supervisor another release's tasks."""
+    await anyio.sleep(_LAUNCH_SECONDS)
+    for task in Task.__subclasses__():
+        function_for(task)
+    importlib.import_module("hi_codex.run.notices.ending")

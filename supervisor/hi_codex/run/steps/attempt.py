@@ -4,7 +4,7 @@ import random
 import time
 from collections import Counter
 from datetime import timedelta
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 from msgspec.structs import replace
@@ -13,8 +13,6 @@ from hi_codex.clock import now, working_seconds
 from hi_codex.codex import events as codex
 from hi_codex.codex import stream
 from hi_codex.codex.faults import Fault, FaultClass, classify_exit, classify_failure
-from hi_codex.codex.flags import Flag, merged
-from hi_codex.codex.program import exec_command
 from hi_codex.process.keeper import Exit
 from hi_codex.run import events
 from hi_codex.run.data.record import State
@@ -22,10 +20,13 @@ from hi_codex.run.decisions import states
 from hi_codex.run.decisions.verdict import why_unfinished
 from hi_codex.run.policy import messages
 from hi_codex.run.steps.context import StepContext
-from hi_codex.run.steps.rollouts import Rollouts
+from hi_codex.run.steps.programs import next_attempt
 from hi_codex.run.storage import store
 from hi_codex.run.storage.limits import SharedLimit
 from hi_codex.text import tail
+
+if TYPE_CHECKING:
+    from hi_codex.run.steps.rollouts import Rollouts
 
 _LINGER_SECONDS = 3.0
 _POLL_SECONDS = 0.25
@@ -69,22 +70,14 @@ class _CodexProcess:
     async def run(self) -> Fault | None:
         """None if Codex ended the turn. All that it did is reported, even after an interrupt."""
         saved, keeper = self._state.saved, self._context.keeper
-        assert saved.turn
-        own, fallback = (
-            [Flag("--model", model)] if model else []
-            for model in (saved.model, self._state.work.fallback)
-        )
-        flags = merged(own, saved.flags, fallback)
+        program = next_attempt(self._state, self._context.codex)
+        message = messages.for_attempt(saved, self._state.work.nudge_reason)
         ended = Exit(None, "")
         with self._context.scope:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._watch, tasks.cancel_scope)
                 ended = await keeper.run(
-                    exec_command(self._context.codex, flags, saved.record.session_id),
-                    cwd=Path(saved.workspace),
-                    env=self._context.environment(),
-                    stdin=messages.for_attempt(saved, self._state.work.nudge_reason),
-                    on_lines=self._on_lines,
+                    **program._asdict(), on_lines=self._on_lines, stdin=message
                 )
                 tasks.cancel_scope.cancel()
         if self._streamed_end is None:
@@ -148,6 +141,8 @@ class _CodexProcess:
             self._streamed_end, self._ended_at = event, working_seconds()
 
     def _join(self, session_id: str) -> None:
+        from hi_codex.run.steps.rollouts import Rollouts
+
         saved = self._state.saved
         if saved.session is None:
             self._emit(events.SessionJoined(session_id))

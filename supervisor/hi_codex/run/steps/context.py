@@ -5,15 +5,14 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from hi_codex.codex.program import child_environment
 from hi_codex.config.load import Settings
 from hi_codex.process.keeper import Keeper
 from hi_codex.process.shell import run_command
-from hi_codex.run.data.saved import SavedRun
 from hi_codex.run.data.state import RunState
 from hi_codex.run.events import Fact
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.steps.changes import Changes
+from hi_codex.run.steps.programs import run_environment
 from hi_codex.run.steps.recap import Recaps
 from hi_codex.workspace.identity import WatchedFolder
 
@@ -31,14 +30,6 @@ class StepContext:
     emit: Callable[[Fact], None]
     scope: anyio.CancelScope = field(init=False)  # a task does in it what `Interrupt` may cut short
 
-    def environment(self) -> dict[str, str]:
-        return run_environment(self.state.saved)
-
     async def run_command(self, command: str) -> tuple[int | None, str]:
-        timeout = self.state.config.until_timeout_ms / 1000
-        return await run_command(command, self.workspace.path, self.environment(), timeout)
-
-
-def run_environment(saved: SavedRun) -> dict[str, str]:
-    """For Codex, the checks and a worktree's set-up."""
-    return child_environment() | ({"HI_CODEX_SLOT": str(saved.slot)} if saved.slot else {})
+        environment, timeout = run_environment(self.state.saved), self.state.config.until_timeout_ms
+        return await run_command(command, self.workspace.path, environment, timeout / 1000)

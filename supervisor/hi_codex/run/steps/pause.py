@@ -10,9 +10,11 @@ from hi_codex.codex.faults import FaultClass
 from hi_codex.run import events
 from hi_codex.run.decisions.states import Pause
 from hi_codex.run.steps.context import StepContext
+from hi_codex.run.steps.programs import next_attempt
 from hi_codex.run.storage.limits import SharedLimit
 
 _CLOCK_CHECK_SECONDS = 1
+_HEAD_START_SECONDS = 0.3  # Codex starts this early, and waits for its message
 _STAGGER_SECONDS = 1  # between the runs that wake at one reset
 
 
@@ -25,14 +27,20 @@ async def pause(context: StepContext, pause: Pause) -> events.Fact:
         until += timedelta(seconds=shared.join(until.timestamp()) * _STAGGER_SECONDS)
     started = events.LimitWaitStarted if wait.limited else events.BackoffStarted
     context.emit(started(wait.fault, wait.seconds, until, wait.streak, wait.stated))
-    with context.scope:
-        await context.keeper.prepare()
+
+    async def sleep_until(before_end: float) -> None:
         # A reset is a time on the wall, which goes on while a laptop sleeps. A backoff is a span,
         # which must not grow when the clock is set back.
-        while (left := (until - now()).total_seconds()) > 0:
-            if not wait.limited and time.monotonic() > began + wait.seconds:
+        while (left := (until - now()).total_seconds() - before_end) > 0:
+            if not wait.limited and time.monotonic() > began + wait.seconds - before_end:
                 break
             await anyio.sleep(min(left, _CLOCK_CHECK_SECONDS))
+
+    with context.scope:
+        await context.keeper.terminate()  # a Codex that was started early would grow stale
+        await sleep_until(_HEAD_START_SECONDS)
+        await context.keeper.start_early(next_attempt(context.state, context.codex))
+        await sleep_until(0)
     if is_shared and context.scope.cancel_called and context.state.work.limit_waived:
         shared.forget()  # the user knows better, as after buying credit
     context.emit(context.recorder.time_passed())
