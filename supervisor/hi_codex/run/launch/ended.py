@@ -46,8 +46,8 @@ def settle_if_killed(run_id: str) -> None:
 
 def count_after_kill(state: RunState, recorder: Recorder) -> None:
     async def count() -> events.FilesCounted:
-        await changes.notice_kill()
-        await changes.take("look")
+        if not await changes.notice_kill():
+            await changes.take("look")
         return await changes.count(complete=False)
 
     changes = Changes(state, recorder)

@@ -1,6 +1,7 @@
 """Which files a run has changed. Its checkpoints say, or else git, or else Codex's own patches."""
 
 import contextlib
+import functools
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -45,13 +46,13 @@ class Changes:
         self._latest: _Tree = None
         self._patched: dict[str, FileChange] = {}
 
-    @property
+    @functools.cached_property
     def checkpoints(self) -> RunCheckpoints | None:
         return RunCheckpoints(self._state.saved) if self._state.config.checkpoints else None
 
-    async def begin(self) -> None:
-        """Unfinished work keeps the baseline that it began with."""
-        present = await self.take("start")
+    async def begin(self, first: Checkpoint | None = None) -> None:
+        """`first` is from `take_first`. Unfinished work keeps the baseline that it began with."""
+        present = self._latest = first or await self.take("start")
         if not self.load_baseline():
             self._baseline, self._patched = present, {}
             kept = {"checkpoint" if isinstance(present, Checkpoint) else "tree": present}
@@ -60,16 +61,18 @@ class Changes:
         self._summarized = self._summarized or self._baseline
         self._before_turn = self._before_attempt = present
 
-    async def notice_kill(self) -> None:
-        """If the last supervisor was killed, take the checkpoint that it could not."""
+    async def notice_kill(self) -> bool:
+        """Take the checkpoint that a killed supervisor could not. Return whether one was due."""
         checkpoints = self.checkpoints
         if not (checkpoints and self._state.record.attempts):
-            return
+            return False
         with self._recorder.warning_if_unwritable("a checkpoint"):
             if await anyio.to_thread.run_sync(checkpoints.lacks_end):
                 await self.take("killed")
                 edited = await anyio.to_thread.run_sync(checkpoints.edited_after_kill)
                 self._recorder.record(events.KillNoticed([*map(printable, edited)]))
+                return True
+        return False
 
     def load_baseline(self) -> bool:
         with contextlib.suppress(OSError, HiCodexError):
@@ -134,8 +137,11 @@ class Changes:
         if isinstance(before, Checkpoint) and isinstance(after, Checkpoint):
             if before.tree == after.tree:
                 return []
-            return _listed(Diff(RunCheckpoints(self._state.saved).store, before, after))
-        if not (isinstance(before, Snapshot) and (present := take_snapshot(self._workspace))):
+            return _listed(self.checkpoints.between(before, after)) if self.checkpoints else None
+        if not isinstance(before, Snapshot):
+            return None
+        present = after if isinstance(after, Snapshot) else take_snapshot(self._workspace)
+        if not present:
             return None
         root = repository_root(self._workspace) or self._workspace
         ours = self._workspace / self._state.handoff.project_handoff_path

@@ -1,16 +1,21 @@
 """A run's series of checkpoints, and which two of them bound a turn or the whole run."""
 
 import contextlib
+import copy
+import dataclasses
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from hi_codex.errors import HiCodexError
-from hi_codex.run.data.saved import SavedRun
-from hi_codex.run.storage import store
+from hi_codex.handoff.settings import handoff_settings
 from hi_codex.workspace.checkpoints import Checkpoint, CheckpointStore, store_folder
 from hi_codex.workspace.diff import Diff
+
+if TYPE_CHECKING:  # `take_first` runs before most of hi-codex is imported
+    from hi_codex.config.load import Settings
+    from hi_codex.run.data.saved import SavedRun
 
 # The work `start`s and `end`s once for each resume. `killed` is an end that was taken later.
 Moment = Literal["start", "before", "after", "end", "killed", "look"]
@@ -25,12 +30,21 @@ class Mark(NamedTuple):
     checkpoint: Checkpoint
 
 
+def take_first(run_id: str, workspace: Path, settings: "Settings") -> Checkpoint:
+    """The `start` checkpoint of a new run. Its folder in `miruns` must have been made."""
+    handoff = handoff_settings(dataclasses.replace(settings, warnings=[]))  # the run gives those
+    ours = _own_places(settings.miruns / run_id, handoff.project_handoff_path)
+    store = CheckpointStore(store_folder(settings.workspace), workspace, exclude=ours)
+    return store.take(run_id, "start 0")
+
+
 class RunCheckpoints:
-    def __init__(self, saved: SavedRun) -> None:
+    def __init__(self, saved: "SavedRun") -> None:
         self._saved, self._id = saved, saved.id
         self.store = CheckpointStore(
             store_folder(Path(saved.project_root)), Path(saved.workspace), exclude=not_work(saved)
         )
+        self._last_diff: Diff | None = None
 
     def take(self, moment: Moment) -> Checkpoint:
         if moment == "look":
@@ -40,6 +54,13 @@ class RunCheckpoints:
     def look(self) -> Checkpoint:
         """The files as they are now. It is not a mark, so any process may take it at any time."""
         return self.store.take(self._id, "look")
+
+    def between(self, older: Checkpoint, newer: Checkpoint) -> Diff:
+        """The latest one is kept, since a run's end asks for the same changes several times."""
+        diff = self._last_diff
+        if not diff or (diff.older, diff.newer) != (older, newer):
+            diff = self._last_diff = Diff(self.store, older, newer)
+        return diff
 
     def marks(self) -> list[Mark]:
         """Oldest first. The turn of a mark is the number of turns that had begun by then."""
@@ -53,10 +74,10 @@ class RunCheckpoints:
         """
         if not (marks := self._marks_so_far(live)):
             return None
-        diff = Diff(self.store, marks[0].checkpoint, marks[-1].checkpoint)
+        diff = copy.copy(self.between(marks[0].checkpoint, marks[-1].checkpoint))
         if edited := self.edited_between_resumes(marks):
-            for path in edited - self.changed_by_run(marks):
-                diff.changes.pop(path, None)
+            others = edited - self.changed_by_run(marks)
+            diff.changes = {path: one for path, one in diff.changes.items() if path not in others}
         return diff
 
     def of_turn(self, turn: int, *, live: bool = False) -> Diff | None:
@@ -93,6 +114,8 @@ class RunCheckpoints:
 
     def edited_after_kill(self) -> list[str]:
         """Of the changes that the `killed` checkpoint found, those made after Codex was gone."""
+        from hi_codex.run.storage import store
+
         *_, before, killed = self.marks()
         gone_at = store.last_alive(self._id) + _KEEPER_SECONDS
         edited = []
@@ -134,12 +157,15 @@ def from_turn(marks: list[Mark], turn: int) -> list[Mark]:
     return []
 
 
-def not_work(saved: SavedRun) -> list[Path]:
+def not_work(saved: "SavedRun") -> list[Path]:
     """What hi-codex itself writes in the workspace."""
-    miruns = Path(saved.folder).parent
+    return _own_places(Path(saved.folder), saved.handoff_path)
+
+
+def _own_places(run_folder: Path, handoff_path: str) -> list[Path]:
     # A `mirunsDir` may also hold the user's own files.
-    records = miruns if (miruns / ".gitignore").exists() else Path(saved.folder)
-    return [records, *([Path(saved.handoff_path)] if saved.handoff_path else [])]
+    records = run_folder.parent if (run_folder.parent / ".gitignore").exists() else run_folder
+    return [records, *([Path(handoff_path)] if handoff_path else [])]
 
 
 def _is_gap(old: Mark, new: Mark, *ends: Moment) -> bool:
