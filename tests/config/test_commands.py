@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import subprocess
@@ -8,12 +9,15 @@ import jsonschema
 import pytest
 
 from hi_codex.cli.app import dispatch as hi
-from hi_codex.config.generate import EXAMPLE, SCHEMA, generated_files
+from hi_codex.config.document import checked, nested
 from hi_codex.config.load import KEYS, load_settings
 from hi_codex.config.schema import Config
+from hi_codex.errors import HiCodexError
 from tests.rig.terminal import Terminal
 
-ROOT = Path(__file__).parents[2]
+SHIPPED = Path(__file__).parents[2] / "config"
+EXAMPLE = (SHIPPED / "codex-agent.example.json").read_text()
+SCHEMA = json.loads((SHIPPED / "codex-agent.schema.json").read_text())
 URL = "https://hooks.example.invalid/private"
 
 
@@ -78,22 +82,22 @@ def test_a_clone_is_refused_without_a_terminal_and_asked_about_once_on_one(clone
     assert hi(["notify-test"]) == 0
 
 
-def test_the_generated_files_are_current():
-    for name, text in generated_files(ROOT).items():
-        found = (ROOT / name).read_text(encoding="utf-8")
-        assert found == text, "run `python -m hi_codex.config.generate`"
-
-
 def test_the_example_is_the_defaults_and_needs_no_trust(clone, project):
-    clone(generated_files(ROOT)[EXAMPLE])
+    clone(EXAMPLE)
     loaded = load_settings(project)
     assert (loaded.config, loaded.doubt, loaded.warnings) == (Config(), None, [])
     assert set(loaded.sources) == set(KEYS)
 
 
 def test_the_schema_accepts_the_example_and_refuses_mistakes():
-    schema, example = (json.loads(generated_files(ROOT)[name]) for name in (SCHEMA, EXAMPLE))
-    jsonschema.validate(example, schema)
+    jsonschema.validate(json.loads(EXAMPLE), SCHEMA)
     for mistake in ({"retry": {"retries": -1}}, {"retyr": {}}, {"notify": {"webhookUrl": "x"}}):
-        with pytest.raises(jsonschema.ValidationError):
-            jsonschema.validate(mistake, schema)
+        assert not jsonschema.Draft202012Validator(SCHEMA).is_valid(mistake)
+
+
+@pytest.mark.parametrize("value", [1.0, "1", "1.0", "0.5", "1.000", 0.5, True, "many"])
+def test_the_schema_and_the_reader_agree_on_how_a_number_may_be_written(value):
+    for name in ("silenceTimeoutMs", "budget.maxTurns", "budget.maxTokens", "handoff.warnRatio"):
+        valid = jsonschema.Draft202012Validator(SCHEMA).is_valid(nested({name: value}))
+        with contextlib.nullcontext() if valid else pytest.raises(HiCodexError):
+            checked(KEYS[name], value, "a file")

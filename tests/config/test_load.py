@@ -65,6 +65,25 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(project, write, text):
     assert (loaded.config.retry.min_timeout_ms, loaded.warnings) == (7, [])
 
 
+@pytest.mark.parametrize("spelling", ["1.0", "1e0", '"1"', '"1.0"', '" 1 "'])
+def test_every_number_may_have_a_decimal_point_or_quotes(project, write, spelling):
+    def read(number):
+        members = (f'"{name}": {number}' for name in numeric)
+        loaded = load_settings(project, file=write(f"{{{','.join(members)}}}"))
+        return [repr(loaded.value(KEYS[name])) for name in numeric]
+
+    numeric = [name for name, key in KEYS.items() if type(key.default) in (int, float)]
+    numeric += ["budget.maxTurns", "budget.maxTokens"]
+    assert read(spelling) == read("1")
+
+
+def test_digits_in_quotes_are_a_number_only_where_a_number_is_expected(project, write):
+    write({"silenceTimeoutMs": "90000", "mirunsDir": "2026", "handoff": {"warnRatio": "0.125"}})
+    config = load_settings(project, flags={"budget.maxWait": "0"}).config
+    assert (config.silence_timeout_ms, config.handoff.warn_ratio) == (90_000, 0.125)
+    assert (config.miruns_dir, config.budget.max_wait) == ("2026", "0")
+
+
 @pytest.mark.parametrize("text", ["", " \n", "// later\n", '{"notify": {"webhookUrl": ""}}'])
 def test_a_file_that_is_not_filled_in_gives_the_defaults(project, write, text):
     defaults = load_settings(project).config
@@ -75,7 +94,13 @@ def test_a_file_that_is_not_filled_in_gives_the_defaults(project, write, text):
 @pytest.mark.parametrize(
     ("content", "said"),
     [
-        ({"retry": {"retries": "5"}}, '"retry.retries" must be a whole number, at least 0'),
+        ({"retry": {"retries": 1.5}}, '"retry.retries" must be a whole number, at least 0'),
+        ({"retry": {"retries": "1.5"}}, 'not "1.5". Write a plain number, such as 5,'),
+        ({"silenceTimeoutMs": "90.000"}, "Write a plain number, such as 90000,"),
+        ({"silenceTimeoutMs": "90,000"}, "Write a plain number, such as 90000,"),
+        ('{"silenceTimeoutMs": 1e999}', "not Infinity"),
+        ({"budget": {"maxTurns": "0"}}, "at least 1"),
+        ({"keepAwake": "1"}, "must be true or false"),
         ({"retry": {"retries": True}}, "not true"),
         ({"silenceTimeoutMs": 0}, "at least 1"),
         ({"silenceTimeoutMs": 10**30}, "at most"),

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from hi_codex.config import units
 from hi_codex.config.keys import Key
 from hi_codex.errors import HiCodexError
 from hi_codex.text import one_line
@@ -98,12 +99,21 @@ def values_in(
 
 
 def checked(key: Key, value: object, source: str, *, from_text: bool = False) -> Any:
+    number = units.plain_number(value)
+    meant = number if number is not value and key.takes_numbers() else value
     try:
-        msgspec.json.encode(value)  # refuses half a surrogate pair, which no later step could store
-        return msgspec.convert(value, key.type, strict=not from_text)
+        msgspec.json.encode(meant)  # refuses half a surrogate pair, which no later step could store
+        return msgspec.convert(meant, key.type, strict=not from_text)
     except (msgspec.ValidationError, UnicodeError, TypeError):
-        found = "" if key.secret else f", not {one_line(json.dumps(value, default=str), 60)}"
-        raise HiCodexError(f'{source}: "{key.name}" must be {key.expected()}{found}.') from None
+        raise HiCodexError(f"{source}: {_refusal(key, value)}") from None
+
+
+def _refusal(key: Key, value: object) -> str:
+    found = "" if key.secret else f", not {one_line(json.dumps(value, default=str), 60)}"
+    problem = f'"{key.name}" must be {key.expected()}{found}.'
+    if key.takes_numbers() and key.default is not None:
+        return f"{problem} Write a plain number, such as {key.default}, which is the default."
+    return problem
 
 
 def nested(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -28,7 +28,7 @@ _FORMS = {**units.EXAMPLES, _URL: "a URL that starts with http:// or https://"}
 
 
 class Section(msgspec.Struct, rename="camel", frozen=True):
-    """A group of settings. Annotate each with `about`."""
+    """A group of settings. Its docstring goes into the manual. Annotate each with `about`."""
 
 
 def about(
@@ -63,8 +63,7 @@ class Key(NamedTuple):
     def _comparable(self, value: Any) -> Any:
         """The type decides whether `2m` is two minutes or two million."""
         if isinstance(value, str):
-            schema = msgspec.json.schema(self.type)
-            patterns = {form.get("pattern") for form in schema.get("anyOf", [schema])}
+            patterns = {form.get("pattern") for form in self.forms()}
             if units.DURATION in patterns:
                 return units.seconds(value)
             if units.PERCENT in patterns:
@@ -73,9 +72,17 @@ class Key(NamedTuple):
                 return units.count(value)
         return tuple(value) if isinstance(value, list) else value
 
+    def forms(self) -> list[dict[str, Any]]:
+        """The JSON Schema of each form that a value may have."""
+        schema = msgspec.json.schema(self.type)
+        return list(schema.get("anyOf", [schema]))
+
+    def takes_numbers(self) -> bool:
+        return any(form.get("type") in ("integer", "number") for form in self.forms())
+
     def expected(self) -> str:
         """The form that a value must have, in words."""
-        return _describe(msgspec.json.schema(self.type))
+        return ", or ".join(_describe(form) for form in self.forms() if form.get("type") != "null")
 
     def shown(self, value: Any) -> Any:
         """`value` as it may be printed."""
@@ -114,9 +121,6 @@ def _walk(section: type[Section], names: str, attributes: str) -> Iterator[Key]:
 
 
 def _describe(schema: dict[str, Any]) -> str:
-    if "anyOf" in schema:
-        parts = (part for part in schema["anyOf"] if part.get("type") != "null")
-        return ", or ".join(map(_describe, parts))
     if "enum" in schema:
         return "one of " + ", ".join(schema["enum"])
     match schema["type"]:

@@ -14,31 +14,72 @@ def _credential(description: str, env: str) -> msgspec.Meta:
 
 
 class Server(Section, frozen=True):
-    host: Annotated[Word, about("The address to listen on.", guard="always")] = "127.0.0.1"
-    port: Annotated[_Port, about("The port; 0 takes a free one.", guard="always")] = 7717
+    """These settings are for `hi-codex serve`, which runs the dashboard and the HTTP API."""
+
+    host: Annotated[Word, about("The server listens on this address.", guard="always")] = (
+        "127.0.0.1"
+    )
+    port: Annotated[
+        _Port,
+        about("The server listens on this port. With 0, it picks a free one.", guard="always"),
+    ] = 7717
     token: Annotated[
-        Word | None, _credential("Opens the server; else one is generated.", "HI_CODEX_TOKEN")
+        Word | None,
+        _credential(
+            "Clients must present this token. If it is not set, hi-codex generates one.",
+            "HI_CODEX_TOKEN",
+        ),
     ] = None
     public_url: Annotated[
-        Url | None, about("Where a tunnel or proxy offers the server.", guard="always")
+        Url | None,
+        about(
+            "If you reach the server through a tunnel or a proxy, give its outside URL here. The "
+            "links in notifications then use it.",
+            guard="always",
+        ),
     ] = None
     action_lifetime: Annotated[
-        Duration, about("How long a notification's buttons work.", guard="always")
+        Duration,
+        about(
+            "The buttons and links in a notification stop working after this long.", guard="always"
+        ),
     ] = "24h"
 
 
 class Slack(Section, frozen=True):
+    """These settings connect `hi-codex serve` to a Slack app, from which you can control runs."""
+
     bot_token: Annotated[
-        Word | None, _credential("The Slack app's bot token.", "HI_CODEX_SLACK_BOT_TOKEN")
+        Word | None,
+        _credential(
+            "The app posts with this bot token, which starts with `xoxb-`.",
+            "HI_CODEX_SLACK_BOT_TOKEN",
+        ),
     ] = None
     app_token: Annotated[
-        Word | None, _credential("Its app token, for Socket Mode.", "HI_CODEX_SLACK_APP_TOKEN")
+        Word | None,
+        _credential(
+            "With this app-level token, which starts with `xapp-`, the app connects to Slack in "
+            "Socket Mode and needs no public URL.",
+            "HI_CODEX_SLACK_APP_TOKEN",
+        ),
     ] = None
     signing_secret: Annotated[
-        Word | None, _credential("Its signing secret, for HTTP.", "HI_CODEX_SLACK_SIGNING_SECRET")
+        Word | None,
+        _credential(
+            "If Slack calls the server over HTTP, its requests are verified with this signing "
+            "secret.",
+            "HI_CODEX_SLACK_SIGNING_SECRET",
+        ),
     ] = None
-    channel: Annotated[Word | None, about("The id of the channel for runs.", guard="always")] = None
+    channel: Annotated[
+        Word | None,
+        about("The app posts about runs in the channel that has this id.", guard="always"),
+    ] = None
     allowed_users: Annotated[
-        tuple[Word, ...], about("The ids of the members who may act.", guard="always")
+        tuple[Word, ...],
+        about("Only the Slack members who have these ids may control runs.", guard="always"),
     ] = ()
-    api_url: Annotated[Url, about("Slack's Web API.", guard="always")] = "https://slack.com/api/"
+    api_url: Annotated[Url, about("The app calls Slack's Web API at this URL.", guard="always")] = (
+        "https://slack.com/api/"
+    )

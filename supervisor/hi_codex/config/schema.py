@@ -1,4 +1,7 @@
-"""Every setting, with its default. The example file and the JSON Schema are generated from this."""
+"""Every setting, with its default and its description.
+
+After a change, run `python -m docs.generate` to update the manual, the example and the JSON Schema.
+"""
 
 from typing import Annotated, Literal
 
@@ -20,145 +23,317 @@ from hi_codex.config.remote import Server, Slack
 
 
 class Retry(Section, frozen=True):
+    """These settings say how hi-codex retries a temporary fault, such as a lost connection."""
+
     retries: Annotated[
-        Natural, about("Retries in a row, with no progress between them.", loosened_if="raised")
+        Natural,
+        about(
+            "A run fails after this many retries in a row. The count starts again whenever Codex "
+            "finishes a command, a patch or a tool call.",
+            loosened_if="raised",
+        ),
     ] = 5
     factor: Annotated[
-        float, msgspec.Meta(ge=1, le=100), about("Growth of each backoff.", loosened_if="lowered")
+        float,
+        msgspec.Meta(ge=1, le=100),
+        about(
+            "Each wait between retries is this many times as long as the one before.",
+            loosened_if="lowered",
+        ),
     ] = 2
-    min_timeout_ms: Annotated[Natural, about("The first backoff.", loosened_if="lowered")] = 5_000
-    max_timeout_ms: Annotated[Natural, about("The longest backoff.", loosened_if="lowered")] = (
-        120_000
-    )
+    min_timeout_ms: Annotated[
+        Natural, about("hi-codex waits this long before the first retry.", loosened_if="lowered")
+    ] = 5_000
+    max_timeout_ms: Annotated[
+        Natural,
+        about("The wait between retries stops growing at this length.", loosened_if="lowered"),
+    ] = 120_000
     patience: Annotated[
         Duration | None,
-        about("How long to go on retrying once the retries are spent.", loosened_if="raised"),
+        about(
+            "Once the retries are used up, hi-codex keeps trying for this long, with the longest "
+            "wait between tries. Set it to get through a long outage.",
+            loosened_if="raised",
+        ),
     ] = None
 
 
 class Budget(Section, frozen=True):
+    """These settings limit what one run may spend, across all its resumes."""
+
     max_turns: Annotated[
-        Positive | None, about("Turns in one run; 20 if there is a check.", loosened_if="raised")
+        Positive | None,
+        about(
+            "A run may take this many turns. If it is not set, a run with a check may take 20, "
+            "and a run without one has no limit.",
+            loosened_if="raised",
+        ),
     ] = None
     max_time: Annotated[
-        Duration | None, about("Time that one run may work or wait.", loosened_if="raised or unset")
+        Duration | None,
+        about("A run may spend this long working or waiting.", loosened_if="raised or unset"),
     ] = None
     max_tokens: Annotated[
-        Count | None, about("Input and output tokens in one run.", loosened_if="raised or unset")
+        Count | None,
+        about(
+            "A run may use this many tokens. Input, cached input and output all count.",
+            loosened_if="raised or unset",
+        ),
     ] = None
     max_wait: Annotated[
         Duration | None,
-        about("The longest wait for a usage limit: 24h, or 10m under CI.", loosened_if="raised"),
+        about(
+            "A run waits at most this long for a usage limit to reset. If it is not set, the "
+            "limit is 24 hours, or 10 minutes when the variable `CI` is set.",
+            loosened_if="raised",
+        ),
     ] = None
 
 
 class CodexHistory(Section, frozen=True):
+    """When `--session` takes over a Codex session, its history is copied into the run's log."""
+
     events: Annotated[
-        Natural, about("Events that --session imports.", env="CODEX_AGENT_HISTORY_EVENTS")
+        Natural,
+        about(
+            "At most this many of the session's latest events are copied.",
+            env="CODEX_AGENT_HISTORY_EVENTS",
+        ),
     ] = 200
     turns: Annotated[
-        Natural, about("Turns that --session imports.", env="CODEX_AGENT_HISTORY_TURNS")
+        Natural,
+        about(
+            "The events are taken from this many of the session's latest turns.",
+            env="CODEX_AGENT_HISTORY_TURNS",
+        ),
     ] = 10
 
 
 class Notify(Section, frozen=True):
-    desktop: Annotated[bool, about("Show desktop notices.", env="CODEX_NOTIFY_DESKTOP")] = True
+    """These settings choose where notifications are sent."""
+
+    desktop: Annotated[
+        bool,
+        about("If true, hi-codex shows notifications on your desktop.", env="CODEX_NOTIFY_DESKTOP"),
+    ] = True
     slack_webhook_url: Annotated[
         Url | None,
-        about("A Slack webhook.", env="CODEX_SLACK_WEBHOOK_URL", guard="always", secret=True),
+        about(
+            "hi-codex posts notifications to the Slack incoming webhook at this URL.",
+            env="CODEX_SLACK_WEBHOOK_URL",
+            guard="always",
+            secret=True,
+        ),
     ] = None
     webhook_url: Annotated[
         Url | None,
-        about("Gets every notification.", env="CODEX_WEBHOOK_URL", guard="always", secret=True),
+        about(
+            "hi-codex posts every notification to this URL as JSON.",
+            env="CODEX_WEBHOOK_URL",
+            guard="always",
+            secret=True,
+        ),
     ] = None
     webhook_secret: Annotated[
-        Word | None, about("Signs the webhook's requests.", env="CODEX_WEBHOOK_SECRET", secret=True)
+        Word | None,
+        about(
+            "hi-codex signs each request to `notify.webhookUrl` with this secret.",
+            env="CODEX_WEBHOOK_SECRET",
+            secret=True,
+        ),
     ] = None
-    tree_hole: Annotated[bool, about("Post summaries to Tree Hole.", guard="always")] = False
+    tree_hole: Annotated[
+        bool, about("If true, hi-codex posts summaries to Tree Hole.", guard="always")
+    ] = False
     apprise: Annotated[
-        tuple[Word, ...], about("Apprise URLs; needs that extra.", guard="always", secret=True)
+        tuple[Word, ...],
+        about(
+            "hi-codex sends notifications to each of these Apprise URLs. It must be installed "
+            "with its `apprise` extra for that.",
+            guard="always",
+            secret=True,
+        ),
     ] = ()
     plugins: Annotated[
-        tuple[Word, ...], about("Installed third-party channels to use, by name.", guard="always")
+        tuple[Word, ...],
+        about(
+            "hi-codex sends notifications through the installed plugins that are named here.",
+            guard="always",
+        ),
     ] = ()
 
 
 class Summary(Section, frozen=True):
+    """These settings control the summaries of what Codex did."""
+
     mode: Annotated[
-        Literal["model", "facts", "off"], about("Facts with a narrative, facts alone, or nothing.")
+        Literal["model", "facts", "off"],
+        about(
+            "With `model`, a summary has the facts and a narrative that the model writes. With "
+            "`facts`, the model is never asked. `off` also turns automatic summaries off."
+        ),
     ] = "model"
     model: Annotated[
         Word | None,
-        about("The narrative's model; else the run's.", env="CODEX_SUMMARY_MODEL", guard="always"),
+        about(
+            "This model writes the narrative. If it is not set, the session's own model does.",
+            env="CODEX_SUMMARY_MODEL",
+            guard="always",
+        ),
     ] = None
     timeout_ms: Annotated[
-        Positive, about("Time allowed for the side call.", loosened_if="raised")
+        Positive,
+        about(
+            "hi-codex waits this long for the model to write the narrative.", loosened_if="raised"
+        ),
     ] = 120_000
 
 
 class WorktreeSettings(Section, frozen=True):
+    """A worktree is a separate checkout, in which a run leaves your own files alone."""
+
     enabled: Annotated[
-        bool, about("Give each new run a git worktree and a branch.", loosened_if="lowered")
+        bool,
+        about(
+            "If true, each new run gets a git worktree and a branch, as with `--worktree`.",
+            loosened_if="lowered",
+        ),
     ] = False
     setup: Annotated[
-        Word | None, about("A command to run first in a new worktree.", guard="always")
+        Word | None,
+        about(
+            "This shell command runs in each new worktree before Codex starts. Use it to install "
+            "dependencies, for example with `npm ci`.",
+            guard="always",
+        ),
     ] = None
 
 
 class Config(Section, frozen=True):
+    """These settings stand at the top level of the file."""
+
     codex_bin: Annotated[
         Word,
-        about("Codex: on PATH, else the `codex` extra's.", env="CODEX_BIN", guard="always"),
+        about(
+            "This is the name or the path of the Codex program. If `codex` is not on your `PATH`, "
+            "hi-codex uses the copy that its `codex` extra installs.",
+            env="CODEX_BIN",
+            guard="always",
+        ),
     ] = "codex"
     codex_args: Annotated[
-        tuple[Word, ...], about("Flags for `codex exec`.", guard="always", loosened_if="shortened")
+        tuple[Word, ...],
+        about(
+            "These flags are passed to `codex exec` in every run.",
+            guard="always",
+            loosened_if="shortened",
+        ),
     ] = ()
     workspace_root: Annotated[
-        Word, about("Where Codex works.", guard="outside", loosened_if="changed")
+        Word,
+        about(
+            "Codex works in this folder. A relative path starts from the current directory.",
+            guard="outside",
+            loosened_if="changed",
+        ),
     ] = "."
     miruns_dir: Annotated[
         Word,
         about(
-            "Where runs are recorded, from the workspace.", guard="outside", loosened_if="changed"
+            "The records of runs are kept in this folder. A relative path starts from the "
+            "workspace.",
+            guard="outside",
+            loosened_if="changed",
         ),
     ] = "./miruns"
     silence_timeout_ms: Annotated[
-        Positive, about("Silence before a notice.", loosened_if="raised")
+        Positive,
+        about(
+            "When Codex has made no progress for this long, the run is shown as waiting.",
+            loosened_if="raised",
+        ),
     ] = 90_000
     stall_timeout_ms: Annotated[
-        Positive, about("Silence before Codex is restarted.", loosened_if="raised")
+        Positive,
+        about(
+            "When Codex has made no progress for this long, hi-codex restarts it in the same "
+            "session.",
+            loosened_if="raised",
+        ),
     ] = 900_000
     until: Annotated[
         tuple[Word, ...] | Word,
-        about("Commands that must pass for a run to end.", guard="always", loosened_if="shortened"),
+        about(
+            "These shell commands are the run's checks. Codex keeps working until all of them "
+            "pass. Give one command or a list.",
+            guard="always",
+            loosened_if="shortened",
+        ),
     ] = ()
     until_timeout_ms: Annotated[
-        Positive, about("Time allowed for each check.", loosened_if="raised")
+        Positive,
+        about(
+            "A check fails if it takes longer than this. The same limit applies to "
+            "`worktree.setup` and to a review.",
+            loosened_if="raised",
+        ),
     ] = 1_800_000
     on_question: Annotated[
         Literal["stop", "assume"],
-        about("Stop for a question, or have the agent choose and go on.", loosened_if="changed"),
+        about(
+            "With `stop`, a run stops when the agent asks a question. With `assume`, the agent is "
+            "told to choose an answer itself and go on.",
+            loosened_if="changed",
+        ),
     ] = "stop"
-    keep_awake: Annotated[bool, about("Keep the machine from sleeping while a run works.")] = True
+    keep_awake: Annotated[
+        bool, about("If true, the machine does not go to sleep while a run works.")
+    ] = True
     checkpoints: Annotated[
-        bool, about("Keep copies of the files, for diff and undo.", loosened_if="lowered")
+        bool,
+        about(
+            "If true, hi-codex keeps copies of the workspace before and after each turn. `diff`, "
+            "`undo`, `protect` and `review` need them.",
+            loosened_if="lowered",
+        ),
     ] = True
     protect: Annotated[
         tuple[Word, ...],
-        about("Globs of files that are put back before each check.", loosened_if="shortened"),
+        about(
+            "Files that match these glob patterns are restored before each check, so the agent "
+            "cannot pass by changing them.",
+            loosened_if="shortened",
+        ),
     ] = ()
     check_first: Annotated[
-        bool, about("Run the checks before the work too.", loosened_if="lowered")
+        bool,
+        about(
+            "If true, the checks also run before the work, to show whether they passed already.",
+            loosened_if="lowered",
+        ),
     ] = False
     review: Annotated[
-        bool, about("Have a fresh Codex review the diff at the end.", loosened_if="lowered")
+        bool,
+        about(
+            "If true, a fresh Codex session reviews the diff once the checks pass.",
+            loosened_if="lowered",
+        ),
     ] = False
     reserve: Annotated[
         Percent | None,
-        about("The share of each usage window that a run leaves unused.", loosened_if="lowered"),
+        about(
+            "A run pauses when less than this share of your account's usage quota is left, so "
+            "that you keep some for yourself. Write it as `20%`.",
+            loosened_if="lowered",
+        ),
     ] = None
     fallback_models: Annotated[
-        tuple[Word, ...], about("Models to go on with when one is at capacity.", guard="always")
+        tuple[Word, ...],
+        about(
+            "When the model is at capacity or has a usage limit of its own, the run goes on with "
+            "these models, in order.",
+            guard="always",
+        ),
     ] = ()
     worktree: WorktreeSettings = WorktreeSettings()
     retry: Retry = Retry()
