@@ -61,7 +61,7 @@ def _sections(notification: Notification, room: int) -> list[Block]:
     while limit > 0:
         mrkdwn = to_mrkdwn(excerpt(notification.message, notification, limit))
         parts = split_mrkdwn(mrkdwn, MAX_SECTION)
-        sections = [{"type": "section", "text": _formatted(part)} for part in parts]
+        sections = [{"type": "section", "text": mrkdwn_text(part)} for part in parts]
         if (size := _size(sections)) <= room:
             return sections
         limit = int(limit * min(room / size, 0.9))
@@ -92,6 +92,6 @@ def plain_text(text: str, limit: int) -> Block:
     return {"type": "plain_text", "text": fitted, "emoji": False}
 
 
-def _formatted(mrkdwn: str) -> Block:
+def mrkdwn_text(mrkdwn: str) -> Block:
     # Without `verbatim`, Slack turns a bare @channel into a mention.
     return {"type": "mrkdwn", "text": mrkdwn, "verbatim": True}

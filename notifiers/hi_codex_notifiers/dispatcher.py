@@ -83,8 +83,8 @@ class Dispatcher:
             self._leave_within(HURRIED_SECONDS)
 
     def _open_queue(self, channel: Channel) -> ChannelQueue:
-        self._queues.append(ChannelQueue(channel, self._outbox, self._report_once))
-        return self._queues[-1]
+        self._queues.append(queue := ChannelQueue(channel, self._outbox, self._report_once))
+        return queue
 
     def _start(self, work: Callable[[], Awaitable[None]]) -> None:
         self._scopes.append(scope := anyio.CancelScope(shield=True))

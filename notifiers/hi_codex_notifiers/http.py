@@ -58,6 +58,7 @@ def check_environment(channel: str, url: str) -> None:
 def post_json(url: str, body: object, headers: Mapping[str, str] | None = None) -> str:
     """Returns the answer's media type. Its body is never read, and no redirect is followed."""
     import httpx
+    from socksio import SOCKSError
 
     headers = {"content-type": "application/json", "user-agent": "hi-codex", **(headers or {})}
     try:
@@ -82,7 +83,7 @@ def post_json(url: str, body: object, headers: Mapping[str, str] | None = None) 
         raise DeliveryError("no answer in time", retryable=True) from None
     except httpx.TransportError:
         raise DeliveryError("the connection broke", retryable=True) from None
-    except _socks_error():
+    except SOCKSError:  # the one network error that httpx does not wrap in its own
         raise UnreachableError("the proxy did not answer as a SOCKS5 proxy does") from None
     if status >= 300:
         hint = "redirects are not followed" if status < 400 else _HINTS.get(status)
@@ -119,13 +120,6 @@ def _client_for(url: str) -> "httpx.Client":
         proxy = httpx.Proxy(address, ssl_context=_certificates() if is_secure else None)
     timeout = httpx.Timeout(ANSWER_SECONDS, connect=CONNECT_SECONDS)
     return httpx.Client(proxy=proxy, trust_env=False, timeout=timeout, verify=_certificates())
-
-
-def _socks_error() -> type[Exception]:
-    """The one network error that httpx does not wrap in its own."""
-    from socksio import SOCKSError
-
-    return SOCKSError
 
 
 @functools.cache

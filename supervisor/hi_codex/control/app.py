@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
+from functools import partial
 from http import HTTPStatus
 
 from starlette.applications import Starlette
@@ -19,12 +20,12 @@ from hi_codex.control.catalog import Catalog
 from hi_codex.control.gate import Gate
 from hi_codex.control.idempotency import Idempotency
 from hi_codex.control.metrics import Metrics
-from hi_codex.control.pages.actions import Actions
+from hi_codex.control.pages import actions as buttons
 from hi_codex.control.pages.batch import BatchPages
 from hi_codex.control.pages.decisions import DecisionPages
 from hi_codex.control.pages.diff import DiffPages
 from hi_codex.control.pages.links import Links, sign_in_page
-from hi_codex.control.pages.overview import Overview
+from hi_codex.control.pages.overview import overview
 from hi_codex.control.pages.rendering import compile_templates, page
 from hi_codex.control.pages.run import RunPages
 from hi_codex.control.steering import Refusal
@@ -71,12 +72,12 @@ def create_app(
 
 
 def _pages(access: Access, catalog: Catalog, mask: Mask) -> Iterator[Route]:
-    yield from Overview(catalog).routes()
+    yield Route("/", partial(overview, catalog))
     for subject, pages in ((RUN, RunPages(catalog, mask)), (BATCH, BatchPages(catalog))):
         yield from pages.routes()
         yield from DiffPages(subject, pages.frame).routes()
         yield from DecisionPages(subject, pages.frame).routes()
-    yield from Actions(catalog).routes()  # after the decisions, since its verb matches any word
+    yield from buttons.routes(catalog)  # after the decisions, since its verb matches any word
     yield from Links(access, catalog).routes()
 
 
@@ -87,14 +88,14 @@ def _refuse(request: Request, error: Exception) -> Response:
     elif isinstance(error, HTTPException):
         status, headers = HTTPStatus(error.status_code), dict(error.headers or {})
         message = f"{status.description}."
-    response = _told(request, status, message)
+    response = _refusal_response(request, status, message)
     response.headers.update(headers)
     if status is HTTPStatus.UNAUTHORIZED:
         response.headers["www-authenticate"] = "Bearer"
     return response
 
 
-def _told(request: Request, status: HTTPStatus, message: str) -> Response:
+def _refusal_response(request: Request, status: HTTPStatus, message: str) -> Response:
     path, signed_out = request.scope["path"], status is HTTPStatus.UNAUTHORIZED
     if path.startswith(_FOR_PROGRAMS):
         return as_json(Problem(message), status)
@@ -102,9 +103,7 @@ def _told(request: Request, status: HTTPStatus, message: str) -> Response:
         return PlainTextResponse("You are signed out." if signed_out else message, status)
     if signed_out:
         return sign_in_page(path)
-    section, known_id = (
-        "batches" if path.startswith("/batches") else "runs",
-        request.path_params.get("id"),
-    )
+    section = "batches" if path.startswith("/batches") else "runs"
+    known_id = request.path_params.get("id")
     back = f"/{section}/{known_id}" if known_id and status is not HTTPStatus.NOT_FOUND else "/"
     return page("message.html", status, title="That did not work", message=message, back=back)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from hi_codex.control.steering import Refusal, fingerprint, known
+from hi_codex.control.steering import Refusal, fingerprint, require_run
 from hi_codex.errors import HiCodexError
 from hi_codex.run.data.record import RunRecord
 from hi_codex.run.notices.wording import telling_lines
@@ -80,7 +80,7 @@ def decisions_for(record: RunRecord) -> list[Decision]:
 
 def propose(run_id: str, decision: Decision, turn: int | None = None) -> Proposal:
     """Nothing changes until the proposal is confirmed."""
-    known(run_id)
+    require_run(run_id)
     with as_conflict():
         match decision:
             case Decision.LAND:
@@ -140,11 +140,8 @@ def landing(
 
 def discarding(name: str, lost: Unlanded, discard: Callable[[], str | None]) -> Proposal:
     def carry_out() -> str:
-        way_back = (
-            f" `git branch NAME {last[:12]}` brings its commits back."
-            if (last := discard())
-            else ""
-        )
+        last = discard()
+        way_back = f" `git branch NAME {last[:12]}` brings its commits back." if last else ""
         return f"The branch {name} is discarded.{way_back}"
 
     lines = [f"This removes the branch `{name}` and its worktree. Records and checkpoints stay."]

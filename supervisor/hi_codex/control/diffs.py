@@ -58,26 +58,20 @@ class PagedDiff:
 
     @functools.cached_property
     def _files(self) -> dict[str, ChangedFile]:
-        return {_id_of(file): file for file in self._diff.files()}
+        return {fingerprint(ascii(file)): file for file in self._diff.files()}
 
     def page(self, number: int, length: int) -> DiffPage:
         doubted, gaps = {doubt.path for doubt in self._doubts}, self._diff.not_covered
-        files = sorted(self._files.values(), key=lambda file: file.path not in doubted)
+        files = [
+            DiffFile(id, printable(one.path), one.kind, one.added_lines, one.removed_lines)
+            for id, one in sorted(self._files.items(), key=lambda item: item[1].path not in doubted)
+        ]
         return DiffPage(
             doubts=self._doubts,
             total=len(files),
             added_lines=sum(file.added_lines or 0 for file in files),
             removed_lines=sum(file.removed_lines or 0 for file in files),
-            files=[
-                DiffFile(
-                    _id_of(one),
-                    printable(one.path),
-                    one.kind,
-                    one.added_lines,
-                    one.removed_lines,
-                )
-                for one in files[(number - 1) * length : number * length]
-            ],
+            files=files[(number - 1) * length : number * length],
             next_page=number + 1 if number * length < len(files) else None,
             not_covered={printable(path): gaps[path] for path in sorted(gaps)[:_MOST_NOT_COVERED]},
             not_covered_total=len(gaps),
@@ -109,7 +103,3 @@ def diff_of_run(run_id: str, turn: int | None) -> PagedDiff:
         return PagedDiff(changes_of(run_id, turn), doubts)
     except NoCheckpointsError as error:
         raise Refusal(HTTPStatus.NOT_FOUND, str(error)) from None
-
-
-def _id_of(file: ChangedFile) -> str:
-    return fingerprint(ascii(file))

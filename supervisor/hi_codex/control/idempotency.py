@@ -1,7 +1,6 @@
 """A request that is sent again with the same `Idempotency-Key` gets its first answer again."""
 
 import contextlib
-import hashlib
 import time
 from http import HTTPStatus
 from pathlib import Path
@@ -14,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hi_codex.control.steering import Refusal
+from hi_codex.control.steering import Refusal, fingerprint
 from hi_codex.control.wire import Refuse
 from hi_codex.errors import HiCodexError
 from hi_codex.files import FORMAT, make_private_dir, read_optional_json, write_json
@@ -56,7 +55,7 @@ class Idempotency:
         if len(key) > MAX_KEY_CHARACTERS:
             problem = f"An Idempotency-Key may have at most {MAX_KEY_CHARACTERS} characters."
             raise Refusal(HTTPStatus.BAD_REQUEST, problem)
-        file = server_dir() / "receipts" / f"{_digest(key.encode())}.json"
+        file = server_dir() / "receipts" / f"{fingerprint(key, 32)}.json"
         receipt = Receipt(request=_content_of(request))
         # A repeat that arrives while the first request is at work waits for its answer.
         async with self._locks.setdefault(file, anyio.Lock()):
@@ -71,16 +70,12 @@ class Idempotency:
 def _key_of(request: Request) -> str:
     """A form cannot set a header, so it names its page, and each content from there acts once."""
     page = request.query_params.get("once")
-    from_form = _digest(f"{page} {_content_of(request)}".encode()) if page else ""
+    from_form = fingerprint(f"{page} {_content_of(request)}", 32) if page else ""
     return request.headers.get(KEY_HEADER) or from_form
 
 
 def _content_of(request: Request) -> str:
-    return _digest(b"%b\0%b" % (request.scope["raw_path"], request.state.body))
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
+    return fingerprint(b"%b\0%b" % (request.scope["raw_path"], request.state.body), 32)
 
 
 def _claim(file: Path, receipt: Receipt) -> Receipt | None:

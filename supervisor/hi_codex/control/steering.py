@@ -38,14 +38,14 @@ class QueuedMessage(msgspec.Struct):
     text: str
 
 
-def known(run_id: str) -> str:
+def require_run(run_id: str) -> str:
     if not store.exists(run_id):
         raise Refusal(HTTPStatus.NOT_FOUND, "There is no such run. It may have been pruned.")
     return run_id
 
 
 def record_of(run_id: str) -> RunRecord:
-    if not (record := current_record(known(run_id))).orphaned:
+    if not (record := current_record(require_run(run_id))).orphaned:
         return record
     settle_if_killed(run_id)
     return current_record(run_id)
@@ -77,13 +77,10 @@ def carry_out(command: Command, record: RunRecord) -> str:
     """Block until the run has acted, and say what it did."""
     with _as_refusal():
         client.submit(record.id, command, own_environment=True)
-    if isinstance(command, Send | Retry):
+    if goes_on := isinstance(command, Send | Retry):
         wake_for(record.id, own_environment=True)  # the tasks that wait for this one may go on
-    effect, resumes = (
-        _effect_of(command, record),
-        record.ended and isinstance(command, Send | Retry),
-    )
-    if resumes and (missing := client.missing_keys(store.load(record.id))):
+    effect = _effect_of(command, record)
+    if goes_on and record.ended and (missing := client.missing_keys(store.load(record.id))):
         return f"{effect} The run began with keys that the server lacks: {', '.join(missing)}."
     return effect
 
@@ -109,9 +106,9 @@ def _effect_of(command: Command, record: RunRecord) -> str:
     return "The message is queued as the next turn."
 
 
-def fingerprint(text: str) -> str:
-    """Lets a button say which question or message it was made for."""
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
+def fingerprint(data: str | bytes, length: int = 12) -> str:
+    """Return a short digest. With one, a button says which question or message it was made for."""
+    return hashlib.sha256(data.encode() if isinstance(data, str) else data).hexdigest()[:length]
 
 
 def require_open(record: RunRecord, asked: str | None) -> Question:

@@ -8,7 +8,7 @@ from hi_codex.control.decisions import Decision, Proposal
 from hi_codex.control.diffs import PagedDiff
 
 
-class Subject(NamedTuple):
+class Reviewable(NamedTuple):
     """Both functions take an id, and last a turn."""
 
     name: str
@@ -18,7 +18,7 @@ class Subject(NamedTuple):
     propose: Callable[[str, Decision, int | None], Proposal]
 
 
-RUN = Subject("run", "/runs/{id}", tuple(Decision), diffs.diff_of_run, decisions.propose)
-BATCH = Subject(
+RUN = Reviewable("run", "/runs/{id}", tuple(Decision), diffs.diff_of_run, decisions.propose)
+BATCH = Reviewable(
     "batch", "/batches/{id}", (Decision.LAND, Decision.DISCARD), batches.diff_of, batches.propose
 )

@@ -1,9 +1,10 @@
 """Typed values out of a request, and JSON into a response."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from http import HTTPStatus
 from typing import TypeVar
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlencode
 
 import msgspec
 from starlette.requests import Request
@@ -17,36 +18,38 @@ Refuse = Callable[[Request, Exception], Response]  # tells an error in the form 
 _MOST_FIELDS = 20
 
 
+@contextlib.contextmanager
+def _reading(part: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise Refusal(HTTPStatus.BAD_REQUEST, f"The {part} is not valid: {error}.") from None
+
+
+@_reading("query")
 def query_of(request: Request, kind: type[T], **overrides: str) -> T:
-    try:
-        return msgspec.convert({**request.query_params, **overrides}, kind, strict=False)
-    except msgspec.ValidationError as error:
-        raise Refusal(HTTPStatus.BAD_REQUEST, f"The query is not valid: {error}.") from None
+    return msgspec.convert({**request.query_params, **overrides}, kind, strict=False)
 
 
+@_reading("body")
 def json_in(data: bytes | str, kind: type[T]) -> T:
-    try:
-        return msgspec.json.decode(data.strip() or "{}", type=kind)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise Refusal(HTTPStatus.BAD_REQUEST, f"The body is not valid: {error}.") from None
+    return msgspec.json.decode(data.strip() or "{}", type=kind)
 
 
+@_reading("form")
 def form_of(request: Request) -> dict[str, str]:
-    try:
-        fields = parse_qsl(
-            request.state.body.decode(), errors="strict", max_num_fields=_MOST_FIELDS
-        )
-    except ValueError as error:
-        raise Refusal(HTTPStatus.BAD_REQUEST, f"The form is not valid: {error}.") from None
+    fields = parse_qsl(request.state.body.decode(), errors="strict", max_num_fields=_MOST_FIELDS)
     return {name: value.replace("\r\n", "\n") for name, value in fields}
 
 
+@_reading("form")
 def form_in(request: Request, kind: type[T]) -> T:
-    try:
-        return msgspec.convert(form_of(request), kind, strict=False)
-    except msgspec.ValidationError as error:
-        raise Refusal(HTTPStatus.BAD_REQUEST, f"The form is not valid: {error}.") from None
+    return msgspec.convert(form_of(request), kind, strict=False)
 
 
 def as_json(value: object, status: HTTPStatus = HTTPStatus.OK) -> Response:
     return Response(msgspec.json.encode(value) + b"\n", status, media_type="application/json")
+
+
+def query_string(**values: object) -> str:
+    return "?" + urlencode({name: value for name, value in values.items() if value})

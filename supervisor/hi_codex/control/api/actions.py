@@ -10,20 +10,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from hi_codex.config.schema import Budget
+from hi_codex.control import steering
 from hi_codex.control.api.operation import RUN, Operation
 from hi_codex.control.catalog import Catalog
-from hi_codex.control.steering import (
-    QueuedMessage,
-    carry_out,
-    chosen_option,
-    command_for,
-    drop_message,
-    fingerprint,
-    known,
-    queue_of,
-    record_of,
-    send_message_now,
-)
+from hi_codex.control.steering import QueuedMessage, carry_out, command_for
 from hi_codex.control.wire import as_json, json_in
 from hi_codex.recap.redaction import Mask
 from hi_codex.run.client import Verb
@@ -82,20 +72,28 @@ def operations(catalog: Catalog, mask: Mask) -> list[Operation]:
         ),
         action("answer", "Choose an option of the run's question.", _answer, Choice),
         Operation("queue", "GET", f"{RUN}/queue", waiting, partial(_queue, mask), Queue),
-        action("queue/{message}/drop", "Take a message out of the queue.", _drop),
-        action("queue/{message}/send", "Interrupt the present turn for a queued message.", _send),
+        action("queue/{message}/drop", "Take a message out of the queue.", drop_queued),
+        action(
+            "queue/{message}/send", "Interrupt the present turn for a queued message.", send_queued
+        ),
     ]
 
 
 def _queue(mask: Mask, request: Request) -> Response:
-    return as_json(Queue(queue_of(known(request.path_params["id"]), mask)))
+    return as_json(Queue(steering.queue_of(steering.require_run(request.path_params["id"]), mask)))
+
+
+def perform(catalog: Catalog, act: Action, request: Request) -> str:
+    """Act on the run that the request's path names, and say what was done."""
+    record = steering.record_of(request.path_params["id"])
+    message = act(request, record)
+    catalog.refresh(record.id)
+    return message
 
 
 def _act(catalog: Catalog, act: Action, request: Request) -> Response:
-    record = record_of(request.path_params["id"])
-    message = act(request, record)
-    catalog.refresh(record.id)
-    return as_json(Outcome(message, current_record(record.id)))
+    message = perform(catalog, act, request)
+    return as_json(Outcome(message, current_record(request.path_params["id"])))
 
 
 def _steer(verb: Verb, _: Request, record: RunRecord) -> str:
@@ -117,14 +115,14 @@ def _continue(request: Request, record: RunRecord) -> str:
 
 def _answer(request: Request, record: RunRecord) -> str:
     choice = json_in(request.state.body, Choice)
-    asked = None if choice.question is None else fingerprint(choice.question)
-    text = chosen_option(record, choice.option, asked)
+    asked = None if choice.question is None else steering.fingerprint(choice.question)
+    text = steering.chosen_option(record, choice.option, asked)
     return carry_out(command_for(Verb.CONTINUE, record, source=_SOURCE, text=text), record)
 
 
-def _drop(request: Request, record: RunRecord) -> str:
-    return drop_message(record, request.path_params["message"])
+def drop_queued(request: Request, record: RunRecord) -> str:
+    return steering.drop_message(record, request.path_params["message"])
 
 
-def _send(request: Request, record: RunRecord) -> str:
-    return send_message_now(record, request.path_params["message"])
+def send_queued(request: Request, record: RunRecord) -> str:
+    return steering.send_message_now(record, request.path_params["message"])

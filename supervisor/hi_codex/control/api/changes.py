@@ -11,7 +11,7 @@ from starlette.responses import Response, StreamingResponse
 from hi_codex.control.api.operation import Done, Operation
 from hi_codex.control.decisions import Decision, Plan, Proposal, confirm
 from hi_codex.control.diffs import DiffPage, PagedDiff, WhichDiff, WhichFiles, WhichPiece
-from hi_codex.control.subjects import Subject
+from hi_codex.control.subjects import Reviewable
 from hi_codex.control.wire import as_json, json_in, query_of
 
 PATCH = "text/x-diff"
@@ -23,7 +23,7 @@ _PURPOSES = {
     Decision.REDO: "take the latest undo back",
 }
 
-Reader = Callable[[Subject, Request], Response]
+Reader = Callable[[Reviewable, Request], Response]
 
 
 class PatchPiece(msgspec.Struct, rename="camel"):
@@ -35,7 +35,7 @@ class Confirmation(msgspec.Struct, forbid_unknown_fields=True):
     plan: Annotated[str, msgspec.Meta(description="The id of the plan that a GET here gave.")]
 
 
-def operations(subject: Subject) -> Iterator[Operation]:
+def operations(subject: Reviewable) -> Iterator[Operation]:
     base, name = f"/api{subject.path}", subject.name
 
     def view(
@@ -57,33 +57,33 @@ def operations(subject: Subject) -> Iterator[Operation]:
         yield Operation(action, "POST", path, summary, act, Done, turn, Confirmation)
 
 
-def _diff(subject: Subject, request: Request) -> PagedDiff:
+def _diff(subject: Reviewable, request: Request) -> PagedDiff:
     return subject.diff_of(request.path_params["id"], query_of(request, WhichDiff).turn)
 
 
-def _files(subject: Subject, request: Request) -> Response:
+def _files(subject: Reviewable, request: Request) -> Response:
     which = query_of(request, WhichFiles)
     return as_json(_diff(subject, request).page(which.page, which.per_page))
 
 
-def _piece(subject: Subject, request: Request) -> Response:
+def _piece(subject: Reviewable, request: Request) -> Response:
     start = query_of(request, WhichPiece).start
     piece = _diff(subject, request).piece(request.path_params["file"], start)
     return as_json(PatchPiece("".join(line.raw for line in piece.lines), piece.next_start))
 
 
-def _whole(subject: Subject, request: Request) -> Response:
+def _whole(subject: Reviewable, request: Request) -> Response:
     return StreamingResponse(_diff(subject, request).whole(), media_type=PATCH)
 
 
-def _proposal(subject: Subject, decision: Decision, request: Request) -> Proposal:
+def _proposal(subject: Reviewable, decision: Decision, request: Request) -> Proposal:
     return subject.propose(request.path_params["id"], decision, query_of(request, WhichDiff).turn)
 
 
-def _plan(subject: Subject, decision: Decision, request: Request) -> Response:
+def _plan(subject: Reviewable, decision: Decision, request: Request) -> Response:
     return as_json(_proposal(subject, decision, request).plan)
 
 
-def _act(subject: Subject, decision: Decision, request: Request) -> Response:
+def _act(subject: Reviewable, decision: Decision, request: Request) -> Response:
     plan_id = json_in(request.state.body, Confirmation).plan
     return as_json(Done(confirm(_proposal(subject, decision, request), plan_id)))

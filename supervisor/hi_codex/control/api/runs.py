@@ -14,11 +14,7 @@ from hi_codex.codex.events import UsageWindow
 from hi_codex.control.api.operation import RUN, Operation
 from hi_codex.control.catalog import Catalog, Group, Row
 from hi_codex.control.documents import folder_of, read_document
-from hi_codex.control.steering import (
-    Refusal,
-    known,
-    record_of,
-)
+from hi_codex.control.steering import Refusal, record_of, require_run
 from hi_codex.control.wire import as_json, query_of
 from hi_codex.run.data.record import RunRecord, State
 
@@ -60,12 +56,8 @@ def page_of(catalog: Catalog, search: Search) -> Page:
     catalog.refresh()
     start = (search.page - 1) * search.per_page
     rows, total = catalog.find(search.show, search.q, start, search.per_page)
-    return Page(
-        rows,
-        total,
-        search.page + 1 if start + search.per_page < total else None,
-        catalog.usage_windows(),
-    )
+    next_page = search.page + 1 if start + search.per_page < total else None
+    return Page(rows, total, next_page, catalog.usage_windows())
 
 
 def _list(catalog: Catalog, request: Request) -> Response:
@@ -82,6 +74,6 @@ def _show(request: Request) -> Response:
 
 
 def _document(name: str, request: Request) -> Response:
-    if text := read_document(folder_of(known(request.path_params["id"])), f"{name}.md"):
+    if text := read_document(folder_of(require_run(request.path_params["id"])), f"{name}.md"):
         return Response(text, media_type=MARKDOWN)
     raise Refusal(HTTPStatus.NOT_FOUND, f"The run has no {name} yet.")

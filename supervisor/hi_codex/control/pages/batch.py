@@ -14,7 +14,7 @@ from hi_codex.control import batches
 from hi_codex.control.catalog import Catalog
 from hi_codex.control.pages.actions import acted
 from hi_codex.control.pages.rendering import page
-from hi_codex.control.wording import BATCH_STYLES, TASK_STYLES
+from hi_codex.control.wording import BATCH_STYLES
 
 
 class BatchPages:
@@ -54,7 +54,6 @@ class BatchPages:
                 waits_for=record.waits_for(),
                 can_resume=batches.can_resume(record),
                 row_of=self._catalog.row,
-                TASK_STYLES=TASK_STYLES,
             )
 
 

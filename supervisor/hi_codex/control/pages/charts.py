@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from hi_codex.clock import now
-from hi_codex.control.pages.timeline import Reading
+from hi_codex.control.pages.timeline import ContextSample
 from hi_codex.run.data.record import ACTIVE, RunRecord, State
 
 
@@ -42,7 +42,7 @@ def state_band(changes: Iterable[tuple[datetime, State]], record: RunRecord) -> 
     return band if lengths else None
 
 
-def context_chart(readings: Sequence[Reading], record: RunRecord) -> Chart | None:
+def context_chart(readings: Sequence[ContextSample], record: RunRecord) -> Chart | None:
     """By step and not by time, or one night's wait for a limit would flatten it."""
     if not (peak := max((reading.tokens for reading in readings), default=0)):
         return None

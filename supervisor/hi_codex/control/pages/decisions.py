@@ -9,10 +9,9 @@ from starlette.routing import Route
 
 from hi_codex.control.decisions import Decision, Effect, confirm
 from hi_codex.control.diffs import WhichDiff
-from hi_codex.control.pages.diff import visible
 from hi_codex.control.pages.rendering import Frame, page
 from hi_codex.control.steering import Refusal
-from hi_codex.control.subjects import Subject
+from hi_codex.control.subjects import Reviewable
 from hi_codex.control.wire import form_of, query_of
 
 _BUTTONS = {decision: decision.title() for decision in Decision} | {Decision.HAND_BACK: "Hand back"}
@@ -28,7 +27,7 @@ _EFFECTS = {
 
 
 class DecisionPages:
-    def __init__(self, subject: Subject, frame: Frame) -> None:
+    def __init__(self, subject: Reviewable, frame: Frame) -> None:
         self._subject, self._frame = subject, frame
 
     def routes(self) -> list[Route]:
@@ -59,5 +58,4 @@ class DecisionPages:
                 result=result,
                 done=bool(result) and status is HTTPStatus.OK,
                 effects=_EFFECTS,
-                visible=visible,
             )

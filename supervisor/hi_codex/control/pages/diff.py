@@ -1,10 +1,9 @@
 """The pages of the changes: the list of files, and one file's patch."""
 
-import functools
 import itertools
 import re
-from typing import Any, NamedTuple
-from urllib.parse import urlencode
+from functools import partial
+from typing import NamedTuple
 
 from markupsafe import Markup
 from starlette.requests import Request
@@ -13,19 +12,15 @@ from starlette.routing import Route
 
 from hi_codex.control.diffs import DiffFile, PagedDiff, WhichFiles, WhichPiece
 from hi_codex.control.pages.highlighting import highlighted, lexer_for_file
-from hi_codex.control.pages.rendering import Frame, page
+from hi_codex.control.pages.rendering import Frame, page, visible
 from hi_codex.control.patches import Line, LineKind
 from hi_codex.control.steering import Refusal
-from hi_codex.control.subjects import Subject
-from hi_codex.control.wire import query_of
+from hi_codex.control.subjects import Reviewable
+from hi_codex.control.wire import query_of, query_string
 from hi_codex.text import printable
 
 _MOST_OPEN_FILES, _MOST_OPEN_LINES = 8, 300  # the other files are fetched when they are opened
 _REDUNDANT_HEADER = re.compile(r"diff --git |index |--- |\+\+\+ |(new|deleted) file mode 100644")
-# What would hide in a line, or reorder it. A reviewer must see that it is there.
-_INVISIBLE = re.compile(
-    r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]"
-)
 
 
 class ShownPiece(NamedTuple):
@@ -34,7 +29,7 @@ class ShownPiece(NamedTuple):
 
 
 class DiffPages:
-    def __init__(self, subject: Subject, frame: Frame) -> None:
+    def __init__(self, subject: Reviewable, frame: Frame) -> None:
         self._subject, self._frame = subject, frame
 
     def routes(self) -> list[Route]:
@@ -50,24 +45,16 @@ class DiffPages:
         except Refusal as refusal:  # the tabs and the other turns are still of use
             problem = str(refusal)
         with self._frame(request) as frame:
-            frame |= _helpers(which.turn) | {"which": which, "problem": problem}
-            return page("diff.html", **frame, listing=listing, opened=opened)
+            frame |= {"query": partial(query_string, turn=which.turn), "problem": problem}
+            return page("diff.html", **frame, which=which, listing=listing, opened=opened)
 
     def _file(self, request: Request) -> Response:
         which, file_id = query_of(request, WhichPiece), request.path_params["file"]
         diff = self._subject.diff_of(request.path_params["id"], which.turn)
         piece, path = _shown(diff, file_id, which.start), printable(diff.path_of(file_id))
         with self._frame(request) as frame:
-            frame |= _helpers(which.turn)
+            frame["query"] = partial(query_string, turn=which.turn)
             return page("diff_file.html", **frame, piece=piece, path=path, file_id=file_id)
-
-
-def _helpers(turn: int | None) -> dict[str, Any]:
-    return {"query": functools.partial(_query, turn=turn), "visible": visible}
-
-
-def _query(**values: int | None) -> str:
-    return "?" + urlencode({name: value for name, value in values.items() if value})
 
 
 def _open_at_first(files: list[DiffFile]) -> list[DiffFile]:
@@ -101,9 +88,3 @@ def rows_of(lines: list[Line], path: str) -> list[tuple[Line, Markup]]:
             html.update(zip(side, highlighted(list(side.values()), lexer), strict=True))
         rows += [(line, html[at]) for at, line in enumerate(hunk)]
     return rows
-
-
-def visible(text: str) -> str:
-    return _INVISIBLE.sub(
-        lambda found: "␍" if found[0] == "\r" else f"⟨U+{ord(found[0]):04X}⟩", text
-    )

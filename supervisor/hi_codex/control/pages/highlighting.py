@@ -56,9 +56,6 @@ def highlighted(lines: list[str], lexer: Lexer | None) -> list[Markup]:
         name = next((name for parent, name in _CLASSES.items() if kind in parent), "")
         for number, part in enumerate(value.split("\n")):
             html += [""] if number else []
-            html[-1] += (
-                f'<span class="{name}">{escape(part)}</span>'
-                if name and part
-                else str(escape(part))
-            )
+            safe = str(escape(part))
+            html[-1] += f'<span class="{name}">{safe}</span>' if name and part else safe
     return [Markup(line) for line in html[:-1]]

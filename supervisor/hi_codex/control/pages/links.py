@@ -7,18 +7,12 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
+from hi_codex.control import steering
 from hi_codex.control.access import COOKIE, SIGN_IN, Access
 from hi_codex.control.catalog import Catalog
 from hi_codex.control.pages.actions import SteeringForm
 from hi_codex.control.pages.rendering import page
-from hi_codex.control.steering import (
-    Refusal,
-    carry_out,
-    command_for,
-    record_of,
-    require_fit,
-    verb_named,
-)
+from hi_codex.control.steering import Refusal, carry_out, command_for, record_of
 from hi_codex.control.wire import form_in, form_of
 from hi_codex.control.wording import outcome_of
 from hi_codex.run.client import Verb
@@ -71,13 +65,13 @@ class Links:
 
     def _act(self, request: Request) -> Response:
         """GET only asks, because previews and mail scanners fetch every link that they see."""
-        run_id, verb = request.path_params["id"], verb_named(request.path_params["verb"])
+        run_id, verb = request.path_params["id"], steering.verb_named(request.path_params["verb"])
         ticket = _unexpired(request.path_params["ticket"], action_path(run_id, verb))
         record, signed_in = record_of(run_id), request.state.signed_in
         if ticket.spent:
             return _state_page(run_id, _USED, HTTPStatus.GONE)
         try:
-            require_fit(verb, record)
+            steering.require_fit(verb, record)
         except Refusal as refusal:
             return _state_page(run_id, str(refusal), refusal.status)
         stuck = record.state in RETRYABLE
@@ -124,8 +118,5 @@ def _unexpired(text: str, purpose: str) -> tickets.Ticket:
 
 def _own_page(path: str) -> str:
     """A sign-in never leads to another site."""
-    return (
-        path
-        if re.fullmatch(r"/(runs|batches)(/[\w-]+){1,2}|/act(/[\w-]+){3}", path, re.ASCII)
-        else "/"
-    )
+    is_own = re.fullmatch(r"/(runs|batches)(/[\w-]+){1,2}|/act(/[\w-]+){3}", path, re.ASCII)
+    return path if is_own else "/"

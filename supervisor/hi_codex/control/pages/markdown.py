@@ -3,12 +3,14 @@
 import functools
 import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from markdown_it import MarkdownIt
+from markdown_it.renderer import RendererHTML
 from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
+from markdown_it.utils import EnvType
 from markupsafe import Markup, escape
 
 from hi_codex.control.pages.highlighting import highlighted, lexer_for_language
@@ -19,8 +21,6 @@ _ALERT = re.compile(r"\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]", re.IGNORECASE)
 # CommonMark wants a space beside bold text that ends in punctuation, and Chinese has no spaces.
 _BOLD_IN_CHINESE = re.compile(r"\*\*([^*]*[\u3000-\u9fff\uff00-\uffef][^*]*)\*\*")
 _MOST_COLUMNS_ON_A_PHONE = 3
-
-Env = dict[str, Any]
 
 
 @functools.lru_cache(32)
@@ -52,21 +52,10 @@ class _Parser(MarkdownIt):
 
 @functools.cache
 def _parser() -> MarkdownIt:
-    parser = _Parser("commonmark", {"html": False, "breaks": True})
+    parser = _Parser("commonmark", {"html": False, "breaks": True}, renderer_cls=_Renderer)
     parser.enable(["table", "strikethrough"])
     parser.core.ruler.after("block", "github_marks", _mark_tasks_and_alerts)
     parser.core.ruler.push("table_labels", _label_cells)
-    rules: dict[str, Callable[..., str]] = {
-        "link_open": _link_open,
-        "link_close": _link_close,
-        "image": _image,
-        "heading_open": _heading,
-        "heading_close": _heading,
-        "fence": _fence,
-        "text": _text,
-    }
-    for name, rule in rules.items():
-        parser.add_render_rule(name, rule)
     return parser
 
 
@@ -97,38 +86,38 @@ def _label_cells(state: StateCore) -> None:
                 column += 1
 
 
-def _link_open(_: Any, tokens: Sequence[Token], at: int, __: Any, env: Env) -> str:
-    env["address"] = "" if tokens[at].info == "auto" else str(tokens[at].attrs["href"])
-    return ""
+class _Renderer(RendererHTML):
+    """markdown-it renders each token with the method that is named after its type."""
+
+    def link_open(self, tokens: Sequence[Token], at: int, _: Any, env: EnvType) -> str:
+        env["address"] = "" if tokens[at].info == "auto" else str(tokens[at].attrs["href"])
+        return ""
+
+    def link_close(self, tokens: Sequence[Token], at: int, _: Any, env: EnvType) -> str:
+        return _address(env["address"], env)
+
+    def image(self, tokens: Sequence[Token], at: int, _: Any, env: EnvType) -> str:
+        name = escape(tokens[at].content or "Image")
+        return f"{name}{_address(str(tokens[at].attrs['src']), env)}"
+
+    def heading_open(self, tokens: Sequence[Token], at: int, _: Any, env: EnvType) -> str:
+        level = min(6, int(tokens[at].tag[1]) + 2)  # below the page's own
+        return f"<h{level}>" if tokens[at].nesting > 0 else f"</h{level}>"
+
+    heading_close = heading_open
+
+    def fence(self, tokens: Sequence[Token], at: int, _: Any, env: EnvType) -> str:
+        language, code = tokens[at].info.strip().partition(" ")[0], tokens[at].content
+        if language == "text" and env.get("quoting"):
+            return f"<blockquote>{markdown(code)}</blockquote>"
+        lines = highlighted(code.removesuffix("\n").split("\n"), lexer_for_language(language))
+        return "<pre><code>" + "\n".join(lines) + "</code></pre>"
+
+    def text(self, tokens: Sequence[Token], at: int, _: Any, env: EnvType) -> str:
+        text = str(escape(inert(tokens[at].content)))  # an entity can spell any character
+        return _BOLD_IN_CHINESE.sub(r"<strong>\1</strong>", text)
 
 
-def _link_close(_: Any, __: Any, ___: int, ____: Any, env: Env) -> str:
-    return _address(env["address"], env)
-
-
-def _image(_: Any, tokens: Sequence[Token], at: int, __: Any, env: Env) -> str:
-    name = escape(tokens[at].content or "Image")
-    return f"{name}{_address(str(tokens[at].attrs['src']), env)}"
-
-
-def _address(address: str, env: Env) -> str:
+def _address(address: str, env: EnvType) -> str:
     shown = address and not env.get("brief")
     return f' <span class="dim">({escape(inert(address))})</span>' if shown else ""
-
-
-def _heading(_: Any, tokens: Sequence[Token], at: int, *__: Any) -> str:
-    level = min(6, int(tokens[at].tag[1]) + 2)  # below the page's own
-    return f"<h{level}>" if tokens[at].nesting > 0 else f"</h{level}>"
-
-
-def _fence(_: Any, tokens: Sequence[Token], at: int, __: Any, env: Env) -> str:
-    language, code = tokens[at].info.strip().partition(" ")[0], tokens[at].content
-    if language == "text" and env.get("quoting"):
-        return f"<blockquote>{markdown(code)}</blockquote>"
-    lines = highlighted(code.removesuffix("\n").split("\n"), lexer_for_language(language))
-    return "<pre><code>" + "\n".join(lines) + "</code></pre>"
-
-
-def _text(_: Any, tokens: Sequence[Token], at: int, *__: Any) -> str:
-    text = str(escape(inert(tokens[at].content)))  # an entity can spell any character
-    return _BOLD_IN_CHINESE.sub(r"<strong>\1</strong>", text)

@@ -1,17 +1,16 @@
 """The first page: what `report` would say, and the list of runs."""
 
-from urllib.parse import urlencode
+from functools import partial
 
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 
 from hi_codex.batch.report import Need
 from hi_codex.batch.report_text import totals_line
 from hi_codex.control.api.runs import Search, page_of
 from hi_codex.control.catalog import Catalog, Group
 from hi_codex.control.pages.rendering import page
-from hi_codex.control.wire import query_of
+from hi_codex.control.wire import query_of, query_string
 from hi_codex.run.data.record import State
 
 _FILTERS = {
@@ -24,46 +23,36 @@ _FILTERS = {
 }
 
 
-class Overview:
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+def overview(catalog: Catalog, request: Request) -> Response:
+    search = query_of(request, Search)
+    found, tally = page_of(catalog, search), catalog.tally()
+    tally[""] = sum(tally[group] for group in Group)
+    report = catalog.report()
+    # A batch's own needs, and those of its tasks that no run's row shows.
+    batch_needs = [need for need in report.needs_you if not _has_row(catalog, need)]
+    is_front = search.page == 1 and not search.q
 
-    def routes(self) -> list[Route]:
-        return [Route("/", self._runs)]
+    return page(
+        "runs.html",
+        search=search,
+        found=found,
+        tally=tally,
+        filters=_FILTERS,
+        link=partial(query_string, show=search.show, q=search.q),
+        project_name=catalog.project_name,
+        report=report,
+        totals=totals_line(report),
+        needs=tally[Group.ATTENTION] + len(batch_needs),
+        batch_needs=batch_needs if is_front and search.show in ("", Group.ATTENTION) else [],
+        ready=report.ready_to_land if is_front and not search.show else [],
+        batches=[
+            one
+            for one in report.at_work
+            if one.batch and is_front and search.show in ("", Group.ACTIVE)
+        ],
+    )
 
-    def _runs(self, request: Request) -> Response:
-        search = query_of(request, Search)
-        found, tally = page_of(self._catalog, search), self._catalog.tally()
-        tally[""] = sum(tally[group] for group in Group)
-        report = self._catalog.report()
-        # A batch's own needs, and those of its tasks that no run's row shows.
-        batch_needs = [need for need in report.needs_you if not self._has_row(need)]
-        is_front = search.page == 1 and not search.q
 
-        def link(**changes: object) -> str:
-            query = {"show": search.show, "q": search.q} | changes
-            return "/?" + urlencode({name: value for name, value in query.items() if value})
-
-        return page(
-            "runs.html",
-            search=search,
-            found=found,
-            tally=tally,
-            filters=_FILTERS,
-            link=link,
-            project_name=self._catalog.project_name,
-            report=report,
-            totals=totals_line(report),
-            needs=tally[Group.ATTENTION] + len(batch_needs),
-            batch_needs=batch_needs if is_front and search.show in ("", Group.ATTENTION) else [],
-            ready=report.ready_to_land if is_front and not search.show else [],
-            batches=[
-                one
-                for one in report.at_work
-                if one.batch and is_front and search.show in ("", Group.ACTIVE)
-            ],
-        )
-
-    def _has_row(self, need: Need) -> bool:
-        row = self._catalog.row(need.run or "")
-        return row is not None and row.group is Group.ATTENTION
+def _has_row(catalog: Catalog, need: Need) -> bool:
+    row = catalog.row(need.run or "")
+    return row is not None and row.group is Group.ATTENTION

@@ -4,6 +4,7 @@ import base64
 import functools
 import hashlib
 import os
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
@@ -32,6 +33,18 @@ _STYLE, _SCRIPT = (
     (files("hi_codex.control.pages") / "static" / name).read_text(encoding="utf-8")
     for name in ("style.css", "page.js")
 )
+
+
+# What would hide in a line, or reorder it. A reviewer must see that it is there.
+_INVISIBLE = re.compile(
+    r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]"
+)
+
+
+def visible(text: str) -> str:
+    return _INVISIBLE.sub(
+        lambda found: "␍" if found[0] == "\r" else f"⟨U+{ord(found[0]):04X}⟩", text
+    )
 
 
 def content_policy() -> str:
@@ -88,6 +101,8 @@ def _environment() -> jinja2.Environment:
     }
     environment.globals |= {
         "STATE_STYLES": wording.STATE_STYLES,
+        "TASK_STYLES": wording.TASK_STYLES,
+        "visible": visible,
         "style_of": wording.style_of,
         "style": Markup(_STYLE),
         "script": Markup(_SCRIPT),

@@ -74,7 +74,7 @@ class SessionSummary(NamedTuple):
     session_id: str
 
 
-class Reading(NamedTuple):
+class ContextSample(NamedTuple):
     tokens: int
     cut: str  # what emptied the context just before, if anything
 
@@ -103,7 +103,7 @@ class Timeline:
         self.log = EventLog(self._folder)
         self.states: deque[tuple[datetime, State]] = deque(maxlen=_MOST_STATES)
         self.summaries: deque[SessionSummary] = deque(maxlen=_MOST_SUMMARIES)
-        self.readings: list[Reading] = []
+        self.readings: list[ContextSample] = []
         self.files: dict[str, str] = {}
         self.counts: Counter[str] = Counter()
         self._entries: list[int] = []
@@ -190,7 +190,7 @@ class Timeline:
     def _measure(self, tokens: int) -> None:
         """A long run's readings merge in pairs, which keeps their peaks and their cuts."""
         cut, self._cut = self._cut, ""
-        reading = Reading(tokens, cut)
+        reading = ContextSample(tokens, cut)
         if self.counts["readings"] % 2 ** self.counts["merges"]:
             reading = _merged(self.readings.pop(), reading)
         self.counts["readings"] += 1
@@ -250,5 +250,5 @@ def _detail(event: Notification) -> str:
     return " · ".join(filter(None, lines))
 
 
-def _merged(first: Reading, second: Reading) -> Reading:
-    return Reading(max(first.tokens, second.tokens), first.cut or second.cut)
+def _merged(first: ContextSample, second: ContextSample) -> ContextSample:
+    return ContextSample(max(first.tokens, second.tokens), first.cut or second.cut)

@@ -15,8 +15,8 @@ from hi_codex.run.client import Verb
 from hi_codex.run.data.record import ENDED, RETRYABLE, State
 from hi_codex.run.notices.wording import question_lines
 from hi_codex.text import duration, plural
-from hi_codex_notifiers import Notification
-from hi_codex_notifiers.block_kit import MAX_LABEL, Block, Message, message_for, plain_text
+from hi_codex_notifiers import Notification, block_kit
+from hi_codex_notifiers.block_kit import Block, Message
 from hi_codex_notifiers.markdown import escape
 from hi_codex_notifiers.notification import masked
 
@@ -49,7 +49,8 @@ def card(row: Row, project: str, mask: Mask, base_url: str, *, steerable: bool) 
         blocks += _answer_blocks(row.id, row.question, mask) if row.question else []
         blocks.append({"type": "actions", "elements": buttons})
         footer += " · Reply in the thread to send Codex a message."
-    return message_for(masked(notification, mask), [*blocks, _context(footer)])
+    blocks.append({"type": "context", "elements": [block_kit.mrkdwn_text(footer)]})
+    return block_kit.message_for(masked(notification, mask), blocks)
 
 
 def reply(event: Notification, mask: Mask, mentions: Sequence[str]) -> Message:
@@ -59,11 +60,7 @@ def reply(event: Notification, mask: Mask, mentions: Sequence[str]) -> Message:
     event = msgspec.structs.replace(event, data={})
     names = " ".join(f"<@{escape(user)}>" for user in mentions)
     footer = [{"type": "section", "text": {"type": "mrkdwn", "text": names}}] if names else []
-    return message_for(masked(event, mask), footer)
-
-
-def _context(mrkdwn: str) -> Block:
-    return {"type": "context", "elements": [{"type": "mrkdwn", "text": mrkdwn, "verbatim": True}]}
+    return block_kit.message_for(masked(event, mask), footer)
 
 
 def _answer_blocks(run_id: str, question: Question, mask: Mask) -> list[Block]:
@@ -77,7 +74,7 @@ def _answer_blocks(run_id: str, question: Question, mask: Mask) -> list[Block]:
         "type": "input",
         "block_id": f"{run_id} {asked}",  # a new id also empties the box
         "dispatch_action": True,
-        "label": plain_text("Your answer", MAX_LABEL),
+        "label": block_kit.plain_text("Your answer", block_kit.MAX_LABEL),
         "element": {
             "type": "plain_text_input",
             "action_id": ANSWER,
@@ -88,7 +85,7 @@ def _answer_blocks(run_id: str, question: Question, mask: Mask) -> list[Block]:
 
 
 def _labelled(label: str, action_id: str, run_id: str) -> Block:
-    text = plain_text(label.strip() or "…", MAX_LABEL)
+    text = block_kit.plain_text(label.strip() or "…", block_kit.MAX_LABEL)
     return {"type": "button", "action_id": action_id, "text": text, "value": run_id}
 
 

@@ -1,6 +1,5 @@
 """Clicks and replies from Slack, however they arrived: who may act, and each acts once."""
 
-import hashlib
 import html
 import logging
 import re
@@ -14,19 +13,10 @@ from slack_sdk import WebClient
 from slack_sdk.errors import SlackClientError
 
 from hi_codex.config.remote import Slack
+from hi_codex.control import steering
 from hi_codex.control.catalog import Catalog
 from hi_codex.control.slack import cards
 from hi_codex.control.slack.failures import code_of
-from hi_codex.control.steering import (
-    carry_out,
-    chosen_option,
-    command_for,
-    queue_of,
-    record_of,
-    require_fit,
-    require_open,
-    send_message_now,
-)
 from hi_codex.errors import HiCodexError
 from hi_codex.recap.redaction import Mask
 from hi_codex.run.client import Verb
@@ -138,15 +128,15 @@ class Inbound:
     def _carry_out(self, action: _Action) -> str:
         if action.user not in self._config.allowed_users:
             return f"Nothing was done: your id, {action.user}, is not in slack.allowedUsers."
-        record = record_of(action.run_id)
+        record = steering.record_of(action.run_id)
         outcome = self._send_now(record) if action.send_now else _steer(action, record)
         self._catalog.refresh(record.id)
         return outcome
 
     def _send_now(self, record: RunRecord) -> str:
-        if record.state not in RETRYABLE or not (queue := queue_of(record.id, self._mask)):
+        if record.state not in RETRYABLE or not (queue := steering.queue_of(record.id, self._mask)):
             return "Nothing was done: no message is held up any more."
-        return send_message_now(record, queue[0].id)
+        return steering.send_message_now(record, queue[0].id)
 
 
 def _clicked(payload: _Payload, click: _Click) -> _Action | None:
@@ -169,18 +159,19 @@ def _clicked(payload: _Payload, click: _Click) -> _Action | None:
 def _steer(action: _Action, record: RunRecord) -> str:
     text = action.text
     if action.option is not None:
-        text = chosen_option(record, action.option, action.question)
+        text = steering.chosen_option(record, action.option, action.question)
     elif action.question:
-        require_open(record, action.question)
+        steering.require_open(record, action.question)
     elif not text:
-        require_fit(action.verb, record)
+        steering.require_fit(action.verb, record)
     source = f"from Slack by {action.user}"
-    return carry_out(command_for(action.verb, record, source=source, text=text), record)
+    command = steering.command_for(action.verb, record, source=source, text=text)
+    return steering.carry_out(command, record)
 
 
 def _is_first_delivery(action: _Action) -> bool:
     """By what was done and when, since a retry may come in a new envelope."""
-    name = hashlib.sha256(f"{action.user} {action.channel} {action.ts}".encode()).hexdigest()[:32]
+    name = steering.fingerprint(f"{action.user} {action.channel} {action.ts}", 32)
     return Ticket(int(time.time()) + _REDELIVERY_SECONDS, name).spend()
 
 

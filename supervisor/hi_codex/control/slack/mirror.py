@@ -1,7 +1,6 @@
 """Keeps each run's Slack message up to date, and its thread filled, across restarts."""
 
 import contextlib
-import hashlib
 import logging
 import time
 from collections.abc import Callable
@@ -20,6 +19,7 @@ from hi_codex.control.catalog import Catalog, Row
 from hi_codex.control.documents import folder_of
 from hi_codex.control.slack import cards
 from hi_codex.control.slack.failures import RetryTimer, code_of
+from hi_codex.control.steering import fingerprint
 from hi_codex.errors import HiCodexError
 from hi_codex.files import FORMAT, read_json, write_json
 from hi_codex.recap.redaction import Mask
@@ -109,14 +109,9 @@ class Mirror:
 
     def _show_card(self, row: Row, thread: Thread | None) -> Thread:
         steerable = bool(self._config.allowed_users)
-        card = cards.card(
-            row,
-            self._catalog.project_name(row.cwd),
-            self._mask,
-            self._base_url,
-            steerable=steerable,
-        )
-        digest = hashlib.sha256(msgspec.json.encode(card)).hexdigest()[:16]
+        project = self._catalog.project_name(row.cwd)
+        card = cards.card(row, project, self._mask, self._base_url, steerable=steerable)
+        digest = fingerprint(msgspec.json.encode(card), 16)
         if thread and thread.card == digest:
             return thread
         if thread and self._update(thread, card):
@@ -157,7 +152,7 @@ class Mirror:
     def _tell_events(self, run_id: str, thread: Thread) -> None:
         log = EventLog(folder_of(run_id), thread.offset)
         news = [(event, log.offset) for event in log.read() if _is_news(event)]
-        late = (now() - _LATE).isoformat()
+        late = timestamp(now() - _LATE)
         for event, offset in news:
             is_stale = event.type in PASSING_TYPES and event.time < late and event != news[-1][0]
             due = thread.told_at.get(event.type, 0) + _BETWEEN_RECURRING_SECONDS
