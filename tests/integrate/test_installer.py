@@ -144,7 +144,7 @@ def test_the_five_latest_backups_are_kept(home):
     for number in range(7):
         (home / ".bashrc").write_text(f"edition {number}\n")
         install(FEATURE, bash())
-    backups = sorted(installer.backups_of(FEATURE).glob("bashrc-*/*"))
+    backups = sorted(Path(FEATURE.folder, "backups").glob("bashrc-*/*"))
     assert [file.read_text() for file in backups] == [f"edition {n}\n" for n in range(2, 7)]
 
 

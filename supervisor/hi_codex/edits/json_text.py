@@ -2,19 +2,25 @@
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 Place = tuple[str | int, ...]  # the keys and indexes that lead to a value
 
-_GAP = re.compile(r"[\s,:\ufeff]*")
-_DECODER = json.JSONDecoder()
+_TOKEN = re.compile(
+    r"""(?P<comment>//[^\r\n]*|/\*(?s:.*?)\*/)|"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'"""
+    r"|[][{}:,]|[^][{}:,\s\ufeff/]+"
+)
 
 
-class _Member(NamedTuple):
-    key: str | int
-    start: int  # of its key, if it has one
-    value_start: int
+class Member(NamedTuple):
+    """The tokens of one member of an object or an array."""
+
+    before: re.Match[str]  # the opening bracket or a comma
+    first: re.Match[str]  # its key, if it has one
+    value: re.Match[str]  # the first token of its value
     end: int
+    after: re.Match[str]  # a comma or the closing bracket
 
 
 class JsonText:
@@ -44,48 +50,30 @@ class JsonText:
         start, members = self._members(place)
         indent = self._indent(len(place) + 1)
         label = "" if key is None else f"{json.dumps(key, ensure_ascii=False)}: "
-        at = members[-1].end if members else start + 1
+        at = max((member.end for member in members.values()), default=start + 1)
         self._splice(at, at, ("," if members else "") + indent + label + self._dump(value, indent))
 
     def replace(self, place: Place, value: object) -> None:
-        member = next(each for each in self._members(place[:-1])[1] if each.key == place[-1])
-        self._splice(member.value_start, member.end, self._dump(value, self._indent(len(place))))
+        member = self._members(place[:-1])[1][place[-1]]
+        self._splice(member.value.start(), member.end, self._dump(value, self._indent(len(place))))
 
     def remove(self, place: Place) -> None:
-        start, members = self._members(place[:-1])
-        index = [member.key for member in members].index(place[-1])
+        start, by_key = self._members(place[:-1])
+        members, index = list(by_key.values()), list(by_key).index(place[-1])
         if index + 1 < len(members):
-            self._splice(members[index].start, members[index + 1].start, "")
+            self._splice(members[index].first.start(), members[index + 1].first.start(), "")
         else:
             self._splice(members[index - 1].end if index else start + 1, members[index].end, "")
 
     def _splice(self, start: int, end: int, text: str) -> None:
         self.text = self.text[:start] + text + self.text[end:]
 
-    def _members(self, place: Place) -> tuple[int, list[_Member]]:
-        """Return where the container at `place` opens, and what it holds."""
-        if place:
-            siblings = self._members(place[:-1])[1]
-            start = next(each.value_start for each in siblings if each.key == place[-1])
-        else:
-            start = self._skip(0)
-        members: list[_Member] = []
-        at = start + 1
-        while self.text[at := self._skip(at)] not in "]}":
-            key, value_start = len(members), at
-            if self.text[start] == "{":
-                key, key_end = _DECODER.raw_decode(self.text, at)
-                value_start = self._skip(key_end)
-            members.append(_Member(key, at, value_start, self._end_of(value_start)))
-            at = members[-1].end
-        return start, members
-
-    def _end_of(self, start: int) -> int:
-        return _DECODER.raw_decode(self.text, start)[1]
-
-    def _skip(self, at: int) -> int:
-        gap = _GAP.match(self.text, at)
-        return gap.end() if gap else at
+    def _members(self, place: Place) -> tuple[int, dict[str | int, Member]]:
+        """Return where the container at `place` opens, and its members by key or index."""
+        opening = self._members(place[:-1])[1][place[-1]].value if place else tokens(self.text)[0]
+        members = enumerate(members_at(self.text, opening.start()))
+        keyed = {json.loads(one.first[0]) if opening[0] == "{" else at: one for at, one in members}
+        return opening.start(), keyed
 
     def _indent(self, depth: int) -> str:
         """Return a line break and `depth` steps of indentation, in the file's own style."""
@@ -97,6 +85,25 @@ class JsonText:
         if text in ("{}", "[]"):  # opened up, to be laid out well once it is filled
             text = "\n".join(text)
         return text.replace("\n", indent)
+
+
+def tokens(text: str, start: int = 0) -> list[re.Match[str]]:
+    """Split valid JSON or JSON5 into tokens, without its comments."""
+    return [token for token in _TOKEN.finditer(text, start) if not token["comment"]]
+
+
+def members_at(text: str, start: int) -> Iterator[Member]:
+    """Yield the members of the object or array that opens at or after `start`."""
+    found, depth, first = tokens(text, start), 0, 0
+    for index, token in enumerate(found):
+        if depth == 1 and token[0] in (",", "}", "]"):
+            value_at = 3 if found[0][0] == "{" else 1  # an object's follows a key and a colon
+            if len(own := found[first:index]) > value_at:
+                yield Member(own[0], own[1], own[value_at], own[-1].end(), token)
+            first = index
+        depth += (token[0] in ("{", "[")) - (token[0] in ("}", "]"))
+        if depth <= 0:
+            break
 
 
 def line_end_of(text: str) -> str:

@@ -3,24 +3,8 @@
 The text must be one that `config.document.read_document` accepts.
 """
 
-import re
-from typing import NamedTuple
-
 from hi_codex.edits.changes import BaseChange, Draft
-from hi_codex.edits.json_text import line_end_of
-
-_TOKEN = re.compile(
-    r"""(?P<comment>//[^\r\n]*|/\*(?s:.*?)\*/)|"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'"""
-    r"|[][{}:,]|[^][{}:,\s\ufeff/]+"
-)
-
-
-class _Member(NamedTuple):
-    before: re.Match[str]  # the opening brace or a comma
-    key: re.Match[str]
-    value: re.Match[str]  # its first token
-    end: int
-    after: re.Match[str]  # a comma or the closing brace
+from hi_codex.edits.json_text import Member, line_end_of, members_at, tokens
 
 
 class Switch(BaseChange, frozen=True, tag="switch"):
@@ -39,7 +23,7 @@ class Switch(BaseChange, frozen=True, tag="switch"):
                 draft.text = _spliced(draft.text, *member.value.span(), "true")
                 draft.marks.add(self._mark("flipped"))
             return
-        if not _tokens(draft.text):
+        if not tokens(draft.text):
             line_end = line_end_of(draft.text)
             opening = line_end if draft.text.lstrip("\ufeff") else ""  # it may end in a comment
             draft.text += (braces := f"{opening}{{{line_end}}}{line_end}")
@@ -49,7 +33,7 @@ class Switch(BaseChange, frozen=True, tag="switch"):
             draft.text = _inserted(draft.text, section.value.start(), entry)
         else:
             whole = f'"{self.section}": {{{entry}}}'
-            draft.text = _inserted(draft.text, _tokens(draft.text)[0].start(), whole)
+            draft.text = _inserted(draft.text, tokens(draft.text)[0].start(), whole)
             draft.marks.add(self._mark("section"))
         draft.marks.add(self._mark("added"))
 
@@ -77,10 +61,10 @@ class Switch(BaseChange, frozen=True, tag="switch"):
     def _was_applied(self, draft: Draft) -> bool:
         return any(mark.startswith(self._mark("")) for mark in draft.marks)
 
-    def _section(self, text: str) -> _Member | None:
+    def _section(self, text: str) -> Member | None:
         return _members(text, 0).get(self.section)
 
-    def _find(self, text: str) -> _Member | None:
+    def _find(self, text: str) -> Member | None:
         found = _members(text, 0)
         if section := found.get(self.section):
             inner = _members(text, section.value.start())
@@ -89,24 +73,8 @@ class Switch(BaseChange, frozen=True, tag="switch"):
         return next(filter(None, map(found.get, names)), None)
 
 
-def _tokens(text: str, start: int = 0) -> list[re.Match[str]]:
-    return [token for token in _TOKEN.finditer(text, start) if not token["comment"]]
-
-
-def _members(text: str, start: int) -> dict[str, _Member]:
-    """Return the members of the object that opens at or after `start`."""
-    tokens, members = _tokens(text, start), {}
-    depth = first = 0
-    for index, token in enumerate(tokens):
-        if depth == 1 and token[0] in (",", "}"):
-            if len(own := tokens[first:index]) > 3:  # what comes before, key, colon and value
-                name = own[1][0].strip("\"'")
-                members[name] = _Member(own[0], own[1], own[3], own[-1].end(), token)
-            first = index
-        depth += (token[0] in ("{", "[")) - (token[0] in ("}", "]"))
-        if depth <= 0:
-            break
-    return members
+def _members(text: str, start: int) -> dict[str, Member]:
+    return {member.first[0].strip("\"'"): member for member in members_at(text, start)}
 
 
 def _inserted(text: str, brace: int, member: str) -> str:
@@ -119,9 +87,9 @@ def _inserted(text: str, brace: int, member: str) -> str:
     return _spliced(text, brace + 1, brace + 1, gap + indent + member)
 
 
-def _removed(text: str, member: _Member) -> str:
+def _removed(text: str, member: Member) -> str:
     """Take it out with one comma. Every comment stays."""
-    start = member.key.start()
+    start = member.first.start()
     if not text[member.before.end() : start].strip():
         start = member.before.end()
     if member.after[0] == ",":

@@ -5,6 +5,7 @@ import stat
 from pathlib import Path
 
 from hi_codex.clock import file_stamp
+from hi_codex.edits.changes import Edit
 from hi_codex.files import write_atomically
 from hi_codex.paths import key_of
 
@@ -13,7 +14,7 @@ BACKUPS_KEPT = 5
 
 
 def read_text(path: Path) -> str | None:
-    """Return None if the file is missing. Bytes that are not UTF-8 are kept for `rewrite`."""
+    """Return None if the file is missing. Bytes that are not UTF-8 are kept for `write`."""
     if not path.exists():
         return None
     if not path.is_file():
@@ -30,27 +31,30 @@ def is_writable(path: Path) -> bool:
     return os.access(folder, os.W_OK) and (not path.exists() or os.access(path, os.W_OK))
 
 
-def back_up(path: Path, backups: Path) -> None:
-    folder = backups / f"{path.name.lstrip('.')}-{key_of(path)[:8]}"
-    name = file_stamp()
-    write_atomically(folder / name, path.read_bytes())
-    earlier = sorted(backup for backup in folder.glob("[0-9]*") if backup.name != name)
-    for backup in earlier[: 1 - BACKUPS_KEPT]:
-        backup.unlink()
-
-
-def rewrite(path: Path, text: str | None) -> None:
-    """Delete the file if `text` is None. `path` must be resolved, so that links stay links."""
-    if text is None:
+def write(edit: Edit, backups: Path) -> None:
+    """Back the file up and carry out the edit. Its path is resolved, so links stay links."""
+    path = edit.path
+    if edit.before is not None:
+        _back_up(path, backups)
+    if edit.after is None:
         path.unlink()
         return
-    data = text.encode(errors="surrogateescape")
+    data = edit.after.encode(errors="surrogateescape")
     if not path.exists():
         write_atomically(path, data)
     elif (status := path.stat()).st_nlink == 1:
         write_atomically(path, data, mode=stat.S_IMODE(status.st_mode))
     else:
         _overwrite(path, data)
+
+
+def _back_up(path: Path, backups: Path) -> None:
+    folder = backups / f"{path.name.lstrip('.')}-{key_of(path)[:8]}"
+    name = file_stamp()
+    write_atomically(folder / name, path.read_bytes())
+    earlier = sorted(backup for backup in folder.glob("[0-9]*") if backup.name != name)
+    for backup in earlier[: 1 - BACKUPS_KEPT]:
+        backup.unlink()
 
 
 def _overwrite(path: Path, data: bytes) -> None:

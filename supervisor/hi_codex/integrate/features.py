@@ -66,6 +66,12 @@ _STATE_HOMES = {
 }
 
 
+def for_another_host(name: str) -> Feature:
+    """Describe a feature such as `summarize-claude`, which installs a skill and has no hook."""
+    command, _, host = name.partition("-")
+    return Feature(name, handler="", events=(), command=f"hi-codex {command} --host {host}")
+
+
 def installs_folder() -> str:
     """`integrate` in the state folder."""
     variable, default = _STATE_HOMES.get(sys.platform, ("XDG_STATE_HOME", "~/.local/state"))

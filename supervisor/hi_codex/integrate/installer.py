@@ -14,7 +14,7 @@ from hi_codex.edits.settings_text import Switch
 from hi_codex.errors import HiCodexError
 from hi_codex.files import FORMAT, read_optional_json, write_atomically, write_json
 from hi_codex.integrate.codex_hook import CodexHook
-from hi_codex.integrate.features import FEATURES, Feature, installs_folder
+from hi_codex.integrate.features import FEATURES, Feature, for_another_host, installs_folder
 
 Change = OwnFile | CodexHook | JsonEntry | Block | Switch
 Overrule = Callable[[Change, str], bool]  # given a hand-edited change and a diff: go ahead?
@@ -41,12 +41,7 @@ def installed_features() -> list[Feature]:
     """List those that are on or half installed, including `summarize` for other agents."""
     recorded = read_state().changes
     known = [each for each in FEATURES.values() if each.enabled or each.name in recorded]
-    return [*known, *(_for_another_host(name) for name in recorded if name not in FEATURES)]
-
-
-def _for_another_host(name: str) -> Feature:
-    command, _, host = name.partition("-")
-    return Feature(name, handler="", events=(), command=f"hi-codex {command} --host {host}")
+    return [*known, *(for_another_host(name) for name in recorded if name not in FEATURES)]
 
 
 class InstallPlan:
@@ -82,7 +77,7 @@ class InstallPlan:
     @property
     def backups(self) -> Path:
         """Features share files, so those that are changed together share the first's backups."""
-        return backups_of(self.features[0])
+        return Path(self.features[0].folder, "backups")
 
     @property
     def edits(self) -> list[Edit]:
@@ -148,9 +143,7 @@ class InstallPlan:
 
     def _write_files(self) -> None:
         for edit in self.edits:
-            if edit.before is not None:
-                user_files.back_up(edit.path, self.backups)
-            user_files.rewrite(edit.path, edit.after)
+            user_files.write(edit, self.backups)
 
     def _forget_what_is_gone(self) -> None:
         in_use = {_key(each)[0] for changes in self._state.changes.values() for each in changes}
@@ -167,10 +160,6 @@ class InstallPlan:
     def _save_state(self) -> None:
         if self._state != self._found:
             write_json(state_file(), self._state)
-
-
-def backups_of(feature: Feature) -> Path:
-    return Path(feature.folder, "backups")
 
 
 def purge(feature: Feature) -> None:

@@ -38,9 +38,7 @@ def plan(file: Path, project: str, body: str) -> Edit:
 
 
 def write(edit: Edit) -> None:
-    if edit.before is not None:
-        user_files.back_up(edit.path, ledger_file().parent / "backups")
-    user_files.rewrite(edit.path, edit.after)
+    user_files.write(edit, ledger_file().parent / "backups")
     if user_files.read_text(edit.path) != edit.after:
         raise HiCodexError(
             f"{edit.path} does not read back as it was written: something else is editing it. "

@@ -1,7 +1,6 @@
 """The detached worker: one summary of what is new in a session, which it saves and sends."""
 
 import functools
-import sys
 from pathlib import Path
 
 import anyio
@@ -18,7 +17,7 @@ from hi_codex.integrate.auto_summary.triggers import FEATURE
 from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.recap.redaction import Masker
 from hi_codex.recap.saved import save_page
-from hi_codex.recap.summary import Summary, summarize_new
+from hi_codex.recap.summary import TOO_BRIEF, Summary, summarize_new
 from hi_codex.run.storage.store import run_of_session
 
 # A rollout, how far to read it, and its project's settings.
@@ -76,7 +75,7 @@ async def _send(
 
         def deliver(summary: Summary) -> None:
             if summary.brief:  # the cursor stays, so a later summary covers it
-                raise HiCodexError("there is under 2 KB of transcript")
+                raise HiCodexError(TOO_BRIEF)
             save_page(summary.facts.session_id, summary.markdown)
             dispatcher.post(summary.notification(), *summary.audiences())
 
@@ -88,7 +87,3 @@ async def _send(
             end=end,
             only_narrated=side_call is not None,
         )
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

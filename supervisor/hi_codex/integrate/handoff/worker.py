@@ -1,7 +1,6 @@
 """The detached worker: the desktop notice and the write that a hook must not wait for."""
 
 import math
-import sys
 from pathlib import Path
 
 import anyio
@@ -51,7 +50,3 @@ def _notify(title: str, text: str, sticky: bool, log: DebugLog) -> None:
         anyio.run(Desktop().send, notice)
     except DeliveryError as error:
         log.note(f"no desktop notice: {error}")
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

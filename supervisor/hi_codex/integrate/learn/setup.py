@@ -6,7 +6,7 @@ from importlib.resources import files
 from hi_codex.edits.changes import OwnFile
 from hi_codex.errors import HiCodexError
 from hi_codex.integrate.codex_hook import codex_hooks
-from hi_codex.integrate.features import FEATURES, Feature
+from hi_codex.integrate.features import FEATURES, Feature, for_another_host
 from hi_codex.integrate.installer import Change
 from hi_codex.memory.hosts import CODEX, Host
 from hi_codex.process.python import installed_command
@@ -16,10 +16,7 @@ _FEATURE = FEATURES["summarize"]
 
 def feature_of(host: Host) -> Feature:
     """Each host is enabled and disabled by itself. Only Codex has the hook."""
-    if host is CODEX:
-        return _FEATURE
-    command = f"{_FEATURE.command} --host {host.name}"
-    return Feature(f"summarize-{host.name}", handler=_FEATURE.handler, events=(), command=command)
+    return _FEATURE if host is CODEX else for_another_host(f"summarize-{host.name}")
 
 
 def changes_for(host: Host) -> list[Change]:
