@@ -13,12 +13,12 @@ from hi_codex.errors import HiCodexError
 from hi_codex.handoff import page
 from hi_codex.handoff.account import NamedFile
 from hi_codex.handoff.archive import read_manifest
-from hi_codex.handoff.check import problems
 from hi_codex.handoff.document import render
-from hi_codex.handoff.manifest import HistoryEntry, Leg, Manifest
+from hi_codex.handoff.manifest import HistoryEntry, Manifest, SessionWork
 from hi_codex.handoff.page import Page
 from hi_codex.handoff.reminders import ReminderState
 from hi_codex.handoff.tree import Tree, UncommittedFile
+from hi_codex.handoff.validation import problems
 from hi_codex.recap.facts import CommandResult
 from hi_codex.recap.redaction import Masker
 from tests.handoff.support import GOAL, SECRET, Teller, git, new_session, page_at, write
@@ -190,7 +190,7 @@ def test_any_text_in_any_amount_gives_a_valid_document(piece, amount):
         time="2026-01-01T00:00:00Z",
         title=text[:80],
         why_facts_only=text,
-        legs=[Leg("s", [text] * amount, many, commands, amount, files)],
+        legs=[SessionWork("s", [text] * amount, many, commands, amount, files)],
         history=[HistoryEntry("id", "time", "s", text[:80])] * amount,
         relevant=[NamedFile(each, each) for each in many],
         next_step=text[:500],

@@ -28,7 +28,6 @@ from hi_codex.codex.flags import Flag, merged, parse_flags
 from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
 from hi_codex.handoff.archive import Archive
-from hi_codex.handoff.check import problems
 from hi_codex.handoff.host import Host, Session, read_own_account
 from hi_codex.handoff.hosts import HOSTS
 from hi_codex.handoff.stored import (
@@ -38,6 +37,7 @@ from hi_codex.handoff.stored import (
     close,
     find_stored,
 )
+from hi_codex.handoff.validation import problems
 from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.integrate.diagnosis import inspect
 from hi_codex.integrate.features import FEATURES

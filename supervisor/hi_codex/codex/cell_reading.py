@@ -60,7 +60,7 @@ class Call(msgspec.Struct, gc=False):
     id: str = ""
 
 
-class Reading(NamedTuple):
+class CellCommands(NamedTuple):
     calls: list[Call]
     whole: bool  # else the cell may have run more commands than these, or fewer
 
@@ -74,29 +74,29 @@ def plan_in(source: str) -> tuple[PlanStep, ...]:
     return tuple(map(PlanStep, steps, states))
 
 
-def read_cell(source: str, printed: str, error: str) -> Reading:
+def read_cell(source: str, printed: str, error: str) -> CellCommands:
     """`error` is what the cell failed with, and `printed` is its output before that."""
     if error.startswith("SyntaxError") and "JSON" not in error:  # nothing in it has run
-        return Reading([], whole=True)
+        return CellCommands([], whole=True)
     calls, in_order = _commands_in(source)
     results = list(_results_in(printed))
     if (code := exit_code_of_error(error)) is not None:
         results.append(Result(code, output=error))
         if in_order and len(results) < len(calls):  # no call after the refused one was made
-            return Reading(_paired(calls, results), whole=False)
+            return CellCommands(_paired(calls, results), whole=False)
     if not results and "exit_code" in source:
         codes = [int(code) for code in _PRINTED_CODE.findall(printed)]
         if len(codes) == len(calls) or (len(calls) == 1 and not in_order):
             results = [Result(code, output=printed if len(codes) == 1 else "") for code in codes]
     if max(len(calls), len(results)) >= _MOST_CALLS:
-        return Reading(calls, whole=False)
+        return CellCommands(calls, whole=False)
     if len(calls) == 1 and not in_order and results:  # a loop, with one result for each round
         calls *= len(results)
     if len(results) == len(calls):
-        return Reading(_paired(calls, results), whole=True)
+        return CellCommands(_paired(calls, results), whole=True)
     if len(calls) == 1:
         calls[0].result.output = printed
-    return Reading(calls, whole=in_order and not error and not results)
+    return CellCommands(calls, whole=in_order and not error and not results)
 
 
 def may_show_failure(printed: str) -> bool:

@@ -108,12 +108,9 @@ class _Decoder:
             (b"compacted", None): _always(events.Compacted()),
             (b"event_msg", b"task_started"): started,
             (b"event_msg", b"task_complete"): _payload(wire.TaskComplete, self._turn_ended),
-            (b"event_msg", b"turn_aborted"): lambda _: (
-                *calls.abandon_cells(),
-                events.TurnAborted(),
-            ),
+            (b"event_msg", b"turn_aborted"): self._turn_aborted,
             (b"event_msg", b"thread_rolled_back"): _payload(wire.RolledBack, _rolled_back),
-            (b"event_msg", b"sub_agent_activity"): _payload(wire.SubagentActivity, _subagent),
+            (b"event_msg", b"sub_agent_activity"): _payload(wire.Item, _subagent),
             (b"event_msg", b"token_count"): counted,
             (b"event_msg", b"item_completed"): _payload(wire.ItemCompleted, self._item),
             (b"event_msg", b"user_message"): _payload(wire.Message, _user),
@@ -127,7 +124,9 @@ class _Decoder:
             (b"response_item", b"web_search_call"): _always(events.ToolUsed("web_search")),
             (b"response_item", b"function_call_output"): self._output,
             (b"response_item", b"custom_tool_call_output"): self._output,
-            (b"response_item", b"tool_search_output"): lambda line: (_answered(line),),
+            (b"response_item", b"tool_search_output"): lambda line: (
+                events.ToolAnswered(len(line)),
+            ),
         }
         # An older fork opens with a copy of its parent's records. Its context and its token
         # totals start from theirs; the rest is not its work.
@@ -182,8 +181,12 @@ class _Decoder:
         self._handlers = self._own
         return _user(said)
 
+    def _turn_aborted(self, _: bytes) -> _Events:
+        return (*self._calls.abandon_cells(), events.TurnAborted())
+
     def _turn_ended(self, task: wire.TaskComplete) -> _Events:
-        return (*self._calls.abandon_cells(), *_task_complete(task))
+        ending = _turn_failure(task.error) if task.error else events.TurnCompleted()
+        return (*self._calls.abandon_cells(), ending)
 
     def _item(self, completed: wire.ItemCompleted) -> _Events:
         item = completed.item
@@ -211,15 +214,15 @@ class _Decoder:
         return found
 
     def _output(self, line: bytes) -> _Events:
-        suspect = may_be_refusal(line)
+        suspect, answered = may_be_refusal(line), events.ToolAnswered(len(line))
         if not (suspect or self._calls.unanswered or self._calls.cells.unanswered):
-            return (_answered(line),)
+            return (answered,)
         try:
             answer = _decode_output(line).payload
         except msgspec.ValidationError:  # an output of a new shape has still ended its step
-            return (*_DAMAGED, _answered(line))
+            return (*_DAMAGED, answered)
         refusal = refusal_in(wire.text_of(answer.output)) if suspect else None
-        return (*self._calls.answered(answer), *filter(None, [refusal]), _answered(line))
+        return (*self._calls.answered(answer), *filter(None, [refusal]), answered)
 
 
 def _decoder_at(path: Path, offset: int) -> _Decoder:
@@ -267,7 +270,7 @@ def _rolled_back(record: wire.RolledBack) -> _Events:
     return (events.TurnsRolledBack(record.num_turns),)
 
 
-def _subagent(activity: wire.Item | wire.SubagentActivity) -> _Events:
+def _subagent(activity: wire.Item) -> _Events:
     return (events.SubagentSeen(activity.agent_thread_id, activity.kind),)
 
 
@@ -279,23 +282,17 @@ def _question(asked: wire.Asked) -> events.QuestionAsked:
     return events.QuestionAsked(events.Question(asked.title, tuple(asked.options or ())))
 
 
-def _answered(line: bytes) -> events.ToolAnswered:
-    return events.ToolAnswered(len(line))
-
-
 def _turn_context(context: wire.TurnContext) -> _Events:
     sandbox = context.sandbox_policy.get("type") or context.sandbox_policy.get("mode") or ""
     return (events.TurnSettings(context.model, str(sandbox), context.cwd),)
 
 
-def _task_complete(task: wire.TaskComplete) -> _Events:
-    if not task.error:
-        return (events.TurnCompleted(),)
-    info = task.error.codex_error_info
+def _turn_failure(error: wire.TaskError) -> events.TurnFailed:
+    info = error.codex_error_info
     code = wire.tag_of(info)
     details = info.get(code) if isinstance(info, dict) else None
     status = details.get("http_status_code") if isinstance(details, dict) else None
-    return (events.TurnFailed(task.error.message, code, status),)
+    return events.TurnFailed(error.message, code, status)
 
 
 def _token_usage(record: wire.TokenUsage) -> _Events:

@@ -45,7 +45,7 @@ class _ShellAnswer(wire.Wire):
     metadata: _ShellMetadata
 
 
-class _Open(msgspec.Struct, gc=False):
+class _OpenCall(msgspec.Struct, gc=False):
     """A call that has not ended. `command` is empty for a tool that is no command."""
 
     id: str
@@ -67,13 +67,13 @@ _decode_arguments = msgspec.json.Decoder(wire.Arguments).decode
 
 class Calls:
     def __init__(self) -> None:
-        self.unanswered: dict[str, _Open] = {}  # by the id of the call, or of its latest poll
-        self._polled: dict[str, _Open] = {}  # by process, ended ones too
+        self.unanswered: dict[str, _OpenCall] = {}  # by the id of the call, or of its latest poll
+        self._polled: dict[str, _OpenCall] = {}  # by process, ended ones too
         self._ended: deque[str] = deque(maxlen=32)  # by their output; a record may still follow
         self.cells = Cells()
 
     def called(self, call: wire.Call) -> Sequence[events.CodexEvent]:
-        opened = _Open(call.call_id, call.name)
+        opened = _OpenCall(call.call_id, call.name)
         found: Sequence[events.CodexEvent] = ()
         if call.name in _SHELL_TOOLS:
             arguments = call.action or _decode_arguments(call.arguments)
@@ -113,7 +113,7 @@ class Calls:
         return self._from_cells(self.cells.abandoned())
 
     def _progressed(
-        self, call: _Open, code: int | None, process: str, output: str
+        self, call: _OpenCall, code: int | None, process: str, output: str
     ) -> Sequence[events.CodexEvent]:
         if call.ended:
             return ()
@@ -183,7 +183,7 @@ class Calls:
             result = call.result
             process = "" if result.session_id is None else str(result.session_id)
             if call.polls is None:
-                latest = _Open(call.id, "exec_command", call.command)
+                latest = _OpenCall(call.id, "exec_command", call.command)
                 if process:
                     yield events.CommandStarted(call.id, call.command)
             elif call.polls:
@@ -191,15 +191,15 @@ class Calls:
             if latest:
                 yield from self._progressed(latest, result.exit_code, process, result.output)
 
-    def _process(self, process: str) -> _Open:
+    def _process(self, process: str) -> _OpenCall:
         """The command behind a process, which may have started before we began to read."""
         if process not in self._polled:
-            unknown = _Open(process, "exec_command", EARLIER_COMMAND, process=process)
+            unknown = _OpenCall(process, "exec_command", EARLIER_COMMAND, process=process)
             _remember(self._polled, process, unknown)
         return self._polled[process]
 
 
-def _remember(calls: dict[str, _Open], key: str, call: _Open) -> None:
+def _remember(calls: dict[str, _OpenCall], key: str, call: _OpenCall) -> None:
     calls.pop(key, None)
     calls[key] = call
     if len(calls) > _MOST_OPEN:
@@ -244,12 +244,11 @@ def _choices(questions: Sequence[wire.Prompt], answer: str) -> Sequence[events.C
 
 
 def _changed(changes: dict[str, wire.Change]) -> events.FilesChanged:
-    def each() -> Iterator[events.FileChange]:
-        for path, change in changes.items():
-            if change.move_path:
-                yield events.FileChange(path, "deleted")
-                yield events.FileChange(change.move_path, "added")
-            else:
-                yield events.FileChange(path, CHANGE_KINDS.get(change.type, "changed"))
-
-    return events.FilesChanged(tuple(each()))
+    found = []
+    for path, change in changes.items():
+        if change.move_path:
+            found.append(events.FileChange(path, "deleted"))
+            found.append(events.FileChange(change.move_path, "added"))
+        else:
+            found.append(events.FileChange(path, CHANGE_KINDS.get(change.type, "changed")))
+    return events.FilesChanged(tuple(found))

@@ -146,7 +146,7 @@ class Asked(Wire):
 
 
 class Item(Wire):
-    """A newer rollout's item, or an older one's `exec_command_end` or `patch_apply_end`."""
+    """A newer rollout's item, or an older one's record of a command, a patch or a subagent."""
 
     type: str
     id: str = ""
@@ -169,11 +169,6 @@ class Item(Wire):
     questions: list[Asked] | None = None
     kind: str = ""
     agent_thread_id: str = ""
-
-
-class SubagentActivity(Wire):
-    agent_thread_id: str = ""
-    kind: str = ""
 
 
 class ItemCompleted(Wire):

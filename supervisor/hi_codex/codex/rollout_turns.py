@@ -23,7 +23,9 @@ _LASTING = (
 )
 
 
-def standing_events(reader: RolloutReader, end: int | None = None) -> Iterator[events.CodexEvent]:
+def events_not_taken_back(
+    reader: RolloutReader, end: int | None = None
+) -> Iterator[events.CodexEvent]:
     """As `reader.read(end)`, but of a turn that was taken back only what has lasted."""
     withdrawn = _withdrawn(reader.path, reader.offset, end)
     for event in reader.read(end):

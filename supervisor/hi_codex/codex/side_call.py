@@ -77,7 +77,7 @@ class SideCall:
                 schema.write_bytes(msgspec.json.encode(strict_schema(answer)))
                 empty.mkdir()
                 flags = [
-                    *_powerless(self._flags, self.may_search),
+                    *_restricting_flags(self._flags, self.may_search),
                     *self._flags,
                     Flag("--output-schema", str(schema)),
                 ]
@@ -182,7 +182,7 @@ def _names_provider(flag: Flag) -> bool:
     return flag.name in _PROVIDER_FLAGS
 
 
-def _powerless(flags: Sequence[Flag], may_search: bool) -> list[Flag]:
+def _restricting_flags(flags: Sequence[Flag], may_search: bool) -> list[Flag]:
     tools = {
         "web_search": "live" if may_search else "disabled",
         "features": dict.fromkeys(_FEATURES_OFF, False),
@@ -202,7 +202,7 @@ def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def side_call_about(
+def side_call_or_reason(
     settings: Settings,
     rollout: Path | None = None,
     model: str = "",

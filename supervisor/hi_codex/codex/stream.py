@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 
 from hi_codex.codex import events
-from hi_codex.codex.rollout_records import Tokens
+from hi_codex.codex.rollout_records import TaskError, Tokens
 
 CHANGE_KINDS: dict[str, Literal["added", "deleted"]] = {"add": "added", "delete": "deleted"}
 _SHELL_CALL = re.compile(r"\S*sh(?:\.exe)? -l?c (.*)", re.DOTALL)
@@ -41,10 +41,6 @@ class _Item(msgspec.Struct, gc=False):
     items: tuple[_Todo, ...] = ()
 
 
-class _Error(msgspec.Struct):
-    message: str = ""
-
-
 class _Kind(msgspec.Struct):
     type: str
 
@@ -54,7 +50,7 @@ class _Line(_Kind, gc=False):
     message: str = ""
     item: _Item = msgspec.field(default_factory=_Item)
     usage: Tokens | None = None
-    error: _Error | None = None
+    error: TaskError | None = None
 
 
 _decode_line = msgspec.json.Decoder(_Line).decode

@@ -14,15 +14,6 @@ def estimate_tokens(size: int) -> int:
     return size // _BYTES_PER_TOKEN
 
 
-def fill_in(info: object) -> Fill | None:
-    """Read the `info` of a rollout's `token_count` record."""
-    match info:
-        case {"last_token_usage": {"total_tokens": int(tokens)}, **rest}:
-            window = rest.get("model_context_window")
-            return tokens, window if isinstance(window, int) else None
-    return None
-
-
 def context_fill(rollout: str) -> Fill:
     """Read a rollout's last count. If it has none, estimate the tokens from its size."""
     try:
@@ -44,8 +35,10 @@ def _last_fill(tail: bytes) -> Fill | None:
     while (at := tail.rfind(b'"last_token_usage"', 0, end)) >= 0:
         end = tail.rfind(b"\n", 0, at) + 1
         try:
-            if fill := fill_in(json.loads(tail[end : tail.index(b"\n", at)])["payload"]["info"]):
-                return fill
+            match json.loads(tail[end : tail.index(b"\n", at)])["payload"]["info"]:
+                case {"last_token_usage": {"total_tokens": int(tokens)}, **rest}:
+                    window = rest.get("model_context_window")
+                    return tokens, window if isinstance(window, int) else None
         except (ValueError, KeyError, TypeError):  # the line is torn, or another kind of record
             continue
     return None

@@ -38,17 +38,13 @@ def would_be_read_only(flags: Sequence[Flag], workspace: Path) -> bool:
 
 def provider(flags: Sequence[Flag]) -> str | None:
     """The model provider in force, unless it is OpenAI."""
-    layers = [*_files(flags), overrides(flags)]
-    name = next(
-        (layer["model_provider"] for layer in layers[::-1] if "model_provider" in layer), ""
-    )
+    name = _setting([*_files(flags), overrides(flags)], "model_provider")
     return str(name) if name not in ("", "openai") else None
 
 
 def sqlite_home(flags: Sequence[Flag]) -> Path:
     """Where Codex keeps its databases."""
-    layers = [*_files(flags), overrides(flags)]
-    configured = next((one["sqlite_home"] for one in layers[::-1] if "sqlite_home" in one), None)
+    configured = _setting([*_files(flags), overrides(flags)], "sqlite_home")
     chosen = configured or os.environ.get("CODEX_SQLITE_HOME") or "."
     return codex_home() / Path(str(chosen)).expanduser()
 
@@ -61,9 +57,14 @@ def mcp_servers(flags: Sequence[Flag]) -> list[str]:
 def inline_profile(flags: Sequence[Flag]) -> str | None:
     """The `[profiles.NAME]` table in force. Newer Codex keeps each profile in a file instead."""
     layers = _files(flags)
-    configured = next((layer["profile"] for layer in layers[::-1] if "profile" in layer), "")
+    configured = _setting(layers, "profile")
     name = value_of(flags, "--profile") or overrides(flags).get("profile") or str(configured)
     return name if any(name in _table(layer, "profiles") for layer in layers) else None
+
+
+def _setting(layers: list[Table], key: str) -> object:
+    """Return the value in the last layer that has one, or an empty string."""
+    return next((layer[key] for layer in reversed(layers) if key in layer), "")
 
 
 def _files(flags: Sequence[Flag]) -> list[Table]:

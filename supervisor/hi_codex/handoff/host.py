@@ -99,8 +99,7 @@ class Host(ABC):
         """Write the handoff again from the session that worked on, and prepare to go on from it."""
         written = self.write(Session(work.session_id, archive.workspace, work.rollout), settings)
         takeover = self.take_over(archive, settings, work.session_id)
-        source = "" if written.narrated else f" It has facts only: {written.why_facts_only}."
-        lines = [f"The handoff was refreshed.{source}", *written.warnings, takeover.report]
+        lines = [*written.report("The handoff was refreshed."), takeover.report]
         return replace(takeover, report="\n".join(lines))
 
     def archive(self, workspace: Path, settings: Settings) -> Archive:

@@ -96,8 +96,7 @@ class SessionMonitor:
 
 
 def _written(what: str, written: WrittenHandoff) -> Reply:
-    source = "" if written.narrated else f" It has facts only: {written.why_facts_only}."
-    lines = [f"The {what} is written to {written.path}.{source}", *written.warnings]
+    lines = written.report(f"The {what} is written to {written.path}.")
     return tell_both(" ".join([*lines, 'A new session can "continue from handoff".']), _DONE)
 
 

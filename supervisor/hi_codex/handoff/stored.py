@@ -10,12 +10,12 @@ from hi_codex.errors import HiCodexError
 from hi_codex.files import refuse_newer_format, write_atomically
 from hi_codex.handoff import page
 from hi_codex.handoff.archive import DOCUMENT, Archive
-from hi_codex.handoff.check import problems
 from hi_codex.handoff.later_work import LaterWork
 from hi_codex.handoff.manifest import Manifest
 from hi_codex.handoff.page import Page
 from hi_codex.handoff.takeover import takeover_prompt
 from hi_codex.handoff.tree import drift, read_tree
+from hi_codex.handoff.validation import problems
 from hi_codex.recap.markdown import abridged
 from hi_codex.recap.redaction import Mask
 from hi_codex.text import inert, one_line

@@ -42,7 +42,7 @@ def analyze(context: MemoryContext) -> Analysis:
         notes = read_notes(context.notes, context.project)
         session = events.SessionStarted(notes.session_id, context.project)
         return _analysis_of(context, session, lambda: notes.happenings, None, notes)
-    rollout = _with_work(context)
+    rollout = _rollout_to_report_on(context)
     return _analysis_of(
         context, require_session(rollout), lambda: _work_in(rollout), rollout, Notes()
     )
@@ -76,7 +76,7 @@ def _analysis_of(
     return Analysis(project, time, stretch, findings, tr, rollout, notes)
 
 
-def _with_work(context: MemoryContext) -> Path:
+def _rollout_to_report_on(context: MemoryContext) -> Path:
     workspace = context.settings.workspace
     if context.session is not None or context.file:
         named = chosen_rollout(context.settings, context.session, context.file)

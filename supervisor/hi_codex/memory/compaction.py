@@ -35,7 +35,7 @@ def _archive(context: MemoryContext, path: Path) -> tuple[str, str]:
     with context.store.locked() as ledger:
         if not ledger.sessions:
             return "", context.tr("The memory is empty.")
-        tiers.sink(ledger, context.now)
+        tiers.move_down(ledger, context.now)
         text = _everything(ledger, context)
         write_atomically(path, text.encode())  # before anything is dropped
         sunk = [each for each in ledger.lessons.values() if each.tier == "archive"]

@@ -120,7 +120,7 @@ def forget(context: MemoryContext, request: Request) -> Reply:
             rules.decline(ledger, lesson, context.now)
             said = "Demotes: {text}" if lesson.id in ledger.lessons else "Forgets: {text}"
             lines.append(tr(said, text=f"`{lesson.id}` {_caption(lesson)}"))
-        tiers.sink(ledger, context.now)
+        tiers.move_down(ledger, context.now)
         edits = _edits(ledger, context, before)
         lines += _previews(edits)
         if not request.yes:
@@ -135,7 +135,7 @@ def _approve(
     """Return a line for each rule that no longer fits."""
     new = {lesson.id for lesson, _ in approvals}
     displaced = rules.approve(ledger, approvals, context.now)
-    tiers.sink(ledger, context.now)
+    tiers.move_down(ledger, context.now)
     return [
         context.tr("No room for: {text}" if rule.id in new else "Demotes: {text}", text=rule.text)
         for rule in displaced

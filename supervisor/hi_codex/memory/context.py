@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hi_codex.codex.flags import Flag
+from hi_codex.codex.side_call import SideCall, side_call_or_reason
 from hi_codex.config.load import Settings
 from hi_codex.memory.hosts import CODEX, Host
 from hi_codex.memory.store import Store, shown
@@ -38,6 +39,11 @@ class MemoryContext:
 
     def line(self, *words: str) -> str:
         return code(shlex.join([*self.command, *words]), 400)
+
+    def side_call(self, rollout: Path | None, model: str = "") -> tuple[SideCall | None, str]:
+        return side_call_or_reason(
+            self.settings, rollout, model, flags=self.flags, no_model=self.no_model
+        )
 
     def asides(self) -> list[str]:
         """Return a line for each file that has been set aside since the last call."""

@@ -7,16 +7,16 @@ from typing import Annotated, Literal, TypeVar
 import anyio.to_thread
 import msgspec
 
-from hi_codex.codex.side_call import SideCallError, side_call_about
+from hi_codex.codex.side_call import SideCallError
 from hi_codex.errors import HiCodexError
 from hi_codex.memory.analysis import Analysis, analyze
 from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.ledger import Ledger, Lesson
+from hi_codex.memory.naming import model_line
 from hi_codex.memory.pages import entry, save_with_pages
 from hi_codex.memory.store import archive_of
-from hi_codex.recap.markdown import bullets, code, plain
+from hi_codex.recap.markdown import bullets, code
 from hi_codex.recap.narrative import ask_about, described
-from hi_codex.text import one_line
 
 T = TypeVar("T", bound=msgspec.Struct)
 
@@ -70,7 +70,7 @@ async def chain(context: MemoryContext) -> str:
     told, remarks = await _ask(context, analysis, _CHAIN, [], Chains)
     if told:
         chains = filter(None, told.chains[:_MOST_POINTS])
-        lines += [" → ".join(map(_line, links[:_MOST_POINTS])) for links in chains]
+        lines += [" → ".join(map(model_line, links[:_MOST_POINTS])) for links in chains]
     return "\n".join([bullets(lines) or analysis.tr("Nothing failed in this session."), *remarks])
 
 
@@ -84,7 +84,10 @@ async def check(context: MemoryContext) -> str:
     report = f"[report] {context.mask(await archive.read_text('utf-8', 'replace'))}"
     told, remarks = await _ask(context, analysis, _CHECK, [report], Challenges)
     if told:
-        lines += [f"{_line(c.claim)}: {_line(c.evidence)}" for c in told.challenges[:_MOST_POINTS]]
+        lines += [
+            f"{model_line(c.claim)}: {model_line(c.evidence)}"
+            for c in told.challenges[:_MOST_POINTS]
+        ]
     return "\n".join(
         [bullets(lines) or analysis.tr("The transcript bears the report out."), *remarks]
     )
@@ -96,9 +99,7 @@ async def verify(context: MemoryContext) -> str:
     lessons = _to_verify(ledger, context.project)
     if not lessons:
         return tr("There is no lesson to verify.")
-    side_call, why = side_call_about(
-        context.settings, flags=context.flags, no_model=context.no_model
-    )
+    side_call, why = context.side_call(None)
     if not side_call:
         raise HiCodexError(f"`deep verify` searches the web through the model, and {why}.")
     side_call.may_search = True
@@ -146,17 +147,16 @@ async def _ask(
     context: MemoryContext, analysis: Analysis, task: str, entries: list[str], answer: type[T]
 ) -> tuple[T | None, list[str]]:
     """The answer, or a remark on why there is none."""
-    model = analysis.stretch.facts.model
-    side_call, why = side_call_about(
-        context.settings, analysis.rollout, model, flags=context.flags, no_model=context.no_model
-    )
+    side_call, why = context.side_call(analysis.rollout, analysis.stretch.facts.model)
     if side_call:
         record = "\n".join([analysis.stretch.transcript, *entries])
         try:
             return await ask_about(side_call, task, record, answer, mask=context.mask), []
         except SideCallError as error:
             why = f"the call to the model failed: {error}"
-    return None, ["> " + analysis.tr("Facts only: {why}.", why=_line(analysis.tr(why)).rstrip("."))]
+    return None, [
+        "> " + analysis.tr("Facts only: {why}.", why=model_line(analysis.tr(why)).rstrip("."))
+    ]
 
 
 def _to_verify(ledger: Ledger, project: str) -> list[Lesson]:
@@ -181,7 +181,3 @@ def _keep_verdicts(context: MemoryContext, asked: list[Lesson], verdicts: list[V
             lesson.verdict = told.verdict if lesson.urls else "unverifiable"
         faults = save_with_pages(ledger, context, [context.project])
     return "\n".join([*(entry(lesson, ledger, context) for lesson in lessons), *faults])
-
-
-def _line(text: str) -> str:
-    return plain(one_line(text, 300))

@@ -111,7 +111,7 @@ class Findings:
         self.successes.pop(self._avoided.pop(command, ""), None)
         self._learn_from(command, list(self._recent))
         for program in shell.programs(command):
-            if program in self._failing and _redoes(command, self._failing[program]):
+            if program in self._failing and _repeats_what_failed(command, self._failing[program]):
                 self._resolve(program)
         if not shell.only_reads(command):
             self._changed()
@@ -158,7 +158,7 @@ class Findings:
         return excerpt(text, _TEXT_CHARACTERS, self._mask)
 
 
-def _redoes(command: str, failing: _FailingProgram) -> bool:
+def _repeats_what_failed(command: str, failing: _FailingProgram) -> bool:
     """That some other test passes says nothing of the one that failed."""
     never_ran = all(
         found.error.kind not in ("LOGIC", "EXEC_FAIL") for found in failing.met.values()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from hi_codex.memory.ledger import RULE_CHARACTERS, Route, Success, gist
+from hi_codex.memory.ledger import RULE_CHARACTERS, Route, Success, id_of_wording
 from hi_codex.recap.markdown import plain
 
 _SPECIFICATION_CHARACTERS = 1_500  # in a longer message, "always" is mostly about the task
@@ -65,7 +65,7 @@ def instructions_in(message: str, project: str) -> Iterator[Success]:
         if len(sentence) <= RULE_CHARACTERS and _is_standing(sentence, in_short_message=is_short):
             scope: Route = "preference" if _EVERYWHERE.search(sentence) else "project"
             yield Success(
-                id=gist(sentence, project if scope == "project" else ""),
+                id=id_of_wording(sentence, project if scope == "project" else ""),
                 text=plain(sentence),
                 way="instruction",
                 tag="convention",

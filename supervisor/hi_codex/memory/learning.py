@@ -7,7 +7,6 @@ from dataclasses import replace
 import anyio.to_thread
 import msgspec
 
-from hi_codex.codex.side_call import side_call_about
 from hi_codex.errors import HiCodexError
 from hi_codex.memory import headroom, naming, routes, rules, tiers
 from hi_codex.memory.analysis import Analysis, analyze
@@ -32,13 +31,7 @@ async def learn(context: MemoryContext) -> str:
     analysis = await anyio.to_thread.run_sync(analyze, context)
     context = replace(context, tr=analysis.tr)
     known = await anyio.to_thread.run_sync(_readable, context)
-    side_call, why_no_model = side_call_about(
-        context.settings,
-        analysis.rollout,
-        analysis.stretch.facts.model,
-        flags=context.flags,
-        no_model=context.no_model,
-    )
+    side_call, why_no_model = context.side_call(analysis.rollout, analysis.stretch.facts.model)
     summary = await summarize(
         analysis.stretch,
         mask=context.mask,
@@ -50,7 +43,7 @@ async def learn(context: MemoryContext) -> str:
         naming.apply_names(analysis.findings, summary.narrative, analysis.project)
     naming.add_noted(analysis.findings, _masked(analysis.notes.lessons, context), analysis.project)
     naming.route_to_skills(analysis.findings, context.host)
-    return await anyio.to_thread.run_sync(_keep_and_tell, context, analysis, summary, known)
+    return await anyio.to_thread.run_sync(_record_and_report, context, analysis, summary, known)
 
 
 def pending_lines(ledger: Ledger, asked: Sequence[Success], context: MemoryContext) -> list[str]:
@@ -81,7 +74,7 @@ def _readable(context: MemoryContext) -> Ledger:
         return Ledger()
 
 
-def _keep_and_tell(
+def _record_and_report(
     context: MemoryContext, analysis: Analysis, summary: Summary, ledger: Ledger
 ) -> str:
     """Whatever write fails, the report is returned. `ledger` stands in if none can be locked."""
@@ -95,7 +88,7 @@ def _keep_and_tell(
             ledger, name, Session(project, analysis.time, summary.title, failing), analysis.findings
         )
         asked, filed = routes.ask_again(ledger, project)
-        tiers.sink(ledger, context.now)
+        tiers.move_down(ledger, context.now)
         if not faults:
             with faults.of(*TRACKS):
                 context.store.save(ledger)

@@ -158,7 +158,7 @@ def fingerprint(*parts: str) -> str:
     return hashlib.sha256("\n".join(parts).encode(errors="replace")).hexdigest()[:ID_LENGTH]
 
 
-def gist(text: str, project: str) -> str:
+def id_of_wording(text: str, project: str) -> str:
     """Return one id for "Never use npm here." and "don't use npm in this repo"."""
     words = re.findall(r"\w+", _FILLER.sub("", _NEGATION.sub("not ", text.casefold())))
     return fingerprint(project, "".join(words))

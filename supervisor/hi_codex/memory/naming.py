@@ -18,11 +18,10 @@ from hi_codex.memory.ledger import (
     Success,
     Tag,
     Way,
-    gist,
+    id_of_wording,
 )
-from hi_codex.recap.markdown import plain
+from hi_codex.recap.markdown import plain_line
 from hi_codex.recap.narrative import Narrative, Questionnaire, described
-from hi_codex.text import one_line
 
 _MOST_ERRORS = 20
 _MOST_SUCCESSES = 8
@@ -89,7 +88,7 @@ def questionnaire(analysis: Analysis, ledger: Ledger) -> Questionnaire:
 def apply_names(findings: Findings, named: NamedLessons, project: str) -> None:
     """An error that code did not find is left out, and a lesson that it found keeps its words."""
     for name in named.errors:
-        if (found := findings.errors.get(name.id)) and (rule := _line(name.rule)):
+        if (found := findings.errors.get(name.id)) and (rule := model_line(name.rule)):
             error = found.error
             error.kind, error.cause, error.text, error.wording = name.kind, name.cause, rule, 2
     for told in named.successes[: 2 * _MOST_SUCCESSES]:
@@ -97,9 +96,9 @@ def apply_names(findings: Findings, named: NamedLessons, project: str) -> None:
             findings.successes.pop(told.id, None)
         elif own := findings.successes.get(told.id):
             own.rival = told.contradicts
-        elif text := _line(told.text):
+        elif text := model_line(told.text):
             scope: Route = "project" if told.scope == "skill" else told.scope
-            key = gist(text, project if scope == "project" else "")
+            key = id_of_wording(text, project if scope == "project" else "")
             skill = told.skill if told.scope == "skill" else ""
             lesson = Success(id=key, text=text, way=told.way, tag=told.tag, suggested=scope)
             lesson.skill, lesson.rival = skill, told.contradicts
@@ -107,8 +106,8 @@ def apply_names(findings: Findings, named: NamedLessons, project: str) -> None:
 
 
 def add_noted(findings: Findings, lessons: list[str], project: str) -> None:
-    for text in map(_line, lessons[:_MOST_SUCCESSES]):
-        name = gist(text, project)
+    for text in map(model_line, lessons[:_MOST_SUCCESSES]):
+        name = id_of_wording(text, project)
         findings.successes[name] = Success(id=name, text=text, way="best path", tag="convention")
 
 
@@ -120,5 +119,5 @@ def route_to_skills(findings: Findings, host: Host) -> None:
             success.skill = ""
 
 
-def _line(text: str) -> str:
-    return plain(one_line(text, RULE_CHARACTERS))
+def model_line(text: str) -> str:
+    return plain_line(text, RULE_CHARACTERS)

@@ -79,13 +79,8 @@ def _searched(lesson: Lesson, context: MemoryContext) -> str:
     if isinstance(lesson, Error):
         labels = [lesson.symptom, lesson.kind, lesson.cause]
     else:
-        labels = [
-            lesson.tag,
-            context.tr(lesson.tag),
-            lesson.way,
-            context.tr(lesson.way),
-            lesson.skill,
-        ]
+        kinds = [lesson.tag, lesson.way]
+        labels = [*kinds, *map(context.tr, kinds), lesson.skill]
     return " ".join([lesson.id, lesson.text, *labels]).casefold()
 
 

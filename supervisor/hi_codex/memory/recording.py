@@ -27,7 +27,9 @@ def record(ledger: Ledger, name: str, session: Session, findings: Findings) -> N
     unwanted = ledger.declined_ids() - ledger.lessons.keys()
     for lesson, sighting in seen.values():
         if lesson.id not in unwanted:
-            _sight(_entered(ledger, lesson, session.project), name, session.project, sighting)
+            _add_sighting(
+                _entered(ledger, lesson, session.project), name, session.project, sighting
+            )
 
 
 def _entered(ledger: Ledger, new: Lesson, project: str) -> Lesson:
@@ -50,7 +52,7 @@ def _entered(ledger: Ledger, new: Lesson, project: str) -> Lesson:
     return known
 
 
-def _sight(lesson: Lesson, name: str, project: str, sighting: Sighting) -> None:
+def _add_sighting(lesson: Lesson, name: str, project: str, sighting: Sighting) -> None:
     earlier = lesson.sightings.get(name)
     lesson.sightings[name] = sighting
     if earlier and earlier.count >= sighting.count:  # the session has gone on without it

@@ -7,12 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hi_codex.clock import file_stamp
-from hi_codex.files import (
-    DamagedFileError,
-    read_optional_json,
-    write_atomically,
-    write_json,
-)
+from hi_codex.files import DamagedFileError, read_optional_json, write_atomically, write_json
 from hi_codex.locks import locked
 from hi_codex.memory.hosts import CODEX
 from hi_codex.memory.ledger import Ledger, fingerprint

@@ -1,4 +1,4 @@
-"""How lessons that are no global rules sink: from warm to cold, and then to the archive."""
+"""How lessons that are no global rules move down: from warm to cold, and then to the archive."""
 
 from hi_codex.memory.ledger import DAY, Ledger, Lesson
 
@@ -7,7 +7,7 @@ COLD_LESSONS = 100
 ARCHIVE_DAYS = 90
 
 
-def sink(ledger: Ledger, now: float) -> None:
+def move_down(ledger: Ledger, now: float) -> None:
     """Move the oldest down from each tier that overflows, and archive what has long been cold."""
     oldest_first = sorted(ledger.lessons.values(), key=lambda lesson: lesson.touched)
     warm: dict[str, list[Lesson]] = {}

@@ -96,7 +96,7 @@ def _stand_in(error: Error, old: Invocation, new: Invocation) -> str:
         return ""
     if "-" in missing and new.command[:2] == missing.split("-"):  # docker-compose
         return " ".join(new.command[:2])
-    return new.command[0] if _are_kin(_SAME_JOB, missing, new.command[0]) else ""
+    return new.command[0] if _in_same_family(_SAME_JOB, missing, new.command[0]) else ""
 
 
 def _preparation(failure: Failure, old: Invocation, new: Invocation) -> str:
@@ -114,7 +114,7 @@ def _starts_differently(failure: Failure, old: Invocation, new: Invocation) -> b
         return False
     (program, *rest), (new_program, *new_rest) = old.name.split(), new.name.split()
     same = rest == new_rest and (
-        program == new_program or _are_kin(_SAME_JOB, program, new_program)
+        program == new_program or _in_same_family(_SAME_JOB, program, new_program)
     )
     same_input = is_missing or old.operands == new.operands
     return same and same_input and bool({*new.start.split()} - {*old.start.split()})
@@ -129,7 +129,7 @@ def _is_the_real_target(failure: Failure, old: Invocation, new: Invocation) -> b
     return wanted != target and (
         "".join(wanted_words) == "".join(words)
         or wanted_words[0] in words
-        or _are_kin(_SAME_TARGET, wanted, words[0])
+        or _in_same_family(_SAME_TARGET, wanted, words[0])
     )
 
 
@@ -151,5 +151,5 @@ def _has_better_arguments(failure: Failure, old: Invocation, new: Invocation) ->
     return added[0][0] == "-" or "usage:" in failure.output.lower()
 
 
-def _are_kin(families: tuple[str, ...], one: str, other: str) -> bool:
+def _in_same_family(families: tuple[str, ...], one: str, other: str) -> bool:
     return one != other and any({one, other} <= set(family.split()) for family in families)

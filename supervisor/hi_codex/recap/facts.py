@@ -12,7 +12,7 @@ import msgspec
 from hi_codex.codex import events
 from hi_codex.codex.events import FileChange, PlanStep, TokenMeter, Usage
 from hi_codex.codex.rollout import RolloutReader
-from hi_codex.codex.rollout_turns import standing_events
+from hi_codex.codex.rollout_turns import events_not_taken_back
 from hi_codex.recap import claude_code
 from hi_codex.recap.redaction import Mask
 from hi_codex.recap.sessions import require_session
@@ -20,10 +20,10 @@ from hi_codex.recap.subagents import Position, SubagentBilled, Subagents
 from hi_codex.recap.transcript import (
     MAX_MESSAGE_CHARACTERS,
     MAX_OUTPUT_CHARACTERS,
-    Held,
+    Clipped,
     Transcript,
+    clipped,
     excerpt,
-    held,
     without_patch,
 )
 from hi_codex.recap.triggers import Trigger, trigger_in
@@ -140,16 +140,16 @@ def read_stretch(
         whole = stretch_of(session, claude_code.read(rollout), mask)
         return msgspec.structs.replace(whole, end=rollout.stat().st_size)
     # Few rollouts take a turn back, so only those are searched for such turns and read again.
-    for read in (RolloutReader.read, standing_events):
-        tally = _Tally(session, mask, copy.copy(meter or TokenMeter()), start > 0)
+    for read in (RolloutReader.read, events_not_taken_back):
+        collector = _FactCollector(session, mask, copy.copy(meter or TokenMeter()), start > 0)
         reader = RolloutReader(rollout, start)
         children = Subagents(session.id, subagents)
-        tally.take(children.merged(read(reader, end)), checkpoint)
-        if not tally.rolled_back:
+        collector.take(children.merged(read(reader, end)), checkpoint)
+        if not collector.rolled_back:
             break
-    facts = tally.finish(changes)
-    transcript = tally.transcript.text()
-    return Stretch(start, reader.offset, facts, transcript, tally.meter, children.positions)
+    facts = collector.finish(changes)
+    transcript = collector.transcript.text()
+    return Stretch(start, reader.offset, facts, transcript, collector.meter, children.positions)
 
 
 def stretch_of(
@@ -159,12 +159,12 @@ def stretch_of(
     checkpoint: Callable[[], None] = lambda: None,
 ) -> Stretch:
     """For a whole session's events, read by the caller. It names no range of bytes."""
-    tally = _Tally(session, mask, TokenMeter(), begun=False)
-    tally.take(happenings, checkpoint)
-    return Stretch(0, 0, tally.finish(()), tally.transcript.text(), tally.meter)
+    collector = _FactCollector(session, mask, TokenMeter(), begun=False)
+    collector.take(happenings, checkpoint)
+    return Stretch(0, 0, collector.finish(()), collector.transcript.text(), collector.meter)
 
 
-class _Tally:
+class _FactCollector:
     def __init__(
         self, session: events.SessionStarted, mask: Mask, meter: TokenMeter, begun: bool
     ) -> None:
@@ -174,12 +174,11 @@ class _Tally:
         self._mask = mask
         self._begun = begun  # tokens that are counted sooner are those of a fork's parent
         self._facts = Facts(session.id, session.cwd)
-        self._input_tokens = self._output_tokens = 0
-        self._first_request: list[Held] = []
-        self._requests: deque[Held] = deque(maxlen=_MOST_REQUESTS - 1)
+        self._first_request: list[Clipped] = []
+        self._requests: deque[Clipped] = deque(maxlen=_MOST_REQUESTS - 1)
         self._files: dict[str, FileChange] = {}
         self._root = ""
-        self._commands: dict[Held, CommandResult] = {}
+        self._commands: dict[Clipped, CommandResult] = {}
         self._running: dict[str, str] = {}
         self._choices: deque[events.ChoiceMade] = deque(maxlen=_MOST_CHOICES)
         self._gaps: Counter[events.Unread] = Counter()
@@ -218,7 +217,7 @@ class _Tally:
         self._abandon_commands()
         facts = self._facts
 
-        def clean(text: Held, limit: int = MAX_OUTPUT_CHARACTERS) -> str:
+        def clean(text: Clipped, limit: int = MAX_OUTPUT_CHARACTERS) -> str:
             return excerpt(text, limit, self._mask)
 
         files = self._files | {change.path: change for change in changes}
@@ -230,7 +229,6 @@ class _Tally:
         facts.plan = [PlanStep(clean(step.text), step.done) for step in facts.plan]
         facts.choices = [Choice(clean(made.question), clean(made.answer)) for made in self._choices]
         facts.gaps = [Gap(gap.cause, clean(gap.kind, 100), n) for gap, n in self._gaps.items()]
-        facts.usage = Usage(self._input_tokens, self._output_tokens)
         for command, result in self._commands.items():
             result.command = clean(command)
             facts.commands.append(result)
@@ -253,7 +251,7 @@ class _Tally:
     def _asked(self, message: events.UserMessage) -> None:
         self._begun = True
         trigger = trigger_in(message.text)
-        self._reply_is_settled = trigger is Trigger.ERRAND
+        self._reply_is_settled = trigger is Trigger.HOUSEKEEPING
         if trigger:
             self._facts.turns += trigger is Trigger.TAKEOVER
             return
@@ -265,7 +263,7 @@ class _Tally:
         self.transcript.said("user", message.text)
         if message.text and not message.text.isspace():  # else it was only an image or a file
             requests = self._requests if self._first_request else self._first_request
-            requests.append(held(message.text))
+            requests.append(clipped(message.text))
 
     def _replied(self, message: events.AgentMessage) -> None:
         if message.text and not message.text.isspace():
@@ -293,7 +291,7 @@ class _Tally:
         self._running.pop(done.id, None)
         script = without_patch(done.command)
         self.transcript.ran(script, done.exit_code, done.output)
-        command = held(script)
+        command = clipped(script)
         result = self._commands.pop(command, None) or CommandResult("")
         self._commands[command] = result
         if len(self._commands) > _MOST_COMMANDS:
@@ -337,8 +335,7 @@ class _Tally:
             self._spent(spent)
 
     def _spent(self, usage: Usage) -> None:
-        self._input_tokens += usage.input_tokens
-        self._output_tokens += usage.output_tokens
+        self._facts.usage += usage
 
     def _counted(self, counted: events.TokensCounted) -> None:
         self._billed(counted)

@@ -50,17 +50,18 @@ def language_of_page(text: str, named: str = "") -> Language:
 
 
 def _script_of(text: str) -> str:
-    """Only these three languages can be told by their letters."""
-    opening = text[:_SAMPLE_CHARACTERS]
-    latin_words = sum(word.isascii() for word in opening.split())
+    """Tell Japanese, Korean and Chinese apart. No other language is known by its letters."""
     for code, letters in (("ja", _KANA), ("ko", _HANGUL)):
-        if len(letters.findall(opening)) > latin_words:
+        if _is_mostly(letters, text):
             return code
     return "zh" if _is_chinese(text) else ""
 
 
 def _is_chinese(text: str) -> bool:
-    """A Chinese message also holds code, and an English one may quote Chinese."""
+    return _is_mostly(_HAN, text) and not _KANA.search(text[:_SAMPLE_CHARACTERS])
+
+
+def _is_mostly(letters: re.Pattern[str], text: str) -> bool:
+    """The larger part decides, as a Chinese message holds code and an English one may quote."""
     opening = text[:_SAMPLE_CHARACTERS]
-    latin_words = sum(word.isascii() for word in opening.split())
-    return len(_HAN.findall(opening)) > latin_words and not _KANA.search(opening)
+    return len(letters.findall(opening)) > sum(word.isascii() for word in opening.split())

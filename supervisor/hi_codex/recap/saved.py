@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from hi_codex.files import make_private_dir, open_for_append
+from hi_codex.files import open_for_append
 from hi_codex.lines import read_lines
 from hi_codex.paths import state_dir
 from hi_codex.recap.cursor import cursor_file
@@ -41,7 +41,6 @@ def _digest_file(session_id: str) -> Path:
 
 
 def _append(path: Path, data: bytes) -> None:
-    make_private_dir(path.parent)
     with open_for_append(path) as file:
         while data:
             data = data[file.write(data) :]

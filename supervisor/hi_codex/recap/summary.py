@@ -35,7 +35,7 @@ from hi_codex.text import inert, one_line
 from hi_codex_notifiers import Audience, Notification
 
 _GOAL_CHARACTERS = 1_000
-_TOO_BRIEF = "there is under 2 KB of transcript"
+TOO_BRIEF = "there is under 2 KB of transcript"
 
 
 class NotNarratedError(HiCodexError):
@@ -97,7 +97,7 @@ async def summarize(
     if side_call is None:
         why = mask(inert(why_no_model)) or "the model was not asked"
     elif stretch.brief:
-        why = _TOO_BRIEF
+        why = TOO_BRIEF
     else:
         try:
             narrative = await narrate(
@@ -159,7 +159,11 @@ async def summarize_new(
         await anyio.lowlevel.checkpoint()  # the last chance to cancel: the next two go together
         deliver(summary)
         save_digest(session.id, summary.digest())
-        write_cursor(session.id, _moved(cursor, stretch, start_of(rollout)))
+        cursor.offset, cursor.file_start = stretch.end, start_of(rollout)
+        cursor.meter, cursor.subagents = stretch.meter, stretch.subagents
+        cursor.model, cursor.sandbox = facts.model, facts.sandbox
+        cursor.goal = cursor.goal or next(iter(facts.requests), "")[:_GOAL_CHARACTERS]
+        write_cursor(session.id, cursor)
         return summary
 
 
@@ -179,19 +183,4 @@ def _read_on(
         subagents=cursor.subagents,
         changes=changes,
         checkpoint=anyio.from_thread.check_cancelled,
-    )
-
-
-def _moved(cursor: Cursor, stretch: Stretch, file_start: int) -> Cursor:
-    facts = stretch.facts
-    goal = cursor.goal or next(iter(facts.requests), "")[:_GOAL_CHARACTERS]
-    return Cursor(
-        FORMAT,
-        stretch.end,
-        stretch.meter,
-        goal,
-        facts.model,
-        facts.sandbox,
-        stretch.subagents,
-        file_start,
     )

@@ -7,7 +7,7 @@ from hi_codex.triggers.handoff import OFFERS, mode_asked_for
 
 
 class Trigger(Enum):
-    ERRAND = auto()  # the turn only writes a report or tends a handoff
+    HOUSEKEEPING = auto()  # the turn only writes a report or tends a handoff
     TAKEOVER = auto()  # the turn goes on with an earlier session's work
 
 
@@ -15,4 +15,4 @@ def trigger_in(message: str) -> Trigger | None:
     mode = mode_asked_for(message)
     if mode in OFFERS:
         return Trigger.TAKEOVER
-    return Trigger.ERRAND if mode or report.parse(message) is not None else None
+    return Trigger.HOUSEKEEPING if mode or report.parse(message) is not None else None
