@@ -49,6 +49,6 @@ class Apprise:
 
 
 def name_for(url: str) -> str:
-    """Only the scheme: in an Apprise URL even the host may be a token."""
+    """Name the channel by its scheme alone, because even the host may be a token."""
     scheme, separator, _ = url.partition("://")
     return f"apprise:{scheme}" if separator and scheme.isalnum() else "apprise"

@@ -37,7 +37,7 @@ def message_for(notification: Notification, footer: Sequence[Block] | None = Non
 
 
 def without_blocks(message: Message) -> Message:
-    """For when Slack refuses the blocks: their start, their end and their links, as text alone."""
+    """Reduce a message whose blocks Slack refused to text: its start, its end and its links."""
     body, footer = [], []
     for block in message["blocks"]:
         if "text" in block:
@@ -56,7 +56,7 @@ def without_blocks(message: Message) -> Message:
 
 
 def _sections(notification: Notification, room: int) -> list[Block]:
-    """As much of the message as fits. Escaping can make it several times as long."""
+    """Render as much of the message as fits. Escaping can make it several times as long."""
     limit = min(len(notification.message) + 1, MAX_MESSAGE)
     while limit > 0:
         mrkdwn = to_mrkdwn(excerpt(notification.message, notification, limit))

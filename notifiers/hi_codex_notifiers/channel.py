@@ -60,7 +60,7 @@ class SetupError(Exception):
 
 
 async def attempt(channel: Channel, notification: Notification) -> DeliveryError | None:
-    """Send once. Whatever the channel does comes back, in bounded time, as a value."""
+    """Send once, within a time limit. Whatever goes wrong is returned and never raised."""
     try:
         with anyio.fail_after(ATTEMPT_SECONDS):
             await channel.send(notification)
@@ -75,7 +75,7 @@ async def attempt(channel: Channel, notification: Notification) -> DeliveryError
 
 
 async def off_loop(work: Callable[[], T]) -> T:
-    """Run slow imports and blocking calls on a daemon thread. An exit waits for anyio's own."""
+    """Run blocking work on a daemon thread, because anyio's own threads would delay an exit."""
     from concurrent.futures import Future
 
     outcome: Future[T] = Future()

@@ -123,7 +123,7 @@ class ChannelQueue:
                 await self._record(entry, "replaced")
 
     async def _send(self, entry: Entry) -> DeliveryError | None:
-        """The error, if the entry is still in the queue."""
+        """Try to send the entry. Return the error if it stays in the queue for another try."""
         error = await attempt(self.channel, entry.notification)
         if error and error.retryable:
             self._last_error, self._behind = str(error), True
@@ -156,7 +156,7 @@ class ChannelQueue:
         return True
 
     async def _back_off(self, failures: int, error: DeliveryError, *, leaving: bool) -> bool:
-        """False if the next try would come too late. `leaving` is as the failed try found it."""
+        """Wait for the next try, unless it would be too late. `leaving` is from the last try."""
         step = backoff(failures, FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS)
         earliest = anyio.current_time() + (error.retry_after or 0)
         due = max(earliest, anyio.current_time() + step * random.uniform(0.5, 1))

@@ -56,7 +56,7 @@ def check_environment(channel: str, url: str) -> None:
 
 
 def post_json(url: str, body: object, headers: Mapping[str, str] | None = None) -> str:
-    """Returns the answer's media type. Its body is never read, and no redirect is followed."""
+    """Return the answer's media type. Its body is never read, and no redirect is followed."""
     import httpx
     from socksio import SOCKSError
 
@@ -96,7 +96,7 @@ def post_json(url: str, body: object, headers: Mapping[str, str] | None = None) 
 
 
 def retry_after(header: str) -> float | None:
-    """The header's seconds or date, as seconds from now."""
+    """Convert the header, which gives seconds or a date, to seconds from now."""
     from email.utils import parsedate_to_datetime
 
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", header):

@@ -13,7 +13,7 @@ _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "ta
 
 
 def escape(text: str) -> str:
-    """Slack's three control characters, which also disarms `<!channel>`."""
+    """Escape Slack's three control characters, which also disarms `<!channel>`."""
     return html.escape(text, quote=False)
 
 
@@ -26,7 +26,7 @@ def to_plain(markdown: str) -> str:
 
 
 def split_mrkdwn(mrkdwn: str, limit: int) -> list[str]:
-    """Parts of at most `limit` characters. No entity is split, and each code block is closed."""
+    """Split it into parts of at most `limit` characters, keeping entities and code intact."""
     room = limit - 2 * len(f"\n{FENCE}")
     parts, part, in_code = [], "", False
     for line in mrkdwn.splitlines(keepends=True):

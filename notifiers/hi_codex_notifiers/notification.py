@@ -16,7 +16,7 @@ class Action(msgspec.Struct):
 
 
 class Notification(msgspec.Struct):
-    """Exactly the body of a webhook."""
+    """This is exactly the body that a webhook receives."""
 
     id: str
     type: str
@@ -29,7 +29,7 @@ class Notification(msgspec.Struct):
 
 
 def masked(notification: Notification, mask: Callable[[str], str]) -> Notification:
-    """A copy that can be encoded, with every string masked."""
+    """Return a copy in which every string is masked and every value can be encoded as JSON."""
 
     def clean(value: Any) -> Any:
         match value:
@@ -46,7 +46,7 @@ def masked(notification: Notification, mask: Callable[[str], str]) -> Notificati
 
 
 def stale_ids(notifications: Sequence[Notification]) -> set[str]:
-    """The passing notices that are followed by another of the same run."""
+    """Find the notices of a temporary state that a later notice of the same run replaces."""
     newest = {str(one.run.get("id")): one.id for one in notifications}
     return {
         one.id
@@ -60,12 +60,12 @@ def shortened(text: str, limit: int) -> str:
 
 
 def headline(notification: Notification, limit: int) -> str:
-    """The title on one line, and never empty."""
+    """Return the title on one line, or the notification's type if it has no title."""
     return shortened(" ".join(notification.title.split()) or notification.type, limit)
 
 
 def excerpt(text: str, notification: Notification, limit: int) -> str:
-    """The start of `text`, with where the rest is and the command that answers the notice."""
+    """Return the start of `text`, say where the rest is, and add the command that answers it."""
     command, start = notification.data.get("command", ""), shortened(text, limit)
     if start != text and (run_id := notification.run.get("id")):
         start += f"\n\nThis was cut short. `hi-codex show {run_id}` has the whole."

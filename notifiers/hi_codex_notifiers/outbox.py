@@ -63,7 +63,7 @@ class _NewerFormatError(Exception):
 
 
 class Outbox:
-    """Opened on first use, from any thread. A fault is kept in `trouble` and never raised."""
+    """It opens on first use, from any thread. A fault is kept in `trouble` and never raised."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -100,7 +100,7 @@ class Outbox:
         return self._transact(work) or []
 
     def add(self, destination: str, channel: str, notification: Notification) -> bool | None:
-        """True if it is stored, False if its id is known already, and None after a fault."""
+        """Return True if it was stored, False if its id is already known, and None after a fault."""
 
         def work(database: "Connection") -> bool:
             self._become_owner()
@@ -239,7 +239,7 @@ def _format_of(database: "Connection") -> int:
 
 
 def _write_ahead(database: "Connection", patience: float) -> None:
-    """Commits then need no fsync. SQLite does not wait its turn to make this change, so we do."""
+    """Turn on WAL mode, whose commits need no fsync. SQLite ignores its busy timeout for this."""
     import sqlite3
 
     deadline = time.monotonic() + patience

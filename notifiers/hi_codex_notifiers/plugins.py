@@ -9,7 +9,7 @@ GROUP = "hi_codex.channels"
 
 
 class Plugin:
-    """Runs its channel on an event loop of its own, where a blocking call stalls nothing else."""
+    """It runs its channel on a separate event loop, where a blocking call stalls nothing else."""
 
     def __init__(self, name: str) -> None:
         import asyncio

@@ -34,7 +34,7 @@ def proxy_for(url: str, proxies: Mapping[str, str]) -> str | None:
 
 
 def is_exempt(url: str, proxies: Mapping[str, str]) -> bool:
-    """Whether NO_PROXY covers the address. An entry that makes no sense covers nothing."""
+    """Tell whether NO_PROXY covers the address. A malformed entry covers nothing."""
     target = urlsplit(url)
     entries = proxies.get("no", "").lower().replace(",", " ").split()
     return any(_covers(entry, target) for entry in entries)

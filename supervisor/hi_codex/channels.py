@@ -81,7 +81,7 @@ def routes(settings: Settings) -> list[Route]:
 
 
 def describe_channels(settings: Settings) -> list[str]:
-    """What is sent where, without a secret. No plugin is loaded."""
+    """Say what is sent where, without showing a secret or loading a plugin."""
     return [f"{route.name}: {route.description}" for route in routes(settings)]
 
 
@@ -131,7 +131,7 @@ def _open_tree_hole() -> TreeHole:
 
 
 def _usable_credentials() -> Credentials | None:
-    """A damaged file matters only to those who post, and `_open_tree_hole` tells them."""
+    """Ignore a damaged file here. `_open_tree_hole` reports it to those who post."""
     with contextlib.suppress(HiCodexError, OSError):
         return tree_hole_credentials()
     return None

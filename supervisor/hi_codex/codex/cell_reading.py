@@ -43,7 +43,7 @@ _decode_prefix = json.JSONDecoder().raw_decode
 
 
 class Result(msgspec.Struct, gc=False):
-    """As `exec_command` and `write_stdin` return it."""
+    """This is what `exec_command` and `write_stdin` return."""
 
     exit_code: int | None = None
     session_id: int | None = None  # of a process that still runs
@@ -51,7 +51,7 @@ class Result(msgspec.Struct, gc=False):
 
 
 class Call(msgspec.Struct, gc=False):
-    """A command, or with `polls` a poll of the process that has this number."""
+    """This is a command, or if `polls` is set, a poll of the process with that number."""
 
     command: str = ""
     exact: bool = True  # else the cell computed some of the command's text
@@ -66,7 +66,7 @@ class CellCommands(NamedTuple):
 
 
 def plan_in(source: str) -> tuple[PlanStep, ...]:
-    """The last plan that the cell spelled out."""
+    """Return the last plan that is written out in the cell's source."""
     plans = [arguments for tool, arguments, _ in _calls_in(source) if tool == "update_plan"]
     fields = _fields(plans[-1]) if plans else []
     steps = [_text(value) for name, value, _ in fields if name == "step"]
@@ -100,12 +100,12 @@ def read_cell(source: str, printed: str, error: str) -> CellCommands:
 
 
 def may_show_failure(printed: str) -> bool:
-    """A quick test, which spares the reading of most cells in a rollout that has items."""
+    """Test quickly for a failure, so that most cells of a rollout with items need no reading."""
     return _denied(printed) or _NONZERO.search(printed) is not None
 
 
 def unrecorded(calls: list[Call], recorded: list[CommandFinished], printed: str) -> list[Call]:
-    """The calls that plainly failed, and of which Codex made no record. Uses up `recorded`.
+    """Return the failed calls that Codex did not record. Matches are removed from `recorded`.
 
     Any other call without a record may still be running, or may never have been made.
     """
@@ -131,7 +131,7 @@ def _same_command(call: Call, done: CommandFinished) -> bool:
 
 
 def _same_result(call: Call, done: CommandFinished) -> bool:
-    """For a command whose text the cell computed, or that a hook of the user's rewrote."""
+    """Match by exit code, for a command that the cell computed or that a user's hook rewrote."""
     code = call.result.exit_code
     return done.exit_code in (code, None) or (code is None and not call.exact)
 
@@ -142,7 +142,7 @@ def _paired(calls: list[Call], results: list[Result]) -> list[Call]:
 
 
 def _commands_in(source: str) -> tuple[list[Call], bool]:
-    """The cell's commands and polls, and whether each is sure to be made once, in this order."""
+    """Return the cell's commands and polls, and whether each surely runs once, in this order."""
     calls, last = [], 0
     for tool, arguments, at in _calls_in(source):
         fields = _fields(arguments)
@@ -172,7 +172,7 @@ def _command(field: tuple[str, str, bool] | None, before: str) -> Call:
 
 
 def _calls_in(source: str) -> Iterator[tuple[str, str, int]]:
-    """Each call's tool, the text of its arguments, and its place."""
+    """Yield each call's tool, the text of its arguments, and its offset in the source."""
     calls = list(itertools.islice(_openings(source, 0, len(source)), _MOST_CALLS))
     for call, end in zip(calls, [*(call.start() for call in calls[1:]), len(source)], strict=False):
         depth = 1
@@ -193,7 +193,7 @@ def _openings(source: str, start: int, end: int) -> Iterator[re.Match[str]]:
 
 
 def _fields(arguments: str) -> list[tuple[str, str, bool]]:
-    """Each field's name, the start of its value, and whether that is the whole of it."""
+    """Return each field's name, the start of its value, and whether that is the whole value."""
     found = _FIELD.findall(arguments)
     return [(name, value, following in ",}") for _, name, value, following in found if name]
 

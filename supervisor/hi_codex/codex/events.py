@@ -37,7 +37,7 @@ class Question(msgspec.Struct, frozen=True):
 
 
 class CodexEvent(msgspec.Struct, frozen=True, gc=False):
-    """On its own, activity that has no finer name."""
+    """The base of all events. Used by itself, it stands for activity of no known kind."""
 
 
 class SessionStarted(CodexEvent, frozen=True):
@@ -120,7 +120,7 @@ class CommandFinished(CodexEvent, frozen=True):
 
 
 class ToolUsed(CodexEvent, frozen=True):
-    """A finished call of an MCP tool, a web search or a subagent."""
+    """A call of an MCP tool, a web search or a subagent has finished."""
 
     name: str
     arguments: bytes = b""  # as JSON, in the stream only
@@ -141,7 +141,7 @@ class ToolAnswered(CodexEvent, frozen=True):
 
 
 class ResponseBilled(CodexEvent, frozen=True):
-    """One model response's tokens. Older Codex records only `TokensCounted`."""
+    """One model response has used these tokens. Older Codex records only `TokensCounted`."""
 
     usage: Usage
 
@@ -175,7 +175,7 @@ class Reconnecting(CodexEvent, frozen=True):
 
 
 class Complaint(CodexEvent, frozen=True):
-    """An error or a warning that decides nothing: healthy turns have them too."""
+    """Codex printed an error or a warning. It decides nothing, as healthy turns have them too."""
 
     message: str
 
@@ -201,14 +201,14 @@ class TurnsRolledBack(CodexEvent, frozen=True):
 
 
 class Unread(CodexEvent, frozen=True):
-    """Something in the rollout may be work that no other event tells of."""
+    """The rollout holds something that could not be read, so some work may be missing."""
 
     cause: Literal["unknown", "damaged", "cell", "missing"]
     kind: str = ""  # of an unknown record
 
 
 class TokenMeter(msgspec.Struct, rename="camel"):
-    """Turns one session's two kinds of token records into spending that is counted once."""
+    """It turns a session's two kinds of token records into spending that is counted once."""
 
     itemized: bool = False
     last_total: Usage = Usage()

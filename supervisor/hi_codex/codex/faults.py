@@ -95,7 +95,7 @@ _JUST_PASSED = timedelta(hours=1)
 
 
 def classify_failure(failure: TurnFailed, now: float, full_until: float | None = None) -> Fault:
-    """The fault behind a failed turn. `full_until` is the reset of a usage window that is full."""
+    """Classify a failed turn. `full_until` is when a full usage window resets, if one is full."""
     fault = _classify_failure(failure, now, full_until)
     waits = fault.kind in (FaultClass.PASSING, FaultClass.USAGE_LIMIT)
     return replace(fault, of_one_model=waits and bool(_OF_ONE_MODEL.search(fault.message)))
@@ -123,7 +123,7 @@ def _classify_failure(failure: TurnFailed, now: float, full_until: float | None)
 
 
 def classify(message: str, now: float) -> Fault:
-    """The fault that a message alone describes."""
+    """Classify a fault by its message alone."""
     for pattern, kind, remedy in _RULES:
         if re.search(pattern, message, re.IGNORECASE):
             return Fault(kind, message, remedy, _stated_time(message, now))
@@ -133,7 +133,7 @@ def classify(message: str, now: float) -> Fault:
 def classify_exit(
     ended: Exit, *, session_started: bool, now: float, has_run: bool = False
 ) -> Fault:
-    """The fault behind a Codex that ended with no word on its turn. It `has_run` before, or not."""
+    """Classify an exit that left the turn unreported. `has_run` means Codex started before."""
     if ended.code is None or ended.code < 0:
         how = f"by signal {-ended.code}" if ended.code else "along with its keeper"
         return Fault(FaultClass.PASSING, f"Codex was killed {how}.")

@@ -11,7 +11,7 @@ _ACTIVE = "SELECT 1 FROM thread_goals WHERE thread_id = ? AND status = 'active'"
 
 
 def has_active_goal(session_id: str, flags: Sequence[Flag]) -> bool:
-    """Whether Codex would start another turn by itself, if `exec` let it.
+    """Tell whether Codex would start another turn by itself, if `exec` let it.
 
     The rollout cannot say. It shows that turn only when Codex starts it before `exec` exits.
     """

@@ -26,12 +26,12 @@ _LONGEST_LINE = 2**15
 
 
 def may_be_refusal(line: bytes) -> bool:
-    """A quick test of a rollout's line, which spares the parsing of nearly every output."""
+    """Test a rollout's line quickly, so that nearly every output can be left unparsed."""
     return len(line) < _LONGEST_LINE and any(map(line.__contains__, _HINTS))
 
 
 def exit_code_of_error(output: str) -> int | None:
-    """Read the error that Codex gives in place of a command's result. None for any other text."""
+    """Return the exit code if Codex gave an error in place of a command's result, else None."""
     if not _NOT_RUN.match(output):
         return None
     return int(stated[1]) if (stated := _STATED_CODE.search(output)) else 1

@@ -37,7 +37,7 @@ _CONTEXT_OPENING = re.compile(r"\s*(?:##? [^\n]*:\r?\n|<[a-z][\w-]*[ >])")
 
 
 class RolloutReader:
-    """Reads on from `offset`, which counts uncompressed bytes and may fall inside a line."""
+    """It reads on from `offset`, which counts uncompressed bytes and may fall inside a line."""
 
     def __init__(self, path: Path, offset: int = 0) -> None:
         self.path = path
@@ -46,7 +46,7 @@ class RolloutReader:
         self._decoder: _Decoder | None = None
 
     def read(self, end: int | None = None) -> Iterator[events.CodexEvent]:
-        """The events of the finished lines that are new, and that end by `end`."""
+        """Yield the events of the finished lines that are new, up to the offset `end`."""
         size = self.path.stat().st_size
         if size == self._exhausted_at:
             return
@@ -68,13 +68,13 @@ class RolloutReader:
 
 
 def read_tail(path: Path, size: int) -> Iterator[events.CodexEvent]:
-    """The events in the last `size` bytes."""
+    """Yield the events in the last `size` bytes."""
     tail = RolloutReader(path, max(0, length_of(path) - size)).read()
     return (event for event in tail if event not in _DAMAGED)  # its first line is cut
 
 
 def last_record_time(path: Path) -> float:
-    """A copied or restored file has a later time than its session had."""
+    """Read the time from the last record, because copying a file changes its own time."""
     with open_rollout(path) as file:
         tail = read_lines(file, max(0, length_of(path) - _TIME_TAIL_BYTES))
         stamps = [found[1] for line, _ in tail if (found := _TIMESTAMP.search(line))]
@@ -255,7 +255,7 @@ def _always(event: events.CodexEvent) -> Callable[[bytes], _Events]:
 
 
 def _user(said: wire.Message) -> _Events:
-    """What an editor or we ourselves added is left out, so that only the user's words remain."""
+    """Keep only the user's words, and leave out what an editor or hi-codex added to them."""
     if said.kind not in (None, "plain"):
         return ()
     text = said.message

@@ -46,7 +46,7 @@ class _ShellAnswer(wire.Wire):
 
 
 class _OpenCall(msgspec.Struct, gc=False):
-    """A call that has not ended. `command` is empty for a tool that is no command."""
+    """This call has not ended. `command` is empty for a tool that runs no command."""
 
     id: str
     tool: str
@@ -57,7 +57,7 @@ class _OpenCall(msgspec.Struct, gc=False):
     questions: Sequence[wire.Prompt] = ()
 
     def end(self) -> str:
-        """Hand over the output."""
+        """Mark the call as ended, and return its output."""
         output, self.output, self.ended = self.output, "", True
         return output
 
@@ -134,7 +134,7 @@ class Calls:
         return (_changed({path: wire.Change(_PATCH_LETTERS.get(how, "")) for how, path in listed}),)
 
     def recorded(self, item: wire.Item) -> Sequence[events.CodexEvent]:
-        """Codex's own record of a finished command or patch."""
+        """Handle Codex's own record of a finished command or patch."""
         call_id = item.call_id or item.id
         if call_id in self._ended:
             return ()
@@ -160,7 +160,7 @@ class Calls:
         return (events.CommandFinished(call_id, PATCH, 1, item.stderr or ""),)
 
     def mcp_recorded(self, item: wire.Item) -> Sequence[events.CodexEvent]:
-        """A call's output does not say whether it failed. This record comes first, and does."""
+        """Handle the record of an MCP call. It precedes the output, and alone shows a failure."""
         self.unanswered.pop(item.id, None)
         name, result = f"mcp__{item.server}__{item.tool}", item.result
         if result and not result.is_error:
@@ -192,7 +192,7 @@ class Calls:
                 yield from self._progressed(latest, result.exit_code, process, result.output)
 
     def _process(self, process: str) -> _OpenCall:
-        """The command behind a process, which may have started before we began to read."""
+        """Find the command behind a process, which may have started before we began to read."""
         if process not in self._polled:
             unknown = _OpenCall(process, "exec_command", EARLIER_COMMAND, process=process)
             _remember(self._polled, process, unknown)
@@ -207,7 +207,7 @@ def _remember(calls: dict[str, _OpenCall], key: str, call: _OpenCall) -> None:
 
 
 def _script(command: list[str] | str) -> str:
-    """`["/bin/bash", "-lc", "make test"]` as `make test`."""
+    """Turn `["/bin/bash", "-lc", "make test"]` into `make test`."""
     if isinstance(command, str):
         return command
     wrapped = len(command) > 2 and command[-2] in _SCRIPT_FLAGS and command[0].endswith(_SHELLS)
@@ -215,7 +215,7 @@ def _script(command: list[str] | str) -> str:
 
 
 def _outcome(answer: str) -> tuple[int | None, str, str]:
-    """The exit code, or the process that still runs, and the output without Codex's heading."""
+    """Return the exit code, the process if it still runs, and the output without its heading."""
     if answer.startswith('{"output":'):
         try:
             old = msgspec.json.decode(answer, type=_ShellAnswer)

@@ -50,7 +50,7 @@ class Cells:
     def recorded(
         self, done: events.CommandFinished, never_began: bool
     ) -> Sequence[events.CodexEvent]:
-        """Codex's own record of a command that no direct call asked for."""
+        """Handle Codex's own record of a command that no direct call asked for."""
         if self._told and (told := (done.command, done.exit_code)) in self._told:
             self._told.remove(told)
             return ()
@@ -77,7 +77,7 @@ class Cells:
             yield from self._ended(cell, error)
 
     def abandoned(self) -> Iterator[Finding]:
-        """A turn's end is also that of its cells."""
+        """End every open cell, because a cell does not outlast its turn."""
         for cells in (self._slow, self.unanswered):
             for key in list(cells):
                 yield from self._ended(cells.pop(key), "")

@@ -37,7 +37,7 @@ def rollout_folders() -> tuple[Path, Path]:
 
 
 def files_of(session_id: str, *folders: Path) -> list[Path]:
-    """The session's files under `folders`, with the one that Codex writes to last."""
+    """List the session's files under `folders`. The one that Codex writes to comes last."""
     found = [
         Path(parent, name)
         for folder in folders
@@ -50,7 +50,7 @@ def files_of(session_id: str, *folders: Path) -> list[Path]:
 
 
 def read_meta(path: Path) -> wire.SessionMeta | None:
-    """The record that opens a file, without the cost of a reader."""
+    """Read only the record that opens a file, which is much cheaper than a `RolloutReader`."""
     with contextlib.suppress(OSError, *UNREADABLE), _open_file(path) as file:
         for line, _ in read_lines(file):
             record = _decode_meta(line.removeprefix(BOM_UTF8))
@@ -60,7 +60,7 @@ def read_meta(path: Path) -> wire.SessionMeta | None:
 
 @contextlib.contextmanager
 def open_rollout(path: Path) -> Iterator[BinaryIO]:
-    """It can be read, and can seek forward."""
+    """Open all parts of a rollout as one file, which can be read and can seek forward."""
     earlier = _earlier_parts(path)
     with contextlib.ExitStack() as stack:
         files = [(stack.enter_context(_open_file(part.path)), part.size) for part in earlier]
@@ -69,7 +69,7 @@ def open_rollout(path: Path) -> Iterator[BinaryIO]:
 
 
 def length_of(path: Path) -> int:
-    """In uncompressed bytes."""
+    """Return the length of the whole rollout in uncompressed bytes."""
     if path.suffix != ".zst":
         return start_of(path) + path.stat().st_size
     length = 0
@@ -80,12 +80,12 @@ def length_of(path: Path) -> int:
 
 
 def start_of(path: Path) -> int:
-    """The offset in its session of this file's first byte."""
+    """Return the offset of this file's first byte within its session."""
     return sum(part.size for part in _earlier_parts(path))
 
 
 def lacks_its_start(path: Path) -> bool:
-    """Whether the session began in a file that is no longer there."""
+    """Tell whether the session began in a file that is no longer there."""
     first = next((part.path for part in _earlier_parts(path)), path)
     return _base_of(first) is not None
 
@@ -102,14 +102,14 @@ def _earlier_parts(path: Path) -> list[_Part]:
 
 
 def _base_of(path: Path) -> tuple[str, wire.HistoryBase] | None:
-    """The session's id and what this file builds on, unless that is the work of a fork's parent."""
+    """Return the session's id and the part that this file builds on, if that is its own."""
     if not (_LATER_PART.match(path.name) and (meta := read_meta(path)) and meta.history_base):
         return None
     return (meta.id, meta.history_base) if meta.history_base.thread_id >= meta.id else None
 
 
 def _part_id(path: Path) -> str:
-    """The first part has the session's id."""
+    """Return the id in the file's name. The first part's id is the session's."""
     return path.name.partition(".jsonl")[0][-36:]
 
 
@@ -126,7 +126,7 @@ def _open_file(path: Path) -> Iterator[BinaryIO]:
 
 
 class _Joined(io.RawIOBase):
-    """So many bytes of each earlier file, and then the whole of the last."""
+    """It reads the valid start of each earlier file, and then the whole of the last file."""
 
     def __init__(self, earlier: Sequence[tuple[BinaryIO, int]], last: BinaryIO) -> None:
         self._earlier, self._last, self._offset = earlier, last, 0

@@ -217,7 +217,7 @@ class Output(Wire):
 
 
 def tag_of(variant: str | dict[str, Any] | None) -> str:
-    """The name of a Rust enum's variant, which is an object's one key if it carries data."""
+    """Return the name of a Rust enum's variant. One that carries data is an object's only key."""
     return next(iter(variant), "") if isinstance(variant, dict) else variant or ""
 
 

@@ -26,7 +26,7 @@ _LASTING = (
 def events_not_taken_back(
     reader: RolloutReader, end: int | None = None
 ) -> Iterator[events.CodexEvent]:
-    """As `reader.read(end)`, but of a turn that was taken back only what has lasted."""
+    """Read like `reader.read(end)`, but keep only the lasting effects of turns taken back."""
     withdrawn = _withdrawn(reader.path, reader.offset, end)
     for event in reader.read(end):
         if isinstance(event, _LASTING) or not any(reader.offset in span for span in withdrawn):
@@ -34,7 +34,7 @@ def events_not_taken_back(
 
 
 def _withdrawn(path: Path, start: int, end: int | None) -> list[range]:
-    """The spans in which the lines of such turns end."""
+    """Return the ranges of offsets at which the lines of turns that were taken back end."""
     if not _has_rollback(path, start):
         return []
     reader = RolloutReader(path, start)

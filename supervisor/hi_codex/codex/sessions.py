@@ -48,7 +48,7 @@ def latest_rollout(directory: Path) -> Path | None:
 
 
 def recent_rollouts(directory: Path) -> Iterator[Path]:
-    """Of the sessions that a person or a program started there, the last written first."""
+    """Yield the rollouts begun in `directory`, the last written first, without Codex's own."""
     wanted = real_path(directory)
     seen = set()  # a session's earlier files hold turns that were taken back
     for name in sorted(_files(rollout_folders()[0]), key=written_at, reverse=True):
@@ -61,13 +61,13 @@ def recent_rollouts(directory: Path) -> Iterator[Path]:
 
 
 def identify(path: Path) -> SessionStarted | None:
-    """None for a file that is unreadable, or is no rollout."""
+    """Return the rollout's session, or None if the file is unreadable or is no rollout."""
     meta = read_meta(path)
     return meta.as_event() if meta else None
 
 
 def born_at(session_id: str) -> float:
-    """The id is a UUIDv7, which opens with its time."""
+    """Return when the session began. Its id is a UUIDv7, which opens with that time."""
     return int(session_id[:13].replace("-", ""), 16) / 1000
 
 
@@ -79,7 +79,7 @@ def written_at(rollout: Path | str) -> float:
 
 
 def is_helper(session: SessionStarted) -> bool:
-    """One that Codex started for itself, such as a subagent."""
+    """Tell whether Codex started the session for itself, as it does for a subagent."""
     return session.source in ("subagent", "internal")
 
 
@@ -96,7 +96,7 @@ def provider_flags(rollout: Path) -> list[Flag]:
 
 
 def _days_since_birth(session_id: str) -> list[Path]:
-    """A file's folder is that of the day it was begun, in the time zone of that moment."""
+    """List the folders of the days since the session began, and one more for time zones."""
     if session_id[14] != "7":
         return []
     born = min(born_at(session_id), 2**32)

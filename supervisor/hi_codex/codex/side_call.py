@@ -136,7 +136,7 @@ def side_call_for(
     model: str | None = None,
     flags: Sequence[Flag] = (),
 ) -> SideCall | None:
-    """With the session's provider and model, so that a local model's transcript stays local.
+    """Use the session's provider and model, so that a local model's transcript stays local.
 
     `flags` are a run's, which already hold the configured ones.
     """
@@ -151,7 +151,7 @@ def side_call_for(
 
 
 def strict_schema(answer: type[msgspec.Struct]) -> dict[str, Any]:
-    """The struct's JSON Schema, within the subset that OpenAI's strict mode accepts."""
+    """Return the struct's JSON Schema, within the subset that OpenAI's strict mode accepts."""
     [root], definitions = msgspec.json.schema_components([answer])
     definitions = {name: _strict(definition) for name, definition in definitions.items()}
     schema: dict[str, Any] = definitions.pop(root["$ref"].rpartition("/")[2])

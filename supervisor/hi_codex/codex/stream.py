@@ -58,7 +58,7 @@ _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 def decode(raw: bytes) -> events.CodexEvent | None:
-    """None for a line that is no event. An event that we do not know is plain activity."""
+    """Return None for a line that is no event. An unknown event counts as plain activity."""
     try:
         line = _decode_line(raw)
     except _UNREADABLE:
@@ -113,7 +113,7 @@ def _complaint(message: str) -> events.CodexEvent:
 
 
 def _without_shell(command: str) -> str:
-    """`/bin/bash -lc 'make test'` as `make test`."""
+    """Turn `/bin/bash -lc 'make test'` into `make test`."""
     if not (call := _SHELL_CALL.fullmatch(command)):
         return command
     script = call[1]

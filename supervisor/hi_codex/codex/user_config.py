@@ -18,7 +18,7 @@ _SANDBOX_KEYS = ("sandbox_mode", "default_permissions")
 
 
 def would_be_read_only(flags: Sequence[Flag], workspace: Path) -> bool:
-    """Whether Codex would fall back on its read-only sandbox because nothing chooses one."""
+    """Tell whether Codex would fall back on its read-only sandbox because nothing chooses one."""
     if chooses_sandbox(flags):
         return False
     layers = _files(flags)
@@ -37,25 +37,25 @@ def would_be_read_only(flags: Sequence[Flag], workspace: Path) -> bool:
 
 
 def provider(flags: Sequence[Flag]) -> str | None:
-    """The model provider in force, unless it is OpenAI."""
+    """Return the model provider in force, or None if it is OpenAI."""
     name = _setting([*_files(flags), overrides(flags)], "model_provider")
     return str(name) if name not in ("", "openai") else None
 
 
 def sqlite_home(flags: Sequence[Flag]) -> Path:
-    """Where Codex keeps its databases."""
+    """Return the folder in which Codex keeps its databases."""
     configured = _setting([*_files(flags), overrides(flags)], "sqlite_home")
     chosen = configured or os.environ.get("CODEX_SQLITE_HOME") or "."
     return codex_home() / Path(str(chosen)).expanduser()
 
 
 def mcp_servers(flags: Sequence[Flag]) -> list[str]:
-    """The names of those that Codex would start outside any project."""
+    """List the MCP servers that Codex would start outside any project."""
     return sorted({name for layer in _files(flags) for name in _table(layer, "mcp_servers")})
 
 
 def inline_profile(flags: Sequence[Flag]) -> str | None:
-    """The `[profiles.NAME]` table in force. Newer Codex keeps each profile in a file instead."""
+    """Name the `[profiles.NAME]` table in force. Newer Codex keeps a profile in a file."""
     layers = _files(flags)
     configured = _setting(layers, "profile")
     name = value_of(flags, "--profile") or overrides(flags).get("profile") or str(configured)
@@ -77,7 +77,7 @@ def _files(flags: Sequence[Flag]) -> list[Table]:
 
 
 def _projects(workspace: Path) -> set[Path]:
-    """Where trust may be recorded: the directory, its repository, and a worktree's main one."""
+    """List where trust may be recorded: the directory, its repository and its main checkout."""
     places = {workspace}
     if root := repository_root(workspace):
         places.add(root)

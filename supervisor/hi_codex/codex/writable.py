@@ -11,7 +11,7 @@ from hi_codex.paths import path_from
 
 
 def distrust_writable(settings: Settings, flags: Sequence[Flag] = ()) -> None:
-    """They are remembered with the workspace, for the later commands that only read it."""
+    """Distrust the writable folders, and remember them for later commands that only read."""
     with contextlib.suppress(HiCodexError):  # whoever passes them to Codex reports the mistake
         flags = [*parse_flags(settings.config.codex_args, settings.directory), *flags]
     added = [flag.value for flag in flags if flag.name == "--add-dir" and flag.value]

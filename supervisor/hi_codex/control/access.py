@@ -32,7 +32,7 @@ class Access:
         return cls((server.token or stored_secret("token")).strip(), server.host, public)
 
     def answers_to(self, host_header: str) -> bool:
-        """A name that is not ours is a page that has turned its own towards this machine.
+        """Refuse a host name that is not ours, which guards against DNS rebinding.
 
         The port may be any, since a tunnel can change it.
         """
@@ -58,12 +58,12 @@ class Access:
         return scheme.lower() == "bearer" and self.is_token(given)
 
     def session_of(self, request: Request) -> tickets.Ticket | None:
-        """The ticket in the request's cookie, unless it has expired or been signed out."""
+        """Return the ticket in the request's cookie, unless it has expired or been signed out."""
         ticket = tickets.genuine(request.cookies.get(COOKIE, ""), self._session)
         return ticket if ticket and not (ticket.expired or ticket.spent) else None
 
     def end_session(self, request: Request) -> None:
-        """Spending its ticket voids every copy of the cookie."""
+        """Spend the session's ticket, which voids every copy of the cookie."""
         if ticket := self.session_of(request):
             ticket.spend()
 
@@ -93,7 +93,7 @@ class Access:
 
 
 def sign_in_link(base: str) -> str:
-    """Short-lived and good once, since a service's output goes to a log."""
+    """Make a link that expires soon and works once, since a service's output goes to a log."""
     return f"{base}{SIGN_IN}/{tickets.issue(SIGN_IN, SIGN_IN_SECONDS)}"
 
 
@@ -109,7 +109,7 @@ def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
 
 
 def _origin_of(url: str) -> str:
-    """As a browser writes it in the Origin header."""
+    """Write the URL's origin as a browser writes it in the Origin header."""
     parts = re.fullmatch(r"(https?)://(\[[0-9a-f:]+\]|[a-z0-9._-]+)(:\d{1,5})?/?", url.lower())
     if not parts:
         raise HiCodexError(

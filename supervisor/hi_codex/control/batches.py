@@ -25,7 +25,7 @@ class BatchCatalog:
         self._ended: dict[str, tuple[int, BatchRecord]] = {}
 
     def records(self) -> list[BatchRecord]:
-        """Newest first."""
+        """Return every batch's record, the newest first."""
         with self._lock:
             return [record for id in store.all_ids() if (record := self._read(id))]
 
@@ -50,7 +50,7 @@ def batch_of(batch_id: str) -> BatchRecord:
 
 
 def doubts_of(record: BatchRecord) -> list[Doubt]:
-    """Those of the tasks whose work is on the branch."""
+    """Collect the doubts of the tasks whose work is on the batch's branch."""
     return [
         Doubt(doubt.kind, f"Task {task.id}: {doubt.text}", doubt.path)
         for task in record.tasks
@@ -86,7 +86,7 @@ def propose(batch_id: str, decision: Decision, _turn: int | None) -> Proposal:
 
 
 def can_resume(record: BatchRecord) -> bool:
-    """One that has spent its own budget would only end again."""
+    """A batch that has spent its own budget cannot be resumed, as it would only end again."""
     has_room = record.status != "discarded" and record.state is not BatchState.SPENT
     return record.ended and record.progress < 1 and has_room
 

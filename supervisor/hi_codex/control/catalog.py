@@ -93,7 +93,7 @@ class _Entry(NamedTuple):
 
 
 class Catalog:
-    """Reads every run once. From then on a `refresh` costs the same however many there are."""
+    """It reads every run once. After that, a `refresh` costs the same however many there are."""
 
     def __init__(self) -> None:
         self._folder = state_dir() / "runs"
@@ -111,7 +111,7 @@ class Catalog:
         self.sweep()
 
     def refresh(self, *also: str) -> None:
-        """Catch up with new runs, those at work and the latest."""
+        """Read again the new runs, the runs at work and those at the top of the list."""
         with self._lock:
             if _modified(self._folder) != self._listed:
                 self._list()
@@ -120,7 +120,7 @@ class Catalog:
                 self._look_at(run_id)
 
     def sweep(self) -> None:
-        """The slower share, for a background thread: old runs in turn, and dead supervisors."""
+        """Do the slow work, on a background thread: reread old runs and find dead supervisors."""
         self._unswept = self._unswept or store.all_ids()
         batch, self._unswept = self._unswept[:_PER_SWEEP], self._unswept[_PER_SWEEP:]
         for run_id in batch:
@@ -146,7 +146,7 @@ class Catalog:
             return Listing(rows[start : start + count], len(rows))
 
     def since(self, moment: datetime) -> list[Row]:
-        """Those that have not ended, or have changed after `moment`."""
+        """List the runs that have not ended, or that have changed after `moment`."""
         with self._lock:
             cutoff = (_PLACES[Group.ENDED], -moment.timestamp(), "")
             candidates = self._rows[: bisect.bisect_left(self._rows, cutoff, key=_rank)]
@@ -159,13 +159,13 @@ class Catalog:
         return self._batches.records()
 
     def report(self) -> Report:
-        """What `hi-codex report --all` says, without reading every run as that does."""
+        """Make the report of `hi-codex report --all`, without reading every run as that does."""
         with self._lock:
             records = list(self._current.values())
         return report_of(records, self.batches(), since=now() - REPORT_SPAN, now=now())
 
     def usage_windows(self) -> list[UsageWindow]:
-        """As the latest run that was told of any saw them, but for those that have reset since."""
+        """Return the usage windows that a run saw last, except those that have reset since."""
         with self._lock:
             told = [record for record in self._current.values() if record.usage_windows]
         latest = max(told, key=lambda record: record.updated_at, default=None)
@@ -177,12 +177,12 @@ class Catalog:
             return self._projects.of(folder)
 
     def tally(self) -> Counter[str]:
-        """Runs by state and by group."""
+        """Count the runs by state, by group and by outcome."""
         with self._lock:
             return self._tally.copy()
 
     def totals(self) -> dict[tuple[str, str], float]:
-        """By measure and kind. They never fall, not even when runs are pruned."""
+        """Return the totals by measure and kind. They never fall, even when runs are pruned."""
         with self._lock:
             return self._totals.copy()
 

@@ -64,7 +64,7 @@ class Proposal(NamedTuple):
 
 
 def decisions_for(record: RunRecord) -> list[Decision]:
-    """Those that are worth a button."""
+    """List the decisions for which the run's pages show a button."""
     status = record.worktree.status if record.worktree else None
     if not record.ended or record.batch or status == "discarded":
         return []
@@ -201,7 +201,7 @@ def _plan(
     *,
     possible: bool = True,
 ) -> Plan:
-    """`details` is what else must not change between the plan and its confirmation."""
+    """Make a plan. Its id also covers `details`, which must not change before it is confirmed."""
     named = {effect: sorted(map(printable, paths)) for effect, paths in files.items() if paths}
     return Plan(fingerprint(ascii((lines, named, details))), possible, lines, named)
 

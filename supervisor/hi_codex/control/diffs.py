@@ -87,7 +87,7 @@ class PagedDiff:
         return piece_of(self._diff.patch(self.path_of(file_id), binary=False), start)
 
     def whole(self) -> Iterator[bytes]:
-        """The patch that `git apply` takes, in chunks that are worth a write each."""
+        """Yield the patch that `git apply` takes, in chunks large enough to write efficiently."""
         chunk = bytearray()
         for line in self._diff.patch():
             chunk += line

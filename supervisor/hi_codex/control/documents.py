@@ -14,7 +14,7 @@ def folder_of(run_id: str) -> RunFolder:
 
 
 def read_document(folder: RunFolder, name: str) -> str:
-    """Empty if there is none. Of one past the limit, the end, which is its latest part."""
+    """Return the document, or only its end if it is too long. A missing one is empty."""
     if not (path := folder.to_read(name)).is_file():
         return ""
     with open_regular(path) as file:

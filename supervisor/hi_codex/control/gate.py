@@ -24,7 +24,7 @@ _HEADERS = {
 
 
 class Gate:
-    """Leaves `signed_in`, the `session` and the whole `body` in `request.state`."""
+    """This middleware puts `signed_in`, the `session` and the whole `body` in `request.state`."""
 
     def __init__(self, app: ASGIApp, access: Access, refuse: Refuse) -> None:
         self._app, self._access, self._refuse = app, access, refuse

@@ -35,7 +35,7 @@ class Receipt(msgspec.Struct, kw_only=True):
 
 
 class Idempotency:
-    """Middleware behind the gate. A refusal with a 4xx status did nothing, so it frees its key."""
+    """This middleware runs after the gate. A 4xx answer changed nothing, so it frees its key."""
 
     def __init__(self, app: ASGIApp, refuse: Refuse) -> None:
         self._app, self._refuse = app, refuse
@@ -68,7 +68,7 @@ class Idempotency:
 
 
 def _key_of(request: Request) -> str:
-    """A form cannot set a header, so it names its page, and each content from there acts once."""
+    """A form cannot set a header, so its key is made from its page's id and its content."""
     page = request.query_params.get("once")
     from_form = fingerprint(f"{page} {_content_of(request)}", 32) if page else ""
     return request.headers.get(KEY_HEADER) or from_form

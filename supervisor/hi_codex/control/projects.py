@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 
 class ProjectNames:
-    """Knows the folders of the listed runs."""
+    """It keeps count of the listed runs' folders."""
 
     def __init__(self) -> None:
         self._namesakes: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -14,7 +14,7 @@ class ProjectNames:
         self._namesakes[folder.rpartition("/")[2]][folder] += runs
 
     def of(self, folder: str) -> str:
-        """The shortest end of the path that no other project has."""
+        """Return the shortest end of the path that no other project's path has."""
         parts, namesakes = PurePath(folder).parts, +self._namesakes[folder.rpartition("/")[2]]
         others = [PurePath(other).parts for other in namesakes if other != folder]
         for length in range(1, len(parts)):

@@ -26,7 +26,7 @@ _STATUSES: dict[type, HTTPStatus] = {
 
 
 class Refusal(HiCodexError):
-    """A request that changed nothing, and why."""
+    """A request was refused and changed nothing. The message says why."""
 
     def __init__(self, status: HTTPStatus, message: str) -> None:
         super().__init__(message)

@@ -60,7 +60,7 @@ def style_of(state: State, outcome: Outcome | None) -> StateStyle:
 
 
 def outcome_of(record: RunRecord) -> list[str]:
-    """It counts the whole run's files, and leaves out what a page has a card or a button for."""
+    """Describe the whole run's outcome, leaving out what a page has a card or a button for."""
     shown = msgspec.structs.replace(
         record, files_changed=record.file_count, failed_check=None, undone=False, worktree=None
     )
@@ -78,7 +78,7 @@ def outcome_of(record: RunRecord) -> list[str]:
 
 
 def compact(count: int) -> str:
-    """`950`, `12.3k`, `1.2M`."""
+    """Write a count as `950`, `12.3k` or `1.2M`."""
     rounded = float(f"{count:.3g}")
     for factor, unit in ((10**9, "B"), (10**6, "M"), (10**3, "k")):
         if rounded >= factor:

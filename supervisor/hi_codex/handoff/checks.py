@@ -38,7 +38,7 @@ class CheckResult(msgspec.Struct, rename="camel"):
 
 
 class CheckLog:
-    """Follows a session's events. `required` are commands that count whatever they look like."""
+    """It follows a session's events. A `required` command always counts as a check."""
 
     def __init__(self, mask: Mask, required: Collection[str] = ()) -> None:
         self._mask, self._required = mask, {command.strip() for command in required}
@@ -52,7 +52,7 @@ class CheckLog:
             self._ran(event.command.strip(), event.exit_code)
 
     def results(self) -> list[CheckResult]:
-        """Return them masked, in the order of their last runs."""
+        """Return the results masked, in the order of their last runs."""
         return [
             msgspec.structs.replace(result, command=as_listed(self._mask(inert(command))))
             for command, result in self._results.items()

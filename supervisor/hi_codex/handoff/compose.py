@@ -97,7 +97,7 @@ def _account_without_model(evidence: Evidence, earlier: Manifest) -> Account:
 
 
 def _legs(evidence: Evidence, earlier: Manifest, done: list[str]) -> list[SessionWork]:
-    """A session is read whole each time, so its new leg takes the place of its old one."""
+    """A session is read whole each time, so its new entry takes the place of its old one."""
     facts = evidence.facts
     legs = {leg.session_id: leg for leg in earlier.legs}
     commands = [
@@ -124,7 +124,7 @@ def _outcome(facts: Facts) -> str:
 
 
 def _new_choices(facts: Facts, earlier: Manifest) -> list[str]:
-    """One that an earlier handoff had may have been reversed since."""
+    """List the user's choices that no earlier handoff had, as those may have been reversed."""
     chosen = (f"The user chose: {choice}" for choice in facts.choices)
     return [
         text

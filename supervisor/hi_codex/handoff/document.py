@@ -131,7 +131,7 @@ def _files(manifest: Manifest) -> str:
 
 
 def _actions(manifest: Manifest) -> list[str]:
-    """Without a model's account, these alone tell a fresh session what not to do twice."""
+    """List the commands that may have changed something, so a fresh session repeats none."""
     checks = {each.command for leg in manifest.legs for each in leg.check_results()}
     return [
         _of_session(manifest, number, _command(result))

@@ -62,7 +62,7 @@ class ContextFill:
         return self.options.hard_block and self.tokens >= self.threshold
 
     def due(self, state: ReminderState, now: float) -> Level | None:
-        """Reaching the threshold does not wait for a warning's cooldown."""
+        """Return the reminder that is due. A higher level does not wait for the cooldown."""
         if self.tokens < self.warning_level:
             return None
         level = Level.THRESHOLD if self.tokens >= self.threshold else Level.WARNING

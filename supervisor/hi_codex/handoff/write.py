@@ -61,7 +61,7 @@ async def write_handoff(
     why_no_model: str = "",
     run_id: str = "",
 ) -> WrittenHandoff:
-    """Fails only if the rollout cannot be read or the archive cannot be written.
+    """Write a handoff. This fails only if the rollout or the archive is out of reach.
 
     `goal` is used if neither the chain's last handoff nor the session's first message has it.
     `unsent` is what the user said too late for this session to get.
@@ -97,7 +97,7 @@ async def write_handoff(
 
 
 class HandoffDraft:
-    """A handoff for which all is known but a model's account."""
+    """It holds everything that a handoff needs, except for a model's account."""
 
     def __init__(self, archive: Archive, evidence: Evidence, mask: Mask, goal: str = "") -> None:
         self.evidence, self._archive, self._mask = evidence, archive, mask

@@ -13,7 +13,7 @@ _KEPT_SECONDS = 3600  # far longer than Codex waits for a hook
 
 
 def claim(feature: Feature, payload: dict[str, object], *, plugin: bool) -> bool:
-    """The winner keeps the event for the whole turn, which can compact or be steered often."""
+    """Tell whether this hook acts. The first to claim an event keeps it for the whole turn."""
     folder = os.path.join(feature.folder, "claims")
     turn = payload.get("turn_id") or payload.get("session_id")
     path = os.path.join(folder, f"{payload['hook_event_name']}-{turn}")

@@ -22,7 +22,7 @@ _OPTIONS = {"SessionEnd": {"timeout": 3}}  # Codex allows it 1 s unless asked, a
 
 
 def hook_command(feature: str = "") -> str:
-    """Exits 0 even after hi-codex has been removed. By default it serves every feature."""
+    """Return the hook's command line, which exits 0 even after hi-codex has been removed."""
     command = installed_command("hook", *feature.split())
     if sys.platform == "win32":
         return subprocess.list2cmdline(command)
@@ -87,7 +87,7 @@ class CodexHook(BaseChange, frozen=True, tag="hook"):
         return group == _VACANT and f"{VACATED} {self.event} {index}" in draft.marks
 
     def _find(self, document: JsonText) -> tuple[int, int] | None:
-        """The index of our group, and of our hook in it."""
+        """Return the index of our group, and that of our hook within it."""
         try:
             for index, group in enumerate(document.get(self._keys) or []):
                 for position, hook in enumerate(group.get("hooks", [])):

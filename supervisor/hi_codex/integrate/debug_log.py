@@ -40,7 +40,7 @@ class DebugLog:
             self.crash(error)
 
     def crash(self, error: BaseException) -> None:
-        """Its kind and place, but not its message, which could quote the transcript."""
+        """Log the error's type and place, but not its message, which could quote the transcript."""
         frames = traceback.extract_tb(error.__traceback__)[-3:]
         places = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
         self.note(f"failed with {type(error).__name__} at {places}")

@@ -17,12 +17,12 @@ class Feature:
 
     @property
     def folder(self) -> str:
-        """For its backups, log and generated files. A purge removes it."""
+        """This holds the feature's backups, log and generated files. A purge removes it."""
         return os.path.join(installs_folder(), self.name)
 
     @property
     def switch(self) -> str:
-        """An empty file that is there while the feature is on."""
+        """This empty file exists while the feature is on."""
         return os.path.join(self.folder, "enabled")
 
     @property
@@ -73,7 +73,7 @@ def for_another_host(name: str) -> Feature:
 
 
 def installs_folder() -> str:
-    """`integrate` in the state folder."""
+    """Return the path of `integrate` in the state folder."""
     variable, default = _STATE_HOMES.get(sys.platform, ("XDG_STATE_HOME", "~/.local/state"))
     home = os.environ.get(variable, "").strip() or os.path.expanduser(default)
     return os.path.join(home, "hi-codex", "integrate")

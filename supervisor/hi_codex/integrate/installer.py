@@ -21,7 +21,7 @@ Overrule = Callable[[Change, str], bool]  # given a hand-edited change and a dif
 
 
 class InstallState(msgspec.Struct):
-    """What to undo, for all features at once, since they share files."""
+    """It records what to undo. All features have one record, since they share files."""
 
     format: int = FORMAT
     changes: dict[str, list[Change]] = {}  # by feature
@@ -54,7 +54,7 @@ class InstallPlan:
     def to_enable(
         cls, installs: Mapping[Feature, Sequence[Change]], overrule: Overrule
     ) -> "InstallPlan":
-        """Files are written in the order of the changes. An earlier install's other ones stay."""
+        """Plan to write the files in the changes' order. An earlier install's other changes stay."""
         plan = cls(list(installs), enable=True)
         for feature, changes in installs.items():
             for change in changes:

@@ -49,7 +49,7 @@ def analyze(context: MemoryContext) -> Analysis:
 
 
 def has_work(rollout: Path) -> bool:
-    """A session that holds nothing but our own trigger would pass for a clean one."""
+    """Tell whether anything but our own trigger happened, or the session would seem clean."""
     work = events.UserMessage | events.CommandFinished | events.FilesChanged
     return any(isinstance(event, work) for event in _work_in(rollout))
 

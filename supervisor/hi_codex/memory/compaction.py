@@ -31,7 +31,7 @@ async def compact(context: MemoryContext) -> str:
 
 
 def _archive(context: MemoryContext, path: Path) -> tuple[str, str]:
-    """The archive's text, and what to tell the user."""
+    """Write the archive. Return its text, and what to tell the user."""
     with context.store.locked() as ledger:
         if not ledger.sessions:
             return "", context.tr("The memory is empty.")

@@ -59,7 +59,7 @@ def deep_write(context: MemoryContext, request: Request) -> Reply:
 
 
 def confirm(context: MemoryContext, request: Request) -> Reply:
-    """The choices are the consent: a report has shown each lesson in full under its number."""
+    """Apply the user's choices. They count as consent, as a report showed each lesson in full."""
     with context.store.locked() as ledger:
         if not request.arguments:
             asked = [success for success in routes.pending(ledger) if success.showings]

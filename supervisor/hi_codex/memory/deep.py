@@ -94,7 +94,7 @@ async def check(context: MemoryContext) -> str:
 
 
 async def verify(context: MemoryContext) -> str:
-    """The one call that may search the web. It is given lessons, and no transcript."""
+    """Check lessons against the web. Only this call may search, and it gets no transcript."""
     tr, ledger = context.tr, await anyio.to_thread.run_sync(context.store.read)
     lessons = _to_verify(ledger, context.project)
     if not lessons:
@@ -146,7 +146,7 @@ def _doubts(analysis: Analysis, ledger: Ledger) -> Iterator[str]:
 async def _ask(
     context: MemoryContext, analysis: Analysis, task: str, entries: list[str], answer: type[T]
 ) -> tuple[T | None, list[str]]:
-    """The answer, or a remark on why there is none."""
+    """Return the model's answer, or a remark that says why there is none."""
     side_call, why = context.side_call(analysis.rollout, analysis.stretch.facts.model)
     if side_call:
         record = "\n".join([analysis.stretch.transcript, *entries])
@@ -160,7 +160,7 @@ async def _ask(
 
 
 def _to_verify(ledger: Ledger, project: str) -> list[Lesson]:
-    """The rules and this project's warm lessons, those that were never verified first."""
+    """Pick the rules and this project's warm lessons, with those never verified first."""
     lessons = [
         lesson
         for lesson in ledger.lessons.values()

@@ -121,7 +121,7 @@ class Findings:
                     self._recent.remove(failure)
 
     def _learn_from(self, command: str, failures: list[Failure]) -> None:
-        """Several tries that end in one command make one lesson, about the first of them."""
+        """Keep one lesson, about the first failure, if `command` worked around any of them."""
         lessons = [(each, workaround(each, command, self._project, self._tr)) for each in failures]
         cured = [(failure, lesson) for failure, lesson in lessons if lesson]
         for failure, _ in cured:
@@ -159,7 +159,7 @@ class Findings:
 
 
 def _repeats_what_failed(command: str, failing: _FailingProgram) -> bool:
-    """That some other test passes says nothing of the one that failed."""
+    """Tell whether the command redoes the failed work. Another test's passing does not."""
     never_ran = all(
         found.error.kind not in ("LOGIC", "EXEC_FAIL") for found in failing.met.values()
     )

@@ -35,7 +35,7 @@ def is_installed() -> bool:
 
 
 def status(tr: Language) -> list[str]:
-    """One line, or none without Headroom."""
+    """Return one line about Headroom's health, or none if it is not installed."""
     if not is_installed():
         return []
     parts = [tr("no trouble logged")]
@@ -57,7 +57,7 @@ def status(tr: Language) -> list[str]:
 
 
 async def compress(text: str) -> str:
-    """Through its MCP server, as Headroom is seldom in our own Python environment."""
+    """Compress it through Headroom's MCP server, as Headroom is seldom in our environment."""
     if not (program := own_program("headroom")):
         raise HiCodexError("`headroom` is not on PATH, outside the agent's folders")
     command = [program, "mcp", "serve"]
@@ -78,7 +78,7 @@ def _home() -> Path:
 
 
 def _latest_log() -> bytes:
-    """Its tail. Newer versions put the proxy's port in the name."""
+    """Return the end of the latest log. Newer versions put the proxy's port in its name."""
     logs = [log for log in _home().glob("logs/proxy*.log") if "stdio" not in log.name]
     if not logs:
         return b""

@@ -50,7 +50,7 @@ class Health(msgspec.Struct):
 
 
 class Faults(dict[Track, str]):
-    """Why each track that failed did so."""
+    """It maps each track that failed to the reason."""
 
     @contextlib.contextmanager
     def of(self, *tracks: Track) -> Iterator[None]:
@@ -62,7 +62,7 @@ class Faults(dict[Track, str]):
 
 
 def health_file() -> Path:
-    """Apart from the folders whose failures it counts."""
+    """It lies apart from the folders whose failures it counts."""
     return platformdirs.user_cache_path("hi-codex", appauthor=False) / "memory-health.json"
 
 

@@ -44,7 +44,7 @@ HOSTS = {
 
 
 def choose_host(name: str | None) -> Host:
-    """With no name, the first that has a home folder."""
+    """Return the host with this name, or by default the first that has a home folder."""
     if name is None:
         return next((host for host in HOSTS.values() if host.home.is_dir()), CODEX)
     if host := HOSTS.get(name.lower().removesuffix("-code")):

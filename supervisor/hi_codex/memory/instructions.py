@@ -58,7 +58,7 @@ _POINTS_BACK = re.compile(
 
 
 def instructions_in(message: str, project: str) -> Iterator[Success]:
-    """Yield each as a lesson in the user's own words. `message` is masked."""
+    """Yield each instruction as a lesson in the user's own words. `message` is masked."""
     is_short = len(message) <= _SPECIFICATION_CHARACTERS
     for part in _SENTENCE_END.split(_PASTED.sub("", message)):
         sentence = _OPENING.sub("", part.strip())

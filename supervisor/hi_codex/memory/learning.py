@@ -47,7 +47,7 @@ async def learn(context: MemoryContext) -> str:
 
 
 def pending_lines(ledger: Ledger, asked: Sequence[Success], context: MemoryContext) -> list[str]:
-    """Each lesson in full, since `confirm` may put that text where an agent loads it."""
+    """Show each lesson in full, since `confirm` may put that text where an agent loads it."""
     tr, lines = context.tr, []
     for success in asked:
         lines.append(f"{success.number}. {success.text}")
@@ -67,7 +67,7 @@ def pending_lines(ledger: Ledger, asked: Sequence[Success], context: MemoryConte
 
 
 def _readable(context: MemoryContext) -> Ledger:
-    """A ledger that cannot be read is told of when it cannot be written either."""
+    """Read the ledger, or start an empty one. The fault is reported when the write fails too."""
     try:
         return context.store.read()
     except (OSError, HiCodexError):
@@ -177,7 +177,7 @@ def _written(
     filed: Sequence[Success],
     faults: Faults,
 ) -> Iterator[str]:
-    """One line for each place, so that this part never has to fold."""
+    """Yield one line for each place, so that this part of the report never has to be cut."""
     places: dict[str, list[str]] = {}
     for lesson in ledger.lessons.values():
         if ("errors" if isinstance(lesson, Error) else "successes") in faults:

@@ -64,12 +64,12 @@ class BaseLesson(msgspec.Struct, rename="camel", kw_only=True, tag_field="track"
 
     @property
     def scopes(self) -> list[str]:
-        """The projects that it is a rule of, with "" for a global rule."""
+        """List the projects in which it is a rule. An empty string stands for a global rule."""
         return [""] if self.tier == "hot" else self.loaded_in
 
     @property
     def adopted(self) -> bool:
-        """The user has agreed to its text, which therefore no longer changes."""
+        """Tell whether the user has agreed to its text, which then no longer changes."""
         return bool(self.scopes)
 
 
@@ -81,7 +81,7 @@ class Error(BaseLesson, tag="error"):
 
     @property
     def relapses(self) -> int:
-        """The sessions that it has come back in since it became a rule."""
+        """Count the sessions in which the error has come back since it became a rule."""
         return sum(time > self.promoted for time in self.times) if self.promoted else 0
 
 
@@ -135,7 +135,7 @@ class Ledger(msgspec.Struct, rename="camel"):
         return {lesson.project, *(self.sessions[each].project for each in lesson.sightings)}
 
     def clean_sessions(self, rule: Error) -> int:
-        """Those that went without it since it was promoted or last came back."""
+        """Count the sessions without the error since it became a rule or last came back."""
         since = _clean_since(rule)
         return sum(
             session.time > since and name not in rule.sightings

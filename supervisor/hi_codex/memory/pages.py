@@ -15,7 +15,7 @@ from hi_codex.recap.markdown import code
 
 
 def save_with_pages(ledger: Ledger, context: MemoryContext, projects: Iterable[str]) -> list[str]:
-    """Returns a line for each track whose pages could not follow the ledger."""
+    """Save the ledger and its pages. Return a line for each track whose pages failed."""
     context.store.save(ledger)
     write_pages(ledger, context, projects, faults := Faults())
     return [context.tr("A page is out of date: {why}", why=why) for why in faults.values()]
@@ -24,7 +24,7 @@ def save_with_pages(ledger: Ledger, context: MemoryContext, projects: Iterable[s
 def write_pages(
     ledger: Ledger, context: MemoryContext, projects: Iterable[str], faults: Faults
 ) -> None:
-    """Those of `projects`, and those that belong to none. One that fails stops no other."""
+    """Write the pages of `projects` and the shared ones. A failed page stops no other."""
     tr, host = context.tr, context.host
 
     def write(path: Path, title: str, lessons: Sequence[Lesson]) -> None:
@@ -151,7 +151,7 @@ def _record(error: Error, ledger: Ledger, context: MemoryContext) -> Iterator[st
 
 
 def _shared_files(context: MemoryContext) -> Iterator[Path]:
-    """Those that may be there already, and may have lost their last lesson."""
+    """Yield the shared pages that may exist already, since one may have lost its last lesson."""
     host = context.host
     yield routes.file_of("global", host, "")
     yield routes.file_of("preference", host, "")

@@ -51,7 +51,7 @@ def error_ledger(context: MemoryContext) -> str:
 
 
 def knowledge(context: MemoryContext, query: list[str]) -> str:
-    """With no query, the successes. A search covers errors too, and counts as a use."""
+    """List the successes, or search all lessons. A lesson that is found counts as used."""
     if not query:
         ledger = context.store.read()
         found: list[Lesson] = list(ledger.successes)

@@ -16,7 +16,7 @@ _CHOICE = re.compile(r"([0-9]{1,6})([ABC])")
 
 
 def file_of(route: Route, host: Host, project: str, skill: str = "") -> Path:
-    """No agent loads any of these by itself."""
+    """Return the file for lessons of this route. No agent loads any of these by itself."""
     return {
         "project": Path(project, ".agents", "memories", _LESSONS),
         "global": host.home / "memories" / _LESSONS,
@@ -30,7 +30,7 @@ def has_skill(host: Host, name: str) -> bool:
 
 
 def rival_of(ledger: Ledger, new: Success, project: str) -> Success | None:
-    """A kept lesson that the model says `new` contradicts, or that names another stand-in."""
+    """Find a kept lesson that `new` contradicts, or that names another substitute program."""
     for old in ledger.successes:
         two_answers = new.way == old.way == "comparison" and new.mends and new.mends == old.mends
         applies = old.route != "pending" and (old.route != "project" or old.project == project)
@@ -45,7 +45,7 @@ def pending(ledger: Ledger) -> list[Success]:
 
 
 def ask_again(ledger: Ledger, project: str) -> tuple[list[Success], list[Success]]:
-    """For one report: the project's lessons to ask about, and those passed over too often."""
+    """Return the project's lessons to ask about, and those filed for lack of an answer."""
     taken = {success.number for success in pending(ledger)}
     free = (number for number in itertools.count(1) if number not in taken)
     asked, filed = [], []
@@ -62,7 +62,7 @@ def ask_again(ledger: Ledger, project: str) -> tuple[list[Success], list[Success
 
 
 def read_choices(ledger: Ledger, words: list[str]) -> list[tuple[Success, str]]:
-    """`1A 2b,3C` as each lesson and its letter. One bad choice refuses them all."""
+    """Read `1A 2b,3C` as lessons with their letters. One bad choice refuses them all."""
     numbered = {success.number: success for success in pending(ledger) if success.showings}
     choices = []
     for word in filter(None, re.split(r"[\s,，、]+", " ".join(words))):

@@ -44,7 +44,7 @@ def offered(ledger: Ledger, project: str, now: float) -> list[Lesson]:
 
 
 def is_promotable(ledger: Ledger, error: Error, now: float) -> bool:
-    """Whether a program keeps being missed, and no session has found what to use instead."""
+    """Tell whether a program is missing time after time, and no session found a substitute."""
     if not error.missing_program or error.scopes or error.id in ledger.declined:
         return False
     since = max(now - RECURRENCE_DAYS * DAY, error.demoted)

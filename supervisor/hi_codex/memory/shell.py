@@ -77,7 +77,7 @@ def invocation(line: str) -> Invocation | None:
 
 @functools.lru_cache(maxsize=64)  # each command is held against every one that is still failing
 def programs(command: str) -> tuple[str, ...]:
-    """Each one that does something, by its name and any subcommand: `npm run build`."""
+    """Name each program that does something, with any subcommand, such as `npm run build`."""
     names = (_name(words) for words in _simple_commands(command))
     return tuple(name for name in names if name and name not in _NEUTRAL)
 

@@ -19,7 +19,7 @@ _SEAL = "<!-- Written by hi-codex ({}). If you edit this file, your copy is set 
 
 
 def ledger_file() -> Path:
-    """It decides what agents are told, so it is out of their reach."""
+    """The ledger decides what agents are told, so it is kept out of their reach."""
     return state_dir() / "memory" / "ledger.json"
 
 
@@ -32,7 +32,7 @@ def harvests() -> Path:
 
 
 def harvests_of(project: str) -> Path:
-    """Two projects can have one name."""
+    """The folder's name has a digest of the path, because two projects can have one name."""
     return harvests() / f"{_file_name(Path(project).name)}-{key_of(Path(project))[:6]}"
 
 
@@ -41,7 +41,7 @@ def archive_of(project: str, session_id: str) -> Path:
 
 
 def shown(path: Path) -> str:
-    """As a code span, with `~` for the home folder."""
+    """Write the path as a code span, with `~` for the home folder."""
     text = str(path)
     home = f"{Path.home()}{os.sep}"
     return code(f"~{os.sep}{text.removeprefix(home)}" if text.startswith(home) else text, 400)
@@ -52,7 +52,7 @@ class Store:
         self.set_aside: list[Path] = []  # for the user to be told of
 
     def read(self) -> Ledger:
-        """Takes no lock, since the file is only ever replaced whole."""
+        """Read the ledger without a lock, since the file is only ever replaced whole."""
         try:
             return _load()
         except DamagedFileError:
@@ -74,7 +74,7 @@ class Store:
         write_json(ledger_file(), ledger)
 
     def write_page(self, path: Path, text: str, source: str) -> None:
-        """Empty text removes it. One that was edited, or came from another source, is set aside."""
+        """Write a page, or remove it if `text` is empty. One that is not ours is set aside."""
         if path.is_file():
             seal, _, before = path.read_text("utf-8-sig", "replace").partition("\n")
             ours = seal == _SEAL.format(fingerprint(source, before))

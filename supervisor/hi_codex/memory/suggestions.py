@@ -62,7 +62,7 @@ def _advice(ledger: Ledger, error: Error, here: Sighting, now: float) -> str:
 
 
 def _failing_builds(ledger: Ledger, analysis: Analysis) -> int:
-    """The project's sessions in a row, up to this one, that ended with a failing build."""
+    """Count the project's sessions in a row, up to this one, that ended with a failing build."""
     sessions = [
         session
         for session in ledger.sessions.values()

@@ -119,7 +119,7 @@ _VARIABLE_PARTS = (  # the order matters
 
 
 def diagnose(done: CommandFinished, mask: Mask, tr: Language) -> Error | None:
-    """None for a command that passed, was interrupted, or answered a question with "no"."""
+    """Return the error, or None if the command passed, was interrupted or only answered "no"."""
     if not _may_have_failed(done):
         return None
     output = excerpt(done.output, _OUTPUT_CHARACTERS, mask)
@@ -153,7 +153,7 @@ def futile_retry(command: str, tr: Language) -> Error:
 
 
 def is_tool_call(command: str) -> bool:
-    """The readers tell of a failed patch, or of any other tool's failure, under the tool's name."""
+    """A failed patch or other tool is reported as a command with the tool's name."""
     return _TOOL_CALL.fullmatch(command) is not None
 
 
@@ -162,7 +162,7 @@ def complains(output: str) -> bool:
 
 
 def _is_typed(name: str, command: str) -> bool:
-    """Whether the line itself calls `name` from PATH, and not by a path or through a script."""
+    """Tell whether the line calls `name` from PATH, and not by a path or through a script."""
     return name in shell.first_words(command)
 
 
@@ -173,7 +173,7 @@ def _may_have_failed(done: CommandFinished) -> bool:
 
 
 def _sign_of(done: CommandFinished, lines: list[str]) -> tuple[Sign, str, str] | None:
-    """The sign, the line that shows it, and the name that it gives."""
+    """Return the sign of failure, the line that shows it, and the name that it gives."""
     alarming = [line for line in lines if _ALARM.search(line.lower())]
     missing = _search([_NO_COMMAND], alarming)
     if missing and _is_typed(missing[2], done.command):
@@ -201,7 +201,7 @@ def _search(signs: list[Sign], lines: list[str]) -> tuple[Sign, str, str] | None
 
 
 def _program(command: str, line: str) -> str:
-    """Many programs sign their complaints."""
+    """Name the program that failed. Many start an error message with their own name."""
     signed = (name for name in shell.programs(command) if line.startswith(f"{name}:"))
     return next(signed, None) or shell.main_program(command)
 

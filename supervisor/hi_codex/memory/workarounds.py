@@ -108,7 +108,7 @@ def _preparation(failure: Failure, old: Invocation, new: Invocation) -> str:
 
 
 def _starts_differently(failure: Failure, old: Invocation, new: Invocation) -> bool:
-    """Whether the same job ran from another folder, or with a variable, runner or path."""
+    """Tell whether the same job ran from another folder, or with a variable, runner or path."""
     is_missing = failure.error.kind == "ENV_MISS"  # which installing elsewhere does not change
     if failure.edited or (failure.steps and not is_missing) or _BAD_LUCK.search(failure.output):
         return False

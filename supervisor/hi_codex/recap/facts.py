@@ -49,7 +49,7 @@ _NET_CHANGE: dict[tuple[str, str], Any] = {
 
 
 class CommandResult(msgspec.Struct, rename="camel", gc=False):
-    """Every run of one command line."""
+    """It sums up every run of one command line."""
 
     command: str
     exit_code: int | None = None  # of the last run; None if that is unknown
@@ -104,7 +104,7 @@ class Facts(msgspec.Struct, rename="camel"):
 
 
 class Stretch(msgspec.Struct):
-    """The bytes of a rollout from `start` to `end`, and what they tell."""
+    """It holds what the bytes of a rollout from `start` to `end` tell."""
 
     start: int
     end: int
@@ -158,7 +158,7 @@ def stretch_of(
     mask: Mask,
     checkpoint: Callable[[], None] = lambda: None,
 ) -> Stretch:
-    """For a whole session's events, read by the caller. It names no range of bytes."""
+    """Make a stretch from the events of a whole session. Its `start` and `end` are 0."""
     collector = _FactCollector(session, mask, TokenMeter(), begun=False)
     collector.take(happenings, checkpoint)
     return Stretch(0, 0, collector.finish(()), collector.transcript.text(), collector.meter)

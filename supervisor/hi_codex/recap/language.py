@@ -13,7 +13,7 @@ _HANGUL = re.compile(r"[\uac00-\ud7a3]")
 
 
 class Language:
-    """Called with an English phrase and the values for its `{fields}`."""
+    """Call it with an English phrase and the values for its `{fields}` to translate that."""
 
     def __init__(self, phrases: Mapping[str, str]) -> None:
         self._phrases = phrases
@@ -31,7 +31,7 @@ ENGLISH = Language({})
 
 
 def language_of(*messages: str) -> Language:
-    """Chinese if any of the messages is, and else English."""
+    """Return Chinese if any of the messages is Chinese, and otherwise English."""
     return _chinese() if any(map(_is_chinese, messages)) else ENGLISH
 
 
@@ -42,7 +42,7 @@ def _chinese() -> Language:
 
 
 def language_of_page(text: str, named: str = "") -> Language:
-    """The language of the headings over `text`. `named` is the code that its writer gave for it."""
+    """Choose the language of the headings over `text`. `named` is the code its writer gave."""
     code = named[:2].lower() if re.fullmatch(r"[A-Za-z]{2}(?:-\w+)*", named) else _script_of(text)
     if code == "zh":
         return _chinese()

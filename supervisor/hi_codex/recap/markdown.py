@@ -11,7 +11,7 @@ _ACTIVE = re.compile(rf"({_CODE_SPAN})|[`<]|\](?=[(\[:])|\\(?=[`<\]\\])|^(?:#|~(
 
 
 def plain(text: str) -> str:
-    """One line. Its short code spans are kept."""
+    """Put the text on one line and escape its markup, except for short code spans."""
     return _ACTIVE.sub(lambda found: found[1] or "\\" + found[0], " ".join(text.split()))
 
 

@@ -24,7 +24,7 @@ _GAPS = {
 
 @dataclass(frozen=True)
 class Overview:
-    """Lines of Markdown. Each list that has nothing to say is empty."""
+    """It holds lines of Markdown. A list is empty if there is nothing to say."""
 
     tasks: list[str]
     blockers: list[str]
@@ -75,12 +75,12 @@ def overview(
 
 
 def decisions(facts: Facts, told: Narrative) -> list[str]:
-    """The user's own choices come first."""
+    """List the decisions, with the user's own choices first."""
     return [*map(str, facts.choices), *told.decisions]
 
 
 def incompleteness(gaps: Sequence[Gap], tr: Language) -> list[str]:
-    """The line of Markdown that a recap needs if it may be missing work, or none."""
+    """Return a line of Markdown if some work may be missing, and otherwise an empty list."""
     reasons = "; ".join(
         tr(_GAPS[gap.cause], count=gap.count) + (gap.kind and f": {code(gap.kind)}") for gap in gaps
     )

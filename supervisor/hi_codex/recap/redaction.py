@@ -29,7 +29,7 @@ _ENDS_ALONE = r"(?![\w/-]|\.\w|://)"
 
 
 class Masker:
-    """Masks what looks like a secret, `secrets`, and the secrets in the environment."""
+    """It masks what looks like a secret, the given `secrets`, and those in the environment."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         given = {value for value in secrets if len(value) >= _SHORTEST_GIVEN}
@@ -88,5 +88,5 @@ def _is_secret_variable(name: str, value: str) -> bool:
 
 
 def _spellings(secret: str) -> set[str]:
-    """As it is, inside a JSON string, and inside a URL."""
+    """Return the secret as it is, as it is inside a JSON string, and as it is inside a URL."""
     return {secret, json.dumps(secret)[1:-1], quote(secret, safe="", errors="replace")}

@@ -13,7 +13,7 @@ from hi_codex.recap.digest import Digest
 
 
 def page_file(session_id: str) -> Path:
-    """The session's auto-summaries as Markdown, oldest first."""
+    """This file holds the session's automatic summaries as Markdown, the oldest first."""
     return state_dir() / "summaries" / cursor_file(session_id).with_suffix(".md").name
 
 
@@ -27,7 +27,7 @@ def save_digest(session_id: str, digest: Digest) -> None:
 
 
 def read_digests(session_id: str) -> list[Digest]:
-    """Oldest first."""
+    """Return the session's digests, the oldest first."""
     digests = []
     with contextlib.suppress(FileNotFoundError), _digest_file(session_id).open("rb") as file:
         for line, _ in read_lines(file):

@@ -192,7 +192,7 @@ def _is_token(value: str) -> bool:
 
 
 def _is_label(value: str, name: str) -> bool:
-    """It names the secret or speaks of it, as a form's label or the name of a variable does."""
+    """Tell whether the value only names a secret, as a form's label or a variable's name does."""
     if " " in value:
         return bool(re.search(rf"{_SECRET_WORD}|[.:?]$", value))
     letters, named = (re.sub(r"[_-]", "", text).lower() for text in (value, name))

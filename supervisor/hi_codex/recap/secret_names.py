@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 
 class Kind(Enum):
-    """From the name that says the most to the one that says the least."""
+    """The kinds go from the name that most surely holds a secret to the one that least does."""
 
     PASSWORD = auto()  # a person chose it, so it may be any word
     SECRET = auto()  # surely a credential, such as `client_secret` or `api_key`

@@ -134,5 +134,5 @@ def _captured(pattern: str, text: str) -> Iterator[Span]:
 
 
 def _is_token(user: str) -> bool:
-    """As in `https://TOKEN@host`, where a person's name may stand as well."""
+    """Tell a token from a person's name in the user's place, as in `https://TOKEN@host`."""
     return looks_generated(user) or re.search(r"[A-Za-z0-9]{20}", user) is not None

@@ -35,7 +35,7 @@ def mixes_letters_and_digits(value: str) -> bool:
 
 
 def looks_generated(value: str) -> bool:
-    """Digits or capitals are strewn through it, as they are not in a name, a date or a version."""
+    """Tell whether digits or capitals are strewn through it, unlike in a name or a version."""
     if len(re.findall(r"[A-Za-z][0-9]|[0-9][A-Za-z]", value)) >= 3:
         return mixes_letters_and_digits(value)
     longest = max(re.findall(r"[A-Za-z0-9]+", value), key=len, default="")
@@ -46,12 +46,12 @@ def looks_generated(value: str) -> bool:
 
 
 def is_placeholder(value: str) -> bool:
-    """It stands for a secret or says where one is, like `${TOKEN}`, `<key>`, `***` or a path."""
+    """Tell whether it only stands for a secret, like `${TOKEN}`, `<key>`, `***` or a path."""
     return re.match(_PLACEHOLDER, value, re.ASCII) is not None
 
 
 def is_code(value: str) -> bool:
-    """A call, an index, an attribute or a collection."""
+    """Tell whether the value is a call, an index, an attribute or a collection."""
     if re.match(r"\w++(?:\.\w++)++\(", value):
         return True
     head = re.split(r"[(\[<]", value.lstrip("(["), maxsplit=1)[0]

@@ -29,7 +29,7 @@ def chosen_rollout(settings: Settings, session: str | None, file: Path | None) -
 
 
 def require_session(rollout: Path) -> SessionStarted:
-    """A rollout whose first record is torn or cut off is known by its name."""
+    """Identify the rollout's session. If its first record is damaged, the file's name serves."""
     if not rollout.is_file():
         problem = "is no file"
     elif session := identify(rollout) or claude_code.identify(rollout):

@@ -34,7 +34,7 @@ class Position(msgspec.Struct, rename="camel"):
 
 
 class Subagents:
-    """Reads on from `positions`, which an earlier stretch of the same session left."""
+    """It reads on from `positions`, which an earlier stretch of the same session left."""
 
     def __init__(self, session_id: str, positions: Mapping[str, Position] | None = None) -> None:
         self.positions = copy.deepcopy(dict(positions or {}))
@@ -42,7 +42,7 @@ class Subagents:
         self._read: set[tuple[str, str]] = set()
 
     def merged(self, own: Iterable[events.CodexEvent]) -> Iterator[events.CodexEvent]:
-        """The session's own events, with each subagent's work where it is first mentioned.
+        """Yield the session's own events, and each subagent's work where it is first mentioned.
 
         So a command that the session repeats after its subagent has the session's result.
         """

@@ -91,7 +91,7 @@ async def summarize(
     why_no_model: str = "",
     more: Questionnaire = NOTHING_MORE,
 ) -> Summary:
-    """Never fails for want of the model. `goal` is the request that came before the stretch."""
+    """Summarize, from facts alone if the model fails. `goal` is the request before the stretch."""
     facts, narrative, why = stretch.facts, None, ""
     notes = [mask(inert(note)) for note in notes]
     if side_call is None:

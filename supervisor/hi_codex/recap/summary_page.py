@@ -68,7 +68,7 @@ def _outcome(facts: Facts, tr: Language) -> str:
 
 
 def _progress(facts: Facts, told: Narrative, tr: Language) -> list[str]:
-    """Only where steps are known. The other sections give the rest of a glance in full."""
+    """Describe the progress, if any steps are known. Other sections cover the rest in full."""
     if not (facts.plan or told.tasks):
         return []
     seen = overview(facts, told, tr)
@@ -106,7 +106,7 @@ def _joined(*parts: str | int) -> str:
 
 
 def _commands(commands: Sequence[CommandResult], tr: Language) -> list[str]:
-    """The latest, in order. Up to half of the places go first to those that failed."""
+    """List the latest commands in order. Up to half of the places go first to failed ones."""
     failed = [index for index, result in enumerate(commands) if result.failures]
     chosen = set(failed[-_MOST_COMMANDS // 2 :])
     for index in reversed(range(len(commands))):

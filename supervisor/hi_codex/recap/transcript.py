@@ -20,13 +20,13 @@ Clipped = str | tuple[str, int, str]
 
 
 def clipped(text: str) -> Clipped:
-    """All that `excerpt` needs of `text`, to keep until it is known whether it will be shown."""
+    """Keep only what `excerpt` would need of `text`, which saves memory until it is shown."""
     unseen = len(text) - 2 * _EDGE
     return text if unseen <= 0 else (text[:_EDGE], unseen, text[-_EDGE:])
 
 
 def excerpt(text: Clipped, limit: int, mask: Mask) -> str:
-    """Made inert, masked and then cut: in any other order a secret could get through."""
+    """Make the text inert, mask it and then cut it. Any other order could leak a secret."""
     if isinstance(kept := clipped(text) if isinstance(text, str) else text, str):
         return cut_middle(mask(inert(kept)), limit)
     start, unseen, end = kept
@@ -38,7 +38,7 @@ def without_patch(command: str) -> str:
 
 
 class Transcript:
-    """Takes any number of entries in bounded memory, and masks only those that it keeps."""
+    """It takes any number of entries in bounded memory, and masks only those that it keeps."""
 
     def __init__(self, mask: Mask) -> None:
         self._mask = mask

@@ -24,7 +24,7 @@ _LONGEST_QUERY = 3  # words; more make a sentence, such as "summarize knowledge 
 
 
 def parse(line: str) -> list[str] | None:
-    """The words after the trigger, if the whole line is the trigger alone or with a subcommand."""
+    """Return the words after the trigger, if the line is only the trigger and a subcommand."""
     if len(line) > _LONGEST_LINE or "\n" in line.strip():
         return None
     first, *words = line.split() or [""]
@@ -35,7 +35,7 @@ def parse(line: str) -> list[str] | None:
 
 
 def subcommand(words: list[str]) -> tuple[str, list[str]]:
-    """Its English name, which is empty if `words` open with none, and the words that are left."""
+    """Return the subcommand's English name, or "" if there is none, and the remaining words."""
     for name, chinese in SUBCOMMANDS.items():
         for spelling in (name.split(), chinese.split(), [chinese.replace(" ", "")]):
             if [word.lower() for word in words[: len(spelling)]] == spelling:

@@ -12,7 +12,7 @@ from hi_codex.run.data.record import ACTIVE, RunRecord, State
 
 
 class Band(NamedTuple):
-    """Where the run's time went. The time between an end and a resume is left out."""
+    """It shows where the run's time went, leaving out the time between an end and a resume."""
 
     spans: list[tuple[State, float, float]]  # with left edge and width
     seconds: dict[State, float]
@@ -43,7 +43,7 @@ def state_band(changes: Iterable[tuple[datetime, State]], record: RunRecord) -> 
 
 
 def context_chart(readings: Sequence[ContextSample], record: RunRecord) -> Chart | None:
-    """By step and not by time, or one night's wait for a limit would flatten it."""
+    """Plot by step and not by time, or one night's wait for a limit would flatten the chart."""
     if not (peak := max((reading.tokens for reading in readings), default=0)):
         return None
     top = max(peak, record.context_window or 0, record.handoff_threshold or 0)

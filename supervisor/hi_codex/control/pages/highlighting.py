@@ -43,7 +43,7 @@ def lexer_for_file(path: str) -> Lexer | None:
 
 
 def highlighted(lines: list[str], lexer: Lexer | None) -> list[Markup]:
-    """The same lines, each with its own tags, although a token may span several."""
+    """Return the lines as HTML. Each closes its own tags, although a token may span several."""
     text = "".join(f"{line}\n" for line in lines)
     plain = [escape(line) for line in lines]
     if not (lexer and 0 < len(text) <= _MOST_CHARACTERS) or max(map(len, lines)) > _LONGEST_LINE:

@@ -102,7 +102,7 @@ def sign_in_page(
 
 
 def _state_page(run_id: str, message: str, status: HTTPStatus) -> Response:
-    """It says no more of the run than the notifications that carry such links."""
+    """Show the run's state, and no more of it than the notification with the link showed."""
     record = record_of(run_id)
     return page("link_state.html", status, run=record, outcome=outcome_of(record), message=message)
 
@@ -117,6 +117,6 @@ def _unexpired(text: str, purpose: str) -> tickets.Ticket:
 
 
 def _own_page(path: str) -> str:
-    """A sign-in never leads to another site."""
+    """Replace any path but that of our own pages, so a sign-in never leads to another site."""
     is_own = re.fullmatch(r"/(runs|batches)(/[\w-]+){1,2}|/act(/[\w-]+){3}", path, re.ASCII)
     return path if is_own else "/"

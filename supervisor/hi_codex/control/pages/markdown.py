@@ -31,17 +31,17 @@ def markdown(text: str, *, quoting: bool = False) -> Markup:
 
 @functools.lru_cache(256)
 def inline_markdown(text: str) -> Markup:
-    """For a line in a list, which has no room for the addresses of links."""
+    """Render one line of a list, which has no room for the addresses of links."""
     return Markup(_parser().renderInline(inert(text), {"brief": True}))
 
 
 def code_spans(text: str) -> Markup:
-    """Plain text, but for what is between backticks."""
+    """Render plain text, in which only what is between backticks is marked up."""
     return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(inert(text)))))
 
 
 class _Parser(MarkdownIt):
-    """An address is only ever shown, so any will do, and it stays as it was written."""
+    """It accepts any address and leaves it as written, because addresses are only shown."""
 
     def validateLink(self, url: str) -> bool:
         return True

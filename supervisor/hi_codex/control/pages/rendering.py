@@ -66,7 +66,7 @@ def page(template: str, status: HTTPStatus = HTTPStatus.OK, **values: object) ->
 
 
 def compile_templates() -> None:
-    """Ahead of the first request, which would otherwise spend most of its time on it."""
+    """Compile them now, or the first request would spend most of its time on that."""
     for name in _environment().list_templates():
         _environment().get_template(name)
 

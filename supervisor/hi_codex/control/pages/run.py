@@ -53,7 +53,7 @@ class RunPages:
 
     @contextlib.contextmanager
     def frame(self, request: Request) -> Iterator[dict[str, Any]]:
-        """What each of a run's pages shows. The timeline is locked meanwhile."""
+        """Yield the values that all of a run's pages show, and lock the timeline meanwhile."""
         timeline = self._timeline_of(require_run(request.path_params["id"]))
         record, trouble = record_of(request.path_params["id"]), ""
         self._catalog.refresh(record.id)
@@ -113,7 +113,7 @@ class RunPages:
 
 
 def _account(record: RunRecord) -> list[Section]:
-    """Without a narrated summary, it would only repeat the rest of the page."""
+    """Return the run's account if a model narrated it. Otherwise it only repeats the page."""
     digests = digests_of(record)
     if not any(digest.headline for digest in digests):
         return []
@@ -121,6 +121,6 @@ def _account(record: RunRecord) -> list[Section]:
 
 
 def _files(record: RunRecord, timeline: Timeline) -> list[tuple[str, str]]:
-    """The first few. The record counts them only at an ending, so until then the log adds to it."""
+    """List the first changed files. Until the run ends, the log knows more than the record."""
     listed = {change.path: change.kind for change in record.files}
     return list((listed if record.ended else listed | timeline.files).items())[:_IN_OVERVIEW]

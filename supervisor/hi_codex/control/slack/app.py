@@ -61,7 +61,7 @@ class SlackApp:
             self.jobs.append(self._stay_connected)
 
     def _stay_connected(self) -> None:
-        """The SDK reconnects by itself, but only after a first success and without a word."""
+        """Connect if need be. The SDK reconnects only after a first success, and says nothing."""
         if not (self._socket.is_connected() or self._retry.waiting):
             try:
                 self._socket.connect_to_new_endpoint()

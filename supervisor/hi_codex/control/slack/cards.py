@@ -27,7 +27,7 @@ _MOST_OPTIONS = 10  # as buttons; any option can be answered by its number
 
 
 def card(row: Row, project: str, mask: Mask, base_url: str, *, steerable: bool) -> Message:
-    """Nothing in it changes with each step, so that a busy run costs few updates."""
+    """Make the run's message. It omits what changes with each step, to need few updates."""
     lines = [plain(row.note)] if row.state in (*ENDED, *RETRYABLE) else []
     if row.question:
         lines = [plain(line) for line in question_lines(row.question)]
@@ -54,7 +54,7 @@ def card(row: Row, project: str, mask: Mask, base_url: str, *, steerable: bool) 
 
 
 def reply(event: Notification, mask: Mask, mentions: Sequence[str]) -> Message:
-    """Slack tells nobody of an edit or of a reply in a thread, unless it names them."""
+    """Make a reply for the thread. Slack notifies only the people that a reply mentions."""
     if event.type.startswith("run."):  # the card above already has the goal
         event = msgspec.structs.replace(event, title=event.title.partition(": ")[0])
     event = msgspec.structs.replace(event, data={})
@@ -64,7 +64,7 @@ def reply(event: Notification, mask: Mask, mentions: Sequence[str]) -> Message:
 
 
 def _answer_blocks(run_id: str, question: Question, mask: Mask) -> list[Block]:
-    """The options as buttons, and a box. Their ids say which question they belong to."""
+    """Make a button for each option, and a text box. Their ids name the question."""
     asked = fingerprint(question.text)
     options = [
         _labelled(mask(option), f"{OPTION} {asked} {number}", run_id)

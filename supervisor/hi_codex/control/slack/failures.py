@@ -29,7 +29,7 @@ def code_of(error: Exception) -> str:
 
 
 class RetryTimer:
-    """Waits longer after each failure in a row, and tells each kind of failure once."""
+    """It waits longer after each failure in a row, and logs each kind of failure once."""
 
     def __init__(self, task: str) -> None:
         self._task = task

@@ -87,7 +87,7 @@ class Inbound:
         self._worker = ThreadPoolExecutor(1)
 
     def take(self, payload: dict[str, Any]) -> None:
-        """Returns at once: Slack waits three seconds for an answer, and a run may take longer."""
+        """Queue the action and return, as Slack waits only three seconds for an answer."""
         try:
             action = self._action_in(msgspec.convert(payload, _Payload))
         except msgspec.ValidationError:
@@ -170,13 +170,13 @@ def _steer(action: _Action, record: RunRecord) -> str:
 
 
 def _is_first_delivery(action: _Action) -> bool:
-    """By what was done and when, since a retry may come in a new envelope."""
+    """Know an action by its user, channel and time, as a retry may come in a new envelope."""
     name = steering.fingerprint(f"{action.user} {action.channel} {action.ts}", 32)
     return Ticket(int(time.time()) + _REDELIVERY_SECONDS, name).spend()
 
 
 def _as_typed(text: str) -> str:
-    """Without the markup that Slack adds to links and mentions."""
+    """Remove the markup that Slack adds to links and mentions."""
 
     def restored(found: re.Match[str]) -> str:
         address, _, label = found[1].partition("|")

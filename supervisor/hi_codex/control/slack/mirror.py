@@ -43,7 +43,7 @@ _log = logging.getLogger(__name__)
 
 
 class Thread(msgspec.Struct, rename="camel", kw_only=True):
-    """`slack.json`, beside the run's plan."""
+    """This is stored as `slack.json`, beside the run's plan."""
 
     format: int = FORMAT
     channel: str
@@ -94,7 +94,7 @@ class Mirror:
             self._retry.failed(error)
 
     def _mirror(self, row: Row) -> bool:
-        """True once there is nothing more to tell."""
+        """Bring the run's message and thread up to date. Return True if nothing more will come."""
         thread = self._threads.get(row.id)
         if thread and thread.final == row.updated_at:
             return True
@@ -127,7 +127,7 @@ class Mirror:
         return thread
 
     def _update(self, thread: Thread, card: Message) -> bool:
-        """False if the message is out of reach, and a new one must take its place."""
+        """Return False if the message can no longer be edited, so a new one must replace it."""
         update = partial(self._web.chat_update, channel=thread.channel, ts=thread.ts)
         try:
             # Slack keeps a message's old blocks unless it is given an empty list.
@@ -139,7 +139,7 @@ class Mirror:
         return True
 
     def _offset_at_start(self, run_id: str) -> int:
-        """A thread begins with this server, and does not replay a run's past."""
+        """Find where the log stood when this server started. A thread does not replay the past."""
         offset, started = 0, timestamp(self._started)
         with contextlib.suppress(HiCodexError, PermissionError):
             log = EventLog(folder_of(run_id))

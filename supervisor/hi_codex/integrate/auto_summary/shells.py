@@ -34,7 +34,7 @@ def _bash_files() -> list[Path]:
 
 
 def _zsh_files() -> list[Path]:
-    """zsh is asked, as .zshenv often sets ZDOTDIR without exporting it."""
+    """Ask zsh itself, because .zshenv often sets ZDOTDIR without exporting it."""
     folder = os.environ.get("ZDOTDIR")
     with contextlib.suppress(OSError, subprocess.SubprocessError):
         asked = [own_program("zsh") or "/bin/zsh", "-c", 'printf "\\0%s\\0" "${ZDOTDIR-}"']
@@ -98,7 +98,7 @@ def shell_name(program: str) -> str:
 
 @contextlib.contextmanager
 def _own_path() -> Iterator[None]:
-    """Where there is no /proc, shellingham runs `ps` by name."""
+    """Use a PATH without the agent's folders, as shellingham may run `ps` by name."""
     users = os.environ.get("PATH", os.defpath)
     os.environ["PATH"] = own_environment()["PATH"]
     try:
@@ -108,7 +108,7 @@ def _own_path() -> Iterator[None]:
 
 
 def detect_shells() -> dict[str, str]:
-    """The shell's name by each source that knows one."""
+    """Return the shell's name according to each source that knows one."""
     programs = {"$SHELL": os.environ.get("SHELL", "")}
     if sys.platform != "win32":
         import pwd

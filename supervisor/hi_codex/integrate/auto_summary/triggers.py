@@ -20,7 +20,7 @@ def on_hook(payload: dict[str, str]) -> None:
 
 
 def on_codex_exit(version: str, started: str, *words: str) -> str | None:
-    """Returns a line for the user, if there is one. The prompt is not passed on."""
+    """Start the worker, without the user's prompt. Return a line for the user, if any."""
     ended = time.time()
     if not FEATURE.enabled:  # this shell was opened before --disable
         return None

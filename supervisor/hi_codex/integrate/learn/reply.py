@@ -40,7 +40,7 @@ def reply_to(payload: dict[str, str]) -> str:
 
 
 def _fitted(text: str, session_id: str, tr: Language) -> str:
-    """The end is what goes, so the line that approves a text is only seen after all of it."""
+    """Cut the text's end to fit, so the line that approves it is never shown without it all."""
     data = text.encode(errors="replace")
     if len(data) <= _MOST_BYTES:
         return text
