@@ -13,8 +13,8 @@ from hi_codex.errors import HiCodexError
 from hi_codex.recap.redaction import Mask
 from hi_codex.run import client
 from hi_codex.run.client import Verb
-from hi_codex.run.data.commands import Command, Drop, Retry, Send, Stop
 from hi_codex.run.data.record import RETRYABLE, RunRecord, State
+from hi_codex.run.events import Command, Drop, Retry, Send, Stop
 from hi_codex.run.launch.ended import settle_if_killed
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import current_record
@@ -119,10 +119,11 @@ def require_open(record: RunRecord, asked: str | None) -> Question:
 
 
 def chosen_option(record: RunRecord, number: int, asked: str | None) -> str:
-    question = require_open(record, asked)
-    if not 1 <= number <= len(question.options):
+    require_open(record, asked)
+    options = store.load(record.id).question_options
+    if not 1 <= number <= len(options):
         raise Refusal(HTTPStatus.BAD_REQUEST, f"The question has no option {number}.")
-    return question.options[number - 1]
+    return options[number - 1]
 
 
 def queue_of(run_id: str, mask: Mask) -> list[QueuedMessage]:
