@@ -100,7 +100,7 @@ class Outbox:
         return self._transact(work) or []
 
     def add(self, destination: str, channel: str, notification: Notification) -> bool | None:
-        """Return True if it was stored, False if its id is already known, and None after a fault."""
+        """Return True if it was stored, False if its id is known, and None after a fault."""
 
         def work(database: "Connection") -> bool:
             self._become_owner()

@@ -14,7 +14,7 @@ from hi_codex.handoff import page
 from hi_codex.handoff.account import NamedFile
 from hi_codex.handoff.archive import read_manifest
 from hi_codex.handoff.document import render
-from hi_codex.handoff.manifest import HistoryEntry, Manifest, SessionWork
+from hi_codex.handoff.manifest import HistoryEntry, Leg, Manifest
 from hi_codex.handoff.page import Page
 from hi_codex.handoff.reminders import ReminderState
 from hi_codex.handoff.tree import Tree, UncommittedFile
@@ -190,7 +190,7 @@ def test_any_text_in_any_amount_gives_a_valid_document(piece, amount):
         time="2026-01-01T00:00:00Z",
         title=text[:80],
         why_facts_only=text,
-        legs=[SessionWork("s", [text] * amount, many, commands, amount, files)],
+        legs=[Leg("s", [text] * amount, many, commands, amount, files)],
         history=[HistoryEntry("id", "time", "s", text[:80])] * amount,
         relevant=[NamedFile(each, each) for each in many],
         next_step=text[:500],

@@ -10,7 +10,7 @@ from hi_codex.channels import masker
 from hi_codex.cli import summary_options as shared
 from hi_codex.cli.options import AsJson, ConfigFile, Directory, Yes, read_settings, trusted_settings
 from hi_codex.cli.output import on_terminal, say, say_json, tell
-from hi_codex.codex.side_call import side_call_or_reason
+from hi_codex.codex.side_call import side_call_about
 from hi_codex.errors import HiCodexError
 from hi_codex.recap.facts import read_stretch
 from hi_codex.recap.sessions import chosen_rollout
@@ -49,7 +49,7 @@ def summary(
     mask = masker(settings)
     rollout = chosen_rollout(settings, session, file)
     stretch = read_stretch(rollout, mask)
-    side_call, why_no_model = side_call_or_reason(
+    side_call, why_no_model = side_call_about(
         settings, rollout, stretch.facts.model, no_model=no_model
     )
     if side_call and not stretch.brief and on_terminal():

@@ -202,7 +202,7 @@ def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def side_call_or_reason(
+def side_call_about(
     settings: Settings,
     rollout: Path | None = None,
     model: str = "",

@@ -103,7 +103,7 @@ class Archive:
         return path
 
     def before(self, evidence: Evidence) -> Manifest | None:
-        """Return the handoff to build on: the session's own last, or one that it took over since."""
+        """Return the handoff to build on: the session's last, or one that it took over since."""
         session_id, seed = evidence.facts.session_id, evidence.seed
         if not evidence.declined and (noted := self._seed_file(session_id)).exists():
             seed = seed_in(noted.read_text(encoding="utf-8"))

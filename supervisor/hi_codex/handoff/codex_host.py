@@ -9,7 +9,7 @@ import msgspec
 
 from hi_codex.channels import masker
 from hi_codex.codex.sessions import born_at, identify, is_helper, latest_rollout, require_rollout
-from hi_codex.codex.side_call import side_call_or_reason
+from hi_codex.codex.side_call import side_call_about
 from hi_codex.codex.tokens import context_fill
 from hi_codex.config.handoff import Handoff
 from hi_codex.config.load import Settings, settings_after_work
@@ -78,7 +78,7 @@ class Codex(Host):
         self, session: Session, settings: Settings, status: Status = "ready"
     ) -> WrittenHandoff:
         rollout = _rollout(session)
-        side_call, why_no_model = side_call_or_reason(settings, rollout)
+        side_call, why_no_model = side_call_about(settings, rollout)
         write = functools.partial(
             write_handoff,
             mask=masker(settings),

@@ -11,7 +11,7 @@ from hi_codex import clock
 from hi_codex.handoff.account import Account
 from hi_codex.handoff.checks import as_listed
 from hi_codex.handoff.evidence import Evidence
-from hi_codex.handoff.manifest import HistoryEntry, Manifest, SessionWork
+from hi_codex.handoff.manifest import HistoryEntry, Leg, Manifest
 from hi_codex.recap.facts import Facts
 from hi_codex.recap.language import ENGLISH
 from hi_codex.recap.narrative import TITLE_CHARACTERS
@@ -96,7 +96,7 @@ def _account_without_model(evidence: Evidence, earlier: Manifest) -> Account:
     return Account(done=own.done if own else [], risks=earlier.risks, next_step=next_step)
 
 
-def _legs(evidence: Evidence, earlier: Manifest, done: list[str]) -> list[SessionWork]:
+def _legs(evidence: Evidence, earlier: Manifest, done: list[str]) -> list[Leg]:
     """A session is read whole each time, so its new entry takes the place of its old one."""
     facts = evidence.facts
     legs = {leg.session_id: leg for leg in earlier.legs}
@@ -104,8 +104,8 @@ def _legs(evidence: Evidence, earlier: Manifest, done: list[str]) -> list[Sessio
         msgspec.structs.replace(result, command=as_listed(result.command))
         for result in facts.commands
     ]
-    requests = evidence.requests or legs.get(facts.session_id, SessionWork("")).requests
-    legs[facts.session_id] = SessionWork(
+    requests = evidence.requests or legs.get(facts.session_id, Leg("")).requests
+    legs[facts.session_id] = Leg(
         facts.session_id, requests, done, commands, facts.commands_run, facts.files, evidence.checks
     )
     return list(legs.values())

@@ -10,7 +10,7 @@ from hi_codex.handoff.manifest import Manifest
 from hi_codex.handoff.page import UNKNOWN
 from hi_codex.memory.shell import only_reads
 from hi_codex.recap.facts import CommandResult
-from hi_codex.recap.markdown import bullets, code, plain, plain_line, verbatim
+from hi_codex.recap.markdown import bullets, code, plain, verbatim
 from hi_codex.text import cut_middle, one_line, plural
 
 _SLACK = 100  # for a change of status
@@ -86,7 +86,7 @@ def _header(manifest: Manifest) -> str:
     ]
     source = "facts from the session and git, with a model's account"
     if manifest.why_facts_only:
-        source = f"facts only: {plain_line(manifest.why_facts_only, 300)}"
+        source = f"facts only: {plain(one_line(manifest.why_facts_only, 300))}"
     fields = {
         "Status": manifest.status,
         "Session": code(manifest.session_id or UNKNOWN, 64),

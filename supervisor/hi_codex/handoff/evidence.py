@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hi_codex.codex import events
 from hi_codex.codex.rollout import RolloutReader
-from hi_codex.codex.rollout_turns import events_not_taken_back
+from hi_codex.codex.rollout_turns import standing_events
 from hi_codex.handoff.checks import CheckLog, CheckResult
 from hi_codex.handoff.manifest import Manifest
 from hi_codex.handoff.takeover import seed_in
@@ -46,7 +46,7 @@ def read_evidence(
     telling: list[events.UserMessage | events.CommandFinished] = []
 
     def watched() -> Iterator[events.CodexEvent]:
-        for event in events_not_taken_back(reader, end):
+        for event in standing_events(reader, end):
             if (isinstance(event, events.UserMessage) and event.text.strip()) or (
                 isinstance(event, events.CommandFinished) and "handoff continue" in event.command
             ):

@@ -14,7 +14,7 @@ from hi_codex.recap.facts import CommandResult
 Status = Literal["in_progress", "ready", "blocked", "closed"]
 
 
-class SessionWork(msgspec.Struct, rename="camel"):
+class Leg(msgspec.Struct, rename="camel"):
     """One session's part of the work."""
 
     session_id: str
@@ -63,7 +63,7 @@ class Manifest(msgspec.Struct, rename="camel", kw_only=True):
     context_window: int | None = None
     tokens_spent: int = 0
     why_facts_only: str = ""
-    legs: list[SessionWork] = []  # oldest first
+    legs: list[Leg] = []  # oldest first
     history: list[HistoryEntry] = []  # this handoff is the last
     decisions: list[str] = []
     rejected: list[str] = []

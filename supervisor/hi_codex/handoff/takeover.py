@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from hi_codex.codex.events import SUPERVISOR_MARK
 from hi_codex.handoff import page
 from hi_codex.handoff.document import quoted
-from hi_codex.handoff.manifest import HistoryEntry, Manifest, SessionWork
+from hi_codex.handoff.manifest import HistoryEntry, Leg, Manifest
 from hi_codex.handoff.page import Page
 from hi_codex.recap.markdown import bullets
 
@@ -45,7 +45,7 @@ def seed_in(text: str) -> Manifest | None:
     prompt = Page.parse(text[found.start() :])
     return Manifest(
         id=found[1],
-        legs=[SessionWork("", prompt.requests(), prompt.points(page.STATE, page.DONE))],
+        legs=[Leg("", prompt.requests(), prompt.points(page.STATE, page.DONE))],
         history=[HistoryEntry(found[1], page.UNKNOWN, "", "known from its takeover prompt alone")],
         decisions=prompt.points(page.DECISIONS, page.HOLDING),
         rejected=prompt.points(page.DECISIONS, page.REJECTED),

@@ -16,7 +16,7 @@ from hi_codex.handoff.archive import DOCUMENT, PREVIOUS, Archive
 from hi_codex.handoff.compose import carried, compose
 from hi_codex.handoff.document import render
 from hi_codex.handoff.evidence import Evidence, read_evidence
-from hi_codex.handoff.manifest import Manifest, SessionWork, Status
+from hi_codex.handoff.manifest import Leg, Manifest, Status
 from hi_codex.handoff.page import Page
 from hi_codex.handoff.takeover import takeover_prompt
 from hi_codex.handoff.tree import read_tree
@@ -103,7 +103,7 @@ class HandoffDraft:
         self.evidence, self._archive, self._mask = evidence, archive, mask
         self.earlier = archive.before(evidence) or Manifest(id="")
         if goal and not (self.earlier.requests or evidence.opened_by_user):
-            self.earlier.legs.insert(0, SessionWork("", [goal]))
+            self.earlier.legs.insert(0, Leg("", [goal]))
         facts = evidence.facts
         worked = self.earlier.legs or evidence.requests or facts.commands or facts.last_reply
         if evidence.rollout and not worked:

@@ -54,7 +54,7 @@ class InstallPlan:
     def to_enable(
         cls, installs: Mapping[Feature, Sequence[Change]], overrule: Overrule
     ) -> "InstallPlan":
-        """Plan to write the files in the changes' order. An earlier install's other changes stay."""
+        """Plan the changes in the order given. An earlier install's other changes stay."""
         plan = cls(list(installs), enable=True)
         for feature, changes in installs.items():
             for change in changes:

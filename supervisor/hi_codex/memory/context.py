@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hi_codex.codex.flags import Flag
-from hi_codex.codex.side_call import SideCall, side_call_or_reason
+from hi_codex.codex.side_call import SideCall, side_call_about
 from hi_codex.config.load import Settings
 from hi_codex.memory.hosts import CODEX, Host
 from hi_codex.memory.store import Store, shown
@@ -41,7 +41,7 @@ class MemoryContext:
         return code(shlex.join([*self.command, *words]), 400)
 
     def side_call(self, rollout: Path | None, model: str = "") -> tuple[SideCall | None, str]:
-        return side_call_or_reason(
+        return side_call_about(
             self.settings, rollout, model, flags=self.flags, no_model=self.no_model
         )
 

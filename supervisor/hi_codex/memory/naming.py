@@ -20,8 +20,9 @@ from hi_codex.memory.ledger import (
     Way,
     id_of_wording,
 )
-from hi_codex.recap.markdown import plain_line
+from hi_codex.recap.markdown import plain
 from hi_codex.recap.narrative import Narrative, Questionnaire, described
+from hi_codex.text import one_line
 
 _MOST_ERRORS = 20
 _MOST_SUCCESSES = 8
@@ -120,4 +121,4 @@ def route_to_skills(findings: Findings, host: Host) -> None:
 
 
 def model_line(text: str) -> str:
-    return plain_line(text, RULE_CHARACTERS)
+    return plain(one_line(text, RULE_CHARACTERS))

@@ -7,8 +7,9 @@ from pathlib import Path
 from hi_codex.memory.health import Faults, Level
 from hi_codex.memory.store import shown
 from hi_codex.recap.language import Language
-from hi_codex.recap.markdown import plain_line
+from hi_codex.recap.markdown import plain
 from hi_codex.recap.overview import Overview
+from hi_codex.text import one_line
 
 MAX_LINES = 25  # but for annotations and pending items
 MOST_ERRORS = 5
@@ -99,7 +100,7 @@ def _degradation(level: Level, faults: Faults, tr: Language) -> Iterator[str]:
         if not faults:
             yield tr("All was saved this time. Two such reports climb one level.")
     for track, why in faults.items():
-        yield tr(UNSAVED[track], why=plain_line(why, 400))
+        yield tr(UNSAVED[track], why=plain(one_line(why, 400)))
 
 
 def _part(heading: str, lines: Sequence[str]) -> list[str]:

@@ -22,12 +22,12 @@ _WITH_SUBCOMMANDS = {
 _NEUTRAL = {"cd", "echo", "printf", "export", "set", "source", ".", "true", "fi", "done", "}"}
 _SELECTORS = {"nvm", "fnm", "rvm", "conda", "pyenv", "sdk", "module"}  # of a toolchain
 # For these, exit code 1 is the answer "no".
-PROBES = {
+_PROBES = {
     *("grep", "egrep", "fgrep", "zgrep", "rg", "ag", "ack", "findstr", "pgrep", "pidof", "lsof"),
     *("diff", "cmp", "test", "[", "[[", "which", "type", "command", "hash", "printenv"),
     *("git grep", "git diff", "git check-ignore", "git merge-base", "git config"),
 }
-READERS = PROBES | {
+READERS = _PROBES | {
     *("ls", "cat", "head", "tail", "sed", "awk", "nl", "wc", "find", "pwd", "sort", "uniq", "cut"),
     *("stat", "tree", "file", "sleep", "date", "git status", "git log", "git show", "git branch"),
 }
@@ -93,6 +93,10 @@ def arguments(command: str) -> set[str]:
 
 def first_words(command: str) -> set[str]:
     return {words[0] for words in _simple_commands(command)}
+
+
+def is_probe(program: str) -> bool:
+    return program in _PROBES
 
 
 def only_reads(command: str) -> bool:

@@ -182,8 +182,7 @@ def _sign_of(done: CommandFinished, lines: list[str]) -> tuple[Sign, str, str] |
         return None
     if is_tool_call(done.command):
         return _TOOL_FAILED, lines[0] if lines else f"exit {done.exit_code}", ""
-    programs = shell.programs(done.command)
-    asks = done.exit_code in _ANSWERS_NO and not shell.PROBES.isdisjoint(programs)
+    asks = done.exit_code in _ANSWERS_NO and any(map(shell.is_probe, shell.programs(done.command)))
     if asks and shell.only_reads(done.command):
         return None
     if found := _search([*SIGNS, _COMPLAINT], alarming):

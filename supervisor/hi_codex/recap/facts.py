@@ -12,7 +12,7 @@ import msgspec
 from hi_codex.codex import events
 from hi_codex.codex.events import FileChange, PlanStep, TokenMeter, Usage
 from hi_codex.codex.rollout import RolloutReader
-from hi_codex.codex.rollout_turns import events_not_taken_back
+from hi_codex.codex.rollout_turns import standing_events
 from hi_codex.recap import claude_code
 from hi_codex.recap.redaction import Mask
 from hi_codex.recap.sessions import require_session
@@ -20,10 +20,10 @@ from hi_codex.recap.subagents import Position, SubagentBilled, Subagents
 from hi_codex.recap.transcript import (
     MAX_MESSAGE_CHARACTERS,
     MAX_OUTPUT_CHARACTERS,
-    Clipped,
+    Held,
     Transcript,
-    clipped,
     excerpt,
+    held,
     without_patch,
 )
 from hi_codex.recap.triggers import Trigger, trigger_in
@@ -140,7 +140,7 @@ def read_stretch(
         whole = stretch_of(session, claude_code.read(rollout), mask)
         return msgspec.structs.replace(whole, end=rollout.stat().st_size)
     # Few rollouts take a turn back, so only those are searched for such turns and read again.
-    for read in (RolloutReader.read, events_not_taken_back):
+    for read in (RolloutReader.read, standing_events):
         collector = _FactCollector(session, mask, copy.copy(meter or TokenMeter()), start > 0)
         reader = RolloutReader(rollout, start)
         children = Subagents(session.id, subagents)
@@ -174,11 +174,11 @@ class _FactCollector:
         self._mask = mask
         self._begun = begun  # tokens that are counted sooner are those of a fork's parent
         self._facts = Facts(session.id, session.cwd)
-        self._first_request: list[Clipped] = []
-        self._requests: deque[Clipped] = deque(maxlen=_MOST_REQUESTS - 1)
+        self._first_request: list[Held] = []
+        self._requests: deque[Held] = deque(maxlen=_MOST_REQUESTS - 1)
         self._files: dict[str, FileChange] = {}
         self._root = ""
-        self._commands: dict[Clipped, CommandResult] = {}
+        self._commands: dict[Held, CommandResult] = {}
         self._running: dict[str, str] = {}
         self._choices: deque[events.ChoiceMade] = deque(maxlen=_MOST_CHOICES)
         self._gaps: Counter[events.Unread] = Counter()
@@ -217,7 +217,7 @@ class _FactCollector:
         self._abandon_commands()
         facts = self._facts
 
-        def clean(text: Clipped, limit: int = MAX_OUTPUT_CHARACTERS) -> str:
+        def clean(text: Held, limit: int = MAX_OUTPUT_CHARACTERS) -> str:
             return excerpt(text, limit, self._mask)
 
         files = self._files | {change.path: change for change in changes}
@@ -263,7 +263,7 @@ class _FactCollector:
         self.transcript.said("user", message.text)
         if message.text and not message.text.isspace():  # else it was only an image or a file
             requests = self._requests if self._first_request else self._first_request
-            requests.append(clipped(message.text))
+            requests.append(held(message.text))
 
     def _replied(self, message: events.AgentMessage) -> None:
         if message.text and not message.text.isspace():
@@ -291,7 +291,7 @@ class _FactCollector:
         self._running.pop(done.id, None)
         script = without_patch(done.command)
         self.transcript.ran(script, done.exit_code, done.output)
-        command = clipped(script)
+        command = held(script)
         result = self._commands.pop(command, None) or CommandResult("")
         self._commands[command] = result
         if len(self._commands) > _MOST_COMMANDS:

@@ -15,10 +15,6 @@ def plain(text: str) -> str:
     return _ACTIVE.sub(lambda found: found[1] or "\\" + found[0], " ".join(text.split()))
 
 
-def plain_line(text: str, limit: int = 80) -> str:
-    return plain(one_line(text, limit))
-
-
 def code(text: str, limit: int = 160) -> str:
     line = one_line(text, limit)
     if "`" not in line:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from hi_codex.recap.facts import Facts, Gap
 from hi_codex.recap.language import Language
-from hi_codex.recap.markdown import code, plain, plain_line
+from hi_codex.recap.markdown import code, plain
 from hi_codex.recap.narrative import Narrative, Task
+from hi_codex.text import one_line
 
 _CELLS = 10
 _MOST_FILES = 8
@@ -55,7 +56,7 @@ def overview(
         return [f"{label}: {listed(items, most, tr)}"] if items else []
 
     return Overview(
-        tasks=[f"{_bar(task)} {plain_line(task.name)}".rstrip() for task in tasks],
+        tasks=[f"{_bar(task)} {plain(one_line(task.name))}".rstrip() for task in tasks],
         blockers=line(tr("Blockers"), blockers),
         files=line(tr("Files"), files, _MOST_FILES),
         decisions=[
@@ -111,4 +112,4 @@ def _bar(task: Task) -> str:
 
 
 def _short(texts: Sequence[str]) -> list[str]:
-    return [plain_line(text, 120) for text in texts if text.strip()]
+    return [plain(one_line(text, 120)) for text in texts if text.strip()]

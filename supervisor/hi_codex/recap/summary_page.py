@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hi_codex.recap.facts import CommandResult, Facts
 from hi_codex.recap.language import Language, language_of_page
-from hi_codex.recap.markdown import abridged, bullets, code, plain, plain_line, verbatim
+from hi_codex.recap.markdown import abridged, bullets, code, plain, verbatim
 from hi_codex.recap.narrative import Narrative
 from hi_codex.recap.overview import decisions, incompleteness, overview
 from hi_codex.text import cut_middle, one_line
@@ -36,9 +36,9 @@ def render(
     """A `partial` summary covers less than the run or the session that it is sent for."""
     told = narrative or Narrative(title)
     tr = language_of_page(title, told.language)
-    requests = [plain_line(request, _REQUEST_CHARACTERS) for request in facts.requests]
+    requests = [plain(one_line(request, _REQUEST_CHARACTERS)) for request in facts.requests]
     files = [f"{tr(change.kind)} {code(change.path)}" for change in facts.files]
-    steps = [f"[{'x' if step.done else ' '}] {plain_line(step.text)}" for step in facts.plan]
+    steps = [f"[{'x' if step.done else ' '}] {plain(one_line(step.text))}" for step in facts.plan]
     sections = {
         "Asked": bullets(abridged(requests, _MOST_REQUESTS)),
         "Progress": bullets(_progress(facts, told, tr)),
@@ -97,8 +97,8 @@ def _setting(facts: Facts, tr: Language) -> str:
         id=code(facts.session_id),
         folder=code(facts.cwd),
     )
-    sandbox = facts.sandbox and tr("sandbox {mode}", mode=plain_line(facts.sandbox))
-    return _joined(session, plain_line(facts.model), sandbox)
+    sandbox = facts.sandbox and tr("sandbox {mode}", mode=plain(one_line(facts.sandbox)))
+    return _joined(session, plain(one_line(facts.model)), sandbox)
 
 
 def _joined(*parts: str | int) -> str:
