@@ -13,12 +13,12 @@ from hi_codex.errors import HiCodexError
 from hi_codex.handoff import page
 from hi_codex.handoff.account import NamedFile
 from hi_codex.handoff.archive import read_manifest
-from hi_codex.handoff.check import problems
 from hi_codex.handoff.document import render
 from hi_codex.handoff.manifest import HistoryEntry, Leg, Manifest
 from hi_codex.handoff.page import Page
 from hi_codex.handoff.reminders import ReminderState
 from hi_codex.handoff.tree import Tree, UncommittedFile
+from hi_codex.handoff.validation import problems
 from hi_codex.recap.facts import CommandResult
 from hi_codex.recap.redaction import Masker
 from tests.handoff.support import GOAL, SECRET, Teller, git, new_session, page_at, write

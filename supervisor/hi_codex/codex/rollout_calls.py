@@ -45,8 +45,8 @@ class _ShellAnswer(wire.Wire):
     metadata: _ShellMetadata
 
 
-class _Open(msgspec.Struct, gc=False):
-    """A call that has not ended. `command` is empty for a tool that is no command."""
+class _OpenCall(msgspec.Struct, gc=False):
+    """This call has not ended. `command` is empty for a tool that runs no command."""
 
     id: str
     tool: str
@@ -57,7 +57,7 @@ class _Open(msgspec.Struct, gc=False):
     questions: Sequence[wire.Prompt] = ()
 
     def end(self) -> str:
-        """Hand over the output."""
+        """Mark the call as ended, and return its output."""
         output, self.output, self.ended = self.output, "", True
         return output
 
@@ -67,13 +67,13 @@ _decode_arguments = msgspec.json.Decoder(wire.Arguments).decode
 
 class Calls:
     def __init__(self) -> None:
-        self.unanswered: dict[str, _Open] = {}  # by the id of the call, or of its latest poll
-        self._polled: dict[str, _Open] = {}  # by process, ended ones too
+        self.unanswered: dict[str, _OpenCall] = {}  # by the id of the call, or of its latest poll
+        self._polled: dict[str, _OpenCall] = {}  # by process, ended ones too
         self._ended: deque[str] = deque(maxlen=32)  # by their output; a record may still follow
         self.cells = Cells()
 
     def called(self, call: wire.Call) -> Sequence[events.CodexEvent]:
-        opened = _Open(call.call_id, call.name)
+        opened = _OpenCall(call.call_id, call.name)
         found: Sequence[events.CodexEvent] = ()
         if call.name in _SHELL_TOOLS:
             arguments = call.action or _decode_arguments(call.arguments)
@@ -113,7 +113,7 @@ class Calls:
         return self._from_cells(self.cells.abandoned())
 
     def _progressed(
-        self, call: _Open, code: int | None, process: str, output: str
+        self, call: _OpenCall, code: int | None, process: str, output: str
     ) -> Sequence[events.CodexEvent]:
         if call.ended:
             return ()
@@ -134,7 +134,7 @@ class Calls:
         return (_changed({path: wire.Change(_PATCH_LETTERS.get(how, "")) for how, path in listed}),)
 
     def recorded(self, item: wire.Item) -> Sequence[events.CodexEvent]:
-        """Codex's own record of a finished command or patch."""
+        """Handle Codex's own record of a finished command or patch."""
         call_id = item.call_id or item.id
         if call_id in self._ended:
             return ()
@@ -160,7 +160,7 @@ class Calls:
         return (events.CommandFinished(call_id, PATCH, 1, item.stderr or ""),)
 
     def mcp_recorded(self, item: wire.Item) -> Sequence[events.CodexEvent]:
-        """A call's output does not say whether it failed. This record comes first, and does."""
+        """Handle the record of an MCP call. It precedes the output, and alone shows a failure."""
         self.unanswered.pop(item.id, None)
         name, result = f"mcp__{item.server}__{item.tool}", item.result
         if result and not result.is_error:
@@ -183,7 +183,7 @@ class Calls:
             result = call.result
             process = "" if result.session_id is None else str(result.session_id)
             if call.polls is None:
-                latest = _Open(call.id, "exec_command", call.command)
+                latest = _OpenCall(call.id, "exec_command", call.command)
                 if process:
                     yield events.CommandStarted(call.id, call.command)
             elif call.polls:
@@ -191,15 +191,15 @@ class Calls:
             if latest:
                 yield from self._progressed(latest, result.exit_code, process, result.output)
 
-    def _process(self, process: str) -> _Open:
-        """The command behind a process, which may have started before we began to read."""
+    def _process(self, process: str) -> _OpenCall:
+        """Find the command behind a process, which may have started before we began to read."""
         if process not in self._polled:
-            unknown = _Open(process, "exec_command", EARLIER_COMMAND, process=process)
+            unknown = _OpenCall(process, "exec_command", EARLIER_COMMAND, process=process)
             _remember(self._polled, process, unknown)
         return self._polled[process]
 
 
-def _remember(calls: dict[str, _Open], key: str, call: _Open) -> None:
+def _remember(calls: dict[str, _OpenCall], key: str, call: _OpenCall) -> None:
     calls.pop(key, None)
     calls[key] = call
     if len(calls) > _MOST_OPEN:
@@ -207,7 +207,7 @@ def _remember(calls: dict[str, _Open], key: str, call: _Open) -> None:
 
 
 def _script(command: list[str] | str) -> str:
-    """`["/bin/bash", "-lc", "make test"]` as `make test`."""
+    """Turn `["/bin/bash", "-lc", "make test"]` into `make test`."""
     if isinstance(command, str):
         return command
     wrapped = len(command) > 2 and command[-2] in _SCRIPT_FLAGS and command[0].endswith(_SHELLS)
@@ -215,7 +215,7 @@ def _script(command: list[str] | str) -> str:
 
 
 def _outcome(answer: str) -> tuple[int | None, str, str]:
-    """The exit code, or the process that still runs, and the output without Codex's heading."""
+    """Return the exit code, the process if it still runs, and the output without its heading."""
     if answer.startswith('{"output":'):
         try:
             old = msgspec.json.decode(answer, type=_ShellAnswer)
@@ -244,12 +244,11 @@ def _choices(questions: Sequence[wire.Prompt], answer: str) -> Sequence[events.C
 
 
 def _changed(changes: dict[str, wire.Change]) -> events.FilesChanged:
-    def each() -> Iterator[events.FileChange]:
-        for path, change in changes.items():
-            if change.move_path:
-                yield events.FileChange(path, "deleted")
-                yield events.FileChange(change.move_path, "added")
-            else:
-                yield events.FileChange(path, CHANGE_KINDS.get(change.type, "changed"))
-
-    return events.FilesChanged(tuple(each()))
+    found = []
+    for path, change in changes.items():
+        if change.move_path:
+            found.append(events.FileChange(path, "deleted"))
+            found.append(events.FileChange(change.move_path, "added"))
+        else:
+            found.append(events.FileChange(path, CHANGE_KINDS.get(change.type, "changed")))
+    return events.FilesChanged(tuple(found))

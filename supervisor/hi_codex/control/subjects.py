@@ -8,8 +8,8 @@ from hi_codex.control.decisions import Decision, Proposal
 from hi_codex.control.diffs import PagedDiff
 
 
-class Subject(NamedTuple):
-    """Both functions take an id, and last a turn."""
+class Reviewable(NamedTuple):
+    """This describes runs or batches. Both functions take an id first and a turn last."""
 
     name: str
     path: str
@@ -18,7 +18,7 @@ class Subject(NamedTuple):
     propose: Callable[[str, Decision, int | None], Proposal]
 
 
-RUN = Subject("run", "/runs/{id}", tuple(Decision), diffs.diff_of_run, decisions.propose)
-BATCH = Subject(
+RUN = Reviewable("run", "/runs/{id}", tuple(Decision), diffs.diff_of_run, decisions.propose)
+BATCH = Reviewable(
     "batch", "/batches/{id}", (Decision.LAND, Decision.DISCARD), batches.diff_of, batches.propose
 )

@@ -24,7 +24,7 @@ class Reply(NamedTuple):
 
 
 class SessionMonitor:
-    """A session as one call of the hook, or of its worker, finds it."""
+    """It holds a session's state for the length of one call of the hook or of its worker."""
 
     def __init__(self, host: Host, session: Session, settings: Settings, folder: Path) -> None:
         self._host, self._session, self._settings = host, session, settings
@@ -96,8 +96,7 @@ class SessionMonitor:
 
 
 def _written(what: str, written: WrittenHandoff) -> Reply:
-    source = "" if written.narrated else f" It has facts only: {written.why_facts_only}."
-    lines = [f"The {what} is written to {written.path}.{source}", *written.warnings]
+    lines = written.report(f"The {what} is written to {written.path}.")
     return tell_both(" ".join([*lines, 'A new session can "continue from handoff".']), _DONE)
 
 

@@ -17,12 +17,12 @@ class Feature:
 
     @property
     def folder(self) -> str:
-        """For its backups, log and generated files. A purge removes it."""
+        """This holds the feature's backups, log and generated files. A purge removes it."""
         return os.path.join(installs_folder(), self.name)
 
     @property
     def switch(self) -> str:
-        """An empty file that is there while the feature is on."""
+        """This empty file exists while the feature is on."""
         return os.path.join(self.folder, "enabled")
 
     @property
@@ -66,8 +66,14 @@ _STATE_HOMES = {
 }
 
 
+def for_another_host(name: str) -> Feature:
+    """Describe a feature such as `summarize-claude`, which installs a skill and has no hook."""
+    command, _, host = name.partition("-")
+    return Feature(name, handler="", events=(), command=f"hi-codex {command} --host {host}")
+
+
 def installs_folder() -> str:
-    """`integrate` in the state folder."""
+    """Return the path of `integrate` in the state folder."""
     variable, default = _STATE_HOMES.get(sys.platform, ("XDG_STATE_HOME", "~/.local/state"))
     home = os.environ.get(variable, "").strip() or os.path.expanduser(default)
     return os.path.join(home, "hi-codex", "integrate")

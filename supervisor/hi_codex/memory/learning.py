@@ -7,7 +7,6 @@ from dataclasses import replace
 import anyio.to_thread
 import msgspec
 
-from hi_codex.codex.side_call import side_call_about
 from hi_codex.errors import HiCodexError
 from hi_codex.memory import headroom, naming, routes, rules, tiers
 from hi_codex.memory.analysis import Analysis, analyze
@@ -32,13 +31,7 @@ async def learn(context: MemoryContext) -> str:
     analysis = await anyio.to_thread.run_sync(analyze, context)
     context = replace(context, tr=analysis.tr)
     known = await anyio.to_thread.run_sync(_readable, context)
-    side_call, why_no_model = side_call_about(
-        context.settings,
-        analysis.rollout,
-        analysis.stretch.facts.model,
-        flags=context.flags,
-        no_model=context.no_model,
-    )
+    side_call, why_no_model = context.side_call(analysis.rollout, analysis.stretch.facts.model)
     summary = await summarize(
         analysis.stretch,
         mask=context.mask,
@@ -50,11 +43,11 @@ async def learn(context: MemoryContext) -> str:
         naming.apply_names(analysis.findings, summary.narrative, analysis.project)
     naming.add_noted(analysis.findings, _masked(analysis.notes.lessons, context), analysis.project)
     naming.route_to_skills(analysis.findings, context.host)
-    return await anyio.to_thread.run_sync(_keep_and_tell, context, analysis, summary, known)
+    return await anyio.to_thread.run_sync(_record_and_report, context, analysis, summary, known)
 
 
 def pending_lines(ledger: Ledger, asked: Sequence[Success], context: MemoryContext) -> list[str]:
-    """Each lesson in full, since `confirm` may put that text where an agent loads it."""
+    """Show each lesson in full, since `confirm` may put that text where an agent loads it."""
     tr, lines = context.tr, []
     for success in asked:
         lines.append(f"{success.number}. {success.text}")
@@ -74,14 +67,14 @@ def pending_lines(ledger: Ledger, asked: Sequence[Success], context: MemoryConte
 
 
 def _readable(context: MemoryContext) -> Ledger:
-    """A ledger that cannot be read is told of when it cannot be written either."""
+    """Read the ledger, or start an empty one. The fault is reported when the write fails too."""
     try:
         return context.store.read()
     except (OSError, HiCodexError):
         return Ledger()
 
 
-def _keep_and_tell(
+def _record_and_report(
     context: MemoryContext, analysis: Analysis, summary: Summary, ledger: Ledger
 ) -> str:
     """Whatever write fails, the report is returned. `ledger` stands in if none can be locked."""
@@ -95,7 +88,7 @@ def _keep_and_tell(
             ledger, name, Session(project, analysis.time, summary.title, failing), analysis.findings
         )
         asked, filed = routes.ask_again(ledger, project)
-        tiers.sink(ledger, context.now)
+        tiers.move_down(ledger, context.now)
         if not faults:
             with faults.of(*TRACKS):
                 context.store.save(ledger)
@@ -184,7 +177,7 @@ def _written(
     filed: Sequence[Success],
     faults: Faults,
 ) -> Iterator[str]:
-    """One line for each place, so that this part never has to fold."""
+    """Yield one line for each place, so that this part of the report never has to be cut."""
     places: dict[str, list[str]] = {}
     for lesson in ledger.lessons.values():
         if ("errors" if isinstance(lesson, Error) else "successes") in faults:

@@ -51,7 +51,7 @@ def error_ledger(context: MemoryContext) -> str:
 
 
 def knowledge(context: MemoryContext, query: list[str]) -> str:
-    """With no query, the successes. A search covers errors too, and counts as a use."""
+    """List the successes, or search all lessons. A lesson that is found counts as used."""
     if not query:
         ledger = context.store.read()
         found: list[Lesson] = list(ledger.successes)
@@ -79,13 +79,8 @@ def _searched(lesson: Lesson, context: MemoryContext) -> str:
     if isinstance(lesson, Error):
         labels = [lesson.symptom, lesson.kind, lesson.cause]
     else:
-        labels = [
-            lesson.tag,
-            context.tr(lesson.tag),
-            lesson.way,
-            context.tr(lesson.way),
-            lesson.skill,
-        ]
+        kinds = [lesson.tag, lesson.way]
+        labels = [*kinds, *map(context.tr, kinds), lesson.skill]
     return " ".join([lesson.id, lesson.text, *labels]).casefold()
 
 

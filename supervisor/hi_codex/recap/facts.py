@@ -49,7 +49,7 @@ _NET_CHANGE: dict[tuple[str, str], Any] = {
 
 
 class CommandResult(msgspec.Struct, rename="camel", gc=False):
-    """Every run of one command line."""
+    """It sums up every run of one command line."""
 
     command: str
     exit_code: int | None = None  # of the last run; None if that is unknown
@@ -104,7 +104,7 @@ class Facts(msgspec.Struct, rename="camel"):
 
 
 class Stretch(msgspec.Struct):
-    """The bytes of a rollout from `start` to `end`, and what they tell."""
+    """It holds what the bytes of a rollout from `start` to `end` tell."""
 
     start: int
     end: int
@@ -141,15 +141,15 @@ def read_stretch(
         return msgspec.structs.replace(whole, end=rollout.stat().st_size)
     # Few rollouts take a turn back, so only those are searched for such turns and read again.
     for read in (RolloutReader.read, standing_events):
-        tally = _Tally(session, mask, copy.copy(meter or TokenMeter()), start > 0)
+        collector = _FactCollector(session, mask, copy.copy(meter or TokenMeter()), start > 0)
         reader = RolloutReader(rollout, start)
         children = Subagents(session.id, subagents)
-        tally.take(children.merged(read(reader, end)), checkpoint)
-        if not tally.rolled_back:
+        collector.take(children.merged(read(reader, end)), checkpoint)
+        if not collector.rolled_back:
             break
-    facts = tally.finish(changes)
-    transcript = tally.transcript.text()
-    return Stretch(start, reader.offset, facts, transcript, tally.meter, children.positions)
+    facts = collector.finish(changes)
+    transcript = collector.transcript.text()
+    return Stretch(start, reader.offset, facts, transcript, collector.meter, children.positions)
 
 
 def stretch_of(
@@ -158,13 +158,13 @@ def stretch_of(
     mask: Mask,
     checkpoint: Callable[[], None] = lambda: None,
 ) -> Stretch:
-    """For a whole session's events, read by the caller. It names no range of bytes."""
-    tally = _Tally(session, mask, TokenMeter(), begun=False)
-    tally.take(happenings, checkpoint)
-    return Stretch(0, 0, tally.finish(()), tally.transcript.text(), tally.meter)
+    """Make a stretch from the events of a whole session. Its `start` and `end` are 0."""
+    collector = _FactCollector(session, mask, TokenMeter(), begun=False)
+    collector.take(happenings, checkpoint)
+    return Stretch(0, 0, collector.finish(()), collector.transcript.text(), collector.meter)
 
 
-class _Tally:
+class _FactCollector:
     def __init__(
         self, session: events.SessionStarted, mask: Mask, meter: TokenMeter, begun: bool
     ) -> None:
@@ -174,7 +174,6 @@ class _Tally:
         self._mask = mask
         self._begun = begun  # tokens that are counted sooner are those of a fork's parent
         self._facts = Facts(session.id, session.cwd)
-        self._input_tokens = self._output_tokens = 0
         self._first_request: list[Held] = []
         self._requests: deque[Held] = deque(maxlen=_MOST_REQUESTS - 1)
         self._files: dict[str, FileChange] = {}
@@ -230,7 +229,6 @@ class _Tally:
         facts.plan = [PlanStep(clean(step.text), step.done) for step in facts.plan]
         facts.choices = [Choice(clean(made.question), clean(made.answer)) for made in self._choices]
         facts.gaps = [Gap(gap.cause, clean(gap.kind, 100), n) for gap, n in self._gaps.items()]
-        facts.usage = Usage(self._input_tokens, self._output_tokens)
         for command, result in self._commands.items():
             result.command = clean(command)
             facts.commands.append(result)
@@ -253,7 +251,7 @@ class _Tally:
     def _asked(self, message: events.UserMessage) -> None:
         self._begun = True
         trigger = trigger_in(message.text)
-        self._reply_is_settled = trigger is Trigger.ERRAND
+        self._reply_is_settled = trigger is Trigger.HOUSEKEEPING
         if trigger:
             self._facts.turns += trigger is Trigger.TAKEOVER
             return
@@ -337,8 +335,7 @@ class _Tally:
             self._spent(spent)
 
     def _spent(self, usage: Usage) -> None:
-        self._input_tokens += usage.input_tokens
-        self._output_tokens += usage.output_tokens
+        self._facts.usage += usage
 
     def _counted(self, counted: events.TokensCounted) -> None:
         self._billed(counted)

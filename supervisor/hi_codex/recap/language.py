@@ -13,7 +13,7 @@ _HANGUL = re.compile(r"[\uac00-\ud7a3]")
 
 
 class Language:
-    """Called with an English phrase and the values for its `{fields}`."""
+    """Call it with an English phrase and the values for its `{fields}` to translate that."""
 
     def __init__(self, phrases: Mapping[str, str]) -> None:
         self._phrases = phrases
@@ -31,7 +31,7 @@ ENGLISH = Language({})
 
 
 def language_of(*messages: str) -> Language:
-    """Chinese if any of the messages is, and else English."""
+    """Return Chinese if any of the messages is Chinese, and otherwise English."""
     return _chinese() if any(map(_is_chinese, messages)) else ENGLISH
 
 
@@ -42,7 +42,7 @@ def _chinese() -> Language:
 
 
 def language_of_page(text: str, named: str = "") -> Language:
-    """The language of the headings over `text`. `named` is the code that its writer gave for it."""
+    """Choose the language of the headings over `text`. `named` is the code its writer gave."""
     code = named[:2].lower() if re.fullmatch(r"[A-Za-z]{2}(?:-\w+)*", named) else _script_of(text)
     if code == "zh":
         return _chinese()
@@ -50,17 +50,18 @@ def language_of_page(text: str, named: str = "") -> Language:
 
 
 def _script_of(text: str) -> str:
-    """Only these three languages can be told by their letters."""
-    opening = text[:_SAMPLE_CHARACTERS]
-    latin_words = sum(word.isascii() for word in opening.split())
+    """Tell Japanese, Korean and Chinese apart. No other language is known by its letters."""
     for code, letters in (("ja", _KANA), ("ko", _HANGUL)):
-        if len(letters.findall(opening)) > latin_words:
+        if _is_mostly(letters, text):
             return code
     return "zh" if _is_chinese(text) else ""
 
 
 def _is_chinese(text: str) -> bool:
-    """A Chinese message also holds code, and an English one may quote Chinese."""
+    return _is_mostly(_HAN, text) and not _KANA.search(text[:_SAMPLE_CHARACTERS])
+
+
+def _is_mostly(letters: re.Pattern[str], text: str) -> bool:
+    """The larger part decides, as a Chinese message holds code and an English one may quote."""
     opening = text[:_SAMPLE_CHARACTERS]
-    latin_words = sum(word.isascii() for word in opening.split())
-    return len(_HAN.findall(opening)) > latin_words and not _KANA.search(opening)
+    return len(letters.findall(opening)) > sum(word.isascii() for word in opening.split())

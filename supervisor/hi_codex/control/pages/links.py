@@ -7,18 +7,12 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
+from hi_codex.control import steering
 from hi_codex.control.access import COOKIE, SIGN_IN, Access
 from hi_codex.control.catalog import Catalog
 from hi_codex.control.pages.actions import SteeringForm
 from hi_codex.control.pages.rendering import page
-from hi_codex.control.steering import (
-    Refusal,
-    carry_out,
-    command_for,
-    record_of,
-    require_fit,
-    verb_named,
-)
+from hi_codex.control.steering import Refusal, carry_out, command_for, record_of
 from hi_codex.control.wire import form_in, form_of
 from hi_codex.control.wording import outcome_of
 from hi_codex.run.actions import action_path
@@ -71,13 +65,13 @@ class Links:
 
     def _act(self, request: Request) -> Response:
         """GET only asks, because previews and mail scanners fetch every link that they see."""
-        run_id, verb = request.path_params["id"], verb_named(request.path_params["verb"])
+        run_id, verb = request.path_params["id"], steering.verb_named(request.path_params["verb"])
         ticket = _unexpired(request.path_params["ticket"], action_path(run_id, verb))
         record, signed_in = record_of(run_id), request.state.signed_in
         if ticket.spent:
             return _state_page(run_id, _USED, HTTPStatus.GONE)
         try:
-            require_fit(verb, record)
+            steering.require_fit(verb, record)
         except Refusal as refusal:
             return _state_page(run_id, str(refusal), refusal.status)
         stuck = record.state in RETRYABLE
@@ -108,7 +102,7 @@ def sign_in_page(
 
 
 def _state_page(run_id: str, message: str, status: HTTPStatus) -> Response:
-    """It says no more of the run than the notifications that carry such links."""
+    """Show the run's state, and no more of it than the notification with the link showed."""
     record = record_of(run_id)
     return page("link_state.html", status, run=record, outcome=outcome_of(record), message=message)
 
@@ -123,9 +117,6 @@ def _unexpired(text: str, purpose: str) -> tickets.Ticket:
 
 
 def _own_page(path: str) -> str:
-    """A sign-in never leads to another site."""
-    return (
-        path
-        if re.fullmatch(r"/(runs|batches)(/[\w-]+){1,2}|/act(/[\w-]+){3}", path, re.ASCII)
-        else "/"
-    )
+    """Replace any path but that of our own pages, so a sign-in never leads to another site."""
+    is_own = re.fullmatch(r"/(runs|batches)(/[\w-]+){1,2}|/act(/[\w-]+){3}", path, re.ASCII)
+    return path if is_own else "/"

@@ -15,8 +15,8 @@ from hi_codex.run.client import Verb
 from hi_codex.run.data.record import ENDED, RETRYABLE, State
 from hi_codex.run.notices.wording import question_lines
 from hi_codex.text import duration, plural
-from hi_codex_notifiers import Notification
-from hi_codex_notifiers.block_kit import MAX_LABEL, Block, Message, message_for, plain_text
+from hi_codex_notifiers import Notification, block_kit
+from hi_codex_notifiers.block_kit import Block, Message
 from hi_codex_notifiers.markdown import escape
 from hi_codex_notifiers.notification import masked
 
@@ -27,7 +27,7 @@ _MOST_OPTIONS = 10  # as buttons; any option can be answered by its number
 
 
 def card(row: Row, project: str, mask: Mask, base_url: str, *, steerable: bool) -> Message:
-    """Nothing in it changes with each step, so that a busy run costs few updates."""
+    """Make the run's message. It omits what changes with each step, to need few updates."""
     lines = [plain(row.note)] if row.state in (*ENDED, *RETRYABLE) else []
     if row.question:
         lines = [plain(line) for line in question_lines(row.question)]
@@ -49,25 +49,22 @@ def card(row: Row, project: str, mask: Mask, base_url: str, *, steerable: bool) 
         blocks += _answer_blocks(row.id, row.question, mask) if row.question else []
         blocks.append({"type": "actions", "elements": buttons})
         footer += " · Reply in the thread to send Codex a message."
-    return message_for(masked(notification, mask), [*blocks, _context(footer)])
+    blocks.append({"type": "context", "elements": [block_kit.mrkdwn_text(footer)]})
+    return block_kit.message_for(masked(notification, mask), blocks)
 
 
 def reply(event: Notification, mask: Mask, mentions: Sequence[str]) -> Message:
-    """Slack tells nobody of an edit or of a reply in a thread, unless it names them."""
+    """Make a reply for the thread. Slack notifies only the people that a reply mentions."""
     if event.type.startswith("run."):  # the card above already has the goal
         event = msgspec.structs.replace(event, title=event.title.partition(": ")[0])
     event = msgspec.structs.replace(event, data={})
     names = " ".join(f"<@{escape(user)}>" for user in mentions)
     footer = [{"type": "section", "text": {"type": "mrkdwn", "text": names}}] if names else []
-    return message_for(masked(event, mask), footer)
-
-
-def _context(mrkdwn: str) -> Block:
-    return {"type": "context", "elements": [{"type": "mrkdwn", "text": mrkdwn, "verbatim": True}]}
+    return block_kit.message_for(masked(event, mask), footer)
 
 
 def _answer_blocks(run_id: str, question: Question, mask: Mask) -> list[Block]:
-    """The options as buttons, and a box. Their ids say which question they belong to."""
+    """Make a button for each option, and a text box. Their ids name the question."""
     asked = fingerprint(question.text)
     options = [
         _labelled(mask(option), f"{OPTION} {asked} {number}", run_id)
@@ -77,7 +74,7 @@ def _answer_blocks(run_id: str, question: Question, mask: Mask) -> list[Block]:
         "type": "input",
         "block_id": f"{run_id} {asked}",  # a new id also empties the box
         "dispatch_action": True,
-        "label": plain_text("Your answer", MAX_LABEL),
+        "label": block_kit.plain_text("Your answer", block_kit.MAX_LABEL),
         "element": {
             "type": "plain_text_input",
             "action_id": ANSWER,
@@ -88,7 +85,7 @@ def _answer_blocks(run_id: str, question: Question, mask: Mask) -> list[Block]:
 
 
 def _labelled(label: str, action_id: str, run_id: str) -> Block:
-    text = plain_text(label.strip() or "…", MAX_LABEL)
+    text = block_kit.plain_text(label.strip() or "…", block_kit.MAX_LABEL)
     return {"type": "button", "action_id": action_id, "text": text, "value": run_id}
 
 

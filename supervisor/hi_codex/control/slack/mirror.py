@@ -1,7 +1,6 @@
 """Keeps each run's Slack message up to date, and its thread filled, across restarts."""
 
 import contextlib
-import hashlib
 import logging
 import time
 from collections.abc import Callable
@@ -20,6 +19,7 @@ from hi_codex.control.catalog import Catalog, Row
 from hi_codex.control.documents import folder_of
 from hi_codex.control.slack import cards
 from hi_codex.control.slack.failures import RetryTimer, code_of
+from hi_codex.control.steering import fingerprint
 from hi_codex.errors import HiCodexError
 from hi_codex.files import FORMAT, read_json, write_json
 from hi_codex.recap.redaction import Mask
@@ -43,7 +43,7 @@ _log = logging.getLogger(__name__)
 
 
 class Thread(msgspec.Struct, rename="camel", kw_only=True):
-    """`slack.json`, beside the run's plan."""
+    """This is stored as `slack.json`, beside the run's plan."""
 
     format: int = FORMAT
     channel: str
@@ -94,7 +94,7 @@ class Mirror:
             self._retry.failed(error)
 
     def _mirror(self, row: Row) -> bool:
-        """True once there is nothing more to tell."""
+        """Bring the run's message and thread up to date. Return True if nothing more will come."""
         thread = self._threads.get(row.id)
         if thread and thread.final == row.updated_at:
             return True
@@ -109,14 +109,9 @@ class Mirror:
 
     def _show_card(self, row: Row, thread: Thread | None) -> Thread:
         steerable = bool(self._config.allowed_users)
-        card = cards.card(
-            row,
-            self._catalog.project_name(row.cwd),
-            self._mask,
-            self._base_url,
-            steerable=steerable,
-        )
-        digest = hashlib.sha256(msgspec.json.encode(card)).hexdigest()[:16]
+        project = self._catalog.project_name(row.cwd)
+        card = cards.card(row, project, self._mask, self._base_url, steerable=steerable)
+        digest = fingerprint(msgspec.json.encode(card), 16)
         if thread and thread.card == digest:
             return thread
         if thread and self._update(thread, card):
@@ -132,7 +127,7 @@ class Mirror:
         return thread
 
     def _update(self, thread: Thread, card: Message) -> bool:
-        """False if the message is out of reach, and a new one must take its place."""
+        """Return False if the message can no longer be edited, so a new one must replace it."""
         update = partial(self._web.chat_update, channel=thread.channel, ts=thread.ts)
         try:
             # Slack keeps a message's old blocks unless it is given an empty list.
@@ -144,7 +139,7 @@ class Mirror:
         return True
 
     def _offset_at_start(self, run_id: str) -> int:
-        """A thread begins with this server, and does not replay a run's past."""
+        """Find where the log stood when this server started. A thread does not replay the past."""
         offset, started = 0, timestamp(self._started)
         with contextlib.suppress(HiCodexError, PermissionError):
             log = EventLog(folder_of(run_id))
@@ -157,7 +152,7 @@ class Mirror:
     def _tell_events(self, run_id: str, thread: Thread) -> None:
         log = EventLog(folder_of(run_id), thread.offset)
         news = [(event, log.offset) for event in log.read() if _is_news(event)]
-        late = (now() - _LATE).isoformat()
+        late = timestamp(now() - _LATE)
         for event, offset in news:
             is_stale = event.type in PASSING_TYPES and event.time < late and event != news[-1][0]
             due = thread.told_at.get(event.type, 0) + _BETWEEN_RECURRING_SECONDS
