@@ -5,31 +5,23 @@ These functions block, and print nothing.
 
 import contextlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from hi_codex.batch import store, wording
 from hi_codex.batch.opening import settings_of
 from hi_codex.batch.record import BatchRecord, TaskState
 from hi_codex.batch.saved import SavedBatch
-from hi_codex.channels import masker
 from hi_codex.config.writable import distrust_workspace
 from hi_codex.run.launch.opening import require_trust
 from hi_codex.run.review import branches, run_branches
-from hi_codex.run.review.branches import Branch, Landed
+from hi_codex.run.review.branches import Branch, Landed, LandProposal, Vet
 from hi_codex.run.review.changes import BranchDiff
 from hi_codex.run.storage import store as runs
 from hi_codex.workspace import worktrees
 from hi_codex.workspace.commits import Unlanded
-from hi_codex.workspace.landing import Landing, Verdict
+from hi_codex.workspace.landing import Verdict
 from hi_codex.workspace.pull_requests import open_pull_request
-
-
-@dataclass(frozen=True)
-class LandProposal:
-    record: BatchRecord
-    branch: Branch
-    landing: Landing
 
 
 def changes_of(batch_id: str) -> BranchDiff:
@@ -39,39 +31,33 @@ def changes_of(batch_id: str) -> BranchDiff:
 
 def branch_of(batch_id: str) -> Branch:
     saved = _load(batch_id)
-    return Branch(saved.branch, saved.checks)
+    return Branch(saved.branch, saved.checks, environment=saved.environment)
 
 
-def plan_land(batch_id: str) -> LandProposal:
+def plan_land(batch_id: str) -> LandProposal[BatchRecord]:
     with _idle(batch_id) as (_, record):
         branch = branch_of(batch_id)
         return LandProposal(record, branch, branches.plan_land(branch))
 
 
 def land(
-    proposal: LandProposal,
+    proposal: LandProposal[BatchRecord],
     *,
-    vet: run_branches.Vet = require_trust,  # may ask the user
-    own_environment: bool = False,  # as in `client.start`
+    vet: Vet = require_trust,
     on_command: Callable[[str], None] = lambda _: None,
+    own_environment: bool = False,
 ) -> Landed:
-    """The output of a check that failed comes back masked. Unfinished tasks can still go on."""
-    branch, plan = proposal.branch, proposal.landing
+    """Unfinished tasks can still go on afterwards."""
     with _idle(proposal.record.id) as (saved, record):
-        if own_environment:
-            branch = replace(branch, environment=saved.environment)
-        needs_trust = branches.runs_commands(branch, plan)
-        settings = vet(lambda: settings_of(saved)) if needs_trust else settings_of(saved)
-        landed = branches.land(branch, plan, settings, on_command=on_command)
+        branch, plan, load = proposal.branch, proposal.landing, partial(settings_of, saved)
+        landed = branches.land(branch, plan, load, vet, on_command, own_environment)
         if landed.landing.verdict is Verdict.LANDED:
             record.status = "landed"
             store.save_record(record)
-    if failure := landed.failure:
-        failure.command, failure.output = map(masker(settings), (failure.command, failure.output))
     return landed
 
 
-def pull_request(proposal: LandProposal) -> str:
+def pull_request(proposal: LandProposal[BatchRecord]) -> str:
     """Push the branch, and return the address of its pull request."""
     record = proposal.record
     boxes = (

@@ -84,12 +84,11 @@ class Journal:
             self._tokens_at_rest -= task.tokens
         self.runs[task.id] = run
 
-    def take_in(self, task: TaskRecord, run: RunRecord, endings: int) -> RunRecord:
-        """Note how the task's run has ended, and return it."""
+    def take_in(self, task: TaskRecord, run: RunRecord, endings: int) -> None:
+        """Note how the task's run has ended."""
         self.watch(task, run)
         self._rest(task)
         task.question, task.doubts, task.endings = run.question, len(run.doubts), endings
-        return run
 
     def count_time(self) -> None:
         before, self._counted_at = self._counted_at, working_seconds()

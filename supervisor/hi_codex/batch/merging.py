@@ -20,7 +20,7 @@ from hi_codex.run.review.branches import Branch, Landed
 from hi_codex.run.storage import store as runs
 from hi_codex.run.storage.checkpoints import not_work
 from hi_codex.text import one_line, printable
-from hi_codex.workspace import landing, worktrees
+from hi_codex.workspace import worktrees
 from hi_codex.workspace.commits import commit_turn, unlanded_work
 from hi_codex.workspace.landing import Landing, Verdict
 from hi_codex.workspace.status import commit_of
@@ -85,10 +85,7 @@ def _land(saved: SavedRun, checks: list[str], message: str, settings: Settings) 
         branch = Branch(saved.worktree, checks, run_branches.branch_of(saved.id).exclude)
         plan = _plan_with_uncommitted(branch, message)
     while True:
-        if checks:
-            landed = branches.land(branch, plan, settings)
-        else:  # which needs no checkout of the merged result
-            landed = Landed(landing.land(saved.worktree, plan, None))
+        landed = branches.land(branch, plan, lambda: settings)
         if landed.landing.verdict is not Verdict.OUTDATED:
             return landed
         plan = branches.plan_land(branch)

@@ -1,12 +1,10 @@
 """What the end of a run means for its task and for the batch. Nothing here does I/O."""
 
-import math
-
 from hi_codex.batch.record import TaskState
 from hi_codex.batch.saved import SavedBatch
 from hi_codex.codex.faults import FaultClass
 from hi_codex.run.data.record import Outcome, RunRecord
-from hi_codex.text import duration
+from hi_codex.run.policy.bounds import twice_the_time, twice_the_tokens
 
 # Every other task would meet these too. A limit ends a run only if it outlasts --max-wait.
 _SHARED_FAULTS = (
@@ -41,9 +39,9 @@ def larger_budget(saved: SavedBatch, seconds: float, tokens: int) -> dict[str, i
     """Twice what was used of each of the batch's own bounds that is spent."""
     larger: dict[str, int | str] = {}
     if saved.max_seconds is not None and seconds >= saved.max_seconds:
-        larger["maxTime"] = duration(max(60, 2 * seconds))
+        larger["maxTime"] = twice_the_time(seconds)
     if saved.max_tokens and tokens >= saved.max_tokens:
-        larger["maxTokens"] = f"{math.ceil(2 * tokens / 1000)}k"
+        larger["maxTokens"] = twice_the_tokens(tokens)
     return larger
 
 

@@ -119,7 +119,8 @@ class Worker:
             if self._stop:
                 run.handle_command(self._stop)
         self._run = None
-        return self._journal.take_in(self._task, run.record, opened.state.saved.endings)
+        self._journal.take_in(self._task, run.record, opened.state.saved.endings)
+        return run.record
 
     async def _follow(self, run_id: str) -> RunRecord:
         """Wait for as long as another process supervises the run."""
@@ -132,7 +133,8 @@ class Worker:
                 break
             await anyio.sleep(_FOLLOW_SECONDS)
         record = await run_sync(current_record, run_id)
-        return self._journal.take_in(self._task, record, runs.load(run_id).endings)
+        self._journal.take_in(self._task, record, runs.load(run_id).endings)
+        return record
 
     async def _merge(self, finished: RunRecord) -> RunRecord | None:
         """Return how the run ended if it has gone back to work and is not finished."""

@@ -15,8 +15,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.run.data.record import RunRecord, State
 from hi_codex.run.notices.wording import doubt_lines, telling_lines
 from hi_codex.run.review import branches, run_branches
-from hi_codex.run.review.branches import Branch, Landed
-from hi_codex.run.review.run_branches import LandProposal
+from hi_codex.run.review.branches import Branch, Landed, LandProposal
 from hi_codex.text import one_line, plural
 from hi_codex.workspace.commits import Unlanded
 from hi_codex.workspace.landing import Landing, Verdict
@@ -183,7 +182,7 @@ def _cautions(record: RunRecord) -> list[str]:
     return lines
 
 
-def _hand_back(proposal: LandProposal) -> None:
+def _hand_back(proposal: LandProposal[RunRecord]) -> None:
     run_id, target = proposal.record.id, proposal.landing.target
     if not proposal.landing.target_moved:
         raise HiCodexError(f"The branch already has all of {target}. Run `hi-codex land {run_id}`.")
@@ -197,7 +196,7 @@ def _hand_back(proposal: LandProposal) -> None:
     tell("\n".join(lines))
 
 
-def _open_pull_request(proposal: LandProposal, yes: bool) -> None:
+def _open_pull_request(proposal: LandProposal[RunRecord], yes: bool) -> None:
     _agree_to_push(proposal.branch, proposal.landing, _cautions(proposal.record), yes=yes)
     say(run_branches.pull_request(proposal))
 

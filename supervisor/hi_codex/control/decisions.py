@@ -155,7 +155,7 @@ def discarding(name: str, lost: Unlanded, discard: Callable[[], str | None]) -> 
     return Proposal(_plan(lines, {Effect.LOST: lost.uncommitted}, lost), carry_out)
 
 
-def _handing_back(proposal: run_branches.LandProposal) -> Proposal:
+def _handing_back(proposal: branches.LandProposal[RunRecord]) -> Proposal:
     def carry_out() -> str:
         run_branches.hand_back(proposal, own_environment=True)
         return f"{plan.target} is merged into the worktree, and Codex is at work on it."

@@ -26,7 +26,7 @@ def out_of_tokens(state: RunState, used: int | None = None) -> Ending | None:
     used = state.record.usage.total if used is None else used
     if used < (most := units.count(budget)):
         return None
-    more = f"--max-tokens {math.ceil(2 * used / 1000) or 1}k"
+    more = f"--max-tokens {twice_the_tokens(used)}"
     return _spent(f"{most:,} tokens is spent ({used:,} used).", more, narrate=False)
 
 
@@ -42,10 +42,18 @@ def larger_budget(state: RunState) -> dict[str, int | str]:
     if out_of_turns(state):
         larger["maxTurns"] = 2 * record.turns
     if out_of_tokens(state):
-        larger["maxTokens"] = f"{math.ceil(2 * record.usage.total / 1000) or 1}k"
+        larger["maxTokens"] = twice_the_tokens(record.usage.total)
     if out_of_time(state):
-        larger["maxTime"] = duration(max(60, 2 * record.active_seconds))
+        larger["maxTime"] = twice_the_time(record.active_seconds)
     return larger
+
+
+def twice_the_tokens(used: int) -> str:
+    return f"{math.ceil(2 * used / 1000) or 1}k"
+
+
+def twice_the_time(seconds: float) -> str:
+    return duration(max(60, 2 * seconds))
 
 
 def reset_out_of_reach(state: RunState, wait: float, now: float) -> Ending | None:
@@ -73,4 +81,4 @@ def _spent(what: str, more: str, *, narrate: bool = True) -> Ending:
 
 
 def _more_time(seconds: float) -> str:
-    return f"--max-time {duration(max(60, 2 * seconds))}"
+    return f"--max-time {twice_the_time(seconds)}"

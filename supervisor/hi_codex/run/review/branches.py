@@ -1,11 +1,13 @@
 """Landing and discarding a worktree's branch, whether it is a run's or a batch's."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Generic, TypeVar
 
 import anyio
 
+from hi_codex.channels import masker
 from hi_codex.codex.program import child_environment
 from hi_codex.config.load import Settings
 from hi_codex.config.writable import distrust_workspace
@@ -13,11 +15,16 @@ from hi_codex.paths import state_dir
 from hi_codex.process.shell import run_command
 from hi_codex.run.data.record import FailedCheck
 from hi_codex.run.data.saved import KEPT_VARIABLES
+from hi_codex.run.launch.opening import require_trust
+from hi_codex.text import inert
 from hi_codex.workspace import landing
 from hi_codex.workspace.commits import Unlanded, unlanded_work
 from hi_codex.workspace.landing import Landing
 from hi_codex.workspace.slots import hold_slot
 from hi_codex.workspace.worktrees import Worktree
+
+Record = TypeVar("Record")  # of a run or of a batch
+Vet = Callable[[Callable[[], Settings]], Settings]
 
 
 @dataclass(frozen=True)
@@ -25,13 +32,20 @@ class Branch:
     worktree: Worktree
     checks: Sequence[str] = ()
     exclude: Sequence[Path] = ()  # uncommitted, but not work: our records, and a check's output
-    environment: Mapping[str, str] | None = None  # in place of our own `KEPT_VARIABLES`
+    environment: Mapping[str, str] = field(default_factory=dict)  # its `KEPT_VARIABLES`
+
+
+@dataclass(frozen=True)
+class LandProposal(Generic[Record]):
+    record: Record
+    branch: Branch
+    landing: Landing
 
 
 @dataclass(frozen=True)
 class Landed:
     landing: Landing  # nothing has changed unless its verdict is `LANDED`
-    failure: FailedCheck | None = None  # of a check or of `worktree.setup`; it is not masked
+    failure: FailedCheck | None = None  # of a check or of `worktree.setup`; it is masked
 
 
 def plan_land(branch: Branch) -> Landing:
@@ -42,23 +56,37 @@ def plan_land(branch: Branch) -> Landing:
 def land(
     branch: Branch,
     plan: Landing,
-    settings: Settings,
-    *,
+    load_settings: Callable[[], Settings],
+    vet: Vet = require_trust,  # may ask the user
     on_command: Callable[[str], None] = lambda _: None,
+    own_environment: bool = False,  # the branch's PATH and the like, in place of the caller's
 ) -> Landed:
     """If the target has moved, the set-up and the checks first run on the merged result.
 
-    The `settings` must then be trusted. Call this outside any event loop.
+    Call this outside any event loop.
     """
-    failures: list[FailedCheck] = []
+    if not runs_commands(branch, plan):
+        return Landed(landing.land(branch.worktree, plan, None))
+    settings, failures = vet(load_settings), list[FailedCheck]()
+    settings.require_trust()
+    config, mask = settings.config, masker(settings)
 
     def passes(merged: Path) -> bool:
-        if branch.checks and (failure := _first_failure(branch, settings, merged, on_command)):
-            failures.append(failure)
-        return not failures
+        distrust_workspace(merged)
+        environment, seconds = child_environment(), config.until_timeout_ms / 1000
+        if own_environment and branch.environment:
+            environment = {k: v for k, v in environment.items() if k not in KEPT_VARIABLES}
+            environment |= branch.environment
+        with hold_slot(state_dir() / "slots") as slot:
+            environment["HI_CODEX_SLOT"] = str(slot)
+            for command in filter(None, (config.worktree.setup, *branch.checks)):
+                on_command(shown := mask(inert(command)))
+                code, output = anyio.run(run_command, command, merged, environment, seconds)
+                if code != 0:
+                    failures.append(FailedCheck(shown, code, mask(inert(output))))
+                    return False
+        return True
 
-    if runs_commands(branch, plan):
-        settings.require_trust()
     return Landed(landing.land(branch.worktree, plan, passes), *failures)
 
 
@@ -69,22 +97,3 @@ def runs_commands(branch: Branch, plan: Landing) -> bool:
 def plan_discard(branch: Branch) -> Unlanded:
     """What `workspace.worktrees.discard` would lose."""
     return unlanded_work(branch.worktree, exclude=branch.exclude)
-
-
-def _first_failure(
-    branch: Branch, settings: Settings, merged: Path, on_command: Callable[[str], None]
-) -> FailedCheck | None:
-    distrust_workspace(merged)
-    setup, timeout = settings.config.worktree.setup, settings.config.until_timeout_ms / 1000
-    environment = child_environment()
-    if branch.environment:
-        environment = {k: v for k, v in environment.items() if k not in KEPT_VARIABLES}
-        environment |= branch.environment
-    with hold_slot(state_dir() / "slots") as slot:
-        environment["HI_CODEX_SLOT"] = str(slot)
-        for command in filter(None, (setup, *branch.checks)):
-            on_command(command)
-            code, output = anyio.run(run_command, command, merged, environment, timeout)
-            if code != 0:
-                return FailedCheck(command, code, output)
-    return None

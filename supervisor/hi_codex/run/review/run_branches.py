@@ -2,10 +2,9 @@
 
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.locks import BusyError
 from hi_codex.run import client, events
@@ -16,7 +15,7 @@ from hi_codex.run.launch.ended import open_ended
 from hi_codex.run.launch.opening import require_trust, settings_of
 from hi_codex.run.notices.wording import outcome_lines
 from hi_codex.run.review import branches
-from hi_codex.run.review.branches import Branch, Landed
+from hi_codex.run.review.branches import Branch, Landed, LandProposal, Vet
 from hi_codex.run.review.changes import load_for_review
 from hi_codex.run.review.undoing import authorship
 from hi_codex.run.storage import store
@@ -25,24 +24,15 @@ from hi_codex.run.storage.folder import RunFolder, current_record
 from hi_codex.text import printable
 from hi_codex.workspace import worktrees
 from hi_codex.workspace.commits import Unlanded, merge_target
-from hi_codex.workspace.landing import Landing, Verdict
+from hi_codex.workspace.landing import Verdict
 from hi_codex.workspace.pull_requests import open_pull_request
 from hi_codex.workspace.status import commit_of
 
 _MOST_NAMED = 50
 
-Vet = Callable[[Callable[[], Settings]], Settings]
-
 
 class BranchGoneError(HiCodexError):
     """The run had a worktree and a branch, and both have been removed."""
-
-
-@dataclass(frozen=True)
-class LandProposal:
-    record: RunRecord
-    branch: Branch
-    landing: Landing
 
 
 def branch_of(run_id: str) -> Branch:
@@ -64,41 +54,32 @@ def branch_of(run_id: str) -> Branch:
             f"The worktree and the branch of run {run_id} are gone. `hi-codex diff {run_id}` "
             "still gives its changes as a patch."
         )
-    return Branch(tree, saved.checks, [*not_work(saved), *_left_by_checks(saved)])
+    return Branch(
+        tree, saved.checks, [*not_work(saved), *_left_by_checks(saved)], saved.environment
+    )
 
 
-def plan_land(run_id: str) -> LandProposal:
+def plan_land(run_id: str) -> LandProposal[RunRecord]:
     branch = branch_of(run_id)
     return LandProposal(current_record(run_id), branch, branches.plan_land(branch))
 
 
 def land(
-    proposal: LandProposal,
+    proposal: LandProposal[RunRecord],
     *,
-    vet: Vet = require_trust,  # may ask the user
+    vet: Vet = require_trust,
     on_command: Callable[[str], None] = lambda _: None,
-    own_environment: bool = False,  # as in `client.submit`
+    own_environment: bool = False,
 ) -> Landed:
-    """The output of a check that failed comes back masked."""
-    branch, plan = proposal.branch, proposal.landing
     with open_ended(proposal.record.id) as (state, recorder):
-        if own_environment:
-            branch = replace(branch, environment=state.saved.environment)
-        needs_trust = branches.runs_commands(branch, plan)
-        settings = (
-            vet(lambda: settings_of(state.saved)) if needs_trust else settings_of(state.saved)
-        )
-        landed = branches.land(
-            branch, plan, settings, on_command=lambda command: on_command(state.mask(command))
-        )
+        branch, plan, load = proposal.branch, proposal.landing, partial(settings_of, state.saved)
+        landed = branches.land(branch, plan, load, vet, on_command, own_environment)
         if landed.landing.verdict is Verdict.LANDED:
             recorder.record(events.BranchClosed("landed"))
-        if failure := landed.failure:
-            failure.command, failure.output = map(state.mask, (failure.command, failure.output))
     return landed
 
 
-def hand_back(proposal: LandProposal, *, own_environment: bool = False) -> list[str]:
+def hand_back(proposal: LandProposal[RunRecord], *, own_environment: bool = False) -> list[str]:
     """Merge the target into the worktree and resume the run, detached. Return the conflicts."""
     run_id, target = proposal.record.id, proposal.landing.target
     with open_ended(run_id):
@@ -114,7 +95,7 @@ def hand_back(proposal: LandProposal, *, own_environment: bool = False) -> list[
     return conflicts
 
 
-def pull_request(proposal: LandProposal) -> str:
+def pull_request(proposal: LandProposal[RunRecord]) -> str:
     """Push the branch, and return the address of its pull request."""
     record = proposal.record
     with open_ended(record.id) as (state, _):
