@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 
 _ESCAPES = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # colours and cursor movement
@@ -23,6 +24,11 @@ def printable(path: str) -> str:
 def one_line(text: str, limit: int = 80) -> str:
     line = " ".join(inert(text).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def some_paths(paths: Sequence[str]) -> str:
+    """The first few, on one line."""
+    return one_line(printable(", ".join(paths[:20])), 200)
 
 
 def cut_middle(text: str, limit: int, whole: str = "") -> str:

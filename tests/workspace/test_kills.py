@@ -118,7 +118,7 @@ def test_a_killed_land_happens_whole_or_not_at_all(work, seed):
     chance, modes = random.Random(seed), (0o644, 0o755)
     edit(chance, work / "src", 30, modes)
     sh(work, "git add -A; git commit -qm tree")
-    worktree = create_worktree(work, "run").worktree
+    worktree = create_worktree(work, "run")
     edit(chance, worktree.workspace / "src", 30, modes)
     commit_turn(worktree, "Work")
     sh(work, "echo moved > a.txt; git commit -qam moved; echo mine > draft")
@@ -139,7 +139,7 @@ def test_a_killed_land_happens_whole_or_not_at_all(work, seed):
     if seed % 3 == 0:
         assert kill_during(landing_while_git_merges, "git is merging", 1)
     else:
-        assert kill_during(landing, "subprocess.Popen", chance.randint(1, 40))
+        assert kill_during(landing, "subprocess.Popen", chance.randint(1, 20))
         assert (contents(work), sh(work, "git rev-parse HEAD")) == (before, head)
         assert landing().verdict is Verdict.LANDED
     assert contents(work) == merged and sh(work, "git status --short") == "?? draft"

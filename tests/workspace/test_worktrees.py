@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 from pathlib import Path
@@ -7,20 +8,27 @@ import pytest
 
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import state_dir
+from hi_codex.run.launch.worktree import make_worktree
 from hi_codex.workspace.commits import Unlanded, commit_turn, merge_target, unlanded_work
 from hi_codex.workspace.landing import Verdict, land, plan_landing
 from hi_codex.workspace.pull_requests import open_pull_request, push
 from hi_codex.workspace.slots import hold_slot
-from hi_codex.workspace.worktrees import Worktree, create_worktree, discard
+from hi_codex.workspace.worktrees import Worktree, create_worktree, discard, worktrees_folder
 from tests.rig import needs
 from tests.workspace.support import contents, program, sh, write
 
 
 def worked(workspace, name, script, **options):
-    worktree = create_worktree(workspace, name, **options).worktree
+    worktree = create_worktree(workspace, name, **options)
     sh(worktree.workspace, script)
     assert commit_turn(worktree, f"Work on {name}").commit
     return worktree
+
+
+def made(workspace):
+    """The worktree, and what the user is told about it."""
+    worktree, warnings = make_worktree(workspace, "one", None, contextlib.ExitStack())
+    return worktree, "\n".join(warnings)
 
 
 def landed(worktree, check=lambda merged: True):
@@ -34,14 +42,12 @@ def state(work):
 def test_a_worktree_from_start_to_discard(folder, work):
     write(work, {".worktreeinclude": "\ufeffa.env\r\n# and\r\ndraft\r\n", "src/a.env": "secret"})
     write(work, {"b.env": "", "draft": "", "a.txt": "edited"})
-    before, new = state(work), create_worktree(work / "src", "one")
-    worktree = msgspec.json.decode(msgspec.json.encode(new.worktree), type=Worktree)
+    before, (worktree, warnings) = state(work), made(work / "src")
+    worktree = msgspec.json.decode(msgspec.json.encode(worktree), type=Worktree)
     root = Path(worktree.root)
     assert not root.is_relative_to(work) and not root.is_relative_to(state_dir())
-    assert (new.left_behind, new.included) == (
-        [".worktreeinclude", "a.txt", "draft"],
-        ["src/a.env"],
-    )
+    assert warnings.endswith("left behind (3 paths): .worktreeinclude, a.txt, draft")
+    assert worktree.included() == {"src/a.env"}
     assert set(contents(worktree.workspace)) == {"a.env", "b.txt"}
     assert commit_turn(worktree, "Nothing").commit is None and not unlanded_work(worktree)
 
@@ -128,7 +134,7 @@ def test_hooks_and_drivers_that_the_agent_wrote_do_not_run(folder, work):
         ("rm -rf .git", ".", {}, "needs a git repository"),
         ("rm -rf .git; git init -q", ".", {}, "has none. Make one first"),
         ("mkdir new", "new", {}, "has no folder new/"),
-        ("true", ".", {"start": "--all"}, "is not a branch or commit"),
+        ("true", ".", {"start": "--all"}, "has no branch --all"),
         ("git branch hi-codex/one", ".", {}, "exists already"),
         (r"printf '\377\376a\0' > .worktreeinclude", ".", {}, "Save it as UTF-8"),
         ("git config filter.c.required true; git config filter.c.smudge rev"
@@ -136,25 +142,26 @@ def test_hooks_and_drivers_that_the_agent_wrote_do_not_run(folder, work):
     ],
 )  # fmt: skip
 def test_a_worktree_that_cannot_be_made_says_why_and_leaves_nothing(
-    folder, work, script, place, options, said
+    work, script, place, options, said
 ):
     sh(work, script)
     refs = sh(work, "git show-ref 2>&1 || true")
     with pytest.raises(HiCodexError, match=said):
-        create_worktree(work / place, "one", folder=folder / "trees", **options)
-    assert not list(folder.glob("trees/*")) and sh(work, "git show-ref 2>&1 || true") == refs
+        create_worktree(work / place, "one", **options)
+    assert not list(worktrees_folder(work).glob("*"))
+    assert sh(work, "git show-ref 2>&1 || true") == refs
 
 
 def test_submodules_a_detached_head_and_a_missing_identity_are_reported(folder, work):
     sh(work, "git clone -q . sub; git add sub 2>&1; git commit -qm sub; git switch -q --detach")
     write(folder, {"home/.gitconfig": "[user]\nuseConfigOnly = true\n"})
-    new = create_worktree(work, "one")
-    assert new.empty_submodules == ["sub"] and new.identity_missing
-    sh(new.worktree.root, "touch new sub/inside")
-    assert commit_turn(new.worktree, "Work").left_out == ["sub"]
+    worktree, warnings = made(work)
+    assert '"worktree.setup" (1 path): sub\nGit has no user.name' in warnings
+    sh(worktree.root, "touch new sub/inside")
+    assert commit_turn(worktree, "Work").left_out == ["sub"]
     assert sh(work, "git log -1 --format=%an hi-codex/one") == "hi-codex"
     with pytest.raises(HiCodexError, match="git merge hi-codex/one"):
-        plan_landing(new.worktree)
+        plan_landing(worktree)
 
 
 def test_lfs_files_are_checked_out_committed_landed_and_pushed(folder, work):
@@ -166,14 +173,14 @@ def test_lfs_files_are_checked_out_committed_landed_and_pushed(folder, work):
     sh(work, "echo here > here.bin; git add here.bin; git commit -qm here")
     lost.unlink()
     sh(work, "rm lost.bin")
-    new = create_worktree(work, "one")
-    assert new.lfs_pointers == ["lost.bin"]
-    sh(new.worktree.root, "cat here.bin here.bin > new.bin")
-    commit_turn(new.worktree, "Work")
-    assert landed(new.worktree).files == ["new.bin"]
+    worktree, warnings = made(work)
+    assert "only pointers for these files (1 path): lost.bin" in warnings
+    sh(worktree.root, "cat here.bin here.bin > new.bin")
+    commit_turn(worktree, "Work")
+    assert landed(worktree).files == ["new.bin"]
     assert (work / "new.bin").read_text() == "here\nhere\n"
     assert sh(work, "git show main:new.bin").startswith("version https://git-lfs")
-    push(new.worktree)
+    push(worktree)
     assert len(list(folder.glob("remote/lfs/objects/*/*/*"))) == 2
 
 
@@ -205,7 +212,7 @@ def test_a_pull_request_is_opened_through_gh(folder, work, monkeypatch):
 
 
 def test_codex_in_its_sandbox_can_write_a_worktree_and_not_what_governs_it(staged, work):
-    worktree = create_worktree(work, "one").worktree
+    worktree = create_worktree(work, "one")
     guarded = [Path(worktree.git_dir), work / ".git", Path(worktree.root).parent, state_dir()]
     attempts = "; ".join(f"touch {place}/planted" for place in guarded)
     stage = staged([{"run": f"echo agent > new; {attempts}"}, {"say": "Done."}])

@@ -19,7 +19,7 @@ from hi_codex.run.review import branches, run_branches
 from hi_codex.run.review.branches import Branch, Landed
 from hi_codex.run.storage import store as runs
 from hi_codex.run.storage.checkpoints import not_work
-from hi_codex.text import one_line, printable
+from hi_codex.text import some_paths
 from hi_codex.workspace import worktrees
 from hi_codex.workspace.commits import commit_turn, unlanded_work
 from hi_codex.workspace.landing import Landing, Verdict
@@ -101,7 +101,7 @@ def _plan_with_uncommitted(branch: Branch, message: str) -> Landing:
 
 def _why_not(landed: Landed) -> str:
     plan = landed.landing
-    files = one_line(printable(", ".join(plan.files[:20])), 200)
+    files = some_paths(plan.files)
     if failure := landed.failure:
         problem = f"`{failure.command}` fails once it is merged with the other tasks."
         return "\n".join([problem, *telling_lines(failure.output)])

@@ -19,7 +19,7 @@ from hi_codex.paths import codex_home
 from hi_codex.run.data.record import new_run_id
 from hi_codex.run.data.saved import KEPT_VARIABLES
 from hi_codex.run.launch.opening import Request
-from hi_codex.text import inert, one_line, plural, printable
+from hi_codex.text import inert, one_line, plural, printable, some_paths
 from hi_codex.workspace.status import commit_of, uncommitted
 from hi_codex.workspace.worktrees import plan_worktree
 
@@ -101,10 +101,10 @@ def open_new(
         return OpenedBatch(saved, record, settings, claim.pop_all(), _left_behind(saved, file))
 
 
-def open_earlier(batch_id: str, request: BatchRequest, *, seconds: float = 2) -> OpenedBatch:
+def open_earlier(batch_id: str, request: BatchRequest) -> OpenedBatch:
     store.load(batch_id)  # an unknown id is refused before a lock file is made for it
     with contextlib.ExitStack() as claim:
-        claim.enter_context(store.claim(batch_id, seconds))
+        claim.enter_context(store.claim(batch_id))
         saved, record = store.load(batch_id), store.read_record(batch_id)
         if record.status == "discarded":
             raise HiCodexError(f"Batch {batch_id} was discarded. Start a new one.")
@@ -177,6 +177,5 @@ def _require_branch(saved: SavedBatch, record: BatchRecord) -> None:
 def _left_behind(saved: SavedBatch, plan: Path) -> list[str]:
     root, plan = Path(saved.branch.project), plan.resolve()
     paths = [path for path in uncommitted(saved.branch.project_git()) if root / path != plan]
-    listed = one_line(printable(", ".join(paths[:20])), 200)
     problem = "The batch starts from HEAD, so your uncommitted work is left behind"
-    return [f"{problem} ({plural(len(paths), 'path')}): {listed}"] if paths else []
+    return [f"{problem} ({plural(len(paths), 'path')}): {some_paths(paths)}"] if paths else []

@@ -96,13 +96,13 @@ def read_record(batch_id: str) -> BatchRecord:
     return record
 
 
-def claim(batch_id: str, seconds: float = 2) -> contextlib.AbstractContextManager[None]:
+def claim(batch_id: str) -> contextlib.AbstractContextManager[None]:
     """Be the batch's one supervisor."""
     busy = (
         f"Batch {batch_id} is at work. Wait for it with `hi-codex wait {batch_id}`, or end it "
         f"with `hi-codex stop {batch_id}`."
     )
-    return locked(batch_dir(batch_id) / "lock", seconds, busy)
+    return locked(batch_dir(batch_id) / "lock", 2, busy)
 
 
 def is_supervised(batch_id: str) -> bool:

@@ -47,7 +47,8 @@ def commit_turn(worktree: Worktree, message: str, *, exclude: Collection[Path] =
     if unresolved := [path for path in _conflicts(git) if _has_markers(git.directory, path)]:
         return Committed(None, unresolved, left_out)
     present = {path for path in paths if _is_file(git.directory, path)}
-    git.run("update-index", "--force-remove", "-z", "--stdin", stdin=_listed({*paths} - present))
+    if removed := {*paths} - present:
+        git.run("update-index", "--force-remove", "-z", "--stdin", stdin=_listed(removed))
     git.run("update-index", "--add", "--replace", "-z", "--stdin", stdin=_listed(present))
     tree = git.line("write-tree")
     if merged := commit_of(git, "MERGE_HEAD"):
@@ -61,7 +62,7 @@ def commit_turn(worktree: Worktree, message: str, *, exclude: Collection[Path] =
     return Committed(commit, [], left_out)
 
 
-def merge_target(worktree: Worktree, target: str | None = None) -> list[str]:
+def merge_target(worktree: Worktree) -> list[str]:
     """Merge the target into the worktree, and return the conflicts, for the agent to resolve.
 
     A conflict in a text file gets markers. Commit the worktree's changes before this.
@@ -69,7 +70,7 @@ def merge_target(worktree: Worktree, target: str | None = None) -> list[str]:
     git = worktree.git()
     _own_head(worktree)
     if not commit_of(git, "MERGE_HEAD"):
-        name, _ = resolve_target(worktree, target)
+        name, _ = resolve_target(worktree)
         options = ("--no-commit", "--no-ff", "--no-autostash", "--no-overwrite-ignore", "--quiet")
         command = (*identity_options(git), "merge", *options, f"refs/heads/{name}")
         done = git.run(*command, accept=(0, 1), interruptible=False)
@@ -108,9 +109,9 @@ def pending(worktree: Worktree, exclude: Collection[Path]) -> tuple[list[str], l
     return [path for path in paths if path not in left_out], sorted(left_out)
 
 
-def resolve_target(worktree: Worktree, target: str | None) -> tuple[str, str]:
+def resolve_target(worktree: Worktree) -> tuple[str, str]:
     """The name of the branch to land in, and its commit."""
-    if not (name := target or worktree.target):
+    if not (name := worktree.target):
         raise HiCodexError(
             f"{worktree.branch} began at a detached HEAD, so it has no branch to go back to. "
             f"Run `git merge {worktree.branch}` where you want it."

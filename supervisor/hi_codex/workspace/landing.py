@@ -10,11 +10,12 @@ from enum import StrEnum
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from hi_codex.errors import HiCodexError
 from hi_codex.workspace.commits import pending, resolve_target
 from hi_codex.workspace.git import Git
-from hi_codex.workspace.status import commit_of, create_commit, is_ancestor, uncommitted
+from hi_codex.workspace.status import commit_of, create_commit, uncommitted
 from hi_codex.workspace.tree_paths import folders_above, has_real_folders
 from hi_codex.workspace.worktrees import (
     CHECKOUT_SECONDS,
@@ -54,19 +55,17 @@ class Landing(msgspec.Struct, frozen=True, kw_only=True):
     commit: str | None = None  # the target's, once landed
 
 
-def plan_landing(
-    worktree: Worktree, *, target: str | None = None, exclude: Collection[Path] = ()
-) -> Landing:
+def plan_landing(worktree: Worktree, *, exclude: Collection[Path] = ()) -> Landing:
     """Changes no file and no ref."""
-    plan = _plan_merge(worktree, target)
+    plan = _plan_merge(worktree)
     if worktree.exists and (paths := pending(worktree, exclude)[0]):
-        return _with(plan, Verdict.UNCOMMITTED, paths)
-    return plan
+        return replace(plan, verdict=Verdict.UNCOMMITTED, files=paths)
+    if plan.verdict is not Verdict.READY:
+        return plan
+    return _plan_move(worktree, plan, common_dir(worktree.project_git()))
 
 
-def land(
-    worktree: Worktree, plan: Landing, check: Callable[[Path], bool] | None, *, message: str = ""
-) -> Landing:
+def land(worktree: Worktree, plan: Landing, check: Callable[[Path], bool] | None) -> Landing:
     """If the target has moved, `check` gets a fresh checkout of the merged workspace.
 
     Unless the verdict is `LANDED`, nothing has changed. The worktree and its branch stay.
@@ -76,17 +75,17 @@ def land(
     git, result = worktree.project_git(), plan.tip
     if plan.target_moved:
         assert plan.tree
-        message = message or f"Merge branch '{worktree.branch}' into {plan.target}"
+        message = f"Merge branch '{worktree.branch}' into {plan.target}"
         result = create_commit(git, plan.tree, [plan.target_commit, plan.tip], message)
         if check:
             with scratch_checkout(worktree, result) as merged:
                 if not check(merged):
-                    return _with(plan, Verdict.CHECK_FAILED, plan.files)
-    with repository_lock(git):
-        now = _plan_merge(worktree, plan.target)  # the user has had time to do anything
+                    return replace(plan, verdict=Verdict.CHECK_FAILED)
+    with repository_lock(git) as common:  # the user has had time to do anything, so look again
+        now = _read_branches(worktree)
         if (now.target_commit, now.tip) != (plan.target_commit, plan.tip):
-            return _with(now, Verdict.OUTDATED, [])
-        if now.verdict is not Verdict.READY:
+            return replace(now, verdict=Verdict.OUTDATED)
+        if (now := _plan_move(worktree, plan, common)).verdict is not Verdict.READY:
             return now
         if now.checkout:
             options = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
@@ -97,42 +96,56 @@ def land(
         else:
             ref = f"refs/heads/{plan.target}"
             git.run("update-ref", "-m", f"land {worktree.branch}", ref, result, plan.target_commit)
-    return msgspec.structs.replace(now, verdict=Verdict.LANDED, commit=result)
+    return replace(now, verdict=Verdict.LANDED, commit=result)
 
 
-def _plan_merge(worktree: Worktree, target: str | None) -> Landing:
-    git = worktree.project_git()
-    target, target_commit = resolve_target(worktree, target)
-    if not (tip := commit_of(git, f"refs/heads/{worktree.branch}")):
+def _read_branches(worktree: Worktree) -> Landing:
+    target, target_commit = resolve_target(worktree)
+    if not (tip := commit_of(worktree.project_git(), f"refs/heads/{worktree.branch}")):
         raise HiCodexError(f"The branch {worktree.branch} is gone, so there is nothing to land.")
-    plan = Landing(verdict=Verdict.READY, target=target, target_commit=target_commit, tip=tip)
-    if is_ancestor(git, tip, target_commit):
-        return _with(plan, Verdict.NOTHING_TO_LAND, [])
-    if moved := not is_ancestor(git, target_commit, tip):
+    return Landing(verdict=Verdict.READY, target=target, target_commit=target_commit, tip=tip)
+
+
+def _plan_merge(worktree: Worktree) -> Landing:
+    """The part of a plan that follows from the two commits alone."""
+    git, plan = worktree.project_git(), _read_branches(worktree)
+    base = git.ask("merge-base", plan.target_commit, plan.tip)
+    if base == plan.tip:
+        return replace(plan, verdict=Verdict.NOTHING_TO_LAND)
+    if base == plan.target_commit:
+        plan = replace(plan, tree=git.line("rev-parse", f"{plan.tip}^{{tree}}"))
+    else:
         options = ("--write-tree", "--name-only", "--no-messages", "-z")
-        merge = git.run("merge-tree", *options, target_commit, tip, accept=(0, 1))
+        merge = git.run("merge-tree", *options, plan.target_commit, plan.tip, accept=(0, 1))
         tree, *conflicts = os.fsdecode(merge.output).split("\0")[:-1]
         if merge.code:
-            return _with(
-                msgspec.structs.replace(plan, target_moved=True), Verdict.CONFLICT, conflicts
-            )
-    else:
-        tree = git.line("rev-parse", f"{tip}^{{tree}}")
-    words = git.names("diff-tree", "-r", "-z", "--no-renames", "--name-status", target_commit, tree)
-    letters, checkout = dict(zip(words[1::2], words[::2], strict=True)), checkouts(git).get(target)
-    plan = msgspec.structs.replace(
-        plan, files=[*letters], target_moved=moved, tree=tree, checkout=checkout and str(checkout)
-    )
-    if _is_busy(worktree, plan):
-        return _with(plan, Verdict.TARGET_BUSY, [])
-    if plan.checkout and (obstacles := _in_the_way(_at(worktree, plan.checkout), letters)):
-        return _with(plan, Verdict.IN_THE_WAY, obstacles)
+            return replace(plan, verdict=Verdict.CONFLICT, files=conflicts, target_moved=True)
+        plan = replace(plan, tree=tree, target_moved=True)
+    return replace(plan, files=[*_status_letters(git, plan)])
+
+
+def _plan_move(worktree: Worktree, plan: Landing, common: Path) -> Landing:
+    """The part of a plan that depends on what the user is doing in the target."""
+    checkout = checkouts(worktree.project_git()).get(plan.target)
+    plan = replace(plan, checkout=checkout and str(checkout))
+    if _is_busy(worktree, plan, common):
+        return replace(plan, verdict=Verdict.TARGET_BUSY, files=[])
+    if plan.checkout and (obstacles := _in_the_way(_at(worktree, plan.checkout), plan)):
+        return replace(plan, verdict=Verdict.IN_THE_WAY, files=obstacles)
     return plan
 
 
-def _in_the_way(git: Git, letters: dict[str, str]) -> list[str]:
+def _status_letters(git: Git, plan: Landing) -> dict[str, str]:
+    assert plan.tree
+    options = ("-r", "-z", "--no-renames", "--name-status")
+    words = git.names("diff-tree", *options, plan.target_commit, plan.tree)
+    return dict(zip(words[1::2], words[::2], strict=True))
+
+
+def _in_the_way(git: Git, plan: Landing) -> list[str]:
     """Uncommitted files that would change, and files, ignored ones too, where a new one goes."""
-    root, found = git.directory, letters.keys() & set(uncommitted(git))
+    root, letters = git.directory, _status_letters(git, plan)
+    found = letters.keys() & set(uncommitted(git))
     for path in (path for path, letter in letters.items() if letter == "A"):
         for place in (path, *(folder[:-1] for folder in folders_above(path))):
             file = root / place
@@ -145,8 +158,7 @@ def _in_the_way(git: Git, letters: dict[str, str]) -> list[str]:
     return sorted(found)
 
 
-def _is_busy(worktree: Worktree, plan: Landing) -> bool:
-    common = common_dir(worktree.project_git())
+def _is_busy(worktree: Worktree, plan: Landing, common: Path) -> bool:
     for git_dir in (common, *common.glob("worktrees/*")):
         for file in filter(Path.is_file, (git_dir / name for name in _BRANCH_IN_USE)):
             if os.fsdecode(file.read_bytes()).strip().removeprefix("refs/heads/") == plan.target:
@@ -159,7 +171,3 @@ def _is_busy(worktree: Worktree, plan: Landing) -> bool:
 
 def _at(worktree: Worktree, checkout: str) -> Git:
     return Git(Path(checkout), workspace=Path(worktree.root), seconds=CHECKOUT_SECONDS)
-
-
-def _with(plan: Landing, verdict: Verdict, files: list[str]) -> Landing:
-    return msgspec.structs.replace(plan, verdict=verdict, files=files)

@@ -60,7 +60,7 @@ def open_pull_request(
             "A pull request needs GitHub's `gh`, which was not found. Install it and run "
             "`gh auth login`. Nothing was pushed."
         )
-    target, _ = resolve_target(worktree, None)
+    target, _ = resolve_target(worktree)
     push(worktree, remote)
     options = [f"--head={worktree.branch}", f"--base={target}", "--body-file=-"]
     try:

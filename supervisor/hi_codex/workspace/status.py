@@ -2,7 +2,7 @@
 
 import re
 
-from hi_codex.workspace.git import Git
+from hi_codex.workspace.git import Git, GitRefusedError
 
 
 def uncommitted(git: Git) -> list[str]:
@@ -27,10 +27,6 @@ def commit_of(git: Git, revision: str) -> str | None:
     return git.ask("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
 
 
-def is_ancestor(git: Git, older: str, newer: str) -> bool:
-    return git.ask("merge-base", "--is-ancestor", older, newer) is not None
-
-
 def has_identity(git: Git) -> bool:
     roles = ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT")
     return not any(git.run("var", role, accept=(0, 128)).code for role in roles)
@@ -46,5 +42,9 @@ def create_commit(git: Git, tree: str, parents: list[str], message: str) -> str:
     """It is not signed, since nobody may be there to unlock a key."""
     options = [word for parent in parents for word in ("-p", parent)]
     text = message.replace("\0", "").strip().encode(errors="replace") + b"\n"
-    command = (*identity_options(git), "commit-tree", "--no-gpg-sign", *options, tree)
-    return git.run(*command, stdin=[text]).output.decode().strip()
+    command = ("commit-tree", "--no-gpg-sign", *options, tree)
+    try:
+        made = git.run(*command, stdin=[text])
+    except GitRefusedError:  # asking first who the user is would cost more than the commit
+        made = git.run(*identity_options(git), *command, stdin=[text])
+    return made.output.decode().strip()

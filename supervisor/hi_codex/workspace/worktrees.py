@@ -18,7 +18,7 @@ from hi_codex.paths import key_of, state_dir
 from hi_codex.workspace.checkpoints import read_head
 from hi_codex.workspace.git import Git, GitMissingError, NotARepositoryError, repository_root
 from hi_codex.workspace.includes import copy_files, files_to_include
-from hi_codex.workspace.status import commit_of, has_identity, submodules, uncommitted, version
+from hi_codex.workspace.status import commit_of, version
 
 BRANCH_PREFIX = "hi-codex/"
 CHECKOUT_SECONDS = 1800
@@ -63,58 +63,26 @@ class Worktree(msgspec.Struct, frozen=True, kw_only=True):
         return set(os.fsdecode(Path(self.git_dir, _INCLUDED).read_bytes()).split("\0"))
 
 
-class NewWorktree(msgspec.Struct, frozen=True, kw_only=True):
-    worktree: Worktree
-    left_behind: list[str]  # uncommitted in the user's checkout
-    included: list[str]
-    empty_submodules: list[str]
-    lfs_pointers: list[str]  # whose content could not be had
-    identity_missing: bool  # so commits will be in the name of hi-codex
-
-
 def worktrees_folder(project: Path) -> Path:
     """Apart from the state folder, so that the agent works in no part of that."""
     data = platformdirs.user_data_path("hi-codex-worktrees", appauthor=False)
     return data / f"{project.name}-{key_of(project)[:8]}"
 
 
-def create_worktree(
-    workspace: Path,
-    name: str,
-    *,
-    start: str | None = None,
-    target: str | None = None,
-    folder: Path | None = None,
-) -> NewWorktree:
-    """Make the branch `hi-codex/<name>` at `start`, or else at HEAD, and check it out.
+def create_worktree(workspace: Path, name: str, *, start: str | None = None) -> Worktree:
+    """Make the branch `hi-codex/<name>` and check it out.
 
-    The default `target` is `start` if that is a branch, and otherwise the current branch.
+    It begins at the branch `start`, or else at HEAD, and it lands where it began.
     """
-    worktree = plan_worktree(workspace, name, start=start, target=target, folder=folder)
+    worktree = plan_worktree(workspace, name, start=start)
     try:
-        worktree, included = _check_out(worktree, "--no-track", "-b", worktree.branch)
+        return _check_out(worktree, "--no-track", "-b", worktree.branch)
     except BaseException:
         discard(worktree)
         raise
-    git = Git(Path(worktree.project))
-    return NewWorktree(
-        worktree=worktree,
-        left_behind=uncommitted(git),
-        included=included,
-        empty_submodules=submodules(worktree.git()),
-        lfs_pointers=_lfs_pointers(worktree.git()),
-        identity_missing=not has_identity(git),
-    )
 
 
-def plan_worktree(
-    workspace: Path,
-    name: str,
-    *,
-    start: str | None = None,
-    target: str | None = None,
-    folder: Path | None = None,
-) -> Worktree:
+def plan_worktree(workspace: Path, name: str, *, start: str | None = None) -> Worktree:
     """What `create_worktree` would make. This changes nothing."""
     workspace = workspace.resolve()
     project, head = repository_root(workspace), read_head(workspace)
@@ -126,18 +94,17 @@ def plan_worktree(
     git = Git(project)
     if version(git) < (2, 38):  # the first whose `merge-tree` can merge without a checkout
         raise GitMissingError("Worktrees need git 2.38 or later. Upgrade git.")
-    if not (base := commit_of(git, start or "HEAD")):
+    if not (base := commit_of(git, f"refs/heads/{start}") if start else head.commit):
         raise HiCodexError(
-            f'"{start}" is not a branch or commit in {project}. Check its spelling.'
+            f"{project} has no branch {start} to start from. Restore it."
             if start
             else f"A worktree starts from a commit, and {project} has none. Make one first."
         )
-    root, branch = (folder or worktrees_folder(project)).resolve() / name, BRANCH_PREFIX + name
+    root, branch = worktrees_folder(project).resolve() / name, BRANCH_PREFIX + name
     if root.is_relative_to(project) and project != Path.home().resolve():
-        raise HiCodexError(f"{root} is inside the project. Put worktrees in another folder.")
+        raise HiCodexError(f"{root} is inside the project. Set XDG_DATA_HOME to another folder.")
     if os.path.lexists(root) or commit_of(git, f"refs/heads/{branch}"):
         raise HiCodexError(f"The branch {branch} or {root} exists already. Discard that run first.")
-    starts_at_branch = start and commit_of(git, f"refs/heads/{start}")
     return Worktree(
         project=str(project),
         root=str(root),
@@ -145,7 +112,7 @@ def plan_worktree(
         prefix="".join(f"{part}/" for part in workspace.relative_to(project).parts),
         branch=branch,
         base=base,
-        target=target or (start if starts_at_branch else head.branch),
+        target=start or head.branch,
     )
 
 
@@ -155,7 +122,7 @@ def scratch_checkout(worktree: Worktree, commit: str) -> Iterator[Path]:
     scratch = msgspec.structs.replace(worktree, root=_scratch_root(worktree), base=commit)
     _remove(worktree, scratch.root)  # one that a kill left
     try:
-        yield _check_out(scratch, "--detach")[0].workspace
+        yield _check_out(scratch, "--detach").workspace
     finally:
         _remove(worktree, scratch.root)
 
@@ -169,8 +136,7 @@ def discard(worktree: Worktree) -> str | None:
         raise HiCodexError(
             f"{worktree.branch} is checked out in {elsewhere}. Switch branches there first."
         )
-    for root in (_scratch_root(worktree), worktree.root):
-        _remove(worktree, root)
+    _remove(worktree, _scratch_root(worktree), worktree.root)
     if last:
         git.run("update-ref", "-d", f"refs/heads/{worktree.branch}", last)
     return last
@@ -187,16 +153,35 @@ def checkouts(git: Git) -> dict[str, Path]:
     return found
 
 
+def lfs_pointers(git: Git) -> list[str]:
+    """The files whose content Git LFS could not get."""
+    tracked = git.run("ls-files", "-z").output
+    answer = git.run("check-attr", "--stdin", "-z", "filter", stdin=[tracked]).output
+    words, pointers = os.fsdecode(answer).split("\0")[:-1], []
+    for path, value in zip(words[::3], words[2::3], strict=True):
+        if value == "lfs" and (git.directory / path).is_file():
+            with (git.directory / path).open("rb") as file:
+                if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+                    pointers.append(path)
+    return pointers
+
+
 def common_dir(git: Git) -> Path:
     return Path(git.line("rev-parse", "--path-format=absolute", "--git-common-dir"))
 
 
-def repository_lock(git: Git) -> contextlib.AbstractContextManager[None]:
-    """Git can fail when it meets a worktree that another git is adding or removing."""
-    return locked(state_dir() / "locks" / f"git-{key_of(common_dir(git))}", CHECKOUT_SECONDS)
+@contextlib.contextmanager
+def repository_lock(git: Git) -> Iterator[Path]:
+    """Git can fail when it meets a worktree that another git is adding or removing.
+
+    Yields the folder that the repository's worktrees share.
+    """
+    common = common_dir(git)
+    with locked(state_dir() / "locks" / f"git-{key_of(common)}", CHECKOUT_SECONDS):
+        yield common
 
 
-def _check_out(worktree: Worktree, *options: str) -> tuple[Worktree, list[str]]:
+def _check_out(worktree: Worktree, *options: str) -> Worktree:
     project, root, git = Path(worktree.project), Path(worktree.root), worktree.project_git()
     included = files_to_include(project, worktree.prefix)
     make_private_dir(root.parent)
@@ -212,33 +197,21 @@ def _check_out(worktree: Worktree, *options: str) -> tuple[Worktree, list[str]]:
         raise HiCodexError(
             f"The commit {worktree.base[:12]} has no folder {worktree.prefix}. Commit it first."
         )
-    return worktree, included
-
-
-def _lfs_pointers(git: Git) -> list[str]:
-    tracked = git.run("ls-files", "-z").output
-    answer = git.run("check-attr", "--stdin", "-z", "filter", stdin=[tracked]).output
-    words, pointers = os.fsdecode(answer).split("\0")[:-1], []
-    for path, value in zip(words[::3], words[2::3], strict=True):
-        if value == "lfs" and (git.directory / path).is_file():
-            with (git.directory / path).open("rb") as file:
-                if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
-                    pointers.append(path)
-    return pointers
+    return worktree
 
 
 def _scratch_root(worktree: Worktree) -> str:
     return f"{worktree.root}.merged"
 
 
-def _remove(worktree: Worktree, root: str) -> None:
+def _remove(worktree: Worktree, *roots: str) -> None:
     """`git worktree remove` would refuse a damaged one, and `prune` would touch the user's own."""
-    git = worktree.project_git()
-    _remove_folder(Path(root))
-    with repository_lock(git):
-        for link in common_dir(git).glob("worktrees/*/gitdir"):
+    for root in roots:
+        _remove_folder(Path(root))
+    with repository_lock(worktree.project_git()) as common:
+        for link in common.glob("worktrees/*/gitdir"):
             leads_to = link.parent / os.fsdecode(link.read_bytes()).removesuffix("\n")
-            if Path(os.path.normpath(leads_to)) == Path(root, ".git"):
+            if Path(os.path.normpath(leads_to)) in (Path(root, ".git") for root in roots):
                 _remove_folder(link.parent)
 
 
