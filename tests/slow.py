@@ -9,6 +9,7 @@ _PATTERNS = (
     r"\[(.*-)?(oldest|latest|old_codex|latest_codex)(-.*)?\]",
     r"batch/test_(night|recipes|report_command)\.py",
     r"batch/test_batches\.py::test_(a_kill_repeats|budgets_bound|a_terminal_asks)",
+    r"batch/test_setbacks\.py::test_a_(task_that_is_out|wait_for_quota|second_conflict|conflict_that)",
     r"cli/test_review\.py::test_awkward_repositories",
     r"handoff/test_plain_codex\.py",
     r"integrate/test_auto_summary_sessions\.py",

@@ -60,10 +60,11 @@ def land(
 def pull_request(proposal: LandProposal[BatchRecord]) -> str:
     """Push the branch, and return the address of its pull request."""
     record = proposal.record
-    boxes = (
+    lines = [
         f"- [{'x' if one.state is TaskState.DONE else ' '}] {one.title}" for one in record.tasks
-    )
-    return open_pull_request(proposal.branch.worktree, wording.headline(record), "\n".join(boxes))
+    ]
+    lines += ["", *(wording.cautions(record) or ["The checks passed after each task was merged."])]
+    return open_pull_request(proposal.branch.worktree, wording.headline(record), "\n".join(lines))
 
 
 def plan_discard(batch_id: str) -> Unlanded:

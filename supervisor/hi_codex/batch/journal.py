@@ -89,10 +89,13 @@ class Journal:
         self.watch(task, run)
         self._rest(task)
         task.question, task.doubts, task.endings = run.question, len(run.doubts), endings
+        task.larger_budget = run.larger_budget
 
     def count_time(self) -> None:
         before, self._counted_at = self._counted_at, working_seconds()
         self.record.active_seconds += self._counted_at - before
+        for run in self.runs.values():
+            self._note_windows(run)
         if self._counted_at > self._saved_at + _SAVE_EVERY_SECONDS:
             self._save()
 
@@ -116,8 +119,12 @@ class Journal:
 
     def _rest(self, task: TaskRecord) -> None:
         if run := self.runs.pop(task.id, None):
+            self._note_windows(run)
             task.tokens = run.usage.total
             self._tokens_at_rest += task.tokens
+
+    def _note_windows(self, run: RunRecord) -> None:
+        self.record.usage_windows = run.usage_windows or self.record.usage_windows
 
     def _save(self) -> None:
         self.record.updated_at, self._saved_at = now(), working_seconds()

@@ -52,11 +52,6 @@ def merge(run_id: str, checks: list[str], settings: Settings) -> Obstacle | None
     return None
 
 
-def hand_back(run_id: str) -> None:
-    """Merge the batch's branch into the run's worktree, and resume the run, detached."""
-    run_branches.hand_back(run_branches.plan_land(run_id))
-
-
 def remove_unbegun(saved: SavedBatch) -> None:
     """Remove the empty worktrees that a kill left of runs that never got their goal."""
     for run_id in runs.all_ids():

@@ -11,7 +11,7 @@ from typing import Literal
 import msgspec
 
 from hi_codex.clock import now
-from hi_codex.codex.events import Question
+from hi_codex.codex.events import Question, UsageWindow
 from hi_codex.files import FORMAT
 from hi_codex.run.data.record import ExitCode
 
@@ -51,6 +51,7 @@ class TaskRecord(msgspec.Struct, rename="camel", kw_only=True):
     question: Question | None = None
     tokens: int = 0
     doubts: int = 0
+    larger_budget: dict[str, int | str] = {}  # its run's
     handed_back: bool = False  # its session has had its one try at mending a merge
     endings: int = 0  # how often its run had ended when the batch last looked
 
@@ -72,6 +73,7 @@ class BatchRecord(msgspec.Struct, rename="camel", kw_only=True):
     started_at: datetime = msgspec.field(default_factory=now)
     updated_at: datetime = msgspec.field(default_factory=now)
     active_seconds: float = 0
+    usage_windows: list[UsageWindow] = []  # as a task last reported them
     tasks: list[TaskRecord] = []  # each comes after those that it depends on
 
     @property

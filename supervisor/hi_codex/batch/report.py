@@ -11,7 +11,7 @@ from enum import StrEnum
 import msgspec
 
 from hi_codex.batch.record import AT_WORK, HELD, BatchRecord, BatchState, TaskRecord, TaskState
-from hi_codex.batch.wording import budget_options
+from hi_codex.batch.wording import budget_options, resume_command
 from hi_codex.run.data.record import Outcome, RunRecord, State
 from hi_codex.run.notices.wording import answer_command
 from hi_codex.text import one_line
@@ -256,7 +256,7 @@ def _need_of_batch(batch: BatchRecord) -> Need | None:
         title=_title_of(batch),
         cwd=batch.cwd,
         updated_at=batch.updated_at,
-        command=f"hi-codex batch --resume {batch.id} {budget_options(batch.larger_budget)}".strip(),
+        command=resume_command(batch),
         cause=cause,
         text=batch.reason,
         holds_up=len(batch.tasks) - batch.counts[TaskState.DONE],
@@ -273,7 +273,7 @@ def _need_of_task(
         TaskState.STOPPED: Cause.INTERRUPTED,
     }
     cause, text = causes[task.state], task.question.text if task.question else task.reason
-    command = f"hi-codex batch --resume {batch.id}"
+    command = resume_command(batch, task)
     # The run's own record is the later one, since the user may have steered it meanwhile.
     if run and (need := _need_of(run)):
         cause, text, command = need.cause, need.text, need.command

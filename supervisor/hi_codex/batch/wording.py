@@ -3,7 +3,7 @@
 from pathlib import PurePath
 
 from hi_codex.batch.record import HELD, BatchRecord, BatchState, TaskRecord, TaskState
-from hi_codex.run.notices.wording import answer_command, question_lines
+from hi_codex.run.notices.wording import answer_command, question_lines, window_text
 from hi_codex.text import duration, one_line, plural
 
 STATE_WORDS = {
@@ -18,6 +18,7 @@ STATE_WORDS = {
 }
 _REVIEW = {"read it": "diff", "merge it": "land"}
 _BUDGET_OPTIONS = {"maxTurns": "--max-turns", "maxTokens": "--max-tokens", "maxTime": "--max-time"}
+_TASK_BUDGET_OPTIONS = _BUDGET_OPTIONS | {"maxTokens": "--task-tokens", "maxTime": "--task-time"}
 _MOST_HELD = 10
 _MOST_REASON_LINES = 5
 
@@ -39,8 +40,31 @@ def headline(record: BatchRecord) -> str:
     return f"Batch {one_line(PurePath(record.plan).name, 40)}: {tally(record)}"
 
 
-def budget_options(budget: dict[str, int | str]) -> str:
-    return " ".join(f"{_BUDGET_OPTIONS[key]} {most}" for key, most in budget.items())
+def usage(record: BatchRecord) -> str:
+    return ", ".join(map(window_text, record.usage_windows))
+
+
+def budget_options(budget: dict[str, int | str], names: dict[str, str] = _BUDGET_OPTIONS) -> str:
+    return " ".join(f"{names[key]} {most}" for key, most in budget.items())
+
+
+def resume_command(record: BatchRecord, task: TaskRecord | None = None) -> str:
+    """With a larger budget in place of the batch's own, or the task's, if that is spent."""
+    whole = budget_options(record.larger_budget)
+    each = budget_options(task.larger_budget, _TASK_BUDGET_OPTIONS) if task else ""
+    return " ".join(filter(None, [f"hi-codex batch --resume {record.id}", whole, each]))
+
+
+def question_of(task: TaskRecord) -> list[str]:
+    """With the command that answers it. It is empty if the task has asked nothing."""
+    if not (task.question and task.run):
+        return []
+    options = budget_options(task.larger_budget)
+    return [*question_lines(task.question), f"To answer: {answer_command(task.run, options)}"]
+
+
+def account(record: BatchRecord) -> str:
+    return "\n".join([headline(record), *outcome_lines(record)])
 
 
 def outcome_lines(record: BatchRecord) -> list[str]:
@@ -77,35 +101,36 @@ def _doubts(record: BatchRecord) -> list[str]:
 
 
 def _advice(task: TaskRecord, record: BatchRecord) -> list[str]:
-    if task.question and task.run:
-        return [*question_lines(task.question), f"To answer: {answer_command(task.run)}"]
+    if task.question:
+        return question_of(task)
     if task.state is TaskState.STOPPED and record.state is not BatchState.HELD:
         return []
     reason = [] if task.reason == record.reason else task.reason.splitlines()
     lines = [one_line(line, 400) for line in reason[:_MOST_REASON_LINES]]
-    return [*lines, *([f"To see it: hi-codex show {task.run}"] if task.run else [])]
+    if task.run:
+        lines.append(f"To see it: hi-codex show {task.run}")
+    if task.larger_budget:
+        lines.append(f"To carry on: {resume_command(record, task)}")
+    return lines
 
 
 def _next_steps(record: BatchRecord) -> list[str]:
-    counts = record.counts
     if record.status == "discarded":
         return ["Its branch was discarded."]
     lines = []
     if record.status == "landed":
         lines.append("The finished work has landed.")
-    elif counts[TaskState.DONE]:
+    elif record.counts[TaskState.DONE]:
         lines.append(f"The finished work is on {record.branch}.")
         lines += [f"To {verb}: hi-codex {name} {record.id}" for verb, name in _REVIEW.items()]
-    resume = f"hi-codex batch --resume {record.id}"
-    if record.state is BatchState.SPENT:
-        lines.append(f"To carry on: {resume} {budget_options(record.larger_budget)}")
-    elif counts[TaskState.SPENT] and record.state is BatchState.HELD:
-        lines.append(f"To carry on, add a larger budget for each task to: {resume}")
-    elif record.ended and record.state is not BatchState.DONE and not _only_questions(record):
-        lines.append(f"To carry on: {resume}")
+    if _can_resume_as_it_is(record):
+        lines.append(f"To carry on: {resume_command(record)}")
     return lines
 
 
-def _only_questions(record: BatchRecord) -> bool:
-    held = {task.state for task in record.tasks if task.state in HELD}
-    return record.state is BatchState.HELD and held == {TaskState.NEEDS_INPUT}
+def _can_resume_as_it_is(record: BatchRecord) -> bool:
+    """A task that needs an answer or a larger budget has a command of its own."""
+    if record.state is BatchState.HELD:
+        held = (task for task in record.tasks if task.state in HELD)
+        return not all(task.question or task.larger_budget for task in held)
+    return record.ended and record.state is not BatchState.DONE

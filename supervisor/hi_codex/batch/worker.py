@@ -18,6 +18,7 @@ from hi_codex.run.data.commands import Stop
 from hi_codex.run.data.record import RunRecord
 from hi_codex.run.launch import opening
 from hi_codex.run.launch.run import Run
+from hi_codex.run.review.run_branches import merge_for_agent
 from hi_codex.run.storage import store as runs
 from hi_codex.run.storage.folder import current_record
 from hi_codex_notifiers.channel import off_loop
@@ -58,9 +59,8 @@ class Worker:
             except (HiCodexError, OSError) as error:
                 if outcomes.is_landed(finished):  # only the tidying up has failed
                     return self._journal.change(self._task, TaskState.DONE)
-                spent = isinstance(error, client.OverBudgetError)
-                state = TaskState.SPENT if spent else TaskState.FAILED
-                return self._journal.change(self._task, state, f"It could not be merged: {error}")
+                problem = f"It could not be merged: {error}"
+                return self._journal.change(self._task, TaskState.FAILED, problem)
         if ended:
             self._journal.change(self._task, outcomes.state_after(ended), ended.reason)
             if outcomes.halts_batch(ended):
@@ -99,16 +99,33 @@ class Worker:
         return await self._supervise(opened, lambda run: run.send(goal))
 
     async def _resume(self, ended: RunRecord, *, retry: bool) -> RunRecord:
-        had = runs.load(ended.id).options
-        new = {key: one for key, one in self._opened.saved.options.items() if had.get(key) != one}
-        if self._stop or not outcomes.may_resume(ended, retry=retry, new_options=bool(new)):
+        has_new = bool(self._new_options(ended.id))
+        if self._stop or not outcomes.may_resume(ended, retry=retry, new_options=has_new):
             return ended
-        request = opening.Request(flags=self._opened.saved.flags, options=new)
+        return await self._reopen(ended.id, Run.retry)
+
+    async def _hand_back(self, run_id: str, problem: str) -> RunRecord:
+        _, message = await run_sync(merge_for_agent, run_id)
+
+        def begin(run: Run) -> None:
+            run.send(message)
+            self._task.handed_back = True  # only now, so that a kill cannot use up the one try
+            reason = f"{problem}\nIts session gets one try at mending this."
+            self._journal.change(self._task, TaskState.RUNNING, reason)
+
+        return await self._reopen(run_id, begin)
+
+    async def _reopen(self, run_id: str, begin: Callable[[Run], None]) -> RunRecord:
+        request = opening.Request(flags=self._opened.saved.flags, options=self._new_options(run_id))
         try:
-            opened = await run_sync(opening.open_earlier, ended.id, request)
+            opened = await run_sync(opening.open_earlier, run_id, request)
         except BusyError:  # a person was quicker
-            return await self._follow(ended.id)
-        return await self._supervise(opened, Run.retry)
+            return await self._follow(run_id)
+        return await self._supervise(opened, begin)
+
+    def _new_options(self, run_id: str) -> dict[str, object]:
+        had = runs.load(run_id).options
+        return {key: one for key, one in self._opened.saved.options.items() if had.get(key) != one}
 
     async def _supervise(self, opened: opening.Opened, begin: Callable[[Run], None]) -> RunRecord:
         run = Run(opened, listen=partial(self._journal.pass_on, self._task))
@@ -148,12 +165,13 @@ class Worker:
                     return change(TaskState.DONE)
                 if self._stop:
                     return change(TaskState.STOPPED, f"It is not merged yet. {self._stop.reason}")
-                if task.handed_back or not obstacle.agent_can_mend:
+                if not obstacle.agent_can_mend:
                     return change(TaskState.FAILED, obstacle.reason)
-                await run_sync(merging.hand_back, finished.id)
-                task.handed_back = True
-                change(TaskState.RUNNING, obstacle.reason)
-                if not outcomes.is_finished(ended := await self._follow(finished.id)):
+                if task.handed_back:
+                    again = "Its session has already had its one try at mending a merge."
+                    return change(TaskState.FAILED, f"{again}\n{obstacle.reason}")
+                ended = await self._hand_back(finished.id, obstacle.reason)
+                if not outcomes.is_finished(ended):
                     return ended
                 change(TaskState.MERGING)
 

@@ -32,35 +32,56 @@ def batch(
     words: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[PLAN] [-- CODEX_FLAGS]", help="A Markdown file, or with --resume an id."
+            metavar="[PLAN] [-- CODEX_FLAGS]",
+            help="The plan, as a Markdown file. With --resume, a batch's id.",
         ),
     ] = None,
     *,
     jobs: Annotated[
         int | None,
-        typer.Option("--jobs", "-j", metavar="N", min=1, max=_MOST_JOBS, help="Tasks at once: 1."),
+        typer.Option(
+            "--jobs",
+            "-j",
+            metavar="N",
+            min=1,
+            max=_MOST_JOBS,
+            help="Work on this many tasks at once. The default is 1.",
+        ),
     ] = None,
     dry_run: Annotated[
         bool, option("--dry-run", about="Show the order and the checks, and spend nothing.")
     ] = False,
     only: Annotated[
-        list[str] | None, option("--only", value="ID", about="Do this task and no other.")
+        list[str] | None,
+        option("--only", value="ID", about="Do this task and no other. It can be repeated."),
     ] = None,
     resume: Annotated[bool, option("--resume", about="Carry on the latest batch here.")] = False,
     detach: Annotated[bool, option("--detach", about="Print the batch's id and return.")] = False,
     as_json: Annotated[bool, option("--json", about="Print events as JSON lines.")] = False,
     yes: Annotated[bool, option("--yes", "-y", about="Trust the plan's commands.")] = False,
     task_time: Annotated[
-        Text, option("--task-time", value="TIME", about="For each task, such as 45m.")
+        Text,
+        option("--task-time", value="TIME", about="Let each task work this long, such as 45m."),
     ] = None,
     task_tokens: Annotated[
-        Text, option("--task-tokens", value="N", about="For each task, such as 500k.")
+        Text,
+        option(
+            "--task-tokens", value="N", about="Let each task use this many tokens, such as 500k."
+        ),
     ] = None,
     max_time: Annotated[
-        Text, option("--max-time", value="TIME", about="For the whole batch, such as 8h.")
+        Text,
+        option(
+            "--max-time", value="TIME", about="Stop the whole batch after this long, such as 8h."
+        ),
     ] = None,
     max_tokens: Annotated[
-        Text, option("--max-tokens", value="N", about="For the whole batch, such as 20M.")
+        Text,
+        option(
+            "--max-tokens",
+            value="N",
+            about="Let the whole batch use this many tokens, such as 20M.",
+        ),
     ] = None,
     shared: RunOptions,
 ) -> None:
@@ -143,8 +164,9 @@ def _show_plan(tasks: list[Task], checks: list[str], *, as_json: bool) -> None:
     say(f"{plural(len(tasks), 'task')} to do, in this order:" if tasks else "No task is left.")
     width = max((len(task.id) for task in tasks), default=0)
     for task in tasks:
-        after = f" (after {one_line(', '.join(task.depends_on), 60)})" if task.depends_on else ""
-        say(f"  {task.id:{width}}  {one_line(task.title, 200)}{after}")
+        needed = one_line(", ".join(task.depends_on), 60)
+        title = task.title.removesuffix(f" (depends on {needed})")
+        say(f"  {task.id:{width}}  {title}{f' (after {needed})' if needed else ''}")
     say("Checks, for each task and each merge:" if checks else "No checks. --until adds one.")
     for check in checks:
         say(f"  {_visible(check)}")

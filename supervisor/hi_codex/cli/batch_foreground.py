@@ -17,7 +17,6 @@ from hi_codex.cli.output import say, say_json
 from hi_codex.cli.printer import Printer
 from hi_codex.cli.view import View
 from hi_codex.run.events import EventType
-from hi_codex.run.notices.wording import answer_command, question_lines
 from hi_codex.text import one_line, plural
 from hi_codex_notifiers import Notification
 
@@ -46,7 +45,7 @@ class _Foreground:
                 if not self._printer.finish(1 if self._signals else None):
                     os._exit(self._exit_code())  # a normal exit would wait for the same reader
         if not self._as_json:
-            say("\n".join([wording.headline(self._record), *wording.outcome_lines(self._record)]))
+            say(wording.account(self._record))
         return self._exit_code()
 
     async def _supervise(self) -> None:
@@ -77,11 +76,8 @@ class _Foreground:
             size = f"{plural(len(record.tasks), 'task')}, {record.jobs} at a time"
             self._say(f"Batch {record.id}: {size}", "dim")
         elif task and event.type == BatchEvent.TASK_CHANGED and self._is_news(task):
-            details = task.reason.splitlines()
-            if task.question and task.run:
-                details = [*question_lines(task.question), f"To answer: {answer_command(task.run)}"]
             self._say(one_line(event.title, 200), STYLES[task.state])
-            for line in details:
+            for line in wording.question_of(task) or task.reason.splitlines():
                 self._say(f"  {line}")
         elif task and event.type in (EventType.RUN_LIMITED, EventType.RUN_RETRYING):
             self._say(f"{wording.name_of(task)}: {one_line(event.message, 300)}", "yellow")

@@ -33,6 +33,7 @@ def show_batch(batch_id: str, *, as_json: bool) -> None:
         "state": f"{record.state}: {wording.tally(record)}",
         "branch": record.branch,
         "checks": one_line("; ".join(record.checks), 400),
+        "usage": wording.usage(record),
         "started": local_time(record.started_at.timestamp()),
     }
     head = [f"{name:9}{text}" for name, text in facts.items() if text]
@@ -46,7 +47,7 @@ def wait_for_batch(batch_id: str, *, as_json: bool = False) -> int:
     if as_json:
         say_json(_with_exit_code(record), indent=-1)
     else:
-        say("\n".join([wording.headline(record), *wording.outcome_lines(record)]))
+        say(wording.account(record))
     return record.exit_code
 
 

@@ -57,7 +57,7 @@ def live_table(record: BatchRecord, runs: Mapping[str, RunRecord], height: int) 
         for task in record.tasks
         if task.state in states
     ]
-    shown, waits_for = tasks[: max(1, min(_MOST_ROWS, height - 6))], record.waits_for()
+    shown, waits_for = tasks[: max(1, min(_MOST_ROWS, height - 7))], record.waits_for()
     rows = grid(Column(), Column(width=_STATE_WIDTH), Column(ratio=3), Column(ratio=2))
     for task in shown:
         state = Text(wording.STATE_WORDS[task.state], STYLES[task.state])
@@ -67,7 +67,8 @@ def live_table(record: BatchRecord, runs: Mapping[str, RunRecord], height: int) 
     footer = grid(Column(width=_BAR_WIDTH), Column(ratio=1))
     status = f"{duration(round(record.active_seconds))} · {wording.tally(record)}"
     footer.add_row(ProgressBar(1, record.progress, _BAR_WIDTH), Text(status))
-    return Group(Text(), rows, *more, footer)
+    usage = [Text(wording.usage(record), "dim", no_wrap=True)] if record.usage_windows else []
+    return Group(Text(), rows, *more, *usage, footer)
 
 
 def _detail(task: TaskRecord, run: RunRecord | None, waits_for: list[str]) -> str:

@@ -5,7 +5,7 @@ import math
 from hi_codex.clock import local_time
 from hi_codex.codex.faults import FaultClass
 from hi_codex.config import units
-from hi_codex.run.data.record import Ending, ExitCode
+from hi_codex.run.data.record import Ending, ExitCode, State
 from hi_codex.run.data.state import RunState
 from hi_codex.text import duration, plural
 
@@ -31,9 +31,13 @@ def out_of_tokens(state: RunState, used: int | None = None) -> Ending | None:
 
 
 def out_of_time(state: RunState) -> Ending | None:
-    if (used := state.record.active_seconds) < (most := _max_time(state)):
+    """A batch's task is not charged for waiting for quota, or one limit would spend them all."""
+    record, most = state.record, _max_time(state)
+    if record.batch and record.state is State.USAGE_LIMITED:
         return None
-    return _spent(f"{duration(most)} is spent.", _more_time(used))
+    if record.active_seconds - (record.limited_seconds if record.batch else 0) < most:
+        return None
+    return _spent(f"{duration(most)} is spent.", _more_time(record.active_seconds))
 
 
 def larger_budget(state: RunState) -> dict[str, int | str]:
@@ -57,7 +61,8 @@ def twice_the_time(seconds: float) -> str:
 
 
 def reset_out_of_reach(state: RunState, wait: float, now: float) -> Ending | None:
-    if state.record.active_seconds + wait < (most := _max_time(state)):
+    most = _max_time(state)
+    if state.record.batch or state.record.active_seconds + wait < most:
         return None
     reason = (
         f"The usage limit lasts beyond --max-time ({duration(most)}). "

@@ -79,12 +79,30 @@ def land(
     return landed
 
 
+def merge_for_agent(run_id: str) -> tuple[list[str], str]:
+    """Merge the target into the worktree. Return the conflicts, and what to tell the agent."""
+    with open_ended(run_id) as (state, _):
+        worktree = state.saved.worktree
+        assert worktree
+        conflicts = [printable(path) for path in merge_target(worktree)]
+    if conflicts:
+        more = " and others" if len(conflicts) > _MOST_NAMED else ""
+        task = (
+            f"These files conflict: {', '.join(conflicts[:_MOST_NAMED])}{more}. Edit them so that "
+            "the work of both sides is kept and no conflict marker is left."
+        )
+    else:
+        task = "Nothing conflicts. Run the checks, and mend whatever the merge has broken."
+    return conflicts, (
+        f"The branch {worktree.target} has moved, and it is now merged into your files. {task} "
+        "Do not run git to finish the merge; it is committed for you."
+    )
+
+
 def hand_back(proposal: LandProposal[RunRecord], *, own_environment: bool = False) -> list[str]:
     """Merge the target into the worktree and resume the run, detached. Return the conflicts."""
     run_id, target = proposal.record.id, proposal.landing.target
-    with open_ended(run_id):
-        conflicts = [printable(path) for path in merge_target(proposal.branch.worktree)]
-    message = _merge_message(target, conflicts)
+    conflicts, message = merge_for_agent(run_id)
     try:
         client.submit(run_id, Send(message), own_environment=own_environment)
     except client.OverBudgetError:
@@ -131,18 +149,3 @@ def _left_by_checks(saved: SavedRun) -> list[Path]:
         return []
     own, edited = authorship(checkpoints, marks[ends[-1] :], checkpoints.look())
     return [Path(path) for path in sorted(own - edited)]
-
-
-def _merge_message(target: str, conflicts: list[str]) -> str:
-    if conflicts:
-        more = " and others" if len(conflicts) > _MOST_NAMED else ""
-        task = (
-            f"These files conflict: {', '.join(conflicts[:_MOST_NAMED])}{more}. Edit them so that "
-            "the work of both sides is kept and no conflict marker is left."
-        )
-    else:
-        task = "Nothing conflicts. Run the checks, and mend whatever the merge has broken."
-    return (
-        f"The branch {target} has moved, and it is now merged into your files. {task} "
-        "Do not run git to finish the merge; it is committed for you."
-    )

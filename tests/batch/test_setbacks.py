@@ -1,0 +1,133 @@
+"""What holds up a batch on real Codex: a task's time, billing, and merges that go wrong."""
+
+import time
+
+from hi_codex.demo.scripted_model import usage_limit
+from tests.batch.backlog import (
+    DONE,
+    QUIET,
+    files_on,
+    git,
+    name_of,
+    requests_by_task,
+    shown,
+    states,
+    write_own_file,
+    write_plan,
+)
+from tests.rig.stage import said, wait_for
+from tests.workspace.support import program, sh
+
+
+def advice(result):
+    """The words of the last command that is offered for carrying on."""
+    return result.stdout.rpartition("To carry on: hi-codex ")[2].partition("\n")[0].split()
+
+
+def test_a_task_that_is_out_of_time_holds_only_its_dependents_until_it_gets_more(staged):
+    steps = {"a": {"hang": 300}}
+    stage = staged(lambda request: steps.get(name_of(request), DONE), QUIET)
+    write_plan(stage, "- [ ] Write a\n- [ ] Write b (depends on 1)\n- [ ] Write c\n")
+    result = stage.hi("batch", "plan.md", "--task-time", "4s")
+    assert (result.code, states(stage)) == (3, {"1": "spent", "2": "pending", "3": "done"})
+    assert advice(result)[-2:] == ["--task-time", "1m"]
+    steps.clear()
+    assert stage.hi(*advice(result)).code == 0
+
+
+def test_a_wait_for_quota_does_not_use_up_the_time_of_a_task(staged):
+    def script(_):
+        return usage_limit(int(time.time()) + 6) if len(stage.turns) == 1 else DONE
+
+    stage = staged(script, QUIET)
+    write_plan(stage, "- [ ] Write a\n")
+    assert stage.hi("batch", "plan.md", "--task-time", "5s").code == 0
+    assert stage.record()["activeSeconds"] > 5
+    assert "5h window 100% used" in stage.hi("show").stdout
+
+
+def test_a_billing_fault_stops_the_task_beside_it_and_starts_no_other(staged):
+    def script(request):
+        if name_of(request) != "a":
+            return {"hang": 300}
+        wait_for(lambda: len(stage.turns) == 2, 30)
+        return {"fail": "insufficient_quota"}
+
+    stage = staged(script, QUIET)
+    write_plan(stage, "- [ ] Write a\n- [ ] Write b\n- [ ] Write c\n")
+    result = stage.hi("batch", "plan.md", "-j2")
+    assert (result.code, "Add credit" in result.stdout) == (1, True)
+    assert states(stage) == {"1": "failed", "2": "stopped", "3": "pending"}
+    assert (requests_by_task(stage), stage.processes("codex")) == ({"a": 1, "b": 1}, [])
+
+
+def commit_beside(stage, text):
+    """Put a rival a.txt on the batch's branch, as another task's merge would."""
+    sh(
+        stage.workspace,
+        f"""export HOME={stage.home}
+        git worktree add -q ../rival $(git branch --list '*batch-*' --format '%(refname:short)')
+        cd ../rival; echo {text} > a.txt; git add a.txt; git commit -qm rival
+        git worktree remove .""",
+    )
+
+
+def against(stage, rivals):
+    """Each turn writes a.txt. So does someone else meanwhile, for as long as `rivals` last."""
+
+    def script(request):
+        if request["input"][-1].get("type", "").endswith("call_output"):
+            return DONE
+        if rivals:
+            commit_beside(stage, rivals.pop())
+        return {"run": "echo mine > a.txt"}
+
+    stage.script = script
+    write_plan(stage, "- [ ] Write a\n")
+
+
+def hand_backs(stage):
+    return sum("These files conflict: a.txt" in text for text in said(stage.turns[-1]))
+
+
+def test_a_second_conflict_fails_the_task_and_a_resume_gives_it_another_try(staged):
+    stage = staged([], QUIET)
+    against(stage, ["second", "first"])
+    result = stage.hi("batch", "plan.md")
+    assert (result.code, states(stage), hand_backs(stage)) == (1, {"1": "failed"}, 1)
+    assert "had its one try at mending a merge.\n  It conflicts" in result.stdout
+    merged = f"{shown(stage)['branch']}:a.txt"
+    assert git(stage, "show", merged) == ["second"]
+    assert (stage.hi(*advice(result)).code, hand_backs(stage)) == (0, 2)
+    assert (git(stage, "show", merged), len(stage.record()["sessions"])) == (["mine"], 1)
+
+
+def test_a_conflict_that_the_budget_does_not_cover_waits_for_a_larger_one(staged):
+    stage = staged([], QUIET)
+    against(stage, ["first"])
+    result = stage.hi("batch", "plan.md", "--max-turns", "1")
+    assert (result.code, states(stage), hand_backs(stage)) == (3, {"1": "spent"}, 0)
+    assert (stage.hi(*advice(result)).code, hand_backs(stage)) == (0, 1)
+
+
+def test_a_pull_request_holds_the_finished_tasks_and_says_what_is_missing(staged):
+    def script(request):
+        return write_own_file(request) if name_of(request) == "a" else {"say": "NEEDS INPUT: Why?"}
+
+    stage, address = staged(script, QUIET), "https://example.invalid/pull/1"
+    asked, remote = stage.root / "asked", stage.root / "remote"
+    program(stage.root / "bin/gh", f'printf "%s\\n" "$@" "$(cat)" > {asked}; echo {address}')
+    sh(stage.workspace, f"git init -q --bare {remote}; git remote add origin {remote}")
+    write_plan(stage, "- [ ] Write a\n- [ ] Write b\n")
+    assert stage.hi("batch", "plan.md", "-j2").code == 5
+    result, batch = stage.hi("land", "--pr", "--yes"), shown(stage)
+    assert (result.code, result.stdout.strip()) == (0, address)
+    tally = "1 of 2 tasks done, 1 needs input"
+    assert asked.read_text().splitlines() == [
+        *("pr", "create", f"--head={batch['branch']}", f"--base={batch['target']}"),
+        *("--body-file=-", f"--title=Batch plan.md: {tally}", "- [x] Write a", "- [ ] Write b", ""),
+        *(f"Only finished tasks land: {tally}.", "No check has verified the work."),
+    ]
+    assert sh(remote, "git branch") == batch["branch"]
+    assert files_on(stage, f"origin/{batch['branch']}") == {"a.txt"}
+    assert (files_on(stage, "HEAD"), batch["status"]) == (set(), "open")
