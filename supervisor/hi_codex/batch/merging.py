@@ -19,8 +19,8 @@ from hi_codex.run.review import branches, run_branches
 from hi_codex.run.review.branches import Branch, Landed
 from hi_codex.run.storage import store as runs
 from hi_codex.run.storage.checkpoints import not_work
-from hi_codex.text import one_line, printable
-from hi_codex.workspace import landing, worktrees
+from hi_codex.text import some_paths
+from hi_codex.workspace import worktrees
 from hi_codex.workspace.commits import commit_turn, unlanded_work
 from hi_codex.workspace.landing import Landing, Verdict
 from hi_codex.workspace.status import commit_of
@@ -52,11 +52,6 @@ def merge(run_id: str, checks: list[str], settings: Settings) -> Obstacle | None
     return None
 
 
-def hand_back(run_id: str) -> None:
-    """Merge the batch's branch into the run's worktree, and resume the run, detached."""
-    run_branches.hand_back(run_branches.plan_land(run_id))
-
-
 def remove_unbegun(saved: SavedBatch) -> None:
     """Remove the empty worktrees that a kill left of runs that never got their goal."""
     for run_id in runs.all_ids():
@@ -85,10 +80,7 @@ def _land(saved: SavedRun, checks: list[str], message: str, settings: Settings) 
         branch = Branch(saved.worktree, checks, run_branches.branch_of(saved.id).exclude)
         plan = _plan_with_uncommitted(branch, message)
     while True:
-        if checks:
-            landed = branches.land(branch, plan, settings)
-        else:  # which needs no checkout of the merged result
-            landed = Landed(landing.land(saved.worktree, plan, None))
+        landed = branches.land(branch, plan, lambda: settings)
         if landed.landing.verdict is not Verdict.OUTDATED:
             return landed
         plan = branches.plan_land(branch)
@@ -104,7 +96,7 @@ def _plan_with_uncommitted(branch: Branch, message: str) -> Landing:
 
 def _why_not(landed: Landed) -> str:
     plan = landed.landing
-    files = one_line(printable(", ".join(plan.files[:20])), 200)
+    files = some_paths(plan.files)
     if failure := landed.failure:
         problem = f"`{failure.command}` fails once it is merged with the other tasks."
         return "\n".join([problem, *telling_lines(failure.output)])

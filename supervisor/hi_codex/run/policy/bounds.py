@@ -5,7 +5,7 @@ import math
 from hi_codex.clock import local_time
 from hi_codex.codex.faults import FaultClass
 from hi_codex.config import units
-from hi_codex.run.data.record import Ending, ExitCode
+from hi_codex.run.data.record import Ending, ExitCode, State
 from hi_codex.run.data.state import RunState
 from hi_codex.text import duration, plural
 
@@ -26,14 +26,18 @@ def out_of_tokens(state: RunState, used: int | None = None) -> Ending | None:
     used = state.record.usage.total if used is None else used
     if used < (most := units.count(budget)):
         return None
-    more = f"--max-tokens {math.ceil(2 * used / 1000) or 1}k"
+    more = f"--max-tokens {twice_the_tokens(used)}"
     return _spent(f"{most:,} tokens is spent ({used:,} used).", more, narrate=False)
 
 
 def out_of_time(state: RunState) -> Ending | None:
-    if (used := state.record.active_seconds) < (most := _max_time(state)):
+    """A batch's task is not charged for waiting for quota, or one limit would spend them all."""
+    record, most = state.record, _max_time(state)
+    if record.batch and record.state is State.USAGE_LIMITED:
         return None
-    return _spent(f"{duration(most)} is spent.", _more_time(used))
+    if record.active_seconds - (record.limited_seconds if record.batch else 0) < most:
+        return None
+    return _spent(f"{duration(most)} is spent.", _more_time(record.active_seconds))
 
 
 def larger_budget(state: RunState) -> dict[str, int | str]:
@@ -42,14 +46,23 @@ def larger_budget(state: RunState) -> dict[str, int | str]:
     if out_of_turns(state):
         larger["maxTurns"] = 2 * record.turns
     if out_of_tokens(state):
-        larger["maxTokens"] = f"{math.ceil(2 * record.usage.total / 1000) or 1}k"
+        larger["maxTokens"] = twice_the_tokens(record.usage.total)
     if out_of_time(state):
-        larger["maxTime"] = duration(max(60, 2 * record.active_seconds))
+        larger["maxTime"] = twice_the_time(record.active_seconds)
     return larger
 
 
+def twice_the_tokens(used: int) -> str:
+    return f"{math.ceil(2 * used / 1000) or 1}k"
+
+
+def twice_the_time(seconds: float) -> str:
+    return duration(max(60, 2 * seconds))
+
+
 def reset_out_of_reach(state: RunState, wait: float, now: float) -> Ending | None:
-    if state.record.active_seconds + wait < (most := _max_time(state)):
+    most = _max_time(state)
+    if state.record.batch or state.record.active_seconds + wait < most:
         return None
     reason = (
         f"The usage limit lasts beyond --max-time ({duration(most)}). "
@@ -73,4 +86,4 @@ def _spent(what: str, more: str, *, narrate: bool = True) -> Ending:
 
 
 def _more_time(seconds: float) -> str:
-    return f"--max-time {duration(max(60, 2 * seconds))}"
+    return f"--max-time {twice_the_time(seconds)}"
