@@ -9,7 +9,8 @@ import pytest
 
 from hi_codex import channels
 from hi_codex.cli.app import dispatch as hi
-from hi_codex.config.load import load_settings
+from hi_codex.config.load import load_settings, user_file
+from hi_codex.paths import codex_home
 from hi_codex_notifiers import Audience
 from tests.notifiers.support import notice, refusing_url
 from tests.rig.terminal import Terminal
@@ -84,6 +85,19 @@ def test_install_saves_private_credentials_and_turns_nothing_on(capsys, monkeypa
     settings = load_settings(Path.cwd())
     assert [route.name for route in channels.routes(settings)] == ["desktop"]
     assert KEY not in channels.masker(settings)(f"it printed {KEY}")
+
+
+@pytest.mark.parametrize("settings_exist", [False, True])
+def test_install_names_the_command_that_turns_tree_hole_on(capsys, settings_exist):
+    if settings_exist:
+        user_file().parent.mkdir(parents=True, exist_ok=True)
+        user_file().write_text('{"notify": {"treeHole": false}}')
+    assert hi(["install", "--base-url", BASE, "--api-key", KEY]) == 0
+    advice = capsys.readouterr().out
+    assert "`hi-codex setup`" in advice and str(user_file()) not in advice
+    codex_home().mkdir(parents=True, exist_ok=True)
+    assert hi(["setup", "--shell", "bash", "--yes"]) == 0
+    assert load_settings(Path.cwd()).config.notify.tree_hole
 
 
 def test_install_asks_for_the_key_without_showing_it(workspace):

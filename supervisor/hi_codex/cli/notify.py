@@ -17,6 +17,7 @@ from hi_codex.clock import timestamp
 from hi_codex.config.keys import Url
 from hi_codex.config.load import Settings, user_file
 from hi_codex.errors import HiCodexError
+from hi_codex.integrate.auto_summary.setup import tree_hole_switch
 from hi_codex_notifiers import Channel, Dispatcher, Notification
 from hi_codex_notifiers.channel import AbsentError, Audience, SetupError, attempt
 from hi_codex_notifiers.notification import masked
@@ -114,12 +115,12 @@ def install(
     except HiCodexError as error:  # the credentials are saved all the same
         warn(str(error))
         return
-    say(
-        "notify.treeHole is on here, so summaries will be posted. Try `hi-codex notify-test`."
-        if posting
-        else 'Nothing is posted yet. To post summaries, add {"notify": {"treeHole": true}} to '
-        f"{user_file()} or a project's codex-agent.json."
-    )
+    if posting:
+        say("notify.treeHole is on here, so summaries will be posted. Try `hi-codex notify-test`.")
+    elif tree_hole_switch():
+        say("Nothing is posted yet. Run `hi-codex setup` to turn Tree Hole on.")
+    else:  # the file is read-only, or the user has turned the setting off since `setup`
+        say(f"Nothing is posted until notify.treeHole is true in {user_file()}.")
 
 
 def _checked_base_url(text: str) -> str:
