@@ -1,35 +1,72 @@
 """What a typed or piped line means: a message for Codex, or a command."""
 
+import copy
+import math
 import re
+import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Self
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import anyio
+from anyio.to_thread import run_sync
 
 from hi_codex.cli import on_demand
 from hi_codex.cli.describe import status_lines
+from hi_codex.cli.output import write
+from hi_codex.cli.view import View
+from hi_codex.codex.program import child_environment
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
+from hi_codex.process.shell import run_command
 from hi_codex.run.client import why_not
-from hi_codex.run.data.commands import Command, Retry, Send
+from hi_codex.run.data.commands import ChooseModel, Command, Retry, Send
 from hi_codex.run.data.record import RunRecord
 from hi_codex.run.data.saved import check_message
 from hi_codex.run.launch.run import Run
 from hi_codex.tasks import in_background
 from hi_codex.triggers import summarize as trigger
 
+if TYPE_CHECKING:
+    from hi_codex.run.review.undoing import Applied, Proposal
+
 COMMANDS = {
-    "/status": "the session, state, turns, tokens and context fill",
-    "/retry": "skip a wait, restart a silent attempt, or carry on after a stop",
-    "/summary": "summarize the whole session",
-    "/handoff": "write the handoff document",
-    "/help": "this list",
-    "/quit": "leave (also Ctrl-D)",
+    "/diff [TURN]": "Show what the run, or one turn, has changed.",
+    "/undo [TURN]": "Put the files back to before the run, or before a turn.",
+    "/redo": "Take back the latest undo.",
+    "/model [NAME]": "Show the model, or switch to another.",
+    "/status": "Show the session, state, turns, tokens and context fill.",
+    "/retry": "Skip a wait, restart a silent attempt, or resume after a stop.",
+    "/summary": "Summarize the whole session.",
+    "/handoff": "Write the handoff document.",
+    "/help": "Show this list.",
+    "/quit": "Leave. So does Ctrl-D.",
 }
-_KEYS = """summarize the session's report and lessons (also 总结)
-Text typed while Codex works is queued. Alt-Enter starts a new line."""
-_COMMAND = re.compile(r"/[a-z]+")  # `/usr/bin/make fails` is a message
+_OTHER_LINES = {
+    "!COMMAND": "Run a shell command in the workspace. Codex does not see it.",
+    "summarize": "Report on the session and keep its lessons. So does 总结.",
+}
+_KEYS = "Text typed while Codex works is queued. Alt-Enter starts a new line."
+_NEED_A_RUN = ("/diff", "/undo", "/redo", "/status", "/retry", "/summary", "/handoff")
+# `/usr/bin/make fails` and `/model is a slow route` are messages.
+_COMMAND = re.compile(r"/[a-z]+|/(diff|undo|model) +\S+")
+_SHELL_COMMAND = re.compile(r"!(?!\[)(.*\S.*)")  # one line, and not a Markdown image
+_NOTICEABLE_SECONDS = 1
+
+Confirm = Callable[[str], Awaitable[bool]]
+
+
+class Replies(NamedTuple):
+    """The ways in which a command's result is shown."""
+
+    say: Callable[[str], None]
+    markdown: Callable[[str], None]
+    coloured: Callable[[str], None]  # for text whose only escape sequences are our own
+
+    @classmethod
+    def of(cls, view: View) -> Self:
+        return cls(view.say, view.markdown, lambda text: write(sys.stdout, f"{text}\n"))
 
 
 @dataclass
@@ -39,30 +76,46 @@ class Conversation:
     settings: Settings
     record: Callable[[], RunRecord]
     submit: Callable[[Command], Awaitable[None]]
-    say: Callable[[str], None]
-    markdown: Callable[[str], None]
+    apply_undo: "Callable[[Proposal], Awaitable[Applied]]"
+    replies: Replies
     bill: on_demand.Bill = lambda _: None
     had_command: bool = False
-    recaps: set[anyio.CancelScope] = field(default_factory=set)  # those under way beside a prompt
+    jobs: set[anyio.CancelScope] = field(default_factory=set)  # those under way beside a prompt
+    _confirm: Confirm | None = None  # only a prompt can ask
 
     @classmethod
-    def with_own(
-        cls, run: Run, say: Callable[[str], None], markdown: Callable[[str], None]
-    ) -> Self:
+    def with_own(cls, run: Run, replies: Replies) -> Self:
         async def submit(command: Command) -> None:
             run.handle_command(command)
 
-        return cls(run.settings, lambda: run.record, submit, say, markdown, run.bill)
+        async def apply_undo(proposal: "Proposal") -> "Applied":
+            from hi_codex.run.review.undoing import apply
 
-    async def drive(self, read: Callable[[], Awaitable[str | None]], *, at_prompt: bool) -> None:
+            # This holds up the event loop on purpose, so that no turn can start halfway through.
+            return apply(proposal, run.held())
+
+        return cls(run.settings, lambda: run.record, submit, apply_undo, replies, run.bill)
+
+    @property
+    def workspace(self) -> Path:
+        record = self.record()
+        return Path(record.worktree.path if record.worktree else record.cwd)
+
+    def say(self, text: str) -> None:
+        self.replies.say(text)
+
+    async def drive(
+        self, read: Callable[[], Awaitable[str | None]], *, confirm: Confirm | None = None
+    ) -> None:
         """Handle lines until `read` gives None or the user leaves.
 
-        At a prompt an error is only shown, and a recap is made while the user types on.
+        At a prompt, which can `confirm`, an error is only shown and slow commands run aside.
         """
-        handle = self._handle_showing_errors if at_prompt else self._handle
+        self._confirm = confirm
+        handle = self._handle_showing_errors if confirm else self._handle
         async with in_background() as tasks:
             while (line := await read()) is not None:
-                if at_prompt and self._is_slow(line):
+                if confirm and (self._asks_the_model(line) or self._shell_command(line)):
                     tasks.start_soon(self._handle_aside, line)
                 elif not await handle(line):
                     break
@@ -70,10 +123,13 @@ class Conversation:
 
     def is_message(self, line: str) -> bool:
         is_command = _COMMAND.fullmatch(line.strip()) or trigger.parse(line) is not None
-        return bool(line.strip()) and not is_command
+        return bool(line.strip()) and not (is_command or self._shell_command(line))
 
-    def _is_slow(self, line: str) -> bool:
-        """Whether it may wait for the model."""
+    def _shell_command(self, line: str) -> str | None:
+        """Piped text is never run, since it may be anybody's."""
+        return found[1] if self._confirm and (found := _SHELL_COMMAND.fullmatch(line)) else None
+
+    def _asks_the_model(self, line: str) -> bool:
         return line.strip() in ("/summary", "/handoff") or trigger.parse(line) is not None
 
     async def _handle_showing_errors(self, line: str) -> bool:
@@ -84,45 +140,100 @@ class Conversation:
             return True
 
     async def _handle_aside(self, line: str) -> None:
-        with anyio.CancelScope() as recap:
-            self.recaps.add(recap)
+        async def admit_the_wait() -> None:
+            await anyio.sleep(_NOTICEABLE_SECONDS)
             self.say("Working on it. Ctrl-C cancels.")
-            await self._handle_showing_errors(line)
-        self.recaps.remove(recap)
+
+        with anyio.CancelScope() as job:
+            self.jobs.add(job)
+            async with in_background(admit_the_wait):
+                await self._handle_showing_errors(line)
+        self.jobs.remove(job)
+        if job.cancelled_caught:
+            self.say("It was cancelled.")
 
     async def _handle(self, line: str) -> bool:
         """False when it is time to leave."""
         if self.is_message(line):
             await self.submit(Send(check_message(line.strip())))
-            return True
-        self.had_command |= bool(line.strip())
-        match line.strip():
-            case "/quit" | "/exit":
+        elif command := self._shell_command(line):
+            await self._run_in_shell(command)
+        elif line.strip():
+            self.had_command = True
+            if line.strip() in ("/quit", "/exit"):
                 return False
+            if trigger.parse(line) is None:
+                await self._handle_command(*line.split())
+            else:
+                self.say(await on_demand.report(self.settings, self.record(), line.strip()))
+        return True
+
+    async def _handle_command(self, name: str, argument: str = "") -> None:
+        record = self.record()
+        match name:
             case "/help":
-                self.say("\n".join([*(f"{n:9} {does}" for n, does in COMMANDS.items()), _KEYS]))
-            case "/status" | "/retry" | "/summary" | "/handoff" if not self.record().goal:
+                rows = (f"{usage:14} {does}" for usage, does in (COMMANDS | _OTHER_LINES).items())
+                self.say("\n".join([*rows, _KEYS]))
+            case _ if name in _NEED_A_RUN and not record.goal:
                 self.say("There is no run yet. Type a goal.")
             case "/status":
-                self.say("\n".join(status_lines(self.record())))
-            case "/retry" if refusal := why_not(Retry(), self.record()):
+                self.say("\n".join(status_lines(record)))
+            case "/retry" if refusal := why_not(Retry(), record):
                 self.say(refusal)
             case "/retry":
                 await self.submit(Retry())
-            case "/summary":
-                await self._recap(on_demand.summary)
-            case "/handoff":
-                await self._recap(on_demand.handoff)
-            case report if trigger.parse(report) is not None:
-                self.say(await on_demand.report(self.settings, self.record(), report))
-            case unknown if unknown:
-                self.say(f"{unknown} is not a command. These are: {', '.join(COMMANDS)}")
-        return True
+            case "/model" if argument:
+                await self.submit(ChooseModel(check_message(argument)))
+                self.say(f"Codex will use {argument} from its next turn or retry.")
+            case "/model":
+                latest = f"Codex last used {record.model}. " if record.model else ""
+                self.say(f"{latest}Type /model NAME to choose a model.")
+            case "/diff":
+                from hi_codex.cli.diff import diff_for_prompt
 
-    async def _recap(
-        self, make: Callable[[Settings, RunRecord, on_demand.Bill], Awaitable[str]]
-    ) -> None:
-        if (record := self.record()).session_id is None:
-            self.say("Codex has not opened a session yet.")
-        else:
-            self.markdown(await make(self.settings, record, self.bill))
+                self.replies.coloured(await run_sync(diff_for_prompt, record.id, _turn(argument)))
+            case "/undo" | "/redo":
+                await self._undo(_turn(argument), redo=name == "/redo")
+            case "/summary" | "/handoff" if record.session_id is None:
+                self.say("Codex has not opened a session yet.")
+            case "/summary" | "/handoff":
+                make = on_demand.summary if name == "/summary" else on_demand.handoff
+                self.replies.markdown(await make(self.settings, record, self.bill))
+            case _:
+                self.say(f"{name} is not a command. /help lists them.")
+
+    async def _undo(self, turn: int | None, *, redo: bool) -> None:
+        from hi_codex.cli.undo import plan_lines, question_about, result_lines
+        from hi_codex.run.review.undoing import plan_redo, plan_undo
+
+        verb, record = "redo" if redo else "undo", copy.deepcopy(self.record())
+        if not self._confirm:
+            raise HiCodexError(f"/{verb} must ask first. In a script, use `hi-codex {verb} --yes`.")
+        if not record.ended:
+            raise HiCodexError(f"Codex is at work. Let it finish or stop it, and then /{verb}.")
+        proposal = await run_sync(
+            lambda: plan_redo(record.id) if redo else plan_undo(record.id, turn)
+        )
+        lines = list(plan_lines(proposal))
+        if proposal.is_empty:
+            if redo:
+                await self.apply_undo(proposal)  # so that the next one reaches an earlier undo
+            return self.say("\n".join([*lines, f"There is nothing to {verb}."]))
+        if turn is None and not redo and record.turns > 1:
+            lines.append(f"This undoes every turn. /undo {record.turns} undoes only the latest.")
+        self.say("\n".join(lines))
+        if not await self._confirm(question_about(proposal)):
+            return self.say("Nothing was changed.")
+        results = result_lines(proposal, await self.apply_undo(proposal), record, "/redo")
+        return self.say("\n".join([*results, "Codex will be told with your next message."]))
+
+    async def _run_in_shell(self, command: str) -> None:
+        code, output = await run_command(command, self.workspace, child_environment(), math.inf)
+        if lines := [*filter(None, [output]), *([f"exit {code}"] if code else [])]:
+            self.say("\n".join(lines))
+
+
+def _turn(argument: str) -> int | None:
+    if argument and not re.fullmatch(r"\d{1,9}", argument):
+        raise HiCodexError(f'"{argument}" is not the number of a turn. /status counts the turns.')
+    return int(argument) if argument else None

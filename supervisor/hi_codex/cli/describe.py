@@ -2,10 +2,7 @@
 
 from typing import NamedTuple
 
-import msgspec
-
 from hi_codex.clock import local_time, now
-from hi_codex.codex.events import Question
 from hi_codex.run.data.record import RunRecord
 from hi_codex.run.events import EventType
 from hi_codex.run.notices.wording import answer_command, outcome_lines, question_lines, window_text
@@ -14,7 +11,7 @@ from hi_codex_notifiers import Notification
 
 _CHANGE_MARKS = {"added": "+", "changed": "~", "deleted": "-"}
 _OUTPUT_LINES = 4
-_NOTICES: dict[str, tuple[str, str]] = {
+NOTICES: dict[str, tuple[str, str]] = {
     EventType.RUN_WAITING: ("…", "yellow"),
     EventType.RUN_RETRYING: ("↻", "yellow"),
     EventType.RUN_LIMITED: ("◷", "yellow"),
@@ -24,6 +21,7 @@ _NOTICES: dict[str, tuple[str, str]] = {
     EventType.RUN_FAILED: ("✗", "red"),
     EventType.RUN_STOPPED: ("■", "yellow"),
 }
+ENDINGS = (EventType.RUN_COMPLETED, EventType.RUN_FAILED, EventType.RUN_STOPPED)
 
 
 class Entry(NamedTuple):
@@ -31,10 +29,11 @@ class Entry(NamedTuple):
     style: str = ""
     body: str = ""
     markdown: bool = False
+    clipped: bool = False  # the head is cut at the terminal's edge
 
 
-def describe(event: Notification, *, at_prompt: bool = False) -> Entry | None:
-    """None for an event that is only for programs."""
+def describe(event: Notification) -> Entry | None:
+    """The event in full detail. None for an event that is only for programs."""
     title, message, data = event.title, event.message, event.data
     match event.type:
         case EventType.COMMAND_STARTED:
@@ -42,10 +41,9 @@ def describe(event: Notification, *, at_prompt: bool = False) -> Entry | None:
         case EventType.CHECK_STARTED:
             return Entry(f"? checking: {one_line(title, 200)}", "bold")
         case EventType.COMMAND_FINISHED | EventType.CHECK_FINISHED:
-            code = data.get("exitCode")
-            head = f"  {'no exit code' if code is None else f'exit {code}'}: {one_line(title, 60)}"
+            code, head = data.get("exitCode"), f"  {exit_text(event)}: {one_line(title, 60)}"
             tail = (one_line(line, 200) for line in message.splitlines()[-_OUTPUT_LINES:])
-            return Entry(head, "dim" if code == 0 else "red", _indented("\n".join(tail), 4))
+            return Entry(head, "dim" if code == 0 else "red", indented("\n".join(tail), 4))
         case EventType.FILE_CHANGED:
             return Entry(f"{_CHANGE_MARKS.get(data.get('change', ''), '~')} {title}", "cyan")
         case EventType.AGENT_MESSAGE | EventType.SUMMARY_READY:
@@ -53,7 +51,7 @@ def describe(event: Notification, *, at_prompt: bool = False) -> Entry | None:
         case EventType.TOOL_USED:
             return Entry(f"• {title}", "dim")
         case EventType.PLAN_UPDATED:
-            return Entry("• Plan", "dim", _indented(message))
+            return Entry("• Plan", "dim", indented(message))
         case EventType.USER_MESSAGE | EventType.MESSAGE_QUEUED | EventType.TURN_STARTED:
             return Entry(f"▸ {title}: {one_line(message, 100)}", "dim")
         case EventType.CODEX_RECONNECTING:
@@ -66,15 +64,17 @@ def describe(event: Notification, *, at_prompt: bool = False) -> Entry | None:
             return Entry(f"… {title}", "dim")
         case EventType.TURN_NUDGED:
             return Entry("↻ Codex stopped before it had finished, and is told to go on.", "dim")
-        case EventType.RUN_STOPPED if at_prompt and (asked := data.get("question")):
-            lines = question_lines(msgspec.convert(asked, Question))
-            return Entry("? Codex asks:", "bold yellow", _indented("\n".join(lines)))
-        case kind if kind in _NOTICES:
-            mark, style = _NOTICES[kind]
+        case kind if kind in NOTICES:
+            mark, style = NOTICES[kind]
             # A completion ends with the last reply, which has just been shown.
             body = message.partition("\n\n")[0] if kind == EventType.RUN_COMPLETED else message
-            return Entry(f"{mark} {title}", f"bold {style}", _indented(body))
+            return Entry(f"{mark} {title}", f"bold {style}", indented(body))
     return None
+
+
+def exit_text(event: Notification) -> str:
+    code = event.data.get("exitCode")
+    return "no exit code" if code is None else f"exit {code}"
 
 
 def status_bar(record: RunRecord) -> str:
@@ -120,8 +120,8 @@ def status_lines(record: RunRecord) -> list[str]:
         "worktree": record.worktree.path if record.worktree else "",
         "outcome": "\n".join([record.outcome, *outcome_lines(record)]) if record.outcome else "",
     }
-    return [f"{name:9}{_indented(text, 9).lstrip()}" for name, text in rows.items() if text]
+    return [f"{name:9}{indented(text, 9).lstrip()}" for name, text in rows.items() if text]
 
 
-def _indented(text: str, width: int = 2) -> str:
+def indented(text: str, width: int = 2) -> str:
     return "\n".join(" " * width + line for line in text.splitlines())

@@ -1,5 +1,6 @@
 """`diff`: what a run has changed."""
 
+import itertools
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -18,6 +19,8 @@ from hi_codex.run.review.changes import Changes, changes_of
 from hi_codex.text import plural, printable
 from hi_codex.workspace.diff import ChangedFile
 
+_LINES_AT_PROMPT = 500
+_NOT_COVERED = "Not covered by the checkpoints"
 _BOLD, _RED, _GREEN, _CYAN = 1, 31, 32, 36
 _COLOURS_IN_HUNKS = {"+": _GREEN, "-": _RED, "@": _CYAN}
 
@@ -54,9 +57,21 @@ def show_changes(changes: Changes, *, stat: bool, as_json: bool) -> None:
         page(for_terminal(changes.patch(binary=False), colour=not os.environ.get("NO_COLOR")))
     else:
         _write_exactly(changes.patch())
-    if gaps_lines := not_covered_lines("Not covered by the checkpoints", changes.not_covered):
+    if gaps_lines := not_covered_lines(_NOT_COVERED, changes.not_covered):
         tell("\n".join(gaps_lines))
     return None
+
+
+def diff_for_prompt(run_id: str, turn: int | None) -> str:
+    """The start of the patch and then the list of files, since the prompt has no pager."""
+    changes = changes_of(run_id, turn)
+    patch = for_terminal(changes.patch(binary=False), colour=not os.environ.get("NO_COLOR"))
+    shown = "".join(itertools.islice(patch, _LINES_AT_PROMPT))
+    notes = [*_stat_lines(files)] if (files := changes.files()) else ["No file was changed."]
+    if next(patch, None) is not None:
+        whole = f"hi-codex diff {run_id}" + ("" if turn is None else f" --turn {turn}")
+        notes.append(f"Only {_LINES_AT_PROMPT} lines are shown. For all of them: {whole}")
+    return shown + "\n".join([*notes, *not_covered_lines(_NOT_COVERED, changes.not_covered)])
 
 
 def for_terminal(patch: Iterable[bytes], *, colour: bool) -> Iterator[str]:

@@ -1,19 +1,23 @@
 """A run in the foreground: one goal, a conversation at the prompt, or lines from a pipe."""
 
+import contextlib
+import copy
 import os
 import sys
 from collections.abc import Callable
 from functools import partial
-from typing import TextIO
+from typing import Any, TextIO
 
 import anyio
 
-from hi_codex.cli.output import Detail, on_terminal, say, say_json, tell
+from hi_codex.cli.describe import ENDINGS
+from hi_codex.cli.output import Detail, is_terminal, on_terminal, say, say_json, tell
 from hi_codex.cli.printer import Printer
 from hi_codex.cli.view import View
 from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
 from hi_codex.errors import HiCodexError
 from hi_codex.run.data.commands import Stop
+from hi_codex.run.data.record import RunRecord
 from hi_codex.run.events import EventType
 from hi_codex.run.launch.opening import Opened
 from hi_codex.run.launch.run import Run
@@ -35,12 +39,14 @@ class Foreground:
     def __init__(
         self, opened: Opened, *, once: bool, as_json: bool, detail: Detail = Detail.NORMAL
     ) -> None:
-        self._detail = detail
         self._opened, self._saved, self._record = opened, opened.state.saved, opened.state.record
-        self._once, self._as_json = once, as_json
-        self._at_prompt = on_terminal() and sys.stdout.isatty() and not (once or as_json)
-        self._view = View(on_stdout=self._at_prompt, at_prompt=self._at_prompt)
-        self._printer = Printer()
+        self._once, self._as_json, self._quiet = once, as_json, detail is Detail.QUIET
+        on_one_screen = is_terminal(sys.stdout) and is_terminal(sys.stderr)
+        self._at_prompt = on_terminal() and on_one_screen and not (once or as_json)
+        self._view_has_reply = on_one_screen and not self._quiet
+        self._view = View(detail, at_prompt=self._at_prompt, omit_reply=not on_one_screen)
+        self._terminal = Printer() if self._at_prompt else None
+        self._printer = Printer(feeds=self._terminal)
         self._signals: list[int] = []
         self._asked_before = self._record.question is not None
 
@@ -49,14 +55,20 @@ class Foreground:
         saved = self._saved
         has_goal = message is not None or (saved.goal and self._once)
         piped = not (has_goal or self._at_prompt or (saved.unfinished and os.isatty(0)))
-        code = 1
-        with self._view.status(
-            self._record, enabled=not (self._at_prompt or piped or self._as_json)
-        ):
-            try:
-                code = anyio.run(self._supervise, message, piped)
-            finally:
-                if not self._printer.finish(1 if self._signals else None):
+        code, screen = 1, contextlib.ExitStack()
+        if self._terminal:
+            from hi_codex.cli.prompt import printing_above_prompt
+
+            screen.enter_context(printing_above_prompt(self._terminal))
+        else:
+            enabled = not (piped or self._as_json or self._quiet)
+            self._print(screen.enter_context, self._view.status(self._record, enabled=enabled))
+        try:
+            code = anyio.run(self._supervise, message, piped)
+        finally:
+            self._print(screen.close)
+            for printer in filter(None, (self._printer, self._terminal)):
+                if not printer.finish(1 if self._signals else None):
                     os._exit(code)  # a normal exit would wait for the same reader
         return code
 
@@ -69,9 +81,7 @@ class Foreground:
                 if message is not None:
                     run.send(message, now=True)
                 elif self._record.question and (self._at_prompt or piped):
-                    self._print(
-                        partial(self._view.say, "\n".join(question_lines(self._record.question)))
-                    )
+                    self._print(self._view.say, "\n".join(question_lines(self._record.question)))
                 elif saved.unfinished:
                     run.retry()
                 elif saved.goal:
@@ -86,19 +96,19 @@ class Foreground:
         return self._record.exit_code or 0
 
     async def _converse(self, run: Run) -> None:
-        from hi_codex.cli.conversation import Conversation
+        from hi_codex.cli.conversation import Conversation, Replies
         from hi_codex.cli.prompt import converse
 
-        await converse(Conversation.with_own(run, self._view.say, self._view.markdown))
+        replies = Replies(*(partial(self._print, show) for show in Replies.of(self._view)))
+        await converse(Conversation.with_own(run, replies))
         run.handle_command(Stop("The conversation was left."))
 
     async def _read_pipe(self, run: Run) -> None:
-        from hi_codex.cli.conversation import Conversation
+        from hi_codex.cli.conversation import Conversation, Replies
 
-        def answer(text: str) -> None:
-            self._print(partial(tell if self._as_json else say, text))
-
-        conversation, stdin = Conversation.with_own(run, answer, answer), open_stdin()
+        answer = partial(self._print, tell if self._as_json else say)
+        conversation = Conversation.with_own(run, Replies(answer, answer, answer))
+        stdin = open_stdin()
         # Only the first message can be an answer, as the others were written before any question.
         may_answer = self._asked_before
 
@@ -111,12 +121,12 @@ class Foreground:
                     problem = (
                         "The last turn did not complete, so the remaining lines were not sent."
                     )
-                    self._print(partial(tell, problem))
+                    self._print(tell, problem)
                     return None
                 may_answer = False
             return line or None
 
-        await conversation.drive(read, at_prompt=False)
+        await conversation.drive(read)
         if not self._saved.goal and not conversation.had_command:
             raise HiCodexError('There is no goal. Give one: hi-codex "make the tests pass"')
 
@@ -124,27 +134,27 @@ class Foreground:
         record = self._record
         reply = self._saved.reply or record.last_reply
         if self._at_prompt:
-            self._view.say(f"Run {record.id}, session {record.session_id}. The last reply:")
-            self._view.markdown(reply)
+            heading = f"Run {record.id}, session {record.session_id}. The last reply:"
+            self._print(self._view.say, heading)
+            self._print(self._view.markdown, reply)
         else:
-            self._print(partial(tell if self._as_json else say, reply))
+            self._print(tell if self._as_json else say, reply)
 
     def _listen(self, event: Notification) -> None:
-        self._print(partial(self._show, event), essential=event.type in _ESSENTIAL)
         if event.type == EventType.RUN_COMPLETED and not self._as_json:
             reply = self._saved.reply or self._record.last_reply
-            # A terminal has shown it already, unless it was masked or cut.
-            if not (self._view.rich and sys.stdout.isatty() and reply == self._record.last_reply):
-                self._print(partial(say, reply))
+            # The view's copy will not do if it was masked or cut.
+            if not (self._view_has_reply and reply == self._record.last_reply):
+                self._print(say, reply)
+        # It is copied, since the run may have moved on by the time that it is printed.
+        ended = copy.deepcopy(self._record) if event.type in ENDINGS else None
+        self._printer.submit(partial(self._show, event, ended), essential=event.type in _ESSENTIAL)
 
-    def _print(self, job: Callable[[], None], *, essential: bool = True) -> None:
-        if self._at_prompt:  # which draws from the event loop, and takes Ctrl-S for a key
-            job()
-        else:
-            self._printer.submit(job, essential=essential)
+    def _print(self, show: Callable[..., object], *arguments: Any) -> None:
+        self._printer.submit(partial(show, *arguments))
 
-    def _show(self, event: Notification) -> None:
+    def _show(self, event: Notification, ended: RunRecord | None) -> None:
         if self._as_json:
             say_json(event, indent=-1)
         if not self._as_json or event.type == EventType.WARNING:
-            self._view.show(event)
+            self._view.show(event, ended)

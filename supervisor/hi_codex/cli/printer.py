@@ -1,24 +1,29 @@
 """Output on a thread of its own, so that a reader who stops reading cannot stop the supervisor."""
 
+import io
 import queue
 import threading
 from collections.abc import Callable
+from functools import partial
+from typing import TextIO
 
-from hi_codex.cli.output import warn
+from hi_codex.cli.output import warn, write
 
 _BACKLOG = 5000
 _PATIENCE_SECONDS = 1
 
 
 class Printer:
-    def __init__(self) -> None:
-        self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+    def __init__(self, *, feeds: "Printer | None" = None) -> None:
+        """A printer whose output goes through another one keeps to the pace of that one."""
+        self._feeds = feeds
+        self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
         self._room = threading.Event()
         self._skipped = 0
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
-    def submit(self, job: Callable[[], None], *, essential: bool = True) -> None:
+    def submit(self, job: Callable[[], object], *, essential: bool = True) -> None:
         """A slow reader is waited for. For one that has stopped, only the essential is kept."""
         if not essential and self._jobs.qsize() >= _BACKLOG:
             self._room.clear()
@@ -28,6 +33,12 @@ class Printer:
         if self._skipped and not essential:
             self._admit_skips()
         self._jobs.put(job)
+
+    def catch_up(self) -> None:
+        """Wait until all that has been submitted is printed."""
+        done = threading.Event()
+        self._jobs.put(done.set)
+        done.wait()
 
     def finish(self, seconds: float | None) -> bool:
         """False if the reader has not taken everything in that time."""
@@ -44,6 +55,27 @@ class Printer:
 
     def _work(self) -> None:
         while job := self._jobs.get():
+            if self._feeds:
+                self._feeds.catch_up()
             job()
             if not self._room.is_set() and self._jobs.qsize() < 0.9 * _BACKLOG:
                 self._room.set()
+
+
+class QueuedTerminal(io.TextIOBase):
+    """A terminal that a printer writes to, so that a write never blocks its caller."""
+
+    encoding = "utf-8"
+
+    def __init__(self, terminal: TextIO, printer: Printer) -> None:
+        self._terminal, self._printer = terminal, printer
+
+    def write(self, text: str) -> int:
+        self._printer.submit(partial(write, self._terminal, text))
+        return len(text)
+
+    def fileno(self) -> int:
+        return self._terminal.fileno()
+
+    def isatty(self) -> bool:
+        return True

@@ -1,7 +1,8 @@
 """The prompt, which stays at the foot of the terminal while a run's events scroll above it."""
 
 import contextlib
-from collections.abc import Callable, Iterable
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from prompt_toolkit import PromptSession
@@ -16,6 +17,7 @@ from prompt_toolkit.patch_stdout import StdoutProxy
 from hi_codex.channels import masker
 from hi_codex.cli.conversation import COMMANDS, Conversation
 from hi_codex.cli.describe import status_bar
+from hi_codex.cli.printer import Printer, QueuedTerminal
 from hi_codex.files import open_for_append
 from hi_codex.paths import state_dir
 from hi_codex.run.data.commands import Stop
@@ -40,8 +42,8 @@ class _Completer(Completer):
 
     def get_completions(self, document: Document, event: CompleteEvent) -> Iterable[Completion]:
         typed = document.text_before_cursor
-        for name, does in COMMANDS.items():
-            if typed and name.startswith(typed):
+        for usage, does in COMMANDS.items():
+            if typed and (name := usage.split()[0]).startswith(typed):
                 yield Completion(name, -len(typed), display_meta=does)
         if event.completion_requested and typed != "/":
             word = document.get_word_before_cursor(WORD=True)
@@ -59,19 +61,35 @@ async def converse(conversation: Conversation, *, attached: bool = False) -> Non
     session: PromptSession[str] = PromptSession(
         "› ",
         history=_History(masker(conversation.settings)),
-        completer=_Completer(conversation.record().cwd),
+        completer=_Completer(str(conversation.workspace)),
         key_bindings=keys,
         bottom_toolbar=lambda: status_bar(conversation.record()),
         refresh_interval=1,
         # Room for the menu is kept only while this holds, or after a Tab.
         complete_while_typing=Condition(lambda: get_app().current_buffer.text.startswith("/")),
     )
+    read = partial(_read, session, conversation, attached)
+    await conversation.drive(read, confirm=_confirm)
+
+
+@contextlib.contextmanager
+def printing_above_prompt(printer: Printer) -> Iterator[None]:
+    """Keep what any thread prints clear of the prompt. Only `printer` touches the terminal."""
     with (
+        contextlib.redirect_stdout(QueuedTerminal(sys.stdout, printer)),
         StdoutProxy(sleep_between_writes=0.05, raw=True) as above,
         contextlib.redirect_stdout(above),
         contextlib.redirect_stderr(above),
     ):
-        await conversation.drive(partial(_read, session, conversation, attached), at_prompt=True)
+        yield
+
+
+async def _confirm(question: str) -> bool:
+    try:
+        answer = await PromptSession[str](f"{question} [y/N] ").prompt_async(handle_sigint=False)
+    except (EOFError, OSError, KeyboardInterrupt):
+        return False
+    return answer.strip().lower() in ("y", "yes")
 
 
 async def _read(
@@ -83,9 +101,9 @@ async def _read(
         except (EOFError, OSError):  # Ctrl-D, or the terminal is gone
             return None
         except KeyboardInterrupt:
-            if conversation.recaps:
-                for recap in conversation.recaps:
-                    recap.cancel()
+            if conversation.jobs:
+                for job in conversation.jobs:
+                    job.cancel()
             elif attached:
                 return None
             elif conversation.record().ended:

@@ -5,7 +5,6 @@ from typing import ClassVar
 from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.markdown import Markdown, MarkdownElement, TableElement
-from rich.padding import Padding
 from rich.table import Table
 
 
@@ -28,4 +27,4 @@ def rendered(text: str) -> RenderableType:
     markdown = _Markdown("", hyperlinks=False)  # a link shows where it leads
     # Rich's own parser would drop whatever looks like HTML, such as `Vec<T>`.
     markdown.parsed = MarkdownIt("js-default").parse(text)
-    return Padding(markdown, (1, 0))
+    return markdown

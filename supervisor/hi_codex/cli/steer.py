@@ -11,15 +11,17 @@ import typer
 
 from hi_codex.batch.client import wake_for
 from hi_codex.cli.batch_records import batch_meant, stop_batch, wait_for_batch
-from hi_codex.cli.describe import describe
-from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunName, find_run
-from hi_codex.cli.output import on_terminal, say, say_json, tell
+from hi_codex.cli.closing import next_command
+from hi_codex.cli.describe import ENDINGS, describe
+from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunName, Verbose, find_run
+from hi_codex.cli.output import Detail, on_terminal, say, say_json, tell
+from hi_codex.cli.printer import Printer
 from hi_codex.cli.view import View
 from hi_codex.errors import HiCodexError
 from hi_codex.run.client import OverBudgetError, UnfitCommandError, submit, wait_until_ended
 from hi_codex.run.data.commands import Command, Drop, Retry, Send, Stop
 from hi_codex.run.data.record import ExitCode, State
-from hi_codex.run.notices.wording import answer_command, question_lines
+from hi_codex.run.notices.wording import question_lines
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import EventLog, RunFolder, current_record
 from hi_codex.tasks import in_background
@@ -30,16 +32,28 @@ _REPLAYED_EVENTS = 30
 _FOLLOW_SECONDS = 0.2
 
 
-def attach(run: RunName = None, directory: Directory = None, config: ConfigFile = None) -> None:
-    """Watch and steer a run. Leaving (Ctrl-C, Ctrl-D or /quit) leaves it going."""
-    run_id = find_run(run, directory, config)
-    if on_terminal() and sys.stdout.isatty():
-        anyio.run(_converse, run_id)
-        if not current_record(run_id).ended:
-            tell(f"Run {run_id} goes on. `hi-codex stop {run_id}` ends it.")
-    else:
-        anyio.run(functools.partial(_follow, run_id, View(), until_ended=True))
-        wait(run_id, directory, config)
+def attach(
+    run: RunName = None,
+    verbose: Verbose = False,
+    directory: Directory = None,
+    config: ConfigFile = None,
+) -> None:
+    """Watch and steer a run. It keeps going when you leave with Ctrl-C, Ctrl-D or /quit."""
+    run_id, detail = find_run(run, directory, config), Detail.VERBOSE if verbose else Detail.NORMAL
+    if not (on_terminal() and sys.stdout.isatty()):
+        anyio.run(functools.partial(_follow, run_id, View(detail), until_ended=True))
+        return wait(run_id, directory, config)
+    from hi_codex.cli.prompt import printing_above_prompt
+
+    terminal = Printer()
+    try:
+        with printing_above_prompt(terminal):
+            anyio.run(_converse, run_id, View(detail, at_prompt=True))
+    finally:
+        terminal.finish(None)
+    if not current_record(run_id).ended:
+        tell(f"Run {run_id} goes on. `hi-codex stop {run_id}` ends it.")
+    return None
 
 
 def wait(run: RunName = None, directory: Directory = None, config: ConfigFile = None) -> None:
@@ -52,14 +66,7 @@ def wait(run: RunName = None, directory: Directory = None, config: ConfigFile = 
     else:
         tell(f"Run {record.id}: {record.state}. {record.reason}")
     if record.question:
-        tell(
-            "\n".join(
-                [
-                    *question_lines(record.question),
-                    f"To answer: {answer_command(record.id, record.resume_options)}",
-                ]
-            )
-        )
+        tell("\n".join([*question_lines(record.question), next_command(record)]))
     raise typer.Exit(ExitCode.STOPPED if record.exit_code is None else record.exit_code)
 
 
@@ -130,16 +137,20 @@ def _steer(run_id: str, command: Command, outcome: str) -> None:
     return tell(f"Run {run_id} {outcome}.")
 
 
-async def _converse(run_id: str) -> None:
-    from hi_codex.cli.conversation import Conversation
+async def _converse(run_id: str, view: View) -> None:
+    from hi_codex.cli.conversation import Conversation, Replies
     from hi_codex.cli.prompt import converse
     from hi_codex.run.launch.opening import settings_of
+    from hi_codex.run.review import undoing
 
     async def submit_command(command: Command) -> None:
         await anyio.to_thread.run_sync(submit, run_id, command)
         wake_for(run_id)
 
-    view, record = View(on_stdout=True, at_prompt=True), current_record(run_id)
+    async def apply_undo(proposal: undoing.Proposal) -> undoing.Applied:
+        return await anyio.to_thread.run_sync(undoing.apply, proposal)
+
+    record = current_record(run_id)
 
     async def refresh_record() -> None:  # not at each redraw, which comes with each key
         nonlocal record
@@ -147,8 +158,9 @@ async def _converse(run_id: str) -> None:
             await anyio.sleep(_FOLLOW_SECONDS)
             record = await anyio.to_thread.run_sync(current_record, run_id)
 
+    settings = settings_of(store.load(run_id))
     conversation = Conversation(
-        settings_of(store.load(run_id)), lambda: record, submit_command, view.say, view.markdown
+        settings, lambda: record, submit_command, apply_undo, Replies.of(view)
     )
     async with in_background(refresh_record, functools.partial(_follow, run_id, view)):
         await converse(conversation, attached=True)
@@ -160,6 +172,9 @@ async def _follow(run_id: str, view: View, *, until_ended: bool = False) -> None
         going = not (until_ended and current_record(run_id).settled)
         news: deque[Notification] = deque(maxlen=None if log.offset else _REPLAYED_EVENTS)
         news.extend(filter(describe, log.read()))
+        # The record tells only of the latest ending, and of none once the run is at work again.
+        latest = next((event for event in reversed(news) if event.type in ENDINGS), None)
         for event in news:
-            view.show(event)
+            record = current_record(run_id) if event is latest else None
+            view.show(event, record if record and record.ended else None)
         await anyio.sleep(_FOLLOW_SECONDS if going else 0)

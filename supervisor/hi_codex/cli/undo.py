@@ -8,8 +8,9 @@ import typer
 from hi_codex.cli.file_lists import listed, not_covered_lines
 from hi_codex.cli.options import ConfigFile, Directory, RunName, Yes, find_run
 from hi_codex.cli.output import require_consent, say, tell
+from hi_codex.run.data.record import RunRecord
 from hi_codex.run.review import undoing
-from hi_codex.run.review.undoing import Proposal
+from hi_codex.run.review.undoing import Applied, Proposal
 from hi_codex.run.storage.folder import current_record
 from hi_codex.text import plural
 
@@ -37,35 +38,41 @@ def redo(
 
 
 def _carry_out(proposal: Proposal, yes: bool) -> None:
-    verb, run_id = "redo" if proposal.redo else "undo", proposal.run_id
-    for line in _plan_lines(proposal):
+    for line in plan_lines(proposal):
         say(line)
     if proposal.is_empty:
         if proposal.redo:
             undoing.apply(proposal)  # so that the next redo reaches the undo before this one
-        return tell(f"There is nothing to {verb}.")
-    what = "" if proposal.turn is None else f" from turn {proposal.turn} on"
-    require_consent(f"{verb.title()} run {run_id}{what}?", yes=yes)
-    branch = current_record(run_id).worktree
+        return tell(f"There is nothing to {_verb(proposal)}.")
+    require_consent(question_about(proposal), yes=yes)
+    record = current_record(proposal.run_id)
     applied = undoing.apply(proposal)
-    done = applied.files
+    tell("\n".join(result_lines(proposal, applied, record, f"`hi-codex redo {record.id}`")))
+    raise typer.Exit(1 if applied.files.failed else 0)
+
+
+def question_about(proposal: Proposal) -> str:
+    what = "" if proposal.turn is None else f" from turn {proposal.turn} on"
+    return f"{_verb(proposal).title()} run {proposal.run_id}{what}?"
+
+
+def result_lines(
+    proposal: Proposal, applied: Applied, before: RunRecord, redo_command: str
+) -> Iterator[str]:
+    done, branch = applied.files, before.worktree
+    yield f"Restored {plural(len(done.restored), 'file')} and deleted {len(done.deleted):,}."
+    yield from listed(_KEPT, sorted({*done.kept} - {*proposal.files.kept}))
     failures = [f"{path} ({reason})" for path, reason in done.failed.items()]
-    lines = [
-        f"Restored {plural(len(done.restored), 'file')} and deleted {len(done.deleted):,}.",
-        *listed(_KEPT, sorted({*done.kept} - {*proposal.files.kept})),
-        *listed("These could not be put back", failures),
-    ]
+    yield from listed("These could not be put back", failures)
     if branch and applied.commit:
-        lines.append(f"The {verb} is committed on {branch.branch} as {applied.commit[:12]}.")
+        yield f"The {_verb(proposal)} is committed on {branch.branch} as {applied.commit[:12]}."
         if branch.status == "landed":
-            lines.append(f"{branch.target} is unchanged until `hi-codex land {run_id}`.")
+            yield f"{branch.target} is unchanged until `hi-codex land {before.id}`."
     if not proposal.redo:
-        lines.append(f"`hi-codex redo {run_id}` takes this back.")
-    tell("\n".join(lines))
-    raise typer.Exit(1 if failures else 0)
+        yield f"{redo_command} takes this back."
 
 
-def _plan_lines(proposal: Proposal) -> Iterator[str]:
+def plan_lines(proposal: Proposal) -> Iterator[str]:
     plan = proposal.files
     yield from listed("Restore", plan.restore)
     yield from listed("Delete", plan.delete)
@@ -76,3 +83,7 @@ def _plan_lines(proposal: Proposal) -> Iterator[str]:
     if proposal.head_command:
         yield "HEAD has moved, and an undo leaves commits alone. To move it back as well, run:"
         yield f"  {proposal.head_command}"
+
+
+def _verb(proposal: Proposal) -> str:
+    return "redo" if proposal.redo else "undo"

@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
-from hi_codex.cli.describe import describe, status_bar
-from hi_codex.cli.output import say, tell
+from hi_codex.cli.closing import closing_lines, line_counts
+from hi_codex.cli.describe import Entry, indented, status_bar
+from hi_codex.cli.output import Detail, is_terminal, say, tell
+from hi_codex.cli.transcript import Transcript
 from hi_codex.run.data.record import RunRecord
 from hi_codex.text import inert
 from hi_codex_notifiers import Notification
@@ -18,27 +20,42 @@ if TYPE_CHECKING:
 
 
 class View:
-    def __init__(self, *, on_stdout: bool = False, at_prompt: bool = False) -> None:
-        self._on_stdout, self._at_prompt = on_stdout, at_prompt
-        self._plain = say if on_stdout else tell
-        stream = sys.stdout if on_stdout else sys.stderr
-        self.rich = bool(stream and stream.isatty())
+    def __init__(
+        self,
+        detail: Detail = Detail.VERBOSE,
+        *,
+        on_stdout: bool = False,
+        at_prompt: bool = False,
+        omit_reply: bool = False,
+    ) -> None:
+        self._transcript = Transcript(detail, omit_reply=omit_reply)
+        self._on_stdout, self._at_prompt = on_stdout or at_prompt, at_prompt
+        self._plain = say if self._on_stdout else tell
+        self.rich = is_terminal(sys.stdout if self._on_stdout else sys.stderr)
 
-    def show(self, event: Notification, *, prefix: str = "") -> None:
-        if (entry := describe(event, at_prompt=self._at_prompt)) is None:
-            return
-        if entry.head or prefix:
-            self.say(prefix + entry.head, entry.style)
-        if entry.body:
-            (self.markdown if entry.markdown else self.say)(entry.body)
+    def show(
+        self, event: Notification, ended: RunRecord | None = None, *, prefix: str = ""
+    ) -> None:
+        """An ending gets a closing block if it comes with the record of the `ended` run."""
+        entries = self._transcript.entries(event)
+        if ended:
+            entries[-1] = self._closing(entries[-1], ended)
+        for entry in entries:
+            if entry.head or prefix:
+                self.say(prefix + entry.head, entry.style, clipped=entry.clipped)
+            if entry.body:
+                (self.markdown if entry.markdown else self.say)(entry.body)
 
-    def say(self, text: str, style: str = "") -> None:
+    def say(self, text: str, style: str = "", *, clipped: bool = False) -> None:
         if not self.rich:
             return self._plain(text)
         from rich.text import Text
 
+        line = Text(inert(text), style)
+        if clipped:
+            line.truncate(self._console.width, overflow="ellipsis")
         # The terminal wraps it, so that a command in it can be copied whole.
-        return self._print(Text(inert(text), style), soft_wrap=True)
+        return self._print(line, soft_wrap=True)
 
     def markdown(self, text: str) -> None:
         if not self.rich:
@@ -79,6 +96,11 @@ class View:
         finally:
             with contextlib.suppress(OSError):
                 live.stop()
+
+    def _closing(self, ending: Entry, record: RunRecord) -> Entry:
+        lines = closing_lines(record, line_counts(record), at_prompt=self._at_prompt)
+        style = ending.style.replace("green", "yellow") if record.doubts else ending.style
+        return Entry(ending.head, style, indented("\n".join(lines)), clipped=True)
 
     @functools.cached_property
     def _console(self) -> "Console":

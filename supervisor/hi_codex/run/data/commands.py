@@ -30,4 +30,8 @@ class Drop(_Command, tag="drop", frozen=True):
     text: str  # which guards against a queue that has moved on
 
 
-Command = Send | Retry | Stop | Drop
+class ChooseModel(_Command, tag="model", frozen=True):
+    model: str  # for the attempts that start from now on
+
+
+Command = Send | Retry | Stop | Drop | ChooseModel

@@ -2,18 +2,20 @@
 
 import contextlib
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from pathlib import Path
 
 import anyio
 from msgspec.structs import replace
 
 from hi_codex.codex.events import Usage
+from hi_codex.codex.flags import Flag
 from hi_codex.errors import HiCodexError
 from hi_codex.run import client, events
-from hi_codex.run.data.commands import Command, Retry, Send, Stop
+from hi_codex.run.data.commands import ChooseModel, Command, Retry, Send, Stop
 from hi_codex.run.data.record import RunRecord
 from hi_codex.run.data.saved import check_message
+from hi_codex.run.data.state import RunState
 from hi_codex.run.launch.opening import Opened
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.storage import store
@@ -90,10 +92,19 @@ class Run:
             run_id = self.record.id
             raise HiCodexError(f"Run {run_id} is no longer supervised here. Use `hi-codex send`.")
         ending = self._state.work.ending is not None
-        if client.why_not(command, self.record, ending=ending) is None:
+        if isinstance(command, ChooseModel):
+            self._recorder.record(events.FlagsAdded([Flag("--model", command.model)]))
+            self._recorder.save()
+        elif client.why_not(command, self.record, ending=ending) is None:
             if isinstance(command, Stop) and not ending:
                 self._recaps.cut_short()
             self._supervisor.handle(command)
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[tuple[RunState, Recorder]]:
+        """What `open_ended` gives, for the process that holds the lock. Do not wait inside it."""
+        yield self._state, self._recorder
+        self._recorder.save()
 
     def bill(self, usage: Usage) -> None:
         """Count the tokens of a side call that was made for the run."""

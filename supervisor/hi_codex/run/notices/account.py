@@ -70,6 +70,11 @@ def account_of(record: RunRecord, digests: Sequence[Digest] = ()) -> Account:
     return Account([Section(name, tr(name), lines) for name, lines in filled.items() if lines])
 
 
+def count_of_files(record: RunRecord) -> int:
+    """How many the whole run has changed."""
+    return max(record.file_count or 0, len(record.files))
+
+
 def _outcome(record: RunRecord, tr: Language) -> Iterator[str]:
     yield tr(_OUTCOMES[record.outcome])
     yield from record.reason.splitlines()  # whole, since it ends with the remedy
@@ -78,13 +83,19 @@ def _outcome(record: RunRecord, tr: Language) -> Iterator[str]:
 
 
 def _changes(record: RunRecord, tr: Language) -> Iterator[str]:
-    count, shown = max(record.file_count or 0, len(record.files)), record.files[:_MOST_FILES]
+    count, shown = count_of_files(record), record.files[:_MOST_FILES]
     yield tr("{files} changed.", files=tr.counted(count, "file"))
     names = [f"{tr(file.kind)} {code(file.path)}" for file in shown]
     if names and count > len(names):
         names.append(tr("{count} more", count=count - len(names)))
     yield ", ".join(names)
-    if record.ended and record.files_changed != count:  # so that an idle follow-up shows
+    yield from change_notes(record, tr)
+
+
+def change_notes(record: RunRecord, tr: Language) -> Iterator[str]:
+    """What there is to say of the changes beside their size and their files."""
+    if record.ended and record.files_changed != count_of_files(record):
+        # Otherwise a follow-up that did nothing would look like work.
         yield tr(
             "The latest request changed {files}.", files=tr.counted(record.files_changed, "file")
         )

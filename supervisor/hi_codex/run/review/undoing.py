@@ -1,6 +1,7 @@
 """Undoing a run, or its turns from one on, and taking an undo back. Each is planned first."""
 
 import shlex
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,9 @@ from hi_codex.files import FORMAT, read_optional_json, write_json
 from hi_codex.locks import BusyError
 from hi_codex.run import events
 from hi_codex.run.data.saved import SavedRun
+from hi_codex.run.data.state import RunState
 from hi_codex.run.launch.ended import open_ended
+from hi_codex.run.recorder import Recorder
 from hi_codex.run.review.changes import lacks_start, load_for_review, missing_checkpoints
 from hi_codex.run.storage import store
 from hi_codex.run.storage.checkpoints import Mark, RunCheckpoints, from_turn
@@ -96,11 +99,13 @@ def plan_redo(run_id: str) -> Proposal:
     return Proposal(run_id, last.turn, True, files.plan_undo(diff, redo=True), None, False, diff)
 
 
-def apply(proposal: Proposal) -> Applied:
+def apply(
+    proposal: Proposal, held: AbstractContextManager[tuple[RunState, Recorder]] | None = None
+) -> Applied:
     """Touch only files that the proposal named, and that nobody has edited since it was made."""
     run_id, diff, plan = proposal.run_id, proposal.diff, proposal.files
     _load_idle(run_id)
-    with open_ended(run_id) as (state, recorder):
+    with held or open_ended(run_id) as (state, recorder):
         history = _read_history(run_id)
         if not (proposal.redo or proposal.is_empty):
             # Noted first, so that a redo can take back an undo that was killed halfway.

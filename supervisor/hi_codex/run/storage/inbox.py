@@ -27,7 +27,8 @@ class Inbox:
 
     def post(self, command: Command) -> Path:
         # The first release deletes a `.json` that it cannot read, and ignores every other file.
-        is_newer = bool(msgspec.to_builtins(command).keys() & {"position", "note", "budget"})
+        newer_keys = {"position", "note", "budget", "model"}
+        is_newer = bool(msgspec.to_builtins(command).keys() & newer_keys)
         path = self._folder / f"{time.time_ns()}-{os.urandom(4).hex()}{_SUFFIXES[is_newer]}"
         try:
             write_atomically(path, msgspec.json.encode(command))

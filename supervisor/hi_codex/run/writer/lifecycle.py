@@ -18,7 +18,7 @@ WRITERS = Writers()
 def _flags_added(state: RunState, event: events.FlagsAdded) -> None:
     state.saved.flags = merged(state.saved.flags, event.flags)
     if chooses_model(event.flags):
-        state.saved.model = None
+        state.saved.model = state.work.fallback = None
 
 
 @WRITERS.of(events.ConversationBegan)

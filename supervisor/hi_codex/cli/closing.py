@@ -1,0 +1,75 @@
+"""The block that closes a run: doubts, outcome, change, check, cost and the next command."""
+
+from collections.abc import Iterator
+
+from hi_codex.errors import HiCodexError
+from hi_codex.recap.language import language_of_page
+from hi_codex.run.data.record import RunRecord, State
+from hi_codex.run.notices.account import account_of, change_notes, count_of_files
+from hi_codex.run.notices.wording import answer_command, question_lines
+from hi_codex.text import duration, one_line, plural
+
+_MOST_FILES = 3
+
+LineCounts = tuple[int, int]  # added and removed
+
+
+def closing_lines(record: RunRecord, counts: LineCounts | None, *, at_prompt: bool) -> list[str]:
+    account = account_of(record)
+    spent = f"{plural(record.turns, 'turn')} and {plural(record.usage.total, 'token')}"
+    return [
+        *account.lines("Doubts"),
+        *(question_lines(record.question) if record.question else ()),
+        *record.reason.splitlines(),
+        *_change(record, counts),
+        *account.lines("Checks", "Assumptions", "What is left"),
+        f"It took {duration(record.elapsed)}, {spent}.",
+        (at_prompt and _next_at_prompt(record)) or next_command(record),
+    ]
+
+
+def line_counts(record: RunRecord) -> LineCounts | None:
+    """None if no file has changed, or if the run has no checkpoints to tell."""
+    if not count_of_files(record):
+        return None
+    from hi_codex.run.review.changes import changes_of
+
+    try:
+        files = changes_of(record.id).files()
+    except (HiCodexError, OSError):
+        return None
+    added = sum(file.added_lines or 0 for file in files)
+    return added, sum(file.removed_lines or 0 for file in files)
+
+
+def _change(record: RunRecord, counts: LineCounts | None) -> Iterator[str]:
+    tr, count = language_of_page(record.goal), count_of_files(record)
+    size = tr("{files} changed", files=tr.counted(count, "file"))
+    if counts and any(counts):
+        size += f" (+{counts[0]:,} -{counts[1]:,})"
+    names = [one_line(file.path, 200) for file in record.files[:_MOST_FILES]]
+    if names and count > len(names):
+        names.append(tr("{count} more", count=count - len(names)))
+    yield f"{size}: {', '.join(names)}" if names else f"{size}."
+    yield from change_notes(record, tr)
+
+
+def next_command(record: RunRecord) -> str:
+    if record.question:
+        return f"To answer: {answer_command(record.id, record.resume_options)}"
+    if record.state is not State.COMPLETE:
+        return f"To carry on: hi-codex --resume --run {record.id} {record.resume_options}".strip()
+    return f"To review: hi-codex {'diff' if count_of_files(record) else 'show'} {record.id}"
+
+
+def _next_at_prompt(record: RunRecord) -> str | None:
+    """None if carrying on needs options, which only a new command line can give."""
+    if record.resume_options:
+        return None
+    if record.question:
+        return "Type your answer" + (" or its number." if record.question.options else ".")
+    if record.state is not State.COMPLETE:
+        return "Type /retry to carry on, or a new message."
+    if count_of_files(record):
+        return "Type /diff to review, /undo to take it back, or a new message."
+    return "Type a new message, or /quit to leave."

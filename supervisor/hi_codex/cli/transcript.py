@@ -1,0 +1,78 @@
+"""Which of a run's events are shown at each level of detail, and how briefly. No I/O."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from hi_codex.cli.describe import ENDINGS, NOTICES, Entry, describe, exit_text, indented
+from hi_codex.cli.output import Detail
+from hi_codex.run.events import EventType
+from hi_codex.run.notices.wording import telling_lines
+from hi_codex.text import one_line
+from hi_codex_notifiers import Notification
+
+_CHECK_LINES = 3
+_VERBOSE_ONLY = (EventType.SUMMARY_READY, EventType.PLAN_UPDATED, EventType.CHECK_STARTED)
+
+
+class Transcript:
+    def __init__(self, detail: Detail, *, omit_reply: bool = False) -> None:
+        """`omit_reply` is for a caller that prints the final reply itself."""
+        self._detail, self._omit_reply = detail, omit_reply
+        self._goal: str | None = None
+        self._running = Counter[str]()
+        self._last_shown: Notification | None = None
+        self._held: list[Entry] = []  # a message that may turn out to be the final reply
+
+    def entries(self, event: Notification) -> list[Entry]:
+        if (full := describe(event)) is None:
+            return []
+        if self._detail is Detail.VERBOSE:
+            return [full]
+        if self._detail is Detail.QUIET:
+            return [full] if event.type in (EventType.WARNING, *ENDINGS) else []
+        if not (entries := list(self._brief(event, full))):
+            return []
+        self._last_shown = event
+        if event.type == EventType.WARNING:
+            return entries
+        held, self._held = self._held, []
+        if self._omit_reply and event.type == EventType.AGENT_MESSAGE:
+            self._held, entries = entries, []
+        return entries if event.type == EventType.RUN_COMPLETED else [*held, *entries]
+
+    def _brief(self, event: Notification, full: Entry) -> Iterator[Entry]:
+        match event.type:
+            case EventType.RUN_STARTED:
+                if self._goal is None:
+                    yield Entry(f"{full.head}: {one_line(event.message, 100)}", "dim", clipped=True)
+                self._goal = event.message
+            case EventType.TURN_STARTED:
+                if event.message != self._goal:
+                    yield full._replace(clipped=True)
+            case EventType.COMMAND_STARTED:
+                self._running[event.title] += 1
+                yield full._replace(clipped=True)
+            case EventType.COMMAND_FINISHED:
+                yield from self._command_finished(event)
+            case EventType.CHECK_FINISHED:
+                if event.data.get("exitCode") != 0:  # the closing block tells of a pass
+                    head = f"✗ The check failed ({exit_text(event)}): {one_line(event.title, 200)}"
+                    output = "\n".join(telling_lines(event.message)[-_CHECK_LINES:])
+                    yield Entry(head, "red", indented(output), clipped=True)
+            case kind if kind in NOTICES and kind not in ENDINGS:
+                mark, style = NOTICES[kind]
+                yield Entry(f"{mark} {indented(event.message).lstrip()}", style)
+            case kind if kind not in _VERBOSE_ONLY:
+                yield full
+
+    def _command_finished(self, event: Notification) -> Iterator[Entry]:
+        """Name the command again only if it failed and other lines have come between."""
+        last, failed = self._last_shown, event.data.get("exitCode") != 0
+        is_above = last and (last.type, last.title) == (EventType.COMMAND_STARTED, event.title)
+        # A subagent's commands and imported ones have no event for their start.
+        if not self._running[event.title] or (failed and not is_above):
+            yield Entry(f"$ {one_line(event.title, 200)}", "bold", clipped=True)
+        self._running -= Counter([event.title])
+        if failed:
+            head = ": ".join([exit_text(event), *telling_lines(event.message)[-1:]])
+            yield Entry(f"  {head}", "red", clipped=True)
