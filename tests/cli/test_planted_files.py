@@ -52,6 +52,7 @@ USES = {
     "retry": ("", 0),
     "wait": ("", 0),
     "queue": ("", 0),
+    "completion": ("--for-words -- show 2", 0),
     "stop": ("", 0),
     "serve": ("--link", 2),  # no server is running
     "summary": ("--no-model", 0),

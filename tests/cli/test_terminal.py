@@ -1,6 +1,7 @@
 """The prompt and the live view, on a real pseudo-terminal."""
 
 import re
+import signal
 import time
 
 from hi_codex.demo.scripted_model import usage_limit
@@ -23,7 +24,8 @@ def test_a_conversation_queues_what_is_typed_and_is_summarized_once(staged):
     terminal.type("\x1b[200~pasted\nlines\x1b[201~\r")
     terminal.expect("1 queued")
     (stage.workspace / "go").touch()
-    terminal.expect("Facts only")  # the goal's summary comes while the prompt is still open
+    terminal.expect("Type a new message")
+    assert wait_for(lambda: summaries(stage), 60)  # it comes while the prompt is still open
     assert "\nOne.\n" in terminal.text
     terminal.enter("third")
     terminal.expect("Three.")
@@ -47,7 +49,7 @@ def test_ctrl_c_interrupts_the_turn_and_retry_carries_it_on(staged):
     terminal.expect("Interrupted")
     assert stage.processes("sleep") == []
     terminal.type("/re")
-    terminal.expect("skip a wait")
+    terminal.expect("Skip a wait")
     terminal.type("\t")
     terminal.expect("› /retry")
     terminal.enter("")
@@ -111,10 +113,22 @@ def test_attach_steers_a_detached_run_and_leaves_it_going(staged):
     terminal.expect("$ while")
     terminal.enter("and then this")
     terminal.expect("1 queued")
+    terminal.enter("/undo")
+    terminal.expect("Codex is at work")
+    terminal.enter("/model gpt-5.5")
+    terminal.expect("will use gpt-5.5")
     terminal.type("\x03")
     assert (terminal.finish(), stage.record()["state"]) == (0, "RUNNING")
     (stage.workspace / "go").touch()
     assert (stage.hi("wait").code, said(stage.turns[-1])) == (0, ["go", "and then this"])
+    assert stage.turns[-1]["model"] == "gpt-5.5"
+    again = Terminal(stage, "hi-codex", "attach")
+    again.expect("Type /diff")
+    again.enter("/undo")
+    again.expect("[y/N]")
+    again.enter("y")
+    again.expect("deleted 1")
+    assert not (stage.workspace / "go").exists()
 
 
 def test_a_terminal_that_hangs_up_stops_the_run_and_the_channels_hear_it(staged):
@@ -136,7 +150,7 @@ def test_the_menu_has_room_on_a_full_screen_and_a_narrow_table_loses_nothing(sta
     terminal.expect("COMPLETE")
     assert "…".encode() not in terminal.raw and b".py" in terminal.raw
     terminal.type("/")
-    terminal.expect("/handoff")
+    terminal.expect("/model")
 
 
 def test_ctrl_c_cancels_a_slow_summary_and_spares_the_run(staged):
@@ -168,3 +182,46 @@ def test_the_report_and_the_handoff_are_made_at_the_prompt(staged):
     terminal.enter("summarize the README for me")
     assert wait_for(lambda: len(stage.turns) == 3, 60)
     assert said(stage.turns[-1]) == ["go", "summarize the README for me"]
+
+
+def test_a_change_is_reviewed_undone_and_tried_again_on_another_model(staged):
+    stage = staged([{"run": "echo first > a.txt"}, DONE], {"summary": {"mode": "off"}})
+    terminal, file = Terminal(stage, "hi-codex", "go", columns=80), stage.workspace / "a.txt"
+
+    def enter(line, answer):
+        terminal.enter(line)
+        terminal.expect(answer)
+
+    terminal.expect("1 file changed (+1 -0): a.txt")
+    enter("/diff", "+first")
+    enter("!tr a-z A-Z < a.txt; echo mine > b.txt; exit 7", "FIRST\nexit 7")
+    enter("!sleep 600", "Ctrl-C cancels")
+    terminal.type("\x03")
+    terminal.expect("It was cancelled")
+    enter("/undo", "Delete:\n  a.txt\nUndo run")
+    enter("", "Nothing was changed")
+    assert file.exists()
+    enter("/undo 1", "from turn 1 on?")
+    enter("y", "Restored 0 files and deleted 1")
+    assert (file.exists(), (stage.workspace / "b.txt").exists()) == (False, True)
+    enter("/model gpt-5.5", "will use gpt-5.5")
+    enter("again", "2 turns")
+    assert stage.turns[-1]["model"] == "gpt-5.5" != stage.turns[0]["model"]
+    told = str(stage.turns[-1]["input"])
+    assert "undid your changes" in told and "FIRST" not in told
+    enter("/redo", "Redo run")
+    enter("y", "Restored 1 file")
+    terminal.enter("/quit")
+    assert (terminal.finish(), file.exists(), stage.processes("sleep")) == (0, True, [])
+
+
+def test_a_terminal_that_stops_reading_holds_up_neither_the_run_nor_a_signal(staged):
+    flood = {"say": "word " * 3500, "run": "true"}
+    stage = staged([*[flood] * 8, {"say": "Finished."}, BUSY], {"summary": {"mode": "off"}})
+    terminal = Terminal(stage, "hi-codex", "go")  # which reads only when it is asked to
+    run = stage.await_state("COMPLETE")["id"]
+    assert stage.hi("send", run, "more").code == 0
+    stage.await_file("busy")
+    terminal.child.kill(signal.SIGTERM)
+    assert wait_for(lambda: not terminal.child.isalive(), 30)
+    assert (terminal.child.exitstatus, stage.record()["state"]) == (143, "STOPPED")

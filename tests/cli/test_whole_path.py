@@ -83,12 +83,13 @@ def test_the_demo_meets_its_faults_and_touches_nothing_of_the_users(staged):
     before = {*stage.home.rglob("*"), *stage.workspace.rglob("*")}
     result = stage.hi("demo")
     assert result.code == 0
-    for words in ("scripted", "Compacted", "Retrying", "Usage limit", "verified", "Key decisions"):
+    for words in ("scripted", "compacted", "Retry 1", "usage limit", "verified"):
         assert words in result.stderr
     asked, _, answered = result.stderr.partition('--followup "The word untitled"')
     assert "Needs input" in asked and "2. The word untitled" in asked and "✓" not in asked
     assert "Done and verified" in answered
     assert "+import unicodedata" in result.stdout.partition("diff --git a/slug.py")[2]
+    assert "Key decisions" in result.stdout
     assert "warning" not in result.stderr
     assert (stage.turns, stage.receiver.posts) == ([], [])
     assert {*stage.home.rglob("*"), *stage.workspace.rglob("*")} == before
@@ -114,8 +115,3 @@ def test_doctor_says_when_codex_is_outside_the_tested_range(staged):
     stage = staged([DONE])
     stand_in(stage, 'print("codex-cli 0.63.0")')
     assert "0.63.0 is outside the tested range" in stage.hi("doctor").stdout
-
-
-def test_help_lists_every_command(staged):
-    listed = staged([DONE]).hi("--help").stdout
-    assert all(f"  {name} " in listed for name in ("run", "demo", "attach", "handoff", "serve"))

@@ -26,7 +26,7 @@ def test_a_goal_ends_with_its_reply_its_record_and_its_notices(staged):
     stage = staged([{"run": "echo hi > a.txt"}, DONE])
     result = stage.hi("write a file")
     assert (result.code, result.stdout) == (0, "All done.\n")
-    assert "exit 0: echo hi > a.txt" in result.stderr
+    assert result.stderr.count("echo hi > a.txt") == 1
     record = stage.record()
     assert record | {"format": 1, "state": "COMPLETE", "goal": "write a file"} == record
     assert (record["turns"], record["attempts"], record["filesChanged"]) == (1, 1, 1)

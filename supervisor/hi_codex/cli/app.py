@@ -8,15 +8,10 @@ from typing import Any
 
 import typer
 
-from hi_codex.cli.commands import COMMANDS
-from hi_codex.cli.output import complain
+from hi_codex.cli.commands import COMMANDS, overview
+from hi_codex.cli.output import complain, say
 from hi_codex.cli.routing import command_first
 from hi_codex.errors import HiCodexError
-
-_HELP = """Give Codex a goal and walk away: hi-codex "make the tests pass"
-
-Anything that is not a command below is a goal. `hi-codex run --help` lists a run's options.
-"""
 
 
 def dispatch(words: list[str]) -> int:
@@ -31,9 +26,11 @@ def dispatch(words: list[str]) -> int:
         return 0
     try:
         typed = command_first(words, _options_of)
-        words = typed if typed and typed[0] in (*COMMANDS, "--help") else ["run", *typed]
-        names = COMMANDS if words[0] == "--help" else words[:1]
-        _application(names)(words, prog_name="hi-codex", obj=typed)
+        if typed == ["--help"]:
+            say(overview())
+            return 0
+        words = typed if typed and typed[0] in COMMANDS else ["run", *typed]
+        application(words[:1])(words, prog_name="hi-codex", obj=typed)
     except SystemExit as done:
         return int(done.code or 0)
     except KeyboardInterrupt:
@@ -49,14 +46,18 @@ def dispatch(words: list[str]) -> int:
 
 def _options_of(name: str) -> dict[str, bool]:
     """Each option of the command, and whether it takes a value."""
-    application: Any = typer.main.get_command(_application([name]))
-    options = [one for one in application.commands[name].params if hasattr(one, "is_flag")]
+    options = [one for one in described(name).params if hasattr(one, "is_flag")]
     return {word: not one.is_flag for one in options for word in (*one.opts, *one.secondary_opts)}
 
 
-def _application(names: Iterable[str]) -> typer.Typer:
-    application = typer.Typer(
-        help=_HELP,
+def described(name: str) -> Any:
+    """Typer's object for a command, with its `help` and `params`, and a group's `commands`."""
+    group: Any = typer.main.get_command(application([name]))
+    return group.commands[name]
+
+
+def application(names: Iterable[str]) -> typer.Typer:
+    built = typer.Typer(
         callback=lambda: None,
         add_completion=False,
         pretty_exceptions_enable=False,
@@ -67,8 +68,7 @@ def _application(names: Iterable[str]) -> typer.Typer:
         module, _, attribute = COMMANDS[name].partition(":")
         command: Any = getattr(importlib.import_module(f"hi_codex.cli.{module}"), attribute)
         if isinstance(command, typer.Typer):
-            application.add_typer(command, name=name)
+            built.add_typer(command, name=name)
         else:
-            first_sentence = command.__doc__.partition(". ")[0].removesuffix(".")
-            application.command(name, short_help=f"{first_sentence}.")(command)
-    return application
+            built.command(name)(command)
+    return built

@@ -31,7 +31,11 @@ _PARTS = {"wrapper": OwnFile, "rc target": Block, "hooks": CodexHook}
 OPEN_NEW_SHELL = "Open a new shell to get the `codex` function."
 
 ShellNames = Annotated[
-    list[str] | None, typer.Option(metavar="NAME", help=f"{', '.join(SHELLS)}. Can be repeated.")
+    list[str] | None,
+    typer.Option(
+        metavar="|".join(SHELLS),
+        help="Install for this shell, in place of your own. May be repeated.",
+    ),
 ]
 
 
@@ -40,12 +44,14 @@ def auto_summary(
         bool, typer.Option("--enable", help="Install the shell function and the hooks.")
     ] = False,
     disable: Annotated[
-        bool, typer.Option("--disable", help="Restore your files. Keeps state and backups.")
+        bool, typer.Option("--disable", help="Restore your files, and keep the state and backups.")
     ] = False,
     purge: Annotated[
-        bool, typer.Option("--purge", help="Disable, and delete state and backups.")
+        bool, typer.Option("--purge", help="Restore your files, and delete the state and backups.")
     ] = False,
-    show: Annotated[bool, typer.Option("--show", help="Say what is installed (default).")] = False,
+    show: Annotated[
+        bool, typer.Option("--show", help="Say what is installed. This is the default.")
+    ] = False,
     yes: Yes = False,
     shell: ShellNames = None,
 ) -> None:

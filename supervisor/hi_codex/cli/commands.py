@@ -1,36 +1,75 @@
-"""The table of commands."""
+"""The table of commands, grouped by what the user wants to do."""
 
-# Each is `module:name` in this package, and names a function or a `typer.Typer` group.
-COMMANDS = {
-    "run": "run:run",
-    "batch": "batch:batch",
-    "demo": "demo:demo",
-    "report": "report:report",
-    "runs": "records:runs",
-    "show": "records:show",
-    "logs": "records:logs",
-    "diff": "diff:diff",
-    "undo": "undo:undo",
-    "redo": "undo:redo",
-    "land": "land:land",
-    "discard": "land:discard",
-    "prune": "records:prune",
-    "attach": "steer:attach",
-    "wait": "steer:wait",
-    "send": "steer:send",
-    "queue": "steer:queue",
-    "retry": "steer:retry",
-    "stop": "steer:stop",
-    "serve": "serve:serve",
-    "setup": "setup:setup",
-    "summary": "summary:summary",
-    "summarize": "learn:summarize",
-    "总结": "learn:summarize",
-    "lessons": "lessons:lessons",
-    "handoff": "handoff:handoff",
-    "auto-summary": "auto_summary:auto_summary",
-    "notify-test": "notify:notify_test",
-    "install": "notify:install",
-    "config": "config:config",
-    "doctor": "doctor:doctor",
+# Each has the `module:name` of its function or `typer.Typer` group in this package, and the few
+# words that `--help` says of it.
+GROUPS = {
+    "Start": {
+        "run": ("run:run", "start or resume a run"),
+        "batch": ("batch:batch", "work through a plan"),
+        "demo": ("demo:demo", "try it with no account"),
+    },
+    "Follow": {
+        "report": ("report:report", "see what needs you"),
+        "runs": ("records:runs", "list the runs"),
+        "show": ("records:show", "see how a run went"),
+        "logs": ("records:logs", "print a run's events"),
+        "attach": ("steer:attach", "watch and steer a run"),
+        "wait": ("steer:wait", "wait for a run to end"),
+    },
+    "Steer": {
+        "send": ("steer:send", "answer, or send more"),
+        "queue": ("steer:queue", "list unsent messages"),
+        "stop": ("steer:stop", "stop a run or a batch"),
+        "retry": ("steer:retry", "try again now"),
+    },
+    "Review": {
+        "diff": ("diff:diff", "see what changed"),
+        "land": ("land:land", "merge a run's branch"),
+        "undo": ("undo:undo", "put the files back"),
+        "redo": ("undo:redo", "take back an undo"),
+        "discard": ("land:discard", "delete a run's branch"),
+        "prune": ("records:prune", "remove old runs"),
+    },
+    "Remember": {
+        "summary": ("summary:summary", "summarize a session"),
+        "summarize": ("learn:summarize", "keep its lessons (总结)"),
+        "handoff": ("handoff:handoff", "hand work to a session"),
+        "lessons": ("lessons:lessons", "approve or drop lessons"),
+    },
+    "Set up": {
+        "setup": ("setup:setup", "extend plain `codex`"),
+        "auto-summary": ("auto_summary:auto_summary", "add its summaries alone"),
+        "doctor": ("doctor:doctor", "check the installation"),
+        "notify-test": ("notify:notify_test", "send a test notice"),
+        "config": ("config:config", "show or trust settings"),
+        "completion": ("completion:completion", "set up Tab completion"),
+        "serve": ("serve:serve", "serve the dashboard"),
+        "install": ("notify:install", "save Tree Hole's key"),
+    },
 }
+ALIASES = {"总结": "summarize"}
+
+COMMANDS = {name: target for group in GROUPS.values() for name, (target, _) in group.items()}
+COMMANDS |= {alias: COMMANDS[name] for alias, name in ALIASES.items()}
+
+_OPENING = """\
+Give Codex a goal and walk away. Words that are not a command are a goal.
+  hi-codex "make the tests pass" --until "pytest -q"  # until the check passes
+  hi-codex "port the parser" --worktree --detach      # overnight, on a branch
+  hi-codex batch TODO.md --jobs 3                     # many tasks from a plan
+"""
+_CLOSING = "\n`hi-codex help COMMAND` explains one, and `hi-codex help run` a goal's options."
+
+
+def overview() -> str:
+    """What `--help` prints. It fits a screen of 80 by 24, and imports no command."""
+    lines = [_OPENING]
+    for heading, group in GROUPS.items():
+        cells = [
+            f"{name:{13 if position % 2 else 9}}{about:24}"
+            for position, (name, (_, about)) in enumerate(group.items())
+        ]
+        for start in range(0, len(cells), 2):
+            row = "".join(cells[start : start + 2])
+            lines.append(f"{'' if start else heading:10}{row}".rstrip())
+    return "\n".join([*lines, _CLOSING])

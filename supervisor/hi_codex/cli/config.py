@@ -12,12 +12,14 @@ from hi_codex.cli.options import AsJson, ConfigFile, Directory, read_settings
 from hi_codex.cli.output import say, say_json, warn
 from hi_codex.config.load import KEYS, Settings, load_settings, user_file
 
-config = typer.Typer(help="Show the settings, or trust a project's.", no_args_is_help=True)
+config = typer.Typer(
+    help="Show the settings, or trust a project's settings file.", no_args_is_help=True
+)
 
 
 @config.command()
 def show(directory: Directory = None, file: ConfigFile = None, as_json: AsJson = False) -> None:
-    """Each setting's value and where it comes from. Secrets are masked."""
+    """Show each setting's value and where it comes from, with secrets masked."""
     settings = read_settings(directory, file)
     mask = masker(settings)
     rows: dict[str, dict[str, Any]] = {}
@@ -41,7 +43,10 @@ def show(directory: Directory = None, file: ConfigFile = None, as_json: AsJson =
 
 @config.command()
 def trust(directory: Directory = None, file: ConfigFile = None) -> None:
-    """Let the project's file, as it is now, run programs, send data and loosen bounds."""
+    """Trust the project's file as it is now. It may then run programs and send data.
+
+    It may also loosen the limits that your own settings give.
+    """
     settings = load_settings(directory or Path.cwd(), file=file)
     if not settings.project_file:
         say(f"{settings.directory} has no codex-agent.json, so there is nothing to trust.")

@@ -11,7 +11,7 @@ from hi_codex.demo.play import play
 
 
 def demo() -> None:
-    """Watch real Codex, on a scripted model, meet three faults and finish. Needs no account."""
+    """Watch real Codex meet three faults and finish. The model is scripted and needs no account."""
     codex = find_codex(Settings(Path.cwd()))
     tell(
         "This is real Codex in a scratch repository, but the model is scripted: no account is "

@@ -11,7 +11,7 @@ import typer
 from hi_codex.batch import batch_branches
 from hi_codex.cli.batch_records import batch_meant
 from hi_codex.cli.file_lists import not_covered_lines, visible
-from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunName, find_run
+from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunOrBatch, find_run
 from hi_codex.cli.output import say, say_json, tell
 from hi_codex.cli.pager import page
 from hi_codex.errors import HiCodexError
@@ -26,9 +26,13 @@ _COLOURS_IN_HUNKS = {"+": _GREEN, "-": _RED, "@": _CYAN}
 
 
 def diff(
-    run: RunName = None,
-    turn: Annotated[int | None, typer.Option(metavar="N", help="Only this turn's changes.")] = None,
-    stat: Annotated[bool, typer.Option("--stat", help="List the files and count lines.")] = False,
+    run: RunOrBatch = None,
+    turn: Annotated[
+        int | None, typer.Option(metavar="N", help="Show only this turn's changes.")
+    ] = None,
+    stat: Annotated[
+        bool, typer.Option("--stat", help="List the files with their counts of lines.")
+    ] = False,
     as_json: AsJson = False,
     directory: Directory = None,
     config: ConfigFile = None,

@@ -46,6 +46,10 @@ from hi_codex.integrate.hook import silencing_variable
 from hi_codex.text import one_line
 
 _MODES = ("write", "dump", "continue", "close", "check")
+_ABOUT_MODES = (
+    "`write` writes the handoff, and `dump` writes one without asking a model. `continue` starts "
+    "a run from it, `close` marks it as finished, and `check` says whether it is valid."
+)
 _ACTIONS = (*_MODES, "--enable", "--disable", "--show")
 _MAX_STDIN_BYTES = 2**20
 _REFRESH = "hi-codex handoff continue --refresh"
@@ -63,39 +67,60 @@ def handoff(
     context: typer.Context,
     words: Annotated[
         list[str] | None,
-        typer.Argument(metavar="MODE [-- CODEX_FLAGS]", help=f"{', '.join(_MODES)}."),
+        typer.Argument(metavar=f"{'|'.join(_MODES)} [-- CODEX_FLAGS]", help=_ABOUT_MODES),
     ] = None,
     session: Annotated[
-        Text, option("--session", value="UUID", about="By default this directory's latest.")
+        Text,
+        option(
+            "--session", value="UUID", about="Use this session, in place of this folder's latest."
+        ),
     ] = None,
     host_name: Annotated[
-        str, option("--host", value="NAME", about="codex (the default) or workbuddy.")
+        str, option("--host", value="|".join(HOSTS), about="Name the agent. The default is codex.")
     ] = "codex",
     directory: Directory = None,
     config: ConfigFile = None,
     yes: Yes = False,
     enable: Annotated[bool, option("--enable", about="Install the hooks and the skill.")] = False,
-    disable: Annotated[bool, option("--disable", about="Remove them again.")] = False,
+    disable: Annotated[bool, option("--disable", about="Remove the hooks and the skill.")] = False,
     show: Annotated[bool, option("--show", about="Say what is installed.")] = False,
     stdin: Annotated[
-        bool, option("--stdin", about="write: from a narrative on stdin, as the skill does.")
+        bool,
+        option("--stdin", about="With `write`, read the narrative from stdin, as the skill does."),
     ] = False,
-    here: Annotated[bool, option("--here", about="dump: write in the workspace only.")] = False,
+    here: Annotated[
+        bool, option("--here", about="With `dump`, write only in the workspace.")
+    ] = False,
     print_only: Annotated[
-        bool, option("--print", about="continue: print the report and prompt, and start nothing.")
+        bool,
+        option(
+            "--print", about="With `continue`, print the report and the prompt, and start nothing."
+        ),
     ] = False,
     refresh: Annotated[
-        bool, option("--refresh", about="continue: first rewrite a handoff that is out of date.")
+        bool,
+        option("--refresh", about="With `continue`, first rewrite a handoff that is out of date."),
     ] = False,
     model: Annotated[
-        Text, option("--model", "-m", value="NAME", about="continue: Codex's model.")
+        Text,
+        option("--model", "-m", value="NAME", about="With `continue`, have Codex use this model."),
     ] = None,
     sandbox: Annotated[
-        Text, option("--sandbox", "-s", value="MODE", about="continue: Codex's sandbox.")
+        Text,
+        option("--sandbox", "-s", value="MODE", about="With `continue`, choose Codex's sandbox."),
     ] = None,
-    once: Annotated[bool, option("--once", about="continue: exit at the end.")] = False,
-    relay: Annotated[bool, option("--relay", about="continue: relay at the threshold.")] = False,
-    as_json: Annotated[bool, option("--json", about="continue: print JSON events.")] = False,
+    once: Annotated[
+        bool, option("--once", about="With `continue`, exit when the run ends.")
+    ] = False,
+    relay: Annotated[
+        bool,
+        option(
+            "--relay", about="With `continue`, go on in a fresh session before the context fills."
+        ),
+    ] = False,
+    as_json: Annotated[
+        bool, option("--json", about="With `continue`, print each event as a line of JSON.")
+    ] = False,
 ) -> None:
     """Write a session's handoff, or carry on from one in a fresh session."""
     own_words, for_codex = split_at_dashes(context, words)

@@ -9,7 +9,14 @@ from hi_codex.batch import batch_branches, wording
 from hi_codex.batch.client import wake_for
 from hi_codex.cli.batch_records import batch_meant
 from hi_codex.cli.file_lists import listed, visible
-from hi_codex.cli.options import ConfigFile, Directory, RunName, Yes, find_run, with_trust
+from hi_codex.cli.options import (
+    ConfigFile,
+    Directory,
+    RunOrBatch,
+    Yes,
+    find_run,
+    with_trust,
+)
 from hi_codex.cli.output import require_consent, say, tell
 from hi_codex.errors import HiCodexError
 from hi_codex.run.data.record import RunRecord, State
@@ -23,12 +30,15 @@ from hi_codex.workspace.landing import Landing, Verdict
 
 
 def land(
-    run: RunName = None,
+    run: RunOrBatch = None,
     pr: Annotated[
         bool, typer.Option("--pr", help="Push the branch and open a pull request instead.")
     ] = False,
     hand_back: Annotated[
-        bool, typer.Option("--hand-back", help="Have the agent merge the target into its branch.")
+        bool,
+        typer.Option(
+            "--hand-back", help="Have Codex merge the target into its branch and resolve conflicts."
+        ),
     ] = False,
     yes: Yes = False,
     directory: Directory = None,
@@ -56,9 +66,9 @@ def land(
 
 
 def discard(
-    run: RunName = None, yes: Yes = False, directory: Directory = None, config: ConfigFile = None
+    run: RunOrBatch = None, yes: Yes = False, directory: Directory = None, config: ConfigFile = None
 ) -> None:
-    """Remove the worktrees and branches of a run or a batch. Records and checkpoints stay."""
+    """Remove the worktrees and branches of a run or a batch. Its records and checkpoints stay."""
     if batch_id := batch_meant(run, directory, config):
         return _discard_batch(batch_id, yes=yes)
     run_id = find_run(run, directory, config)

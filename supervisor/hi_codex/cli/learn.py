@@ -38,12 +38,16 @@ def summarize(
     yes: Yes = False,
     commit: shared.Commit = False,
     shown: Annotated[str, typer.Option(hidden=True)] = "",
-    enable: Annotated[bool, typer.Option("--enable", help="Install the skill.")] = False,
-    disable: Annotated[bool, typer.Option("--disable", help="Remove it. Lessons stay.")] = False,
+    enable: Annotated[
+        bool, typer.Option("--enable", help="Install the `summarize` skill.")
+    ] = False,
+    disable: Annotated[
+        bool, typer.Option("--disable", help="Remove the skill. The lessons stay.")
+    ] = False,
     directory: Directory = None,
     config: ConfigFile = None,
 ) -> None:
-    """Report on a session and keep its lessons. The same as `summary --learn`."""
+    """Report on a session and keep its lessons. This is the same as `summary --learn`."""
     words, agent = words or [], choose_host(host)
     if enable + disable + bool(words) > 1:
         raise HiCodexError("Give only one of --enable, --disable and a subcommand.")

@@ -32,7 +32,7 @@ class Trial(msgspec.Struct):
 def notify_test(
     directory: Directory = None, file: ConfigFile = None, as_json: AsJson = False
 ) -> None:
-    """Send a test notice to each channel, then whatever the outbox holds for those that work."""
+    """Send a test notice to each channel. Those that work also get their undelivered notices."""
     settings = trusted_settings(directory, file)
     notice = Notification(
         id=str(uuid.uuid4()),
@@ -94,12 +94,13 @@ async def send_now(
 
 
 def install(
-    base_url: Annotated[str, typer.Option(metavar="URL", help="Tree Hole's address.")],
+    base_url: Annotated[str, typer.Option(metavar="URL", help="Give Tree Hole's address.")],
     api_key: Annotated[
         str | None,
         typer.Option(
             metavar="KEY",
-            help=f"Else ${channels.API_KEY_VARIABLE} or a prompt, which keep it out of history.",
+            help=f"Give the key. To keep it out of your shell's history, set "
+            f"${channels.API_KEY_VARIABLE} instead, or leave it out to be asked.",
         ),
     ] = None,
 ) -> None:

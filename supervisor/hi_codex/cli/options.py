@@ -36,6 +36,14 @@ RunName = Annotated[
         help="Name a run by its id, or by the start or end of it. The default is the latest run.",
     ),
 ]
+RunOrBatch = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[RUN | BATCH]",
+        help="Name a run or a batch by its id, or by the start or end of it. The default is the "
+        "latest one.",
+    ),
+]
 AsJson = Annotated[bool, option("--json", about="Print the result as JSON.")]
 Yes = Annotated[bool, option("--yes", "-y", about="Go ahead without asking.")]
 Verbose = Annotated[

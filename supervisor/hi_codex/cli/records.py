@@ -12,7 +12,15 @@ import typer
 
 from hi_codex.cli.batch_records import batch_meant, show_batch
 from hi_codex.cli.describe import status_lines
-from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunName, Yes, read_settings
+from hi_codex.cli.options import (
+    AsJson,
+    ConfigFile,
+    Directory,
+    RunName,
+    RunOrBatch,
+    Yes,
+    read_settings,
+)
 from hi_codex.cli.output import confirm, on_terminal, say, say_json, tell, warn
 from hi_codex.cli.view import View
 from hi_codex.clock import now
@@ -26,12 +34,17 @@ from hi_codex.run.storage.digests import digests_of
 from hi_codex.run.storage.folder import EventLog, RunFolder, current_record
 from hi_codex.text import duration, one_line, plural
 
-Everywhere = Annotated[bool, typer.Option("--all", help="Those of every workspace.")]
+Everywhere = Annotated[bool, typer.Option("--all", help="Cover the runs of every workspace.")]
 
 
 def runs(
     everywhere: Everywhere = False,
-    limit: Annotated[int, typer.Option("--limit", "-n", min=0, help="0 lists them all.")] = 50,
+    limit: Annotated[
+        int,
+        typer.Option(
+            "--limit", "-n", metavar="N", min=0, help="List this many runs, or all of them with 0."
+        ),
+    ] = 50,
     as_json: AsJson = False,
     directory: Directory = None,
     config: ConfigFile = None,
@@ -52,12 +65,12 @@ def runs(
 
 
 def show(
-    run: RunName = None,
+    run: RunOrBatch = None,
     as_json: AsJson = False,
     directory: Directory = None,
     config: ConfigFile = None,
 ) -> None:
-    """Show a run with its account and its last reply, or a batch with its tasks."""
+    """Show how a run went and its last reply, or a batch and its tasks."""
     if batch_id := batch_meant(run, directory, config):
         return show_batch(batch_id, as_json=as_json)
     folder = _chosen_folder(run, read_settings(directory, config))
@@ -82,7 +95,9 @@ def show(
 
 def logs(
     run: RunName = None,
-    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until it ends.")] = False,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Keep printing until the run ends.")
+    ] = False,
     as_json: AsJson = False,
     directory: Directory = None,
     config: ConfigFile = None,
@@ -102,10 +117,14 @@ def logs(
 
 
 def prune(
-    older_than: Annotated[str, typer.Option(metavar="TIME", help="Since they ended.")] = "30d",
+    older_than: Annotated[
+        str, typer.Option(metavar="TIME", help="Remove runs that ended at least this long ago.")
+    ] = "30d",
     everywhere: Everywhere = False,
     yes: Yes = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say which.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List the runs, and remove nothing.")
+    ] = False,
     directory: Directory = None,
     config: ConfigFile = None,
 ) -> None:

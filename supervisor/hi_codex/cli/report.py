@@ -23,10 +23,12 @@ from hi_codex_notifiers.channel import Audience
 
 
 def report(
-    since: Annotated[str, typer.Option(metavar="TIME", help="How far to look back.")] = "12h",
+    since: Annotated[str, typer.Option(metavar="TIME", help="Look this far back.")] = "12h",
     everywhere: Annotated[bool, typer.Option("--all", help="Cover every workspace.")] = False,
     as_json: AsJson = False,
-    send: Annotated[bool, typer.Option("--send", help="Also send it to the channels.")] = False,
+    send: Annotated[
+        bool, typer.Option("--send", help="Also send the report to your channels.")
+    ] = False,
     directory: Directory = None,
     config: ConfigFile = None,
 ) -> None:

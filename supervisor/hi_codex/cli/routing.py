@@ -6,7 +6,7 @@ from hi_codex.cli.commands import COMMANDS
 from hi_codex.errors import HiCodexError
 
 _HELP = ("help", "--help", "-h")
-_FOR_ANY_COMMAND = {"-C", "--cd", "--config"}
+PLACE_OPTIONS = {"-C", "--cd", "--config"}  # they may stand before any command
 
 Options = Mapping[str, bool]  # whether each takes a value
 
@@ -23,12 +23,12 @@ def command_first(words: list[str], options_of: Callable[[str], Options]) -> lis
         return words
     leading, position = _leading_options(words[:end], options_of("run"))
     name, rest = "".join(words[position:end][:1]), words[position + 1 : end]
-    if name == "help" and leading <= _FOR_ANY_COMMAND:
+    if name == "help" and leading <= PLACE_OPTIONS:
         return _help_about(rest) or words
     if name not in COMMANDS:
         return words
     # `-s MODE run the tests` and `--resume retry` are messages for Codex.
-    if leading <= _FOR_ANY_COMMAND or (name != "run" and leading <= options_of(name).keys()):
+    if leading <= PLACE_OPTIONS or (name != "run" and leading <= options_of(name).keys()):
         return [name, *rest, *words[:position], *words[end:]]
     return words
 

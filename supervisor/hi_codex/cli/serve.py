@@ -17,11 +17,17 @@ _SHORTEST_SAFE_TOKEN = 16
 
 def serve(
     host: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Listen here, not on 127.0.0.1.")
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Listen on this address, in place of 127.0.0.1."),
     ] = None,
     port: Annotated[
         int | None,
-        typer.Option(metavar="PORT", min=0, max=65535, help="7717 by default; 0 takes a free one."),
+        typer.Option(
+            metavar="PORT",
+            min=0,
+            max=65535,
+            help="Listen on this port, or on a free one with 0. The default is 7717.",
+        ),
     ] = None,
     link: Annotated[
         bool, typer.Option("--link", help="Only print a sign-in link for the running server.")

@@ -28,7 +28,9 @@ def setup(
     words: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
     yes: Yes = False,
     show: Annotated[bool, option("--show", about="Say what is installed.")] = False,
-    remove: Annotated[bool, option("--remove", about="Restore every file.")] = False,
+    remove: Annotated[
+        bool, option("--remove", about="Remove what was installed, and restore your files.")
+    ] = False,
     shell: ShellNames = None,
 ) -> None:
     """Add summaries, handoffs and `summarize` to plain `codex`."""

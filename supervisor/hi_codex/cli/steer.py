@@ -13,7 +13,15 @@ from hi_codex.batch.client import wake_for
 from hi_codex.cli.batch_records import batch_meant, stop_batch, wait_for_batch
 from hi_codex.cli.closing import next_command
 from hi_codex.cli.describe import ENDINGS, describe
-from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunName, Verbose, find_run
+from hi_codex.cli.options import (
+    AsJson,
+    ConfigFile,
+    Directory,
+    RunName,
+    RunOrBatch,
+    Verbose,
+    find_run,
+)
 from hi_codex.cli.output import Detail, on_terminal, say, say_json, tell
 from hi_codex.cli.printer import Printer
 from hi_codex.cli.view import View
@@ -56,7 +64,7 @@ def attach(
     return None
 
 
-def wait(run: RunName = None, directory: Directory = None, config: ConfigFile = None) -> None:
+def wait(run: RunOrBatch = None, directory: Directory = None, config: ConfigFile = None) -> None:
     """Wait for a run or a batch to end, print its result, and exit with its code."""
     if batch_id := batch_meant(run, directory, config):
         raise typer.Exit(wait_for_batch(batch_id))
@@ -71,16 +79,27 @@ def wait(run: RunName = None, directory: Directory = None, config: ConfigFile = 
 
 
 def send(
-    run: Annotated[str, typer.Argument(help="A run's id, or the start or end of one.")],
-    text: Annotated[str, typer.Argument(help="The next turn's message.")],
-    now: Annotated[bool, typer.Option("--now", help="Interrupt the turn for it.")] = False,
+    run: Annotated[
+        str,
+        typer.Argument(metavar="RUN", help="Name a run by its id, or by the start or end of it."),
+    ],
+    text: Annotated[
+        str,
+        typer.Argument(
+            metavar="TEXT", help="Give the message, or the number of an option that Codex offered."
+        ),
+    ],
+    now: Annotated[
+        bool,
+        typer.Option("--now", help="Interrupt the current turn, and send the message at once."),
+    ] = False,
     note: Annotated[
-        bool, typer.Option("--note", help="Add it to the unfinished work, which goes on.")
+        bool, typer.Option("--note", help="Add the message to the unfinished work, which goes on.")
     ] = False,
     directory: Directory = None,
     config: ConfigFile = None,
 ) -> None:
-    """Queue a turn, or answer a question. A run that has ended resumes, detached."""
+    """Send a message, or answer a question. A run that has ended resumes in the background."""
     if now and note:
         raise HiCodexError("--now replaces the unfinished work and --note adds to it. Give one.")
     _steer(find_run(run, directory, config), Send(text, now, note), "has the message")
@@ -112,11 +131,11 @@ def queue(
 
 
 def retry(run: RunName = None, directory: Directory = None, config: ConfigFile = None) -> None:
-    """Skip a wait or restart a silent attempt. A run that has ended resumes, detached."""
+    """Skip a wait or restart a silent attempt. A run that has ended resumes in the background."""
     _steer(find_run(run, directory, config), Retry(), "is trying again")
 
 
-def stop(run: RunName = None, directory: Directory = None, config: ConfigFile = None) -> None:
+def stop(run: RunOrBatch = None, directory: Directory = None, config: ConfigFile = None) -> None:
     """End a run or a batch, and every process that it started. It can be resumed."""
     if batch_id := batch_meant(run, directory, config):
         return stop_batch(batch_id)

@@ -25,7 +25,8 @@ def summary(
     no_model: shared.NoModel = False,
     as_json: AsJson = False,
     learn: Annotated[
-        bool, typer.Option("--learn", help="Keep its lessons, or run a SUBCOMMAND on them.")
+        bool,
+        typer.Option("--learn", help="Keep the session's lessons, or run a SUBCOMMAND on them."),
     ] = False,
     notes: shared.Notes = False,
     host: shared.HostName = None,
@@ -34,7 +35,7 @@ def summary(
     directory: Directory = None,
     config: ConfigFile = None,
 ) -> None:
-    """Summarize a whole Codex session, by default this workspace's latest."""
+    """Summarize a whole Codex session. The default is this workspace's latest."""
     if learn and as_json:
         raise HiCodexError("--learn prints a report, and no JSON. Give one of them.")
     if learn:

@@ -8,24 +8,30 @@ import typer
 from hi_codex.memory.hosts import HOSTS
 from hi_codex.triggers.summarize import SUBCOMMANDS
 
+_SUBCOMMANDS = ", ".join(f"{name} ({chinese})" for name, chinese in SUBCOMMANDS.items())
+
 Session = Annotated[
-    str | None, typer.Option("--session", metavar="UUID", help="A session of Codex or Claude Code.")
+    str | None,
+    typer.Option("--session", metavar="UUID", help="Read this session of Codex or Claude Code."),
 ]
 RolloutFile = Annotated[
-    Path | None, typer.Option("--file", metavar="ROLLOUT", help="A .jsonl or .jsonl.zst rollout.")
+    Path | None,
+    typer.Option(
+        "--file", metavar="ROLLOUT", help="Read the session from this .jsonl or .jsonl.zst file."
+    ),
 ]
-NoModel = Annotated[bool, typer.Option("--no-model", help="Facts alone: ask no model.")]
+NoModel = Annotated[bool, typer.Option("--no-model", help="Give only the facts, and ask no model.")]
 Words = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="[SUBCOMMAND]",
-        help="; ".join(f"{name} ({chinese})" for name, chinese in SUBCOMMANDS.items()),
+        help=f"Work on the saved lessons with one of these: {_SUBCOMMANDS}.",
     ),
 ]
 Notes = Annotated[bool, typer.Option("--notes", help="Learn from an agent's notes on stdin.")]
 HostName = Annotated[
-    str | None, typer.Option("--host", metavar="NAME", help=f"The agent: {', '.join(HOSTS)}.")
+    str | None, typer.Option("--host", metavar="NAME", help=f"Name the agent: {', '.join(HOSTS)}.")
 ]
 Commit = Annotated[
-    bool, typer.Option("--commit", help="With `deep write`: commit each written file alone.")
+    bool, typer.Option("--commit", help="With `deep write`, commit each file that is written.")
 ]

@@ -108,8 +108,11 @@ def play(codex: str) -> int:
         code = hi_codex("--once", _GOAL, "--until", _TEST, "--config", str(config))
         if code != ExitCode.NEEDS_INPUT:
             return code
-        print(f'The demo answers: hi-codex --resume --followup "{_ANSWER}"\n', file=sys.stderr)
+        print(f'\nThe demo answers: hi-codex --resume --followup "{_ANSWER}"\n', file=sys.stderr)
         if code := hi_codex("--once", "--resume", "--followup", _ANSWER):
+            return code
+        print("\nThe demo shows how the run went: hi-codex show\n", file=sys.stderr)
+        if code := hi_codex("show"):
             return code
         print("\nThe demo shows what changed: hi-codex diff\n", file=sys.stderr)
         return hi_codex("diff")

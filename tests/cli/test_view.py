@@ -1,0 +1,111 @@
+"""What a run prints at each level of detail."""
+
+import pytest
+
+from hi_codex.cli.closing import closing_lines
+from hi_codex.cli.output import Detail
+from hi_codex.cli.view import View
+from hi_codex.codex.events import FileChange, Question
+from hi_codex.run.data.record import Doubt, FailedCheck, RunRecord, State
+from hi_codex_notifiers import Notification
+
+RUN = "20260101-000000-0000000"
+
+
+def event(kind, title="", message="", **data):
+    return Notification("id", kind, "", title, message, run={"id": RUN}, data=data)
+
+
+def record(**facts):
+    return RunRecord(id=RUN, cwd="/work", goal="go", **facts)
+
+
+@pytest.fixture
+def shown(capsys):
+    def show(detail, *events):
+        view = View(detail, omit_reply=True)
+        for one in events:
+            view.show(one)
+        return capsys.readouterr().err.splitlines()
+
+    return show
+
+
+def test_a_job_of_two_commands_takes_few_lines_and_stdout_is_the_same_at_every_level(staged):
+    reply = "\n".join(f"Line {number} of the reply." for number in range(30))
+    script = [{"say": "I'll look.", "run": "seq 50; exit 2"}, {"run": "seq 3 > a.txt"}]
+    stage = staged([*script, {"say": reply}])
+    normal = stage.hi("write a.txt", "--until", "test -e a.txt")
+    run, lines = stage.record()["id"], normal.stderr.splitlines()
+    assert lines.pop(-2).endswith(", 1 turn and 3,060 tokens.")
+    assert lines == [
+        f"Run {run}: write a.txt",
+        "I'll look.",
+        "$ seq 50; exit 2",
+        "  exit 2: 50",
+        "$ seq 3 > a.txt",
+        "✓ Done and verified: write a.txt",
+        "  1 file changed (+3 -0): a.txt",
+        "  Verified by `test -e a.txt`.",
+        f"  To review: hi-codex diff {run}",
+    ]
+    quiet, verbose = (stage.hi(flag, "again") for flag in ("-q", "-v"))
+    assert quiet.stderr.startswith("✓ Done: again\n  0 files changed.\n  Not verified")
+    assert "▸ Turn 1: again" in verbose.stderr and "## Last reply" in verbose.stderr
+    assert normal.stdout == quiet.stdout == verbose.stdout == f"{reply}\n"
+
+
+def test_a_command_is_named_again_only_if_its_failure_would_be_blamed_on_another(shown):
+    assert shown(
+        Detail.NORMAL,
+        *(event("command.started", name) for name in "abc"),
+        event("command.finished", "b", exitCode=0),
+        event("command.finished", "a", "FAILED test_x\n1 failed", exitCode=1),
+        event("command.finished", "of a subagent", exitCode=0),
+    ) == ["$ a", "$ b", "$ c", "$ a", "  exit 1: FAILED test_x", "$ of a subagent"]
+
+
+def test_a_reply_is_left_to_stdout_only_if_the_run_completes_with_it(shown):
+    reply, passed = event("agent.message", "", "Fixed."), event("check.finished", "t", exitCode=0)
+    assert shown(Detail.NORMAL, reply, passed, event("run.completed", "Done")) == ["✓ Done"]
+    assert shown(Detail.NORMAL, reply, event("run.failed", "Spent")) == ["Fixed.", "✗ Spent"]
+    assert shown(Detail.NORMAL, reply, event("check.finished", "t", "boom", exitCode=1)) == [
+        "Fixed.",
+        "✗ The check failed (exit 1): t",
+        "  boom",
+    ]
+
+
+@pytest.mark.parametrize("detail", Detail)
+def test_no_level_hides_a_warning_or_a_failure(shown, detail):
+    events = event("warning", "", "No disk."), event("run.failed", "Failed", "Sign in.")
+    assert shown(detail, *events) == ["hi-codex: warning: No disk.", "✗ Failed", "  Sign in."]
+
+
+@pytest.mark.parametrize("at_prompt", [False, True])
+def test_the_closing_block_leads_with_doubts_and_keeps_the_question_and_the_failure(at_prompt):
+    asked = record(
+        doubts=[Doubt("tests_deleted", "Tests were deleted.")],
+        question=Question("Which?", ("This", "That")),
+        files=[FileChange(name, "added") for name in "abcde"],
+        checks=["make"],
+        failed_check=FailedCheck("make", 2, "error: no rule"),
+    )
+    assert closing_lines(asked, (9, 1), at_prompt=at_prompt) == [
+        "Doubt: Tests were deleted.",
+        *("Which?", "1. This", "2. That"),
+        "5 files changed (+9 -1): a, b, c, 2 more",
+        "Not verified: `make` has not passed.",
+        "`error: no rule`",
+        "It took 0s, 0 turns and 0 tokens.",
+        "Type your answer or its number."
+        if at_prompt
+        else f'To answer: hi-codex send {RUN} "ANSWER"',
+    ]
+
+
+def test_a_run_that_needs_a_larger_budget_gives_the_command_line_even_at_the_prompt():
+    spent = record(state=State.ERROR, reason="It is spent.", resume_options="--max-turns 40")
+    first, *_, last = closing_lines(spent, None, at_prompt=True)
+    assert first == "It is spent."
+    assert last == f"To carry on: hi-codex --resume --run {RUN} --max-turns 40"
