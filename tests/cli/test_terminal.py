@@ -24,7 +24,7 @@ def test_a_conversation_queues_what_is_typed_and_is_summarized_once(staged):
     terminal.type("\x1b[200~pasted\nlines\x1b[201~\r")
     terminal.expect("1 queued")
     (stage.workspace / "go").touch()
-    terminal.expect("Type a new message")
+    terminal.expect("Type /diff")
     assert wait_for(lambda: summaries(stage), 60)  # it comes while the prompt is still open
     assert "\nOne.\n" in terminal.text
     terminal.enter("third")

@@ -88,6 +88,7 @@ def test_the_closing_block_leads_with_doubts_and_keeps_the_question_and_the_fail
         doubts=[Doubt("tests_deleted", "Tests were deleted.")],
         question=Question("Which?", ("This", "That")),
         files=[FileChange(name, "added") for name in "abcde"],
+        files_changed=5,
         checks=["make"],
         failed_check=FailedCheck("make", 2, "error: no rule"),
     )
