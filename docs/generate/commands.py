@@ -7,16 +7,12 @@ from typing import Any
 import typer
 
 from docs.generate.markdown import table
-from hi_codex.cli.app import _application
+from hi_codex.cli.app import described
 from hi_codex.cli.commands import COMMANDS
 
 
 def reference() -> str:
-    application: Any = typer.main.get_command(_application(COMMANDS))
-    parts = []
-    for name in COMMANDS:
-        parts += _entry(name, application.commands[name])
-    return "\n\n".join(parts)
+    return "\n\n".join(part for name in COMMANDS for part in _entry(name, described(name)))
 
 
 def _entry(name: str, command: Any) -> Iterator[str]:

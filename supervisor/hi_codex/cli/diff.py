@@ -1,5 +1,6 @@
 """`diff`: what a run has changed."""
 
+import itertools
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -10,7 +11,7 @@ import typer
 from hi_codex.batch import batch_branches
 from hi_codex.cli.batch_records import batch_meant
 from hi_codex.cli.file_lists import not_covered_lines, visible
-from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunName, find_run
+from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunOrBatch, find_run
 from hi_codex.cli.output import say, say_json, tell
 from hi_codex.cli.pager import page
 from hi_codex.errors import HiCodexError
@@ -18,14 +19,20 @@ from hi_codex.run.review.changes import Changes, changes_of
 from hi_codex.text import plural, printable
 from hi_codex.workspace.diff import ChangedFile
 
+_LINES_AT_PROMPT = 500
+_NOT_COVERED = "Not covered by the checkpoints"
 _BOLD, _RED, _GREEN, _CYAN = 1, 31, 32, 36
 _COLOURS_IN_HUNKS = {"+": _GREEN, "-": _RED, "@": _CYAN}
 
 
 def diff(
-    run: RunName = None,
-    turn: Annotated[int | None, typer.Option(metavar="N", help="Only this turn's changes.")] = None,
-    stat: Annotated[bool, typer.Option("--stat", help="List the files and count lines.")] = False,
+    run: RunOrBatch = None,
+    turn: Annotated[
+        int | None, typer.Option(metavar="N", help="Show only this turn's changes.")
+    ] = None,
+    stat: Annotated[
+        bool, typer.Option("--stat", help="List the files with their counts of lines.")
+    ] = False,
     as_json: AsJson = False,
     directory: Directory = None,
     config: ConfigFile = None,
@@ -54,9 +61,21 @@ def show_changes(changes: Changes, *, stat: bool, as_json: bool) -> None:
         page(for_terminal(changes.patch(binary=False), colour=not os.environ.get("NO_COLOR")))
     else:
         _write_exactly(changes.patch())
-    if gaps_lines := not_covered_lines("Not covered by the checkpoints", changes.not_covered):
+    if gaps_lines := not_covered_lines(_NOT_COVERED, changes.not_covered):
         tell("\n".join(gaps_lines))
     return None
+
+
+def diff_for_prompt(run_id: str, turn: int | None) -> str:
+    """The start of the patch and then the list of files, since the prompt has no pager."""
+    changes = changes_of(run_id, turn)
+    patch = for_terminal(changes.patch(binary=False), colour=not os.environ.get("NO_COLOR"))
+    shown = "".join(itertools.islice(patch, _LINES_AT_PROMPT))
+    notes = [*_stat_lines(files)] if (files := changes.files()) else ["No file was changed."]
+    if next(patch, None) is not None:
+        whole = f"hi-codex diff {run_id}" + ("" if turn is None else f" --turn {turn}")
+        notes.append(f"Only {_LINES_AT_PROMPT} lines are shown. For all of them: {whole}")
+    return shown + "\n".join([*notes, *not_covered_lines(_NOT_COVERED, changes.not_covered)])
 
 
 def for_terminal(patch: Iterable[bytes], *, colour: bool) -> Iterator[str]:

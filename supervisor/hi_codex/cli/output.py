@@ -60,9 +60,13 @@ def open_stdin() -> TextIO:
     return open(0, encoding="utf-8-sig", errors="surrogateescape", closefd=False)
 
 
+def is_terminal(stream: TextIO | None) -> bool:
+    return bool(stream and stream.isatty())
+
+
 def on_terminal() -> bool:
     """Whether a person can be asked."""
-    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
+    return is_terminal(sys.stdin) and is_terminal(sys.stderr)
 
 
 def confirm(question: str, *, default: bool = False) -> bool:

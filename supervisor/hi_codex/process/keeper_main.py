@@ -173,15 +173,16 @@ def main(mark: str) -> None:
     children = _Children(mark)
     try:
         for line in sys.stdin.buffer:
-            match json.loads(line):
+            match order := json.loads(line):
                 case "release":
                     os._exit(0)
                 case "terminate":
                     children.terminate()
-                case {"stdin": message, **program}:
-                    children.run(program, message)
-                case program:
-                    children.start_early(program)
+                case {"stdin": _}:
+                    message = order.pop("stdin")
+                    children.run(order, message)
+                case _:
+                    children.start_early(order)
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         if child := children.latest:

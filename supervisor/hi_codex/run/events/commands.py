@@ -88,7 +88,11 @@ class Drop(_Command, tag="drop", frozen=True):
             saved.turn.superseded = False
 
 
-Command = Send | Retry | Stop | Drop
+class ChooseModel(_Command, tag="model", frozen=True):
+    model: str  # for the attempts that start from now on
+
+
+Command = Send | Retry | Stop | Drop | ChooseModel
 
 
 def enqueue(state: RunState, message: str, *, now: bool) -> None:

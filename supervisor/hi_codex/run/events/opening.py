@@ -21,7 +21,7 @@ class FlagsAdded(Fact):
     def apply(self, state: RunState) -> None:
         state.saved.flags = merged(state.saved.flags, self.flags)
         if chooses_model(self.flags):
-            state.saved.model = None
+            state.saved.model = state.work.fallback = None
 
 
 class ConversationBegan(Fact):
