@@ -23,7 +23,7 @@ def _spare_the_launch() -> None:
     """A launch is mostly imports. These settings are the program's own, and not the library's."""
     import gc
 
-    gc.set_threshold(10_000)  # imports make many objects and no garbage
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
     # Or httpx would load its own command line, with click, rich and pygments.
     sys.modules["httpx._main"] = None  # type: ignore[assignment]
 

@@ -18,6 +18,7 @@ from hi_codex.run.data.record import RunRecord
 from hi_codex.run.events import Stop
 from hi_codex.run.launch import opening
 from hi_codex.run.launch.run import Run
+from hi_codex.run.opened import Opened
 from hi_codex.run.review.run_branches import merge_for_agent
 from hi_codex.run.storage import store as runs
 from hi_codex.run.storage.folder import current_record
@@ -127,7 +128,7 @@ class Worker:
         had = runs.load(run_id).options
         return {key: one for key, one in self._opened.saved.options.items() if had.get(key) != one}
 
-    async def _supervise(self, opened: opening.Opened, begin: Callable[[Run], None]) -> RunRecord:
+    async def _supervise(self, opened: Opened, begin: Callable[[Run], None]) -> RunRecord:
         run = Run(opened, listen=partial(self._journal.pass_on, self._task))
         self._run = run
         self._journal.watch(self._task, run.record)

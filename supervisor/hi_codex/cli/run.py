@@ -16,6 +16,7 @@ from hi_codex.run.data.saved import SavedRun, check_message
 from hi_codex.run.events import FlagsAdded, Retry
 from hi_codex.run.launch import opening
 from hi_codex.run.launch.head_start import start_early
+from hi_codex.run.opened import Opened
 
 
 @with_run_options
@@ -113,7 +114,7 @@ def _message(words: list[str], followup: str | None, *, resuming: bool) -> str |
 
 def _open(
     request: opening.Request, *, resume: bool, run_id: str | None, session: str | None
-) -> opening.Opened:
+) -> Opened:
     if session is not None and run_id is not None:
         raise HiCodexError("--session and --run each name what to take up. Give one of them.")
     if session is not None:
@@ -126,7 +127,7 @@ def _open(
     return opening.open_new(request)
 
 
-def offer_writing(opened: opening.Opened) -> None:
+def offer_writing(opened: Opened) -> None:
     saved = opened.state.saved
     if flags := flags_for_writing(saved.flags, Path(saved.workspace)):
         FlagsAdded(flags).apply(opened.state)
@@ -139,7 +140,7 @@ def _wake_batch(saved: SavedRun) -> None:
         wake_for(saved.id)
 
 
-def _detach(opened: opening.Opened, message: str | None) -> int:
+def _detach(opened: Opened, message: str | None) -> int:
     from hi_codex.run.launch.run import Run
 
     saved = opened.state.saved

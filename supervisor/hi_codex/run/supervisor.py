@@ -4,12 +4,11 @@ import traceback
 
 import anyio
 
-from hi_codex.config.load import Settings
 from hi_codex.process.keeper import Keeper
 from hi_codex.run import events
 from hi_codex.run.data.record import Ending, ExitCode
-from hi_codex.run.data.state import RunState
 from hi_codex.run.decisions import states
+from hi_codex.run.opened import Opened
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.steps import function_for
 from hi_codex.run.steps.changes import Changes
@@ -21,21 +20,22 @@ from hi_codex.workspace.identity import WatchedFolder
 
 
 class Supervisor:
-    def __init__(
-        self,
-        state: RunState,
-        recorder: Recorder,
-        settings: Settings,
-        codex: str,
-        workspace: WatchedFolder,
-        keeper: Keeper,
-    ) -> None:
+    def __init__(self, opened: Opened, recorder: Recorder, workspace: WatchedFolder) -> None:
+        state, settings = opened.state, opened.settings
         self._state, self._recorder = state, recorder
         self.changed = Condition()  # after each event
-        changes = Changes(state, recorder)
+        changes = Changes(state, recorder, opened.first_checkpoint)
         self.recaps = Recaps(state, recorder, changes, settings, self.handle)
         self._context = StepContext(
-            state, settings, codex, recorder, workspace, keeper, changes, self.recaps, self.handle
+            state=state,
+            settings=settings,
+            codex=opened.codex,
+            recorder=recorder,
+            workspace=workspace,
+            keeper=Keeper(opened.keeper),
+            changes=changes,
+            recaps=self.recaps,
+            emit=self.handle,
         )
         self._task: states.Task | None = None  # decided on, and not yet begun
         self.summary_put_off = self.is_gone = False

@@ -1,17 +1,27 @@
-"""Starting Codex while the supervisor is still being imported.
+"""Starting Codex and the first checkpoint while the supervisor is still being imported.
 
 Codex does nothing until it gets its message, which it is sent as on any other attempt.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
 from hi_codex.process.keeper_process import KeeperProcess
-from hi_codex.run.launch.opening import Opened
+from hi_codex.run.opened import Opened
 from hi_codex.run.steps.programs import next_attempt
+from hi_codex.run.storage.checkpoints import take_first
 
 
 def start_early(opened: Opened) -> None:
     """Call this when a message is about to be sent."""
-    state = opened.state
+    saved, config = opened.state.saved, opened.state.config
+    if config.worktree.setup:  # it comes before both, and may take long
+        return
+    threads = opened.claim.enter_context(ThreadPoolExecutor(1))
     opened.keeper = KeeperProcess()
     opened.claim.callback(opened.keeper.close)
-    if not (state.config.check_first or state.config.worktree.setup):  # these may take long
-        opened.keeper.order(next_attempt(state, opened.codex)._asdict())
+    if not config.check_first:
+        opened.keeper.order(next_attempt(opened.state, opened.codex)._asdict())
+    if config.checkpoints and not saved.goal:
+        workspace = Path(saved.workspace)
+        opened.first_checkpoint = threads.submit(take_first, saved.id, workspace, opened.settings)

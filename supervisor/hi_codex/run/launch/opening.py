@@ -30,13 +30,13 @@ from hi_codex.config.writable import distrust_workspace
 from hi_codex.errors import HiCodexError
 from hi_codex.handoff.settings import handoff_settings
 from hi_codex.paths import codex_home
-from hi_codex.process.keeper_process import KeeperProcess
 from hi_codex.run.client import missing_keys
 from hi_codex.run.data.record import RunBranch, RunRecord, new_run_id
 from hi_codex.run.data.saved import KEPT_VARIABLES, SavedRun
 from hi_codex.run.data.state import RunState
 from hi_codex.run.events import FlagsAdded, Reopened, SessionJoined, SlotTaken
 from hi_codex.run.launch.worktree import make_worktree, take_slot
+from hi_codex.run.opened import Opened
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import RunFolder
 from hi_codex.text import inert, printable
@@ -74,19 +74,6 @@ class Request:
             if workspace or has_project_file(Path(chosen)):
                 directory = Path(chosen)
         return self.vet(lambda: load_settings(directory, file=self.config_file, flags=options))
-
-
-@dataclass
-class Opened:
-    """A run that this process has claimed, until `claim` is closed."""
-
-    state: RunState
-    settings: Settings
-    codex: str
-    claim: contextlib.ExitStack
-    history: Sequence[CodexEvent] = ()
-    warnings: list[str] = field(default_factory=list)
-    keeper: KeeperProcess | None = None  # if it was started early
 
 
 def open_new(request: Request) -> Opened:

@@ -11,13 +11,12 @@ from msgspec.structs import replace
 from hi_codex.codex.events import Usage
 from hi_codex.codex.flags import Flag
 from hi_codex.errors import HiCodexError
-from hi_codex.process.keeper import Keeper
 from hi_codex.run import client, events
 from hi_codex.run.data.record import RunRecord
 from hi_codex.run.data.saved import check_message
 from hi_codex.run.data.state import RunState
 from hi_codex.run.events import ChooseModel, Command, Retry, Send, Stop
-from hi_codex.run.launch.opening import Opened
+from hi_codex.run.opened import Opened
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.steps import import_all_after_launch
 from hi_codex.run.storage import store
@@ -47,10 +46,7 @@ class Run:
         self._recorder = Recorder(self._state, self.settings, listen or self._keep, notifiers)
         self._workspace = WatchedFolder(Path(self._state.saved.workspace))
         opened.claim.callback(self._workspace.close)
-        keeper = Keeper(opened.keeper)
-        self._supervisor = Supervisor(
-            self._state, self._recorder, self.settings, opened.codex, self._workspace, keeper
-        )
+        self._supervisor = Supervisor(opened, self._recorder, self._workspace)
         self._changed, self._recaps = self._supervisor.changed, self._supervisor.recaps
         self._inbox = Inbox(self.record.id)
         self._closed = False

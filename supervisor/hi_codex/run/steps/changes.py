@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Iterable
+from concurrent.futures import Future
 from pathlib import Path
 
 import anyio.to_thread
@@ -35,8 +36,11 @@ class _Baseline(msgspec.Struct, kw_only=True):
 
 
 class Changes:
-    def __init__(self, state: RunState, recorder: Recorder) -> None:
-        self._state, self._recorder = state, recorder
+    def __init__(
+        self, state: RunState, recorder: Recorder, first: Future[Checkpoint] | None = None
+    ) -> None:
+        """`first` is the checkpoint that the launch has already begun to take."""
+        self._state, self._recorder, self._first = state, recorder, first
         self._workspace = Path(state.saved.workspace)
         self._file = store.run_dir(state.saved.id) / "baseline.json"
         self._baseline: _Tree = None
@@ -50,9 +54,9 @@ class Changes:
     def checkpoints(self) -> RunCheckpoints | None:
         return RunCheckpoints(self._state.saved) if self._state.config.checkpoints else None
 
-    async def begin(self, first: Checkpoint | None = None) -> None:
-        """`first` is from `take_first`. Unfinished work keeps the baseline that it began with."""
-        present = self._latest = first or await self.take("start")
+    async def begin(self) -> None:
+        """Unfinished work keeps the baseline that it began with."""
+        present = await self.take("start")
         if not self.load_baseline():
             self._baseline, self._patched = present, {}
             kept = {"checkpoint" if isinstance(present, Checkpoint) else "tree": present}
@@ -83,9 +87,10 @@ class Changes:
 
     async def take(self, moment: Moment) -> _Tree:
         if checkpoints := self.checkpoints:
-            self._latest = None
+            take = self._first.result if self._first else lambda: checkpoints.take(moment)
+            self._first = self._latest = None
             with self._recorder.warning_if_unwritable("a checkpoint"):
-                self._latest = await anyio.to_thread.run_sync(checkpoints.take, moment)
+                self._latest = await anyio.to_thread.run_sync(take)
         else:
             self._latest = await anyio.to_thread.run_sync(take_snapshot, self._workspace)
         return self._latest

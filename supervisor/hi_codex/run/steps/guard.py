@@ -14,9 +14,8 @@ async def restore_protected(
 ) -> events.ProtectedRestored:
     """When `resuming`, what others have edited since the work ended is left as it is."""
     globs, restored = context.state.config.protect, events.ProtectedRestored([], [], [])
-    if globs:
+    if globs and (checkpoints := context.changes.checkpoints):
         try:
-            checkpoints = RunCheckpoints(context.state.saved)
             restored = await anyio.to_thread.run_sync(_restore, checkpoints, globs, resuming)
         except (OSError, HiCodexError) as error:
             restored = events.ProtectedRestored([], [], [f"{', '.join(globs)} ({error})"])

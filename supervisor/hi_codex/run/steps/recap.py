@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, TypeVar
 import anyio
 
 from hi_codex.codex.events import SUPERVISOR_MARK
-from hi_codex.codex.sessions import find_rollout
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.run import events
@@ -102,6 +101,7 @@ class Recaps:
     @contextlib.contextmanager
     def side_call(self, rollout: Path | None = None) -> "Iterator[SideCall | None]":
         """A side call with the session's model, whose tokens go on the record."""
+        from hi_codex.codex.sessions import find_rollout
         from hi_codex.codex.side_call import side_call_for
 
         saved = self._saved
@@ -164,6 +164,8 @@ class Recaps:
         self, make: Callable[..., Awaitable[T]], session_id: str, why_no_model: str = ""
     ) -> T:
         """Call `make` on the session's rollout, with a side call if one may be had."""
+        from hi_codex.codex.sessions import find_rollout
+
         if (rollout := find_rollout(session_id)) is None:
             raise HiCodexError(f"Codex keeps no rollout of session {session_id}.")
         make = partial(make, rollout, mask=self._state.mask)
