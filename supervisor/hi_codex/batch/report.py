@@ -202,7 +202,7 @@ def _seconds(run: RunRecord, now: datetime) -> float:
 
 
 def _limited_now(run: RunRecord, now: datetime) -> float:
-    """A record counts a wait only once it is over."""
+    """A record is not saved while its run only waits."""
     return _since_update(run, now) if run.state is State.USAGE_LIMITED else 0
 
 

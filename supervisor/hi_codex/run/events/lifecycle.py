@@ -27,6 +27,8 @@ class TimePassed(Fact):
         record.updated_at, record.queued = self.until, len(state.saved.waiting)
         if not record.ended:
             record.active_seconds = round(record.active_seconds + self.seconds, 3)
+        if record.state is State.USAGE_LIMITED:
+            record.limited_seconds = round(record.limited_seconds + self.seconds, 3)
 
 
 class StateChanged(Fact):

@@ -80,8 +80,7 @@ class LimitWaitStarted(BackoffStarted):
 
 
 class PauseEnded(Fact):
-    limited_seconds: float
+    limited_seconds: float = 0
 
     def apply(self, state: RunState) -> None:
         state.record.resume_at = None
-        state.record.limited_seconds += round(self.limited_seconds, 3)
