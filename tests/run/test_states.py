@@ -112,7 +112,7 @@ class World:
                 self.user_may_act()
                 later = state.record.updated_at + timedelta(seconds=wait.seconds + 1)
                 self.handle(events.TimePassed(0, later))
-                return events.PauseEnded(0)
+                return events.PauseEnded()
             case states.Prepare():
                 self.user_may_act()
                 return events.Prepared()

@@ -4,6 +4,7 @@ Every function here needs the workspace, and adds to it the repository around it
 folders and all that `declare_writable` has been told. A caller cannot ask for less.
 """
 
+# ruff: noqa: PTH (this runs before each git call, and `pathlib` would take three times as long)
 import dataclasses
 import functools
 import os
@@ -61,29 +62,24 @@ class WritableFolders:
     def around(cls, workspace: Path, *others: Path) -> "WritableFolders":
         workspaces = {path.absolute() for path in (workspace, *others)}
         temporary = filter(None, ("/tmp", *map(os.environ.get, ("TMPDIR", "TEMP", "TMP"))))
-        folders = {
-            *workspaces,
-            *map(_project_around, workspaces),
-            *_declared,
-            *map(Path, temporary),
-        }
+        projects = map(_project_around, workspaces)
+        folders = set(map(str, (*workspaces, *projects, *_declared, *temporary)))
         names = frozenset(os.path.normcase(os.path.realpath(folder)) for folder in folders)
         return cls(workspace.absolute(), names, frozenset(filter(None, map(_inode, names))))
 
     def reach(self, path: str | Path) -> bool:
         """Whether the agent can change what `path` leads to. It can for any relative path."""
-        if not Path(path).is_absolute():
-            return True
-        return any(
+        path = Path(path)
+        return not path.is_absolute() or any(
             step is None or os.path.normcase(step) in self._names or _inode(step) in self._inodes
-            for step in _steps(Path(path))
+            for step in _steps(path)
         )
 
     def named_in(self, command: str) -> bool:
         """Whether a shell command that runs in the workspace names a file of the agent's."""
         words = filter(None, re.split(r"""[\s"'=!|;&()<>]+""", command))
         return any(
-            self.reach(os.path.expanduser(os.path.expandvars(word)))  # noqa: PTH111
+            self.reach(os.path.expanduser(os.path.expandvars(word)))
             for word in words
             if "/" in word or os.sep in word or os.path.lexists(self._workspace / word)
         )
@@ -99,7 +95,7 @@ def find_program(
     # Before Python 3.12, `which` adds no extension to a whole path.
     extensions = os.environ.get("PATHEXT", "").split(";") if sys.platform == "win32" else []
     names = [*(name + extension for extension in extensions), name]
-    found = (shutil.which(str(Path(folder, each))) for folder in folders for each in names)
+    found = (shutil.which(os.path.join(folder, each)) for folder in folders for each in names)
     return next((path for path in found if path and not writable.reach(path)), None)
 
 
@@ -154,26 +150,26 @@ def _project_around(workspace: Path) -> Path:
     return workspace
 
 
-def _steps(path: Path) -> Iterator[Path | None]:
+def _steps(path: Path) -> Iterator[str | None]:
     """Each place that the system visits to resolve `path`, and None if its links never end."""
-    at, rest, links = Path(), list(reversed(path.parts)), 0
+    at, rest, links = "", list(reversed(path.parts)), 0
     while rest and links <= _MOST_LINKS:
         part = rest.pop()
-        at = at.parent if part == ".." else at / part
+        at = os.path.dirname(at) if part == ".." else os.path.join(at, part)
         try:
-            target = at.readlink()
+            target = os.readlink(at)
         except (OSError, ValueError):  # the latter on Windows, for other reparse points
             yield at
         else:
-            at, links = at.parent, links + 1
-            rest += reversed(target.parts)
+            at, links = os.path.dirname(at), links + 1
+            rest += reversed(Path(target).parts)
     if rest:
         yield None
 
 
-def _inode(path: str | Path) -> tuple[int, int] | None:
+def _inode(path: str) -> tuple[int, int] | None:
     try:
-        found = Path(path).stat()
+        found = os.stat(path)
     except OSError:
         return None
     return (found.st_dev, found.st_ino) if found.st_ino else None

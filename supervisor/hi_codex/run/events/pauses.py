@@ -80,7 +80,5 @@ class LimitWaitStarted(BackoffStarted):
 
 
 class PauseEnded(Fact):
-    limited_seconds: float = 0
-
     def apply(self, state: RunState) -> None:
         state.record.resume_at = None

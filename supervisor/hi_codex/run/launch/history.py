@@ -1,17 +1,21 @@
 """Taking in what a session's rollout has gained while no supervisor was reading it."""
 
 import contextlib
+import math
 from collections import deque
+from datetime import timedelta
 
 from hi_codex.codex import events as codex
 from hi_codex.codex.rollout_files import start_of
 from hi_codex.codex.sessions import find_rollout
 from hi_codex.run import events
 from hi_codex.run.data.evidence import Evidence
+from hi_codex.run.data.record import State
 from hi_codex.run.data.saved import Turn
 from hi_codex.run.data.state import RunState
 from hi_codex.run.decisions.verdict import why_unfinished
 from hi_codex.run.steps.rollouts import Rollouts
+from hi_codex.run.storage import store
 
 _WORTH_KEEPING = (codex.UserMessage, codex.AgentMessage, codex.CommandFinished, codex.FilesChanged)
 
@@ -30,6 +34,10 @@ def catch_up(state: RunState) -> list[codex.CodexEvent]:
             rollouts.end_of_turn(saved.flags).apply(state)
             if not why_unfinished(saved.turn.evidence):
                 events.TurnCompleted().apply(state)
+    if state.record.state is State.USAGE_LIMITED:  # a record is not saved while it only waits
+        saved_at = state.record.updated_at
+        if 0 < (waited := store.last_alive(saved.id) - saved_at.timestamp()) < math.inf:
+            events.TimePassed(waited, saved_at + timedelta(seconds=waited)).apply(state)
     events.SupervisorGone().apply(state)
     return _import_history(state) if saved.session and not died else []
 

@@ -5,7 +5,7 @@ import math
 from hi_codex.clock import local_time
 from hi_codex.codex.faults import FaultClass
 from hi_codex.config import units
-from hi_codex.run.data.record import Ending, ExitCode, State
+from hi_codex.run.data.record import Ending, ExitCode
 from hi_codex.run.data.state import RunState
 from hi_codex.text import duration, plural
 
@@ -33,8 +33,6 @@ def out_of_tokens(state: RunState, used: int | None = None) -> Ending | None:
 def out_of_time(state: RunState) -> Ending | None:
     """A batch's task is not charged for waiting for quota, or one limit would spend them all."""
     record, most = state.record, _max_time(state)
-    if record.batch and record.state is State.USAGE_LIMITED:
-        return None
     if record.active_seconds - (record.limited_seconds if record.batch else 0) < most:
         return None
     return _spent(f"{duration(most)} is spent.", _more_time(record.active_seconds))

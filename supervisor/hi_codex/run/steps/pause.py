@@ -44,4 +44,4 @@ async def pause(context: StepContext, pause: Pause) -> events.Fact:
     if is_shared and context.scope.cancel_called and context.state.work.limit_waived:
         shared.forget()  # the user knows better, as after buying credit
     context.emit(context.recorder.time_passed())
-    return events.PauseEnded(time.monotonic() - began if wait.limited else 0)
+    return events.PauseEnded()
