@@ -4,7 +4,8 @@ Every function here needs the workspace, and adds to it the repository around it
 folders and all that `declare_writable` has been told. A caller cannot ask for less.
 """
 
-# ruff: noqa: PTH (this runs before each git call, and `pathlib` would take three times as long)
+# This runs before each git call, and `pathlib` would be much slower than `os.path`.
+# ruff: noqa: PTH111, PTH115, PTH116, PTH118, PTH120
 import dataclasses
 import functools
 import os
