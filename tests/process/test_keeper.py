@@ -3,7 +3,10 @@ import subprocess
 import sys
 
 import psutil
+import pytest
 
+from hi_codex.process.keeper import Keeper
+from hi_codex.process.keeper_process import Program
 from tests.rig.stage import wait_for
 
 AS_ON_MACOS = """
@@ -28,3 +31,13 @@ def test_an_orphan_is_ended_where_it_is_not_adopted_and_its_environment_is_hidde
         assert "mark 0\n" in keeper.stdout
         assert orphan.ppid() != keeper.pid and not orphan.environ()
     assert wait_for(lambda: not orphan.is_running() or orphan.status() == psutil.STATUS_ZOMBIE, 10)
+
+
+@pytest.mark.anyio
+async def test_a_program_that_waits_gets_no_message_meant_for_another(tmp_path):
+    lines = []
+    async with Keeper() as keeper:
+        await keeper.start_early(Program("read word && touch obeyed", str(tmp_path), {}))
+        ended = await keeper.run("cat", cwd=tmp_path, env={}, on_lines=lines.extend, stdin="go\n")
+    assert ended.code == 0 and b"go" in lines
+    assert not (tmp_path / "obeyed").exists()

@@ -3,14 +3,13 @@
 import msgspec
 from msgspec.structs import replace
 
+from hi_codex.codex.flags import Flag
 from hi_codex.config.schema import Budget
 from hi_codex.run.data.event_types import EventType
-from hi_codex.run.data.record import (
-    ExitCode,
-    State,
-)
+from hi_codex.run.data.record import ExitCode, State
 from hi_codex.run.data.state import RunState
 from hi_codex.run.events.base import Event
+from hi_codex.run.events.opening import FlagsAdded
 from hi_codex.run.notices.entries import Entries, Entry
 from hi_codex.run.policy import queue
 
@@ -90,6 +89,11 @@ class Drop(_Command, tag="drop", frozen=True):
 
 class ChooseModel(_Command, tag="model", frozen=True):
     model: str  # for the attempts that start from now on
+
+    saved_at_once = True
+
+    def apply(self, state: RunState) -> None:
+        FlagsAdded([Flag("--model", self.model)]).apply(state)
 
 
 Command = Send | Retry | Stop | Drop | ChooseModel

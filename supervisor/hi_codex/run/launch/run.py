@@ -9,13 +9,12 @@ import anyio
 from msgspec.structs import replace
 
 from hi_codex.codex.events import Usage
-from hi_codex.codex.flags import Flag
 from hi_codex.errors import HiCodexError
 from hi_codex.run import client, events
 from hi_codex.run.data.record import RunRecord
 from hi_codex.run.data.saved import check_message
 from hi_codex.run.data.state import RunState
-from hi_codex.run.events import ChooseModel, Command, Retry, Send, Stop
+from hi_codex.run.events import Command, Retry, Send, Stop
 from hi_codex.run.opened import Opened
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.steps import import_all_after_launch
@@ -91,10 +90,7 @@ class Run:
             run_id = self.record.id
             raise HiCodexError(f"Run {run_id} is no longer supervised here. Use `hi-codex send`.")
         ending = self._state.work.ending is not None
-        if isinstance(command, ChooseModel):
-            self._recorder.record(events.FlagsAdded([Flag("--model", command.model)]))
-            self._recorder.save()
-        elif client.why_not(command, self.record, ending=ending) is None:
+        if client.why_not(command, self.record, ending=ending) is None:
             if isinstance(command, Stop) and not ending:
                 self._recaps.cut_short()
             self._supervisor.handle(command)

@@ -13,11 +13,12 @@ from pathlib import Path
 import msgspec
 
 from hi_codex.files import write_atomically
-from hi_codex.run.events import Command, Stop
+from hi_codex.run.events import Command, Retry, Send, Stop
 from hi_codex.run.storage import store
 
 ANSWER_SECONDS = 20  # how long a sender waits
 _SUFFIXES = (".json", ".command")
+_FIRST_RELEASE_KEYS = {"type", "text", "now", "reason", "exit_code"}
 
 
 class Inbox:
@@ -26,10 +27,7 @@ class Inbox:
         self._spare = self._folder / "stop.spare"
 
     def post(self, command: Command) -> Path:
-        # The first release deletes a `.json` that it cannot read, and ignores every other file.
-        newer_keys = {"position", "note", "budget", "model"}
-        is_newer = bool(msgspec.to_builtins(command).keys() & newer_keys)
-        path = self._folder / f"{time.time_ns()}-{os.urandom(4).hex()}{_SUFFIXES[is_newer]}"
+        path = self._folder / f"{time.time_ns()}-{os.urandom(4).hex()}{_suffix_for(command)}"
         try:
             write_atomically(path, msgspec.json.encode(command))
         except OSError:
@@ -65,6 +63,13 @@ class Inbox:
                 if not (isinstance(command, Stop) and is_stale):
                     yield command
                 path.unlink()
+
+
+def _suffix_for(command: Command) -> str:
+    """The first release deletes a `.json` that it cannot read, and ignores every other file."""
+    keys = msgspec.to_builtins(command).keys()
+    is_old = isinstance(command, Send | Retry | Stop) and keys <= _FIRST_RELEASE_KEYS
+    return ".json" if is_old else ".command"
 
 
 def refusal_of(posted: Path) -> Path:
