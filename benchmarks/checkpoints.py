@@ -16,6 +16,9 @@ _WORKSPACES = (
     ("60,000 untracked files", 100, 60_000),
     ("100,000 tracked files", 100_000, 0),
 )
+# The files that a turn edits, and whether it stages them.
+_TURNS = ((0, False), (10, False), (10, True), (1_000, False), (10_000, False))
+_STATUS = ("git", "status", "-uall", "--porcelain")
 
 
 def checkpoints() -> Iterator[Row]:
@@ -24,43 +27,50 @@ def checkpoints() -> Iterator[Row]:
             _fill(stage.workspace / "src", tracked)
             stage.run("sh", "-c", "git add -A && git -c gc.auto=0 commit -qm files", seconds=900)
             _fill(stage.workspace, untracked)
-            yield from _measure(name, stage)
+            yield from _launches(name, stage, target=3 if untracked else None)
+            if not untracked:
+                yield from _turns(name, stage)
 
 
-def _measure(name: str, stage: Stage) -> Iterator[Row]:
+def _launches(name: str, stage: Stage, target: float | None) -> Iterator[Row]:
     stage.configure(summary={"mode": "off"})
     numbers, launch = itertools.count(), to_first_request(stage, *OURS)
-    store = CheckpointStore(stage.root / "store", stage.workspace)
 
     def first_run() -> float:
         stage.env["XDG_STATE_HOME"] = str(stage.root / f"state-{next(numbers)}")
         return launch()
 
-    def after_a_turn() -> float:
-        for file in range(10):
-            (stage.workspace / f"src/0/{file}.txt").write_text(f"edit {next(numbers)}\n")
+    first, later, status, bare = medians(
+        first_run,
+        launch,
+        partial(seconds_of, stage, *_STATUS),
+        to_first_request(stage, *BARE),
+        rounds=3,
+    )
+    what = f"{name}: a project's first run to its first request"
+    yield Row(f"{what}, beside a bare launch plus `git status -uall`", first, bare + status, target)
+    yield Row(f"{name}: the same for a later run", later, bare + status, target)
+
+
+def _turns(name: str, stage: Stage) -> Iterator[Row]:
+    store, numbers = CheckpointStore(stage.root / "store", stage.workspace), itertools.count()
+
+    def after_a_turn(edits: int, staged: bool) -> float:
+        for file in range(edits):
+            path = stage.workspace / f"src/{file // 100}/{file % 100}.txt"
+            path.write_text(f"edit {file} {next(numbers)}\n" * 40)
+        if staged:
+            seconds_of(stage, "git", "add", "-u")
         began = time.perf_counter()
         store.take("run", "turn")
         return time.perf_counter() - began
 
-    first, later, turn, status, bare = medians(
-        first_run,
-        launch,
-        after_a_turn,
-        partial(seconds_of, stage, "git", "status", "-uall", "--porcelain"),
-        to_first_request(stage, *BARE),
-        rounds=3,
-    )
-    beside = "beside a bare launch plus `git status -uall`"
-    target = 3 if "untracked" in name else None
-    yield Row(
-        f"{name}: a project's first run to its first request, {beside}",
-        first,
-        bare + status,
-        target,
-    )
-    yield Row(f"{name}: the same for a later run", later, bare + status, target)
-    yield Row(f"{name}: a checkpoint after 10 edits, beside `git status -uall`", turn, status, None)
+    for edits, staged in _TURNS:
+        ours, status = medians(
+            partial(after_a_turn, edits, staged), partial(seconds_of, stage, *_STATUS), rounds=5
+        )
+        what = f"{name}: a checkpoint after {edits:,} edits{' and `git add`' * staged}"
+        yield Row(f"{what}, beside `git status -uall`", ours, status, None)
 
 
 def _fill(folder: Path, count: int) -> None:

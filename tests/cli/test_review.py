@@ -6,6 +6,8 @@ import time
 from pathlib import Path
 
 from hi_codex.cli.diff import for_terminal
+from hi_codex.run.storage import store
+from hi_codex.workspace.checkpoints import CheckpointStore, store_folder
 from tests.rig import needs
 from tests.rig.stage import said, wait_for
 from tests.rig.terminal import Terminal
@@ -118,6 +120,26 @@ def test_a_run_is_shown_undone_and_redone_without_the_users_edits(staged):
     assert told.startswith("Delete:\n  busy\nKeep") and "unnoticed\nThe run was killed" in told
     ok(stage, "prune", "--older-than", "0")
     assert not list(stage.home.glob(".local/state/hi-codex/checkpoints/*/objects"))
+
+
+def test_a_launch_that_was_killed_before_its_first_turn_counts_for_nothing(inside):
+    stage = inside(obedient, settings=QUIET)
+    check = "test -e checked || { touch checked; sleep 60; }"
+    process = stage.start("hi-codex", "do: touch new", "--check-first", "--until", check)
+    stage.await_file("checked")
+    process.kill()
+    assert wait_for(lambda: not stage.processes(), 30)
+    write(stage.workspace, {"mine": "user\n"})
+    ok(stage, "--resume")
+    ok(stage, "undo", "--yes")
+    assert (stage.workspace / "mine").exists() and not (stage.workspace / "new").exists()
+
+    checkpoints = CheckpointStore(store_folder(stage.workspace), stage.workspace)
+    for unsaved in ("killed", "launching"):
+        checkpoints.take(unsaved, "start 0")
+    with store.claim("launching"):
+        ok(stage, "prune", "--older-than", "0")
+    assert checkpoints.owners() == {"launching"}
 
 
 def test_of_three_runs_at_once_two_land_and_the_third_is_handed_back(staged):

@@ -107,6 +107,32 @@ def test_a_later_checkpoint_reads_only_what_changed_even_for_another_run(work, s
     assert read == [str(work / "a.txt")]
 
 
+def test_a_first_checkpoint_starts_four_gits_and_an_idle_one_three(store, monkeypatch):
+    started, start = [], subprocess.Popen
+    monkeypatch.setattr(
+        subprocess, "Popen", lambda words, **how: started.append(words) or start(words, **how)
+    )
+    time.sleep(0.1)  # a file that was written a moment ago is read again
+    store.take("run", "start")
+    assert len(started) == 4
+    store.take("run", "end")
+    assert len(started) == 4 + 3
+
+
+def test_a_tracked_file_that_comes_back_is_covered_though_it_is_ignored(work, store, turn):
+    sh(work, "echo key > kept.env; git add -f kept.env; rm kept.env")
+    assert turn("true").changes == {}
+    assert list(turn("echo back > kept.env").changes) == ["kept.env"]
+    assert list(turn("git rm -qf --cached kept.env; echo still > kept.env").changes) == ["kept.env"]
+
+
+def test_an_empty_folder_has_checkpoints(folder, turn):
+    (folder / "empty").mkdir()
+    store = CheckpointStore(folder / "store", folder / "empty")
+    assert list(turn("touch new", store).changes) == ["new"]
+    assert store.files(turn("rm new", store).newer) == []
+
+
 def test_a_file_that_cannot_be_read_is_named(work, store, monkeypatch):
     def refuse(path, *_):
         raise PermissionError(path)

@@ -127,6 +127,16 @@ def test_a_git_that_would_ignore_the_guards_is_refused(site, folder, monkeypatch
         git(site.workspace, "status")
 
 
+def test_an_old_git_that_only_lists_names_starts_no_monitor(site, folder, monkeypatch):
+    program(folder / "old/git", f'unset GIT_CONFIG_COUNT; exec {needs.program("git")} "$@"')
+    monitor = program(site.workspace / "monitor", f"touch {site.marker}")
+    sh(site.workspace, f"git config core.fsmonitor {monitor}")
+    monkeypatch.setenv("PATH", str(folder / "old"), prepend=os.pathsep)
+    assert git(site.workspace, "ls-files", "--others") == "monitor\n" and not site.fired
+    sh(site.workspace, "git ls-files --others")
+    assert site.fired
+
+
 def test_a_repository_can_be_made_inside_another(site):
     (site.workspace / "inner").mkdir()
     git(site.workspace / "inner", "init", "-q")

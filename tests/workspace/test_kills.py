@@ -1,6 +1,7 @@
 """Random trees and edits, with SIGKILL during a checkpoint, an undo and a land."""
 
 import contextlib
+import functools
 import os
 import random
 import shutil
@@ -12,6 +13,8 @@ import traceback
 import psutil
 import pytest
 
+from hi_codex.workspace import stamps
+from hi_codex.workspace.checkpoints import CheckpointStore
 from hi_codex.workspace.commits import commit_turn
 from hi_codex.workspace.diff import Diff
 from hi_codex.workspace.landing import Verdict, land, plan_landing
@@ -111,6 +114,47 @@ def test_every_byte_can_be_restored_after_kills(work, store, seed):
         done = undo(diff, redo=redo)
         assert not (done.kept or done.failed or done.not_covered)
         assert contents(work) == (after if redo else before)
+
+
+def stored(store, checkpoint):
+    """As `contents`, of a checkpoint."""
+    entries = [one.split(maxsplit=3) for one in store.git.names("ls-tree", "-rz", checkpoint.tree)]
+    manifest, blobs = store.manifest(checkpoint), store.contents([one[2] for one in entries])
+    return {
+        path: os.fsdecode(data) if mode == "120000" else (manifest.mode(path, int(mode, 8)), data)
+        for (mode, _, _, path), data in zip(entries, blobs, strict=True)
+    }
+
+
+def test_no_change_is_missed_once_git_checks_the_stamps(folder, monkeypatch):
+    """In a large workspace, the files that have not changed lately are left to an index."""
+    monkeypatch.setattr(stamps, "MOST_RECENT", 5)
+    for seed in SEEDS:
+        names = ("one/x", "two/x", "moved/x", "y", "private", "late", "later")
+        write(work := folder / f"work{seed}", {name: name[0] for name in names})
+        edit(random.Random(seed), work, 200)
+        sh(work, "touch -r y one/x two/x; git init -q; git add -A 2>&1")
+    time.sleep(3)  # git may compare whole seconds, so newer files are kept out of the index
+
+    for seed in SEEDS:
+        chance, work = random.Random(-1 - seed), folder / f"work{seed}"
+        store = CheckpointStore(folder / f"store{seed}", work)
+        take = functools.partial(store.take, "run", "turn")
+        assert kill_during(take, f"os.rename {folder}/store{seed}/status", 1 + seed % 3)
+        take()
+        index = f"../store{seed}/status/*/{'?' * 8}"
+        for script in (
+            "cp -p y ../times; printf 4 > y; touch -r ../times y; chmod 600 private",
+            "mv one swap; mv two one; mv swap two; mv moved ../moved$$; ln -s ../moved$$ moved",
+            *chance.choices(["true", "git add -A 2>&1", "git read-tree --empty"], k=3),
+            f"echo 5 > late; printf bad 1<> $(ls {index})",
+            f"echo 6 > later; {chance.choice(['rm', 'truncate -s 99'])} {index}",
+        ):
+            sh(work, script)
+            edit(chance, work, 4)
+            kill_during(take, "os.rename", chance.randint(1, 6))
+            taken = store.take(chance.choice(["run", "run", "other"]), "turn")
+            assert stored(store, taken) == contents(work)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

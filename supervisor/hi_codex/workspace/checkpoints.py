@@ -1,17 +1,19 @@
 """Byte-exact copies of a workspace, kept in a private git repository.
 
 A checkpoint is a commit with no parent, under `refs/checkpoints/<owner>/`. It exists once its ref
-does, which git writes last, so a kill leaves either a whole checkpoint or none. The user's
+does, which is written last, so a kill leaves either a whole checkpoint or none. The user's
 repository is asked for names only. Its objects are not borrowed: filters and line-end conversion
 make them differ from the files, and `git gc` may remove them.
 """
 
 import contextlib
+import dataclasses
 import os
 import re
 import shutil
 import time
 from collections.abc import Collection, Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
@@ -20,12 +22,14 @@ from hi_codex.errors import HiCodexError
 from hi_codex.files import make_private_dir, refuse_newer_format, write_atomically
 from hi_codex.locks import locked
 from hi_codex.paths import key_of, state_dir
-from hi_codex.workspace.fast_import import blobs_and_commit
+from hi_codex.workspace.fast_import import write_tree
 from hi_codex.workspace.git import Git, GitRefusedError, NotARepositoryError, repository_root
 from hi_codex.workspace.limits import Limits, Reason
 from hi_codex.workspace.listing import list_files
 from hi_codex.workspace.manifest import Manifest, from_line, to_line
+from hi_codex.workspace.objects import read_objects, write_commit
 from hi_codex.workspace.scan import Scan
+from hi_codex.workspace.stamps import MOST_RECENT, Stamps, mode_in
 
 DRAFT_NAME = ".hi-codex-restoring"  # of a file that an undo is still writing
 
@@ -72,17 +76,6 @@ class _Header(msgspec.Struct):
     head: Head | None
 
 
-class _Stamps(msgspec.Struct):
-    """How a workspace's files looked at its latest checkpoint. Losing this only costs time."""
-
-    checkpoint: str = ""
-    paths: bytes = b""
-    stamps: list[int] = []
-
-    def by_path(self) -> dict[str, int]:
-        return dict(zip(os.fsdecode(self.paths).split("\0"), self.stamps, strict=False))
-
-
 def store_folder(project: Path) -> Path:
     """One store serves all of a project's runs and worktrees, so a file is kept only once."""
     return state_dir() / "checkpoints" / key_of(project)
@@ -103,7 +96,7 @@ class CheckpointStore:
         self.git = Git(
             folder, folder, workspace, variables=_VARIABLES, seconds=_LONGEST_SECONDS, is_ours=True
         )
-        self._stamps_file = folder / "stamps" / key_of(self.workspace)
+        self._stamps_folder = folder / "status" / key_of(self.workspace)
         self._excluded = set()
         for path in (*exclude, folder, state_dir()):
             # Links are resolved only above the workspace. Inside it the agent could point
@@ -119,32 +112,36 @@ class CheckpointStore:
             raise HiCodexError(f"The workspace {self.workspace} is gone. Put it back first.")
         with self._locked():
             self._create()
-            everyones = self._list(_REFS)
-            series = [one for one in everyones if one.owner == _checked(owner)]
-            known = _read_stamps(self._stamps_file)
-            base = next((one for one in everyones if one.id == known.checkpoint), None)
-            stamps = known.by_path() if base else {}
-            covered, crowds = set(also), set()
-            if series:
-                manifest = self.manifest(series[-1])
-                covered.update(stamps if series[-1] == base else self.files(series[-1]))
-                gaps = manifest.paths(Reason.TOO_LARGE, Reason.UNREADABLE)
-                covered.update(path for path in gaps if path[-1] != "/")
-                crowds = manifest.paths(Reason.TOO_MANY)
-            scan = Scan(self.workspace, self._limits, self._excluded)
-            listing = list_files(self.workspace, self._folder)
+            series, stamps = self._refs(owner), Stamps.load(self._stamps_folder)
+            if not (stamps.ref and (self._folder / stamps.ref).exists()):  # it has been freed
+                stamps = Stamps(self._stamps_folder)
+            base = self._read([stamps.ref])[0] if stamps.ref else None
+            last = self._read(series[-1:])[0] if series else None
+            scan = Scan(self.workspace, self._limits, self._excluded, stamps)
+            with ThreadPoolExecutor() as threads:
+                in_workspace = dataclasses.replace(self.git, directory=self.workspace)
+                suspects = threads.submit(stamps.suspects, in_workspace)
+                head = threads.submit(read_head, self.workspace)
+                listing = list_files(self.workspace, self._folder)
             listing.untracked = [one for one in listing.untracked if not one.endswith(DRAFT_NAME)]
-            scan.cover(listing, covered, crowds)
-            ref = f"{_REFS}/{owner}/{len(series):08}-{os.urandom(4).hex()}"
-            self._commit(scan, ref, label, base, stamps)
-            [taken] = self._list(ref)
-            now = _Stamps(taken.id, os.fsencode("\0".join(scan.stamps)), [*scan.stamps.values()])
-            write_atomically(self._stamps_file, msgspec.msgpack.encode(now), sync=False)
-            return taken
+            scan.cover(listing, suspects.result(), *self._carried_over(last, base, also))
+            header = _Header(label, time.time(), head.result())
+            tree = write_tree(self.git, scan, base.tree if base else None)
+            scan.settle(listing)
+            message = to_line(header) + b"\n\n" + to_line(self._describe(scan, stamps, base))
+            commit = write_commit(self._folder, tree, int(header.taken_at), message)
+            stamps.ref = f"{_REFS}/{owner}/{len(series):08}-{os.urandom(4).hex()}"
+            write_atomically(self._folder / stamps.ref, f"{commit}\n".encode())
+            stamps.reindex(scan.began)
+            stamps.save()
+            return Checkpoint(commit, tree, owner, label, header.taken_at, header.head)
 
     def checkpoints(self, owner: str) -> list[Checkpoint]:
         """Oldest first."""
-        return self._list(f"{_REFS}/{_checked(owner)}")
+        return self._read(self._refs(owner))
+
+    def owners(self) -> set[str]:
+        return {ref.parent.name for ref in self._folder.glob(f"{_REFS}/*/[0-9]*")}
 
     def not_covered(self, checkpoint: Checkpoint) -> dict[str, Reason]:
         """A folder here stands for those of its files that the checkpoint lacks."""
@@ -153,30 +150,30 @@ class CheckpointStore:
     def free(self, *owners: str) -> None:
         """Remove these owners' checkpoints, and the copies of files that no other one needs."""
         with self._locked():
-            for owner in owners:  # refs are never packed here
+            for owner in owners:
                 shutil.rmtree(self._folder / _REFS / _checked(owner), ignore_errors=True)
-            if not (remaining := {one.id for one in self._list(_REFS)}):
+            if not self.owners():
                 with contextlib.suppress(FileNotFoundError):
                     (self._folder / "HEAD").unlink()  # first, so that half a store is no store
                     shutil.rmtree(self._folder)
                 return
-            for file in self._folder.glob("stamps/*"):
-                if _read_stamps(file).checkpoint not in remaining:
-                    file.unlink()
+            shutil.rmtree(self._folder / "stamps", ignore_errors=True)  # of an earlier release
+            for folder in self._folder.glob("status/*"):
+                if not (self._folder / Stamps.load(folder).ref).is_file():
+                    shutil.rmtree(folder)
             for report in self._folder.glob("fast_import_crash_*"):
                 report.unlink()
             self.git.run("repack", "-adnq", "--window=0", "--no-write-bitmap-index")
             self.git.run("prune", "--expire=now")
 
     def manifest(self, checkpoint: Checkpoint) -> Manifest:
-        try:
-            line = self.git.text("cat-file", "commit", checkpoint.id).rpartition("\n")[2]
-        except (GitRefusedError, NotARepositoryError):
+        if not any((self._folder / _REFS / checkpoint.owner).glob("[0-9]*")):
             raise HiCodexError(
                 f"The checkpoints of {checkpoint.owner} are no longer in {self._folder}. "
                 "They were pruned or damaged."
-            ) from None
-        manifest = from_line(line, Manifest)
+            )
+        [commit] = read_objects(self.git, [checkpoint.id])
+        manifest = from_line(commit.rpartition(b"\n")[2], Manifest)
         refuse_newer_format(self._folder, manifest.format)
         return manifest
 
@@ -190,45 +187,44 @@ class CheckpointStore:
 
     def contents(self, blobs: Collection[str]) -> Generator[bytes]:
         """In the order asked for, and one at a time in memory."""
-        asked = (f"{blob}\n".encode() for blob in blobs)
-        with self.git.stream("cat-file", "--batch", stdin=asked) as output:
-            for blob in blobs:
-                header = output.readline().split()
-                data = output.read(int(header[2])) if len(header) == 3 else None
-                if data is None or output.read(1) != b"\n":
-                    raise HiCodexError(f"{self._folder} is damaged: it lacks the object {blob}.")
-                yield data
+        return read_objects(self.git, list(blobs))
 
-    def _commit(
-        self, scan: Scan, ref: str, label: str, base: Checkpoint | None, stamps: dict[str, int]
-    ) -> None:
+    def _carried_over(
+        self, last: Checkpoint | None, base: Checkpoint | None, also: Collection[str]
+    ) -> tuple[list[str] | None, set[str], set[str]]:
+        """For `Scan.cover`. `last` is the owner's latest checkpoint, and `base` is anyone's."""
+        if not last:
+            return [], {*also}, set()
+        manifest = self.manifest(last)
+        gaps = manifest.paths(Reason.TOO_LARGE, Reason.UNREADABLE)
+        return (
+            None if base and base.tree == last.tree else self.files(last),
+            {*also, *(path for path in gaps if path[-1] != "/")},
+            manifest.paths(Reason.TOO_MANY),
+        )
+
+    def _describe(self, scan: Scan, stamps: Stamps, base: Checkpoint | None) -> Manifest:
         root = repository_root(self.workspace) or self.workspace
         prefix = "".join(f"{part}/" for part in self.workspace.relative_to(root).parts)
-        header = to_line(_Header(label, time.time(), read_head(self.workspace)))
-        commands = blobs_and_commit(
-            self.workspace,
-            scan,
-            base_tree=base.tree if base else None,
-            base_stamps=stamps,
-            largest=self._limits.file_bytes,
-            ref=ref,
-            message=lambda: (
-                header + b"\n\n" + to_line(Manifest.of(prefix, scan.modes, scan.left_out))
-            ),
-        )
-        self.git.run("fast-import", "--quiet", "--done", "--depth=0", stdin=commands)
+        earlier = self.manifest(base) if base and len(scan.changed) <= MOST_RECENT else None
+        described = scan.changed if earlier else stamps.by_path()
+        modes = {path: mode_in(stamp) for path, stamp in described.items()}
+        return Manifest.of(prefix, modes, scan.left_out, earlier, scan.gone)
 
-    def _list(self, refs: str) -> list[Checkpoint]:
-        if not (self._folder / "HEAD").exists():
-            return []
-        fields = "--format=%(objectname) %(tree) %(refname) %(contents:subject)"
-        found = []
-        for line in self.git.text("for-each-ref", fields, refs).splitlines():
-            commit, tree, ref, subject = line.split(" ", 3)
-            header, owner = from_line(subject, _Header), ref.split("/")[2]
-            found.append(
-                Checkpoint(commit, tree, owner, header.label, header.taken_at, header.head)
-            )
+    def _refs(self, owner: str) -> list[str]:
+        """Refs are never packed here, so each is a file."""
+        folder = f"{_REFS}/{_checked(owner)}"
+        with contextlib.suppress(FileNotFoundError):
+            names = os.listdir(self._folder / folder)  # noqa: PTH208 (a run may have thousands)
+            return [f"{folder}/{name}" for name in sorted(names) if "." not in name]
+        return []
+
+    def _read(self, refs: list[str]) -> list[Checkpoint]:
+        ids, found = [(self._folder / ref).read_text().strip() for ref in refs], []
+        for ref, name, commit in zip(refs, ids, read_objects(self.git, ids), strict=True):
+            header = from_line(commit.split(b"\n\n", 2)[1], _Header)
+            tree, owner = commit.split(maxsplit=2)[1].decode(), ref.split("/")[2]
+            found.append(Checkpoint(name, tree, owner, header.label, header.taken_at, header.head))
         return found
 
     def _create(self) -> None:
@@ -246,17 +242,18 @@ def read_head(directory: Path) -> Head | None:
     git = Git(directory)
     if repository_root(directory):
         with contextlib.suppress(GitRefusedError, NotARepositoryError):
+            asked = ("HEAD", "--symbolic-full-name", "HEAD", "--")
+            code, output, _ = git.run("rev-parse", *asked, accept=(0, 128))
+            if not code and len(words := os.fsdecode(output).split("\n")) == 4:
+                return Head(words[0], _branch(words[1]))
+            # There is no commit yet, or a tag is named HEAD.
             commit = git.ask("rev-parse", "--quiet", "--verify", "HEAD")
-            branch = git.ask("symbolic-ref", "--quiet", "HEAD")
-            return Head(commit, branch and branch.removeprefix("refs/heads/"))
+            return Head(commit, _branch(git.ask("symbolic-ref", "--quiet", "HEAD") or "HEAD"))
     return None
 
 
-def _read_stamps(file: Path) -> _Stamps:
-    try:
-        return msgspec.msgpack.decode(file.read_bytes(), type=_Stamps)
-    except (OSError, msgspec.DecodeError):
-        return _Stamps()
+def _branch(ref: str) -> str | None:
+    return None if ref == "HEAD" else ref.removeprefix("refs/heads/")
 
 
 def _checked(owner: str) -> str:

@@ -14,6 +14,7 @@ from hi_codex.workspace.manifest import Manifest
 from hi_codex.workspace.tree_paths import is_within
 
 _CHUNK_BYTES = 2**16
+_MOST_NAMED = 100  # paths on one command line
 _READER_SECONDS = 7 * 24 * 3600  # git waits for as long as a pager stays open
 
 
@@ -112,6 +113,8 @@ class Diff:
         return ["diff-tree", "-r", "--no-renames", *options, self.older.tree, self.newer.tree]
 
     def _compare_trees(self) -> dict[str, Change]:
+        if self.older.tree == self.newer.tree:
+            return {}
         words, changes = self.store.git.names(*self._command("-z", "--raw")), {}
         for entry, path in zip(words[::2], words[1::2], strict=True):
             old_mode, new_mode, old_blob, new_blob, _ = entry[1:].split()
@@ -124,8 +127,11 @@ class Diff:
     def _permission_changes(self) -> dict[str, Change]:
         old, new, changes = self.old_manifest, self.new_manifest, {}
         suspects = {path for path, _ in old.unusual_modes.items() ^ new.unusual_modes.items()}
-        if old.usual_permissions != new.usual_permissions or suspects - self._in_trees.keys():
-            for entry in self.store.git.names("ls-tree", "-r", "-z", self.newer.tree):
+        suspects -= self._in_trees.keys()
+        is_wide = old.usual_permissions != new.usual_permissions or len(suspects) > _MOST_NAMED
+        if is_wide or suspects:
+            named = () if is_wide else suspects
+            for entry in self.store.git.names("ls-tree", "-r", "-z", self.newer.tree, "--", *named):
                 details, _, path = entry.partition("\t")
                 mode, _, blob = details.split()
                 change = Change(_version(old, path, mode, blob), _version(new, path, mode, blob))

@@ -22,8 +22,6 @@ _GRACE_SECONDS = 2
 _USAGE_ERROR = 129
 _GITLINK = re.compile(rb"(?:^|\0)160000 \w+ \d\t([^\0]+)")
 
-_takes_guards: set[str] = set()  # each PATH whose git has been seen to be new enough
-
 
 class GitError(HiCodexError):
     """Git gave no answer. The message says why."""
@@ -109,35 +107,32 @@ class Git:
         interruptible: bool = True,
     ) -> Finished:
         """A command that is not `interruptible` goes on to its end after Ctrl-C."""
-        environment = self.environment(*arguments)
-        with self._start(arguments, environment, stdin, accept, interruptible) as child:
-            output = child.output.read()
-        return Finished(child.code, output, child.errors)
+        return self._run(arguments, self.environment(*arguments), stdin, accept, interruptible)
 
     @contextlib.contextmanager
     def stream(self, *arguments: str, stdin: Iterable[bytes] = ()) -> Iterator[IO[bytes]]:
         """The output as it comes. Read it to its end, or leave by an exception."""
         environment = self.environment(*arguments)
-        with self._start(arguments, environment, stdin) as child:
-            yield child.output
+        with self._start(arguments, environment) as child, child.streamed(stdin) as output:
+            yield output
 
     @property
     def _writable(self) -> tuple[Path, Path]:
-        return self.directory, self.workspace or self.directory
+        workspace = self.workspace or self.directory
+        return workspace if self.is_ours else self.directory, workspace
 
     def environment(self, *arguments: str) -> dict[str, str]:
         """The guards as variables, which also hold for a program that starts git itself."""
-        command, writable = (
-            git_guards.command_of(arguments),
-            WritableFolders.around(*self._writable),
-        )
+        command = git_guards.command_of(arguments)
+        writable = WritableFolders.around(*self._writable)
         inherited = safe_environment(*self._writable, inherited=self.env)
         plain = git_guards.guarded_variables(inherited, writable)
         located = plain | ({} if command == "init" else self._location()) | dict(self.variables)
-        is_harmless = git_guards.reads_names_only(arguments) and plain["PATH"] in _takes_guards
-        settings = [] if self.is_ours or is_harmless else self._settings(located, writable)
-        if git_guards.may_enter_submodules(command):
-            settings += self._submodule_settings(located, plain, writable)
+        settings = []
+        if not git_guards.needs_no_settings(arguments):
+            settings = [] if self.is_ours else self._settings(located, writable)
+            if git_guards.may_enter_submodules(command):
+                settings += self._submodule_settings(located, plain, writable)
         return located | git_guards.as_variables(git_guards.overrides(settings, command))
 
     def _location(self) -> dict[str, str]:
@@ -156,11 +151,10 @@ class Git:
     ) -> list[git_guards.Setting]:
         listing = ("config", "--list", "-z", "--show-scope", "--show-origin")
         probe = git_guards.as_variables([("hi-codex.guarded", "true")])
-        with self._start(listing, environment | probe, accept=(0, _USAGE_ERROR)) as child:
-            words = os.fsdecode(child.output.read()).split("\0")[:-1]
+        listed = self._run(listing, environment | probe, accept=(0, _USAGE_ERROR))
+        words = os.fsdecode(listed.output).split("\0")[:-1]
         if "hi-codex.guarded\ntrue" not in words:  # so this git would pass over every guard
             raise GitMissingError("hi-codex needs git 2.31 or later. Upgrade git.")
-        _takes_guards.add(environment["PATH"])
         origins = {
             origin: writable.reach(origin.removeprefix("file:")) for origin in {*words[1::3]}
         }
@@ -181,16 +175,15 @@ class Git:
             return []
         guarded = located | git_guards.as_variables(git_guards.overrides([], "ls-files"))
         at_root = dataclasses.replace(self, directory=Path(root))
-        with at_root._start(("ls-files", "--stage", "-z"), guarded) as child:
-            gitlinks = _GITLINK.findall(child.output.read())
+        gitlinks = _GITLINK.findall(at_root._run(("ls-files", "--stage", "-z"), guarded).output)
         settings = []
         for folder in (Path(root, os.fsdecode(name)) for name in gitlinks):
             if os.path.lexists(folder / ".git") and not folder.is_symlink():
                 inner = Git(folder, folder / ".git", self.directory)
                 # Git enters a submodule in this way, and so follows its `core.worktree`.
                 entered = plain | {"GIT_DIR": str(folder / ".git")}
-                with inner._start(("rev-parse", "--show-toplevel"), entered) as child:
-                    top = Path(os.fsdecode(child.output.read()).removesuffix("\n"))
+                said = inner._run(("rev-parse", "--show-toplevel"), entered).output
+                top = Path(os.fsdecode(said).removesuffix("\n"))
                 if top != folder.resolve() or not top.parent.is_relative_to(Path(root).resolve()):
                     raise GitRefusedError(
                         f"The repository in {folder} has its work tree elsewhere, so hi-codex "
@@ -200,12 +193,23 @@ class Git:
                 settings += inner._submodule_settings(plain | inner._location(), plain, writable)
         return settings
 
+    def _run(
+        self,
+        arguments: Sequence[str],
+        environment: Mapping[str, str],
+        stdin: Iterable[bytes] = (),
+        accept: Sequence[int] = (0,),
+        interruptible: bool = True,
+    ) -> Finished:
+        with self._start(arguments, environment, accept, interruptible) as child:
+            output = child.communicate(b"".join(stdin))
+        return Finished(child.code, output, child.errors)
+
     @contextlib.contextmanager
     def _start(
         self,
         arguments: Sequence[str],
         environment: Mapping[str, str],
-        stdin: Iterable[bytes] = (),
         accept: Sequence[int] = (0,),
         interruptible: bool = True,
     ) -> Iterator["_Child"]:
@@ -222,7 +226,7 @@ class Git:
             raise kind(
                 f"{command} could not start in {self.directory}: {error.strerror}."
             ) from None
-        with child.attended(stdin, interruptible):
+        with child.attended(interruptible):
             yield child
         if child.timed_out:
             raise GitTimeoutError(
@@ -247,40 +251,59 @@ class _Child:
             stderr=subprocess.PIPE,
             start_new_session=True,
         )
-        assert self._process.stdin and self._process.stdout and self._process.stderr
-        self._input, self.output = self._process.stdin, self._process.stdout
-        self._errors = self._process.stderr
-        self._timer = threading.Timer(git.seconds, self._time_out)
-        self._timer.daemon = True
+        self._seconds = git.seconds
         self.code, self.errors, self.timed_out = 0, b"", False
 
     @contextlib.contextmanager
-    def attended(self, stdin: Iterable[bytes], interruptible: bool) -> Iterator[None]:
-        """Feed the input, gather the errors and watch the clock while the output is read."""
-        with self._process, ThreadPoolExecutor(2) as threads:
-            self._timer.start()
-            fed, errors = threads.submit(self._feed, stdin), threads.submit(self._errors.read)
+    def attended(self, interruptible: bool) -> Iterator[None]:
+        with self._process:
             try:
                 yield
-                self.code, self.errors = self._process.wait(), errors.result()
             except BaseException:
                 if interruptible:
                     self._stop()
-                self._process.wait()
+                else:
+                    self.communicate(b"")
+                raise
+        self.code = self._process.returncode
+
+    def communicate(self, stdin: bytes) -> bytes:
+        """This starts no thread, which would cost more than most commands do."""
+        output = b""
+        try:
+            output, self.errors = self._process.communicate(stdin, self._seconds)
+        except subprocess.TimeoutExpired:
+            self._time_out()
+        return output
+
+    @contextlib.contextmanager
+    def streamed(self, stdin: Iterable[bytes]) -> Iterator[IO[bytes]]:
+        """Feed the input, gather the errors and watch the clock while the output is read."""
+        process, timer = self._process, threading.Timer(self._seconds, self._time_out)
+        assert process.stdin and process.stdout and process.stderr
+        timer.daemon = True
+        timer.start()
+        with ThreadPoolExecutor(2) as threads:
+            fed = threads.submit(_feed, process.stdin, stdin)
+            errors = threads.submit(process.stderr.read)
+            try:
+                yield process.stdout
+                process.wait()
+            except BaseException:
+                self._stop()  # or the threads would not end
                 raise
             finally:
-                self._timer.cancel()
-            fed.result()
-
-    def _feed(self, chunks: Iterable[bytes]) -> None:
-        with contextlib.suppress(BrokenPipeError), self._input:  # git's own error will say why
-            self._input.writelines(chunks)
+                timer.cancel()
+        self.errors = errors.result()
+        fed.result()
 
     def _time_out(self) -> None:
         self.timed_out = True
         self._stop()
 
     def _stop(self) -> None:
+        if self._process.returncode is not None:  # its id may be another's by now
+            return
         if not hasattr(os, "killpg"):
             self._process.kill()
             return
@@ -290,6 +313,11 @@ class _Child:
                 self._process.wait(_GRACE_SECONDS)
             except subprocess.TimeoutExpired:
                 os.killpg(self._process.pid, signal.SIGKILL)
+
+
+def _feed(pipe: IO[bytes], chunks: Iterable[bytes]) -> None:
+    with contextlib.suppress(BrokenPipeError), pipe:  # git's own error will say why
+        pipe.writelines(chunks)
 
 
 def _failure(command: str, directory: Path, child: _Child) -> GitError:

@@ -55,6 +55,8 @@ _FILTER_REQUIRED = re.compile(r"filter\.(?!lfs\.required).*\.required", re.DOTAL
 # What `git lfs install --local` writes, and the usual driver for "keep our side".
 _HARMLESS = re.compile(r"git-lfs (filter-process|(clean|smudge)( --skip)? -- %f)( --skip)?|true")
 
+# An old git ignores settings in variables, and is not refused a command that `needs_no_settings`.
+_ALWAYS = ("--no-pager", "--literal-pathspecs", "-c", "core.fsmonitor=")
 _NO_DRIVERS = ("--no-ext-diff", "--no-textconv")
 _NOT_INTO_SUBMODULES = "--ignore-submodules=dirty"  # as a setting, .gitmodules would override it
 _FLAGS = {
@@ -65,13 +67,15 @@ _FLAGS = {
     "push": ("--receive-pack=git-receive-pack",),
     **dict.fromkeys(("fetch", "ls-remote"), ("--upload-pack=git-upload-pack",)),
 }
-_LISTS = {"-z", "--", "--stage", "--others", "--ignored", "--directory", "--exclude-standard"}
+_LISTS = {"-z", "-t", "--", "--stage", "--unmerged"}
+_LISTS |= {"--others", "--ignored", "--directory", "--exclude-standard"}
+_ONLY_LOOK_UP = {"check-attr", "merge-base", "rev-parse", "symbolic-ref", "var", "version"}
 _ONLY_COMPARE = {"status", "diff", "diff-files", "diff-index", "ls-files"}
 _STAY_OUT_OF_SUBMODULES = {
     *_FLAGS,
     *("branch", "cat-file", "check-ignore", "commit-tree", "config", "fast-import", "for-each-ref"),
-    *("init", "ls-files", "ls-tree", "merge-base", "merge-tree", "remote", "rev-list", "rev-parse"),
-    *("symbolic-ref", "update-index", "update-ref", "var", "version", "write-tree"),
+    *("init", "ls-files", "ls-tree", "merge-tree", "remote", "rev-list"),
+    *("update-index", "update-ref", "write-tree"),
 }
 
 _INHERITED = re.compile(
@@ -93,18 +97,22 @@ _VARIABLES = {
 def guarded_arguments(arguments: Sequence[str]) -> list[str]:
     at = _command_position(arguments) + 1
     flags = _FLAGS.get(command_of(arguments), ())
-    return ["--no-pager", "--literal-pathspecs", *arguments[:at], *flags, *arguments[at:]]
+    return [*_ALWAYS, *arguments[:at], *flags, *arguments[at:]]
 
 
 def command_of(arguments: Sequence[str]) -> str:
     return next(iter(arguments[_command_position(arguments) :]), "version")
 
 
-def reads_names_only(arguments: Sequence[str]) -> bool:
-    """Whether it opens no file of the work tree, so that the fixed overrides are enough."""
-    command = command_of(arguments)
-    options = {word for word in arguments if word.startswith("-")}
-    return command in ("rev-parse", "symbolic-ref") or (command == "ls-files" and options <= _LISTS)
+def needs_no_settings(arguments: Sequence[str]) -> bool:
+    """Whether it filters no file and signs nothing, so that the fixed overrides are enough."""
+    command, options = command_of(arguments), {word for word in arguments if word.startswith("-")}
+    return (
+        command in _ONLY_LOOK_UP
+        or (command == "ls-files" and options <= _LISTS)
+        or (command == "commit-tree" and options - {"-p"} == {"--no-gpg-sign"})
+        or tuple(arguments[:2]) == ("worktree", "list")
+    )
 
 
 def may_enter_submodules(command: str) -> bool:

@@ -36,7 +36,7 @@ def crowded(paths: Collection[str], limit: int) -> set[str]:
         return set()
     counts: Counter[str] = Counter()
     children: defaultdict[str, set[str]] = defaultdict(set)
-    for entry, count in Counter(folder_of(path) or path for path in paths).items():
+    for entry, count in Counter([path[: path.rfind("/") + 1] or path for path in paths]).items():
         for one in (entry, *folders_above(entry)):
             counts[one] += count
             children[folder_of(one)].add(one)

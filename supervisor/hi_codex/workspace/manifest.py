@@ -3,7 +3,7 @@
 import json
 import stat
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TypeVar
 
 import msgspec
@@ -23,11 +23,27 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     unusual_modes: dict[str, int]
 
     @classmethod
-    def of(cls, prefix: str, modes: Mapping[str, int], left_out: dict[str, LeftOut]) -> "Manifest":
+    def of(
+        cls,
+        prefix: str,
+        modes: Mapping[str, int],
+        left_out: dict[str, LeftOut],
+        earlier: "Manifest | None",
+        gone: Collection[str],
+    ) -> "Manifest":
+        """With an `earlier` manifest, `modes` need have only the files that changed since."""
         counts = Counter(modes.values())
         usual = max(filter(stat.S_ISREG, counts), key=counts.__getitem__, default=0o644) & 0o666
+        unusual = {}
+        if earlier:
+            usual, before = earlier.usual_permissions, earlier.unusual_modes
+            unusual = {
+                path: before[path] for path in before if path not in modes and path not in gone
+            }
         odd = {mode for mode in counts if mode != _implied(git_mode(mode), usual)}
-        unusual = {path: mode for path, mode in modes.items() if mode in odd and stat.S_ISREG(mode)}
+        unusual |= {
+            path: mode for path, mode in modes.items() if mode in odd and stat.S_ISREG(mode)
+        }
         return cls(prefix=prefix, left_out=left_out, usual_permissions=usual, unusual_modes=unusual)
 
     def mode(self, path: str, mode_in_git: int) -> int:
@@ -60,5 +76,5 @@ def to_line(value: object) -> bytes:
     return json.dumps(value, default=msgspec.structs.asdict).encode()
 
 
-def from_line(line: str, kind: type[T]) -> T:
+def from_line(line: bytes, kind: type[T]) -> T:
     return msgspec.convert(json.loads(line), kind)

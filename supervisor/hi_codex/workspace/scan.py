@@ -1,22 +1,21 @@
-"""A look at a workspace that reads no file: what a checkpoint will cover, and what it will not."""
+"""A look at a workspace that reads no file: what has changed, and what will not be covered."""
 
+import bisect
 import contextlib
 import functools
 import os
 import stat
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from itertools import filterfalse
 from pathlib import Path
 
 import msgspec
 
 from hi_codex.workspace.limits import Limits, Reason, crowded
 from hi_codex.workspace.listing import Listing
-from hi_codex.workspace.tree_paths import folder_of, has_real_folders, is_reserved, is_within
-
-UNSETTLED = 0  # the stamp of a file that could change again without its times changing
-_COARSEST_CLOCK_NS = 2 * 10**9  # FAT's
-_FINE_CLOCK_NS = 50 * 10**6
+from hi_codex.workspace.stamps import Stamps, is_settled, size_in, stamp_of
+from hi_codex.workspace.tree_paths import folder_of, is_reserved
 
 
 class LeftOut(msgspec.Struct, frozen=True):
@@ -24,112 +23,151 @@ class LeftOut(msgspec.Struct, frozen=True):
     identity: str = ""  # see `identity_of`
 
 
-def identity_of(path: Path) -> str:
+def identity_of(path: Path | str) -> str:
     """Stays the same when a file or folder is renamed, and not when it is written."""
     with contextlib.suppress(OSError):
-        found = path.lstat()
+        found = os.lstat(path)
         return f"{found.st_ino:x}-{found.st_mtime_ns:x}-{found.st_size:x}"
     return ""
 
 
 class Scan:
-    def __init__(self, workspace: Path, limits: Limits, excluded: Collection[str]) -> None:
-        self.stamps: dict[str, int] = {}  # a stamp changes whenever its file does
-        self.modes: dict[str, int] = {}
+    """How the workspace differs from the checkpoint that `stamps` describes."""
+
+    def __init__(
+        self, workspace: Path, limits: Limits, excluded: Collection[str], stamps: Stamps
+    ) -> None:
+        self.changed: dict[str, bytes] = {}  # the files to read, with their new stamps
+        self.gone: set[str] = set()
         self.left_out: dict[str, LeftOut] = {}
-        self._workspace, self._limits, self._excluded = workspace, limits, excluded
-        self._began = time.time_ns()
+        self.root, self.limits, self.began = f"{workspace}/", limits, time.time_ns()
+        self._excluded, self._stamps = excluded, stamps
+        self._wanted: set[str] = set()  # what is covered, and may have changed
         self._can_enter = functools.cache(self._check_folder)
 
-    def cover(self, listing: Listing, covered: Collection[str], crowds: set[str]) -> None:
-        """What was `covered` stays so even if it is now ignored, and `crowds` stay left out."""
-        tracked = self._outside(
-            crowded(listing.tracked, self._limits.tracked_files), listing.tracked
-        )
-        known = {*tracked, *covered}
-        self._look_at(known)
-        new = self._outside(crowds, [path for path in listing.untracked if path not in known])
-        new = self._without(self._excluded, new)
-        new = self._outside(crowded(new, self._limits.untracked_files), new)
-        room = self._limits.untracked_bytes
-        for size, path in sorted(self._look_at(new, sized=True)):
-            if (room := room - size) < 0:
-                self.leave_out(path, Reason.TOO_MANY)
-        for path in self._without(self._excluded, listing.ignored):
-            if path not in known:
-                self.leave_out(path, Reason.IGNORED)
+    def cover(
+        self,
+        listing: Listing,
+        suspects: set[str],
+        covered: Collection[str] | None,
+        also: set[str],
+        crowds: set[str],
+    ) -> None:
+        """What was `covered` stays so even if it is now ignored, and `crowds` stay left out.
+
+        None stands for all that has a stamp, and then only what has changed is looked at.
+        """
+        stamps, digest = self._stamps, listing.digest(self._excluded)
+        is_known: Callable[[str], bool]
+        if covered is None and digest == stamps.listing:
+            self._wanted = {*suspects, *also, *stamps.missing}
+            is_known = self._is_wanted_or_stored
+        else:
+            tracked, stored = _without(self._excluded, listing.tracked()), stamps.paths()
+            known = {*self._outside(crowded(tracked, self.limits.tracked_files), tracked), *also}
+            others = (stored if covered is None else {*covered}) - known
+            known.update(_without(self._excluded, others))
+            self.gone = stored - known  # unless it is admitted anew below
+            self._wanted = (known - stored) | (known & suspects)
+            is_known = known.__contains__
+        stamps.listing = digest
+        self._look_at(self._wanted)
+        new = self._outside({*filterfalse(is_known, crowds)}, listing.untracked)
+        new = [*filterfalse(is_known, _without(self._excluded, new))]
+        new = self._outside(crowded(new, self.limits.untracked_files), new)
+        self._admit(new, suspects)
+        for path in filterfalse(is_known, _without(self._excluded, listing.ignored)):
+            self.leave_out(path, Reason.IGNORED)
         for path in listing.unreadable:
             self.leave_out(path, Reason.UNREADABLE)
 
     def leave_out(self, path: str, reason: Reason) -> None:
         self.forget(path)
-        self.left_out[path] = LeftOut(reason, identity_of(self._workspace / path))
+        self.left_out[path] = LeftOut(reason, identity_of(self.root + path.rstrip("/")))
 
     def forget(self, path: str) -> None:
-        self.stamps.pop(path, None)
-        self.modes.pop(path, None)
+        self.changed.pop(path, None)
+        if self._stamps.get(path):
+            self.gone.add(path)
+
+    def settle(self, listing: Listing) -> None:
+        """Bring the stamps up to date, once the changed files have been read."""
+        stamps = self._stamps
+        stamps.update(self.changed, self.gone)
+        unread = self._wanted - self.changed.keys()
+        stamps.missing = listing.tracked_among([*filterfalse(stamps.get, unread)])
+
+    def _is_wanted_or_stored(self, path: str, /) -> bool:
+        return path in self._wanted or bool(self._stamps.get(path))
+
+    def _admit(self, new: list[str], suspects: set[str]) -> None:
+        stored = {path: self._stamps.get(path) for path in new}
+        self.gone.difference_update(new)
+        self._look_at([path for path in new if path in suspects or not stored[path]])
+        found = ((self.changed.get(one) or stored[one], one) for one in new if one not in self.gone)
+        room = self.limits.untracked_bytes
+        for size, path in sorted((size_in(stamp), path) for stamp, path in found if stamp):
+            if (room := room - size) < 0:
+                self.leave_out(path, Reason.TOO_MANY)
 
     def _outside(self, crowds: set[str], paths: list[str]) -> list[str]:
         for crowd in crowds:
-            if os.path.lexists(self._workspace / crowd):
-                self.leave_out(crowd, Reason.TOO_MANY)
-        return self._without(crowds, paths)
+            if identity := identity_of(self.root + crowd.rstrip("/")):
+                self.left_out[crowd] = LeftOut(Reason.TOO_MANY, identity)
+        return _without(crowds, paths)
 
-    @staticmethod
-    def _without(entries: Collection[str], paths: list[str]) -> list[str]:
-        if not entries:
-            return paths
-        folders = tuple(entry for entry in entries if entry[-1] == "/")
-        if len(folders) < 20:  # the usual case, and several times faster
-            return [path for path in paths if not path.startswith(folders) and path not in entries]
-        inside = functools.cache(lambda folder: is_within(folder, entries))
-        return [path for path in paths if path not in entries and not inside(folder_of(path))]
-
-    def _look_at(self, paths: Iterable[str], *, sized: bool = False) -> list[tuple[int, str]]:
-        """This loop runs for every file at every checkpoint, so it calls as little as it can."""
-        root, largest, sizes = f"{self._workspace}/", self._limits.file_bytes, []
+    def _look_at(self, paths: Iterable[str]) -> None:
+        """A first checkpoint runs this loop for every file, so it calls as little as it can."""
+        root, largest, known = self.root, self.limits.file_bytes, self._stamps.get
         for path in sorted(paths):
             cut = path.rfind("/") + 1
             if not self._can_enter(path[:cut]) or path in self._excluded:
+                self.forget(path)
                 continue
             try:
                 found = os.lstat(root + path)
             except (FileNotFoundError, NotADirectoryError):
+                self.forget(path)
                 continue
             except OSError:
                 self.leave_out(path, Reason.UNREADABLE)
                 continue
-            mode, size, changed = found.st_mode, found.st_size, found.st_ctime_ns
-            if not stat.S_ISREG(mode) or path[cut] == ".":
-                if stat.S_ISDIR(mode):
-                    continue
-                if not _can_store(path, mode):
-                    self.leave_out(path, Reason.UNSUPPORTED)
-                    continue
-            if size > largest:
+            mode = found.st_mode
+            if stat.S_ISDIR(mode):
+                self.forget(path)
+            elif (not stat.S_ISREG(mode) or path[cut] == ".") and not _can_store(path, mode):
+                self.leave_out(path, Reason.UNSUPPORTED)
+            elif found.st_size > largest:
                 self.leave_out(path, Reason.TOO_LARGE)
-                continue
-            tick = _FINE_CLOCK_NS if changed % 10**7 else _COARSEST_CLOCK_NS
-            stamp = hash((mode, size, found.st_mtime_ns, changed, found.st_ino))
-            self.stamps[path] = stamp if changed + tick < self._began else UNSETTLED
-            self.modes[path] = mode
-            if sized:
-                sizes.append((size, path))
-        return sizes
+            elif (stamp := stamp_of(found, self.began)) != known(path) or not is_settled(stamp):
+                self.changed[path] = stamp
 
     def _check_folder(self, folder: str) -> bool:
+        """Whether it is a real one. A link could lead out of the workspace."""
         if not folder:
             return True
-        if folder in self._excluded or not self._can_enter(above := folder_of(folder)):
+        if folder in self._excluded or not self._can_enter(folder_of(folder)):
             return False
         if is_reserved(folder[:-1]):
             self.left_out[folder] = LeftOut(Reason.UNSUPPORTED)
             return False
         try:
-            return has_real_folders(self._workspace / above, folder[len(above) :] + "file")
+            return stat.S_ISDIR(os.lstat(self.root + folder[:-1]).st_mode)
+        except (FileNotFoundError, NotADirectoryError):
+            return False
         except OSError:
             self.leave_out(folder, Reason.UNREADABLE)
             return False
+
+
+def _without(entries: Collection[str], paths: Iterable[str]) -> list[str]:
+    """In sorted paths a folder's files stand together, so each entry costs only two searches."""
+    ordered, kept, at = sorted(paths), [], 0
+    for entry in sorted(entries):
+        beyond = entry[:-1] + "0" if entry[-1] == "/" else entry + "\0"  # "0" follows "/"
+        kept += ordered[at : bisect.bisect_left(ordered, entry, at)]
+        at = bisect.bisect_left(ordered, beyond, at)
+    return kept + ordered[at:]
 
 
 def _can_store(path: str, mode: int) -> bool:

@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
+from hi_codex.locks import is_held
 from hi_codex.run.data.saved import SavedRun
 from hi_codex.run.review.run_branches import BranchGoneError, plan_discard
+from hi_codex.run.storage import store
 from hi_codex.workspace.checkpoints import CheckpointStore, store_folder
 from hi_codex.workspace.worktrees import discard
 
@@ -32,4 +34,11 @@ def free_checkpoints(runs: Iterable[SavedRun]) -> None:
     for saved in runs:
         owners[Path(saved.project_root)].append(saved.id)
     for project, ids in owners.items():
-        CheckpointStore(store_folder(project), project).free(*ids)
+        checkpoints = CheckpointStore(store_folder(project), project)
+        checkpoints.free(*ids, *filter(_was_never_saved, checkpoints.owners()))
+
+
+def _was_never_saved(run_id: str) -> bool:
+    """A launch takes its first checkpoint before it saves the run, and may be killed between."""
+    lock = store.run_dir(run_id) / "lock"
+    return not (lock.exists() and is_held(lock)) and not store.exists(run_id)

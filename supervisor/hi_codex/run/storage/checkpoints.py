@@ -65,7 +65,10 @@ class RunCheckpoints:
     def marks(self) -> list[Mark]:
         """Oldest first. The turn of a mark is the number of turns that had begun by then."""
         labels = ((*one.label.partition(" ")[::2], one) for one in self.store.checkpoints(self._id))
-        return [Mark(moment, int(turn), one) for moment, turn, one in labels if turn]
+        marks = [Mark(moment, int(turn), one) for moment, turn, one in labels if turn]
+        # A launch that ended before the first turn did no work, so later changes are the user's.
+        launches = (at for at, one in enumerate(marks) if (one.moment, one.turn) == ("start", 0))
+        return marks[max(launches, default=0) :]
 
     def of_run(self, *, live: bool = False) -> Diff | None:
         """The changes up to the latest mark, without files that only others edited.
