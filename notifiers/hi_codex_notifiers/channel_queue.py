@@ -57,11 +57,9 @@ class ChannelQueue:
             return
         self._queue.append(Entry(notification, time.time(), bool(stored)))
         if len(self._queue) > MAX_QUEUED:
-            oldest = self._queue[1]  # the first may be on its way
+            oldest = self._queue[1].notification  # the first may be on its way
             del self._queue[1]
-            self._outbox.record(
-                self._destination, self.channel.name, oldest.notification.id, "expired"
-            )
+            self._outbox.record(self._destination, self.channel.name, oldest.id, "expired")
             self._report(f"Over {MAX_QUEUED} notices wait for {self.channel.name}; old ones go.")
         self._posted.set()
 

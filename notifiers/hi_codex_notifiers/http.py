@@ -75,10 +75,9 @@ def post_json(url: str, body: object, headers: Mapping[str, str] | None = None) 
     except httpx.ProxyError:
         raise UnreachableError("the proxy refused the connection") from None
     except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-        untrusted = "CERTIFICATE_VERIFY_FAILED" in str(error)
-        raise UnreachableError(
-            "its certificate is not trusted" if untrusted else "no connection"
-        ) from None
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            raise UnreachableError("its certificate is not trusted") from None
+        raise UnreachableError("no connection") from None
     except httpx.TimeoutException:
         raise DeliveryError("no answer in time", retryable=True) from None
     except httpx.TransportError:

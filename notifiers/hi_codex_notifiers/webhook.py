@@ -1,6 +1,7 @@
 """The whole payload as JSON, with the headers of the Standard Webhooks specification."""
 
 import base64
+import contextlib
 import hmac
 import time
 
@@ -33,9 +34,7 @@ def _signing_key(secret: str) -> bytes:
     if not secret.startswith("whsec_"):
         return secret.encode()
     digits = secret.removeprefix("whsec_").rstrip("=")
-    try:
+    with contextlib.suppress(ValueError):
         if key := base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True):
             return key
-    except ValueError:
-        pass
     raise SetupError("notify.webhookSecret is not base64 after its whsec_ prefix. Copy it again.")

@@ -53,7 +53,7 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o600, sync: bool =
 
 
 def open_for_append(path: Path) -> BinaryIO:
-    """Unbuffered and readable. A link at `path` is an `OSError`."""
+    """Open the file unbuffered, for appending and reading. A link at `path` is an `OSError`."""
     make_private_dir(path.parent)
     return open(path, "a+b", buffering=0, opener=_open_private)
 

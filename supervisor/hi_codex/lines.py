@@ -37,7 +37,7 @@ class LineSplitter:
 
 
 def read_lines(file: BinaryIO, offset: int = 0) -> Iterator[tuple[bytes, int]]:
-    """Each finished line from `offset` on, with the offset at which the next one starts."""
+    """Yield each finished line from `offset` on, with the offset at which the next one starts."""
     file.seek(offset)
     splitter = LineSplitter()
     while chunk := file.read(_CHUNK_BYTES):

@@ -53,7 +53,7 @@ def _take(descriptor: int) -> bool:
 
 def is_held(path: Path) -> bool:
     try:
-        with locked(path, 0.02):  # long enough to tell another such look from a holder
+        with locked(path, 0.02):  # another process's `is_held` lets go sooner than this
             return False
     except BusyError:
         return True

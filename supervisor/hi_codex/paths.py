@@ -14,7 +14,7 @@ def config_dir() -> Path:
 
 
 def state_dir() -> Path:
-    """Out of the agent's reach, so all that decides what runs is kept here."""
+    """The agent cannot write this folder, so all that decides what runs is kept in it."""
     return platformdirs.user_state_path("hi-codex", appauthor=False)
 
 
@@ -27,12 +27,12 @@ def codex_home() -> Path:
 
 
 def key_of(path: Path) -> str:
-    """A file name that stands for `path` in the state folder."""
+    """Make a file name that stands for `path` in the state folder."""
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:20]
 
 
 def real_path(path: Path) -> Path:
-    """One name for each folder, since `key_of` would give two spellings two keys."""
+    """Return the one true spelling of a path, since `key_of` would give two spellings two keys."""
     real = Path(os.path.realpath(path))  # `Path.resolve` raises on a loop of links
     # On Windows `realpath` corrects the case. On macOS it keeps what was typed.
     return spelled_as_stored(real) if sys.platform == "darwin" and real.exists() else real

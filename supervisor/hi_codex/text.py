@@ -12,12 +12,12 @@ _ESCAPES = re.compile(
 
 
 def inert(text: str) -> str:
-    """`text` without anything that a terminal would obey."""
+    """Remove the escape sequences and control characters that a terminal would act on."""
     return text if text.isprintable() else _ESCAPES.sub("", text)
 
 
 def printable(path: str) -> str:
-    """A file's name as text, even if its bytes are not UTF-8."""
+    """Return a file's name as text, even if its bytes are not UTF-8."""
     return os.fsencode(path).decode(errors="replace")
 
 
@@ -27,12 +27,12 @@ def one_line(text: str, limit: int = 80) -> str:
 
 
 def some_paths(paths: Sequence[str]) -> str:
-    """The first few, on one line."""
+    """List the first few paths on one line."""
     return one_line(printable(", ".join(paths[:20])), 200)
 
 
 def cut_middle(text: str, limit: int, whole: str = "") -> str:
-    """At most `limit` characters, with a word on the cut that says where the `whole` text is.
+    """Cut the text to `limit` characters. A note at the cut says where the `whole` text is.
 
     Mask secrets first, because a cut can make one unrecognizable.
     """
@@ -45,7 +45,7 @@ def cut_middle(text: str, limit: int, whole: str = "") -> str:
 
 
 def tail(text: str, limit: int = 4000) -> str:
-    """The end of a text, cut between words, since half a secret would not be recognized."""
+    """Return the text's end, cut between words, since half a secret would not be recognized."""
     return text if len(text) <= limit else re.sub(r"\A\S{0,500}\s", "", text[-limit:])
 
 
@@ -54,7 +54,7 @@ def plural(count: int, noun: str) -> str:
 
 
 def duration(seconds: float) -> str:
-    """In the form that options take: `45s`, `2m5s`, `1h30m`."""
+    """Write a duration in the form that options take, such as `45s`, `2m5s` or `1h30m`."""
     if 0 < seconds < 10:
         return f"{round(seconds, 1):g}s"
     minutes, rest = divmod(max(0, round(seconds)), 60)

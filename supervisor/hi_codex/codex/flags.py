@@ -47,7 +47,7 @@ class Flag(msgspec.Struct, frozen=True, array_like=True):
 
 
 def parse_flags(words: Sequence[str], directory: Path) -> list[Flag]:
-    """Long names, with paths made absolute from `directory`."""
+    """Give each flag its long name, and make its path absolute from `directory`."""
     flags = []
     for flag in _split(words):
         if flag.name in _REFUSED:
@@ -108,7 +108,7 @@ def without(flags: Sequence[Flag], *names: str) -> list[Flag]:
 
 
 def overrides(flags: Sequence[Flag]) -> dict[str, str]:
-    """The settings given as `-c key=value`."""
+    """Return the settings that are given as `-c key=value`."""
     pairs = ((flag.value or "").partition("=") for flag in flags if flag.name == "--config")
     return {key.strip(): value.strip().strip("\"'") for key, _, value in pairs}
 

@@ -1,4 +1,4 @@
-"""Which session the wrapper's Codex ran. A missed post is better than a wrong one."""
+"""Finding the session that the shell wrapper's Codex ran. If in doubt, none is summarized."""
 
 import contextlib
 import os
@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 import psutil
 
 from hi_codex.codex.events import SessionStarted
+from hi_codex.codex.rollout_files import read_meta
 from hi_codex.codex.sessions import born_at, find_rollout, identify, is_helper, written_at
 from hi_codex.errors import HiCodexError
-from hi_codex.lines import read_lines
 from hi_codex.paths import codex_home
 
 STILL_SECONDS = 2
@@ -103,9 +102,7 @@ def _interface_of(rollout: Path, session: SessionStarted) -> str | None:
     """Through the shared server a TUI's source is `vscode`, as an editor's is."""
     if session.source != "vscode":
         return {"exec": "exec", "cli": "tui"}.get(session.source)
-    with rollout.open("rb") as file:
-        meta = msgspec.json.decode(next(read_lines(file))[0])["payload"]
-    return "tui" if meta.get("originator") == "codex-tui" else None
+    return "tui" if (meta := read_meta(rollout)) and meta.originator == "codex-tui" else None
 
 
 def _running_codexes() -> list[_Codex]:

@@ -56,8 +56,7 @@ def codex_command(codex: str) -> list[str]:
             first_line = program.readline(256)
     except OSError:
         return [codex]  # starting it will report the fault
-    by_name = re.fullmatch(rb"#! */usr/bin/env +(\w[\w.-]*)\s*", first_line)
-    if not by_name:
+    if not (by_name := re.fullmatch(rb"#! */usr/bin/env +(\w[\w.-]*)\s*", first_line)):
         return [codex]
     if not (interpreter := own_program(name := by_name[1].decode())):
         raise HiCodexError(
@@ -74,6 +73,6 @@ def exec_command(codex: str, flags: Sequence[Flag], session_id: str | None = Non
 
 
 def child_environment() -> dict[str, str]:
-    """For Codex and for checks: without our secrets, and marked so that our hooks keep still."""
+    """Make the environment of Codex and of checks. It lacks our secrets and disables our hooks."""
     inherited = {name: value for name, value in os.environ.items() if name not in _OWN_SECRETS}
     return inherited | {"HI_CODEX_CHILD": "1"}

@@ -124,9 +124,7 @@ class _Decoder:
             (b"response_item", b"web_search_call"): _always(events.ToolUsed("web_search")),
             (b"response_item", b"function_call_output"): self._output,
             (b"response_item", b"custom_tool_call_output"): self._output,
-            (b"response_item", b"tool_search_output"): lambda line: (
-                events.ToolAnswered(len(line)),
-            ),
+            (b"response_item", b"tool_search_output"): lambda raw: [events.ToolAnswered(len(raw))],
         }
         # An older fork opens with a copy of its parent's records. Its context and its token
         # totals start from theirs; the rest is not its work.

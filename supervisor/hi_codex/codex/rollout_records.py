@@ -31,6 +31,7 @@ class SessionMeta(Wire):
     id: str
     cwd: str = ""
     cli_version: str = ""
+    originator: str | None = None
     source: str | dict[str, Any] = ""  # a subagent's is {"subagent": ...}
     model_provider: str | None = None
     forked_from_id: str | None = None

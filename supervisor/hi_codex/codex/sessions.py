@@ -83,9 +83,7 @@ def is_helper(session: SessionStarted) -> bool:
 
 
 def last_model(rollout: Path) -> str | None:
-    from hi_codex.codex.rollout import (
-        read_tail,  # a launch imports this module, and needs no reader
-    )
+    from hi_codex.codex.rollout import read_tail  # a launch needs no reader
 
     tail = read_tail(rollout, _TAIL_BYTES)
     return [None, *(event.model for event in tail if isinstance(event, TurnSettings))][-1]

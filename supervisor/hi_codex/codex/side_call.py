@@ -1,4 +1,4 @@
-"""The one way to ask the model something: a Codex with the user's provider and no powers."""
+"""The one way to ask the model something: a Codex with the user's provider and no tools."""
 
 import json
 import re
@@ -123,9 +123,8 @@ class SideCall:
         if ending:
             raise SideCallError(ending.message or "Codex gave no reason")
         if patience.cancelled_caught:
-            raise SideCallError(
-                f"no answer came within {duration(self._timeout)} (summary.timeoutMs)"
-            )
+            waited = duration(self._timeout)
+            raise SideCallError(f"no answer came within {waited} (summary.timeoutMs)")
         failure = _OlderCodexError if _NO_SUBAGENTS_REFUSED in stderr else SideCallError
         raise failure(" ".join(stderr.splitlines()[-3:]) or "Codex ended without an answer")
 

@@ -1,4 +1,4 @@
-"""A line about every run, in memory and in order, so that no request reads them all."""
+"""A sorted list of all runs, kept in memory so that no request has to read every record."""
 
 import bisect
 import logging
@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from hi_codex.batch.record import BatchRecord
 from hi_codex.batch.report import Report, report_of
 from hi_codex.clock import now
 from hi_codex.codex.events import Question, UsageWindow
@@ -102,7 +101,7 @@ class Catalog:
         self._rows: list[Row] = []
         self._unsettled: set[str] = set()  # also those whose plan is yet to be written
         self._current: dict[str, RunRecord] = {}
-        self._batches = BatchCatalog()
+        self.batches = BatchCatalog()
         self._unswept: list[str] = []
         self._listed: int | None = None
         self._tally: Counter[str] = Counter()
@@ -113,8 +112,10 @@ class Catalog:
     def refresh(self, *also: str) -> None:
         """Read again the new runs, the runs at work and those at the top of the list."""
         with self._lock:
-            if _modified(self._folder) != self._listed:
-                self._list()
+            if (modified := _modified(self._folder)) != self._listed:
+                self._listed = modified  # first, so that a run that starts now is not missed
+                for run_id in self._entries.keys() ^ set(store.all_ids()):
+                    self._look_at(run_id)
             top = (row.id for row in self._rows[:_ALWAYS_WATCHED])
             for run_id in {*also, *self._unsettled, *top}:
                 self._look_at(run_id)
@@ -136,7 +137,7 @@ class Catalog:
                     self._look_at(run_id, orphaned=True)
 
     def find(self, show: str = "", words: str = "", start: int = 0, count: int = 50) -> Listing:
-        """`show` is a group or a state. Each of `words` must be in the run's line."""
+        """`show` is a group or a state. Each of `words` must be in the id, goal, note or cwd."""
         with self._lock:
             rows = self._rows
             if show:
@@ -155,14 +156,11 @@ class Catalog:
     def row(self, run_id: str) -> Row | None:
         return entry.row if (entry := self._entries.get(run_id)) else None
 
-    def batches(self) -> list[BatchRecord]:
-        return self._batches.records()
-
     def report(self) -> Report:
         """Make the report of `hi-codex report --all`, without reading every run as that does."""
         with self._lock:
             records = list(self._current.values())
-        return report_of(records, self.batches(), since=now() - REPORT_SPAN, now=now())
+        return report_of(records, self.batches.records(), since=now() - REPORT_SPAN, now=now())
 
     def usage_windows(self) -> list[UsageWindow]:
         """Return the usage windows that a run saw last, except those that have reset since."""
@@ -185,11 +183,6 @@ class Catalog:
         """Return the totals by measure and kind. They never fall, even when runs are pruned."""
         with self._lock:
             return self._totals.copy()
-
-    def _list(self) -> None:
-        self._listed = _modified(self._folder)  # first, so that a run that starts now is not missed
-        for run_id in self._entries.keys() ^ set(store.all_ids()):
-            self._look_at(run_id)
 
     def _look_at(self, run_id: str, *, orphaned: bool = False) -> None:
         old = self._entries.get(run_id)

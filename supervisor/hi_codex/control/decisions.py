@@ -90,10 +90,9 @@ def propose(run_id: str, decision: Decision, turn: int | None = None) -> Proposa
             case Decision.HAND_BACK:
                 return _handing_back(run_branches.plan_land(run_id))
             case Decision.DISCARD:
-                branch, lost = run_branches.branch_of(run_id), run_branches.plan_discard(run_id)
-                return discarding(
-                    branch.worktree.branch, lost, partial(run_branches.discard, run_id)
-                )
+                name = run_branches.branch_of(run_id).worktree.branch
+                lost = run_branches.plan_discard(run_id)
+                return discarding(name, lost, partial(run_branches.discard, run_id))
             case Decision.UNDO:
                 return _undoing(undoing.plan_undo(run_id, turn))
             case Decision.REDO:

@@ -25,10 +25,6 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         self._catalog.refresh()
-        yield from self._runs()
-        yield from _notifications()
-
-    def _runs(self) -> Iterator[Metric]:
         tally, totals = self._catalog.tally(), self._catalog.totals()
         runs = GaugeMetricFamily("hi_codex_runs", "Runs by state.", labels=["state"])
         for state in State:
@@ -51,6 +47,7 @@ class Metrics(Collector):
             yield family
         waited = totals.get(("limited", ""), 0)
         yield CounterMetricFamily("hi_codex_limited_seconds", "Waits for a usage limit.", waited)
+        yield from _notifications()
 
 
 def _notifications() -> Iterator[Metric]:

@@ -112,7 +112,7 @@ def fingerprint(data: str | bytes, length: int = 12) -> str:
 
 
 def require_open(record: RunRecord, asked: str | None) -> Question:
-    """The run's question, which must be the one with the fingerprint `asked`, if that is given."""
+    """Return the run's question. If `asked` is given, it must be the question's fingerprint."""
     if not record.question or asked not in (None, fingerprint(record.question.text)):
         raise Refusal(HTTPStatus.CONFLICT, "That question is no longer open. Nothing was done.")
     return record.question
@@ -130,13 +130,9 @@ def queue_of(run_id: str, mask: Mask) -> list[QueuedMessage]:
     return [QueuedMessage(id, mask(drop.text)) for id, drop in _drops(run_id).items()]
 
 
-def drop_message(record: RunRecord, message_id: str) -> str:
-    return carry_out(_drop_of(record.id, message_id), record)
-
-
 def send_message_now(record: RunRecord, message_id: str) -> str:
     """Take a message out of the queue, and interrupt the present turn for it."""
-    drop = _drop_of(record.id, message_id)
+    drop = command_to_drop(record.id, message_id)
     send = command_for(Verb.CONTINUE, record, source="", text=drop.text, now=True)
     carry_out(drop, record)
     try:
@@ -151,7 +147,7 @@ def _drops(run_id: str) -> dict[str, Drop]:
     return {f"{at}-{fingerprint(text)}": Drop(at, text) for at, text in waiting}
 
 
-def _drop_of(run_id: str, message_id: str) -> Drop:
+def command_to_drop(run_id: str, message_id: str) -> Drop:
     if drop := _drops(run_id).get(message_id):
         return drop
     problem = "The queue has changed, and that message may have been sent. Nothing was done."

@@ -68,10 +68,8 @@ def outcome_of(record: RunRecord) -> list[str]:
     if record.undone:
         lines.append("Changes were undone.")
     if branch := record.worktree:
-        is_open = branch.status == "open"
-        lines.append(
-            f"The work is on `{branch.branch}`." if is_open else f"It was {branch.status}."
-        )
+        where = f"The work is on `{branch.branch}`."
+        lines.append(where if branch.status == "open" else f"It was {branch.status}.")
     if record.files_changed != record.file_count:  # so that a follow-up that did nothing shows
         lines.insert(1, f"The latest request changed {plural(record.files_changed, 'file')}.")
     return lines if record.ended else []

@@ -78,13 +78,9 @@ class Block(BaseChange, frozen=True, tag="block"):
 
     def apply(self, draft: Draft) -> None:
         text, line_end = draft.text, line_end_of(draft.text)
-        lines = [
-            self.comment.format(
-                f">>> hi-codex {self.name} v{self.version} {digest(self.body)} >>>"
-            ),
-            self.body,
-            self.comment.format(f"<<< hi-codex {self.name} <<<"),
-        ]
+        opening = f">>> hi-codex {self.name} v{self.version} {digest(self.body)} >>>"
+        closing = f"<<< hi-codex {self.name} <<<"
+        lines = [self.comment.format(opening), self.body, self.comment.format(closing)]
         block = "\n".join(lines).replace("\n", line_end)
         if len(self._markers(block)) != 2:
             raise ValueError(f"the text for {self.label} holds one of its markers")

@@ -19,7 +19,7 @@ class Switch(BaseChange, frozen=True, tag="switch"):
 
     def apply(self, draft: Draft) -> None:
         if member := self._find(draft.text):
-            if member.value[0] == "false" and not self._was_applied(draft):
+            if member.value[0] == "false" and not self._own_marks(draft):
                 draft.text = _spliced(draft.text, *member.value.span(), "true")
                 draft.marks.add(self._mark("flipped"))
             return
@@ -44,7 +44,7 @@ class Switch(BaseChange, frozen=True, tag="switch"):
             elif self._mark("added") in draft.marks:
                 draft.text = _removed(draft.text, member)
                 self._remove_what_held_it(draft)
-        draft.marks -= {mark for mark in draft.marks if mark.startswith(self._mark(""))}
+        draft.marks -= self._own_marks(draft)
 
     def _remove_what_held_it(self, draft: Draft) -> None:
         section = self._section(draft.text)
@@ -58,8 +58,8 @@ class Switch(BaseChange, frozen=True, tag="switch"):
     def _mark(self, what: str) -> str:
         return f"{self.label} {what}"
 
-    def _was_applied(self, draft: Draft) -> bool:
-        return any(mark.startswith(self._mark("")) for mark in draft.marks)
+    def _own_marks(self, draft: Draft) -> set[str]:
+        return {mark for mark in draft.marks if mark.startswith(self._mark(""))}
 
     def _section(self, text: str) -> Member | None:
         return _members(text, 0).get(self.section)

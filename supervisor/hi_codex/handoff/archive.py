@@ -24,12 +24,10 @@ from hi_codex.lines import read_lines
 from hi_codex.paths import key_of, path_from, real_path
 from hi_codex.recap.redaction import Mask
 
-MANIFEST, DOCUMENT, PREVIOUS, ROLLOUT = (
-    "manifest.json",
-    "handoff.md",
-    "previous.md",
-    "rollout.jsonl",
-)
+MANIFEST = "manifest.json"
+DOCUMENT = "handoff.md"
+PREVIOUS = "previous.md"
+ROLLOUT = "rollout.jsonl"
 MAX_COPY_BYTES = 64 * 2**20  # masking is slow, and a relay waits for it
 
 _MAX_READ_BYTES = 16 * 2**20

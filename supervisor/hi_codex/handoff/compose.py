@@ -87,11 +87,8 @@ def _account_without_model(evidence: Evidence, earlier: Manifest) -> Account:
     """Reuse what a model said last time, but drop its next step if work has gone on."""
     facts = evidence.facts
     own = next((leg for leg in earlier.legs if leg.session_id == facts.session_id), None)
-    idle = own and (own.commands_run, own.files, own.requests) == (
-        facts.commands_run,
-        facts.files,
-        evidence.requests,
-    )
+    work = (facts.commands_run, facts.files, evidence.requests)
+    idle = own and (own.commands_run, own.files, own.requests) == work
     next_step = earlier.next_step if idle else ""
     return Account(done=own.done if own else [], risks=earlier.risks, next_step=next_step)
 
@@ -118,9 +115,8 @@ def _outcome(facts: Facts) -> str:
         plural(facts.compactions, "compaction"),
     ]
     failure = f" Its last turn failed: {one_line(facts.failure, 200)}" if facts.failure else ""
-    return " ".join(
-        [f"The session had {', '.join(counts)}.{failure}", *incompleteness(facts.gaps, ENGLISH)]
-    )
+    gaps = incompleteness(facts.gaps, ENGLISH)
+    return " ".join([f"The session had {', '.join(counts)}.{failure}", *gaps])
 
 
 def _new_choices(facts: Facts, earlier: Manifest) -> list[str]:

@@ -78,12 +78,7 @@ def quoted(requests: Sequence[str], room: int) -> str:
 
 
 def _header(manifest: Manifest) -> str:
-    used, window = manifest.context_tokens, manifest.context_window
-    tokens = [
-        f"{_count(used)} in context",
-        f"a window of {_count(window)}",
-        f"{_count(manifest.tokens_spent)} spent",
-    ]
+    used, window = _count(manifest.context_tokens), _count(manifest.context_window)
     source = "facts from the session and git, with a model's account"
     if manifest.why_facts_only:
         source = f"facts only: {plain(one_line(manifest.why_facts_only, 300))}"
@@ -91,7 +86,7 @@ def _header(manifest: Manifest) -> str:
         "Status": manifest.status,
         "Session": code(manifest.session_id or UNKNOWN, 64),
         "Time": manifest.time,
-        "Tokens": ", ".join(tokens),
+        "Tokens": f"{used} in context, a window of {window}, {_count(manifest.tokens_spent)} spent",
         "Source": source,
         "Handoff": code(manifest.id),
         "Format": FORMAT,
@@ -191,11 +186,10 @@ def _tree(manifest: Manifest) -> str:
 
 def _risks(manifest: Manifest) -> str:
     stopped = "Cut short by the handoff. See what each did before you run it again"
+    missing = "Named by the model, and not in the workspace"
     return _joined(
         _list(stopped, (code(command, 200) for command in manifest.cut_short), 1_000),
-        _list(
-            "Named by the model, and not in the workspace", map(code, manifest.missing_paths), 500
-        ),
+        _list(missing, map(code, manifest.missing_paths), 500),
         _listed("In the model's account", manifest.risks, 1_600),
     )
 

@@ -35,7 +35,7 @@ class Page:
 
     @classmethod
     def parse(cls, text: str) -> "Page":
-        """A heading inside a code block is part of a quotation."""
+        """Split the text at its headings, except for those that a code block quotes."""
         parts: list[tuple[str, list[str]]] = [("", [])]
         for line, fence in _lines(text):
             if not fence and re.match(r"##\s", line):

@@ -34,9 +34,8 @@ class WorkBuddy(Host):
     option = " --host workbuddy"
 
     def options(self, settings: Settings) -> Handoff:
-        return read_handoff_file(
-            workbuddy_home() / "workbuddy-handoff.json", DEFAULTS, settings.warnings
-        )
+        file = workbuddy_home() / "workbuddy-handoff.json"
+        return read_handoff_file(file, DEFAULTS, settings.warnings)
 
     def find_session(self, session_id: str | None, workspace: Path) -> Session:
         query = "SELECT session_id FROM session_usage WHERE ?1 IS NULL OR session_id = ?1"

@@ -121,7 +121,7 @@ class HandoffDraft:
     def publish(
         self, manifest: Manifest, *, dump: bool, checkpoint: Callable[[], None] = lambda: None
     ) -> WrittenHandoff:
-        archive, rollout = self._archive, self.evidence.rollout
+        archive, rollout, end = self._archive, self.evidence.rollout, self.evidence.end
         manifest.dump = dump
         markdown = self._rendered(manifest)
         copy = archive.file_of(manifest.id, DOCUMENT)
@@ -145,9 +145,7 @@ class HandoffDraft:
             written.warnings.append(f"{document} was not written: {_reason(error)}")
         try:
             if rollout:
-                archive.copy_rollout(
-                    manifest.id, rollout, self.evidence.end, self._mask, checkpoint
-                )
+                archive.copy_rollout(manifest.id, rollout, end, self._mask, checkpoint)
         except OSError as error:
             written.warnings.append(f"The rollout was not copied: {_reason(error)}")
         return written

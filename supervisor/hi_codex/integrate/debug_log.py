@@ -1,4 +1,4 @@
-"""Why a hook or a worker did what it did: nobody is there to be told."""
+"""The log of hooks and workers, which have no terminal to report to."""
 
 import contextlib
 import os

@@ -1,6 +1,6 @@
 """One pass over a session, which gives a summary's facts and the findings together."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,8 +19,6 @@ from hi_codex.recap.sessions import chosen_rollout, events_of, require_session
 from hi_codex.recap.subagents import Subagents
 from hi_codex.triggers import summarize as trigger
 
-_Events = Iterable[events.CodexEvent]
-
 
 @dataclass
 class Analysis:
@@ -38,29 +36,16 @@ class Analysis:
 
 
 def analyze(context: MemoryContext) -> Analysis:
-    if context.notes is not None:
-        notes = read_notes(context.notes, context.project)
-        session = events.SessionStarted(notes.session_id, context.project)
-        return _analysis_of(context, session, lambda: notes.happenings, None, notes)
-    rollout = _rollout_to_report_on(context)
-    return _analysis_of(
-        context, require_session(rollout), lambda: _work_in(rollout), rollout, Notes()
-    )
+    if context.notes is None:
+        rollout, notes = _rollout_to_report_on(context), Notes()
+        session, time = require_session(rollout), min(last_record_time(rollout), context.now)
+    else:
+        rollout, notes = None, read_notes(context.notes, context.project)
+        session, time = events.SessionStarted(notes.session_id, context.project), context.now
 
+    def read() -> Iterable[events.CodexEvent]:
+        return _work_in(rollout) if rollout else notes.happenings
 
-def has_work(rollout: Path) -> bool:
-    """Tell whether anything but our own trigger happened, or the session would seem clean."""
-    work = events.UserMessage | events.CommandFinished | events.FilesChanged
-    return any(isinstance(event, work) for event in _work_in(rollout))
-
-
-def _analysis_of(
-    context: MemoryContext,
-    session: events.SessionStarted,
-    read: Callable[[], _Events],
-    rollout: Path | None,
-    notes: Notes,
-) -> Analysis:
     requests = (event.text for event in read() if isinstance(event, events.UserMessage))
     tr = language_of(next(requests, "")) if context.tr is ENGLISH else context.tr
     project = project_at(Path(session.cwd)) if session.cwd else context.project
@@ -72,8 +57,13 @@ def _analysis_of(
             yield event
 
     stretch = stretch_of(session, watched(), context.mask)
-    time = min(last_record_time(rollout), context.now) if rollout else context.now
     return Analysis(project, time, stretch, findings, tr, rollout, notes)
+
+
+def has_work(rollout: Path) -> bool:
+    """Tell whether anything but our own trigger happened, or the session would seem clean."""
+    work = events.UserMessage | events.CommandFinished | events.FilesChanged
+    return any(isinstance(event, work) for event in _work_in(rollout))
 
 
 def _rollout_to_report_on(context: MemoryContext) -> Path:

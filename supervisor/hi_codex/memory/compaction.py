@@ -1,4 +1,4 @@
-"""`compact`: write all of the memory to one archive, and drop from the ledger what has sunk."""
+"""`compact`: write all of the memory to one file, and drop the archived lessons from the ledger."""
 
 from pathlib import Path
 
@@ -38,10 +38,10 @@ def _archive(context: MemoryContext, path: Path) -> tuple[str, str]:
         tiers.move_down(ledger, context.now)
         text = _everything(ledger, context)
         write_atomically(path, text.encode())  # before anything is dropped
-        sunk = [each for each in ledger.lessons.values() if each.tier == "archive"]
-        sunk = [lesson for lesson in sunk if not lesson.adopted]
-        projects = {project for lesson in sunk for project in ledger.projects_of(lesson)}
-        for lesson in sunk:
+        archived = [each for each in ledger.lessons.values() if each.tier == "archive"]
+        dropped = [lesson for lesson in archived if not lesson.adopted]
+        projects = {project for lesson in dropped for project in ledger.projects_of(lesson)}
+        for lesson in dropped:
             del ledger.lessons[lesson.id]
         cited = {name for lesson in ledger.lessons.values() for name in lesson.sightings}
         old = [
@@ -53,7 +53,7 @@ def _archive(context: MemoryContext, path: Path) -> tuple[str, str]:
             ledger.declined |= dict.fromkeys(ledger.sessions.pop(name).dismissed, "")
         faults = save_with_pages(ledger, context, projects)
     said = "Archived to {path}. Dropped from the ledger: lessons {lessons}, sessions {sessions}."
-    told = context.tr(said, path=shown(path), lessons=len(sunk), sessions=len(old))
+    told = context.tr(said, path=shown(path), lessons=len(dropped), sessions=len(old))
     return text, "\n".join([told, *faults])
 
 

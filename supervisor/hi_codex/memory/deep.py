@@ -83,14 +83,10 @@ async def check(context: MemoryContext) -> str:
     lines = list(_doubts(analysis, ledger))
     report = f"[report] {context.mask(await archive.read_text('utf-8', 'replace'))}"
     told, remarks = await _ask(context, analysis, _CHECK, [report], Challenges)
-    if told:
-        lines += [
-            f"{model_line(c.claim)}: {model_line(c.evidence)}"
-            for c in told.challenges[:_MOST_POINTS]
-        ]
-    return "\n".join(
-        [bullets(lines) or analysis.tr("The transcript bears the report out."), *remarks]
-    )
+    for challenge in told.challenges[:_MOST_POINTS] if told else ():
+        lines.append(f"{model_line(challenge.claim)}: {model_line(challenge.evidence)}")
+    answer = bullets(lines) or analysis.tr("The transcript bears the report out.")
+    return "\n".join([answer, *remarks])
 
 
 async def verify(context: MemoryContext) -> str:
@@ -154,9 +150,8 @@ async def _ask(
             return await ask_about(side_call, task, record, answer, mask=context.mask), []
         except SideCallError as error:
             why = f"the call to the model failed: {error}"
-    return None, [
-        "> " + analysis.tr("Facts only: {why}.", why=model_line(analysis.tr(why)).rstrip("."))
-    ]
+    why = model_line(analysis.tr(why)).rstrip(".")
+    return None, ["> " + analysis.tr("Facts only: {why}.", why=why)]
 
 
 def _to_verify(ledger: Ledger, project: str) -> list[Lesson]:

@@ -46,13 +46,8 @@ def status(tr: Language) -> list[str]:
     with contextlib.suppress(OSError, msgspec.DecodeError):
         data = (_home() / "proxy_savings.json").read_bytes()
         saved = msgspec.json.decode(data, type=_Savings).lifetime
-        parts.append(
-            tr(
-                "{tokens:,} tokens saved (${dollars:.2f})",
-                tokens=saved.tokens_saved,
-                dollars=saved.compression_savings_usd,
-            )
-        )
+        said = "{tokens:,} tokens saved (${dollars:.2f})"
+        parts.append(tr(said, tokens=saved.tokens_saved, dollars=saved.compression_savings_usd))
     return [f"Headroom: {', '.join(parts)}"]
 
 

@@ -62,7 +62,7 @@ class Faults(dict[Track, str]):
 
 
 def health_file() -> Path:
-    """It lies apart from the folders whose failures it counts."""
+    """The file is kept outside the folders whose failed writes it counts."""
     return platformdirs.user_cache_path("hi-codex", appauthor=False) / "memory-health.json"
 
 

@@ -53,14 +53,13 @@ def pending_lines(ledger: Ledger, asked: Sequence[Success], context: MemoryConte
         lines.append(f"{success.number}. {success.text}")
         if old := ledger.lessons.get(success.rival):
             lines.append("> " + tr("Conflicts with: {text}", text=old.text))
-        choices = (
-            tr("A keep the old, B the new, C both")
-            if success.rival
-            else tr("A global, B project, C skip")
-        )
-        scope = "project" if rules.suggested_scope(success) else "global"
-        hint = "" if success.rival else f" ({tr('suggested: {scope}', scope=tr(scope))})"
-        lines.append(f"> {label(success, tr)}. {choices}{hint}")
+        if success.rival:
+            choices = tr("A keep the old, B the new, C both")
+        else:
+            scope = tr("project" if rules.suggested_scope(success) else "global")
+            hint = tr("suggested: {scope}", scope=scope)
+            choices = f"{tr('A global, B project, C skip')} ({hint})"
+        lines.append(f"> {label(success, tr)}. {choices}")
     choices_of_two = (f"{s.number}{'B' if rules.suggested_scope(s) else 'A'}" for s in asked[:2])
     said = "Pending. Settle them with `hi-codex lessons`, or as in {line}"
     return [f"> {tr(said, line=context.line('confirm', *choices_of_two))}", *lines] if lines else []
@@ -84,9 +83,8 @@ def _record_and_report(
             ledger = stack.enter_context(context.store.locked())
         known = set(ledger.lessons)
         failing = bool(analysis.findings.failing_builds)
-        record(
-            ledger, name, Session(project, analysis.time, summary.title, failing), analysis.findings
-        )
+        session = Session(project, analysis.time, summary.title, failing)
+        record(ledger, name, session, analysis.findings)
         asked, filed = routes.ask_again(ledger, project)
         tiers.move_down(ledger, context.now)
         if not faults:

@@ -115,7 +115,7 @@ class Session(msgspec.Struct, rename="camel"):
 
 class Ledger(msgspec.Struct, rename="camel"):
     format: int = FORMAT
-    id: str = msgspec.field(default_factory=lambda: os.urandom(8).hex())  # it seals the pages
+    id: str = msgspec.field(default_factory=lambda: os.urandom(8).hex())  # in each page's checksum
     runs: int = 0
     skipped: int = 0  # pending lessons that the user turned down
     sessions: dict[str, Session] = {}

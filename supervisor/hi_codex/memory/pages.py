@@ -1,5 +1,6 @@
 """The Markdown that is rendered from the ledger."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from hi_codex.files import confine
 from hi_codex.memory import blocks, routes, rules, tiers
 from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.health import Faults
-from hi_codex.memory.ledger import Error, Ledger, Lesson, Success, by_frequency, clean_days
+from hi_codex.memory.ledger import Error, Ledger, Lesson, Success, Tier, by_frequency, clean_days
 from hi_codex.memory.store import harvests, harvests_of, shown
 from hi_codex.recap.language import Language
 from hi_codex.recap.markdown import code
@@ -66,11 +67,8 @@ def page(title: str, lessons: Sequence[Lesson], ledger: Ledger, context: MemoryC
 def entry(lesson: Lesson, ledger: Ledger, context: MemoryContext) -> str:
     tr = context.tr
     if isinstance(lesson, Error):
-        lines = [
-            f"{lesson.kind}/{lesson.cause} {lesson.symptom}",
-            lesson.text,
-            "; ".join(_record(lesson, ledger, context)),
-        ]
+        history = "; ".join(_record(lesson, ledger, context))
+        lines = [f"{lesson.kind}/{lesson.cause} {lesson.symptom}", lesson.text, history]
     else:
         lines = [f"{label(lesson, tr)}: {lesson.text}", f"{tr(lesson.route)}; {tr(lesson.tier)}"]
     if lesson.verdict:
@@ -118,17 +116,14 @@ def label(success: Success, tr: Language) -> str:
 
 def tier_fill(ledger: Ledger, project: str, tr: Language) -> str:
     lessons = ledger.lessons.values()
-    tier_names = [each.tier for each in lessons if each.tier != "warm" or each.project == project]
-    limits = {
+    counts = Counter(one.tier for one in lessons if one.tier != "warm" or one.project == project)
+    limits: dict[Tier, str] = {
         "hot": f"/{rules.GLOBAL_RULES}",
         "warm": f"/{tiers.WARM_PER_PROJECT}",
         "cold": f"/{tiers.COLD_LESSONS}",
         "archive": "",
     }
-    return ", ".join(
-        f"{tr(tier)} {sum(name == tier for name in tier_names)}{limit}"
-        for tier, limit in limits.items()
-    )
+    return ", ".join(f"{tr(tier)} {counts[tier]}{limit}" for tier, limit in limits.items())
 
 
 def _record(error: Error, ledger: Ledger, context: MemoryContext) -> Iterator[str]:
@@ -155,6 +150,5 @@ def _shared_files(context: MemoryContext) -> Iterator[Path]:
     host = context.host
     yield routes.file_of("global", host, "")
     yield routes.file_of("preference", host, "")
-    yield from host.skills.glob(
-        str(routes.file_of("skill", host, "", "*").relative_to(host.skills))
-    )
+    of_any_skill = routes.file_of("skill", host, "", "*")
+    yield from host.skills.glob(str(of_any_skill.relative_to(host.skills)))

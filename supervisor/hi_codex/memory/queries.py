@@ -11,8 +11,11 @@ _MOST_ENTRIES = 30
 
 def stats(context: MemoryContext) -> str:
     tr, ledger = context.tr, context.store.read()
-    errors = ledger.errors
+    errors, lessons = ledger.errors, ledger.lessons.values()
     promoted = [error for error in errors if error.scopes]
+    adoption = _rate(sum(lesson.adopted for lesson in lessons), len(lessons) + ledger.skipped)
+    recurrence = _rate(sum(len(error.sightings) > 1 for error in errors), len(errors))
+    relapse = _rate(sum(bool(rule.relapses) for rule in promoted), len(promoted))
     lines = [
         tr("Runs: {runs}; sessions: {sessions}", runs=ledger.runs, sessions=len(ledger.sessions)),
         tr(
@@ -21,21 +24,9 @@ def stats(context: MemoryContext) -> str:
             successes=len(ledger.successes),
             pending=len(routes.pending(ledger)),
         ),
-        tr(
-            "Adoption rate (lessons that you approved): {rate}",
-            rate=_rate(
-                sum(lesson.adopted for lesson in ledger.lessons.values()),
-                len(ledger.lessons) + ledger.skipped,
-            ),
-        ),
-        tr(
-            "Recurrence rate (errors in more than one session): {rate}",
-            rate=_rate(sum(len(error.sightings) > 1 for error in errors), len(errors)),
-        ),
-        tr(
-            "Rules whose error has come back: {rate}",
-            rate=_rate(sum(bool(rule.relapses) for rule in promoted), len(promoted)),
-        ),
+        tr("Adoption rate (lessons that you approved): {rate}", rate=adoption),
+        tr("Recurrence rate (errors in more than one session): {rate}", rate=recurrence),
+        tr("Rules whose error has come back: {rate}", rate=relapse),
         tr("Memory: {fill}", fill=tier_fill(ledger, context.project, tr)),
     ]
     return bullets(lines)

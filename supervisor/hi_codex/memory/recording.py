@@ -10,13 +10,11 @@ def record(ledger: Ledger, name: str, session: Session, findings: Findings) -> N
         session.dismissed = earlier.dismissed
     ledger.sessions[name] = session
     ledger.runs += 1
-    seen: dict[str, tuple[Lesson, Sighting]] = {
-        **{
-            found.error.id: (found.error, Sighting(session.time, found.count, found.resolved))
-            for found in findings.errors.values()
-        },
-        **{each.id: (each, Sighting(session.time)) for each in findings.successes.values()},
-    }
+    seen: dict[str, tuple[Lesson, Sighting]] = {}
+    for found in findings.errors.values():
+        seen[found.error.id] = found.error, Sighting(session.time, found.count, found.resolved)
+    for success in findings.successes.values():
+        seen[success.id] = success, Sighting(session.time)
     for lesson in list(ledger.lessons.values()):
         # A lesson that the user has agreed to outlasts a report that words things anew.
         if name in lesson.sightings and lesson.id not in seen:
@@ -27,9 +25,8 @@ def record(ledger: Ledger, name: str, session: Session, findings: Findings) -> N
     unwanted = ledger.declined_ids() - ledger.lessons.keys()
     for lesson, sighting in seen.values():
         if lesson.id not in unwanted:
-            _add_sighting(
-                _entered(ledger, lesson, session.project), name, session.project, sighting
-            )
+            entered = _entered(ledger, lesson, session.project)
+            _add_sighting(entered, name, session.project, sighting)
 
 
 def _entered(ledger: Ledger, new: Lesson, project: str) -> Lesson:

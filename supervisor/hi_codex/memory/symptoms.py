@@ -83,11 +83,7 @@ SIGNS = (  # the first that any line shows is taken
         r"\b(?:Assertion|Type|Value|Key|Index|ZeroDivision)Error\b|^E +assert |panicked at"
         r"|^(?:--- )?FAIL(?:ED)?\b",
     ),
-    Sign(
-        "EXEC_FAIL",
-        "ASSU",
-        r"No such file or directory",
-    ),
+    Sign("EXEC_FAIL", "ASSU", r"No such file or directory"),
     Sign(
         "EXEC_FAIL",
         "ENVR",
@@ -95,11 +91,7 @@ SIGNS = (  # the first that any line shows is taken
         r"|could not resolve|failure in name resolution|no space left|address already in use",
     ),
 )
-_COMPLAINT = Sign(
-    "EXEC_FAIL",
-    "PROC",
-    r"(?i)error\b|\bfatal\b|\bfailed\b|exception\b|\bcannot\b",
-)
+_COMPLAINT = Sign("EXEC_FAIL", "PROC", r"(?i)error\b|\bfatal\b|\bfailed\b|exception\b|\bcannot\b")
 # Every line that shows a sign holds one of these. Few others do, and the signs are slow to try.
 _ALARM = re.compile(
     r"not|no |error|fail|fatal|exception|assert|panicked|un(?:k|r|e|b)|invalid|illegal|missing"

@@ -72,6 +72,8 @@ def workaround(failure: Failure, command: str, project: str, tr: Language) -> Su
         key = "Use {new} instead of {old}.".format(**names)  # as released ledgers have it
         text = tr(said, **names)
         return lesson("comparison", "utility", text, failure.error.id, key, scope="global")
+    if failure.edited:
+        return None
     if step := _preparation(failure, old, new):
         said = "Run {step} before {command}, which can fail without it."
         text = tr(said, command=code(new.start), step=code(step))
@@ -100,7 +102,7 @@ def _stand_in(error: Error, old: Invocation, new: Invocation) -> str:
 
 
 def _preparation(failure: Failure, old: Invocation, new: Invocation) -> str:
-    if old != new or failure.edited or len(failure.steps) != 1:
+    if old != new or len(failure.steps) != 1:
         return ""
     [step] = failure.steps
     cures = any(re.search(a, failure.output) and re.search(b, step) for a, b in _PREPARATIONS)
@@ -110,7 +112,7 @@ def _preparation(failure: Failure, old: Invocation, new: Invocation) -> str:
 def _starts_differently(failure: Failure, old: Invocation, new: Invocation) -> bool:
     """Tell whether the same job ran from another folder, or with a variable, runner or path."""
     is_missing = failure.error.kind == "ENV_MISS"  # which installing elsewhere does not change
-    if failure.edited or (failure.steps and not is_missing) or _BAD_LUCK.search(failure.output):
+    if (failure.steps and not is_missing) or _BAD_LUCK.search(failure.output):
         return False
     (program, *rest), (new_program, *new_rest) = old.name.split(), new.name.split()
     same = rest == new_rest and (
@@ -123,7 +125,7 @@ def _starts_differently(failure: Failure, old: Invocation, new: Invocation) -> b
 def _is_the_real_target(failure: Failure, old: Invocation, new: Invocation) -> bool:
     runner, wanted = old.name.split()[0], old.name.split()[-1]
     new_runner, target = new.name.split()[0], new.name.split()[-1]
-    if failure.edited or runner != new_runner or not _NO_TARGET.search(failure.output):
+    if runner != new_runner or not _NO_TARGET.search(failure.output):
         return False
     wanted_words, words = (re.split(r"[:_-]", each) for each in (wanted, target))
     return wanted != target and (
@@ -134,12 +136,7 @@ def _is_the_real_target(failure: Failure, old: Invocation, new: Invocation) -> b
 
 
 def _has_better_arguments(failure: Failure, old: Invocation, new: Invocation) -> bool:
-    if (
-        failure.edited
-        or failure.steps
-        or old.start != new.start
-        or _BAD_LUCK.search(failure.output)
-    ):
+    if failure.steps or old.start != new.start or _BAD_LUCK.search(failure.output):
         return False
     removed = [word for word in old.arguments if word not in new.arguments]
     added = [word for word in new.arguments if word not in old.arguments]

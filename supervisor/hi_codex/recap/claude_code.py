@@ -110,9 +110,8 @@ def read(path: Path) -> Iterator[events.CodexEvent]:
         if (used := message.usage) and message.id != billed:
             billed = message.id
             cached = used.cache_creation_input_tokens + used.cache_read_input_tokens
-            yield events.ResponseBilled(
-                events.Usage(used.input_tokens + cached, used.output_tokens)
-            )
+            usage = events.Usage(used.input_tokens + cached, used.output_tokens)
+            yield events.ResponseBilled(usage)
         if message.stop_reason == "end_turn" or record.subtype == "turn_duration":
             yield events.TurnCompleted()
 
@@ -141,9 +140,8 @@ def _outcome(call: _Block, result: _Block, details: object) -> events.CodexEvent
         code = None if text.startswith(_REFUSED) else int(bool(result.is_error))
         if result.is_error and (stated := _EXIT.match(text)):
             code, text = int(stated[1]), text[stated.end() :]
-        return events.CommandFinished(
-            call.id, command, code, re.sub("</?tool_use_error>", "", text)
-        )
+        output = re.sub("</?tool_use_error>", "", text)
+        return events.CommandFinished(call.id, command, code, output)
     if call.name in _EDITORS:
         created = isinstance(details, dict) and details.get("type") == "create"
         path = str(given.get("file_path") or given.get("notebook_path"))

@@ -104,7 +104,7 @@ class Facts(msgspec.Struct, rename="camel"):
 
 
 class Stretch(msgspec.Struct):
-    """It holds what the bytes of a rollout from `start` to `end` tell."""
+    """The facts and the transcript of a rollout's bytes from `start` to `end`."""
 
     start: int
     end: int

@@ -77,10 +77,7 @@ _PLACES = (
         rf"(?i:authorization{_IS}(?:basic|bearer|token|bot|apikey) )([\w.+/=-]{{8,}})",
     ),
     ("authorization", rf"(?i:authorization){_IS}({_HAS_DIGIT}[\w.+/=-]{{20,}})"),
-    (
-        "cookie: ",
-        rf"""[Cc]ookie: [^\n"'\\\[]{{0,200}}?(?i:sess|sid)[\w.-]{{0,16}}=({_COOKIES})""",
-    ),
+    ("cookie: ", rf"""[Cc]ookie: [^\n"'\\\[]{{0,200}}?(?i:sess|sid)[\w.-]{{0,16}}=({_COOKIES})"""),
     ("curl ", r""" (?:-u ?|--user[ =])\\?["']?[\w.@-]{1,64}+:(?!\d{1,5}\s)([^\s"'\\]+)"""),
     *(
         (hint, rf"{program} (?:{_SAME_COMMAND} )??{option}{_ARGUMENT}")

@@ -58,13 +58,9 @@ class Subagents:
             return
         self._read.add((child, parent))
         rollout = find_rollout(child)
-        if rollout and _parent_of(rollout) == parent:  # agents also mention parents and siblings
-            position = self.positions.setdefault(child, Position(parent))
-            yield from self._read_on(child, rollout, position)
-
-    def _read_on(
-        self, child: str, rollout: Path, position: Position
-    ) -> Iterator[events.CodexEvent]:
+        if not rollout or _parent_of(rollout) != parent:  # agents also mention parents and siblings
+            return
+        position = self.positions.setdefault(child, Position(parent))
         reader, meter = RolloutReader(rollout, position.offset), copy.copy(position.meter)
         begun = position.offset > 0  # a fork opens with its parent's records and token counts
         for event in reader.read():

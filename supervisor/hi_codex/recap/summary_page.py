@@ -51,20 +51,13 @@ def render(
         "Last reply": facts.last_reply
         and verbatim(cut_middle(facts.last_reply, _REPLY_CHARACTERS)),
     }
-    opening = [
-        *map(plain, notes or [_outcome(facts, tr)]),
-        _work(facts, tr, partial),
-        _setting(facts, tr),
-    ]
+    outcome = f"{tr(_OUTCOMES[facts.outcome])} {one_line(facts.failure, 300)}"
+    opening = [*map(plain, notes or [outcome]), _work(facts, tr, partial), _setting(facts, tr)]
     parts = [f"# {plain(title)}", bullets([*opening, *incompleteness(facts.gaps, tr)])]
     parts += [f"## {tr(heading)}\n\n{body}" for heading, body in sections.items() if body]
     if not narrative:
         parts.append(tr("Facts only: {why}.", why=plain(tr(why_facts_only)).rstrip(".")))
     return "\n\n".join(parts) + "\n"
-
-
-def _outcome(facts: Facts, tr: Language) -> str:
-    return f"{tr(_OUTCOMES[facts.outcome])} {one_line(facts.failure, 300)}"
 
 
 def _progress(facts: Facts, told: Narrative, tr: Language) -> list[str]:
@@ -108,10 +101,8 @@ def _joined(*parts: str | int) -> str:
 def _commands(commands: Sequence[CommandResult], tr: Language) -> list[str]:
     """List the latest commands in order. Up to half of the places go first to failed ones."""
     failed = [index for index, result in enumerate(commands) if result.failures]
-    chosen = set(failed[-_MOST_COMMANDS // 2 :])
-    for index in reversed(range(len(commands))):
-        if len(chosen) < _MOST_COMMANDS:
-            chosen.add(index)
+    by_priority = [*failed[-_MOST_COMMANDS // 2 :], *reversed(range(len(commands)))]
+    chosen = list(dict.fromkeys(by_priority))[:_MOST_COMMANDS]
     lines = [_command(commands[index], tr) for index in sorted(chosen)]
     return [*lines, tr("and others")] if len(chosen) < len(commands) else lines
 

@@ -13,7 +13,7 @@ from hi_codex.config.schema import Budget
 from hi_codex.control import steering
 from hi_codex.control.api.operation import RUN, Operation
 from hi_codex.control.catalog import Catalog
-from hi_codex.control.steering import QueuedMessage, carry_out, command_for
+from hi_codex.control.steering import QueuedMessage, carry_out, command_for, require_run
 from hi_codex.control.wire import as_json, json_in
 from hi_codex.recap.redaction import Mask
 from hi_codex.run.client import Verb
@@ -56,31 +56,29 @@ class Outcome(msgspec.Struct):
 
 def operations(catalog: Catalog, mask: Mask) -> list[Operation]:
     def action(path: str, summary: str, act: Action, body: type | None = None) -> Operation:
-        name, handle = path.rpartition("/")[2], partial(_act, catalog, act)
+        def handle(request: Request) -> Response:
+            message = perform(catalog, act, request)
+            return as_json(Outcome(message, current_record(request.path_params["id"])))
+
+        name = path.rpartition("/")[2]
         return Operation(name, "POST", f"{RUN}/{path}", summary, handle, Outcome, body=body)
 
+    def queue(request: Request) -> Response:
+        return as_json(Queue(steering.queue_of(require_run(request.path_params["id"]), mask)))
+
+    retry, abort = partial(_steer, Verb.RETRY), partial(_steer, Verb.ABORT)
     waiting = "The messages that Codex has yet to get, in order."
     return [
         action("continue", "Send the next turn, or with no text carry on.", _continue, Followup),
-        action(
-            "retry",
-            "Skip a wait, restart a silent attempt, or take up an ended run.",
-            partial(_steer, Verb.RETRY),
-        ),
-        action(
-            "abort", "End the run and every process that it started.", partial(_steer, Verb.ABORT)
-        ),
+        action("retry", "Skip a wait, restart a silent attempt, or take up an ended run.", retry),
+        action("abort", "End the run and every process that it started.", abort),
         action("answer", "Choose an option of the run's question.", _answer, Choice),
-        Operation("queue", "GET", f"{RUN}/queue", waiting, partial(_queue, mask), Queue),
+        Operation("queue", "GET", f"{RUN}/queue", waiting, queue, Queue),
         action("queue/{message}/drop", "Take a message out of the queue.", drop_queued),
         action(
             "queue/{message}/send", "Interrupt the present turn for a queued message.", send_queued
         ),
     ]
-
-
-def _queue(mask: Mask, request: Request) -> Response:
-    return as_json(Queue(steering.queue_of(steering.require_run(request.path_params["id"]), mask)))
 
 
 def perform(catalog: Catalog, act: Action, request: Request) -> str:
@@ -91,24 +89,15 @@ def perform(catalog: Catalog, act: Action, request: Request) -> str:
     return message
 
 
-def _act(catalog: Catalog, act: Action, request: Request) -> Response:
-    message = perform(catalog, act, request)
-    return as_json(Outcome(message, current_record(request.path_params["id"])))
-
-
 def _steer(verb: Verb, _: Request, record: RunRecord) -> str:
     return carry_out(command_for(verb, record, source=_SOURCE), record)
 
 
 def _continue(request: Request, record: RunRecord) -> str:
     given = json_in(request.state.body, Followup)
+    text = given.text or ""
     command = command_for(
-        Verb.CONTINUE,
-        record,
-        source=_SOURCE,
-        text=given.text or "",
-        now=given.now,
-        budget=given.budget,
+        Verb.CONTINUE, record, source=_SOURCE, text=text, now=given.now, budget=given.budget
     )
     return carry_out(command, record)
 
@@ -121,7 +110,7 @@ def _answer(request: Request, record: RunRecord) -> str:
 
 
 def drop_queued(request: Request, record: RunRecord) -> str:
-    return steering.drop_message(record, request.path_params["message"])
+    return carry_out(steering.command_to_drop(record.id, request.path_params["message"]), record)
 
 
 def send_queued(request: Request, record: RunRecord) -> str:

@@ -37,7 +37,7 @@ def operations(catalog: Catalog) -> list[Operation]:
 
 
 def _list(catalog: Catalog, _: Request) -> Response:
-    return as_json(Batches(catalog.batches()))
+    return as_json(Batches(catalog.batches.records()))
 
 
 def _show(request: Request) -> Response:

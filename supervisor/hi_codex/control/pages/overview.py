@@ -31,6 +31,7 @@ def overview(catalog: Catalog, request: Request) -> Response:
     # A batch's own needs, and those of its tasks that no run's row shows.
     batch_needs = [need for need in report.needs_you if not _has_row(catalog, need)]
     is_front = search.page == 1 and not search.q
+    batches = [one for one in report.at_work if one.batch]
 
     return page(
         "runs.html",
@@ -45,11 +46,7 @@ def overview(catalog: Catalog, request: Request) -> Response:
         needs=tally[Group.ATTENTION] + len(batch_needs),
         batch_needs=batch_needs if is_front and search.show in ("", Group.ATTENTION) else [],
         ready=report.ready_to_land if is_front and not search.show else [],
-        batches=[
-            one
-            for one in report.at_work
-            if one.batch and is_front and search.show in ("", Group.ACTIVE)
-        ],
+        batches=batches if is_front and search.show in ("", Group.ACTIVE) else [],
     )
 
 

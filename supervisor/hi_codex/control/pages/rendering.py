@@ -1,7 +1,6 @@
 """Templates as HTML, in which whatever a model or a command wrote stays text."""
 
 import base64
-import functools
 import hashlib
 import os
 import re
@@ -62,49 +61,46 @@ def content_policy() -> str:
 def page(template: str, status: HTTPStatus = HTTPStatus.OK, **values: object) -> HTMLResponse:
     """A form sends `once` back, so that it acts once however often a browser sends it."""
     values["once"] = os.urandom(8).hex()
-    return HTMLResponse(_environment().get_template(template).render(values), status)
+    return HTMLResponse(_TEMPLATES.get_template(template).render(values), status)
 
 
 def compile_templates() -> None:
     """Compile them now, or the first request would spend most of its time on that."""
-    for name in _environment().list_templates():
-        _environment().get_template(name)
+    for name in _TEMPLATES.list_templates():
+        _TEMPLATES.get_template(name)
 
 
-@functools.cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("hi_codex.control.pages"),
-        autoescape=True,
-        auto_reload=False,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        # Escaping does nothing about marks that reverse the direction of what follows.
-        finalize=lambda value: inert(value) if type(value) is str else value,
-    )
-    environment.filters |= {
-        "ago": wording.ago,
-        "code_spans": code_spans,
-        "compact": wording.compact,
-        "cut_middle": cut_middle,
-        "duration": duration,
-        "from_now": lambda moment: duration(round((moment - now()).total_seconds())),
-        "fingerprint": fingerprint,
-        "from_epoch": lambda seconds: datetime.fromtimestamp(seconds, UTC),
-        "grouped": "{:,}".format,
-        "inline_markdown": inline_markdown,
-        "markdown": markdown,
-        "one_line": one_line,
-        "plural": plural,
-        "window_text": window_text,
-    }
-    environment.globals |= {
-        "STATE_STYLES": wording.STATE_STYLES,
-        "TASK_STYLES": wording.TASK_STYLES,
-        "visible": visible,
-        "style_of": wording.style_of,
-        "style": Markup(_STYLE),
-        "script": Markup(_SCRIPT),
-    }
-    return environment
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("hi_codex.control.pages"),
+    autoescape=True,
+    auto_reload=False,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    # Escaping does nothing about marks that reverse the direction of what follows.
+    finalize=lambda value: inert(value) if type(value) is str else value,
+)
+_TEMPLATES.filters |= {
+    "ago": wording.ago,
+    "code_spans": code_spans,
+    "compact": wording.compact,
+    "cut_middle": cut_middle,
+    "duration": duration,
+    "from_now": lambda moment: duration(round((moment - now()).total_seconds())),
+    "fingerprint": fingerprint,
+    "from_epoch": lambda seconds: datetime.fromtimestamp(seconds, UTC),
+    "grouped": "{:,}".format,
+    "inline_markdown": inline_markdown,
+    "markdown": markdown,
+    "one_line": one_line,
+    "plural": plural,
+    "window_text": window_text,
+}
+_TEMPLATES.globals |= {
+    "STATE_STYLES": wording.STATE_STYLES,
+    "TASK_STYLES": wording.TASK_STYLES,
+    "visible": visible,
+    "style_of": wording.style_of,
+    "style": Markup(_STYLE),
+    "script": Markup(_SCRIPT),
+}

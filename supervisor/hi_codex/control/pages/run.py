@@ -16,7 +16,7 @@ from hi_codex.control.documents import folder_of, read_document
 from hi_codex.control.pages.charts import context_chart, state_band
 from hi_codex.control.pages.rendering import page
 from hi_codex.control.pages.timeline import Timeline
-from hi_codex.control.steering import queue_of, record_of, require_run
+from hi_codex.control.steering import queue_of, record_of
 from hi_codex.control.wire import query_of
 from hi_codex.control.wording import outcome_of
 from hi_codex.errors import HiCodexError
@@ -54,8 +54,8 @@ class RunPages:
     @contextlib.contextmanager
     def frame(self, request: Request) -> Iterator[dict[str, Any]]:
         """Yield the values that all of a run's pages show, and lock the timeline meanwhile."""
-        timeline = self._timeline_of(require_run(request.path_params["id"]))
-        record, trouble = record_of(request.path_params["id"]), ""
+        record = record_of(request.path_params["id"])
+        timeline, trouble = self._timeline_of(record.id), ""
         self._catalog.refresh(record.id)
         with timeline.lock:
             try:

@@ -47,13 +47,10 @@ class SlackApp:
             self._verifier = SignatureVerifier(config.signing_secret)
             self.routes.append(Route("/slack/events", self._on_http, methods=["POST"]))
         if config.app_token:
+            quiet = logging.getLogger(f"{__name__}.socket")
+            quiet.setLevel(logging.CRITICAL)  # the SDK would log each failed reconnect
             # One worker, so that replies become turns in the order in which they were written.
-            self._socket = SocketModeClient(
-                config.app_token,
-                logger=_quiet_logger(),
-                web_client=web,
-                concurrency=1,
-            )
+            self._socket = SocketModeClient(config.app_token, quiet, web, concurrency=1)
             if is_exempt(config.api_url, getproxies()):  # the SDK's socket ignores NO_PROXY
                 self._socket.proxy = None
             self._socket.socket_mode_request_listeners.append(self._on_envelope)
@@ -101,10 +98,3 @@ def _check(config: Slack) -> None:
         )
     if not config.allowed_users:
         _log.warning("slack.allowedUsers is empty, so nobody can act from Slack.")
-
-
-def _quiet_logger() -> logging.Logger:
-    """The SDK logs each failed reconnect. `RetryTimer` tells of an outage once."""
-    logger = logging.getLogger(f"{__name__}.socket")
-    logger.setLevel(logging.CRITICAL)
-    return logger

@@ -65,9 +65,9 @@ class _Action(NamedTuple):
     channel: str
     ts: str  # of the click or the reply, and the same each time that it is delivered
     run_id: str
-    verb: Verb
     text: str = ""
     thread_ts: str | None = None
+    verb: Verb = Verb.CONTINUE
     question: str = ""  # the fingerprint of the one that `text` or `option` answers
     option: int | None = None
     send_now: bool = False  # the first message in the queue
@@ -104,8 +104,7 @@ class Inbound:
             return None
         text = _as_typed(event.text)
         if text.strip() and (run_id := self._run_of_thread(event.channel, event.thread_ts)):
-            action = _Action(event.user, event.channel, event.ts, run_id, Verb.CONTINUE, text)
-            return action._replace(thread_ts=event.thread_ts)
+            return _Action(event.user, event.channel, event.ts, run_id, text, event.thread_ts)
         return None
 
     def _answer(self, action: _Action) -> None:
@@ -140,9 +139,7 @@ class Inbound:
 
 
 def _clicked(payload: _Payload, click: _Click) -> _Action | None:
-    action = _Action(
-        payload.user.id, payload.channel.id, click.action_ts, click.value, Verb.CONTINUE
-    )
+    action = _Action(payload.user.id, payload.channel.id, click.action_ts, click.value)
     match click.action_id.split():
         case [name] if name in _VERBS:
             return action._replace(verb=_VERBS[name])
@@ -170,7 +167,7 @@ def _steer(action: _Action, record: RunRecord) -> str:
 
 
 def _is_first_delivery(action: _Action) -> bool:
-    """Know an action by its user, channel and time, as a retry may come in a new envelope."""
+    """Identify the action by user, channel and time, as a retry may come in a new envelope."""
     name = steering.fingerprint(f"{action.user} {action.channel} {action.ts}", 32)
     return Ticket(int(time.time()) + _REDELIVERY_SECONDS, name).spend()
 

@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -118,9 +117,7 @@ class Mirror:
             thread.card = digest
         else:
             offset = thread.offset if thread else self._offset_at_start(row.id)
-            posted = _send(
-                partial(self._web.chat_postMessage, channel=self._config.channel or ""), card
-            )
+            posted = _send(self._web.chat_postMessage, card, channel=self._config.channel or "")
             channel, ts = str(posted["channel"]), str(posted["ts"])
             thread = Thread(channel=channel, ts=ts, card=digest, offset=offset)
         self._save(row.id, thread)
@@ -128,10 +125,10 @@ class Mirror:
 
     def _update(self, thread: Thread, card: Message) -> bool:
         """Return False if the message can no longer be edited, so a new one must replace it."""
-        update = partial(self._web.chat_update, channel=thread.channel, ts=thread.ts)
+        content = {"text": card["text"], "blocks": card["blocks"]}
         try:
             # Slack keeps a message's old blocks unless it is given an empty list.
-            _send(partial(update, blocks=[]), {"text": card["text"], "blocks": card["blocks"]})
+            _send(self._web.chat_update, content, channel=thread.channel, ts=thread.ts, blocks=[])
         except SlackApiError as error:
             if code_of(error) not in {*_GONE, "channel_not_found"}:
                 raise
@@ -166,9 +163,8 @@ class Mirror:
         calls_people = event.type in _WITH_MENTION or event.data.get("question")
         mentions = self._config.allowed_users if calls_people else ()
         message = cards.reply(event, self._mask, mentions)
-        post = partial(self._web.chat_postMessage, channel=thread.channel, thread_ts=thread.ts)
         try:
-            _send(post, message)
+            _send(self._web.chat_postMessage, message, channel=thread.channel, thread_ts=thread.ts)
         except SlackApiError as error:
             if code_of(error) not in _UNSENDABLE | _GONE:
                 raise
@@ -186,13 +182,13 @@ def _is_news(event: Notification) -> bool:
     return event.type in _TOLD and not event.data.get("routine")
 
 
-def _send(method: Callable[..., SlackResponse], message: Message) -> SlackResponse:
+def _send(method: Callable[..., SlackResponse], message: Message, **where: object) -> SlackResponse:
     try:
-        return method(**message)
+        return method(**where | message)
     except SlackApiError as error:
         if code_of(error) not in _UNSENDABLE:
             raise
-    return method(**without_blocks(message))
+    return method(**where | without_blocks(message))
 
 
 def read_thread(path: Path) -> Thread:

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import DEVNULL
 
 import platformdirs
 import shellingham
@@ -38,21 +39,12 @@ def _zsh_files() -> list[Path]:
     folder = os.environ.get("ZDOTDIR")
     with contextlib.suppress(OSError, subprocess.SubprocessError):
         asked = [own_program("zsh") or "/bin/zsh", "-c", 'printf "\\0%s\\0" "${ZDOTDIR-}"']
-        answer = subprocess.run(
-            asked,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=10,
-            check=True,
-            env=own_environment(),
+        answer = subprocess.check_output(
+            asked, stdin=DEVNULL, stderr=DEVNULL, timeout=10, env=own_environment()
         )
-        if b"\0" in answer.stdout:
-            folder = os.fsdecode(answer.stdout.split(b"\0")[-2])
+        if b"\0" in answer:
+            folder = os.fsdecode(answer.split(b"\0")[-2])
     return [Path(folder or Path.home()).absolute() / ".zshrc"]
-
-
-def _fish_files() -> list[Path]:
-    return [_config_home() / "fish" / "config.fish"]
 
 
 def _profile(windows_folder: str) -> list[Path]:
@@ -84,7 +76,7 @@ SHELLS = {
     for shell in [
         Shell("bash", _bash_files, *_SH),
         Shell("zsh", _zsh_files, *_SH),
-        Shell("fish", _fish_files, *_FISH),
+        Shell("fish", lambda: [_config_home() / "fish" / "config.fish"], *_FISH),
         Shell("pwsh", lambda: _profile("PowerShell"), *_POWERSHELL),
         Shell("powershell", lambda: _profile("WindowsPowerShell"), *_POWERSHELL),
     ]

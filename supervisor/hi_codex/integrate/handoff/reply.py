@@ -30,9 +30,8 @@ def reply_to(
     prompted = payload["hook_event_name"] == "UserPromptSubmit"
     mode = mode_asked_for(payload.get("prompt", "")) if prompted else None
     try:
-        monitor = SessionMonitor(
-            host, session, host.unattended_settings(session), Path(feature.folder)
-        )
+        settings = host.unattended_settings(session)
+        monitor = SessionMonitor(host, session, settings, Path(feature.folder))
         if mode:
             return monitor.run(mode)
         if not prompted:

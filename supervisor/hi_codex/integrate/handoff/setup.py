@@ -48,16 +48,12 @@ def _workbuddy_plugin() -> list[Change]:
     plugin = market / PLUGIN
     about = {"name": PLUGIN, "version": _VERSION, "description": "Context handoffs."}
     listed = [about | {"source": f"./{PLUGIN}"}]
-    command = hook_command(WorkBuddy.feature)
-    hook = {"type": "command", "command": command}
+    marketplace = {"name": _MARKETPLACE, "owner": {"name": _MARKETPLACE}, "plugins": listed}
+    group = {"hooks": [{"type": "command", "command": hook_command(WorkBuddy.feature)}]}
     texts = {
-        market / ".codebuddy-plugin/marketplace.json": _json(
-            {"name": _MARKETPLACE, "owner": {"name": _MARKETPLACE}, "plugins": listed}
-        ),
+        market / ".codebuddy-plugin/marketplace.json": _json(marketplace),
         plugin / ".codebuddy-plugin/plugin.json": _json(about),
-        plugin / "hooks/hooks.json": _json(
-            {"hooks": {event: [{"hooks": [hook]}] for event in _EVENTS}}
-        ),
+        plugin / "hooks/hooks.json": _json({"hooks": {event: [group] for event in _EVENTS}}),
         plugin / "skills" / PLUGIN / "SKILL.md": _workbuddy_skill(),
     }
     source = {"source": "directory", "path": str(market)}
