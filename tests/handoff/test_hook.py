@@ -132,6 +132,15 @@ def test_a_subagent_is_left_alone(hook):
     assert hook.at(99_000) == "" and not hook.document.exists()
 
 
+def test_a_session_does_not_take_the_name_of_one_that_mentions_it(hook, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(hook.stage.codex_home))
+    session = Session(id_of(hook.rollout), hook.stage.workspace, hook.rollout)
+    names = {session.id: "Port the parser", "another": f"Review {session.id}"}
+    index = "".join(json.dumps({"id": id, "thread_name": names[id]}) + "\n" for id in names)
+    (hook.stage.codex_home / "session_index.jsonl").write_text(index)
+    assert Codex().title(session) == "Port the parser"
+
+
 def test_hard_block_pauses_the_model_and_its_notice_stays(hook, dunst):
     use_desktop(hook.stage)
     named = {"id": id_of(hook.rollout), "thread_name": "Port the parser to Rust"}

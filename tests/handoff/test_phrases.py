@@ -8,6 +8,8 @@ TYPED = {
         *("handoff", "Hand-off", "hand off please", "Please hand off.", "handoff now!"),
         *("ok, let's hand off now, thanks", "Can you hand off?", "write a handoff", '"hand off"'),
         *("请交接", "现在交接一下吧", "好的，保存进度。", f"{IDE}handoff\n"),
+        "\n# Files mentioned by the user:\n\n## a.png: /a.png\n\n## My request:\nhand off",
+        '<in-app-browser-context source="ui">\n</in-app-browser-context>\n## My request:\nhand off',
     ],
     "continue": [
         "continue from the hand-off, please",

@@ -100,6 +100,15 @@ def test_what_the_user_approves_on_a_terminal_is_loaded_and_nothing_else(staged)
     assert stage.hi("lessons").stdout.count("In force in") == 2
 
 
+def test_the_hook_finds_the_trigger_after_an_editors_context(staged):
+    stage = staged([])
+    assert stage.hi("summarize", "--enable", "--yes").code == 0
+    trust_hooks(stage)
+    context = "# Context from my IDE setup:\n\n## Open tabs:\n- a.py\n\n## My request for Codex:\n"
+    request = session(stage, [{"say": "Here it is."}], f"{context}summarize stats\n")
+    assert "has already carried out" in request and "Runs: 0; sessions: 0" in request
+
+
 def test_in_sandboxed_codex_the_hook_does_the_work(staged):
     stage = staged([])
     assert stage.hi("summarize", "--enable", "--yes").code == 0

@@ -17,6 +17,7 @@ from hi_codex.codex.rollout_calls import Calls
 from hi_codex.codex.rollout_files import UNREADABLE, lacks_its_start, length_of, open_rollout
 from hi_codex.codex.rollout_kinds import IGNORED_ITEMS, IGNORED_KINDS, IGNORED_RECORDS, Kind
 from hi_codex.lines import MAX_LINE_BYTES, read_lines
+from hi_codex.triggers.editor import typed_words
 
 T = TypeVar("T")
 _Events = Sequence[events.CodexEvent]
@@ -31,9 +32,6 @@ _TIME_TAIL_BYTES = 2**18
 _LONGEST_SLEEP_SECONDS = 12 * 3600  # Codex allows no more
 _UUID_TIME = slice(13)  # of a UUIDv7, in hexadecimal
 _DAMAGED = (events.Unread("damaged"),)
-# The IDE extension and the desktop app put their context first, and the user's words after this.
-_REQUEST_HEADING = re.compile(r"^## My request(?: for Codex)?:[ \t]*\r?\n?", re.MULTILINE)
-_CONTEXT_OPENING = re.compile(r"\s*(?:##? [^\n]*:\r?\n|<[a-z][\w-]*[ >])")
 
 
 class RolloutReader:
@@ -259,9 +257,7 @@ def _user(said: wire.Message) -> _Events:
     text = said.message
     if text.endswith(events.NOTE_CLOSING):
         text = text.rpartition(events.NOTE_OPENING)[0] or text
-    if _CONTEXT_OPENING.match(text) and len(parts := _REQUEST_HEADING.split(text)) > 1:
-        text = parts[-1].strip()
-    return (events.UserMessage(text),)
+    return (events.UserMessage(typed_words(text)),)
 
 
 def _rolled_back(record: wire.RolledBack) -> _Events:

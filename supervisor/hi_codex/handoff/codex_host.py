@@ -66,9 +66,9 @@ class Codex(Host):
             (codex_home() / "session_index.jsonl").open("rb") as file,
         ):
             for line, _ in read_lines(file):
-                if session.id.encode() in line:
-                    with contextlib.suppress(ValueError, msgspec.DecodeError):
-                        name = msgspec.json.decode(line, type=_Named).thread_name
+                with contextlib.suppress(ValueError, msgspec.DecodeError):
+                    if (named := msgspec.json.decode(line, type=_Named)).id == session.id:
+                        name = named.thread_name
         return name
 
     def evidence(self, session: Session, settings: Settings) -> Evidence:

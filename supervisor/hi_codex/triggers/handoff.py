@@ -1,4 +1,6 @@
-"""The prompts that ask for a mode. The hook imports this on every prompt, so it imports nothing."""
+"""The prompts that ask for a mode. The hook imports this on every prompt, so it stays light."""
+
+from hi_codex.triggers.editor import typed_words
 
 PHRASES = {
     "write": ("hand off", "交接", "保存进度"),
@@ -24,7 +26,6 @@ _BEFORE = (
 )
 _AFTER = ("please", "pls", "rightnow", "now", "thanks", "thankyou", "吧", "一下", "谢谢")
 _PUNCTUATION = str.maketrans("", "", ",，、.。…!！-'’\"“”`")
-_IDE_HEADING = "\n## My request for Codex:"
 _LONGEST = 100
 
 _REFUSALS = {
@@ -37,9 +38,7 @@ _COURTESIES = {"thanks", "thank you", "sorry", "谢谢"}
 
 def mode_asked_for(prompt: str) -> str | None:
     """Only the whole prompt counts, apart from its case, spaces, punctuation and polite words."""
-    if prompt.lstrip().startswith("# "):  # the IDE extension puts its context before the words
-        prompt = prompt.rpartition(_IDE_HEADING)[2]
-    if len(prompt) > _LONGEST:
+    if len(prompt := typed_words(prompt)) > _LONGEST:
         return None
     text = _compact(prompt)
     if any(question in text for question in _QUESTIONS):  # a bare "handoff?" asks what that is
