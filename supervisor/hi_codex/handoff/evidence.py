@@ -43,14 +43,14 @@ def read_evidence(
     required_checks: Collection[str] = (),
 ) -> Evidence:
     reader, checks = RolloutReader(rollout), CheckLog(mask, required_checks)
-    telling: list[events.UserMessage | events.CommandFinished] = []
+    relevant: list[events.UserMessage | events.CommandFinished] = []
 
     def watched() -> Iterator[events.CodexEvent]:
         for event in standing_events(reader, end):
             if (isinstance(event, events.UserMessage) and event.text.strip()) or (
                 isinstance(event, events.CommandFinished) and "handoff continue" in event.command
             ):
-                telling.append(event)
+                relevant.append(event)
             checks.take(event)
             yield event
 
@@ -59,7 +59,7 @@ def read_evidence(
     found = Evidence(stretch.facts, rollout, reader.offset, stretch.transcript)
     found.checks = checks.results()
     first, offered, seed_before = True, False, None
-    for event in telling:
+    for event in relevant:
         if isinstance(event, events.CommandFinished):  # the skill ran it
             found.seed = seed_in(mask(inert(event.output))) or found.seed
             continue

@@ -123,12 +123,12 @@ class Findings:
     def _learn_from(self, command: str, failures: list[Failure]) -> None:
         """Keep one lesson, about the first failure, if `command` worked around any of them."""
         lessons = [(each, workaround(each, command, self._project, self._tr)) for each in failures]
-        cured = [(failure, lesson) for failure, lesson in lessons if lesson]
-        for failure, _ in cured:
+        fixed = [(failure, lesson) for failure, lesson in lessons if lesson]
+        for failure, _ in fixed:
             self._recent.remove(failure)
             self._resolve(shell.main_program(failure.command))
-        if cured:
-            failure, lesson = cured[0]
+        if fixed:
+            failure, lesson = fixed[0]
             self._keep(lesson)
             if failure.command != command:
                 self._avoided[failure.command] = lesson.id

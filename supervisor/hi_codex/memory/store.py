@@ -15,7 +15,7 @@ from hi_codex.paths import key_of, state_dir
 from hi_codex.recap.markdown import code
 
 _LOCK_SECONDS = 30
-_SEAL = "<!-- Written by hi-codex ({}). If you edit this file, your copy is set aside. -->"
+_FIRST_LINE = "<!-- Written by hi-codex ({}). If you edit this file, your copy is set aside. -->"
 
 
 def ledger_file() -> Path:
@@ -76,8 +76,8 @@ class Store:
     def write_page(self, path: Path, text: str, source: str) -> None:
         """Write a page, or remove it if `text` is empty. One that is not ours is set aside."""
         if path.is_file():
-            seal, _, before = path.read_text("utf-8-sig", "replace").partition("\n")
-            ours = seal == _SEAL.format(fingerprint(source, before))
+            first, _, before = path.read_text("utf-8-sig", "replace").partition("\n")
+            ours = first == _FIRST_LINE.format(fingerprint(source, before))
             if ours and before == text:
                 return
             if ours and not text:
@@ -85,7 +85,7 @@ class Store:
             elif text and not ours:
                 self._set_aside(path)
         if text:
-            page = f"{_SEAL.format(fingerprint(source, text))}\n{text}"
+            page = f"{_FIRST_LINE.format(fingerprint(source, text))}\n{text}"
             write_atomically(path, page.encode(errors="replace"), sync=False)
 
     def _set_aside(self, path: Path) -> None:

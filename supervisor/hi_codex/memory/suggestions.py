@@ -13,7 +13,7 @@ ADVICE = (
     _RELAPSED := "Remove the cause, as its rule has not helped",
     _PROMOTABLE := "{line} makes a rule of what keeps coming back",
     _MISSING := "Provide it, or tell the agent what to use",
-    _STUBBORN := "Change course after a second failure",
+    _RETRIED := "Change course after a second failure",
     _FREQUENT := "Look for the root cause",
 )
 _OFTEN = 3
@@ -57,7 +57,7 @@ def _advice(ledger: Ledger, error: Error, here: Sighting, now: float) -> str:
     if error.kind in NEEDS and not here.resolved:
         return _MISSING
     if error.kind == "RETRY":
-        return _STUBBORN
+        return _RETRIED
     return _FREQUENT if error.count >= _OFTEN else ""
 
 

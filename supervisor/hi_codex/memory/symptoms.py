@@ -93,7 +93,7 @@ SIGNS = (  # the first that any line shows is taken
 )
 _COMPLAINT = Sign("EXEC_FAIL", "PROC", r"(?i)error\b|\bfatal\b|\bfailed\b|exception\b|\bcannot\b")
 # Every line that shows a sign holds one of these. Few others do, and the signs are slow to try.
-_ALARM = re.compile(
+_MAY_SHOW_SIGN = re.compile(
     r"not|no |error|fail|fatal|exception|assert|panicked|un(?:k|r|e|b)|invalid|illegal|missing"
     r"|required|must be|environment|enoent|denied|read-only|refused|timed out|already|未找到"
 )
@@ -166,8 +166,8 @@ def _may_have_failed(done: CommandFinished) -> bool:
 
 def _sign_of(done: CommandFinished, lines: list[str]) -> tuple[Sign, str, str] | None:
     """Return the sign of failure, the line that shows it, and the name that it gives."""
-    alarming = [line for line in lines if _ALARM.search(line.lower())]
-    missing = _search([_NO_COMMAND], alarming)
+    candidates = [line for line in lines if _MAY_SHOW_SIGN.search(line.lower())]
+    missing = _search([_NO_COMMAND], candidates)
     if missing and _is_typed(missing[2], done.command):
         return missing
     if done.exit_code == 0:
@@ -177,7 +177,7 @@ def _sign_of(done: CommandFinished, lines: list[str]) -> tuple[Sign, str, str] |
     asks = done.exit_code in _ANSWERS_NO and any(map(shell.is_probe, shell.programs(done.command)))
     if asks and shell.only_reads(done.command):
         return None
-    if found := _search([*SIGNS, _COMPLAINT], alarming):
+    if found := _search([*SIGNS, _COMPLAINT], candidates):
         return found
     return None if asks else (_COMPLAINT, lines[-1] if lines else f"exit {done.exit_code}", "")
 

@@ -1,6 +1,6 @@
 """A command that failed, and the other way of running it that worked.
 
-If the code was edited in between, the edit is the likely cure. That is the work, and no lesson.
+If the code was edited in between, the edit is the likely fix. That is the work, and no lesson.
 """
 
 import re
@@ -23,12 +23,12 @@ _SAME_TARGET = ("test tests check spec", "start dev serve", "build compile all",
 _NO_TARGET = re.compile(
     r"(?i)missing script|no rule to make|(?:command|task|recipe) \S+ not found|know how to build"
 )
-_BAD_LUCK = re.compile(
+_TEMPORARY = re.compile(
     r"(?i)timed? ?out|EAI_AGAIN|ECONNRESET|not resolve|\b(?:429|50[234])\b"
     r"|already (?:in use|exists)|EADDRINUSE|\b(?:busy|locked)\b|no space left|try again"
 )
 # What makes a command pass by checking less, by force or by luck.
-_NO_CURE = re.compile(
+_NO_REAL_FIX = re.compile(
     r"(?i)sudo|-[fkuvqhxn]+|.*\[masked\].*|(?:--|-D|\w*_)?(?:force|skip|ignore|exclude|deselect|allow"
     r"|insecure|disable|no.verify|no.check|break|pass|fix|write|update|dry|help|version|list|verbose"
     r"|quiet|silent|debug|backtrace|log|husky|reject|maven.test.skip).*"
@@ -52,7 +52,7 @@ class Failure:
 def workaround(failure: Failure, command: str, project: str, tr: Language) -> Success | None:
     """Return the lesson, if `command` worked and did the job of the one that failed."""
     old, new = shell.invocation(failure.command), shell.invocation(command)
-    if not old or not new or any(map(_NO_CURE.fullmatch, set(new.words) - set(old.words))):
+    if not old or not new or any(map(_NO_REAL_FIX.fullmatch, set(new.words) - set(old.words))):
         return None
 
     def lesson(way: Way, tag: Tag, text: str, *key: str, scope: Route = "project") -> Success:
@@ -66,7 +66,7 @@ def workaround(failure: Failure, command: str, project: str, tr: Language) -> Su
             mends=failure.error.id,
         )
 
-    if other := _stand_in(failure.error, old, new):
+    if other := _substitute(failure.error, old, new):
         names = {"new": code(other), "old": code(failure.error.missing_program)}
         said = "Use {new} instead of {old}, which is not installed on this machine."
         key = "Use {new} instead of {old}.".format(**names)  # as released ledgers have it
@@ -91,7 +91,7 @@ def workaround(failure: Failure, command: str, project: str, tr: Language) -> Su
     return None
 
 
-def _stand_in(error: Error, old: Invocation, new: Invocation) -> str:
+def _substitute(error: Error, old: Invocation, new: Invocation) -> str:
     """Return the program of this machine that did the job of a missing one."""
     missing = error.missing_program
     if missing != old.command[0]:
@@ -105,14 +105,14 @@ def _preparation(failure: Failure, old: Invocation, new: Invocation) -> str:
     if old != new or len(failure.steps) != 1:
         return ""
     [step] = failure.steps
-    cures = any(re.search(a, failure.output) and re.search(b, step) for a, b in _PREPARATIONS)
-    return step if cures and len(step) < RULE_CHARACTERS // 2 else ""
+    fixes = any(re.search(a, failure.output) and re.search(b, step) for a, b in _PREPARATIONS)
+    return step if fixes and len(step) < RULE_CHARACTERS // 2 else ""
 
 
 def _starts_differently(failure: Failure, old: Invocation, new: Invocation) -> bool:
     """Tell whether the same job ran from another folder, or with a variable, runner or path."""
     is_missing = failure.error.kind == "ENV_MISS"  # which installing elsewhere does not change
-    if (failure.steps and not is_missing) or _BAD_LUCK.search(failure.output):
+    if (failure.steps and not is_missing) or _TEMPORARY.search(failure.output):
         return False
     (program, *rest), (new_program, *new_rest) = old.name.split(), new.name.split()
     same = rest == new_rest and (
@@ -136,7 +136,7 @@ def _is_the_real_target(failure: Failure, old: Invocation, new: Invocation) -> b
 
 
 def _has_better_arguments(failure: Failure, old: Invocation, new: Invocation) -> bool:
-    if failure.steps or old.start != new.start or _BAD_LUCK.search(failure.output):
+    if failure.steps or old.start != new.start or _TEMPORARY.search(failure.output):
         return False
     removed = [word for word in old.arguments if word not in new.arguments]
     added = [word for word in new.arguments if word not in old.arguments]
