@@ -71,10 +71,8 @@ def approve(ledger: Ledger, approvals: Sequence[tuple[Lesson, str]], now: float)
         lesson.tier = "warm" if scope else "hot"
         lesson.loaded_in = sorted({*lesson.loaded_in, scope}) if scope else []
         if isinstance(lesson, Success):
-            is_personal = (
-                lesson.way in ("approval", "instruction") or lesson.suggested == "preference"
-            )
-            route: Route = "project" if scope else "preference" if is_personal else "global"
+            personal = lesson.way in ("approval", "instruction") or lesson.suggested == "preference"
+            route: Route = "project" if scope else "preference" if personal else "global"
             routes.file_under(lesson, route, "confirmed")
     displaced = []
     for scope in dict.fromkeys(scope for _, scope in approvals):
