@@ -45,7 +45,7 @@ def _launches(name: str, stage: Stage, target: float | None) -> Iterator[Row]:
         launch,
         partial(seconds_of, stage, *_STATUS),
         to_first_request(stage, *BARE),
-        rounds=3,
+        rounds=9 if target else 3,
     )
     what = f"{name}: a project's first run to its first request"
     yield Row(f"{what}, beside a bare launch plus `git status -uall`", first, bare + status, target)
