@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from docs.generate import generated_files
 from hi_codex.run.data.record import ACTIVE, RunRecord
 from hi_codex.run.decisions.states import TABLE
 
@@ -23,6 +24,17 @@ def diagram():
 def test_the_state_diagram_is_drawn_from_the_table():
     page = (ROOT / "docs/architecture.md").read_text()
     assert re.search(r"```mermaid\n(.*?)\n```", page, re.DOTALL)[1] == diagram()
+
+
+def test_the_generated_files_are_current():
+    files = generated_files().items()
+    stale = [path.name for path, text in files if path.read_text(encoding="utf-8") != text]
+    assert stale == [], "Run `python -m docs.generate`."
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
 
 
 def test_every_key_of_a_record_is_documented():
