@@ -16,6 +16,7 @@ GUIDE = README.parent / "docs/guide.md"
 _RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{7}")
 _BLOCK = re.compile(r"^```(console|sh)\n(.*?)\n```", re.DOTALL | re.MULTILINE)
 _COMMAND = r"((?:.*\\\n)*.+)"  # with the lines that a backslash joins to it
+_TYPED = rf"^\$ (?=hi-codex){_COMMAND}"  # the view also puts `$` before the agent's commands
 _VARYING = re.compile(  # ids, hashes, times of day and durations
     rf"{_RUN_ID.pattern}|\b[0-9a-f]{{7,}}\b|\d{{4}}-\d\d-\d\d \d\d:\d\d\S*|\b\d[\d.hm]*[sm]\b"
 )
@@ -87,7 +88,7 @@ class Reader:
             for command in re.findall(_COMMAND, text):
                 self._type(command)
             return block[0]
-        shown = map(self._type, re.findall(rf"^\$ {_COMMAND}", text, re.MULTILINE))
+        shown = map(self._type, re.findall(_TYPED, text, re.MULTILINE))
         return "```console\n{}\n```".format("\n\n".join(shown))
 
     def _type(self, command):
