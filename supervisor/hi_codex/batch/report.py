@@ -13,6 +13,7 @@ import msgspec
 from hi_codex.batch.record import AT_WORK, HELD, BatchRecord, BatchState, TaskRecord, TaskState
 from hi_codex.batch.wording import budget_options, resume_command
 from hi_codex.run.data.record import Outcome, RunRecord, State
+from hi_codex.run.notices.titles import title_of
 from hi_codex.run.notices.wording import answer_command
 from hi_codex.text import one_line
 
@@ -124,7 +125,7 @@ def report_of(
 
 
 def _run_entry(run: RunRecord, since: datetime, now: datetime) -> Entry | None:
-    title, recent = one_line(run.goal, _MAX_TITLE), run.updated_at >= since
+    title, recent = title_of(run.goal, _MAX_TITLE), run.updated_at >= since
     if not run.ended:
         return Working(
             run=run.id,
@@ -178,7 +179,7 @@ def _need_of(run: RunRecord) -> Need | None:
         return None
     return Need(
         run=run.id,
-        title=one_line(run.goal, _MAX_TITLE),
+        title=title_of(run.goal, _MAX_TITLE),
         cwd=run.cwd,
         updated_at=run.updated_at,
         command=_carry_on_command(run),

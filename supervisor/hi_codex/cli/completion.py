@@ -17,6 +17,7 @@ from hi_codex.cli.routing import PLACE_OPTIONS
 from hi_codex.codex.flags import SANDBOXES
 from hi_codex.config.load import load_settings
 from hi_codex.errors import HiCodexError
+from hi_codex.run.notices.titles import title_of
 from hi_codex.text import one_line
 
 _MOST_IDS = 30
@@ -149,7 +150,7 @@ def _ids(directory: Path, kinds: list[str]) -> Iterator[tuple[str, str]]:
     workspace = load_settings(Path(os.path.expanduser(directory))).workspace  # noqa: PTH111
     for run_id in store.workspace_ids(workspace)[:_MOST_IDS]:
         with contextlib.suppress(HiCodexError):
-            yield run_id, one_line(store.load(run_id).record.goal, 50)
+            yield run_id, title_of(store.load(run_id).record.goal, 50)
     if "BATCH" in kinds:
         from hi_codex.batch import store as batches
 

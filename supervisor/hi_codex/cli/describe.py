@@ -5,6 +5,7 @@ from typing import NamedTuple
 from hi_codex.clock import local_time, now
 from hi_codex.run.data.event_types import EventType
 from hi_codex.run.data.record import RunRecord
+from hi_codex.run.notices.titles import title_of
 from hi_codex.run.notices.wording import answer_command, outcome_lines, question_lines, window_text
 from hi_codex.text import duration, one_line, plural
 from hi_codex_notifiers import Notification
@@ -101,7 +102,7 @@ def status_lines(record: RunRecord) -> list[str]:
     context = f"{record.context_tokens:,} of {record.context_window or 0:,} tokens"
     rows = {
         "run": record.id,
-        "goal": one_line(record.goal, 200),
+        "goal": title_of(record.goal, 200),
         "state": record.state.value,
         "reason": record.reason,
         "question": "\n".join(question_lines(record.question)) if record.question else "",

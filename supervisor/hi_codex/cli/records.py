@@ -29,6 +29,7 @@ from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.run.data.record import RunRecord
 from hi_codex.run.notices.account import account_of
+from hi_codex.run.notices.titles import title_of
 from hi_codex.run.storage import store
 from hi_codex.run.storage.digests import digests_of
 from hi_codex.run.storage.folder import EventLog, RunFolder, current_record
@@ -225,7 +226,7 @@ def _row(record: RunRecord, *, with_folder: bool) -> str:
     place = f"{one_line(record.cwd, 200)}  " if with_folder else ""
     spent = f"{duration(round(record.elapsed)):>6}  {plural(record.turns, 'turn'):>8}"
     state = f"{record.state} {record.outcome or ''}"
-    return f"{one_line(record.id)}  {state:19}  {spent}  {place}{one_line(record.goal, 50)}"
+    return f"{one_line(record.id)}  {state:19}  {spent}  {place}{title_of(record.goal, 50)}"
 
 
 def _clock(moment: str) -> str:

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from hi_codex.cli.describe import ENDINGS, NOTICES, Entry, describe, exit_text, indented
 from hi_codex.cli.output import Detail
+from hi_codex.codex.events import SUPERVISOR_MARK
 from hi_codex.run.data.event_types import EventType
+from hi_codex.run.notices.titles import title_of
 from hi_codex.run.notices.wording import telling_lines
 from hi_codex.text import one_line
 from hi_codex_notifiers import Notification
@@ -44,11 +46,12 @@ class Transcript:
         match event.type:
             case EventType.RUN_STARTED:
                 if self._goal is None:
-                    yield Entry(f"{full.head}: {one_line(event.message, 100)}", "dim", clipped=True)
+                    yield Entry(f"{full.head}: {title_of(event.message, 100)}", "dim", clipped=True)
                 self._goal = event.message
             case EventType.TURN_STARTED:
                 if event.message != self._goal:
-                    yield full._replace(clipped=True)
+                    said = title_of(event.message.removeprefix(SUPERVISOR_MARK), 100)
+                    yield Entry(f"▸ {event.title}: {said}", "dim", clipped=True)
             case EventType.COMMAND_STARTED:
                 self._running[event.title] += 1
                 yield full._replace(clipped=True)

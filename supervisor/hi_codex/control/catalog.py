@@ -26,6 +26,7 @@ from hi_codex.paths import state_dir
 from hi_codex.run.client import Verb, verbs_for
 from hi_codex.run.data.record import ENDED, Outcome, RunRecord, State
 from hi_codex.run.launch.ended import settle_if_killed
+from hi_codex.run.notices.titles import title_of
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import current_record
 from hi_codex.text import one_line
@@ -267,7 +268,7 @@ def _row(record: RunRecord) -> Row:
         state=record.state,
         outcome=record.outcome,
         group=group,
-        goal=one_line(record.goal[: 2 * _LINE_CHARACTERS], _LINE_CHARACTERS),
+        goal=title_of(record.goal, _LINE_CHARACTERS),
         note=one_line(note[: 2 * _LINE_CHARACTERS], _LINE_CHARACTERS),
         question=question,
         batch=record.batch,

@@ -21,6 +21,7 @@ from hi_codex.clock import now
 from hi_codex.control import wording
 from hi_codex.control.pages.markdown import code_spans, inline_markdown, markdown
 from hi_codex.control.steering import fingerprint
+from hi_codex.run.notices.titles import title_of
 from hi_codex.run.notices.wording import window_text
 from hi_codex.text import cut_middle, duration, inert, one_line, plural
 
@@ -96,6 +97,7 @@ def _environment() -> jinja2.Environment:
         "inline_markdown": inline_markdown,
         "markdown": markdown,
         "one_line": one_line,
+        "title_of": title_of,
         "plural": plural,
         "window_text": window_text,
     }

@@ -9,7 +9,7 @@ import msgspec
 from hi_codex.codex import events as codex
 from hi_codex.run.data.event_types import EventType
 from hi_codex.run.data.state import RunState
-from hi_codex.text import one_line
+from hi_codex.run.notices.titles import title_of
 from hi_codex_notifiers import Audience
 
 PROGRAMS = (Audience.PROGRAMS,)
@@ -46,7 +46,7 @@ def notice(
 ) -> Entry:
     for_people &= not state.record.batch or bool(state.record.question)  # a batch tells the rest
     audiences = (*PROGRAMS, Audience.PEOPLE) if for_people else PROGRAMS
-    return Entry(kind, f"{title}: {one_line(state.record.goal, 60)}", message, data, audiences)
+    return Entry(kind, f"{title}: {title_of(state.record.goal, 60)}", message, data, audiences)
 
 
 def activity(event: codex.CodexEvent, state: RunState, **data: bool) -> Entries:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from hi_codex.codex.events import Question, UsageWindow
 from hi_codex.run.data.record import RunRecord, State
 from hi_codex.run.data.saved import SavedRun
+from hi_codex.run.notices.titles import title_of
 from hi_codex.text import cut_middle, duration, one_line, plural
 
 _MOST_LINES = 8
@@ -80,7 +81,7 @@ def telling_lines(output: str) -> list[str]:
 def commit_message(saved: SavedRun, mask: Callable[[str], str]) -> str:
     """The request is the subject of a first turn, and the reply that of a later one."""
     record, reply = saved.record, "" if saved.turn else mask(saved.reply).strip()
-    said = (reply if record.turns > 1 and reply else mask(saved.goal)).strip().partition("\n")[0]
-    subject = one_line(f"{'Unfinished: ' if saved.turn else ''}{said.lstrip('# ')}", 72)
+    said = reply if record.turns > 1 and reply else mask(saved.goal)
+    subject = one_line(f"{'Unfinished: ' if saved.turn else ''}{title_of(said)}", 72)
     parts = [subject, cut_middle(reply, 4000), f"Hi-Codex-Run: {record.id}, turn {record.turns}"]
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -13,6 +13,7 @@ from hi_codex.run.data.saved import SavedRun
 from hi_codex.run.events import Send
 from hi_codex.run.launch.ended import open_ended
 from hi_codex.run.launch.opening import require_trust, settings_of
+from hi_codex.run.notices.titles import title_of
 from hi_codex.run.notices.wording import outcome_lines
 from hi_codex.run.review import branches
 from hi_codex.run.review.branches import Branch, Landed, LandProposal, Vet
@@ -119,7 +120,7 @@ def pull_request(proposal: LandProposal[RunRecord]) -> str:
     with open_ended(record.id) as (state, _):
         summary = RunFolder.of(state.saved).read_summary()
         body = summary or "\n\n".join([record.last_reply, *outcome_lines(record)])
-        title = record.goal.strip().partition("\n")[0].lstrip("# ")
+        title = title_of(record.goal, 200)
         return open_pull_request(proposal.branch.worktree, title, state.mask(body))
 
 
