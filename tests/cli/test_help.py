@@ -7,7 +7,7 @@ import sys
 import pytest
 from rich.cells import cell_len
 
-from hi_codex.cli.app import described
+from hi_codex.cli.app import described, dispatch
 from hi_codex.cli.commands import COMMANDS, overview
 from hi_codex.cli.completion import candidates
 from tests.rig import needs
@@ -25,6 +25,21 @@ def test_the_overview_opens_with_three_examples_and_fits_a_screen():
     assert len(lines) < 24 and max(map(cell_len, lines)) < 80
     assert [line.split()[0] for line in lines[1:4]] == ["hi-codex"] * 3
     assert set(COMMANDS) < set(re.findall(r"[\w-]+", overview()))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_commands_help_shows_each_option_and_no_note_in_brackets(name, capsys):
+    assert dispatch(["help", name]) == 0
+    page = capsys.readouterr().out
+    options = [one for one in described(name).params if hasattr(one, "is_flag") and not one.hidden]
+    assert {word for one in options for word in one.opts} <= set(re.findall(r"-[\w-]+", page))
+    assert not re.search(r"\[default|\[required|x[<>]=|\[]|[{}]", page)
+
+
+def test_each_option_of_a_run_is_under_a_heading(capsys):
+    dispatch(["help", "run"])
+    page = capsys.readouterr().out
+    assert "Options:" not in page and "Resuming:\n  --resume" in page
 
 
 def test_a_launch_loads_nothing_of_the_prompt_or_of_completion():

@@ -10,6 +10,7 @@ from hi_codex.cli.near_misses import nearest_command, question_near_miss
 from hi_codex.cli.routing import command_first
 from hi_codex.cli.run_options import RunOptions
 from hi_codex.errors import HiCodexError
+from tests.run.test_supervision import PNG
 
 
 def routed(line):
@@ -72,7 +73,26 @@ def test_a_short_goal_is_near_no_command(goal):
     assert nearest_command(goal) is None
 
 
-def test_codexs_everyday_flags_need_no_dashes():
+def test_help_and_a_leading_folder_start_no_run(staged):
+    stage = staged([{"say": "Done."}])
+    assert stage.hi("help", "summary").stdout.startswith("Usage: hi-codex summary")
+    assert f"no run in {stage.home}" in stage.hi("-C", str(stage.home), "show").stderr
+    assert (stage.turns, stage.records()) == ([], [])
+
+
+def test_codexs_everyday_flags_reach_it(staged):
+    stage = staged([{"run": "touch ../home/extra/made"}, {"say": "Done."}])
+    (extra := stage.home / "extra").mkdir()
+    (stage.workspace / "a.png").write_bytes(PNG)
+    (stage.codex_home / "terse.config.toml").write_text('developer_instructions = "Be terse."')
+    flags = ("-c", "model_reasoning_effort=high", "-p", "terse", "-i", "a.png")
+    assert stage.hi(*flags, "--add-dir", str(extra), "look").code == 0
+    sent = str(stage.turns[0]["input"])
+    assert ("Be terse." in sent, "input_image" in sent, (extra / "made").exists()) == (True,) * 3
+    assert stage.turns[0]["reasoning"]["effort"] == "high"
+
+
+def test_flags_after_the_dashes_win():
     options = RunOptions(overrides=["a=1", "b=2"], profile="p", writable=["/d"], images=["x,y"])
     assert [str(flag) for flag in options.codex_flags(["-p", "q"])] == [
         f"--image={Path.cwd()}/x",

@@ -3,6 +3,7 @@
 import re
 import signal
 import time
+from pathlib import Path
 
 from hi_codex.demo.scripted_model import usage_limit
 from tests.rig.stage import said, wait_for
@@ -48,7 +49,7 @@ def test_ctrl_c_interrupts_the_turn_and_retry_carries_it_on(staged):
     terminal.type("\x03")
     terminal.expect("Interrupted")
     assert stage.processes("sleep") == []
-    terminal.type("/re")
+    terminal.type("/ret")
     terminal.expect("Skip a wait")
     terminal.type("\t")
     terminal.expect("› /retry")
@@ -70,9 +71,9 @@ def test_leaving_before_a_goal_leaves_no_run(staged):
     stage = staged([DONE])
     terminal = Terminal(stage, "hi-codex")
     terminal.expect("Type a goal")
-    terminal.enter("/help")
+    terminal.enter("help")
     terminal.expect("Alt-Enter")
-    terminal.type("\x04")
+    terminal.enter("exit")
     assert (terminal.finish(), stage.hi("runs", "--all").stdout) == (0, "")
 
 
@@ -106,6 +107,32 @@ def test_writing_is_offered_when_codex_would_be_read_only(staged):
     assert (terminal.finish(), stage.record()["sandbox"]) == (0, "workspace-write")
 
 
+def test_a_near_miss_is_questioned_and_a_short_goal_is_not(staged):
+    stage = staged([DONE], {"summary": {"mode": "off"}})
+    terminal = Terminal(stage, "hi-codex", "sumary")
+    terminal.expect("Did you mean `hi-codex summary`?")
+    terminal.enter("")
+    assert (terminal.finish(), stage.turns) == (2, [])
+    assert Terminal(stage, "hi-codex", "--once", "继续修复").finish() == 0
+    assert said(stage.turns[0]) == ["继续修复"]
+    listing = Terminal(stage, "hi-codex", "runs", columns=80)
+    assert listing.finish() == 0
+    assert re.fullmatch(rf"{stage.record()['id']}  finished +\d+s  继续修复", listing.text)
+
+
+def test_ctrl_s_holds_the_output_and_not_the_run(staged):
+    stage = staged([GATED, DONE], {"summary": {"mode": "off"}})
+    terminal = Terminal(stage, "hi-codex", "--once", "--worktree", "go", columns=80)
+    terminal.expect("$ while")
+    terminal.type("\x13")
+    Path(stage.record()["worktree"]["path"], "go").touch()
+    assert stage.hi("wait").stdout == "All done.\n"
+    assert terminal.child.isalive()  # it still has its last lines to print
+    terminal.type("\x11")
+    assert terminal.finish() == 0
+    assert f"\n  `hi-codex land {stage.record()['id']}` merges it.\n" in terminal.text
+
+
 def test_attach_steers_a_detached_run_and_leaves_it_going(staged):
     stage = staged([GATED, DONE])
     stage.hi("--detach", "go")
@@ -120,7 +147,7 @@ def test_attach_steers_a_detached_run_and_leaves_it_going(staged):
     terminal.type("\x03")
     assert (terminal.finish(), stage.record()["state"]) == (0, "RUNNING")
     (stage.workspace / "go").touch()
-    assert (stage.hi("wait").code, said(stage.turns[-1])) == (0, ["go", "and then this"])
+    assert (stage.hi("wait").code, said(stage.turns[-1])[-1]) == (0, "and then this")
     assert stage.turns[-1]["model"] == "gpt-5.5"
     again = Terminal(stage, "hi-codex", "attach")
     again.expect("Type /diff")

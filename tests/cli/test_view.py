@@ -5,8 +5,10 @@ import pytest
 from hi_codex.cli.closing import closing_lines
 from hi_codex.cli.output import Detail
 from hi_codex.cli.view import View
+from hi_codex.cli.wrapping import wrapped
 from hi_codex.codex.events import FileChange, Question
 from hi_codex.run.data.record import Doubt, FailedCheck, RunRecord, State
+from hi_codex.run.notices.titles import title_of
 from hi_codex_notifiers import Notification
 
 RUN = "20260101-000000-0000000"
@@ -35,7 +37,7 @@ def test_a_job_of_two_commands_takes_few_lines_and_stdout_is_the_same_at_every_l
     reply = "\n".join(f"Line {number} of the reply." for number in range(30))
     script = [{"say": "I'll look.", "run": "seq 50; exit 2"}, {"run": "seq 3 > a.txt"}]
     stage = staged([*script, {"say": reply}])
-    normal = stage.hi("write a.txt", "--until", "test -e a.txt")
+    normal = stage.hi("write a.txt\nwith three lines", "--until", "test -e a.txt")
     run, lines = stage.record()["id"], normal.stderr.splitlines()
     assert lines.pop(-2).endswith(", 1 turn and 3,060 tokens.")
     assert lines == [
@@ -49,6 +51,7 @@ def test_a_job_of_two_commands_takes_few_lines_and_stdout_is_the_same_at_every_l
         "  Verified by `test -e a.txt`.",
         f"  To review: hi-codex diff {run}",
     ]
+    assert stage.hi("runs").stdout.endswith("1 turn  write a.txt\n")
     quiet, verbose = (stage.hi(flag, "again") for flag in ("-q", "-v"))
     assert quiet.stderr.startswith("✓ Done: again\n  0 files changed.\n  Not verified")
     assert "▸ Turn 1: again" in verbose.stderr and "## Last reply" in verbose.stderr
@@ -74,6 +77,37 @@ def test_a_reply_is_left_to_stdout_only_if_the_run_completes_with_it(shown):
         "✗ The check failed (exit 1): t",
         "  boom",
     ]
+
+
+@pytest.mark.parametrize("detail", [Detail.QUIET, Detail.NORMAL])
+def test_the_output_of_the_last_failed_check_is_shown_once(capsys, detail):
+    view = View(detail)
+    view.show(event("check.finished", "make", "error: no rule", exitCode=2))
+    failed = record(checks=["make"], failed_check=FailedCheck("make", 2, "error: no rule"))
+    view.show(event("run.failed", "Spent"), failed)
+    assert capsys.readouterr().err.count("error: no rule") == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("  Codex needs an answer from you.", "  Codex needs an\n  answer from you."),
+        ("Run `codex login now` first.", "Run\n`codex login now`\nfirst."),
+        ("To carry on: hi-codex --resume --run 12", "To carry on:\nhi-codex --resume --run 12"),
+        ("  git reset --soft 0123456789", "  git reset --soft 0123456789"),
+        ("    + a line of a diff, which is kept", "    + a line of a diff, which is kept"),
+        ("See /a/long-path/that/is/kept/whole", "See\n/a/long-path/that/is/kept/whole"),
+    ],
+)
+def test_lines_break_between_words_and_never_inside_a_command(text, expected):
+    assert wrapped(text, 20) == expected
+    assert wrapped(text, 0) == text  # a terminal that does not know its size
+
+
+@pytest.mark.parametrize("goal", ["Add refunds\nThey are", "\n \x1b[0m\n## Add  refunds\r\n\n- a"])
+def test_the_first_line_of_a_goal_is_its_title(shown, goal):
+    assert title_of(goal) == "Add refunds"
+    assert shown(Detail.NORMAL, event("run.started", "", goal)) == [f"Run {RUN}: Add refunds"]
 
 
 @pytest.mark.parametrize("detail", Detail)

@@ -90,6 +90,7 @@ def test_the_demo_meets_its_faults_and_touches_nothing_of_the_users(staged):
     assert "Done and verified" in answered
     assert "+import unicodedata" in result.stdout.partition("diff --git a/slug.py")[2]
     assert "Key decisions" in result.stdout
+    assert result.stdout.endswith('or "untitled"\n') and result.stderr.endswith("diff\n\n")
     assert "warning" not in result.stderr
     assert (stage.turns, stage.receiver.posts) == ([], [])
     assert {*stage.home.rglob("*"), *stage.workspace.rglob("*")} == before

@@ -9,6 +9,7 @@ from typing import Any
 import typer
 
 from hi_codex.cli.commands import COMMANDS, overview
+from hi_codex.cli.help_page import Command
 from hi_codex.cli.output import complain, say
 from hi_codex.cli.routing import command_first
 from hi_codex.errors import HiCodexError
@@ -70,5 +71,5 @@ def application(names: Iterable[str]) -> typer.Typer:
         if isinstance(command, typer.Typer):
             built.add_typer(command, name=name)
         else:
-            built.command(name)(command)
+            built.command(name, cls=Command)(command)
     return built

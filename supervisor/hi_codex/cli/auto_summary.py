@@ -34,7 +34,7 @@ ShellNames = Annotated[
     list[str] | None,
     typer.Option(
         metavar="|".join(SHELLS),
-        help="Install for this shell, in place of your own. May be repeated.",
+        help="Install for this shell, in place of your own. It can be repeated.",
     ),
 ]
 

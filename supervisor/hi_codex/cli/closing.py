@@ -19,8 +19,8 @@ def closing_lines(record: RunRecord, counts: LineCounts | None, *, at_prompt: bo
     spent = f"{plural(record.turns, 'turn')} and {plural(record.usage.total, 'token')}"
     return [
         *account.lines("Doubts"),
-        *(question_lines(record.question) if record.question else ()),
         *record.reason.splitlines(),
+        *(question_lines(record.question) if record.question else ()),
         *_change(record, counts),
         *account.lines("Checks", "Assumptions", "What is left"),
         f"It took {duration(record.elapsed)}, {spent}.",

@@ -19,7 +19,7 @@ config = typer.Typer(
 
 @config.command()
 def show(directory: Directory = None, file: ConfigFile = None, as_json: AsJson = False) -> None:
-    """Show each setting's value and where it comes from, with secrets masked."""
+    """Show each setting and where it comes from. Secrets are masked."""
     settings = read_settings(directory, file)
     mask = masker(settings)
     rows: dict[str, dict[str, Any]] = {}

@@ -52,6 +52,8 @@ _NEED_A_RUN = ("/diff", "/undo", "/redo", "/status", "/retry", "/summary", "/han
 # `/usr/bin/make fails` and `/model is a slow route` are messages.
 _COMMAND = re.compile(r"/[a-z]+|/(diff|undo|model) +\S+")
 _SHELL_COMMAND = re.compile(r"!(?!\[)(.*\S.*)")  # one line, and not a Markdown image
+# What people type at a prompt out of habit. It is not worth a turn, unless it is an answer.
+_HABITS = {"exit": "/quit", "quit": "/quit", "help": "/help", "?": "/help", "!": "/help"}
 _NOTICEABLE_SECONDS = 1
 
 Confirm = Callable[[str], Awaitable[bool]]
@@ -62,7 +64,7 @@ class Replies(NamedTuple):
 
     say: Callable[[str], None]
     markdown: Callable[[str], None]
-    coloured: Callable[[str], None]  # for text whose only escape sequences are our own
+    verbatim: Callable[[str], None]  # for text that has no escape sequences but our own
 
     @classmethod
     def of(cls, view: View) -> Self:
@@ -115,6 +117,8 @@ class Conversation:
         handle = self._handle_showing_errors if confirm else self._handle
         async with in_background() as tasks:
             while (line := await read()) is not None:
+                if confirm and not self.record().question:
+                    line = _HABITS.get(line.strip(), line)
                 if confirm and (self._asks_the_model(line) or self._shell_command(line)):
                     tasks.start_soon(self._handle_aside, line)
                 elif not await handle(line):
@@ -191,7 +195,7 @@ class Conversation:
             case "/diff":
                 from hi_codex.cli.diff import diff_for_prompt
 
-                self.replies.coloured(await run_sync(diff_for_prompt, record.id, _turn(argument)))
+                self.replies.verbatim(await run_sync(diff_for_prompt, record.id, _turn(argument)))
             case "/undo" | "/redo":
                 await self._undo(_turn(argument), redo=name == "/redo")
             case "/summary" | "/handoff" if record.session_id is None:
@@ -230,7 +234,7 @@ class Conversation:
     async def _run_in_shell(self, command: str) -> None:
         code, output = await run_command(command, self.workspace, child_environment(), math.inf)
         if lines := [*filter(None, [output]), *([f"exit {code}"] if code else [])]:
-            self.say("\n".join(lines))
+            self.replies.verbatim("\n".join(lines))
 
 
 def _turn(argument: str) -> int | None:

@@ -11,14 +11,12 @@ from hi_codex.demo.play import play
 
 
 def demo() -> None:
-    """Watch real Codex meet three faults and finish. The model is scripted and needs no account."""
+    """Watch real Codex mend a bug despite faults. The model is scripted and needs no account."""
     codex = find_codex(Settings(Path.cwd()))
     tell(
-        "This is real Codex in a scratch repository, but the model is scripted: no account is "
-        "used,\nand none of your files, settings or channels. It will meet a compaction, "
-        "ask a\nquestion, outlast a dropped stream and a usage limit, and end with its diff.\n"
+        "This is real Codex in a scratch repository, but the model is scripted. It needs no "
+        "account, and touches none of your files, settings or channels. Codex will compact its "
+        "context, ask a question, and outlast a dropped stream and a usage limit.\n"
+        'For real work afterwards: hi-codex -s workspace-write "your goal"\n'
     )
-    code = play(codex)
-    if code == 0:
-        tell('\nThe demo is over. For real work: hi-codex -s workspace-write "your goal"')
-    raise typer.Exit(code)
+    raise typer.Exit(play(codex))

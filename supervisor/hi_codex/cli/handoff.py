@@ -23,7 +23,7 @@ from hi_codex.cli.options import (
     trusted_settings,
     with_trust,
 )
-from hi_codex.cli.output import confirm, on_terminal, say, tell, warn
+from hi_codex.cli.output import confirm, on_terminal, require_consent, say, tell, warn
 from hi_codex.codex.flags import Flag, merged, parse_flags
 from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
@@ -67,7 +67,7 @@ def handoff(
     context: typer.Context,
     words: Annotated[
         list[str] | None,
-        typer.Argument(metavar=f"{'|'.join(_MODES)} [-- CODEX_FLAGS]", help=_ABOUT_MODES),
+        typer.Argument(metavar=f"[{'|'.join(_MODES)}] [-- CODEX_FLAGS]", help=_ABOUT_MODES),
     ] = None,
     session: Annotated[
         Text,
@@ -127,7 +127,7 @@ def handoff(
     switches = {"--enable": enable, "--disable": disable, "--show": show}
     action = _action(context, own_words + [name for name, on in switches.items() if on], for_codex)
     if (host := HOSTS.get(host_name.lower())) is None:
-        raise HiCodexError(f'"{one_line(host_name)}" is no host. Use {" or ".join(HOSTS)}.')
+        raise HiCodexError(f'"{one_line(host_name)}" is not a host. Use {" or ".join(HOSTS)}.')
     target = _Target(host, directory, config, session)
     match action:
         case "write" | "dump" if stdin or here:
@@ -257,10 +257,8 @@ def _agreed_takeover(target: _Target, *, refresh: bool, yes: bool) -> tuple[Arch
     elif takeover.later_work and confirm("Refresh the handoff first?", default=True):
         archive, takeover = _takeover(target, refresh=True)
         tell(takeover.report)
-    if not (yes or on_terminal()):
-        raise HiCodexError("Nothing was started, as there is no terminal to ask on. Add --yes.")
-    if not (yes or confirm("Start a fresh session from this handoff?")):
-        raise typer.Exit(1)
+    question = "Start a fresh session from this handoff?"
+    require_consent(question, yes=yes, refused="Nothing was started")
     return archive, takeover
 
 

@@ -7,12 +7,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import typer
-
-from hi_codex.cli.output import confirm, on_terminal, say, tell, warn
+from hi_codex.cli.output import confirm, on_terminal, require_consent, say, tell, warn
 from hi_codex.edits.changes import Edit, OwnFile
 from hi_codex.edits.settings_text import Switch
-from hi_codex.errors import HiCodexError
 from hi_codex.integrate import installer
 from hi_codex.integrate.codex_hook import CodexHook
 from hi_codex.integrate.features import Feature
@@ -48,7 +45,7 @@ def disable(feature: Feature, *, yes: bool, purge: bool = False) -> None:
         return
     plan = InstallPlan.to_disable([feature], _overruler(yes, "delete it by hand"))
     _show(plan, [f"Delete {feature.folder}, with its backups and logs."])
-    _ask(f"Purge {feature.name}?", yes)
+    require_consent(f"Purge {feature.name}?", yes=yes)
     _apply(plan, Commands.of(feature))
     installer.purge(feature)
     say(f"{feature.name} is disabled, and its state and backups are deleted.")
@@ -64,7 +61,7 @@ def enable_together(installs: Sequence[Install], commands: Commands, *, yes: boo
         say(f"{_subject(plan)} already enabled. Nothing was changed.")
         return False
     _show(plan, [line for install in installs for line in install.effects])
-    _ask(f"Enable {_names(plan)}?", yes)
+    require_consent(f"Enable {_names(plan)}?", yes=yes)
     _apply(plan, commands)
     say(f"{_subject(plan)} enabled. `{commands.disable}` undoes it.")
     if any(isinstance(change, CodexHook) for edit in plan.edits for change in edit.changes):
@@ -78,7 +75,7 @@ def disable_together(features: Sequence[Feature], commands: Commands, *, yes: bo
         say(f"{_subject(plan)} not enabled. Nothing was changed.")
         return
     _show(plan, [])
-    _ask(f"Disable {_names(plan)}?", yes)
+    require_consent(f"Disable {_names(plan)}?", yes=yes)
     _apply(plan, commands)
     kept_in = os.path.commonpath([feature.folder for feature in features])
     say(f"{_subject(plan)} disabled. State and backups stay in {kept_in}.")
@@ -126,16 +123,6 @@ def _show(plan: InstallPlan, effects: Sequence[str]) -> None:
 
 def _verb(edit: Edit) -> str:
     return "Create" if edit.before is None else "Delete" if edit.after is None else "Edit"
-
-
-def _ask(question: str, yes: bool) -> None:
-    if yes:
-        return
-    if not on_terminal():
-        raise HiCodexError("Nothing was changed, as there is no terminal to ask on. Add --yes.")
-    if not confirm(question):
-        tell("Nothing was changed.")
-        raise typer.Exit(1)
 
 
 def _apply(plan: InstallPlan, commands: Commands) -> None:

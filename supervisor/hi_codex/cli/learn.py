@@ -61,13 +61,12 @@ def summarize(
         raise HiCodexError("--notes, --session and --file each give a session. Use one of them.")
     asks_model = not no_model and trigger.subcommand(words)[0] in _ASK_THE_MODEL
     settings = (trusted_settings if asks_model else read_settings)(directory, config)
-    place = [*(["--host", host] if host else []), *(["-C", str(directory)] if directory else [])]
     memory = MemoryContext(
         settings,
         masker(settings),
         host=agent,
         tr=language_of(context.info_name or "", *words[:1]),
-        command=["hi-codex", "summarize", *place],
+        command=shared.summarize_command(host, directory),
         session=session,
         file=file,
         notes=_piped_notes() if notes else None,

@@ -25,8 +25,7 @@ def lessons(
 ) -> None:
     """List the lessons that are pending or in force, and approve, edit or drop them."""
     settings = read_settings(directory, config)
-    place = [*(["--host", host] if host else []), *(["-C", str(directory)] if directory else [])]
-    command = ["hi-codex", "summarize", *place]
+    command = shared.summarize_command(host, directory)
     context = MemoryContext(settings, masker(settings), choose_host(host), command=command)
     ledger = context.store.read()
     pending = rules.offered(ledger, context.project, context.now)

@@ -1,5 +1,6 @@
 """Plain output and questions. Whatever is printed here stays text."""
 
+import contextlib
 import os
 import sys
 from enum import IntEnum
@@ -33,7 +34,13 @@ def say_json(value: object, *, indent: int = 2) -> None:
 
 def tell(text: str) -> None:
     """Progress or advice, on stderr."""
-    write(sys.stderr, inert(text) + "\n")
+    text = inert(text)
+    if is_terminal(sys.stderr):
+        from hi_codex.cli.wrapping import wrapped
+
+        with contextlib.suppress(OSError):  # it hung up
+            text = wrapped(text, os.get_terminal_size(sys.stderr.fileno()).columns)
+    write(sys.stderr, text + "\n")
 
 
 def warn(text: str) -> None:
@@ -75,10 +82,10 @@ def confirm(question: str, *, default: bool = False) -> bool:
     return typer.confirm(inert(question), default=default, err=True)
 
 
-def require_consent(question: str, *, yes: bool) -> None:
+def require_consent(question: str, *, yes: bool, refused: str = "Nothing was changed") -> None:
     """Return only if the user agrees, on a terminal or with `--yes`."""
     if not (yes or on_terminal()):
-        raise HiCodexError("Nothing was changed, because nobody can be asked here. Add --yes.")
+        raise HiCodexError(f"{refused}, because there is no terminal to ask on. Add --yes.")
     if not (yes or confirm(question)):
-        tell("Nothing was changed.")
+        tell(f"{refused}.")
         raise SystemExit(1)

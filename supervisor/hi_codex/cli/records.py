@@ -21,7 +21,7 @@ from hi_codex.cli.options import (
     Yes,
     read_settings,
 )
-from hi_codex.cli.output import confirm, on_terminal, say, say_json, tell, warn
+from hi_codex.cli.output import confirm, on_terminal, say_json, tell, warn
 from hi_codex.cli.view import View
 from hi_codex.clock import now
 from hi_codex.config import units
@@ -57,8 +57,7 @@ def runs(
     if as_json:
         say_json(records)
     else:
-        for record in records:
-            say(_row(record, with_folder=everywhere))
+        _list(records, with_folder=everywhere)
     if not ids:
         tell('No runs yet. Start one: hi-codex "make the tests pass"')
     elif limit and len(ids) > limit:
@@ -144,8 +143,7 @@ def prune(
     if not old:
         return tell(f"No run ended more than {duration(age)} ago.")
     old = [record for record in old if _may_go(record.id)]
-    for record in old:
-        say(_row(record, with_folder=everywhere))
+    _list(old, with_folder=everywhere)
     question = f"Remove {plural(len(old), 'run')}?"
     if dry_run or not old or not (yes or not on_terminal() or confirm(question)):
         return tell("Nothing was removed.")
@@ -222,11 +220,19 @@ def _readable(ids: list[str], settings: Settings) -> Iterator[RunRecord]:
             warn(str(error))
 
 
-def _row(record: RunRecord, *, with_folder: bool) -> str:
-    place = f"{one_line(record.cwd, 200)}  " if with_folder else ""
-    spent = f"{duration(round(record.elapsed)):>6}  {plural(record.turns, 'turn'):>8}"
-    state = f"{record.state} {record.outcome or ''}"
-    return f"{one_line(record.id)}  {state:19}  {spent}  {place}{title_of(record.goal, 50)}"
+def _list(records: list[RunRecord], *, with_folder: bool) -> None:
+    """A terminal gets fewer columns, which leaves room for the goal."""
+    view = View(on_stdout=True)
+    for record in records:
+        place = f"{one_line(record.cwd, 200)}  " if with_folder else ""
+        spent = f"{duration(round(record.elapsed)):>6}"
+        if view.rich:
+            facts = f"{record.outcome or record.state:13}{spent}"
+        else:
+            state = f"{record.state} {record.outcome or ''}"
+            facts = f"{state:19}  {spent}  {plural(record.turns, 'turn'):>8}"
+        row = f"{one_line(record.id)}  {facts}  {place}{title_of(record.goal, 50)}"
+        view.say(row, clipped=not with_folder)
 
 
 def _clock(moment: str) -> str:

@@ -37,22 +37,28 @@ class RunOptions:
         option(
             "-c",
             value="KEY=VALUE",
-            about="Override a value of Codex's config.toml. May be repeated.",
+            about="Override a value in Codex's config.toml. It can be repeated.",
         ),
     ] = None
     profile: Annotated[
-        Text, option("--profile", "-p", value="NAME", about="Use this profile of Codex's.")
+        Text,
+        option("--profile", "-p", value="NAME", about="Use this profile from Codex's settings."),
     ] = None
     writable: Annotated[
         Texts,
         option(
-            "--add-dir", value="DIR", about="Let Codex write in this folder too. May be repeated."
+            "--add-dir",
+            value="DIR",
+            about="Let Codex write in this folder too. It can be repeated.",
         ),
     ] = None
     images: Annotated[
         Texts,
         option(
-            "--image", "-i", value="FILE", about="Attach an image to the message. May be repeated."
+            "--image",
+            "-i",
+            value="FILE",
+            about="Attach an image to the message. It can be repeated.",
         ),
     ] = None
     directory: Directory = None
@@ -62,7 +68,7 @@ class RunOptions:
         option(
             "--until",
             value="COMMAND",
-            about="Keep working until this check passes. May be repeated.",
+            about="Keep working until this shell command passes. It can be repeated.",
         ),
     ] = None
     max_turns: Annotated[
@@ -83,7 +89,11 @@ class RunOptions:
     ] = None
     patience: Annotated[
         Text,
-        option("--patience", value="TIME", about="Keep retrying through an outage for this long."),
+        option(
+            "--patience",
+            value="TIME",
+            about="Keep retrying through an outage for this long, such as 2h.",
+        ),
     ] = None
     on_question: Annotated[
         Text,
@@ -99,7 +109,7 @@ class RunOptions:
         option(
             "--protect",
             value="GLOB",
-            about="Put these files back before each check. May be repeated.",
+            about="Undo Codex's changes to these files before each check. It can be repeated.",
         ),
     ] = None
     check_first: Annotated[
@@ -113,14 +123,18 @@ class RunOptions:
     ] = None
     reserve: Annotated[
         Text,
-        option("--reserve", value="N%", about="Leave this share of each usage window unspent."),
+        option(
+            "--reserve",
+            value="N%",
+            about="Pause to leave this share of each usage limit for your own use.",
+        ),
     ] = None
     fallback_model: Annotated[
         Texts,
         option(
             "--fallback-model",
             value="NAME",
-            about="Switch to this model when the chosen one is at capacity. May be repeated.",
+            about="Switch to this model when the chosen one is at capacity. It can be repeated.",
         ),
     ] = None
     relay: Annotated[

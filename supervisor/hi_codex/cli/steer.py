@@ -72,9 +72,9 @@ def wait(run: RunOrBatch = None, directory: Directory = None, config: ConfigFile
     if record.state is State.COMPLETE:
         say(store.load(record.id).reply or record.last_reply)
     else:
-        tell(f"Run {record.id}: {record.state}. {record.reason}")
-    if record.question:
-        tell("\n".join([*question_lines(record.question), next_command(record)]))
+        ending = f"Run {record.id}: {record.state}. {record.reason}"
+        asked = question_lines(record.question) if record.question else []
+        tell("\n".join([ending, *asked, next_command(record)]))
     raise typer.Exit(ExitCode.STOPPED if record.exit_code is None else record.exit_code)
 
 

@@ -30,8 +30,17 @@ Words = Annotated[
 ]
 Notes = Annotated[bool, typer.Option("--notes", help="Learn from an agent's notes on stdin.")]
 HostName = Annotated[
-    str | None, typer.Option("--host", metavar="NAME", help=f"Name the agent: {', '.join(HOSTS)}.")
+    str | None,
+    typer.Option(
+        "--host", metavar="NAME", help=f"Use the lessons of this agent, one of {', '.join(HOSTS)}."
+    ),
 ]
 Commit = Annotated[
     bool, typer.Option("--commit", help="With `deep write`, commit each file that is written.")
 ]
+
+
+def summarize_command(host: str | None, directory: Path | None) -> list[str]:
+    """How a command that we suggest must begin, to reach the same lessons."""
+    place = [*(["--host", host] if host else []), *(["-C", str(directory)] if directory else [])]
+    return ["hi-codex", "summarize", *place]

@@ -12,7 +12,6 @@ from hi_codex.run.notices.wording import telling_lines
 from hi_codex.text import one_line
 from hi_codex_notifiers import Notification
 
-_CHECK_LINES = 3
 _VERBOSE_ONLY = (EventType.SUMMARY_READY, EventType.PLAN_UPDATED, EventType.CHECK_STARTED)
 
 
@@ -24,6 +23,10 @@ class Transcript:
         self._running = Counter[str]()
         self._last_shown: Notification | None = None
         self._held: list[Entry] = []  # a message that may turn out to be the final reply
+
+    @property
+    def ends_with_failed_check(self) -> bool:
+        return bool(self._last_shown and self._last_shown.type == EventType.CHECK_FINISHED)
 
     def entries(self, event: Notification) -> list[Entry]:
         if (full := describe(event)) is None:
@@ -60,7 +63,7 @@ class Transcript:
             case EventType.CHECK_FINISHED:
                 if event.data.get("exitCode") != 0:  # the closing block tells of a pass
                     head = f"✗ The check failed ({exit_text(event)}): {one_line(event.title, 200)}"
-                    output = "\n".join(telling_lines(event.message)[-_CHECK_LINES:])
+                    output = "\n".join(telling_lines(event.message))
                     yield Entry(head, "red", indented(output), clipped=True)
             case kind if kind in NOTICES and kind not in ENDINGS:
                 mark, style = NOTICES[kind]

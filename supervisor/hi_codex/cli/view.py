@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from hi_codex.cli.closing import closing_lines, line_counts
 from hi_codex.cli.describe import Entry, indented, status_bar
 from hi_codex.cli.output import Detail, is_terminal, say, tell
@@ -37,6 +39,8 @@ class View:
         self, event: Notification, ended: RunRecord | None = None, *, prefix: str = ""
     ) -> None:
         """An ending gets a closing block if it comes with the record of the `ended` run."""
+        if ended and self._transcript.ends_with_failed_check:  # so its output is not repeated
+            ended = msgspec.structs.replace(ended, failed_check=None)
         entries = self._transcript.entries(event)
         if ended:
             entries[-1] = self._closing(entries[-1], ended)
@@ -51,10 +55,12 @@ class View:
             return self._plain(text)
         from rich.text import Text
 
-        line = Text(inert(text), style)
+        from hi_codex.cli.wrapping import wrapped
+
+        text, width = inert(text), self._console.width
+        line = Text(text if clipped else wrapped(text, width), style)
         if clipped:
-            line.truncate(self._console.width, overflow="ellipsis")
-        # The terminal wraps it, so that a command in it can be copied whole.
+            line.truncate(width, overflow="ellipsis")
         return self._print(line, soft_wrap=True)
 
     def markdown(self, text: str) -> None:

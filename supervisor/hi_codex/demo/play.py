@@ -60,8 +60,9 @@ apply_patch <<'PATCH'
 +
  def slugify(title):
 -    return title.lower().replace(" ", "-")
-+    plain = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode()
-+    return "-".join(re.findall(r"[a-z0-9]+", plain.lower())) or "untitled"
++    plain = unicodedata.normalize("NFKD", title).encode("ascii", "ignore")
++    words = re.findall(r"[a-z0-9]+", plain.decode().lower())
++    return "-".join(words) or "untitled"
 *** End Patch
 PATCH"""
 _NARRATIVE = {
@@ -114,7 +115,7 @@ def play(codex: str) -> int:
         print("\nThe demo shows how the run went: hi-codex show\n", file=sys.stderr)
         if code := hi_codex("show"):
             return code
-        print("\nThe demo shows what changed: hi-codex diff\n", file=sys.stderr)
+        print("\nThe demo ends with what changed: hi-codex diff\n", file=sys.stderr)
         return hi_codex("diff")
 
 
