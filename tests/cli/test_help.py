@@ -42,10 +42,11 @@ def test_each_option_of_a_run_is_under_a_heading(capsys):
     assert "Options:" not in page and "Resuming:\n  --resume" in page
 
 
-def test_a_launch_loads_nothing_of_the_prompt_or_of_completion():
+def test_a_launch_loads_nothing_that_only_the_screen_or_a_channel_needs():
     code = "import sys, hi_codex.cli.app, hi_codex.cli.run, hi_codex.cli.foreground\n"
     loaded = subprocess.check_output([sys.executable, "-c", f"{code}print(*sys.modules)"])
-    assert not {b"rich", b"prompt_toolkit", b"hi_codex.cli.completion"} & {*loaded.split()}
+    heavy = b"rich prompt_toolkit httpx hi_codex.cli.completion hi_codex.cli.closing"
+    assert not {*heavy.split()} & {*loaded.split()}
 
 
 @pytest.mark.parametrize("name", COMMANDS)

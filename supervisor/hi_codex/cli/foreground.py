@@ -4,8 +4,10 @@ import contextlib
 import copy
 import os
 import sys
+import threading
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import anyio
@@ -28,6 +30,8 @@ from hi_codex_notifiers.channel import off_loop
 
 _ESSENTIAL = tuple(kind for kind in EventType if kind.name.startswith(("RUN_", "TURN_")))
 _ESSENTIAL += (EventType.SUMMARY_READY, EventType.HANDOFF_WRITTEN, EventType.WARNING)
+_FROM_CODEX = (EventType.SESSION_STARTED, EventType.COMMAND_STARTED, EventType.AGENT_MESSAGE)
+_LAUNCH_SECONDS = 0.5  # a set-up or a first check may take longer, and is shown meanwhile
 
 
 class Foreground:
@@ -42,6 +46,7 @@ class Foreground:
         self._view = View(detail, at_prompt=self._at_prompt, omit_reply=not on_one_screen)
         self._terminal = Printer() if self._at_prompt else None
         self._printer = Printer(feeds=self._terminal)
+        self._launched, self._screen_open = threading.Event(), threading.Event()
         self._signals: list[int] = []
         self._asked_before = self._record.question is not None
 
@@ -51,21 +56,28 @@ class Foreground:
         has_goal = message is not None or (saved.goal and self._once)
         piped = not (has_goal or self._at_prompt or (saved.has_work and os.isatty(0)))
         code, screen = 1, contextlib.ExitStack()
+        if message is not None and self._view.rich:  # drawing takes imports, so Codex goes first
+            self._print(self._launched.wait, _LAUNCH_SECONDS)
+        self._print(self._open_screen, screen, piped)
+        try:
+            code = anyio.run(self._supervise, message, piped)
+        finally:
+            self._launched.set()
+            self._print(screen.close)
+            for printer in filter(None, (self._printer, self._terminal)):
+                if not printer.finish(1 if self._signals else None):
+                    os._exit(code)  # a normal exit would wait for the same reader
+        return code
+
+    def _open_screen(self, screen: contextlib.ExitStack, piped: bool) -> None:
         if self._terminal:
             from hi_codex.cli.prompt import printing_above_prompt
 
             screen.enter_context(printing_above_prompt(self._terminal))
         else:
             enabled = not (piped or self._as_json or self._quiet)
-            self._print(screen.enter_context, self._view.status(self._record, enabled=enabled))
-        try:
-            code = anyio.run(self._supervise, message, piped)
-        finally:
-            self._print(screen.close)
-            for printer in filter(None, (self._printer, self._terminal)):
-                if not printer.finish(1 if self._signals else None):
-                    os._exit(code)  # a normal exit would wait for the same reader
-        return code
+            screen.enter_context(self._view.status(self._record, enabled=enabled))
+        self._screen_open.set()
 
     async def _supervise(self, message: str | None, piped: bool) -> int:
         saved = self._saved
@@ -91,6 +103,7 @@ class Foreground:
         return self._record.exit_code or 0
 
     async def _converse(self, run: Run) -> None:
+        await off_loop(self._screen_open.wait)
         from hi_codex.cli.conversation import Conversation, Replies
         from hi_codex.cli.prompt import converse
 
@@ -136,6 +149,9 @@ class Foreground:
             self._print(tell if self._as_json else say, reply)
 
     def _listen(self, event: Notification) -> None:
+        if event.type in _FROM_CODEX and not self._launched.is_set():
+            self._launched.set()
+            self._print(import_module, "hi_codex.cli.closing")  # before an upgrade can replace it
         if event.type == EventType.RUN_COMPLETED and not self._as_json:
             reply = self._saved.reply or self._record.last_reply
             # The view's copy will not do if it was masked or cut.

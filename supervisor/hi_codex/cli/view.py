@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from hi_codex.cli.closing import closing_lines, line_counts
 from hi_codex.cli.describe import Entry, indented, status_bar
 from hi_codex.cli.output import Detail, is_terminal, say, tell
 from hi_codex.cli.transcript import Transcript
@@ -104,6 +103,8 @@ class View:
                 live.stop()
 
     def _closing(self, ending: Entry, record: RunRecord) -> Entry:
+        from hi_codex.cli.closing import closing_lines, line_counts
+
         lines = closing_lines(record, line_counts(record), at_prompt=self._at_prompt)
         style = ending.style.replace("green", "yellow") if record.doubts else ending.style
         return Entry(ending.head, style, indented("\n".join(lines)), clipped=True)
