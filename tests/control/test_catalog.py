@@ -51,6 +51,11 @@ def test_runs_that_need_a_person_come_first_and_old_failures_do_not(five):
     assert (order(catalog), catalog.tally()["attention"]) == (five, 0)
 
 
+def test_a_run_is_listed_by_the_first_line_of_its_goal(five):
+    save_with(five[0], goal="# Add refunds\n\nThey may be partial.")
+    assert [row.goal for row in Catalog().find().rows if row.id == five[0]] == ["Add refunds"]
+
+
 def test_a_request_looks_at_few_runs_and_the_sweep_at_the_rest(tmp_path):
     ids = write_runs(300, tmp_path)
     catalog = Catalog()

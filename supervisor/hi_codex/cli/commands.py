@@ -28,7 +28,7 @@ GROUPS = {
         "undo": ("undo:undo", "put the files back"),
         "redo": ("undo:redo", "take back an undo"),
         "discard": ("land:discard", "delete a run's branch"),
-        "prune": ("records:prune", "remove old runs"),
+        "prune": ("prune:prune", "remove old runs"),
     },
     "Remember": {
         "summary": ("summary:summary", "summarize a session"),
@@ -44,7 +44,7 @@ GROUPS = {
         "config": ("config:config", "show or trust settings"),
         "completion": ("completion:completion", "set up Tab completion"),
         "serve": ("serve:serve", "serve the dashboard"),
-        "install": ("notify:install", "save Tree Hole's key"),
+        "install": ("tree_hole:install", "save Tree Hole's key"),
     },
 }
 ALIASES = {"总结": "summarize"}
@@ -54,9 +54,9 @@ COMMANDS |= {alias: COMMANDS[name] for alias, name in ALIASES.items()}
 
 _OPENING = """\
 Give Codex a goal and walk away. Words that are not a command are a goal.
-  hi-codex "make the tests pass" --until "pytest -q"  # until the check passes
-  hi-codex "port the parser" --worktree --detach      # overnight, on a branch
-  hi-codex batch TODO.md --jobs 3                     # many tasks from a plan
+  hi-codex "make the tests pass" --until "pytest -q"             # with a check
+  hi-codex "add refunds" -s workspace-write --worktree --detach  # overnight
+  hi-codex batch TODO.md --jobs 3                                # many tasks
 """
 _CLOSING = "\n`hi-codex help COMMAND` explains one, and `hi-codex help run` a goal's options."
 

@@ -1,11 +1,9 @@
-"""`runs`, `show`, `logs` and `prune`: the records of runs."""
+"""`runs`, `show` and `logs`: the records of runs."""
 
 import copy
-import shutil
 import time
 from collections.abc import Iterator
 from datetime import datetime
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -18,13 +16,10 @@ from hi_codex.cli.options import (
     Directory,
     RunName,
     RunOrBatch,
-    Yes,
     read_settings,
 )
-from hi_codex.cli.output import confirm, on_terminal, say_json, tell, warn
+from hi_codex.cli.output import say_json, tell, warn
 from hi_codex.cli.view import View
-from hi_codex.clock import now
-from hi_codex.config import units
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.run.data.record import RunRecord
@@ -52,12 +47,12 @@ def runs(
 ) -> None:
     """List this workspace's runs, newest first."""
     settings = read_settings(directory, config)
-    ids = store.all_ids() if everywhere else _local_ids(settings)
-    records = list(_readable(ids[: limit or None], settings))
+    ids = store.all_ids() if everywhere else local_ids(settings)
+    records = list(readable(ids[: limit or None], settings))
     if as_json:
         say_json(records)
     else:
-        _list(records, with_folder=everywhere)
+        list_runs(records, with_folder=everywhere)
     if not ids:
         tell('No runs yet. Start one: hi-codex "make the tests pass"')
     elif limit and len(ids) > limit:
@@ -116,80 +111,12 @@ def logs(
         time.sleep(0.2 if going else 0)
 
 
-def prune(
-    older_than: Annotated[
-        str, typer.Option(metavar="TIME", help="Remove runs that ended at least this long ago.")
-    ] = "30d",
-    everywhere: Everywhere = False,
-    yes: Yes = False,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="List the runs, and remove nothing.")
-    ] = False,
-    directory: Directory = None,
-    config: ConfigFile = None,
-) -> None:
-    """Remove ended runs, with their checkpoints and worktrees. Work that has not landed stays."""
-    from hi_codex.run.review.pruning import free_checkpoints
-
-    try:
-        age = units.seconds(older_than)
-    except ValueError as error:
-        raise HiCodexError(f'--older-than: {error}, not "{one_line(older_than)}".') from None
-    settings = read_settings(directory, config)
-    records = _readable(store.all_ids() if everywhere else _local_ids(settings), settings)
-    old = [
-        one for one in records if one.settled and (now() - one.updated_at).total_seconds() >= age
-    ]
-    if not old:
-        return tell(f"No run ended more than {duration(age)} ago.")
-    old = [record for record in old if _may_go(record.id)]
-    _list(old, with_folder=everywhere)
-    question = f"Remove {plural(len(old), 'run')}?"
-    if dry_run or not old or not (yes or not on_terminal() or confirm(question)):
-        return tell("Nothing was removed.")
-    known = [store.load(record.id) for record in old if store.exists(record.id)]
-    removed = sum(_may_go(record.id) and _remove(record.id, settings) for record in old)
-    free_checkpoints(saved for saved in known if not store.exists(saved.id))
-    return tell(f"Removed {plural(removed, 'run')}.")
-
-
-def _may_go(run_id: str) -> bool:
-    from hi_codex.run.review.pruning import has_unlanded_work
-
-    try:
-        if not (store.exists(run_id) and has_unlanded_work(store.load(run_id))):
-            return True
-        warn(f"Kept {run_id}: its work has not landed. Use `hi-codex land` or `discard` on it.")
-    except (HiCodexError, OSError) as error:
-        warn(f"Kept {run_id}: {error}")
-    return False
-
-
-def _remove(run_id: str, settings: Settings) -> bool:
-    from hi_codex.run.review.pruning import remove_worktree
-
-    try:
-        with store.claim(run_id, seconds=0.1):
-            saved = store.load(run_id) if store.exists(run_id) else None
-            if (folder := _folder(run_id, settings)).path.exists():
-                folder.file(".")  # refuses a link out of the workspace
-                shutil.rmtree(folder.path)
-            if saved and not Path(saved.folder).exists():  # else we removed only a copy
-                remove_worktree(saved)
-                store.remove(saved)
-            store.discard_if_unused(run_id)
-    except (HiCodexError, OSError) as error:
-        warn(f"Kept {run_id}: {error}")
-        return False
-    return True
-
-
-def _local_ids(settings: Settings) -> list[str]:
+def local_ids(settings: Settings) -> list[str]:
     ids = {*store.ids_in(settings.miruns), *store.workspace_ids(settings.workspace)}
     return sorted(ids, reverse=True)
 
 
-def _folder(run_id: str, settings: Settings) -> RunFolder:
+def folder_of(run_id: str, settings: Settings) -> RunFolder:
     """A `miruns/` that was copied here, such as a CI job's, is read as well as our own."""
     if (here := settings.miruns / run_id).is_dir() or not store.exists(run_id):
         return RunFolder(here, settings.workspace)
@@ -197,8 +124,8 @@ def _folder(run_id: str, settings: Settings) -> RunFolder:
 
 
 def _chosen_folder(part: str | None, settings: Settings) -> RunFolder:
-    ids = _local_ids(settings)
-    return _folder(store.choose(part, ids, settings.workspace), settings)
+    ids = local_ids(settings)
+    return folder_of(store.choose(part, ids, settings.workspace), settings)
 
 
 def _settled_record(folder: RunFolder) -> RunRecord:
@@ -210,17 +137,17 @@ def _settled_record(folder: RunFolder) -> RunRecord:
     return folder.read_record()
 
 
-def _readable(ids: list[str], settings: Settings) -> Iterator[RunRecord]:
+def readable(ids: list[str], settings: Settings) -> Iterator[RunRecord]:
     for run_id in ids:
         try:
-            yield _settled_record(_folder(run_id, settings))
+            yield _settled_record(folder_of(run_id, settings))
         except FileNotFoundError:
             continue  # it has no goal yet
         except (HiCodexError, OSError) as error:
             warn(str(error))
 
 
-def _list(records: list[RunRecord], *, with_folder: bool) -> None:
+def list_runs(records: list[RunRecord], *, with_folder: bool) -> None:
     """A terminal gets fewer columns, which leaves room for the goal."""
     view = View(on_stdout=True)
     for record in records:
