@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from hi_codex.cli.app import _options_of
+from hi_codex.batch import store as batches
+from hi_codex.cli.app import _options_of, dispatch
 from hi_codex.cli.near_misses import nearest_command, question_near_miss
 from hi_codex.cli.routing import command_first
 from hi_codex.cli.run_options import RunOptions
@@ -78,6 +79,14 @@ def test_help_and_a_leading_folder_start_no_run(staged):
     assert stage.hi("help", "summary").stdout.startswith("Usage: hi-codex summary")
     assert f"no run in {stage.home}" in stage.hi("-C", str(stage.home), "show").stderr
     assert (stage.turns, stage.records()) == ([], [])
+
+
+@pytest.mark.parametrize("command", ["logs", "undo"])
+def test_a_command_for_runs_says_so_when_it_is_given_a_batch(command, monkeypatch, capsys):
+    batch_id = "20260101-000000-0000000"
+    monkeypatch.setattr(batches, "all_ids", lambda: [batch_id])
+    assert dispatch([command, "0000000"]) == 2
+    assert f"That is a batch. `hi-codex show {batch_id}`" in capsys.readouterr().err
 
 
 def test_codexs_everyday_flags_reach_it(staged):

@@ -3,10 +3,12 @@
 import pytest
 
 from hi_codex.cli.closing import closing_lines
+from hi_codex.cli.describe import status_lines
 from hi_codex.cli.output import Detail
 from hi_codex.cli.view import View
 from hi_codex.cli.wrapping import wrapped
-from hi_codex.codex.events import FileChange, Question
+from hi_codex.codex.events import FileChange, Question, UsageWindow
+from hi_codex.codex.faults import FaultClass
 from hi_codex.run.data.record import Doubt, FailedCheck, RunRecord, State
 from hi_codex.run.notices.titles import title_of
 from hi_codex_notifiers import Notification
@@ -144,3 +146,14 @@ def test_a_run_that_needs_a_larger_budget_gives_the_command_line_even_at_the_pro
     first, *_, last = closing_lines(spent, None, at_prompt=True)
     assert first == "It is spent."
     assert last == f"To carry on: hi-codex --resume --run {RUN} --max-turns 40"
+
+
+def test_a_request_that_was_refused_is_not_offered_again():
+    refused = record(state=State.ERROR, fault=FaultClass.SAFETY)
+    last = closing_lines(refused, None, at_prompt=False)[-1]
+    assert last == f'To carry on: hi-codex send {RUN} "NEW INSTRUCTIONS"'
+
+
+def test_a_usage_window_is_not_shown_once_it_has_been_reset():
+    windows = [UsageWindow(100, 300, resets_at=1), UsageWindow(40, 60, resets_at=None)]
+    assert status_lines(record(usage_windows=windows))[-1] == "usage    1h window 40% used"

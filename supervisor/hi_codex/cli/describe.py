@@ -88,7 +88,7 @@ def status_bar(record: RunRecord) -> str:
     parts += [duration(round(record.elapsed)), f"turn {record.turns}"]
     if (fill := record.context_fill) is not None:
         parts.append(f"context {fill:.0%}")
-    parts += map(window_text, record.usage_windows)
+    parts += _windows(record)
     if record.queued:
         parts.append(f"{record.queued} queued")
     if record.summarizing:
@@ -117,11 +117,18 @@ def status_lines(record: RunRecord) -> list[str]:
         "turns": f"{record.turns} ({attempts}, {record.queued} queued)",
         "tokens": f"{usage.total:,} ({usage.input_tokens:,} in, {usage.output_tokens:,} out)",
         "context": "unknown" if fill is None else f"{fill:.0%} ({context})",
-        "usage": ", ".join(map(window_text, record.usage_windows)),
+        "usage": ", ".join(_windows(record)),
         "worktree": record.worktree.path if record.worktree else "",
         "outcome": "\n".join([record.outcome, *outcome_lines(record)]) if record.outcome else "",
     }
     return [f"{name:9}{indented(text, 9).lstrip()}" for name, text in rows.items() if text]
+
+
+def _windows(record: RunRecord) -> list[str]:
+    """A usage window that has been reset since it was reported is left out."""
+    moment = now().timestamp()
+    current = (one for one in record.usage_windows if not 0 < (one.resets_at or 0) < moment)
+    return list(map(window_text, current))
 
 
 def indented(text: str, width: int = 2) -> str:

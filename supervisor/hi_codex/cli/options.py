@@ -78,8 +78,16 @@ def find_run(part: str | None, directory: Path | None, config: Path | None) -> s
 
     if part and store.exists(part):  # whatever is wrong with the settings, a run can be stopped
         return part
+    refuse_batch(part)
     workspace = read_settings(directory, config).workspace
     return store.choose(part, store.workspace_ids(workspace), workspace)
+
+
+def refuse_batch(part: str | None) -> None:
+    from hi_codex.batch.client import named
+
+    if part and (batch_id := named(part)):
+        raise HiCodexError(f"That is a batch. `hi-codex show {batch_id}` lists its runs.")
 
 
 def trusted_settings(directory: Path | None, file: Path | None) -> Settings:

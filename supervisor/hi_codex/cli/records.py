@@ -17,6 +17,7 @@ from hi_codex.cli.options import (
     RunName,
     RunOrBatch,
     read_settings,
+    refuse_batch,
 )
 from hi_codex.cli.output import say_json, tell, warn
 from hi_codex.cli.view import View
@@ -124,6 +125,7 @@ def folder_of(run_id: str, settings: Settings) -> RunFolder:
 
 
 def _chosen_folder(part: str | None, settings: Settings) -> RunFolder:
+    refuse_batch(part)
     ids = local_ids(settings)
     return folder_of(store.choose(part, ids, settings.workspace), settings)
 

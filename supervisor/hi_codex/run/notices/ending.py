@@ -6,6 +6,7 @@ from hi_codex.run.data.event_types import EventType
 from hi_codex.run.data.record import MAX_TEXT, Ending, Outcome, State
 from hi_codex.run.data.state import RunState
 from hi_codex.run.notices.account import account_of
+from hi_codex.run.notices.carrying_on import carry_on_command
 from hi_codex.run.notices.entries import Entry, notice
 from hi_codex.run.notices.wording import answer_command, question_lines
 from hi_codex.text import plural
@@ -33,7 +34,7 @@ def _ended(state: RunState, ending: Ending) -> Entry:
         lines = [*question_lines(record.question), f"To answer: {command}", record.reason, facts]
         data = {"command": command, "question": msgspec.to_builtins(record.question)}
         return notice(state, EventType.RUN_STOPPED, "Needs input", "\n".join(lines), True, **data)
-    command = f"hi-codex --resume --run {record.id} {ending.resume_options}".strip()
+    command = carry_on_command(record.id, ending.fault, ending.resume_options)
     message = f"{record.reason}\n{facts}\nTo carry on: {command}"
     if record.state is State.STOPPED:
         return notice(state, EventType.RUN_STOPPED, "Stopped", message, command=command)
