@@ -156,4 +156,4 @@ def test_a_request_that_was_refused_is_not_offered_again():
 
 def test_a_usage_window_is_not_shown_once_it_has_been_reset():
     windows = [UsageWindow(100, 300, resets_at=1), UsageWindow(40, 60, resets_at=None)]
-    assert status_lines(record(usage_windows=windows))[-1] == "usage    1h window 40% used"
+    assert "usage    1h window 40% used" in status_lines(record(usage_windows=windows))

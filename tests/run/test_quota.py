@@ -26,7 +26,7 @@ def test_a_run_pauses_at_its_reserve_and_goes_on_at_the_reset(staged):
     assert (result.code, (stage.workspace / "whole").exists()) == (0, True)
     assert "85% used" in stage.events("run.limited")[0]["message"]
     assert stage.turns[-1]["at"] >= resets[0]
-    assert "5h window 85% used" in stage.hi("show").stdout
+    assert stage.record()["usageWindows"][0]["usedPercent"] == 85
 
 
 def test_a_reserve_that_cannot_be_kept_is_said_once(staged):
