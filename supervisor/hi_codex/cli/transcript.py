@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from hi_codex.cli.describe import ENDINGS, NOTICES, Entry, describe, exit_text, indented
 from hi_codex.cli.output import Detail
+from hi_codex.codex.events import SUPERVISOR_MARK
 from hi_codex.run.data.event_types import EventType
+from hi_codex.run.notices.titles import title_of
 from hi_codex.run.notices.wording import telling_lines
 from hi_codex.text import one_line
 from hi_codex_notifiers import Notification
 
-_CHECK_LINES = 3
 _VERBOSE_ONLY = (EventType.SUMMARY_READY, EventType.PLAN_UPDATED, EventType.CHECK_STARTED)
 
 
@@ -22,6 +23,10 @@ class Transcript:
         self._running = Counter[str]()
         self._last_shown: Notification | None = None
         self._held: list[Entry] = []  # a message that may turn out to be the final reply
+
+    @property
+    def ends_with_failed_check(self) -> bool:
+        return bool(self._last_shown and self._last_shown.type == EventType.CHECK_FINISHED)
 
     def entries(self, event: Notification) -> list[Entry]:
         if (full := describe(event)) is None:
@@ -44,11 +49,12 @@ class Transcript:
         match event.type:
             case EventType.RUN_STARTED:
                 if self._goal is None:
-                    yield Entry(f"{full.head}: {one_line(event.message, 100)}", "dim", clipped=True)
+                    yield Entry(f"{full.head}: {title_of(event.message, 100)}", "dim", clipped=True)
                 self._goal = event.message
             case EventType.TURN_STARTED:
                 if event.message != self._goal:
-                    yield full._replace(clipped=True)
+                    said = title_of(event.message.removeprefix(SUPERVISOR_MARK), 100)
+                    yield Entry(f"▸ {event.title}: {said}", "dim", clipped=True)
             case EventType.COMMAND_STARTED:
                 self._running[event.title] += 1
                 yield full._replace(clipped=True)
@@ -57,7 +63,7 @@ class Transcript:
             case EventType.CHECK_FINISHED:
                 if event.data.get("exitCode") != 0:  # the closing block tells of a pass
                     head = f"✗ The check failed ({exit_text(event)}): {one_line(event.title, 200)}"
-                    output = "\n".join(telling_lines(event.message)[-_CHECK_LINES:])
+                    output = "\n".join(telling_lines(event.message))
                     yield Entry(head, "red", indented(output), clipped=True)
             case kind if kind in NOTICES and kind not in ENDINGS:
                 mark, style = NOTICES[kind]

@@ -20,6 +20,7 @@ from hi_codex.clock import now
 from hi_codex.control import wording
 from hi_codex.control.pages.markdown import code_spans, inline_markdown, markdown
 from hi_codex.control.steering import fingerprint
+from hi_codex.run.notices.titles import title_of
 from hi_codex.run.notices.wording import window_text
 from hi_codex.text import cut_middle, duration, inert, one_line, plural
 
@@ -94,6 +95,7 @@ _TEMPLATES.filters |= {
     "markdown": markdown,
     "one_line": one_line,
     "plural": plural,
+    "title_of": title_of,
     "window_text": window_text,
 }
 _TEMPLATES.globals |= {
