@@ -17,6 +17,7 @@ from hi_codex.run import client
 from hi_codex.run.data.record import RunRecord
 from hi_codex.run.events import Stop
 from hi_codex.run.launch import opening
+from hi_codex.run.launch.head_start import start_early
 from hi_codex.run.launch.run import Run
 from hi_codex.run.review.run_branches import merge_for_agent
 from hi_codex.run.storage import store as runs
@@ -96,6 +97,7 @@ class Worker:
         # The id is saved before the run gets its goal, so no work can be done without our knowing.
         task.run, task.handed_back, task.endings = opened.state.saved.id, False, 0
         self._journal.change(task, TaskState.RUNNING)
+        await run_sync(start_early, opened)
         return await self._supervise(opened, lambda run: run.send(goal))
 
     async def _resume(self, ended: RunRecord, *, retry: bool) -> RunRecord:
