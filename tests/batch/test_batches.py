@@ -72,7 +72,11 @@ def test_a_sign_in_fault_halts_the_batch_and_a_failure_holds_only_its_dependents
     assert stage.hi("batch", "--resume").code == 1
     assert states(stage) == {"T001": "failed", "T002": "pending", "T003": "done"}
     before = len(stage.turns)
-    assert (stage.hi("batch", "--resume").code, len(stage.turns)) == (1, before)  # a safety stop
+    result = stage.hi("batch", "--resume")
+    assert (result.code, len(stage.turns)) == (1, before)  # a safety stop is not tried again
+    reword = f'hi-codex send {shown(stage)["tasks"][0]["run"]} "NEW INSTRUCTIONS"'
+    assert re.findall("To carry on: (.*)", result.stdout) == [reword]
+    assert f"$ {reword}" in stage.hi("report").stdout
 
     assert stage.hi("discard").code != 0
     assert stage.hi("discard", "--yes").code == 0

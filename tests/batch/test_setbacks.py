@@ -1,5 +1,6 @@
 """What holds up a batch on real Codex: a task's time, billing, and merges that go wrong."""
 
+import json
 import time
 
 from hi_codex.demo.scripted_model import usage_limit
@@ -42,8 +43,28 @@ def test_a_wait_for_quota_does_not_use_up_the_time_of_a_task(staged):
     stage = staged(script, QUIET)
     write_plan(stage, "- [ ] Write a\n")
     assert stage.hi("batch", "plan.md", "--task-time", "5s").code == 0
-    assert stage.record()["activeSeconds"] > 5
+    assert stage.record()["activeSeconds"] > stage.record()["limitedSeconds"] > 4
+    assert "window" not in stage.hi("show").stdout  # it has been reset
+
+
+def test_a_wait_for_quota_counts_while_it_lasts_and_after_a_kill(staged):
+    def waited():
+        return json.loads(stage.hi("report", "--json").stdout)["totals"]["limitedSeconds"]
+
+    stage = staged([usage_limit(int(time.time()) + 3600)], QUIET)
+    write_plan(stage, "- [ ] Write a\n")
+    batch = stage.start("hi-codex", "batch", "plan.md")
+    run = stage.await_state("USAGE_LIMITED")["id"]
+    assert wait_for(lambda: waited() > 3, 30)
+    assert stage.hi("send", run, "Be brief.").code == 0  # this saves the record
+    assert wait_for(lambda: stage.record()["limitedSeconds"] > 3, 30)
+    saved = stage.record()["limitedSeconds"]
+    assert wait_for(lambda: waited() > saved + 4, 30)
     assert "5h window 100% used" in stage.hi("show").stdout
+    batch.kill()
+    stage.finish(batch)
+    assert waited() > saved + 2
+    assert stage.record()["activeSeconds"] > stage.record()["limitedSeconds"] == waited()
 
 
 def test_a_billing_fault_stops_the_task_beside_it_and_starts_no_other(staged):

@@ -12,6 +12,7 @@ import msgspec
 
 from hi_codex.clock import now
 from hi_codex.codex.events import Question, UsageWindow
+from hi_codex.codex.faults import FaultClass
 from hi_codex.files import FORMAT
 from hi_codex.run.data.record import ExitCode
 
@@ -49,6 +50,7 @@ class TaskRecord(msgspec.Struct, rename="camel", kw_only=True):
     run: str | None = None
     reason: str = ""  # why it is held
     question: Question | None = None
+    fault: FaultClass | None = None  # that ended its run
     tokens: int = 0
     doubts: int = 0
     larger_budget: dict[str, int | str] = {}  # its run's

@@ -7,11 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
 import msgspec
 
 from hi_codex.batch.record import AT_WORK, HELD, BatchRecord, BatchState, TaskRecord, TaskState
-from hi_codex.batch.wording import budget_options, resume_command
+from hi_codex.batch.wording import budget_options, resume_command, reword_command
+from hi_codex.codex.faults import FaultClass
 from hi_codex.run.data.record import Outcome, RunRecord, State
 from hi_codex.run.notices.wording import answer_command
 from hi_codex.text import one_line
@@ -124,13 +126,10 @@ def report_of(
 
 
 def _run_entry(run: RunRecord, since: datetime, now: datetime) -> Entry | None:
-    title, recent = one_line(run.goal, _MAX_TITLE), run.updated_at >= since
+    recent = run.updated_at >= since
     if not run.ended:
         return Working(
-            run=run.id,
-            title=title,
-            cwd=run.cwd,
-            updated_at=run.updated_at,
+            **_about_run(run),
             command=f"hi-codex attach {run.id}",
             state=run.state,
             seconds=_seconds(run, now),
@@ -144,10 +143,7 @@ def _run_entry(run: RunRecord, since: datetime, now: datetime) -> Entry | None:
         return None
     verb = "land" if _unlanded(run) else "diff" if run.file_count else "show"
     return Result(
-        run=run.id,
-        title=title,
-        cwd=run.cwd,
-        updated_at=run.updated_at,
+        **_about_run(run),
         command=f"hi-codex {verb} {run.id}",
         files=run.file_count or 0,
         unlanded=_unlanded(run),
@@ -177,10 +173,7 @@ def _need_of(run: RunRecord) -> Need | None:
     if (cause := _cause_of(run)) is None:
         return None
     return Need(
-        run=run.id,
-        title=one_line(run.goal, _MAX_TITLE),
-        cwd=run.cwd,
-        updated_at=run.updated_at,
+        **_about_run(run),
         command=_carry_on_command(run),
         cause=cause,
         text=run.question.text if run.question else run.reason,
@@ -194,6 +187,8 @@ def _carry_on_command(run: RunRecord) -> str:
         options = f"{options} {run.resume_options}".strip()
     if run.question:
         return answer_command(run.id, options)
+    if run.fault is FaultClass.SAFETY:
+        return reword_command(run.id)
     return f"hi-codex --resume --run {run.id} {options}" if options else f"hi-codex retry {run.id}"
 
 
@@ -252,10 +247,7 @@ def _need_of_batch(batch: BatchRecord) -> Need | None:
     if not (cause := Cause.INTERRUPTED if batch.interrupted else causes.get(batch.state)):
         return None
     return Need(
-        batch=batch.id,
-        title=_title_of(batch),
-        cwd=batch.cwd,
-        updated_at=batch.updated_at,
+        **_about_batch(batch),
         command=resume_command(batch),
         cause=cause,
         text=batch.reason,
@@ -313,10 +305,7 @@ def _batch_at_work(
     limited = bool(going) and all(run.state is State.USAGE_LIMITED for run in going)
     resumes = [run.resume_at for run in going if run.resume_at and limited]
     return Working(
-        batch=batch.id,
-        title=_title_of(batch),
-        cwd=batch.cwd,
-        updated_at=batch.updated_at,
+        **_about_batch(batch),
         command=f"hi-codex show {batch.id}",
         state=State.USAGE_LIMITED if limited else State.RUNNING,
         seconds=batch.active_seconds + _since_update(batch, now),
@@ -335,10 +324,7 @@ def _batch_result(batch: BatchRecord, progress: Progress, runs: Mapping[str, Run
     unlisted = sum(max(0, (run.file_count or 0) - len(run.files)) for run in done.values())
     unlanded = bool(listed or unlisted) or len(done) < progress.done  # a run may have been pruned
     return Result(
-        batch=batch.id,
-        title=_title_of(batch),
-        cwd=batch.cwd,
-        updated_at=batch.updated_at,
+        **_about_batch(batch),
         command=f"hi-codex {'land' if unlanded else 'show'} {batch.id}",
         unlanded=unlanded,
         files=len(listed) + unlisted,
@@ -353,5 +339,11 @@ def _run_of(task: TaskRecord, runs: Mapping[str, RunRecord]) -> RunRecord | None
     return runs.get(task.run) if task.run else None
 
 
-def _title_of(batch: BatchRecord) -> str:
-    return one_line(batch.plan.removeprefix(batch.cwd.rstrip("/\\")).lstrip("/\\"), _MAX_TITLE)
+def _about_run(run: RunRecord) -> dict[str, Any]:
+    title = one_line(run.goal.partition("\n")[0] if run.batch else run.goal, _MAX_TITLE)
+    return {"run": run.id, "title": title, "cwd": run.cwd, "updated_at": run.updated_at}
+
+
+def _about_batch(batch: BatchRecord) -> dict[str, Any]:
+    title = one_line(batch.plan.removeprefix(batch.cwd.rstrip("/\\")).lstrip("/\\"), _MAX_TITLE)
+    return {"batch": batch.id, "title": title, "cwd": batch.cwd, "updated_at": batch.updated_at}

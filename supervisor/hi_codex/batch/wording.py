@@ -1,8 +1,10 @@
 """How a batch and its tasks are put to a person."""
 
+import time
 from pathlib import PurePath
 
 from hi_codex.batch.record import HELD, BatchRecord, BatchState, TaskRecord, TaskState
+from hi_codex.codex.faults import FaultClass
 from hi_codex.run.notices.wording import answer_command, question_lines, window_text
 from hi_codex.text import duration, one_line, plural
 
@@ -16,7 +18,6 @@ STATE_WORDS = {
     TaskState.STOPPED: "stopped",
     TaskState.PENDING: "waiting",
 }
-_REVIEW = {"read it": "diff", "merge it": "land"}
 _BUDGET_OPTIONS = {"maxTurns": "--max-turns", "maxTokens": "--max-tokens", "maxTime": "--max-time"}
 _TASK_BUDGET_OPTIONS = _BUDGET_OPTIONS | {"maxTokens": "--task-tokens", "maxTime": "--task-time"}
 _MOST_HELD = 10
@@ -41,7 +42,9 @@ def headline(record: BatchRecord) -> str:
 
 
 def usage(record: BatchRecord) -> str:
-    return ", ".join(map(window_text, record.usage_windows))
+    """A window that has been reset since a task reported it is left out."""
+    current = (one for one in record.usage_windows if not 0 < (one.resets_at or 0) < time.time())
+    return ", ".join(map(window_text, current))
 
 
 def budget_options(budget: dict[str, int | str], names: dict[str, str] = _BUDGET_OPTIONS) -> str:
@@ -53,6 +56,11 @@ def resume_command(record: BatchRecord, task: TaskRecord | None = None) -> str:
     whole = budget_options(record.larger_budget)
     each = budget_options(task.larger_budget, _TASK_BUDGET_OPTIONS) if task else ""
     return " ".join(filter(None, [f"hi-codex batch --resume {record.id}", whole, each]))
+
+
+def reword_command(run_id: str) -> str:
+    """After a safety stop, the same request is not sent again."""
+    return f'hi-codex send {run_id} "NEW INSTRUCTIONS"'
 
 
 def question_of(task: TaskRecord) -> list[str]:
@@ -111,6 +119,8 @@ def _advice(task: TaskRecord, record: BatchRecord) -> list[str]:
         lines.append(f"To see it: hi-codex show {task.run}")
     if task.larger_budget:
         lines.append(f"To carry on: {resume_command(record, task)}")
+    elif task.run and task.fault is FaultClass.SAFETY:
+        lines.append(f"To carry on: {reword_command(task.run)}")
     return lines
 
 
@@ -122,15 +132,19 @@ def _next_steps(record: BatchRecord) -> list[str]:
         lines.append("The finished work has landed.")
     elif record.counts[TaskState.DONE]:
         lines.append(f"The finished work is on {record.branch}.")
-        lines += [f"To {verb}: hi-codex {name} {record.id}" for verb, name in _REVIEW.items()]
+        lines.append(f"To read it: hi-codex diff {record.id}")
+        lines.append(f"To merge it: hi-codex land {record.id}")
     if _can_resume_as_it_is(record):
         lines.append(f"To carry on: {resume_command(record)}")
     return lines
 
 
 def _can_resume_as_it_is(record: BatchRecord) -> bool:
-    """A task that needs an answer or a larger budget has a command of its own."""
+    """A task that needs a message or a larger budget has a command of its own."""
     if record.state is BatchState.HELD:
-        held = (task for task in record.tasks if task.state in HELD)
-        return not all(task.question or task.larger_budget for task in held)
+        return not all(
+            task.question or task.larger_budget or task.fault is FaultClass.SAFETY
+            for task in record.tasks
+            if task.state in HELD
+        )
     return record.ended and record.state is not BatchState.DONE

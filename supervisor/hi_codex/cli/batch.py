@@ -115,7 +115,7 @@ def batch(
         if dry_run:
             return _show_plan(tasks, _checks_unvetted(plan, request), as_json=as_json)
         if not tasks:
-            return tell(f"{'That task is' if only else 'Every task is'} ticked. Nothing was done.")
+            return tell("--only names only tasks that are ticked. Nothing was done.")
         settings = request.run.settings()
         _approve_commands(file, plan, yes=yes)
         _offer_writing(request, settings)

@@ -67,7 +67,7 @@ def live_table(record: BatchRecord, runs: Mapping[str, RunRecord], height: int) 
     footer = grid(Column(width=_BAR_WIDTH), Column(ratio=1))
     status = f"{duration(round(record.active_seconds))} · {wording.tally(record)}"
     footer.add_row(ProgressBar(1, record.progress, _BAR_WIDTH), Text(status))
-    usage = [Text(wording.usage(record), "dim", no_wrap=True)] if record.usage_windows else []
+    usage = [Text(fill, "dim", no_wrap=True)] if (fill := wording.usage(record)) else []
     return Group(Text(), rows, *more, *usage, footer)
 
 

@@ -55,13 +55,14 @@ def land(
         if hand_back:
             return _hand_back(proposal)
         if pr:
-            return _open_pull_request(proposal, yes)
+            _agree_to_push(branch, proposal.landing, _cautions(proposal.record), yes=yes)
+            return say(run_branches.pull_request(proposal))
     if landed.landing.verdict is Verdict.READY:
-        agree_to_land(branch, proposal.landing, _cautions(proposal.record), yes=yes)
-        landed = run_branches.land(proposal, vet=with_trust, on_command=announce_check)
+        _agree_to_land(branch, proposal.landing, _cautions(proposal.record), yes=yes)
+        landed = run_branches.land(proposal, vet=with_trust, on_command=_announce_check)
         wake_for(run_id)
     remedy = ["To hand it back to the agent, run:", f"hi-codex land {run_id} --hand-back"]
-    return report_landing(branch, landed, run_id, *remedy)
+    return _report_landing(branch, landed, run_id, *remedy)
 
 
 def discard(
@@ -69,13 +70,21 @@ def discard(
 ) -> None:
     """Remove the worktrees and branches of a run or a batch. Its records and checkpoints stay."""
     if batch_id := batch_meant(run, directory, config):
-        return _discard_batch(batch_id, yes=yes)
-    run_id = find_run(run, directory, config)
-    branch = run_branches.branch_of(run_id)
-    agree_to_discard(branch, lost := branches.plan_discard(branch), yes=yes)
-    last = run_branches.discard(run_id)
-    tell(f"Removed the worktree and the branch of run {run_id}.")
-    return _tell_way_back(branch, last if lost.commits else None)
+        tree, lost = (
+            batch_branches.branch_of(batch_id).worktree,
+            batch_branches.plan_discard(batch_id),
+        )
+        _agree_to_discard(tree.branch, "its tasks' worktrees and branches", lost, yes=yes)
+        last = batch_branches.discard(batch_id)
+        tell(f"Removed the worktrees and the branches of batch {batch_id}.")
+    else:
+        branch = run_branches.branch_of(run_id := find_run(run, directory, config))
+        tree, lost = branch.worktree, branches.plan_discard(branch)
+        _agree_to_discard(tree.branch, tree.root, lost, yes=yes)
+        last = run_branches.discard(run_id)
+        tell(f"Removed the worktree and the branch of run {run_id}.")
+    if last and lost.commits:
+        tell(f"To get the commits back: git branch {tree.branch} {last[:12]}")
 
 
 def _land_batch(batch_id: str, *, pr: bool, hand_back: bool, yes: bool) -> None:
@@ -88,27 +97,14 @@ def _land_batch(batch_id: str, *, pr: bool, hand_back: bool, yes: bool) -> None:
         _agree_to_push(branch, proposal.landing, cautions, yes=yes)
         return say(batch_branches.pull_request(proposal))
     if landed.landing.verdict is Verdict.READY:
-        agree_to_land(branch, proposal.landing, cautions, yes=yes)
-        landed = batch_branches.land(proposal, vet=with_trust, on_command=announce_check)
-    return report_landing(
+        _agree_to_land(branch, proposal.landing, cautions, yes=yes)
+        landed = batch_branches.land(proposal, vet=with_trust, on_command=_announce_check)
+    return _report_landing(
         branch, landed, batch_id, "To mend it yourself, run:", f"git merge {name}"
     )
 
 
-def _discard_batch(batch_id: str, *, yes: bool) -> None:
-    branch, lost = batch_branches.branch_of(batch_id), batch_branches.plan_discard(batch_id)
-    agree_to_discard(branch, lost, yes=yes, worktrees="its tasks' worktrees and branches")
-    last = batch_branches.discard(batch_id)
-    tell(f"Removed the worktrees and the branches of batch {batch_id}.")
-    _tell_way_back(branch, last if lost.commits else None)
-
-
-def _tell_way_back(branch: Branch, last: str | None) -> None:
-    if last:
-        tell(f"To get the commits back: git branch {branch.worktree.branch} {last[:12]}")
-
-
-def agree_to_land(branch: Branch, plan: Landing, cautions: list[str], *, yes: bool) -> None:
+def _agree_to_land(branch: Branch, plan: Landing, cautions: list[str], *, yes: bool) -> None:
     lines = [*listed(f"These files change in {plan.target}", plan.files), *cautions]
     if branches.runs_commands(branch, plan):
         lines.append(f"{plan.target} has moved, so the checks run on the merged result first.")
@@ -118,8 +114,7 @@ def agree_to_land(branch: Branch, plan: Landing, cautions: list[str], *, yes: bo
     require_consent(f"Merge {branch.worktree.branch} into {plan.target}?", yes=yes)
 
 
-def agree_to_discard(branch: Branch, lost: Unlanded, *, yes: bool, worktrees: str = "") -> None:
-    name = branch.worktree.branch
+def _agree_to_discard(name: str, worktrees: str, lost: Unlanded, *, yes: bool) -> None:
     if lost.commits:
         pushed = " A remote has a copy." if lost.pushed else ""
         say(f"{name} has {plural(lost.commits, 'commit')} that did not land.{pushed}")
@@ -127,14 +122,14 @@ def agree_to_discard(branch: Branch, lost: Unlanded, *, yes: bool, worktrees: st
         say(line)
     if not lost:
         say(f"{name} has no work that has yet to land.")
-    require_consent(f"Remove {name} and {worktrees or branch.worktree.root}?", yes=yes)
+    require_consent(f"Remove {name} and {worktrees}?", yes=yes)
 
 
-def announce_check(command: str) -> None:
+def _announce_check(command: str) -> None:
     tell(f"? checking: {one_line(command, 200)}")
 
 
-def report_landing(branch: Branch, landed: Landed, name: str, advice: str, command: str) -> None:
+def _report_landing(branch: Branch, landed: Landed, name: str, advice: str, command: str) -> None:
     """Exit with 1 unless the work is in the target. `name` is the id that `land` was given.
 
     `advice` and `command` say what to do about a conflict or a failed check.
@@ -204,11 +199,6 @@ def _hand_back(proposal: LandProposal[RunRecord]) -> None:
         f"Next: hi-codex wait {run_id} && hi-codex land {run_id}",
     ]
     tell("\n".join(lines))
-
-
-def _open_pull_request(proposal: LandProposal[RunRecord], yes: bool) -> None:
-    _agree_to_push(proposal.branch, proposal.landing, _cautions(proposal.record), yes=yes)
-    say(run_branches.pull_request(proposal))
 
 
 def _agree_to_push(branch: Branch, plan: Landing, cautions: list[str], *, yes: bool) -> None:
