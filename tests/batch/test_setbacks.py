@@ -1,6 +1,7 @@
 """What holds up a batch on real Codex: a task's time, billing, and merges that go wrong."""
 
 import json
+import shlex
 import time
 
 from hi_codex.demo.scripted_model import usage_limit
@@ -152,3 +153,17 @@ def test_a_pull_request_holds_the_finished_tasks_and_says_what_is_missing(staged
     assert sh(remote, "git branch") == batch["branch"]
     assert files_on(stage, f"origin/{batch['branch']}") == {"a.txt"}
     assert (files_on(stage, "HEAD"), batch["status"]) == (set(), "open")
+
+
+def test_the_answer_to_a_task_that_could_not_write_lets_it(staged):
+    def script(request):
+        is_new = not request["input"][-1].get("type", "").endswith("call_output")
+        return {"run": "echo a > a.txt"} if is_new else DONE
+
+    stage = staged(script, QUIET, sandbox="")
+    write_plan(stage, "- [ ] Write a\n")
+    result = stage.hi("batch", "plan.md")
+    answer = shlex.split(result.stdout.partition("To answer: hi-codex ")[2].partition("\n")[0])
+    assert (result.code, "workspace-write" in answer) == (5, True)
+    assert (stage.hi(*answer).code, stage.hi("wait").code) == (0, 0)
+    assert files_on(stage, shown(stage)["branch"]) == {"a.txt"}

@@ -89,7 +89,8 @@ class Journal:
         self.watch(task, run)
         self._rest(task)
         task.question, task.doubts, task.endings = run.question, len(run.doubts), endings
-        task.larger_budget, task.fault = run.larger_budget, run.fault
+        task.larger_budget, task.resume_options = run.larger_budget, run.resume_options
+        task.fault = run.fault
 
     def count_time(self) -> None:
         before, self._counted_at = self._counted_at, working_seconds()

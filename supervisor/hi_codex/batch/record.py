@@ -53,7 +53,8 @@ class TaskRecord(msgspec.Struct, rename="camel", kw_only=True):
     fault: FaultClass | None = None  # that ended its run
     tokens: int = 0
     doubts: int = 0
-    larger_budget: dict[str, int | str] = {}  # its run's
+    larger_budget: dict[str, int | str] = {}  # these two are its run's
+    resume_options: str = ""
     handed_back: bool = False  # its session has had its one try at mending a merge
     endings: int = 0  # how often its run had ended when the batch last looked
 

@@ -12,10 +12,8 @@ from typing import Any
 import msgspec
 
 from hi_codex.batch.record import AT_WORK, HELD, BatchRecord, BatchState, TaskRecord, TaskState
-from hi_codex.batch.wording import budget_options, resume_command, reword_command
-from hi_codex.codex.faults import FaultClass
+from hi_codex.batch.wording import carry_on_command, resume_command
 from hi_codex.run.data.record import Outcome, RunRecord, State
-from hi_codex.run.notices.wording import answer_command
 from hi_codex.text import one_line
 
 _MAX_TITLE = 200
@@ -174,22 +172,11 @@ def _need_of(run: RunRecord) -> Need | None:
         return None
     return Need(
         **_about_run(run),
-        command=_carry_on_command(run),
+        command=carry_on_command(run.id, run),
         cause=cause,
         text=run.question.text if run.question else run.reason,
         options=run.question.options if run.question else (),
     )
-
-
-def _carry_on_command(run: RunRecord) -> str:
-    options = budget_options(run.larger_budget)  # of every bound that is spent, not only the first
-    if run.resume_options.partition(" ")[0] not in options.split():
-        options = f"{options} {run.resume_options}".strip()
-    if run.question:
-        return answer_command(run.id, options)
-    if run.fault is FaultClass.SAFETY:
-        return reword_command(run.id)
-    return f"hi-codex --resume --run {run.id} {options}" if options else f"hi-codex retry {run.id}"
 
 
 def _seconds(run: RunRecord, now: datetime) -> float:
@@ -270,7 +257,7 @@ def _need_of_task(
     if run and (need := _need_of(run)):
         cause, text, command = need.cause, need.text, need.command
     elif run and run.state is State.STOPPED:
-        cause, text, command = Cause.INTERRUPTED, run.reason, _carry_on_command(run)
+        cause, text, command = Cause.INTERRUPTED, run.reason, carry_on_command(run.id, run)
     elif run and task.state is not TaskState.FAILED:
         cause, text = Cause.INTERRUPTED, "It has finished since, and is still to be merged."
     return Need(

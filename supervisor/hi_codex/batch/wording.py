@@ -5,6 +5,7 @@ from pathlib import PurePath
 
 from hi_codex.batch.record import HELD, BatchRecord, BatchState, TaskRecord, TaskState
 from hi_codex.codex.faults import FaultClass
+from hi_codex.run.data.record import RunRecord
 from hi_codex.run.notices.wording import answer_command, question_lines, window_text
 from hi_codex.text import duration, one_line, plural
 
@@ -47,28 +48,29 @@ def usage(record: BatchRecord) -> str:
     return ", ".join(map(window_text, current))
 
 
-def budget_options(budget: dict[str, int | str], names: dict[str, str] = _BUDGET_OPTIONS) -> str:
-    return " ".join(f"{names[key]} {most}" for key, most in budget.items())
-
-
 def resume_command(record: BatchRecord, task: TaskRecord | None = None) -> str:
     """With a larger budget in place of the batch's own, or the task's, if that is spent."""
-    whole = budget_options(record.larger_budget)
-    each = budget_options(task.larger_budget, _TASK_BUDGET_OPTIONS) if task else ""
+    whole = _options(record.larger_budget)
+    each = _options(task.larger_budget, _TASK_BUDGET_OPTIONS) if task else ""
     return " ".join(filter(None, [f"hi-codex batch --resume {record.id}", whole, each]))
 
 
-def reword_command(run_id: str) -> str:
-    """After a safety stop, the same request is not sent again."""
-    return f'hi-codex send {run_id} "NEW INSTRUCTIONS"'
+def carry_on_command(run_id: str, ended: RunRecord | TaskRecord) -> str:
+    options = _options(ended.larger_budget)  # of every bound that is spent, not only the first
+    if ended.resume_options.partition(" ")[0] not in options.split():
+        options = f"{options} {ended.resume_options}".strip()
+    if ended.question:
+        return answer_command(run_id, options)
+    if ended.fault is FaultClass.SAFETY:  # the same request is not sent again
+        return f'hi-codex send {run_id} "NEW INSTRUCTIONS"'
+    return f"hi-codex --resume --run {run_id} {options}" if options else f"hi-codex retry {run_id}"
 
 
 def question_of(task: TaskRecord) -> list[str]:
     """With the command that answers it. It is empty if the task has asked nothing."""
     if not (task.question and task.run):
         return []
-    options = budget_options(task.larger_budget)
-    return [*question_lines(task.question), f"To answer: {answer_command(task.run, options)}"]
+    return [*question_lines(task.question), f"To answer: {carry_on_command(task.run, task)}"]
 
 
 def account(record: BatchRecord) -> str:
@@ -98,6 +100,10 @@ def cautions(record: BatchRecord) -> list[str]:
     return [*_doubts(record), *unfinished, *unverified]
 
 
+def _options(budget: dict[str, int | str], names: dict[str, str] = _BUDGET_OPTIONS) -> str:
+    return " ".join(f"{names[key]} {most}" for key, most in budget.items())
+
+
 def _doubts(record: BatchRecord) -> list[str]:
     doubted = [task for task in record.tasks if task.doubts]
     lines = [
@@ -120,7 +126,7 @@ def _advice(task: TaskRecord, record: BatchRecord) -> list[str]:
     if task.larger_budget:
         lines.append(f"To carry on: {resume_command(record, task)}")
     elif task.run and task.fault is FaultClass.SAFETY:
-        lines.append(f"To carry on: {reword_command(task.run)}")
+        lines.append(f"To carry on: {carry_on_command(task.run, task)}")
     return lines
 
 

@@ -134,12 +134,12 @@ def _report_landing(branch: Branch, landed: Landed, name: str, advice: str, comm
 
     `advice` and `command` say what to do about a conflict or a failed check.
     """
-    plan, tidy = landed.landing, f"`hi-codex discard {name}` removes the worktree and the branch."
+    plan, tidy = landed.landing, f"To remove the branch and its worktree: hi-codex discard {name}"
     if plan.verdict is Verdict.LANDED:
         assert plan.commit
-        return tell(f"Landed in {plan.target} as {plan.commit[:12]}. {tidy}")
+        return tell(f"Landed in {plan.target} as {plan.commit[:12]}.\n{tidy}")
     if plan.verdict is Verdict.NOTHING_TO_LAND:
-        return tell(f"{plan.target} already has all of {branch.worktree.branch}. {tidy}")
+        return tell(f"{plan.target} already has all of {branch.worktree.branch}.\n{tidy}")
     tell("\n".join(_refusal(branch, landed, [f"Nothing was changed. {advice}", f"  {command}"])))
     raise typer.Exit(1)
 

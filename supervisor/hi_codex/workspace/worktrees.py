@@ -89,7 +89,7 @@ def plan_worktree(workspace: Path, name: str, *, start: str | None = None) -> Wo
     if not project or not head:
         raise NotARepositoryError(
             f"A worktree needs a git repository, and {workspace} is not in one that git can read. "
-            "Run `git init` and commit, or work without a worktree."
+            "Run `git init` there, and commit."
         )
     git = Git(project)
     if version(git) < (2, 38):  # the first whose `merge-tree` can merge without a checkout
