@@ -8,6 +8,7 @@ import signal
 import pytest
 
 from tests.batch.backlog import (
+    DONE,
     QUIET,
     files_on,
     git,
@@ -146,7 +147,8 @@ MOMENTS = {
     "after the worktree is made": ("hi_codex.run.launch.opening", "_new_run", "before"),
     "before the turn's commit": ("hi_codex.workspace.commits", "commit_turn", "before"),
     "between the merge and its record": ("hi_codex.workspace.landing", "land", "after"),
-    "after the worktree is removed": ("hi_codex.batch.merging", "merge", "after"),
+    "before the worktree is removed": ("hi_codex.batch.merging", "merge", "after"),
+    "after the worktree is removed": ("hi_codex.batch.merging", "remove_merged", "after"),
 }
 KILLED_AT = """
 import importlib, os, sys
@@ -174,6 +176,29 @@ def test_a_kill_repeats_no_finished_task_and_loses_none(staged, moment):
         {"a.txt"},
     )
     assert (len(git(stage, "worktree", "list")), len(git(stage, "branch"))) == (1, 2)
+
+
+SENDS_AFTER_THE_MERGE = """
+import subprocess
+from hi_codex.batch import merging
+real = merging.merge
+def merge_once(run_id, *rest):
+    merging.merge, obstacle = real, real(run_id, *rest)
+    subprocess.run(["hi-codex", "send", run_id, "One more"], check=True)
+    return obstacle
+merging.merge = merge_once
+from hi_codex.cli.app import dispatch
+dispatch(["batch", "plan.md"])
+"""
+
+
+def test_work_that_is_asked_for_just_after_the_merge_is_merged_too(staged):
+    stage = staged([{"run": "touch a.txt"}, DONE, {"run": "touch more.txt"}, DONE], QUIET)
+    write_plan(stage, "- [ ] Write a\n")
+    result = stage.run("python", "-I", "-c", SENDS_AFTER_THE_MERGE, seconds=90)
+    assert states(stage) == {"1": "done"}, result
+    assert files_on(stage, shown(stage)["branch"]) == {"a.txt", "more.txt"}
+    assert len(git(stage, "worktree", "list")) == 1
 
 
 def test_a_signal_ends_a_check_of_a_merge_at_once(staged):

@@ -8,9 +8,11 @@ from pathlib import Path
 
 import msgspec
 
+from hi_codex.batch.outcomes import is_landed
 from hi_codex.batch.saved import SavedBatch
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
+from hi_codex.locks import BusyError
 from hi_codex.run import events
 from hi_codex.run.data.saved import SavedRun
 from hi_codex.run.launch.ended import open_ended
@@ -35,21 +37,25 @@ class Obstacle(msgspec.Struct):
 
 
 def merge(run_id: str, checks: list[str], settings: Settings) -> Obstacle | None:
-    """Merge the run's branch, with the checks run on the result, and remove its worktree."""
+    """Merge the run's branch, with the checks run on the result."""
     with open_ended(run_id) as (state, recorder):
         saved = state.saved
-        assert saved.worktree and saved.record.worktree
-        if saved.record.worktree.status != "landed":
+        if not is_landed(saved.record):
             landed = _land(saved, checks, commit_message(saved, state.mask), settings)
             if (verdict := landed.landing.verdict) not in _MERGED:
                 return Obstacle(state.clean(_why_not(landed)), verdict in _FOR_THE_AGENT)
             recorder.record(events.BranchClosed("landed"))
-            recorder.save(keep_time=True)
-        try:
-            worktrees.discard(saved.worktree)
-        except HiCodexError as error:
-            recorder.warn(f"The task is merged, but its worktree stays: {error}")
     return None
+
+
+def remove_merged(run_id: str, endings: int) -> None:
+    """Remove a merged run's worktree. Raise `BusyError` if it has worked since its `endings`."""
+    with runs.claim(run_id):
+        saved = runs.load(run_id)
+        assert saved.worktree
+        if saved.endings != endings or not saved.record.ended:
+            raise BusyError(f"Run {run_id} has gone back to work.")
+        worktrees.discard(saved.worktree)
 
 
 def remove_unbegun(saved: SavedBatch) -> None:

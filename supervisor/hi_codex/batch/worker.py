@@ -53,14 +53,12 @@ class Worker:
             has_run = self._task.run and runs.exists(self._task.run)
             return None if has_run else halt(str(error))  # no other task could be opened either
         while ended and outcomes.is_finished(ended):
-            finished = ended
+            run_id = ended.id
             try:
-                ended = await self._merge(finished)
+                ended = await self._merge(ended)
             except BusyError:  # somebody has sent the run another message
-                ended = await self._follow(finished.id)
+                ended = await self._follow(run_id)
             except (HiCodexError, OSError) as error:
-                if outcomes.is_landed(finished):  # only the tidying up has failed
-                    return self._journal.change(self._task, TaskState.DONE)
                 problem = f"It could not be merged: {error}"
                 return self._journal.change(self._task, TaskState.FAILED, problem)
         if ended:
@@ -156,16 +154,13 @@ class Worker:
         self._journal.take_in(self._task, record, runs.load(run_id).endings)
         return record
 
-    async def _merge(self, finished: RunRecord) -> RunRecord | None:
+    async def _merge(self, ended: RunRecord) -> RunRecord | None:
         """Return how the run ended if it has gone back to work and is not finished."""
         task, change = self._task, partial(self._journal.change, self._task)
         change(TaskState.MERGING)
         # The queue is kept during a hand-back, or the next merge could spoil the task's one try.
         async with self._merge_queue:
-            while True:
-                obstacle = await self._try_merge(finished.id)
-                if obstacle is None:
-                    return change(TaskState.DONE)
+            while not outcomes.is_landed(ended) and (obstacle := await self._try_merge(ended.id)):
                 if self._stop:
                     return change(TaskState.STOPPED, f"It is not merged yet. {self._stop.reason}")
                 if not obstacle.agent_can_mend:
@@ -173,10 +168,17 @@ class Worker:
                 if task.handed_back:
                     again = "Its session has already had its one try at mending a merge."
                     return change(TaskState.FAILED, f"{again}\n{obstacle.reason}")
-                ended = await self._hand_back(finished.id, obstacle.reason)
+                ended = await self._hand_back(ended.id, obstacle.reason)
                 if not outcomes.is_finished(ended):
                     return ended
                 change(TaskState.MERGING)
+        try:
+            await run_sync(merging.remove_merged, ended.id, task.endings)
+        except BusyError:
+            raise
+        except (HiCodexError, OSError) as error:
+            self._journal.warn(f"Task {task.id} is merged, but its worktree stays: {error}")
+        return change(TaskState.DONE)
 
     async def _try_merge(self, run_id: str) -> merging.Obstacle | None:
         """A check may take half an hour. One that is abandoned ends with this process."""

@@ -167,6 +167,8 @@ def lfs_pointers(git: Git) -> list[str]:
 
 
 def common_dir(git: Git) -> Path:
+    if (usual := git.directory / ".git").is_dir() and not (usual / "commondir").exists():
+        return usual.resolve()
     return Path(git.line("rev-parse", "--path-format=absolute", "--git-common-dir"))
 
 
