@@ -7,13 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
 import msgspec
 
 from hi_codex.batch.record import AT_WORK, HELD, BatchRecord, BatchState, TaskRecord, TaskState
-from hi_codex.batch.wording import budget_options, resume_command
+from hi_codex.batch.wording import carry_on_command, resume_command
 from hi_codex.run.data.record import Outcome, RunRecord, State
-from hi_codex.run.notices.wording import answer_command
+from hi_codex.run.notices.titles import title_of
 from hi_codex.text import one_line
 
 _MAX_TITLE = 200
@@ -124,13 +125,10 @@ def report_of(
 
 
 def _run_entry(run: RunRecord, since: datetime, now: datetime) -> Entry | None:
-    title, recent = one_line(run.goal, _MAX_TITLE), run.updated_at >= since
+    recent = run.updated_at >= since
     if not run.ended:
         return Working(
-            run=run.id,
-            title=title,
-            cwd=run.cwd,
-            updated_at=run.updated_at,
+            **_about_run(run),
             command=f"hi-codex attach {run.id}",
             state=run.state,
             seconds=_seconds(run, now),
@@ -144,10 +142,7 @@ def _run_entry(run: RunRecord, since: datetime, now: datetime) -> Entry | None:
         return None
     verb = "land" if _unlanded(run) else "diff" if run.file_count else "show"
     return Result(
-        run=run.id,
-        title=title,
-        cwd=run.cwd,
-        updated_at=run.updated_at,
+        **_about_run(run),
         command=f"hi-codex {verb} {run.id}",
         files=run.file_count or 0,
         unlanded=_unlanded(run),
@@ -177,24 +172,12 @@ def _need_of(run: RunRecord) -> Need | None:
     if (cause := _cause_of(run)) is None:
         return None
     return Need(
-        run=run.id,
-        title=one_line(run.goal, _MAX_TITLE),
-        cwd=run.cwd,
-        updated_at=run.updated_at,
-        command=_carry_on_command(run),
+        **_about_run(run),
+        command=carry_on_command(run.id, run),
         cause=cause,
         text=run.question.text if run.question else run.reason,
         options=run.question.options if run.question else (),
     )
-
-
-def _carry_on_command(run: RunRecord) -> str:
-    options = budget_options(run.larger_budget)  # of every bound that is spent, not only the first
-    if run.resume_options.partition(" ")[0] not in options.split():
-        options = f"{options} {run.resume_options}".strip()
-    if run.question:
-        return answer_command(run.id, options)
-    return f"hi-codex --resume --run {run.id} {options}" if options else f"hi-codex retry {run.id}"
 
 
 def _seconds(run: RunRecord, now: datetime) -> float:
@@ -252,10 +235,7 @@ def _need_of_batch(batch: BatchRecord) -> Need | None:
     if not (cause := Cause.INTERRUPTED if batch.interrupted else causes.get(batch.state)):
         return None
     return Need(
-        batch=batch.id,
-        title=_title_of(batch),
-        cwd=batch.cwd,
-        updated_at=batch.updated_at,
+        **_about_batch(batch),
         command=resume_command(batch),
         cause=cause,
         text=batch.reason,
@@ -278,7 +258,7 @@ def _need_of_task(
     if run and (need := _need_of(run)):
         cause, text, command = need.cause, need.text, need.command
     elif run and run.state is State.STOPPED:
-        cause, text, command = Cause.INTERRUPTED, run.reason, _carry_on_command(run)
+        cause, text, command = Cause.INTERRUPTED, run.reason, carry_on_command(run.id, run)
     elif run and task.state is not TaskState.FAILED:
         cause, text = Cause.INTERRUPTED, "It has finished since, and is still to be merged."
     return Need(
@@ -313,10 +293,7 @@ def _batch_at_work(
     limited = bool(going) and all(run.state is State.USAGE_LIMITED for run in going)
     resumes = [run.resume_at for run in going if run.resume_at and limited]
     return Working(
-        batch=batch.id,
-        title=_title_of(batch),
-        cwd=batch.cwd,
-        updated_at=batch.updated_at,
+        **_about_batch(batch),
         command=f"hi-codex show {batch.id}",
         state=State.USAGE_LIMITED if limited else State.RUNNING,
         seconds=batch.active_seconds + _since_update(batch, now),
@@ -335,10 +312,7 @@ def _batch_result(batch: BatchRecord, progress: Progress, runs: Mapping[str, Run
     unlisted = sum(max(0, (run.file_count or 0) - len(run.files)) for run in done.values())
     unlanded = bool(listed or unlisted) or len(done) < progress.done  # a run may have been pruned
     return Result(
-        batch=batch.id,
-        title=_title_of(batch),
-        cwd=batch.cwd,
-        updated_at=batch.updated_at,
+        **_about_batch(batch),
         command=f"hi-codex {'land' if unlanded else 'show'} {batch.id}",
         unlanded=unlanded,
         files=len(listed) + unlisted,
@@ -353,5 +327,11 @@ def _run_of(task: TaskRecord, runs: Mapping[str, RunRecord]) -> RunRecord | None
     return runs.get(task.run) if task.run else None
 
 
-def _title_of(batch: BatchRecord) -> str:
-    return one_line(batch.plan.removeprefix(batch.cwd.rstrip("/\\")).lstrip("/\\"), _MAX_TITLE)
+def _about_run(run: RunRecord) -> dict[str, Any]:
+    title = one_line(run.goal.partition("\n")[0] if run.batch else run.goal, _MAX_TITLE)
+    return {"run": run.id, "title": title, "cwd": run.cwd, "updated_at": run.updated_at}
+
+
+def _about_batch(batch: BatchRecord) -> dict[str, Any]:
+    title = one_line(batch.plan.removeprefix(batch.cwd.rstrip("/\\")).lstrip("/\\"), _MAX_TITLE)
+    return {"batch": batch.id, "title": title, "cwd": batch.cwd, "updated_at": batch.updated_at}
