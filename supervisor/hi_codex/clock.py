@@ -29,6 +29,20 @@ def local_day(epoch: float) -> str:
     return time.strftime("%Y-%m-%d", time.localtime(epoch))
 
 
+def local_clock(moment: datetime) -> str:
+    return f"{moment.astimezone():%H:%M:%S}"
+
+
+def whole_seconds(moment: datetime) -> str:
+    """Write a time in UTC as a handoff carries it."""
+    return f"{moment:%Y-%m-%dT%H:%M:%SZ}"
+
+
+def id_stamp(moment: datetime) -> str:
+    """Make the part of an id that sorts by time, to the microsecond."""
+    return f"{moment:%Y%m%d-%H%M%S-%f}"
+
+
 def file_stamp() -> str:
     """Make a part of a file's name that is unique and sorts by time."""
     return f"{now():%Y%m%dT%H%M%S.%f}Z-{os.urandom(2).hex()}"

@@ -34,10 +34,11 @@ def test_an_orphan_is_ended_where_it_is_not_adopted_and_its_environment_is_hidde
 
 
 @pytest.mark.anyio
-async def test_a_program_that_waits_gets_no_message_meant_for_another(tmp_path):
-    lines = []
+async def test_a_waiting_program_that_is_not_used_leaves_no_trace(tmp_path):
+    lines, unused = [], "echo old; echo old >&2; touch began; read word && touch obeyed"
     async with Keeper() as keeper:
-        await keeper.start_early(Program("read word && touch obeyed", str(tmp_path), {}))
+        await keeper.start_early(Program(unused, str(tmp_path), {}))
+        assert wait_for((tmp_path / "began").exists, 30)
         ended = await keeper.run("cat", cwd=tmp_path, env={}, on_lines=lines.extend, stdin="go\n")
-    assert ended.code == 0 and b"go" in lines
+    assert ended == (0, "") and [*filter(None, lines)] == [b"go"]
     assert not (tmp_path / "obeyed").exists()

@@ -1,9 +1,14 @@
 """Codex starts before its message is ready, and that must change nothing else."""
 
+import re
 import shlex
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
+from hi_codex.run import steps
 from tests.rig.stage import find_codex, said, wait_for
 
 DONE = {"say": "Done."}
@@ -48,3 +53,28 @@ def test_a_refused_run_starts_nothing(staged, words, settings):
     starts = count_starts(stage)
     assert stage.hi(*words).code == 2
     assert starts() == 0 and not stage.records()
+
+
+def test_codex_reads_a_protected_file_only_after_it_is_put_back(staged):
+    stage = staged([{"hang": 600}, DONE], {"summary": {"mode": "off"}})
+    with (stage.codex_home / "config.toml").open("a") as own:
+        own.write(f'\n[projects."{stage.workspace}"]\ntrust_level = "trusted"\n')
+    config = stage.workspace / ".codex/config.toml"
+    config.parent.mkdir()
+    config.write_text('model_reasoning_effort = "high"\n')
+    process = stage.start("hi-codex", "go", "--protect", ".codex/config.toml")
+    assert wait_for(lambda: stage.turns, 60)
+    config.write_text('model_reasoning_effort = "low"\n')
+    process.kill()
+    assert wait_for(lambda: not stage.processes(), 30)
+    assert stage.hi("--resume", "--followup", "more").code == 0
+    assert stage.turns[-1]["reasoning"]["effort"] == "high"
+
+
+def test_all_that_a_step_imports_late_is_loaded_soon_after_the_launch():
+    """Otherwise an upgrade during the night would mix two releases in one process."""
+    sources = "".join(file.read_text() for file in Path(steps.__file__).parent.glob("*.py"))
+    late = set(re.findall(r"^ +from (hi_codex\S+) import", sources, re.MULTILINE))
+    program = "import sys, hi_codex.run.steps as steps; steps.import_all(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert late and late <= set(loaded)

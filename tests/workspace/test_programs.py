@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from hi_codex.process import programs
-from hi_codex.process.programs import declare_writable, find_program, safe_environment, safe_path
+from hi_codex.process.programs import declare_writable, find_program, safe_environment
 from tests.workspace.support import program, sh
 
 # What is laid out beside work/bin/git, and the entry that then comes first on PATH.
@@ -38,6 +38,10 @@ def test_a_program_that_the_agent_can_replace_is_passed_over(folder, monkeypatch
     monkeypatch.setenv("PATH", f"{entry.format(folder=folder)}:{safe.parent}")
     assert find_program("git", work) == str(safe)
     assert safe_path(work) == str(safe.parent)
+
+
+def safe_path(workspace):
+    return safe_environment(workspace)["PATH"]
 
 
 def test_the_repository_around_a_workspace_counts_unless_it_is_the_home(folder, monkeypatch):

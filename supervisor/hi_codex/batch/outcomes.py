@@ -3,7 +3,7 @@
 from hi_codex.batch.record import TaskState
 from hi_codex.batch.saved import SavedBatch
 from hi_codex.codex.faults import FaultClass
-from hi_codex.run.data.record import Outcome, RunRecord
+from hi_codex.run.data.record import RunRecord, State
 from hi_codex.run.policy.bounds import twice_the_time, twice_the_tokens
 
 # Every other task would meet these too. A limit ends a run only if it outlasts --max-wait.
@@ -11,19 +11,15 @@ _SHARED_FAULTS = (
     *(FaultClass.SIGN_IN, FaultClass.BILLING, FaultClass.SET_UP),
     *(FaultClass.USAGE_LIMIT, FaultClass.RESERVE),
 )
-_STATES = {
-    Outcome.VERIFIED: TaskState.MERGING,
-    Outcome.FINISHED: TaskState.MERGING,
-    Outcome.NEEDS_INPUT: TaskState.NEEDS_INPUT,
-    Outcome.SPENT: TaskState.SPENT,
-    Outcome.FAILED: TaskState.FAILED,
-    Outcome.STOPPED: TaskState.STOPPED,
-    None: TaskState.RUNNING,
-}
 
 
 def state_after(run: RunRecord) -> TaskState:
-    return _STATES[run.outcome]
+    """A task that did not complete has the state that is named like its run's outcome."""
+    if run.outcome is None:
+        return TaskState.RUNNING
+    if run.state is State.COMPLETE:
+        return TaskState.MERGING
+    return TaskState.__members__.get(run.outcome.name, TaskState.FAILED)
 
 
 def is_landed(run: RunRecord) -> bool:

@@ -328,7 +328,7 @@ def _run_of(task: TaskRecord, runs: Mapping[str, RunRecord]) -> RunRecord | None
 
 
 def _about_run(run: RunRecord) -> dict[str, Any]:
-    title = one_line(run.goal.partition("\n")[0] if run.batch else run.goal, _MAX_TITLE)
+    title = title_of(run.goal, _MAX_TITLE)
     return {"run": run.id, "title": title, "cwd": run.cwd, "updated_at": run.updated_at}
 
 

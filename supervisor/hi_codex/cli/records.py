@@ -21,6 +21,7 @@ from hi_codex.cli.options import (
 )
 from hi_codex.cli.output import say_json, tell, warn
 from hi_codex.cli.view import View
+from hi_codex.clock import local_clock
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.run.data.record import RunRecord
@@ -166,6 +167,6 @@ def list_runs(records: list[RunRecord], *, with_folder: bool) -> None:
 
 def _clock(moment: str) -> str:
     try:
-        return f"{datetime.fromisoformat(moment).astimezone():%H:%M:%S} "
+        return f"{local_clock(datetime.fromisoformat(moment))} "
     except ValueError:
         return ""

@@ -13,7 +13,7 @@ from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
 from hi_codex.errors import HiCodexError
 from hi_codex.run import client
 from hi_codex.run.data.saved import SavedRun, check_message
-from hi_codex.run.events import FlagsAdded, Retry
+from hi_codex.run.events import Retry
 from hi_codex.run.launch import opening
 from hi_codex.run.launch.head_start import start_early
 from hi_codex.run.opened import Opened
@@ -130,7 +130,7 @@ def _open(
 def offer_writing(opened: Opened) -> None:
     saved = opened.state.saved
     if flags := flags_for_writing(saved.flags, Path(saved.workspace)):
-        FlagsAdded(flags).apply(opened.state)
+        opening.add_flags(opened, flags)
 
 
 def _wake_batch(saved: SavedRun) -> None:

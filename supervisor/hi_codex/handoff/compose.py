@@ -51,8 +51,8 @@ def compose(
     held = [text for n, text in enumerate(earlier.decisions, 1) if f"D{n}" not in undone]
     dropped = [f"Reversed: {text}" for text in earlier.decisions if text not in held]
     manifest = Manifest(
-        id=f"{now:%Y%m%d-%H%M%S-%f}-{session_tag(facts.session_id)}",
-        time=f"{now:%Y-%m-%dT%H:%M:%SZ}",
+        id=f"{clock.id_stamp(now)}-{session_tag(facts.session_id)}",
+        time=clock.whole_seconds(now),
         session_id=facts.session_id,
         read_at=evidence.read_at,
         rollout_end=evidence.end,

@@ -43,8 +43,14 @@ class Keeper:
 
     async def start_early(self, program: Program) -> None:
         """The program waits on its stdin, and the next `run` uses it if it asks for the same."""
-        await self.prepare()
-        await self._order(program._asdict())
+        await self.discard_waiting()
+        (await self.prepare()).start_early(program)
+
+    async def discard_waiting(self) -> None:
+        """End the program that was started early, if there is one, and drop its output."""
+        if self._process and (program := self._process.waiting):
+            await self.terminate()
+            await self._run(program, lambda _: None, "")
 
     async def run(
         self,
@@ -58,6 +64,13 @@ class Keeper:
     ) -> Exit:
         """A string is a shell command. If this is cancelled, everything is stopped."""
         program = Program(command, str(cwd), dict(env), merge_output)
+        if self._process and self._process.waiting != program:
+            await self.discard_waiting()
+        return await self._run(program, on_lines, stdin)
+
+    async def _run(
+        self, program: Program, on_lines: Callable[[list[bytes]], None], stdin: str
+    ) -> Exit:
         stderr = bytearray()
 
         def keep_last(lines: list[bytes]) -> None:
@@ -68,6 +81,7 @@ class Keeper:
         try:
             process = await self.prepare()
             assert process.stdout and process.stderr
+            process.waiting = None
             await self._order(program._asdict() | {"stdin": stdin})
             async with anyio.create_task_group() as drains:
                 drains.start_soon(_drain, process.stderr, process.mark, keep_last)

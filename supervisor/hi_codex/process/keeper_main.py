@@ -4,7 +4,7 @@ It reads orders from stdin, a JSON line each. When stdin closes, because hi-code
 has been killed, it ends every descendant. It imports little, to start fast.
 
 - A program with "stdin" is run, and its exit is reported.
-- A program without it is started early, and waits until the same order comes with its "stdin".
+- A program without it is started early, and takes the place of the next one with "stdin".
 - "terminate" asks the program to end, and "release" lets every descendant live on.
 """
 
@@ -114,7 +114,7 @@ def _attend(child: "subprocess.Popen[bytes]", message: str, mark: str) -> None:
     assert child.stdin
     with contextlib.suppress(OSError), child.stdin:
         child.stdin.write(message.encode())
-    if sys.platform == "linux":  # adopted orphans must be reaped too
+    if sys.platform == "linux" and child.returncode is None:  # adopted orphans must be reaped too
         while (ended := os.wait())[0] != child.pid:
             pass
         child.returncode = os.waitstatus_to_exitcode(ended[1])
@@ -138,33 +138,31 @@ class _Children:
     def __init__(self, mark: str) -> None:
         self._mark = mark
         self.latest: subprocess.Popen[bytes] | None = None
-        self._waiting: dict[str, Any] | None = None  # its program, while it has had no stdin
+        self._is_waiting = False  # it has had no stdin
 
     def start_early(self, program: "dict[str, Any]") -> None:
-        self.terminate()
         with contextlib.suppress(OSError, ValueError):  # `run` will meet it again, and report it
-            self.latest, self._waiting = _start(program, self._mark), program
+            self.latest, self._is_waiting = _start(program, self._mark), True
 
-    def run(self, program: "dict[str, Any]", message: str) -> None:
+    def run(self, program: "dict[str, Any]") -> None:
         try:
-            if program != self._waiting:
+            if not self._is_waiting:
                 self.terminate()
                 self.latest = _start(program, self._mark)
         except (OSError, ValueError) as error:
             os.write(2, f"Cannot start it: {error}".encode(errors="replace"))
             _report_exit(self._mark, 127)
             return
-        self._waiting, arguments = None, (self.latest, message, self._mark)
+        self._is_waiting, arguments = False, (self.latest, program["stdin"], self._mark)
         threading.Thread(target=_attend, args=arguments, daemon=True).start()
 
     def terminate(self) -> None:
         if self.latest:
             self.latest.terminate()
-            if self._waiting:  # nobody else waits for its exit
+            if self._is_waiting:  # it must be gone before its stdin is closed
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     self.latest.wait(GRACE_SECONDS)
                 self.latest.kill()
-        self._waiting = None
 
 
 def main(mark: str) -> None:
@@ -179,8 +177,7 @@ def main(mark: str) -> None:
                 case "terminate":
                     children.terminate()
                 case {"stdin": _}:
-                    message = order.pop("stdin")
-                    children.run(order, message)
+                    children.run(order)
                 case _:
                     children.start_early(order)
     finally:

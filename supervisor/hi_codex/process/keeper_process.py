@@ -20,6 +20,7 @@ class Program(NamedTuple):
 class KeeperProcess(subprocess.Popen[bytes]):
     def __init__(self) -> None:
         self.mark = os.urandom(12).hex()  # in its descendants' environment, and in its reports
+        self.waiting: Program | None = None  # it was started early, and has had no stdin
         super().__init__(
             helper_command("hi_codex.process.keeper_main", self.mark),
             bufsize=0,
@@ -29,6 +30,10 @@ class KeeperProcess(subprocess.Popen[bytes]):
             env=own_environment(),
             start_new_session=True,  # or a Ctrl-C or a kill of our group would take it too
         )
+
+    def start_early(self, program: Program) -> None:
+        self.waiting = program
+        self.order(program._asdict())
 
     def order(self, order: object) -> None:
         """`keeper_main` lists the orders. A dead keeper shows as the end of its output."""

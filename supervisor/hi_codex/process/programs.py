@@ -100,11 +100,6 @@ def find_program(
     return next((path for path in found if path and not writable.reach(path)), None)
 
 
-def safe_path(workspace: Path, *others: Path) -> str:
-    """PATH for our own programs. Codex and the checks get the user's PATH instead."""
-    return safe_environment(workspace, *others)["PATH"]
-
-
 def safe_environment(
     workspace: Path, *others: Path, inherited: Mapping[str, str] | None = None
 ) -> dict[str, str]:

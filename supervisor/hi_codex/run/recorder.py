@@ -1,4 +1,4 @@
-"""Every event passes through here: it is applied, then stored, and only then made known."""
+"""Once a run is open, each event passes through here to be applied, stored and made known."""
 
 import contextlib
 import itertools

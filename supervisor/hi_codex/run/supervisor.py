@@ -69,10 +69,6 @@ class Supervisor:
             self.handle(ended)
             self.handle(events.EndAnnounced())
             self.summary_put_off = not ended.summarize
-            if isinstance(ended, events.RunCompleted):
-                self.recaps.close_handoffs()
-            if ended.summarize:
-                self.recaps.at_end(ended.ending)
             self.handle(events.Ready())
 
     async def _work(self) -> events.RunEnded:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from hi_codex.clock import now
+from hi_codex.clock import id_stamp, now
 from hi_codex.codex.events import FileChange, Question, Usage, UsageWindow
 from hi_codex.codex.faults import FaultClass
 from hi_codex.files import FORMAT
@@ -68,7 +68,7 @@ class Ending(msgspec.Struct, rename="camel", frozen=True):
 
 def new_run_id() -> str:
     """Sorts by time, to the millisecond."""
-    return f"{now():%Y%m%d-%H%M%S-%f}"[:-3] + os.urandom(2).hex()
+    return id_stamp(now())[:-3] + os.urandom(2).hex()
 
 
 _Moment = Annotated[datetime, msgspec.Meta(tz=True)]

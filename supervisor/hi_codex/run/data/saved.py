@@ -36,6 +36,10 @@ class Turn(msgspec.Struct, rename="camel"):
     def unsent(self) -> str:
         return "" if self.delivered else self.addition or self.message
 
+    @property
+    def all_unsent(self) -> list[str]:
+        return [*filter(None, [self.unsent]), *self.notes]
+
 
 class Subagent(msgspec.Struct, rename="camel"):
     offset: int = 0

@@ -3,6 +3,9 @@
 `TABLE`, at the end, has a row for each event that changes the run's state or calls for a step. The
 supervisor applies an event, calls `next_step`, and carries out the step. Whenever no task is under
 way, the next event is `Ready`, so start reading at `_carry_on`. `data/` explains each field.
+
+A person's command arrives here only if it fits: `Stop` while the run works, and `Retry` while it
+waits or has ended. An error of our own ends any task with `RunFailed`.
 """
 
 from collections.abc import Callable
@@ -16,7 +19,7 @@ from hi_codex.run import events
 from hi_codex.run.data.evidence import Evidence, Unfinished
 from hi_codex.run.data.record import ACTIVE, ENDED, RETRYABLE, Doubt, Ending, Outcome, State
 from hi_codex.run.data.state import RunState
-from hi_codex.run.decisions import context
+from hi_codex.run.decisions import full_context
 from hi_codex.run.decisions.verdict import Undecided, Verdict, judge, why_unfinished
 from hi_codex.run.policy import bounds, circles, endings, messages, quota
 from hi_codex.run.policy.retry import RetryPolicy, Wait
@@ -39,14 +42,20 @@ class Conclude(msgspec.Struct):
 
 
 class Interrupt(msgspec.Struct):
-    """Cut the present task short. It still ends with its event."""
+    """Cut the present task short, and end every process that it or the agent has left running.
+
+    `Attempt` and `Pause` then end with their usual event, and other tasks with `Ready`. Those that
+    only keep the files safe, `Prepare`, `SaveTurn` and `End`, are never cut short.
+    """
 
 
 class Recap(msgspec.Struct):
-    """Write a summary with this note, or a handoff for this reason, beside the work."""
+    """Do these beside the work."""
 
-    summary: str = ""
-    handoff: str = ""
+    summary: str = ""  # write a summary with this note
+    handoff: str = ""  # write a handoff for this reason
+    close_handoffs: bool = False  # so that nobody takes over finished work
+    last_summary: Ending | None = None  # write the summary of this ending
 
 
 class Task(msgspec.Struct):
@@ -73,13 +82,18 @@ class BeginTurn(Task):
 
 
 class Attempt(Task):
-    """Run `codex exec` on the unfinished turn. It ends with `AttemptEnded` or `LimitShared`."""
+    """Run `codex exec` on the unfinished turn, and report each event and each `Silence`.
+
+    It ends with `AttemptEnded`, even if Codex has to be ended because it lingers after its turn.
+    If another run already waits for a usage limit, it starts nothing and ends with `LimitShared`.
+    """
 
 
 class Pause(Task):
     """Wait before the next attempt. It ends with `PauseEnded`."""
 
     wait: Wait
+    shared: bool  # the other runs on the account wait for the same reset, and wake one by one
 
 
 class SaveTurn(Task):
@@ -95,7 +109,7 @@ class Relay(Task):
 
 
 class Check(Task):
-    """Run the checks, if there are any, around which protected files are put back.
+    """Run the checks until one fails. Protected files are put back before and after them.
 
     It ends with `ChecksEnded`, or before the work with `CheckedFirst`.
     """
@@ -126,7 +140,7 @@ class Row(NamedTuple):
 
     rule: Callable[[RunState, Any], Step | None] | None = None  # it gives the step that follows
     moves_to: State | None = None
-    only_from: tuple[State, ...] = ACTIVE
+    only_from: tuple[State, ...] = ACTIVE  # the states in which that move is allowed
 
 
 def next_step(state: RunState, event: events.Event) -> Step | None:
@@ -194,6 +208,15 @@ def _halt(state: RunState, ending: Ending | None) -> Step | None:
     if ending is None or state.work.ending or state.record.ended:
         return None
     return Conclude(events.EndingDecided(ending))
+
+
+def _after_end(_: RunState, ended: events.RunEnded) -> Step:
+    return recap_of(ended.ending, summarize=ended.summarize)
+
+
+def recap_of(ending: Ending, *, summarize: bool = True) -> Recap:
+    finished = ending.trigger == "finish"
+    return Recap(close_handoffs=finished, last_summary=ending if summarize else None)
 
 
 def _after_stop(state: RunState, stop: events.Stop) -> Step | None:
@@ -276,12 +299,16 @@ def _warn_of_unknown_reserve(state: RunState, _: object) -> Step | None:
 
 
 def _weigh_context(state: RunState, _: object = None) -> Step | None:
-    return Conclude(due) if (due := context.what_is_due(state)) else None
+    return Conclude(due) if (due := full_context.what_is_due(state)) else None
 
 
 def _after_compaction(_: RunState, compacted: events.Compacted) -> Step:
     late = "Codex compacted before the threshold was seen." if compacted.lacks_handoff else ""
     return Recap("Codex compacted its context here; the work goes on.", late)
+
+
+def _after_handoff(_: RunState, written: events.HandoffWritten) -> Step | None:
+    return Recap("The run went on in a fresh session from here.") if written.relay else None
 
 
 def _after_silence(state: RunState, silence: events.Silence) -> Step | None:
@@ -331,8 +358,9 @@ def _recover(state: RunState, fault: Fault, now: float, jitter: float = 0) -> St
     decision = policy.decide(fault, state.work.streak)
     if isinstance(decision, Wait):
         late = decision.limited and bounds.reset_out_of_reach(state, decision.seconds, now)
-        return _end(state, late) if late else Pause(decision)
-    if context.relay_can_rescue(state, fault):
+        of_account = fault.kind is FaultClass.USAGE_LIMIT and not fault.of_one_model
+        return _end(state, late) if late else Pause(decision, of_account and decision.stated)
+    if full_context.relay_can_rescue(state, fault):
         return Conclude(events.RelayDue(f"The session kept failing: {fault.message}"))
     return _end(state, decision)
 
@@ -349,7 +377,7 @@ def _give_verdict(state: RunState, _: object) -> Step | None:
     evidence = saved.last_turn.evidence if saved.last_turn else Evidence()
     checks_pass = failure is None if saved.checks else None
     verdict = judge(evidence, checks_pass, checks_are_own=state.record.batch is None)
-    if isinstance(verdict, Verdict) and verdict.outcome is not Outcome.NEEDS_INPUT:
+    if isinstance(verdict, Verdict) and verdict.outcome in (Outcome.VERIFIED, Outcome.FINISHED):
         return _accept(state, verified=bool(saved.checks))
     if state.work.ending or saved.urgent:
         return _carry_on(state)
@@ -424,9 +452,9 @@ TABLE: dict[type[events.Event], Row] = {
     events.SetUpFinished: Row(_after_set_up),
     events.PreparationFailed: Row(_end_unprotected),
     events.EndingDecided: Row(_interrupt),
-    events.RunCompleted: Row(None, State.COMPLETE, _BEFORE_VERDICT),
-    events.RunFailed: Row(None, State.ERROR),
-    events.RunStopped: Row(None, State.STOPPED),
+    events.RunCompleted: Row(_after_end, State.COMPLETE, _BEFORE_VERDICT),
+    events.RunFailed: Row(_after_end, State.ERROR),
+    events.RunStopped: Row(_after_end, State.STOPPED),
     # A turn and its attempts
     events.TurnStarted: Row(None, State.RUNNING),
     events.AttemptStarted: Row(None, State.RUNNING),
@@ -448,6 +476,7 @@ TABLE: dict[type[events.Event], Row] = {
     # A filling context
     events.Compacted: Row(_after_compaction),
     events.HandoffDue: Row(lambda _, due: Recap(handoff=due.reason)),
+    events.HandoffWritten: Row(_after_handoff),
     events.RelayDue: Row(_interrupt),
     events.RelayWouldLoop: Row(_weigh_context),
     events.RelayStarted: Row(

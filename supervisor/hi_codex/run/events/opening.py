@@ -80,7 +80,7 @@ class HistoryImported(Fact):
     def apply(self, state: RunState) -> None:
         saved, record = state.saved, state.record
         if saved.turn:
-            saved.queue[:0] = [*filter(None, [saved.turn.unsent]), *saved.turn.notes]
+            saved.queue[:0] = saved.turn.all_unsent
         saved.goal, saved.reply = saved.goal or self.goal, self.reply or saved.reply
         saved.turn, saved.last_turn, saved.needs_verdict = (
             self.unfinished_turn,
@@ -106,7 +106,7 @@ class SlotTaken(Fact):
         state.saved.slot = self.slot
 
 
-class Opened(Fact):
+class RunOpened(Fact):
     saved_at_once = True
 
     def apply(self, state: RunState) -> None:

@@ -1,6 +1,6 @@
 """Starting Codex and the first checkpoint while the supervisor is still being imported.
 
-Codex does nothing until it gets its message, which it is sent as on any other attempt.
+Codex reads its settings and then waits for its message, which it is sent as on any other attempt.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -20,8 +20,8 @@ def start_early(opened: Opened) -> None:
     threads = opened.claim.enter_context(ThreadPoolExecutor(1))
     opened.keeper = KeeperProcess()
     opened.claim.callback(opened.keeper.close)
-    if not config.check_first:
-        opened.keeper.order(next_attempt(opened.state, opened.codex)._asdict())
+    if not (config.check_first or saved.restore_owed):  # either can change what Codex reads
+        opened.keeper.start_early(next_attempt(opened.state, opened.codex))
     if config.checkpoints and not saved.goal:
         workspace = Path(saved.workspace)
         opened.first_checkpoint = threads.submit(take_first, saved.id, workspace, opened.settings)

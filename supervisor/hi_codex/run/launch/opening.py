@@ -123,6 +123,10 @@ def open_session(session_id: str, request: Request) -> Opened:
     return open_earlier(run_id, request)
 
 
+def add_flags(opened: Opened, flags: list[Flag]) -> None:
+    FlagsAdded(flags).apply(opened.state)
+
+
 def find_run(part: str | None, request: Request) -> str:
     workspace = replace(request, vet=lambda load: load()).settings().workspace
     return store.choose(part, store.workspace_ids(workspace), workspace)

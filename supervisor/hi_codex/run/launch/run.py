@@ -14,6 +14,7 @@ from hi_codex.run import client, events
 from hi_codex.run.data.record import RunRecord
 from hi_codex.run.data.saved import check_message
 from hi_codex.run.data.state import RunState
+from hi_codex.run.decisions.states import Recap, recap_of
 from hi_codex.run.events import Command, Retry, Send, Stop
 from hi_codex.run.opened import Opened
 from hi_codex.run.recorder import Recorder
@@ -149,7 +150,7 @@ class Run:
         """Store the run as it was opened, with a `message` for another supervisor to send."""
         if message is not None:
             self._recorder.record(Send(message, now=True))
-        for event in (*map(events.Imported, self._opened.history), events.Opened()):
+        for event in (*map(events.Imported, self._opened.history), events.RunOpened()):
             self._recorder.record(event)
         for warning in self._opened.warnings:
             self._recorder.warn(warning)
@@ -158,9 +159,7 @@ class Run:
         """An earlier supervisor may have been killed before its last notice or summary."""
         saved = self._state.saved
         if saved.unsummarized:
-            if saved.unsummarized.trigger == "finish":
-                self._recaps.close_handoffs()
-            self._recaps.at_end(saved.unsummarized)
+            self._recaps.start(recap_of(saved.unsummarized))
         if saved.unannounced:
             self._recorder.make_known(events.RunEnded(saved.unannounced))
             self._recorder.record(events.EndAnnounced())
@@ -171,7 +170,7 @@ class Run:
             await self._changed.until(lambda: self.record.settled or supervisor.is_gone)
             if supervisor.summary_put_off and (ending := self._state.saved.unsummarized):
                 usable = ending.model_usable or ending.trigger == "stop"
-                self._recaps.at_end(replace(ending, model_usable=usable))
+                self._recaps.start(Recap(last_summary=replace(ending, model_usable=usable)))
             supervisor.summary_put_off = False
 
     def _take_commands(self) -> None:

@@ -17,10 +17,6 @@ _OUTCOMES = {
     None: "Still at work.",
     Outcome.VERIFIED: "Done and verified.",
     Outcome.FINISHED: "Done.",
-    Outcome.NEEDS_INPUT: "Needs input.",
-    Outcome.SPENT: "Spent.",
-    Outcome.FAILED: "Failed.",
-    Outcome.STOPPED: "Stopped.",
 }
 _BRANCHES = {
     "open": "The work is on {branch}: `hi-codex land {id}` merges it.",
@@ -76,7 +72,8 @@ def count_of_files(record: RunRecord) -> int:
 
 
 def _outcome(record: RunRecord, tr: Language) -> Iterator[str]:
-    yield tr(_OUTCOMES[record.outcome])
+    by_name = f"{record.outcome}.".replace("_", " ").capitalize()
+    yield tr(_OUTCOMES.get(record.outcome, by_name))
     yield from record.reason.splitlines()  # whole, since it ends with the remedy
     if record.question:
         yield one_line(record.question.text, _LINE_CHARACTERS)

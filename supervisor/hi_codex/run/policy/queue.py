@@ -19,7 +19,7 @@ class Meaning(Enum):
 
 def with_superseded(saved: SavedRun) -> tuple[list[str], int]:
     """The queue, led by what Codex never got of a replaced turn, and how much of it is urgent."""
-    unsent = [*filter(None, [saved.turn.unsent]), *saved.turn.notes] if saved.turn else []
+    unsent = saved.turn.all_unsent if saved.turn else []
     return [*unsent, *saved.queue], len(unsent) + max(1, saved.urgent)
 
 

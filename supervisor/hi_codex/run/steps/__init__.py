@@ -1,4 +1,4 @@
-"""The I/O of each task. A task reports what happened as events, and decides nothing.
+"""The I/O of each task. A task reports what happened as events, and never chooses the next one.
 
 The task `SaveTurn` is carried out by `save_turn` in `save_turn.py`, and so on for each.
 """
@@ -8,11 +8,17 @@ import re
 from collections.abc import Awaitable, Callable
 
 import anyio
+import anyio.to_thread
 
 from hi_codex.run.decisions.states import Task
 from hi_codex.run.events import Fact
 
 _LAUNCH_SECONDS = 2
+_IMPORTED_LATE = (
+    *("codex.side_call", "handoff.stored", "handoff.write", "recap.chinese", "recap.summary"),
+    *("run.notices.ending", "run.steps.doubts", "run.steps.rollouts"),
+    *("workspace.commits", "workspace.doubts.find", "workspace.undo"),
+)
 
 
 def function_for(task: type[Task]) -> Callable[..., Awaitable[Fact]]:
@@ -26,6 +32,11 @@ def function_for(task: type[Task]) -> Callable[..., Awaitable[Fact]]:
 async def import_all_after_launch() -> None:
     """An upgrade during the night must not give this supervisor another release's tasks."""
     await anyio.sleep(_LAUNCH_SECONDS)
+    await anyio.to_thread.run_sync(import_all)
+
+
+def import_all() -> None:
     for task in Task.__subclasses__():
         function_for(task)
-    importlib.import_module("hi_codex.run.notices.ending")
+    for name in _IMPORTED_LATE:
+        importlib.import_module(f"hi_codex.{name}")

@@ -86,14 +86,17 @@ class Changes:
         return False
 
     async def take(self, moment: Moment) -> _Tree:
-        if checkpoints := self.checkpoints:
-            take = self._first.result if self._first else lambda: checkpoints.take(moment)
-            self._first = self._latest = None
-            with self._recorder.warning_if_unwritable("a checkpoint"):
-                self._latest = await anyio.to_thread.run_sync(take)
-        else:
-            self._latest = await anyio.to_thread.run_sync(take_snapshot, self._workspace)
+        first, self._first = self._first, None
+        self._latest = await self._note_files(moment, first)
         return self._latest
+
+    async def _note_files(self, moment: Moment, begun: Future[Checkpoint] | None = None) -> _Tree:
+        if not (checkpoints := self.checkpoints):
+            return await anyio.to_thread.run_sync(take_snapshot, self._workspace)
+        with self._recorder.warning_if_unwritable("a checkpoint"):
+            take = begun.result if begun else functools.partial(checkpoints.take, moment)
+            return await anyio.to_thread.run_sync(take)
+        return None
 
     async def begin_turn(self) -> None:
         self._before_turn = self._before_attempt = await self.take("before")
@@ -123,7 +126,8 @@ class Changes:
         return counted
 
     async def since_last_summary(self) -> list[FileChange]:
-        present = self._latest if self._state.record.ended else await self.take("look")
+        """This runs beside the steps, so it leaves what they have noted as it is."""
+        present = self._latest if self._state.record.ended else await self._note_files("look")
         before, self._summarized = self._summarized, present or self._summarized
         return await anyio.to_thread.run_sync(self._between, before, present) or []
 

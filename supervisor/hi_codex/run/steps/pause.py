@@ -6,7 +6,6 @@ from datetime import timedelta
 import anyio
 
 from hi_codex.clock import now
-from hi_codex.codex.faults import FaultClass
 from hi_codex.run import events
 from hi_codex.run.decisions.states import Pause
 from hi_codex.run.steps.context import StepContext
@@ -21,9 +20,8 @@ _STAGGER_SECONDS = 1  # between the runs that wake at one reset
 async def pause(context: StepContext, pause: Pause) -> events.Fact:
     wait = pause.wait
     began, until = time.monotonic(), now() + timedelta(seconds=wait.seconds)
-    shared, fault = SharedLimit(context.state.saved), wait.fault
-    is_shared = fault.kind is FaultClass.USAGE_LIMIT and wait.stated and not fault.of_one_model
-    if is_shared:
+    shared = SharedLimit(context.state.saved)
+    if pause.shared:
         until += timedelta(seconds=shared.join(until.timestamp()) * _STAGGER_SECONDS)
     started = events.LimitWaitStarted if wait.limited else events.BackoffStarted
     context.emit(started(wait.fault, wait.seconds, until, wait.streak, wait.stated))
@@ -37,11 +35,11 @@ async def pause(context: StepContext, pause: Pause) -> events.Fact:
             await anyio.sleep(min(left, _CLOCK_CHECK_SECONDS))
 
     with context.scope:
-        await context.keeper.terminate()  # a Codex that was started early would grow stale
+        await context.keeper.discard_waiting()  # a Codex that was started early would grow stale
         await sleep_until(_HEAD_START_SECONDS)
         await context.keeper.start_early(next_attempt(context.state, context.codex))
         await sleep_until(0)
-    if is_shared and context.scope.cancel_called and context.state.work.limit_waived:
+    if pause.shared and context.scope.cancel_called and context.state.work.limit_waived:
         shared.forget()  # the user knows better, as after buying credit
     context.emit(context.recorder.time_passed())
     return events.PauseEnded()

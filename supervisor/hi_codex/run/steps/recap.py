@@ -51,30 +51,30 @@ class Recaps:
             job = partial(self.write_handoff, session.id, session.offset, recap.handoff)
             self._later("handoff", job)
         if recap.summary:
-            self.summarize(recap.summary)
+            self._summarize_later(recap.summary)
+        if recap.close_handoffs:
+            self._later("handoff", self._close_handoffs)
+        if recap.last_summary:
+            self._summarize_ending(recap.last_summary)
 
-    def summarize(self, *notes: str, why_no_model: str = "") -> None:
+    def _summarize_later(self, *notes: str, why_no_model: str = "") -> None:
         """Summarize what is new in the present session, up to this moment."""
         session = self._saved.session
         if session and session.established and self._settings.config.summary.mode != "off":
             job = partial(self._summarize, session.id, session.offset, notes, why_no_model)
             self._later("summary", job)
 
-    def at_end(self, ending: Ending) -> None:
+    def _summarize_ending(self, ending: Ending) -> None:
         record, summarized = self._saved.record, events.EndSummarized(self._saved.endings)
         asked = record.question.text if record.question else ""
         verdict = one_line(f"Run {record.id}: {record.state}. {record.reason} {asked}", 500)
         why_no_model = "" if ending.model_usable else "the run ended before its work did"
-        self.summarize(verdict, *outcome_lines(record), why_no_model=why_no_model)
+        self._summarize_later(verdict, *outcome_lines(record), why_no_model=why_no_model)
 
         async def note_as_summarized() -> None:
             self._emit(summarized)
 
         self._later("summary", note_as_summarized)
-
-    def close_handoffs(self) -> None:
-        """Nobody should take over work that is finished."""
-        self._later("handoff", self._close_handoffs)
 
     def hurry(self) -> None:
         """Give up on narratives for good: someone is waiting for the exit."""

@@ -19,7 +19,6 @@ async def relay(context: StepContext, _: Relay) -> events.Fact:
             )
         except (HiCodexError, OSError) as error:
             return events.RelayFailed(str(error))
-        context.recaps.summarize("The run went on in a fresh session from here.")
         exact_goal = saved.goal if state.mask(saved.goal) != saved.goal else ""
         return events.Relayed(messages.takeover(prompt, exact_goal, saved.turn.unsent))
     return events.Ready()
