@@ -96,7 +96,7 @@ class Reader:
         line = _RUN_ID.sub(self._run_id, command)
         if line.startswith("hi-codex report"):
             self._stage.hi("wait")  # the night passes
-        terminal = Terminal(self._stage, "sh", "-c", line, columns=160, env={"PAGER": "cat"})
+        terminal = Terminal(self._stage, "sh", "-c", line, columns=80, env={"PAGER": "cat"})
         if line.startswith(("hi-codex undo", "hi-codex land", "hi-codex discard")):
             terminal.expect("[y/N]")
             terminal.enter("y")

@@ -9,6 +9,7 @@ import typer
 from docs.generate.markdown import table
 from hi_codex.cli.app import described
 from hi_codex.cli.commands import COMMANDS
+from hi_codex.cli.help_page import meaning
 from hi_codex.cli.routing import PLACE_OPTIONS
 
 Row = tuple[str, str]  # an option's spelling and its meaning
@@ -56,5 +57,5 @@ def _entry(name: str, command: Any) -> Iterator[str]:
 def _rows(command: Any, *, common: bool) -> list[Row]:
     context = typer.Context(command)
     chosen = (one for one in command.params if bool(PLACE_OPTIONS & {*one.opts}) == common)
-    records = filter(None, (parameter.get_help_record(context) for parameter in chosen))
-    return [(f"`{spelling}`", meaning) for spelling, meaning in records]
+    records = ((one, one.get_help_record(context)) for one in chosen)
+    return [(f"`{record[0]}`", meaning(one)) for one, record in records if record]
