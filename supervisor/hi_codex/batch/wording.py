@@ -1,8 +1,11 @@
 """How a batch and its tasks are put to a person."""
 
+import time
 from pathlib import PurePath
 
 from hi_codex.batch.record import HELD, BatchRecord, BatchState, TaskRecord, TaskState
+from hi_codex.codex.faults import FaultClass
+from hi_codex.run.data.record import RunRecord
 from hi_codex.run.notices.wording import answer_command, question_lines, window_text
 from hi_codex.text import duration, one_line, plural
 
@@ -16,7 +19,6 @@ STATE_WORDS = {
     TaskState.STOPPED: "stopped",
     TaskState.PENDING: "waiting",
 }
-_REVIEW = {"read it": "diff", "merge it": "land"}
 _BUDGET_OPTIONS = {"maxTurns": "--max-turns", "maxTokens": "--max-tokens", "maxTime": "--max-time"}
 _TASK_BUDGET_OPTIONS = _BUDGET_OPTIONS | {"maxTokens": "--task-tokens", "maxTime": "--task-time"}
 _MOST_HELD = 10
@@ -41,26 +43,34 @@ def headline(record: BatchRecord) -> str:
 
 
 def usage(record: BatchRecord) -> str:
-    return ", ".join(map(window_text, record.usage_windows))
-
-
-def budget_options(budget: dict[str, int | str], names: dict[str, str] = _BUDGET_OPTIONS) -> str:
-    return " ".join(f"{names[key]} {most}" for key, most in budget.items())
+    """A window that has been reset since a task reported it is left out."""
+    current = (one for one in record.usage_windows if not 0 < (one.resets_at or 0) < time.time())
+    return ", ".join(map(window_text, current))
 
 
 def resume_command(record: BatchRecord, task: TaskRecord | None = None) -> str:
     """With a larger budget in place of the batch's own, or the task's, if that is spent."""
-    whole = budget_options(record.larger_budget)
-    each = budget_options(task.larger_budget, _TASK_BUDGET_OPTIONS) if task else ""
+    whole = _options(record.larger_budget)
+    each = _options(task.larger_budget, _TASK_BUDGET_OPTIONS) if task else ""
     return " ".join(filter(None, [f"hi-codex batch --resume {record.id}", whole, each]))
+
+
+def carry_on_command(run_id: str, ended: RunRecord | TaskRecord) -> str:
+    options = _options(ended.larger_budget)  # of every bound that is spent, not only the first
+    if ended.resume_options.partition(" ")[0] not in options.split():
+        options = f"{options} {ended.resume_options}".strip()
+    if ended.question:
+        return answer_command(run_id, options)
+    if ended.fault is FaultClass.SAFETY:  # the same request is not sent again
+        return f'hi-codex send {run_id} "NEW INSTRUCTIONS"'
+    return f"hi-codex --resume --run {run_id} {options}" if options else f"hi-codex retry {run_id}"
 
 
 def question_of(task: TaskRecord) -> list[str]:
     """With the command that answers it. It is empty if the task has asked nothing."""
     if not (task.question and task.run):
         return []
-    options = budget_options(task.larger_budget)
-    return [*question_lines(task.question), f"To answer: {answer_command(task.run, options)}"]
+    return [*question_lines(task.question), f"To answer: {carry_on_command(task.run, task)}"]
 
 
 def account(record: BatchRecord) -> str:
@@ -90,6 +100,10 @@ def cautions(record: BatchRecord) -> list[str]:
     return [*_doubts(record), *unfinished, *unverified]
 
 
+def _options(budget: dict[str, int | str], names: dict[str, str] = _BUDGET_OPTIONS) -> str:
+    return " ".join(f"{names[key]} {most}" for key, most in budget.items())
+
+
 def _doubts(record: BatchRecord) -> list[str]:
     doubted = [task for task in record.tasks if task.doubts]
     lines = [
@@ -111,6 +125,8 @@ def _advice(task: TaskRecord, record: BatchRecord) -> list[str]:
         lines.append(f"To see it: hi-codex show {task.run}")
     if task.larger_budget:
         lines.append(f"To carry on: {resume_command(record, task)}")
+    elif task.run and task.fault is FaultClass.SAFETY:
+        lines.append(f"To carry on: {carry_on_command(task.run, task)}")
     return lines
 
 
@@ -122,15 +138,19 @@ def _next_steps(record: BatchRecord) -> list[str]:
         lines.append("The finished work has landed.")
     elif record.counts[TaskState.DONE]:
         lines.append(f"The finished work is on {record.branch}.")
-        lines += [f"To {verb}: hi-codex {name} {record.id}" for verb, name in _REVIEW.items()]
+        lines.append(f"To read it: hi-codex diff {record.id}")
+        lines.append(f"To merge it: hi-codex land {record.id}")
     if _can_resume_as_it_is(record):
         lines.append(f"To carry on: {resume_command(record)}")
     return lines
 
 
 def _can_resume_as_it_is(record: BatchRecord) -> bool:
-    """A task that needs an answer or a larger budget has a command of its own."""
+    """A task that needs a message or a larger budget has a command of its own."""
     if record.state is BatchState.HELD:
-        held = (task for task in record.tasks if task.state in HELD)
-        return not all(task.question or task.larger_budget for task in held)
+        return not all(
+            task.question or task.larger_budget or task.fault is FaultClass.SAFETY
+            for task in record.tasks
+            if task.state in HELD
+        )
     return record.ended and record.state is not BatchState.DONE
