@@ -127,3 +127,9 @@ def test_a_run_that_compacted_is_shown_as_one_account(staged):
         assert shown.count(words) == 1, shown
     assert "Make b" not in shown
     assert "added `a`, added `b`" in stage.events("run.completed")[0]["message"]
+
+
+def test_a_changed_test_is_a_doubt_and_a_new_one_is_not():
+    files = [FileChange("test_new.py", "added"), FileChange("test_old.py", "modified")]
+    run = record(files=files, test_files_changed=[change.path for change in files])
+    assert sections(account_of(run, []))["Doubts"] == ["Test files changed: test_old.py."]

@@ -126,8 +126,9 @@ def _doubts(record: RunRecord, digests: Sequence[Digest], tr: Language) -> Itera
     yield from doubt_lines(record)
     if record.sandbox == "read-only":
         yield tr("The sandbox was read-only, so Codex could not write (-s workspace-write).")
-    if record.test_files_changed:
-        yield tr("Test files changed: {files}.", files=", ".join(record.test_files_changed))
+    added = {change.path for change in record.files if change.kind == "added"}
+    if old_tests := [path for path in record.test_files_changed if path not in added]:
+        yield tr("Test files changed: {files}.", files=", ".join(old_tests))
     if any(digest.incomplete for digest in digests):
         yield tr("Part of Codex's own record could not be read, so work may be missing here.")
 
