@@ -17,10 +17,6 @@ _OUTCOMES = {
     None: "Still at work.",
     Outcome.VERIFIED: "Done and verified.",
     Outcome.FINISHED: "Done.",
-    Outcome.NEEDS_INPUT: "Needs input.",
-    Outcome.SPENT: "Spent.",
-    Outcome.FAILED: "Failed.",
-    Outcome.STOPPED: "Stopped.",
 }
 _BRANCHES = {
     "open": "The work is on {branch}: `hi-codex land {id}` merges it.",
@@ -76,7 +72,8 @@ def count_of_files(record: RunRecord) -> int:
 
 
 def _outcome(record: RunRecord, tr: Language) -> Iterator[str]:
-    yield tr(_OUTCOMES[record.outcome])
+    by_name = f"{record.outcome}.".replace("_", " ").capitalize()
+    yield tr(_OUTCOMES.get(record.outcome, by_name))
     yield from record.reason.splitlines()  # whole, since it ends with the remedy
     if record.question:
         yield one_line(record.question.text, _LINE_CHARACTERS)
@@ -129,8 +126,9 @@ def _doubts(record: RunRecord, digests: Sequence[Digest], tr: Language) -> Itera
     yield from doubt_lines(record)
     if record.sandbox == "read-only":
         yield tr("The sandbox was read-only, so Codex could not write (-s workspace-write).")
-    if record.test_files_changed:
-        yield tr("Test files changed: {files}.", files=", ".join(record.test_files_changed))
+    added = {change.path for change in record.files if change.kind == "added"}
+    if old_tests := [path for path in record.test_files_changed if path not in added]:
+        yield tr("Test files changed: {files}.", files=", ".join(old_tests))
     if any(digest.incomplete for digest in digests):
         yield tr("Part of Codex's own record could not be read, so work may be missing here.")
 
