@@ -69,17 +69,13 @@ def test_a_wait_for_quota_counts_while_it_lasts_and_after_a_kill(staged):
 
 
 def test_a_billing_fault_stops_the_task_beside_it_and_starts_no_other(staged):
-    def script(request):
-        if name_of(request) != "a":
-            return {"hang": 300}
-        wait_for(lambda: len(stage.turns) == 2, 30)
-        return {"fail": "insufficient_quota"}
-
-    stage = staged(script, QUIET)
+    stage = staged([{"hang": 300}, {"fail": "insufficient_quota"}], QUIET)
     write_plan(stage, "- [ ] Write a\n- [ ] Write b\n- [ ] Write c\n")
     result = stage.hi("batch", "plan.md", "-j2")
     assert (result.code, "Add credit" in result.stdout) == (1, True)
-    assert states(stage) == {"1": "failed", "2": "stopped", "3": "pending"}
+    first, second = map(name_of, stage.turns)
+    ended = dict(zip("abc", states(stage).values(), strict=True))
+    assert ended == {first: "stopped", second: "failed", "c": "pending"}
     assert (requests_by_task(stage), stage.processes("codex")) == ({"a": 1, "b": 1}, [])
 
 
