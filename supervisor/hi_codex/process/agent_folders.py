@@ -17,12 +17,12 @@ _EXPOSING_VARIABLES = {
 
 
 def can_be_avoided(folder: Path) -> bool:
-    """The home folder cannot: it holds the user's programs, and whoever writes it controls all."""
+    """Return False for the home folder and its parents, which hold the user's own programs."""
     return not Path(os.path.realpath(Path.home())).is_relative_to(os.path.realpath(folder))
 
 
 def agent_folders() -> WritableFolders:
-    """Those that have been declared, and the current folder, where Codex may have worked."""
+    """Return the declared folders and the current one, where Codex may have worked."""
     return WritableFolders.around(_current_workspace())
 
 
@@ -35,7 +35,7 @@ def own_environment() -> dict[str, str]:
 
 
 def safe_import_path() -> list[str]:
-    """`sys.path` without the agent's folders, unless hi-codex itself is installed in one."""
+    """Return `sys.path` without the agent's folders, unless hi-codex is installed in one."""
     return list(_safe_imports(agent_folders(), tuple(sys.path)))
 
 

@@ -7,7 +7,7 @@ _path_is_ours = False  # in a library, `sys.path` belongs to the program that ca
 
 
 def take_over_import_path() -> None:
-    """Each of our programs calls this before it imports anything else."""
+    """Drop the agent's folders from `sys.path`. Our programs call this before other imports."""
     global _path_is_ours
     _path_is_ours = True
     try:

@@ -12,7 +12,7 @@ import anyio.to_thread
 from hi_codex.lines import LineSplitter
 from hi_codex.process.keeper_process import KeeperProcess, Program
 
-_STOP_SECONDS = 8  # the keeper gives up sooner
+_STOP_SECONDS = 8  # longer than the keeper takes to end its descendants
 _STDERR_BYTES = 16_000
 _CHUNK_BYTES = 65_536
 
@@ -23,7 +23,7 @@ class Exit(NamedTuple):
 
 
 class Keeper:
-    """Runs one program at a time, and at its exit ends what they left, unless that is released."""
+    """A runner of one program at a time. On exit it ends what they left, unless released."""
 
     def __init__(self, started: KeeperProcess | None = None) -> None:
         self._process = started
@@ -42,7 +42,7 @@ class Keeper:
         return self._process
 
     async def start_early(self, program: Program) -> None:
-        """The program waits on its stdin, and the next `run` uses it if it asks for the same."""
+        """Start a program, which waits on stdin until `run` is called for the same one."""
         await self.discard_waiting()
         (await self.prepare()).start_early(program)
 
@@ -62,7 +62,7 @@ class Keeper:
         stdin: str = "",
         merge_output: bool = False,
     ) -> Exit:
-        """A string is a shell command. If this is cancelled, everything is stopped."""
+        """Run a program, or a string in a shell. Cancelling this stops every descendant."""
         program = Program(command, str(cwd), dict(env), merge_output)
         if self._process and self._process.waiting != program:
             await self.discard_waiting()
@@ -92,7 +92,7 @@ class Keeper:
         return Exit(code, stderr.decode(errors="replace").strip())
 
     async def terminate(self) -> None:
-        """Ask the program alone to end."""
+        """Ask the program to end, but not its descendants."""
         await self._order("terminate")
 
     async def release(self) -> list[str]:

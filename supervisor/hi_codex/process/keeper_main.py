@@ -54,7 +54,7 @@ def _watch_descendants() -> None:
 
 
 def _note_descendants() -> None:
-    """macOS hides the environment of its own programs, so an orphan must be known beforehand."""
+    """Remember the descendants, as macOS can hide the variable that would identify an orphan."""
     import psutil
 
     _seen.difference_update([process for process in _seen.copy() if not process.is_running()])

@@ -36,7 +36,7 @@ class KeeperProcess(subprocess.Popen[bytes]):
         self.order(program._asdict())
 
     def order(self, order: object) -> None:
-        """`keeper_main` lists the orders. A dead keeper shows as the end of its output."""
+        """Send one of `keeper_main`'s orders. A dead keeper shows only as its output ending."""
         assert self.stdin
         unsent = memoryview(json.dumps(order).encode() + b"\n")
         with contextlib.suppress(OSError, ValueError):
@@ -44,6 +44,6 @@ class KeeperProcess(subprocess.Popen[bytes]):
                 unsent = unsent[self.stdin.write(unsent) :]
 
     def close(self) -> None:
-        """The keeper then ends every descendant, and exits."""
+        """Close the pipes, which makes the keeper end every descendant and exit."""
         for pipe in filter(None, (self.stdin, self.stdout, self.stderr)):
             pipe.close()

@@ -13,7 +13,7 @@ _OUR_PACKAGES = ("hi_codex", "hi_codex_notifiers")
 
 @contextlib.contextmanager
 def guarding_our_imports() -> Iterator[None]:
-    """The calling program can still import from the workspace, and we cannot."""
+    """Keep our own imports out of the workspace, without affecting the calling program's."""
     finder = _Finder()
     sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
     try:
@@ -37,7 +37,7 @@ class _Finder:
 
 
 def _is_for_us(frame: FrameType | None) -> bool:
-    """Whether the nearest caller that is not an installed library is our own code."""
+    """Return whether the nearest caller that is not an installed library is our own code."""
     while frame:
         package = frame.f_globals.get("__name__", "").partition(".")[0]
         if package in _OUR_PACKAGES:

@@ -44,8 +44,9 @@ def declare_writable(
 
 
 def declare_worktrees(folder: Path) -> None:
-    """Distrust all the worktrees in a folder at once, since each look at a program tries every
-    declared folder. No agent can write `folder` itself, so none can turn a worktree into a link.
+    """Distrust all the worktrees in a folder at once, which is faster than one by one.
+
+    No agent can write `folder` itself, so none can turn a worktree into a link.
     """
     _declared.add(folder)
     _worktree_folders.add(folder)
@@ -69,7 +70,7 @@ class WritableFolders:
         return cls(workspace.absolute(), names, frozenset(filter(None, map(_inode, names))))
 
     def reach(self, path: str | Path) -> bool:
-        """Whether the agent can change what `path` leads to. It can for any relative path."""
+        """Return whether the agent can change what `path` leads to, as for any relative path."""
         path = Path(path)
         return not path.is_absolute() or any(
             step is None or os.path.normcase(step) in self._names or _inode(step) in self._inodes
@@ -77,7 +78,7 @@ class WritableFolders:
         )
 
     def named_in(self, command: str) -> bool:
-        """Whether a shell command that runs in the workspace names a file of the agent's."""
+        """Return whether a shell command, run in the workspace, names a file of the agent's."""
         words = filter(None, re.split(r"""[\s"'=!|;&()<>]+""", command))
         return any(
             self.reach(os.path.expanduser(os.path.expandvars(word)))
@@ -89,7 +90,7 @@ class WritableFolders:
 def find_program(
     name: str, workspace: Path, *others: Path, inherited: Mapping[str, str] | None = None
 ) -> str | None:
-    """The absolute path of the first `name` on PATH that the agent cannot replace."""
+    """Return the absolute path of the first `name` on PATH that the agent cannot replace."""
     writable = WritableFolders.around(workspace, *others)
     # A whole path is given to `which`, since on Windows it looks in the current folder too.
     folders = _safe_entries(writable, (inherited or os.environ).get("PATH", os.defpath))
@@ -103,7 +104,7 @@ def find_program(
 def safe_environment(
     workspace: Path, *others: Path, inherited: Mapping[str, str] | None = None
 ) -> dict[str, str]:
-    """The environment, without any way for one of our programs to load the agent's code."""
+    """Return the environment, less whatever could make our programs load the agent's code."""
     writable = WritableFolders.around(workspace, *others)
     inherited = os.environ if inherited is None else inherited
     environment = {}
@@ -136,7 +137,7 @@ def _safe_for_helpers(writable: WritableFolders, search_path: str) -> tuple[str,
 
 
 def _project_around(workspace: Path) -> Path:
-    """Another run may have worked in the whole repository, unless that is the home folder."""
+    """Return the enclosing repository, where another run may have worked, but never home."""
     home = Path.home().parts
     for folder in (workspace, *workspace.parents):
         if home[: len(folder.parts)] == folder.parts:
@@ -147,7 +148,7 @@ def _project_around(workspace: Path) -> Path:
 
 
 def _steps(path: Path) -> Iterator[str | None]:
-    """Each place that the system visits to resolve `path`, and None if its links never end."""
+    """Yield each path visited in resolving `path`, and then None if its links never end."""
     at, rest, links = "", list(reversed(path.parts)), 0
     while rest and links <= _MOST_LINKS:
         part = rest.pop()

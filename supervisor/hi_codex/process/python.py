@@ -14,7 +14,7 @@ _HERE = os.path.dirname(__file__)  # noqa: PTH120
 
 
 def helper_command(module: str, *arguments: str) -> list[str]:
-    """Call `main(*arguments)` of one of our modules.
+    """Return the command that calls `main(*arguments)` of one of our modules.
 
     With `-I`, Python reads none of its variables, which can therefore stay as the user set them
     for Codex and the checks. The helper is given our import path instead.
@@ -26,12 +26,12 @@ def helper_command(module: str, *arguments: str) -> list[str]:
 
 
 def installed_command(*arguments: str) -> list[str]:
-    """hi-codex for a hook or a skill. It must outlive upgrades, so it holds no import path."""
+    """Return the command for a hook or a skill. It has no import path, to survive upgrades."""
     return [sys.executable, _strictest_option(), "-m", "hi_codex", *arguments]
 
 
 def _strictest_option() -> str:
-    """Of those with which Python still finds hi-codex. Each ignores the current folder."""
+    """Return the most isolating Python option with which hi-codex can still be imported."""
     import site
 
     named = os.environ.get("PYTHONPATH", "").split(os.pathsep)
@@ -62,7 +62,7 @@ def start_detached(module: str, *arguments: str, **options: "Any") -> None:
 
 
 def _fork_detached(command: list[str]) -> None:
-    """This is for hooks, where importing `subprocess` would take longer than all the rest."""
+    """Detach a command without `subprocess`, whose import would be most of a hook's time."""
     if child := os.fork():
         os.waitpid(child, 0)  # by then the worker has left the group that Codex may kill
         return

@@ -34,7 +34,7 @@ class Connection:
         await self._stdin.send(msgspec.json.encode(message) + b"\n")
 
     async def request(self, method: str, parameters: object, result: type[T]) -> T:
-        """Wait for the answer, and skip every other line that the server prints."""
+        """Send a request and return its result, skipping all else that the server prints."""
         self._requests += 1
         await self.notify(method, id=self._requests, params=parameters)
         async for chunk in self._stdout:

@@ -13,7 +13,7 @@ _KEPT_BYTES = 64_000  # far more than is ever shown, so that a secret is masked 
 async def run_command(
     command: str, folder: Path, env: Mapping[str, str], timeout: float
 ) -> tuple[int | None, str]:
-    """Return the exit code, or None after the timeout, and the end of the output."""
+    """Run a shell command. Return its exit code (None on a timeout) and its last output."""
     output, code = bytearray(), None
 
     def keep_tail(lines: list[bytes]) -> None:

@@ -9,7 +9,7 @@ from hi_codex.clock import SUSPENSIONS
 
 
 def suspend_with_descendants() -> None:
-    """Return at `fg`. The terminal's signal does not reach them, as they have their own sessions.
+    """Suspend this process and its descendants, which Ctrl-Z does not reach, until `fg`.
 
     Our direct children, the keepers, stay awake, so that they can clean up if we are killed.
     """

@@ -10,12 +10,12 @@ from hi_codex_notifiers import Action
 
 
 def action_path(run_id: str, verb: Verb) -> str:
-    """Also the purpose of its ticket, which so holds for one action on one run."""
+    """Return the URL path of an action. A ticket is signed for it, and so fits no other."""
     return f"/act/{run_id}/{verb}"
 
 
 def actions_for(record: RunRecord, settings: Settings) -> list[Action]:
-    """None that would lead nowhere."""
+    """Return the buttons that fit the run's state, or none if no server address is known."""
     server = settings.config.server
     try:
         # A running server knows best which names it answers to.

@@ -59,7 +59,7 @@ class Launch(msgspec.Struct):
 
 
 def why_not(command: Command, record: RunRecord, *, ending: bool = False) -> str | None:
-    """Why the command does not fit, if it does not. A run that is `ending` can be retried."""
+    """Return why the command does not fit, or None. A run that is `ending` can be retried."""
     if isinstance(command, Stop) and record.ended:
         return f"Run {record.id} has already ended ({record.state})."
     if isinstance(command, Retry) and not (ending or record.state in (*RETRYABLE, *ENDED)):
@@ -73,13 +73,13 @@ def verbs_for(record: RunRecord) -> tuple[Verb, ...]:
 
 
 def budget_remedy(record: RunRecord) -> str:
-    """A run that has spent a budget would only end again, so it gets no plain button."""
+    """Tell how to carry on with a larger budget, or return "" if no budget is spent."""
     remedy = f"To carry on, give `hi-codex --resume --run {record.id}` a larger budget."
     return remedy if record.budget_spent else ""
 
 
 def require_fit(verb: Verb, record: RunRecord) -> None:
-    """A button may be pressed long after the state that it was made for."""
+    """Raise an error if the button no longer fits, as it may be pressed hours later."""
     _require_budget(record)
     if verb not in verbs_for(record):
         problem = f"{verb.title()} no longer fits: the run is {record.state}."
@@ -95,7 +95,7 @@ def command_for(
     now: bool = False,
     budget: Mapping[str, object] | None = None,
 ) -> Command:
-    """`source` completes the sentence "Aborted …". `budget` has the keys of the settings' own."""
+    """Build a button's command. `source` follows "Aborted", and `budget` has settings' keys."""
     given = values_in({"budget": budget or {}}, KEYS, "The request", unknown := list[str]())
     if unknown:
         raise HiCodexError(unknown[0])
@@ -113,9 +113,9 @@ def command_for(
 
 
 def submit(run_id: str, command: Command, *, own_environment: bool = False) -> None:
-    """Block until the run has acted. One that has no supervisor gets a detached one.
+    """Give the run a command and wait until it has acted, starting a supervisor if needed.
 
-    That has the caller's environment, and with `own_environment` the run's PATH and the like.
+    That supervisor gets our environment, or with `own_environment` the run's PATH and the like.
     """
     saved, record = store.load(run_id), current_record(run_id)
     if isinstance(command, Send):
@@ -139,7 +139,7 @@ def submit(run_id: str, command: Command, *, own_environment: bool = False) -> N
 
 
 def missing_keys(saved: SavedRun) -> list[str]:
-    """The variables that held a key when the run began, and that this process lacks."""
+    """List the variables that held a key when the run began, and that this process lacks."""
     return [name for name in saved.key_names if not os.environ.get(name)]
 
 
@@ -156,7 +156,7 @@ def _require_budget(record: RunRecord, new: Mapping[str, int | str] | None = Non
 
 
 def _is_attended(run_id: str, inbox: Inbox, posted: int) -> bool:
-    """Whether it has a supervisor, or another sender is about to start one."""
+    """Return whether the run has a supervisor, or another sender is about to start one."""
     return store.is_supervised(run_id) or len(inbox.pending()) > posted
 
 

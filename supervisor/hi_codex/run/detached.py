@@ -27,7 +27,7 @@ _UNDER_WAY = {
 
 
 def report(launch: Launch) -> None:
-    """Only the first report arrives, and nothing else is ever printed."""
+    """Tell the starter how the launch went, then discard all later output."""
     with contextlib.suppress(OSError):
         os.write(1, msgspec.json.encode(launch) + b"\n")
     with open(os.devnull, "wb") as nowhere:  # noqa: PTH123

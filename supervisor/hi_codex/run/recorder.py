@@ -42,7 +42,7 @@ class StateMachine:
                 self._machine.add_transition(kind.__name__, list(row.only_from), row.moves_to)
 
     def state_after(self, event: events.Event, before: State) -> State | None:
-        """None if the event is not one that moves a run."""
+        """Return the state that the event leads to, or None if it never changes the state."""
         if (name := type(event).__name__) not in self._machine.events:
             return None
         self._machine.set_state(before)
@@ -144,7 +144,7 @@ class Recorder:
 
     @contextlib.contextmanager
     def warning_if_unwritable(self, what: str) -> Iterator[None]:
-        """A write that fails is told once, and Codex works on."""
+        """Turn a failed write into a warning, given once, so that Codex works on."""
         try:
             yield
         except (OSError, HiCodexError) as error:

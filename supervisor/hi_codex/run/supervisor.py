@@ -72,7 +72,7 @@ class Supervisor:
             self.handle(events.Ready())
 
     async def _work(self) -> events.RunEnded:
-        """Whatever happens here, no process is left behind unless the work completed."""
+        """Carry out tasks until the run ends. Only completed work may leave processes behind."""
         try:
             async with at_work(self._context.settings), self._context.keeper:
                 while task := self._take_task():

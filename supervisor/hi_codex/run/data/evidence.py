@@ -29,7 +29,7 @@ class Unfinished(StrEnum):
 
 
 class Evidence(msgspec.Struct, rename="camel", omit_defaults=True):
-    """It is stored with the turn, so that a question outlives a fault or a killed supervisor."""
+    """The turn's evidence. It is stored, so that a question survives a fault or a kill."""
 
     questions: list[Question] = []  # those that nobody has answered
     blocked: Literal["approval", "write"] | None = None  # and no work has followed
@@ -79,7 +79,7 @@ def _is_work(command: events.CommandFinished) -> bool:
 
 
 def only_looks(command: str) -> bool:
-    """Whether a shell command plainly changes nothing, as when an agent studies a refusal."""
+    """Return whether a shell command plainly only reads, and changes nothing."""
     command = _DISCARDED_OUTPUT.sub("", _QUOTED.sub("word", command))
     parts = filter(str.strip, re.split(r"[;&|\n]+", command))
     return ">" not in command and all(_LOOKS.match(part.strip()) for part in parts)

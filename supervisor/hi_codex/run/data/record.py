@@ -48,7 +48,7 @@ class ExitCode(IntEnum):
     COMPLETE = 0
     FAILED = 1
     BAD_USAGE = 2
-    SPENT = 3  # a budget, or the patience with work that goes nowhere
+    SPENT = 3  # a budget ran out, or the work made no progress
     STOPPED = 4
     NEEDS_INPUT = 5
 
@@ -67,7 +67,7 @@ class Ending(msgspec.Struct, rename="camel", frozen=True):
 
 
 def new_run_id() -> str:
-    """Sorts by time, to the millisecond."""
+    """Return a new id. Ids sort by their time of creation, to the millisecond."""
     return id_stamp(now())[:-3] + os.urandom(2).hex()
 
 
@@ -146,10 +146,10 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
     test_files_changed: list[str] = []
     left_running: list[str] = []
     summarizing: bool = False
-    fault: FaultClass | None = None  # that ended it
+    fault: FaultClass | None = None  # the one that ended the run
     reason: str = ""
     exit_code: int | None = None
-    budget_spent: bool | None = None  # so a resume needs a larger one
+    budget_spent: bool | None = None  # if true, a resume needs a larger budget
     larger_budget: dict[str, int | str] = {}  # one that would let it take another turn
     resume_options: str = ""  # as they are typed
     orphaned: bool | None = None  # its supervisor died
@@ -175,7 +175,7 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
         return None
 
     def without_supervisor(self) -> "RunRecord":
-        """The record as it reads once its supervisor has died."""
+        """Return a copy of the record for a run whose supervisor has died."""
         record = msgspec.structs.replace(self, summarizing=False)
         if not self.ended:
             record.state, record.outcome = State.STOPPED, Outcome.STOPPED
@@ -189,7 +189,7 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
 
     @property
     def settled(self) -> bool:
-        """It has ended, and no summary is on its way."""
+        """Return whether the run has ended and no summary is still being written."""
         return self.ended and not self.summarizing
 
     @property

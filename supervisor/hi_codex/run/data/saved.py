@@ -44,7 +44,7 @@ class Turn(msgspec.Struct, rename="camel"):
 class Subagent(msgspec.Struct, rename="camel"):
     offset: int = 0
     meter: TokenMeter = msgspec.field(default_factory=TokenMeter)
-    began: bool = False  # its own first turn
+    began: bool = False  # its first turn has begun
 
 
 class Session(msgspec.Struct, rename="camel"):
@@ -82,7 +82,7 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     options: dict[str, Any] = {}  # settings given as flags, by dotted key
     flags: list[Flag] = []
     checks: list[str] = []
-    check_exits: dict[str, int | None] = {}  # the latest of each
+    check_exits: dict[str, int | None] = {}  # the latest exit code of each check
     runnable_checks: set[str] = set()  # those that have started once, so a 127 is the agent's doing
     session: Session | None = None
     turn: Turn | None = None  # the unfinished one
@@ -93,7 +93,7 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     turn_unsaved: bool = False  # it still lacks its checkpoint and its commit
     restore_owed: bool = False  # something has run since the protected files were put back
     edited_after_kill: list[str] = []  # by someone else, before the kill was noticed
-    last_turn: Turn | None = None  # that turn, unless it ended with a plain answer
+    last_turn: Turn | None = None  # the turn to judge, unless it ended with a plain answer
     followups: list[str] = []  # the user's later requests, for a review
     to_tell: list[str] = []  # what the session must hear along with its next message
     unresolved: list[str] = []  # files that still have conflict markers
@@ -115,23 +115,23 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
 
     @property
     def project_root(self) -> str:
-        """The checkout that holds the settings and the records."""
+        """Return the checkout that holds the settings and the records."""
         return self.project or self.workspace
 
     @property
     def has_work(self) -> bool:
-        """Whether a turn is waiting, unfinished, unsaved or still without its verdict."""
+        """Return whether a turn is waiting, unfinished, unsaved or without its verdict."""
         return bool(self.turn or self.queue or self.needs_verdict or self.turn_unsaved)
 
     @property
     def question_options(self) -> tuple[str, ...]:
-        """The open question's options as the agent wrote them, unless an older release asked it."""
+        """Return the open question's options, unmasked unless an older release stored it."""
         shown = self.record.question.options if self.record.question else ()
         return self.exact_options if len(self.exact_options) == len(shown) else shown
 
     @property
     def waiting(self) -> list[str]:
-        """The messages that Codex has yet to get, in the order in which it will."""
+        """List the messages that Codex has yet to get, in the order of sending."""
         return [*(self.turn.notes if self.turn else ()), *self.queue]
 
 

@@ -56,18 +56,18 @@ class Work(msgspec.Struct):
     streak: FaultStreak = msgspec.field(default_factory=FaultStreak)
     repeats: Repeats = msgspec.field(default_factory=Repeats)
     prepared: bool = False  # the files were noted before the work
-    files_may_differ: bool = False  # from the latest checkpoint
+    files_may_differ: bool = False  # the files may have changed since the latest checkpoint
     unprotected: Sequence[str] = ()  # protected files that could not be put back
     tampered: Sequence[str] = ()  # those that changed during the checks
-    reviewed: bool = False  # the latest turn
+    reviewed: bool = False  # the latest turn has been reviewed
     told_of_markers: bool = False  # the turn before this one also left conflict markers
     fallback: str | None = None  # the model in the place of the run's own
-    limit_waived: bool = False  # by `retry`, for the rest of the turn
+    limit_waived: bool = False  # `retry` has lifted the reserve for the rest of the turn
     nudge_reason: Unfinished | None = None
     relay_reason: str = ""  # set while a relay is due
     tokens_before_response: int = 0
     check_failure: CheckFailure | None = None
-    fruitless_turns: int = 0  # in a row, that changed no file before a check
+    fruitless_turns: int = 0  # the turns in a row that changed no file before a check
     ending: Ending | None = None  # once it is set, no more work is taken up
     restart: bool = False  # a command came after the ending was decided
 
@@ -88,6 +88,6 @@ class RunState(msgspec.Struct):
         return self.saved.record
 
     def clean(self, text: str, limit: int = MAX_TEXT, file: str = "") -> str:
-        """Mask and cut a text, so that it can be stored and sent. `file` has it whole."""
+        """Mask and shorten a text for storing and sending. `file` holds the whole text."""
         whole = str(Path(self.saved.folder, file)) if file else "Codex's session"
         return cut_middle(self.mask(text), limit, whole)

@@ -32,7 +32,7 @@ def what_is_due(
 
 
 def relay_can_rescue(state: RunState, fault: Fault) -> bool:
-    """Whether a fresh session is the answer to a fault that retrying has not mended."""
+    """Return whether a fresh session may mend a fault that retrying has not."""
     session = state.saved.session
     if not (state.handoff.relay and session and session.established) or session.unrelayable:
         return False

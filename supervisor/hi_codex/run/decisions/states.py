@@ -36,7 +36,7 @@ _BEFORE_VERDICT = (State.RUNNING, State.VERIFYING)
 
 
 class Conclude(msgspec.Struct):
-    """Handle this event next. It states what a rule has concluded."""
+    """An event that a rule has concluded, which the supervisor handles next."""
 
     event: events.Fact
 
@@ -50,7 +50,7 @@ class Interrupt(msgspec.Struct):
 
 
 class Recap(msgspec.Struct):
-    """Do these beside the work."""
+    """The summaries and handoffs to write in the background."""
 
     summary: str = ""  # write a summary with this note
     handoff: str = ""  # write a handoff for this reason
@@ -127,8 +127,8 @@ class End(Task):
     ending: Ending
     summarize: bool
     spare_processes: bool  # those that the agent left running, such as a server
-    restore: bool  # the protected files
-    commit: bool  # what an unfinished turn did, in a worktree
+    restore: bool  # put the protected files back
+    commit: bool  # commit what an unfinished turn did, in a worktree
     checkpoint: bool
 
 
@@ -144,7 +144,7 @@ class Row(NamedTuple):
 
 
 def next_step(state: RunState, event: events.Event) -> Step | None:
-    """`state` has the event applied. None means that nothing follows from this event."""
+    """Return the step that follows the event, if any. `state` already has the event applied."""
     row = TABLE.get(type(event))
     return row.rule(state, event) if row and row.rule else None
 
@@ -182,7 +182,7 @@ def _begin(state: RunState, turn: BeginTurn) -> Step:
 
 
 def _end(state: RunState, ending: Ending) -> End:
-    """In a conversation only the goal's turn is summarized at once, as its user may be away."""
+    """Build the last task. A conversation is summarized here once, as its user may be away."""
     by_person = ending.trigger == "stop" and not ending.question
     began = state.work.prepared
     return End(
@@ -204,7 +204,7 @@ def _interrupt(*_: object) -> Step:
 
 
 def _halt(state: RunState, ending: Ending | None) -> Step | None:
-    """End the work in the middle of a step. The first reason stands."""
+    """End the work in the middle of a step, unless an ending has already been decided."""
     if ending is None or state.work.ending or state.record.ended:
         return None
     return Conclude(events.EndingDecided(ending))
@@ -277,13 +277,13 @@ def _after_rollout(state: RunState, seen: events.FromRollout) -> Step | None:
 
 
 def _after_response(state: RunState, _: object) -> Step | None:
-    """The response that breaks the budget may be the answer, so only a later one ends the run."""
+    """End the run if its tokens were spent before this response, which may be the answer."""
     spent_before = bounds.out_of_tokens(state, state.work.tokens_before_response)
     return _halt(state, spent_before and bounds.out_of_tokens(state))
 
 
 def _keep_reserve(state: RunState) -> Step | None:
-    """Stop between two steps, where no command is cut short."""
+    """Interrupt once the reserve is reached, but between steps, so that no command is cut."""
     between_steps = state.saved.session and state.saved.session.unseen_bytes > 0
     safe = between_steps and not state.work.attempt.running
     return Interrupt() if safe and quota.reserve_reached(state) else None
@@ -366,7 +366,7 @@ def _recover(state: RunState, fault: Fault, now: float, jitter: float = 0) -> St
 
 
 def _after_turn(_: RunState, completed: events.TurnCompleted) -> Step | None:
-    """A turn that ends before its relay leaves nothing to relay, but the handoff is still due."""
+    """Write the handoff that is still due if the turn ended before its relay could happen."""
     return Recap(handoff=completed.overtook_relay) if completed.overtook_relay else None
 
 

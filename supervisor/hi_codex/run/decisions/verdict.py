@@ -26,7 +26,7 @@ class Verdict(NamedTuple):
 
 
 def why_unfinished(evidence: Evidence) -> Unfinished | None:
-    """An agent that waits for a person is never pressed to go on."""
+    """Return why the turn must go on, or None. An agent that waits for a person need not."""
     if evidence.questions or declared_question(evidence.reply):
         return None
     if not evidence.reply.strip():
@@ -43,9 +43,9 @@ def why_unfinished(evidence: Evidence) -> Unfinished | None:
 def judge(
     evidence: Evidence, checks_pass: bool | None, *, checks_are_own: bool = True
 ) -> Verdict | Undecided:
-    """The evidence is weighed from the strongest down. `checks_pass` is None without checks.
+    """Decide the turn's outcome, from the strongest evidence to the weakest.
 
-    Checks that a whole batch shares passed before this work too, so they outrank no question.
+    `checks_pass` is None without checks. A batch's shared checks never outrank a question.
     """
     if checks_pass and checks_are_own:
         return Verdict(Outcome.VERIFIED)

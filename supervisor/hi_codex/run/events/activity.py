@@ -10,7 +10,7 @@ from hi_codex.run.notices.entries import Entries, Entry, activity
 from hi_codex.run.policy import circles
 
 _RESPONSES = (codex.AgentMessage, codex.ToolAnswered, codex.SleepStarted, codex.CommandStarted)
-_MOST_STEPS = 5000  # that are remembered of one attempt
+_MOST_STEPS = 5000  # how many steps of one attempt are remembered
 _WORK = (codex.CommandFinished, codex.FilesChanged, codex.ToolUsed)
 
 
@@ -81,7 +81,7 @@ class FromRollout(Fact):
             case codex.CommandStarted():
                 state.work.attempt.running[event.command] = None
             case codex.CommandFinished():
-                _command_ended(state, event)  # the stream's word of it may be read later
+                _command_ended(state, event)  # the stream may report it only later
             case codex.SubagentSeen() if not self.outside:
                 session.subagents.setdefault(event.session_id, Subagent())
 

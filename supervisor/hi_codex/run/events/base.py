@@ -19,7 +19,7 @@ class Event:
         """Change the run's data."""
 
     def entries(self, state: RunState) -> Entries:
-        """Say what the log and the notices show of it, once it is applied."""
+        """Return what the log and the notices show of this event, once it is applied."""
         return ()
 
 

@@ -47,7 +47,7 @@ class CheckFinished(Fact):
 
 class ChecksEnded(Fact):
     failure: CheckFailure | None
-    changed_files: bool | None  # in the turn
+    changed_files: bool | None  # whether the turn changed any
     tampered: Sequence[str] = ()  # protected files that changed while the checks ran
 
     def apply(self, state: RunState) -> None:

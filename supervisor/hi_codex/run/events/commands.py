@@ -15,7 +15,7 @@ from hi_codex.run.policy import queue
 
 
 class _Command(msgspec.Struct, Event, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """An option that this version lacks makes a command unreadable, so it is never half obeyed."""
+    """A command. One with an unknown option is refused whole, so it is never half obeyed."""
 
 
 class Send(_Command, tag="send", frozen=True):
@@ -65,7 +65,7 @@ class Stop(_Command, tag="stop", frozen=True):
 
 class Drop(_Command, tag="drop", frozen=True):
     position: int  # among the waiting messages, from 0
-    text: str  # which guards against a queue that has moved on
+    text: str  # the expected message, in case the queue has moved on
 
     saved_at_once = True
 
@@ -100,7 +100,7 @@ Command = Send | Retry | Stop | Drop | ChooseModel
 
 
 def enqueue(state: RunState, message: str, *, now: bool) -> None:
-    """With `now` it goes ahead of the others, and takes the place of an unfinished turn."""
+    """Queue a message. With `now` it goes ahead of the others and replaces an unfinished turn."""
     saved = state.saved
     saved.goal = saved.goal or message
     if now and saved.queue and not (saved.urgent or saved.session or saved.record.turns):

@@ -48,7 +48,7 @@ class StateChanged(Fact):
 
 
 class RunStarted(Fact):
-    message: str = ""  # of our own, to send first
+    message: str = ""  # a message from hi-codex itself, to send first
 
     def apply(self, state: RunState) -> None:
         record, state.work = state.record, Work()

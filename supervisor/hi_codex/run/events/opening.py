@@ -32,7 +32,7 @@ class ConversationBegan(Fact):
 
 
 class Reopened(Fact):
-    """A resume lays these over what the run had."""
+    """A resume has given these values, which replace those that the run had."""
 
     options: dict[str, Any]
     config_file: str | None
@@ -44,7 +44,10 @@ class Reopened(Fact):
         saved.options, saved.config_file = self.options, self.config_file
         if self.checks_given:
             saved.checks, saved.needs_verdict = self.checks, bool(saved.goal)
-        elif self.checks not in ([], saved.checks):  # never to none: dropping a key needs no trust
+        elif self.checks not in (
+            [],
+            saved.checks,
+        ):  # never cleared, as a key's removal is not vetted
             saved.checks, state.record.verified = self.checks, False
 
 
@@ -55,7 +58,7 @@ class SupervisorGone(Fact):
         saved = state.saved
         saved.needs_verdict |= not (
             saved.has_work or saved.record.ended
-        )  # it is owed its proper end
+        )  # the run still needs a proper ending
         saved.record = saved.record.without_supervisor()
 
 

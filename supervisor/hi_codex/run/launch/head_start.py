@@ -13,7 +13,7 @@ from hi_codex.run.storage.checkpoints import take_first
 
 
 def start_early(opened: Opened) -> None:
-    """Call this when a message is about to be sent."""
+    """Start Codex and the first checkpoint now. Call this only if a message will follow."""
     saved, config = opened.state.saved, opened.state.config
     if config.worktree.setup:  # it comes before both, and may take long
         return

@@ -21,7 +21,7 @@ _WORTH_KEEPING = (codex.UserMessage, codex.AgentMessage, codex.CommandFinished, 
 
 
 def catch_up(state: RunState) -> list[codex.CodexEvent]:
-    """It is the run's own work if its supervisor died. Else it is returned, as someone else's."""
+    """Apply what a killed run left unread, or return the work that someone else did since."""
     saved, died = state.saved, not state.record.ended
     if saved.session and (rollout := find_rollout(saved.session.id)):
         with contextlib.suppress(OSError):

@@ -55,7 +55,7 @@ def require_trust(load: Callable[[], Settings]) -> Settings:
 
 @dataclass
 class Request:
-    """What the caller chose. On a resume it is laid over what the run already has."""
+    """What the caller chose. On a resume it overrides what the run already has."""
 
     origin: Path = field(default_factory=Path.cwd)
     flags: Sequence[Flag] = ()
@@ -67,7 +67,7 @@ class Request:
     start: str | None = None  # the branch that a worktree begins at and lands in; by default HEAD
 
     def settings(self, workspace: str | None = None) -> Settings:
-        """`-C` sets the workspace, and the project's file is the one there if it has one."""
+        """Load the settings. With `-C`, that folder's project file is used if it has one."""
         directory, options = self.origin, dict(self.options)
         if chosen := workspace or value_of(self.flags, "--cd"):
             options["workspaceRoot"] = chosen
@@ -115,7 +115,7 @@ def open_earlier(run_id: str, request: Request) -> Opened:
 
 
 def open_session(session_id: str, request: Request) -> Opened:
-    """The run that owns the session, or a new one in its directory, model and sandbox."""
+    """Open the run that owns the session, or a new one with its folder, model and sandbox."""
     session_id = session_id.lower()
     with store.adoption_lock():
         if (run_id := store.run_of_session(session_id)) is None:
@@ -224,7 +224,7 @@ def _checks(settings: Settings) -> list[str]:
 
 @contextlib.contextmanager
 def _claiming(run_id: str, *, new: bool = False) -> Iterator[contextlib.ExitStack]:
-    """The claim outlives this block, unless the block fails."""
+    """Claim the run. The claim is kept after the block, and released if the block fails."""
     claim = contextlib.ExitStack()
     if new:
         claim.callback(store.discard_if_unused, run_id)

@@ -31,7 +31,7 @@ _UNREAD_EVENTS = 10_000
 
 
 class Run:
-    """Its public face is `record`, `events`, `send`, `retry`, `stop` and `wait`."""
+    """A supervised run. Its public API is `record`, `events`, `send`, `retry`, `stop`, `wait`."""
 
     def __init__(
         self,
@@ -55,11 +55,11 @@ class Run:
 
     @property
     def record(self) -> RunRecord:
-        """The run as it is now. Read it; do not change it."""
+        """Return the run's live record. Do not change it."""
         return self._state.record
 
     async def events(self) -> AsyncIterator[Notification]:
-        """Every event, until the run has ended and its summary is made."""
+        """Yield every event, until the run has ended and its summary is written."""
         while self._unread or not self.record.settled:
             await self._changed.until(lambda: bool(self._unread) or self.record.settled)
             while self._unread:
@@ -86,7 +86,7 @@ class Run:
         return self.record
 
     def handle_command(self, command: Command) -> None:
-        """A command that does not fit the run's state does nothing."""
+        """Pass a command to the supervisor, or ignore it if it does not fit the state."""
         if self._closed and not isinstance(command, Stop):
             run_id = self.record.id
             raise HiCodexError(f"Run {run_id} is no longer supervised here. Use `hi-codex send`.")
@@ -98,7 +98,7 @@ class Run:
 
     @contextlib.contextmanager
     def held(self) -> Iterator[tuple[RunState, Recorder]]:
-        """What `open_ended` gives, for the process that holds the lock. Do not wait inside it."""
+        """Yield the state and the recorder, as `open_ended` does. Do not await in the block."""
         yield self._state, self._recorder
         self._recorder.save()
 
@@ -107,19 +107,19 @@ class Run:
         self._supervisor.handle(events.SideCallBilled(usage))
 
     def hurry(self) -> None:
-        """Leave without a narrative."""
+        """Skip the model's narrative in all summaries and handoffs, so as to exit sooner."""
         self._recaps.hurry()
 
     def abandon_deliveries(self) -> None:
-        """Leave what is undelivered to the outbox."""
+        """Stop waiting for the channels. Undelivered notices stay in the outbox."""
         self._recorder.dispatcher.hurry()
 
     @contextlib.asynccontextmanager
     async def supervised(self) -> AsyncIterator[None]:
-        """Leaving waits for the work and its summary; an exception stops the work first.
+        """Supervise the run, and after the block wait for the work and its summary.
 
-        The inbox is first read when the block first waits. A `stop` that came during the launch
-        therefore meets the work that the block has started.
+        An exception stops the work first. The inbox is first read when the block first awaits, so a
+        `stop` that came during the launch applies to the work that the block has started.
         """
         jobs = (
             self._supervisor.serve,
@@ -156,7 +156,7 @@ class Run:
             self._recorder.warn(warning)
 
     def _send_what_is_owed(self) -> None:
-        """An earlier supervisor may have been killed before its last notice or summary."""
+        """Send the last notice and summary, if an earlier supervisor was killed before it."""
         saved = self._state.saved
         if saved.unsummarized:
             self._recaps.start(recap_of(saved.unsummarized))

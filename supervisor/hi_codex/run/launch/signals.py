@@ -24,7 +24,7 @@ class Stoppable(Protocol):
 def stopping_on_signals(
     run: Stoppable, leave: Callable[[], None] = lambda: None
 ) -> Iterator[list[int]]:
-    """Yields the signals so far. The first stops the work; a second abandons slow channels."""
+    """Stop the run on a signal, and abandon slow channels on a second. Yield those received."""
     loop, received = asyncio.get_running_loop(), list[int]()
 
     def stop(number: int) -> None:

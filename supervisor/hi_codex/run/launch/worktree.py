@@ -16,7 +16,7 @@ from hi_codex.workspace.worktrees import Worktree, create_worktree, discard, lfs
 def make_worktree(
     project: Path, run_id: str, start: str | None, claim: contextlib.ExitStack
 ) -> tuple[Worktree, list[str]]:
-    """Also return what the user should know about it."""
+    """Create the run's worktree, and return it with any warnings for the user."""
     worktree = create_worktree(project, run_id, start=start)
     claim.callback(lambda: store.exists(run_id) or discard(worktree))  # it never got a goal
     checkout = Git(Path(worktree.project))

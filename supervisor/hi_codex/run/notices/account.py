@@ -41,13 +41,13 @@ class Account:
         return "\n\n".join(parts)
 
     def lines(self, *names: str) -> list[str]:
-        """Those of the sections named, in that order and without headings."""
+        """Return the lines of the named sections, in that order and without headings."""
         by_name = {section.name: section.lines for section in self.sections}
         return [line for name in names for line in by_name.get(name, ())]
 
 
 def account_of(record: RunRecord, digests: Sequence[Digest] = ()) -> Account:
-    """`digests` are oldest first. Without any, the account is what the record alone can tell."""
+    """Build the account from the record and any digests, which must be oldest first."""
     narrated = [digest for digest in digests if digest.headline]
     text, named = (narrated[-1].headline, narrated[-1].language) if narrated else (record.goal, "")
     tr = language_of_page(text, named)
@@ -67,7 +67,7 @@ def account_of(record: RunRecord, digests: Sequence[Digest] = ()) -> Account:
 
 
 def count_of_files(record: RunRecord) -> int:
-    """How many the whole run has changed."""
+    """Count the files that the whole run has changed."""
     return max(record.file_count or 0, len(record.files))
 
 
@@ -90,7 +90,7 @@ def _changes(record: RunRecord, tr: Language) -> Iterator[str]:
 
 
 def change_notes(record: RunRecord, tr: Language) -> Iterator[str]:
-    """What there is to say of the changes beside their size and their files."""
+    """Yield remarks on the changes, such as which models made them and their branch."""
     if record.ended and record.files_changed != count_of_files(record):
         # Otherwise a follow-up that did nothing would look like work.
         yield tr(
@@ -161,7 +161,7 @@ def _left(record: RunRecord, digests: Sequence[Digest], tr: Language) -> Iterato
 
 
 def _latest(points: Sequence[str], tr: Language) -> list[str]:
-    """Each point once, in order. The earliest give way where there are too many."""
+    """Return the distinct points in order, dropping the earliest if there are too many."""
     distinct = list(dict.fromkeys(points))
     if (earlier := len(distinct) - _MOST_POINTS) > 0:
         return [

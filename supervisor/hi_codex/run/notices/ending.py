@@ -13,7 +13,7 @@ from hi_codex.text import plural
 
 
 def final_notice(state: RunState, ending: Ending) -> Entry:
-    """It keeps its id if it must be sent again."""
+    """Build the notice of the ending, with an id that stays the same if it is sent again."""
     id = f"evt_{state.record.id}_{state.saved.endings}"
     return msgspec.structs.replace(_ended(state, ending), id=id)
 

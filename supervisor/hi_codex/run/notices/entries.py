@@ -18,7 +18,7 @@ _COMMAND_CHARACTERS = 2000
 
 
 class Entry(msgspec.Struct, gc=False):
-    """The recorder masks `message`. All else is masked here."""
+    """One entry of the log. The recorder masks `message`, and all else must come masked."""
 
     type: EventType
     title: str

@@ -8,6 +8,6 @@ _HEADING_MARK = re.compile(r"\A\s*#+ ")
 
 
 def title_of(text: str, limit: int = 80) -> str:
-    """The first line that shows anything, without the mark of a Markdown heading."""
+    """Return the first line that is not blank, without the mark of a Markdown heading."""
     lines = (one_line(_HEADING_MARK.sub("", line), limit) for line in text.splitlines())
     return next(filter(None, lines), "")

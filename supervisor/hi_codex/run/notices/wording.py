@@ -24,7 +24,7 @@ def answer_command(run_id: str, options: str = "") -> str:
 
 
 def outcome_lines(record: RunRecord) -> list[str]:
-    """The facts that tell finished work from a turn that did nothing."""
+    """List the facts that tell finished work from a turn that did nothing."""
     lines = [*doubt_lines(record), f"{plural(record.files_changed, 'file')} changed."]
     if record.sandbox == "read-only":
         lines.append("The sandbox was read-only, so Codex could not write (-s workspace-write).")
@@ -73,13 +73,13 @@ def doubt_lines(record: RunRecord) -> list[str]:
 
 
 def telling_lines(output: str) -> list[str]:
-    """The lines of a failed check's output that name a failure, or else its last ones."""
+    """Pick the lines of a failed check's output that name a failure, or else its last ones."""
     lines = [one_line(line, 200) for line in output.splitlines() if line.strip()]
     return [line for line in lines if _FAILURE.search(line)][-_MOST_LINES:] or lines[-3:]
 
 
 def commit_message(saved: SavedRun, mask: Callable[[str], str]) -> str:
-    """The request is the subject of a first turn, and the reply that of a later one."""
+    """Write a turn's commit message. Its subject is the goal, or in later turns the reply."""
     record, reply = saved.record, "" if saved.turn else mask(saved.reply).strip()
     said = reply if record.turns > 1 and reply else mask(saved.goal)
     subject = one_line(f"{'Unfinished: ' if saved.turn else ''}{title_of(said)}", 72)

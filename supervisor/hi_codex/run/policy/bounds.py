@@ -31,7 +31,7 @@ def out_of_tokens(state: RunState, used: int | None = None) -> Ending | None:
 
 
 def out_of_time(state: RunState) -> Ending | None:
-    """A batch's task is not charged for waiting for quota, or one limit would spend them all."""
+    """Return an ending if the time is spent. A batch's task is not charged for quota waits."""
     record, most = state.record, _max_time(state)
     if record.active_seconds - (record.limited_seconds if record.batch else 0) < most:
         return None
@@ -39,7 +39,7 @@ def out_of_time(state: RunState) -> Ending | None:
 
 
 def larger_budget(state: RunState) -> dict[str, int | str]:
-    """Twice what was used of each bound that is spent, by its key in the settings."""
+    """Suggest twice the amount used for each bound that is spent, by its key in the settings."""
     record, larger = state.record, dict[str, int | str]()
     if out_of_turns(state):
         larger["maxTurns"] = 2 * record.turns

@@ -13,7 +13,7 @@ _COMPARED_CHARACTERS = 2000
 
 
 def fingerprint(event: events.CodexEvent) -> int | None:
-    """Equal for two steps that did the same, apart from times and counts in their output."""
+    """Hash what a step did, ignoring the digits in its output, such as times and counts."""
     match event:
         case events.CommandFinished():
             output = _DIGITS.sub("", event.output[-_COMPARED_CHARACTERS:])
@@ -24,7 +24,7 @@ def fingerprint(event: events.CodexEvent) -> int | None:
 
 
 def counted(repeats: Repeats, work: set[int], changed_files: bool | None, faulted: bool) -> Repeats:
-    """The repeats after one more attempt that gave no answer."""
+    """Update the count of repeats after one more attempt that gave no answer."""
     if work - repeats.seen:
         return Repeats(repeats.seen | work)
     idle = repeats.idle + 1 if changed_files is False else 0

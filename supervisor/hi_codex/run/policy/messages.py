@@ -42,7 +42,7 @@ ASSUME = (
 
 
 def for_attempt(saved: SavedRun, unfinished: Unfinished | None) -> str:
-    """What the next `codex exec` of the turn is sent."""
+    """Return the message for the turn's next `codex exec`."""
     turn, notes = saved.turn, [*saved.to_tell]
     assert turn
     if turn.delivered:
@@ -62,7 +62,7 @@ def _nudge(turn: Turn, unfinished: Unfinished | None) -> str:
 
 
 def _with_note(message: str, note: str) -> str:
-    """The user's words come first and whole, so a message at Codex's limit goes without it."""
+    """Append our note to the user's message, unless that would exceed Codex's limit."""
     noted = f"{message}{NOTE_OPENING}{note}{NOTE_CLOSING}"
     return noted if note and len(noted) <= MAX_MESSAGE_CHARACTERS else message
 
@@ -120,7 +120,7 @@ def session_lost(goal: str, message: str) -> str:
 
 
 def takeover(prompt: str, exact_goal: str, unsent: str) -> str:
-    """A handoff is masked, so a goal that holds a secret is given again as it was."""
+    """Build a fresh session's first message from the handoff, unmasked goal and unsent text."""
     extras = {"The goal, with nothing masked": exact_goal, "A new message: act on it first": unsent}
     parts = [prompt, *(f"## {heading}\n\n{text}" for heading, text in extras.items() if text)]
     return cut_middle("\n\n".join(parts), MAX_MESSAGE_CHARACTERS)

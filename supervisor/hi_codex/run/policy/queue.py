@@ -18,19 +18,19 @@ class Meaning(Enum):
 
 
 def with_superseded(saved: SavedRun) -> tuple[list[str], int]:
-    """The queue, led by what Codex never got of a replaced turn, and how much of it is urgent."""
+    """Return the queue, led by a replaced turn's unsent text, and how many entries are urgent."""
     unsent = saved.turn.all_unsent if saved.turn else []
     return [*unsent, *saved.queue], len(unsent) + max(1, saved.urgent)
 
 
 def next_message(saved: SavedRun) -> tuple[str, int]:
-    """Urgent messages go as one, or each would cut the one before it short."""
+    """Join the urgent messages and count them. Sent singly, each would interrupt the last."""
     queue, urgent = with_superseded(saved)
     return joined(queue[:urgent])
 
 
 def joined(messages: Sequence[str]) -> tuple[str, int]:
-    """As many of the leading messages as Codex takes in one, and their number."""
+    """Join as many leading messages as fit Codex's limit, and return the text and the count."""
     count, length = 0, -2
     for message in messages:
         if (length := length + 2 + len(message)) > MAX_MESSAGE_CHARACTERS and count:
@@ -51,7 +51,7 @@ def meaning_of(state: RunState, *, now: bool, note: bool) -> Meaning:
 
 
 def as_answer(text: str, state: RunState) -> str:
-    """A bare number stands for that option."""
+    """Replace a bare number with that option of the open question."""
     ending = _last_ending(state)
     options = ending.question.options if ending and ending.question else ()
     if isinstance(ending, RunRecord):
@@ -61,14 +61,14 @@ def as_answer(text: str, state: RunState) -> str:
 
 
 def _last_ending(state: RunState) -> Ending | RunRecord | None:
-    """How the work has ended or is ending, unless an earlier message already starts it again."""
+    """Return how the work ended or is ending, or None if a message already restarts it."""
     if state.work.restart:
         return None
     return state.record if state.record.ended else state.work.ending
 
 
 def _wants_correction(ending: Ending | RunRecord, state: RunState) -> bool:
-    """Whether the unfinished turn must not be taken up again. After a mere fault it is wanted."""
+    """Return whether a new message should replace the unfinished turn, and not follow it."""
     stopped_by_person = ending.exit_code == ExitCode.STOPPED and not state.record.orphaned
     needs_hint = ending.exit_code == ExitCode.SPENT and not (ending.budget_spent or ending.fault)
     is_final = ending.fault in (FaultClass.SAFETY, FaultClass.FINAL)

@@ -6,7 +6,7 @@ from hi_codex.run.data.state import RunState
 
 
 def reserve_reached(state: RunState) -> Fault | None:
-    """A limit of the user's own making, which lasts until each window that is too full resets."""
+    """Return a fault if a usage window has reached the user's reserve. It lasts to the reset."""
     if not (reserve := state.config.reserve):
         return None
     now, most = state.record.updated_at.timestamp(), 100 - units.percent(reserve)
@@ -23,7 +23,7 @@ def reserve_reached(state: RunState) -> Fault | None:
 
 
 def next_model(state: RunState, fault: Fault) -> str | None:
-    """The next fallback, for a fault that concerns only the present model."""
+    """Return the next fallback model, if the fault concerns only the present one."""
     models = [model for model in state.config.fallback_models if model != state.saved.model]
     position = models.index(state.work.fallback) + 1 if state.work.fallback in models else 0
     return models[position] if fault.of_one_model and position < len(models) else None

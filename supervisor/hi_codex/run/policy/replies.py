@@ -21,13 +21,13 @@ _QUESTION_MARK = re.compile(r"[?？؟](?:[\s*_\"”’)）]|$)|？")
 
 
 def is_plain_answer(evidence: Evidence) -> bool:
-    """Whether nothing in the turn could call for a person, whatever the files show."""
+    """Return whether the turn is free of any question or blockage that could need a person."""
     asks = evidence.questions or evidence.blocked or declared_question(evidence.reply)
     return not (asks or closing_question(evidence.reply))
 
 
 def declared_question(reply: str) -> Question | None:
-    """What follows the mark that the agent was told to use."""
+    """Return the question that follows the mark that the agent was told to use, if any."""
     found = _DECLARATION.search(_FENCED_CODE.sub("", reply))
     if not found or _NOTHING.fullmatch(found[1]):
         return None
@@ -36,7 +36,7 @@ def declared_question(reply: str) -> Question | None:
 
 
 def closing_question(reply: str) -> Question | None:
-    """The reply's last paragraph, with the options after it, if it asks something."""
+    """Return the reply's last paragraph and the options after it, if it asks something."""
     text, options = _split_options(_FENCED_CODE.sub("", reply))
     paragraph = text.rpartition("\n\n")[2]
     if _QUESTION_MARK.search(paragraph):
@@ -47,7 +47,7 @@ def closing_question(reply: str) -> Question | None:
 
 
 def stated_assumption(reply: str) -> str:
-    """What the agent marked as assumed, or else its whole reply."""
+    """Return what the agent marked as assumed, or else its whole reply."""
     return " ".join(line.strip() for line in _ASSUMPTION.findall(reply)) or reply.strip()
 
 

@@ -50,7 +50,7 @@ class RetryPolicy(NamedTuple):
             case FaultClass.CONTEXT:
                 return failure(fault, "Compaction did not help. Go on in a fresh session.")
             case FaultClass.TOKEN_RACE if count == 1:
-                return Wait(fault, self._backoff(count), streak)  # with the winner's token
+                return Wait(fault, self._backoff(count), streak)  # another Codex renewed it
             case FaultClass.UNKNOWN | FaultClass.LOST_SESSION:
                 if count <= min(_UNKNOWN_RETRIES, self.retry.retries):
                     return Wait(fault, self._backoff(count), streak)
@@ -94,5 +94,5 @@ class RetryPolicy(NamedTuple):
         return self._jittered(backoff(count, first, longest, self.retry.factor) / 1000)
 
     def _jittered(self, seconds: float) -> float:
-        """Jitter comes after the cap, so that runs stay apart in a long outage too."""
+        """Shorten a capped wait at random, so that runs stay apart in a long outage too."""
         return seconds * (1 - self.jitter / 4)

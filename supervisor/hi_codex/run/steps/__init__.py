@@ -22,7 +22,7 @@ _IMPORTED_LATE = (
 
 
 def function_for(task: type[Task]) -> Callable[..., Awaitable[Fact]]:
-    """It is imported when it is first asked for, since a launch needs only a few."""
+    """Import and return a task's function. This is lazy because a launch needs only a few."""
     name = re.sub(r"\B(?=[A-Z])", "_", task.__name__).lower()
     module = importlib.import_module(f"{__name__}.{name}")
     function: Callable[..., Awaitable[Fact]] = getattr(module, name)
@@ -30,7 +30,7 @@ def function_for(task: type[Task]) -> Callable[..., Awaitable[Fact]]:
 
 
 async def import_all_after_launch() -> None:
-    """An upgrade during the night must not give this supervisor another release's tasks."""
+    """Import every task soon, so that a later upgrade cannot mix in another release's code."""
     await anyio.sleep(_LAUNCH_SECONDS)
     await anyio.to_thread.run_sync(import_all)
 

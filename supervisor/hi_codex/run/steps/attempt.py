@@ -46,7 +46,7 @@ async def attempt(context: StepContext, _: states.Attempt) -> events.Fact:
     state, process = context.state, _CodexProcess(context)
     fault = await process.run()
     assert state.saved.turn
-    # Only an attempt that may be one of a circle is worth a look at the files.
+    # The files are compared only if this attempt may be repeating earlier ones.
     may_repeat = state.work.attempt.work if fault else why_unfinished(state.saved.turn.evidence)
     changed = await context.changes.changed_in_attempt() if may_repeat else None
     interrupted = context.scope.cancel_called and not state.work.attempt.abandoned_for
@@ -68,7 +68,7 @@ class _CodexProcess:
         self._recorded_failures: list[codex.CommandFinished] = []
 
     async def run(self) -> Fault | None:
-        """None if Codex ended the turn. All that it did is reported, even after an interrupt."""
+        """Run Codex and report all that it did. Return its fault, or None if it ended the turn."""
         saved, keeper = self._state.saved, self._context.keeper
         program = next_attempt(self._state, self._context.codex)
         message = messages.for_attempt(saved, self._state.work.nudge_reason)
@@ -87,7 +87,7 @@ class _CodexProcess:
         return self._conclude(ended)
 
     def _report_unstreamed_failures(self) -> None:
-        """The stream lacks failed patches, and some of the commands that the sandbox stops."""
+        """Report what only the rollout shows: failed patches and some blocked commands."""
         for failure in self._recorded_failures:
             self._streamed_commands[failure.command] -= 1
             if self._streamed_commands[failure.command] < 0:

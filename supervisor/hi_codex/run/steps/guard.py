@@ -12,7 +12,7 @@ from hi_codex.text import printable
 async def restore_protected(
     context: StepContext, *, resuming: bool = False
 ) -> events.ProtectedRestored:
-    """When `resuming`, what others have edited since the work ended is left as it is."""
+    """Restore the protected files. When `resuming`, keep what others have edited since."""
     globs, restored = context.state.config.protect, events.ProtectedRestored([], [], [])
     if globs and (checkpoints := context.changes.checkpoints):
         try:

@@ -27,7 +27,7 @@ async def pause(context: StepContext, pause: Pause) -> events.Fact:
     context.emit(started(wait.fault, wait.seconds, until, wait.streak, wait.stated))
 
     async def sleep_until(before_end: float) -> None:
-        # A reset is a time on the wall, which goes on while a laptop sleeps. A backoff is a span,
+        # A reset is a wall-clock time, which goes on while a laptop sleeps. A backoff is a span,
         # which must not grow when the clock is set back.
         while (left := (until - now()).total_seconds() - before_end) > 0:
             if not wait.limited and time.monotonic() > began + wait.seconds - before_end:
@@ -40,6 +40,6 @@ async def pause(context: StepContext, pause: Pause) -> events.Fact:
         await context.keeper.start_early(next_attempt(context.state, context.codex))
         await sleep_until(0)
     if pause.shared and context.scope.cancel_called and context.state.work.limit_waived:
-        shared.forget()  # the user knows better, as after buying credit
+        shared.forget()  # the user may have bought credit
     context.emit(context.recorder.time_passed())
     return events.PauseEnded()

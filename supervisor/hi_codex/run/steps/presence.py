@@ -20,7 +20,7 @@ _TOO_SHORT_TO_DOZE_SECONDS = 2
 
 @contextlib.asynccontextmanager
 async def at_work(settings: Settings) -> AsyncIterator[None]:
-    """The machine stays awake, and a settings file that changes is not taken for the user's."""
+    """Keep the machine awake, and note that a settings file may now be the agent's edit."""
     span, done = WorkSpan(settings.workspace), threading.Event()
 
     async def renew_span() -> None:

@@ -18,5 +18,5 @@ def next_attempt(state: RunState, codex: str) -> Program:
 
 
 def run_environment(saved: SavedRun) -> dict[str, str]:
-    """For Codex, the checks and a worktree's set-up."""
+    """Return the environment for Codex, the checks and a worktree's set-up command."""
     return child_environment() | ({"HI_CODEX_SLOT": str(saved.slot)} if saved.slot else {})

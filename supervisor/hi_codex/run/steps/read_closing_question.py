@@ -25,7 +25,7 @@ class Reading(msgspec.Struct):
 
 
 async def read_closing_question(context: StepContext, _: ReadClosingQuestion) -> events.Fact:
-    """If no answer can be had it is a question, since work is never called done on a guess."""
+    """Ask whether the reply is final. With no answer, assume not, and so never guess "done"."""
     state, turn = context.state, context.state.saved.last_turn
     assert turn
     texts = {"goal": state.saved.goal, "request": turn.message, "reply": turn.evidence.reply}

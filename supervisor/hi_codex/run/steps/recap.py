@@ -77,7 +77,7 @@ class Recaps:
         self._later("summary", note_as_summarized)
 
     def hurry(self) -> None:
-        """Give up on narratives for good: someone is waiting for the exit."""
+        """Skip the narrative of every recap from now on, as someone is waiting for the exit."""
         self._hurried = True
         self.cut_short()
 
@@ -92,7 +92,7 @@ class Recaps:
             async for what, job in self._jobs:
                 try:
                     await job()
-                except Exception as error:  # no recap is worth the run
+                except Exception as error:  # a failed recap must not end the run
                     self._recorder.warn(f"No {what} was made: {error}")
                 self._pending, self._unnarrated = self._pending - 1, max(0, self._unnarrated - 1)
                 if not self._pending:
@@ -100,7 +100,7 @@ class Recaps:
 
     @contextlib.contextmanager
     def side_call(self, rollout: Path | None = None) -> "Iterator[SideCall | None]":
-        """A side call with the session's model, whose tokens go on the record."""
+        """Yield a side call with the session's model, and add its tokens to the record."""
         from hi_codex.codex.sessions import find_rollout
         from hi_codex.codex.side_call import side_call_for
 
@@ -116,7 +116,7 @@ class Recaps:
     async def write_handoff(
         self, session_id: str, end: int, reason: str, *, relay: bool = False
     ) -> str:
-        """Return the prompt with which a fresh session takes over."""
+        """Write the handoff, and return the prompt with which a fresh session takes over."""
         from hi_codex.handoff.write import write_handoff
 
         saved = self._saved

@@ -8,7 +8,7 @@ from hi_codex.run.steps.context import StepContext
 
 
 async def relay(context: StepContext, _: Relay) -> events.Fact:
-    """The run changes sessions in one event, once the document is safe."""
+    """Write the handoff, and only then change sessions, in a single event."""
     state, saved = context.state, context.state.saved
     assert saved.session and saved.turn
     context.emit(events.RelayStarted())

@@ -66,7 +66,7 @@ def _as_doubt(finding: Finding) -> Doubt:
 
 
 def _patch(checkpoints: RunCheckpoints) -> tuple[str, bool]:
-    """The start of the run's diff, and whether that is all of it."""
+    """Return the start of the run's diff, and whether that is all of it."""
     if (diff := checkpoints.of_run()) is None:
         raise HiCodexError("the run has no checkpoints")
     patch = bytearray()

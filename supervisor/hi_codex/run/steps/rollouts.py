@@ -81,7 +81,7 @@ class _Follower:
         return self._offset > before
 
     def _open(self, *, insist: bool) -> RolloutReader | None:
-        """Codex creates the file late, and a miss walks every session, so searches thin out."""
+        """Look for the rollout, which Codex creates late. Misses are slow, so they back off."""
         if (now := time.monotonic()) >= self._search_at or insist:
             self._search_at = now + min(now - self._began, _LONGEST_SEARCH_GAP_SECONDS)
             if path := find_rollout(self._session_id):

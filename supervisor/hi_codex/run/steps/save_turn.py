@@ -23,7 +23,7 @@ async def save_turn(context: StepContext, _: SaveTurn) -> events.Fact:
 
 
 async def commit(context: StepContext) -> list[str]:
-    """Codex cannot commit from its sandbox. Return the files that still have conflict markers."""
+    """Commit the turn, as the sandbox keeps Codex from it. Return files with conflict markers."""
     saved = context.state.saved
     if saved.worktree:
         from hi_codex.workspace.commits import commit_turn

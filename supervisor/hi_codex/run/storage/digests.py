@@ -6,7 +6,7 @@ from hi_codex.run.data.record import RunRecord
 
 
 def digests_of(record: RunRecord) -> list[Digest]:
-    """Oldest first. A session may also have been summarized before the run, or since it ended."""
+    """Return the digests of the summaries that were written during the run, oldest first."""
     kept = (digest for session in record.sessions for digest in read_digests(session))
     since_start = (digest for digest in kept if digest.time >= record.started_at)
     return [one for one in since_start if not record.settled or one.time <= record.updated_at]

@@ -29,7 +29,7 @@ _decode_event = msgspec.json.Decoder(Notification).decode
 
 
 class RunFolder:
-    """The agent can remove these files, so the state folder keeps a copy of each document."""
+    """The folder's files. The agent can remove them, so the state folder keeps copies."""
 
     def __init__(self, path: Path, workspace: Path) -> None:
         self.path, self.id = path, path.name
@@ -42,17 +42,17 @@ class RunFolder:
         return cls(Path(saved.folder), Path(saved.project_root))
 
     def file(self, name: str) -> Path:
-        """Checked at each use, because the agent can put a link here at any time."""
+        """Return a file's path, checked anew because the agent can put a link there."""
         path = self.path / name
         return confine(path, self._workspace) if path.is_relative_to(self._workspace) else path
 
     def to_read(self, name: str) -> Path:
-        """The document, or its copy if the document is gone."""
+        """Return the path of a document, or of its copy if the document is gone."""
         path = self.file(name)
         return path if path.is_file() or not (self._copies / name).exists() else self._copies / name
 
     def create(self) -> bool:
-        """Make the folder, with all that it held before. False if it was there already."""
+        """Make the folder and restore its documents. Return False if it already exists."""
         if self.file(".").is_dir():
             return False
         self.restore()
@@ -119,7 +119,7 @@ class RunFolder:
 
 
 class EventLog:
-    """Reads `events.jsonl` as it grows. Torn lines are passed over."""
+    """A reader of `events.jsonl` as it grows. It skips torn lines."""
 
     def __init__(self, folder: RunFolder, offset: int = 0) -> None:
         self._folder = folder
@@ -147,7 +147,7 @@ def restore_all(workspace: Path) -> None:
 
 
 def _append(path: Path, data: bytes) -> int:
-    """Return the file's new length."""
+    """Append data on a new line, and return the file's new length."""
     with open_for_append(path) as file:
         if file.seek(0, os.SEEK_END):
             file.seek(-1, os.SEEK_END)
@@ -159,12 +159,12 @@ def _append(path: Path, data: bytes) -> int:
 
 
 def current_record(run_id: str) -> RunRecord:
-    """From the state folder, so it holds even if `miruns/` is gone or has been tampered with."""
+    """Read the record from the state folder, which the agent cannot remove or change."""
     return as_it_stands(lambda: store.load(run_id).record)
 
 
 def as_it_stands(read: Callable[[], RunRecord]) -> RunRecord:
-    """A run whose supervisor has died reads as stopped."""
+    """Read a record, and show the run as stopped if its supervisor has died."""
     record = read()
     if record.settled or store.is_supervised(record.id):
         return record

@@ -66,7 +66,7 @@ class Inbox:
 
 
 def _suffix_for(command: Command) -> str:
-    """The first release deletes a `.json` that it cannot read, and ignores every other file."""
+    """Use `.json` only for commands that the first release knows, since it deletes others."""
     keys = msgspec.to_builtins(command).keys()
     is_old = isinstance(command, Send | Retry | Stop) and keys <= _FIRST_RELEASE_KEYS
     return ".json" if is_old else ".command"

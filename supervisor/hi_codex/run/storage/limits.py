@@ -28,13 +28,13 @@ class SharedLimit:
         self._saved, self._folder = saved, state_dir() / "limits"
 
     def reset_after(self, now: float) -> float | None:
-        """The reset that another run waits for. A run that is resumed by hand may try again."""
+        """Return the reset that another run waits for, unless this run has waited for it too."""
         limit = self._read(self._file()) if self._folder.is_dir() else _Limit()
         waits = limit.resets_at > now and self._saved.id not in limit.waiting
         return limit.resets_at if waits and any(map(_still_waits, limit.waiting)) else None
 
     def join(self, resets_at: float) -> int:
-        """Wait for this reset, and return how many runs wake before this one."""
+        """Add this run to those waiting for the reset, and return how many wake before it."""
         with contextlib.suppress(OSError, HiCodexError), locked(self._folder / "lock", 2):
             limit = self._read(file := self._file())
             if abs(limit.resets_at - resets_at) > 60:  # a message gives only the minute

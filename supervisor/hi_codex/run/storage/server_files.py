@@ -18,7 +18,7 @@ from hi_codex.files import FORMAT, read_optional_json, write_atomically, write_j
 from hi_codex.locks import is_held, locked
 from hi_codex.paths import server_dir
 
-_PROBE_SECONDS = 1  # a supervisor's look at the lock is far shorter
+_PROBE_SECONDS = 1  # far longer than a supervisor holds the lock to test it
 
 
 class Address(msgspec.Struct, kw_only=True):
@@ -27,7 +27,7 @@ class Address(msgspec.Struct, kw_only=True):
 
 
 def stored_secret(name: str) -> str:
-    """Processes that race to make it all get the same one."""
+    """Return the secret, creating it on first use. Racing processes all get the same one."""
     path = server_dir() / name
     if not path.exists():
         with locked(server_dir() / "secrets-lock", 5):
@@ -40,7 +40,7 @@ def stored_secret(name: str) -> str:
 
 @contextlib.contextmanager
 def only_server() -> Iterator[None]:
-    """The system frees the lock however the server ends."""
+    """Hold the lock that allows one server. The system frees it however the server ends."""
     busy = (
         f"A server is already running at {server_url() or 'another address'}, and one serves "
         "all of your runs. `hi-codex serve --link` signs a browser in to it."
@@ -58,7 +58,7 @@ def announce(url: str) -> None:
 
 
 def server_url() -> str | None:
-    """Where the server answers, if one is up."""
+    """Return the URL of the running server, if there is one."""
     address = read_optional_json(_address_file(), Address, remedy="Start `hi-codex serve` again.")
     return address.url if address and is_held(server_dir() / "lock") else None
 

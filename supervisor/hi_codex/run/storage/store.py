@@ -27,7 +27,7 @@ def run_dir(run_id: str) -> Path:
 
 
 def ids_in(folder: Path) -> list[str]:
-    """The run ids that name entries of `folder`, newest first."""
+    """List the run ids that name entries of `folder`, newest first."""
     try:
         names = os.listdir(folder)  # noqa: PTH208 (ten times as fast as `iterdir`)
     except (FileNotFoundError, NotADirectoryError):
@@ -44,7 +44,7 @@ def workspace_ids(workspace: Path) -> list[str]:
 
 
 def choose(part: str | None, local_ids: list[str], workspace: Path) -> str:
-    """The id that starts or ends with `part`, here or else anywhere. By default the latest here."""
+    """Find the id that starts or ends with `part`, here first. The default is the latest here."""
     if part is None and local_ids:
         return local_ids[0]
     if part is None:
@@ -95,7 +95,7 @@ def own_session(session_id: str, run_id: str) -> None:
 
 
 def remove(saved: SavedRun) -> None:
-    """Forget the run. The caller holds its claim."""
+    """Delete the run from the state folder. The caller must hold its claim."""
     for session_id in saved.record.sessions:
         if run_of_session(session_id) == saved.id:
             _owner_file(session_id).unlink()
@@ -105,13 +105,13 @@ def remove(saved: SavedRun) -> None:
 
 
 def discard_if_unused(run_id: str) -> None:
-    """A run that never got a goal leaves nothing behind."""
+    """Delete the folder of a run that never got a goal."""
     if not exists(run_id):
         shutil.rmtree(run_dir(run_id), ignore_errors=True)
 
 
 def claim(run_id: str, seconds: float = _CLAIM_SECONDS) -> contextlib.AbstractContextManager[None]:
-    """Be the run's one supervisor."""
+    """Take the lock that makes this process the run's only supervisor."""
     busy = (
         f"Run {run_id} already has a supervisor. Watch it with `hi-codex attach {run_id}`, or "
         f"end it with `hi-codex stop {run_id}`."
@@ -120,7 +120,7 @@ def claim(run_id: str, seconds: float = _CLAIM_SECONDS) -> contextlib.AbstractCo
 
 
 def adoption_lock() -> contextlib.AbstractContextManager[None]:
-    """Held from asking who owns a session until owning it."""
+    """Lock the index of sessions, so that two processes cannot adopt the same one."""
     busy = "Another hi-codex is still importing a session. Try again in a moment."
     return locked(state_dir() / "owners" / "lock", 60, busy)
 
@@ -131,7 +131,7 @@ def note_alive(run_id: str) -> None:
 
 
 def last_alive(run_id: str) -> float:
-    """When a supervisor last had Codex or a check at work. Infinity if that is not known."""
+    """Return when a supervisor last had Codex or a check at work, or infinity if unknown."""
     try:
         return (run_dir(run_id) / "alive").stat().st_mtime
     except OSError:

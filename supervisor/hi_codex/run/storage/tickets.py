@@ -27,7 +27,7 @@ class Ticket(NamedTuple):
         return (server_dir() / "spent" / self.name).exists()
 
     def spend(self) -> bool:
-        """True for the first caller alone, also across restarts."""
+        """Mark the ticket as used. Return True only the first time, even across restarts."""
         folder = make_private_dir(server_dir() / "spent")
         for stub in folder.iterdir():
             with contextlib.suppress(FileNotFoundError):
@@ -45,13 +45,13 @@ class Ticket(NamedTuple):
 
 
 def issue(purpose: str, seconds: float) -> str:
-    """In digits and hex, which nothing masks, escapes or wraps on the way to its reader."""
+    """Return a signed ticket. It is made of digits and hex, which nothing masks or escapes."""
     ticket = Ticket(int(time.time() + seconds), os.urandom(8).hex())
     return f"{ticket}-{_signature(ticket, purpose)}"
 
 
 def genuine(text: str, purpose: str) -> Ticket | None:
-    """The ticket, if it was issued here and for this purpose. It may have expired or be spent."""
+    """Return the ticket if we signed it for this purpose. It may still be expired or spent."""
     if not (parts := re.fullmatch(r"([0-9]{1,20})-([0-9a-f]{16})-([0-9a-f]{32})", text)):
         return None
     ticket = Ticket(int(parts[1]), parts[2])
