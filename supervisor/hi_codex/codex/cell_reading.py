@@ -43,7 +43,7 @@ _decode_prefix = json.JSONDecoder().raw_decode
 
 
 class Result(msgspec.Struct, gc=False):
-    """This is what `exec_command` and `write_stdin` return."""
+    """What `exec_command` and `write_stdin` return."""
 
     exit_code: int | None = None
     session_id: int | None = None  # of a process that still runs
@@ -51,7 +51,7 @@ class Result(msgspec.Struct, gc=False):
 
 
 class Call(msgspec.Struct, gc=False):
-    """This is a command, or if `polls` is set, a poll of the process with that number."""
+    """A command, or if `polls` is set, a poll of the process with that number."""
 
     command: str = ""
     exact: bool = True  # else the cell computed some of the command's text
@@ -75,7 +75,7 @@ def plan_in(source: str) -> tuple[PlanStep, ...]:
 
 
 def read_cell(source: str, printed: str, error: str) -> CellCommands:
-    """`error` is what the cell failed with, and `printed` is its output before that."""
+    """Work out a cell's commands and results from its source, its output and its error."""
     if error.startswith("SyntaxError") and "JSON" not in error:  # nothing in it has run
         return CellCommands([], whole=True)
     calls, in_order = _commands_in(source)
@@ -207,7 +207,7 @@ def _text(literal: str) -> str:
 
 
 def _well_formed(text: str) -> str:
-    """JavaScript spells a rare character as two surrogates, and may cut a text between them."""
+    """Join JavaScript's surrogate pairs, and replace any half that a cut has left alone."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 

@@ -208,7 +208,7 @@ class Unread(CodexEvent, frozen=True):
 
 
 class TokenMeter(msgspec.Struct, rename="camel"):
-    """It turns a session's two kinds of token records into spending that is counted once."""
+    """A meter that turns a session's two kinds of token records into spending, counted once."""
 
     itemized: bool = False
     last_total: Usage = Usage()

@@ -41,7 +41,7 @@ class CodexLaunch:
     ended: float
 
     def rollout(self, is_supervised: Callable[[str], object]) -> Path:
-        """Wait until its rollout stops growing. If that is in doubt, the error says why."""
+        """Find the session's rollout and wait until it stops growing. If unsure, raise why."""
         sessions = {path: found for path in self._written() if (found := identify(path))}
         running = _running_codexes()
         others = [codex for codex in running if abs(codex.started - self.started) > _CLOCK_SLACK]
@@ -68,7 +68,7 @@ class CodexLaunch:
         return rollout
 
     def _written(self) -> list[Path]:
-        """A resumed session stays in the folder of its first day, so every day is looked at."""
+        """List the rollouts written since the launch, as a resumed one keeps its old folder."""
         if self.session_id:
             paths = [path] if (path := find_rollout(self.session_id)) else []
         else:
@@ -99,7 +99,7 @@ def wait_until_still(rollout: Path) -> bool:
 
 
 def _interface_of(rollout: Path, session: SessionStarted) -> str | None:
-    """Through the shared server a TUI's source is `vscode`, as an editor's is."""
+    """Return `exec`, `tui` or None. A TUI on the shared server has the source `vscode`."""
     if session.source != "vscode":
         return {"exec": "exec", "cli": "tui"}.get(session.source)
     return "tui" if (meta := read_meta(rollout)) and meta.originator == "codex-tui" else None

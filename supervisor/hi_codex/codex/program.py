@@ -20,7 +20,7 @@ _OWN_SECRETS = {key.env for key in KEYS.values() if key.secret} | {"TREE_HOLE_AP
 
 
 def find_codex(settings: Settings) -> str:
-    """A path is the user's own choice. A name is looked up outside the agent's folders."""
+    """Find Codex. A path is used as given, and a name is sought outside the agent's folders."""
     distrust_writable(settings)
     name = settings.config.codex_bin
     if Path(name).name == name:
@@ -50,7 +50,7 @@ def find_codex(settings: Settings) -> str:
 
 
 def codex_command(codex: str) -> list[str]:
-    """npm's Codex is a script that takes `node` from the user's PATH, so we choose the node."""
+    """Return the command that starts Codex. For npm's script, we choose a trusted `node`."""
     try:
         with Path(codex).open("rb") as program:
             first_line = program.readline(256)
@@ -67,7 +67,7 @@ def codex_command(codex: str) -> list[str]:
 
 
 def exec_command(codex: str, flags: Sequence[Flag], session_id: str | None = None) -> list[str]:
-    """The message goes on stdin. Flags come before `resume`, which refuses most of them."""
+    """Build `codex exec`, with its message on stdin. `resume` refuses flags that follow it."""
     resume = ["resume", session_id] if session_id else []
     return [*codex_command(codex), "exec", "--json", *map(str, flags), *resume, "-"]
 

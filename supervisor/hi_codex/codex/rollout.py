@@ -35,7 +35,7 @@ _DAMAGED = (events.Unread("damaged"),)
 
 
 class RolloutReader:
-    """It reads on from `offset`, which counts uncompressed bytes and may fall inside a line."""
+    """A reader from `offset`, which counts uncompressed bytes and may fall inside a line."""
 
     def __init__(self, path: Path, offset: int = 0) -> None:
         self.path = path
@@ -171,7 +171,7 @@ class _Decoder:
         return (*self._calls.abandon_cells(), events.TurnStarted())
 
     def _inherited_message(self, said: wire.Message) -> _Events:
-        """Early versions resumed a session by copying it, with no sign of where the copy ends."""
+        """Treat a copied message as the session's own if an early Codex left no turn marks."""
         if self._marks_turns:
             return ()
         self._handlers = self._own

@@ -46,7 +46,7 @@ class _ShellAnswer(wire.Wire):
 
 
 class _OpenCall(msgspec.Struct, gc=False):
-    """This call has not ended. `command` is empty for a tool that runs no command."""
+    """A call that has not ended. `command` is empty for a tool that runs no command."""
 
     id: str
     tool: str
@@ -69,7 +69,9 @@ class Calls:
     def __init__(self) -> None:
         self.unanswered: dict[str, _OpenCall] = {}  # by the id of the call, or of its latest poll
         self._polled: dict[str, _OpenCall] = {}  # by process, ended ones too
-        self._ended: deque[str] = deque(maxlen=32)  # by their output; a record may still follow
+        self._ended: deque[str] = deque(
+            maxlen=32
+        )  # calls ended by their output; a record may follow
         self.cells = Cells()
 
     def called(self, call: wire.Call) -> Sequence[events.CodexEvent]:
@@ -141,7 +143,7 @@ class Calls:
         direct = self.unanswered.pop(call_id, None)
         if not direct and item.process_id:
             polled = self._process(item.process_id)
-            if polled.ended and polled.id == item.process_id:  # told of without its name
+            if polled.ended and polled.id == item.process_id:  # already reported, without its name
                 return ()
             polled.id = call_id
             polled.end()

@@ -34,7 +34,7 @@ class Cells:
         self.itemized = False  # commands get records of their own
         self.unanswered: dict[str, _Cell] = {}  # by the id of the call, or of its latest wait
         self._slow: dict[str, _Cell] = {}  # by the id that `wait` is given
-        self._recorded: list[events.CommandFinished] = []  # while a cell was open
+        self._recorded: list[events.CommandFinished] = []  # those recorded while a cell was open
         self._never_began: list[events.CommandFinished] = []  # likewise, and not yet passed on
         self._told: list[tuple[str, int | None]] = []  # of the last cell; records may still follow
 

@@ -126,7 +126,7 @@ def _open_file(path: Path) -> Iterator[BinaryIO]:
 
 
 class _Joined(io.RawIOBase):
-    """It reads the valid start of each earlier file, and then the whole of the last file."""
+    """One stream of the valid start of each earlier file, and then the whole of the last."""
 
     def __init__(self, earlier: Sequence[tuple[BinaryIO, int]], last: BinaryIO) -> None:
         self._earlier, self._last, self._offset = earlier, last, 0

@@ -63,7 +63,7 @@ class SideCall:
         self, codex: str, flags: Sequence[Flag], model: str | None, timeout: float
     ) -> None:
         self.spent = events.Usage()
-        self.may_search = False  # the web, which only a check of lessons has reason to
+        self.may_search = False  # only a check of lessons needs to search the web
         self.searches = 0
         self._codex = codex
         self._timeout = timeout
@@ -158,7 +158,7 @@ def strict_schema(answer: type[msgspec.Struct]) -> dict[str, Any]:
 
 
 def _strict(schema: dict[str, Any]) -> dict[str, Any]:
-    """Every key is required and no other allowed, an enum has a type, and a `$ref` stands alone."""
+    """Require every key and forbid others, give each enum a type, and isolate each `$ref`."""
     node = {keyword: value for keyword, value in schema.items() if keyword != "default"}
     if "properties" in node:
         properties = {name: _strict(part) for name, part in node["properties"].items()}

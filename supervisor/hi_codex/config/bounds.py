@@ -8,17 +8,17 @@ Loosening = Literal["raised", "raised or unset", "lowered", "shortened", "change
 
 
 def loosens(how: Loosening, old: Any, new: Any) -> bool:
-    """Durations and counts must already be numbers."""
+    """Return whether the change loosens the bound. Durations and counts must be numbers."""
     return bool(old != new) and _RULES[how](old, new)
 
 
 def _raised(old: Any, new: Any) -> bool:
-    """What an unset key means depends on the run, so a change from or to it counts."""
+    """Return whether the value rose. Setting or unsetting counts, as the default may vary."""
     return old is None or new is None or bool(new > old)
 
 
 def _raised_or_unset(old: Any, new: Any) -> bool:
-    """For a key that sets no limit when it is unset."""
+    """Return whether a limit rose or was removed, for a key that has none when unset."""
     return old is not None and _raised(old, new)
 
 

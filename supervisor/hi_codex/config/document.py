@@ -25,7 +25,7 @@ _WINDOWS_PATH = re.compile(r"""["'](?:[A-Za-z]:|\.\.?|~)\\[^\\/"']""")
 
 
 def read_document(path: Path) -> dict[str, Any]:
-    """A JSON object that may have comments, trailing commas, CRLF and a BOM."""
+    """Read a JSON object that may have comments, trailing commas, CRLF and a BOM."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -63,7 +63,7 @@ def _parse(text: str) -> object:
 
 
 def _without_comment(found: re.Match[str]) -> str:
-    """A comment becomes spaces, so that an error's line and column stay right."""
+    """Replace a comment with spaces, so that an error's line and column stay right."""
     if found[2] is not None:
         raise ValueError("a /* comment is never closed")
     return found[1] or re.sub(r".", " ", found[0])
@@ -81,7 +81,7 @@ def _without_repeats(pairs: Any) -> dict[str, Any]:
 def values_in(
     document: Mapping[str, Any], keys: Mapping[str, Key], source: str, warnings: list[str]
 ) -> dict[str, Any]:
-    """The document's checked values by dotted key. A key may be spelled `aB` or `a_b`."""
+    """Return the document's checked values by dotted key. Accept both `aB` and `a_b`."""
     spellings = {**{key.attribute: key for key in keys.values()}, **keys}
     sections = {name.rpartition(".")[0] for name in spellings} - {""}
     values: dict[str, Any] = {}
@@ -117,7 +117,7 @@ def _refusal(key: Key, value: object) -> str:
 
 
 def nested(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Dotted keys as the objects that a file would hold."""
+    """Turn dotted keys into the nested objects that a file would hold."""
     document: dict[str, Any] = {}
     for name, value in values.items():
         *sections, leaf = name.split(".")

@@ -127,5 +127,5 @@ class Handoff(Section, frozen=True):
         return max(1, round(known * self.threshold_ratio)) if known else self.threshold_tokens
 
     def regrowth(self, window: int | None) -> int:
-        """The tokens by which a session must grow before its handoff is stale."""
+        """Return the tokens by which a session must grow before its handoff is stale."""
         return round((self.handoff_reopen_ratio - 1) * self.threshold(window))

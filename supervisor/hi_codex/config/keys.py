@@ -39,7 +39,7 @@ def about(
     loosened_if: Loosening | None = None,
     secret: bool = False,
 ) -> msgspec.Meta:
-    """`loosened_if` marks a bound, which the agent must not loosen through the project's file."""
+    """Describe a setting. `loosened_if` marks a bound that the agent must not loosen."""
     extra = {"env": env, "guard": guard, "loosened_if": loosened_if, "secret": secret}
     return msgspec.Meta(description=description, extra=extra)
 
@@ -61,7 +61,7 @@ class Key(NamedTuple):
         return loosens(self.loosened_if, self._comparable(old), self._comparable(new))
 
     def _comparable(self, value: Any) -> Any:
-        """The type decides whether `2m` is two minutes or two million."""
+        """Turn a value into one that compares. The key's type says what `2m` means."""
         if isinstance(value, str):
             patterns = {form.get("pattern") for form in self.forms()}
             if units.DURATION in patterns:
@@ -73,7 +73,7 @@ class Key(NamedTuple):
         return tuple(value) if isinstance(value, list) else value
 
     def forms(self) -> list[dict[str, Any]]:
-        """The JSON Schema of each form that a value may have."""
+        """Return the JSON Schema of each form that a value may have."""
         schema = msgspec.json.schema(self.type)
         return list(schema.get("anyOf", [schema]))
 
@@ -81,18 +81,18 @@ class Key(NamedTuple):
         return any(form.get("type") in ("integer", "number") for form in self.forms())
 
     def expected(self) -> str:
-        """The form that a value must have, in words."""
+        """Describe in words the form that a value must have."""
         return ", or ".join(_describe(form) for form in self.forms() if form.get("type") != "null")
 
     def shown(self, value: Any) -> Any:
-        """`value` as it may be printed."""
+        """Return `value` with any secret hidden, so that it can be printed."""
         if not (self.secret and value):
             return value
         return without_secret(value) if isinstance(value, str) else [*map(without_secret, value)]
 
 
 def without_secret(value: str) -> str:
-    """Where a URL leads, which is what a user approves. The rest of it is the secret."""
+    """Hide a secret, but keep a web URL's host, which a user must see to approve it."""
     if web := re.match(r"(https?://)(?:[^/?#]*@)?([^/?#]*)", value):
         return f"{web[1]}{web[2]}/…"
     other = re.match(r"\w+://", value)  # an Apprise URL, whose host may be a token

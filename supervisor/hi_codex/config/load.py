@@ -35,7 +35,9 @@ class Settings:
     project_file: Path | None = None
     guarded: dict[str, Any] = field(default_factory=dict)  # the project's values that need trust
     bounds: dict[str, Any] = field(default_factory=dict)  # the project's values that are bounds
-    loosened: dict[str, Any] = field(default_factory=dict)  # what the agent may have made of them
+    loosened: dict[str, Any] = field(
+        default_factory=dict
+    )  # bounds that the agent may have loosened
     doubt: str | None = None  # why these lack trust; `config` then leaves them out
 
     @property
@@ -83,7 +85,7 @@ class Settings:
 
     @property
     def scope(self) -> Path:
-        """A folder's files share their bounds, or the agent could put one before another."""
+        """Return the path that bounds are kept under. A folder's project files share one."""
         if self.project_file is None:
             return self.directory
         file = real_path(self.project_file.parent) / self.project_file.name
@@ -102,7 +104,7 @@ def load_settings(
     named_by_user: bool = True,
     flags: Mapping[str, Any] | None = None,
 ) -> Settings:
-    """`file` stands in for the project's. Naming it counts as trust; remembering it does not."""
+    """Load the settings. `file` replaces the project's, and is trusted if `named_by_user`."""
     settings = Settings(real_path(directory))
     if not settings.directory.is_dir():
         raise HiCodexError(f"{directory} is not a directory. Name the folder to work in.")
@@ -175,7 +177,7 @@ def _project_values(
     options: Mapping[str, Any],
     trusted: bool,
 ) -> dict[str, Any]:
-    """Those that are in force. `below` has the values of the sources that the file overrides."""
+    """Return the project file's values that are in force. It overrides those in `below`."""
     values = _file_values(file, settings) if file else {}
     root = {**below, **options}.get("workspaceRoot", ".")
     places = _places_outside(values, settings.directory, root)
@@ -214,7 +216,7 @@ def _project_values(
 def _loosened(
     before: Mapping[str, Any], now: Mapping[str, Any], below: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """The new value of each bound that is looser. A dropped key has that of an earlier source."""
+    """Return the new value of each loosened bound. A dropped key falls back to `below`."""
     loosened = {}
     for name, key in KEYS.items():
         otherwise = below.get(name, key.default)
@@ -226,7 +228,7 @@ def _loosened(
 def _places_outside(
     values: Mapping[str, Any], directory: Path, workspace_root: str
 ) -> dict[str, Path]:
-    """Paths are taken from the workspace: the user's own, or the file's if that is honoured."""
+    """Return the path settings that lead outside both `directory` and the user's workspace."""
     own = real_path(path_from(directory, workspace_root))
     workspaces = (own, real_path(path_from(directory, values.get("workspaceRoot", workspace_root))))
     return {

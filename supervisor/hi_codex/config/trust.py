@@ -27,7 +27,7 @@ _TICK_NS = 10_000_000  # a file's times come from a clock that can be this far b
 
 
 class WorkSpan:
-    """A file named for the span's start, whose mtime is its end. A dead run's lease runs out."""
+    """A span of work, as a file named for its start. Its mtime is its end, or a lease's end."""
 
     def __init__(self, workspace: Path, since: float | None = None) -> None:
         self._workspace = real_path(workspace)
@@ -64,12 +64,12 @@ class Bounds(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def last_bounds(scope: Path) -> Bounds | None:
-    """`scope` is the folder whose file is meant, or a file that was named from elsewhere."""
+    """Return the bounds last honoured for a folder, or for a file named from elsewhere."""
     return read_optional_json(_bounds_note(scope), Bounds, remedy="Delete it.")
 
 
 def has_project_file(folder: Path) -> bool:
-    """One that has gone still counts, until its loss has been accepted."""
+    """Return whether the folder has a project file, or lost one without the user's approval."""
     exists = any((folder / name).exists() for name in PROJECT_FILES)
     return exists or _bounds_note(real_path(folder)).exists()
 
@@ -85,7 +85,7 @@ def keep_bounds(scope: Path, file: Path | None, values: Mapping[str, Any]) -> No
 
 
 def doubt_of_bounds(scope: Path, file: Path | None) -> tuple[Path, str] | None:
-    """The file by which the agent may have loosened a bound, and how."""
+    """Return the file by which the agent may have loosened a bound, and how, or None."""
     if (last := last_bounds(scope)) and not os.path.lexists(gone := Path(last.file)):
         seen = _bounds_note(scope).stat().st_mtime_ns
         spans = (span for folder in gone.parents for span in _spans(folder).glob("[0-9]*"))
@@ -95,7 +95,7 @@ def doubt_of_bounds(scope: Path, file: Path | None) -> tuple[Path, str] | None:
 
 
 def doubt(file: Path, guarded: Mapping[str, object], *, through_link: bool = False) -> str | None:
-    """Why these values from `file` need the user's approval, if they do."""
+    """Return why these values from `file` need the user's approval, or None."""
     if not guarded:
         for name in ("honoured", "changed"):
             _note(file, name).unlink(missing_ok=True)
@@ -129,14 +129,14 @@ def _honour(file: Path, digest: str) -> None:
 
 
 def _honoured(file: Path) -> str | None:
-    """The digest of the values that were last in force."""
+    """Return the digest of the values that were last in force."""
     with contextlib.suppress(FileNotFoundError):
         return _note(file, "honoured").read_text(errors="replace")
     return None
 
 
 def _from_git(file: Path) -> str | None:
-    """Every repository above is asked, since a `git init` in between would hide the file."""
+    """Say why the file may come from a clone. All repositories above are asked, as they nest."""
     # Where the file system ignores case and git does not, the clone chose the spelling.
     spellings = [at for at in file.parent.iterdir() if at.name.lower() == file.name.lower()]
     for root in filter(holds_repository, file.parents):
@@ -150,7 +150,7 @@ def _from_git(file: Path) -> str | None:
 
 
 def _suspect(file: Path) -> bool:
-    """Remembered, or the user's later edit to another line would clear the agent's."""
+    """Return whether the file changed during work. A later edit by the user does not clear it."""
     note = _note(file, "changed")
     if not note.exists() and any(map(_changed_during_work, {file, file.resolve()})):
         write_atomically(note, b"", sync=False)

@@ -29,7 +29,7 @@ def remember_writable(workspace: Path, folders: Iterable[Path]) -> None:
 
 
 def writable_roots(toml: str) -> list[str]:
-    """Those in a piece of Codex's configuration, in every profile: one too many does no harm."""
+    """Return the writable roots of every profile in Codex's TOML. One too many does no harm."""
     try:
         return list(_roots_in(tomllib.loads(toml)))
     except (tomllib.TOMLDecodeError, RecursionError):
@@ -45,7 +45,7 @@ def _roots_in(table: dict[str, object]) -> Iterator[str]:
 
 
 def _configured(workspace: Path) -> Iterator[Path]:
-    """These are read here because they must be known before the settings make us run git."""
+    """Yield the writable roots in Codex's files, which must be known before we first run git."""
     projects = (at / ".codex" for at in (workspace, *workspace.parents))
     for folder in (Path("/etc/codex"), codex_home(), *projects):
         for file in filter(Path.is_file, folder.glob("*config.toml")):
