@@ -68,7 +68,7 @@ class Access:
             ticket.spend()
 
     def begin_session(self, request: Request, response: Response) -> None:
-        """The cookie is not the token, because a browser sends it to every port of a host."""
+        """Set a session cookie. It is not the token, as browsers send cookies to every port."""
         self.end_session(request)  # or the cookie that this one replaces would outlive a sign-out
         public = self.public_origin or ""
         behind_tls = public.startswith("https:") and (

@@ -44,7 +44,7 @@ def create_app(
     closing: threading.Event,
     extra: Sequence[Route] = (),
 ) -> Starlette:
-    """Setting `closing` ends the event streams, which would otherwise hold up a shutdown."""
+    """Build the app. Setting `closing` ends the event streams, which would delay a shutdown."""
     compile_templates()
     api = [
         *runs.operations(catalog),

@@ -18,7 +18,7 @@ _log = logging.getLogger(__name__)
 
 
 class BatchCatalog:
-    """A batch that has ended is read again only when its record has changed."""
+    """The batches' records. That of an ended batch is read again only if it has changed."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -86,7 +86,7 @@ def propose(batch_id: str, decision: Decision, _turn: int | None) -> Proposal:
 
 
 def can_resume(record: BatchRecord) -> bool:
-    """A batch that has spent its own budget cannot be resumed, as it would only end again."""
+    """Return whether a resume would do any work. After a spent budget it would not."""
     has_room = record.status != "discarded" and record.state is not BatchState.SPENT
     return record.ended and record.progress < 1 and has_room
 

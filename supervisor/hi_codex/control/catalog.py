@@ -32,7 +32,7 @@ from hi_codex.text import one_line
 
 REPORT_SPAN = timedelta(hours=12)
 ATTENTION_SPAN = timedelta(days=3)  # outlasts a weekend; older failures are history
-_ALWAYS_WATCHED = 100  # of those at the top of the list
+_ALWAYS_WATCHED = 100  # how many runs at the top of the list are always read again
 _PER_SWEEP = 500
 _LINE_CHARACTERS = 300
 _ENDED_BY_THE_SYSTEM = (128 + signal.SIGTERM, 128 + signal.SIGHUP)  # a reboot, or a lost terminal
@@ -93,7 +93,7 @@ class _Entry(NamedTuple):
 
 
 class Catalog:
-    """It reads every run once. After that, a `refresh` costs the same however many there are."""
+    """The list of runs. After its first reading, a `refresh` costs the same for any number."""
 
     def __init__(self) -> None:
         self._folder = state_dir() / "runs"
@@ -138,7 +138,7 @@ class Catalog:
                     self._look_at(run_id, orphaned=True)
 
     def find(self, show: str = "", words: str = "", start: int = 0, count: int = 50) -> Listing:
-        """`show` is a group or a state. Each of `words` must be in the id, goal, note or cwd."""
+        """List runs in the group or state `show`, with `words` in id, goal, note or cwd."""
         with self._lock:
             rows = self._rows
             if show:

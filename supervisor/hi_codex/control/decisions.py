@@ -51,7 +51,7 @@ class Effect(StrEnum):
 
 
 class Plan(msgspec.Struct, rename="camel"):
-    id: str  # confirms it, for as long as it is what would happen
+    id: str  # confirms the plan, and lapses when the plan changes
     possible: bool
     lines: list[str]  # what will change, or why nothing can
     files: dict[Effect, list[str]]
@@ -79,7 +79,7 @@ def decisions_for(record: RunRecord) -> list[Decision]:
 
 
 def propose(run_id: str, decision: Decision, turn: int | None = None) -> Proposal:
-    """Nothing changes until the proposal is confirmed."""
+    """Plan a decision. Nothing changes until the proposal is confirmed."""
     require_run(run_id)
     with as_conflict():
         match decision:

@@ -25,7 +25,7 @@ _KEPT_SECONDS = 86400
 
 
 class Receipt(msgspec.Struct, kw_only=True):
-    """It is written before the request acts, and gets its answer afterwards."""
+    """The record of a request. It is written before the request acts, and later gets its answer."""
 
     format: int = FORMAT
     request: str  # a digest of the path and the body
@@ -68,7 +68,7 @@ class Idempotency:
 
 
 def _key_of(request: Request) -> str:
-    """A form cannot set a header, so its key is made from its page's id and its content."""
+    """Return the request's key. A form has no header, so its page's id and content make one."""
     page = request.query_params.get("once")
     from_form = fingerprint(f"{page} {_content_of(request)}", 32) if page else ""
     return request.headers.get(KEY_HEADER) or from_form

@@ -44,7 +44,7 @@ class Piece(NamedTuple):
 
 
 def piece_of(patch: Iterable[bytes], start: int) -> Piece:
-    """`patch` yields whole lines, or parts of one."""
+    """Return the piece of a patch from line `start`. `patch` may yield parts of lines."""
     lines, size = list[Line](), 0
     for line in itertools.islice(_numbered(patch), start, None):
         if len(lines) == MOST_LINES or size > MOST_CHARACTERS:

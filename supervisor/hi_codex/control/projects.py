@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 
 class ProjectNames:
-    """It keeps count of the listed runs' folders."""
+    """The folders of the listed runs, from which their short names are made."""
 
     def __init__(self) -> None:
         self._namesakes: defaultdict[str, Counter[str]] = defaultdict(Counter)

@@ -9,7 +9,7 @@ from hi_codex.control.diffs import PagedDiff
 
 
 class Reviewable(NamedTuple):
-    """This describes runs or batches. Both functions take an id first and a turn last."""
+    """How to review runs, or batches. Both functions take an id first and a turn last."""
 
     name: str
     path: str

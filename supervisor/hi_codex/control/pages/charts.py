@@ -12,7 +12,7 @@ from hi_codex.run.data.record import ACTIVE, RunRecord, State
 
 
 class Band(NamedTuple):
-    """It shows where the run's time went, leaving out the time between an end and a resume."""
+    """Where the run's time went, leaving out the time between an end and a resume."""
 
     spans: list[tuple[State, float, float]]  # with left edge and width
     seconds: dict[State, float]

@@ -72,7 +72,7 @@ def _shown(diff: PagedDiff, file_id: str, start: int) -> ShownPiece:
 
 
 def rows_of(lines: list[Line], path: str) -> list[tuple[Line, Markup]]:
-    """Each hunk is highlighted twice, as the old text and as the new."""
+    """Pair each line with its HTML. A hunk is highlighted as the old text and as the new."""
     shown = [
         line
         for line in lines

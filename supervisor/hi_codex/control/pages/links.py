@@ -64,7 +64,7 @@ class Links:
         return response
 
     def _act(self, request: Request) -> Response:
-        """GET only asks, because previews and mail scanners fetch every link that they see."""
+        """Act on POST. GET only asks, as previews and mail scanners fetch every link."""
         run_id, verb = request.path_params["id"], steering.verb_named(request.path_params["verb"])
         ticket = _unexpired(request.path_params["ticket"], action_path(run_id, verb))
         record, signed_in = record_of(run_id), request.state.signed_in

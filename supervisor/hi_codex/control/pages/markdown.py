@@ -25,7 +25,7 @@ _MOST_COLUMNS_ON_A_PHONE = 3
 
 @functools.lru_cache(32)
 def markdown(text: str, *, quoting: bool = False) -> Markup:
-    """With `quoting`, a `text` fence holds a reply, as in our summaries, and is shown as one."""
+    """Render Markdown. With `quoting`, a `text` fence is shown as a quoted reply."""
     return Markup(_parser().render(inert(text), {"quoting": quoting}))
 
 
@@ -41,7 +41,7 @@ def code_spans(text: str) -> Markup:
 
 
 class _Parser(MarkdownIt):
-    """It accepts any address and leaves it as written, because addresses are only shown."""
+    """A parser that leaves any address as written, because addresses are only shown."""
 
     def validateLink(self, url: str) -> bool:
         return True

@@ -60,13 +60,13 @@ def content_policy() -> str:
 
 
 def page(template: str, status: HTTPStatus = HTTPStatus.OK, **values: object) -> HTMLResponse:
-    """A form sends `once` back, so that it acts once however often a browser sends it."""
+    """Render a page with a fresh `once` id, by which a form that is sent twice acts once."""
     values["once"] = os.urandom(8).hex()
     return HTMLResponse(_TEMPLATES.get_template(template).render(values), status)
 
 
 def compile_templates() -> None:
-    """Compile them now, or the first request would spend most of its time on that."""
+    """Compile the templates now, so that the first request does not wait for it."""
     for name in _TEMPLATES.list_templates():
         _TEMPLATES.get_template(name)
 

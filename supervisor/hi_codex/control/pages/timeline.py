@@ -93,7 +93,7 @@ class _Logged(NamedTuple):
 
 
 class Timeline:
-    """Each `catch_up` reads only what is new. Hold `lock` around it and around any reading."""
+    """A digest of the log, which `catch_up` extends. Hold `lock` to extend or read it."""
 
     def __init__(self, folder: RunFolder) -> None:
         self.lock, self._folder = threading.Lock(), folder
@@ -188,7 +188,7 @@ class Timeline:
             self._unfinished[key] = begun
 
     def _measure(self, tokens: int) -> None:
-        """A long run's readings merge in pairs, which keeps their peaks and their cuts."""
+        """Add a reading of the context. Old ones merge in pairs, keeping peaks and cuts."""
         cut, self._cut = self._cut, ""
         reading = ContextSample(tokens, cut)
         if self.counts["readings"] % 2 ** self.counts["merges"]:

@@ -32,7 +32,7 @@ _log = logging.getLogger(__name__)
 
 
 class SlackApp:
-    """The server repeats each of `jobs` on a thread of its own, and mounts `routes`."""
+    """The app. The server repeats each of `jobs` on its own thread, and mounts `routes`."""
 
     def __init__(self, config: Slack, catalog: Catalog, mask: Mask, base_url: str) -> None:
         _check(config)

@@ -29,7 +29,7 @@ def code_of(error: Exception) -> str:
 
 
 class RetryTimer:
-    """It waits longer after each failure in a row, and logs each kind of failure once."""
+    """A timer that waits longer after each failure in a row, and logs each kind once."""
 
     def __init__(self, task: str) -> None:
         self._task = task

@@ -70,7 +70,7 @@ class _Action(NamedTuple):
     verb: Verb = Verb.CONTINUE
     question: str = ""  # the fingerprint of the one that `text` or `option` answers
     option: int | None = None
-    send_now: bool = False  # the first message in the queue
+    send_now: bool = False  # send the queue's first message at once
 
 
 class Inbound:

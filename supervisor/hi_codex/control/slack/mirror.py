@@ -42,7 +42,7 @@ _log = logging.getLogger(__name__)
 
 
 class Thread(msgspec.Struct, rename="camel", kw_only=True):
-    """This is stored as `slack.json`, beside the run's plan."""
+    """A run's Slack thread, stored as `slack.json` beside the run's plan."""
 
     format: int = FORMAT
     channel: str
@@ -124,7 +124,7 @@ class Mirror:
         return thread
 
     def _update(self, thread: Thread, card: Message) -> bool:
-        """Return False if the message can no longer be edited, so a new one must replace it."""
+        """Edit the message. Return False if it is gone, so that a new one must replace it."""
         content = {"text": card["text"], "blocks": card["blocks"]}
         try:
             # Slack keeps a message's old blocks unless it is given an empty list.
