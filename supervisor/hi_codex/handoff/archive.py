@@ -113,7 +113,7 @@ class Archive:
     def copy_rollout(
         self, handoff_id: str, rollout: Path, end: int, mask: Mask, checkpoint: Callable[[], None]
     ) -> None:
-        """Copy it masked. Of a huge one, keep the first record and the last `MAX_COPY_BYTES`."""
+        """Archive the rollout masked. Of a huge one, keep the first record and the end."""
         start = max(0, end - MAX_COPY_BYTES)
         with open_for_append(self.file_of(handoff_id, ROLLOUT)) as copy:
             for line in _lines(rollout, start, end):

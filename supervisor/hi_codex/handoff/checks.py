@@ -38,7 +38,7 @@ class CheckResult(msgspec.Struct, rename="camel"):
 
 
 class CheckLog:
-    """It follows a session's events. A `required` command always counts as a check."""
+    """The checks seen in a session's events. A `required` command always counts as one."""
 
     def __init__(self, mask: Mask, required: Collection[str] = ()) -> None:
         self._mask, self._required = mask, {command.strip() for command in required}
@@ -77,7 +77,7 @@ def as_listed(command: str) -> str:
 
 
 def is_check(command: str) -> bool:
-    """Tell whether it runs tests, a build, a linter or a type checker."""
+    """Tell whether the command runs tests, a build, a linter or a type checker."""
     for name in programs(command):
         if name.startswith("git ") or only_reads(name):
             continue

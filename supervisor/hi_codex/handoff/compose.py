@@ -94,7 +94,7 @@ def _account_without_model(evidence: Evidence, earlier: Manifest) -> Account:
 
 
 def _legs(evidence: Evidence, earlier: Manifest, done: list[str]) -> list[Leg]:
-    """A session is read whole each time, so its new entry takes the place of its old one."""
+    """Return each session's part of the work, with this session's replacing its old one."""
     facts = evidence.facts
     legs = {leg.session_id: leg for leg in earlier.legs}
     commands = [

@@ -13,7 +13,7 @@ from hi_codex.recap.facts import CommandResult
 from hi_codex.recap.markdown import bullets, code, plain, verbatim
 from hi_codex.text import cut_middle, one_line, plural
 
-_SLACK = 100  # for a change of status
+_SLACK = 100  # bytes kept free for a change of status
 _SHORTEST_QUOTE = 200
 _CHECKLIST = (
     "Read the goal and the later instructions in section 1. All of them still bind.",

@@ -71,7 +71,7 @@ class Manifest(msgspec.Struct, rename="camel", kw_only=True):
     relevant: list[NamedFile] = []
     risks: list[str] = []
     next_step: str = ""
-    missing_paths: list[str] = []  # that the model named
+    missing_paths: list[str] = []  # paths that the model named, and that do not exist
     outcome: str = ""
     last_reply: str = ""
     plan: list[PlanStep] = []

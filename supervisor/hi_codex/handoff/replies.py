@@ -24,7 +24,7 @@ class Reply(NamedTuple):
 
 
 class SessionMonitor:
-    """It holds a session's state for the length of one call of the hook or of its worker."""
+    """A session's state, held for one call of the hook or of its worker."""
 
     def __init__(self, host: Host, session: Session, settings: Settings, folder: Path) -> None:
         self._host, self._session, self._settings = host, session, settings

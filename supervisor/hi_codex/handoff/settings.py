@@ -23,7 +23,7 @@ def settings_files(workspace: Path) -> list[Path]:
 
 
 def handoff_settings(settings: Settings) -> Handoff:
-    """Unknown keys in Codex's own file are added to `settings.warnings`."""
+    """Return the handoff settings. Unknown keys in Codex's file go to `settings.warnings`."""
     section = {
         key.attribute: getattr(settings.config.handoff, key.attribute)
         for key in keys_of(Handoff).values()

@@ -79,7 +79,7 @@ def find_stored(archive: Archive, session_id: str | None) -> list[StoredHandoff]
 def take_over(
     archive: Archive, stored: StoredHandoff, mask: Mask, later_work: LaterWork | None
 ) -> Takeover:
-    """The user's words come from the manifest if there is one, and the rest from the document."""
+    """Build a takeover from the document, with the user's words from its manifest if any."""
     document = Page.parse(mask(stored.text))
     header = document.header
     if not any(map(document.section, page.HEADINGS)):
@@ -124,7 +124,7 @@ def take_over(
 
 
 def close(archive: Archive, stored: StoredHandoff) -> None:
-    """Only the status changes: in the document, its manifest and its archived copy."""
+    """Set the status to closed in the document, its manifest and its archived copy."""
     if not _STATUS.search(stored.data):
         raise HiCodexError(f'{stored.path} has no "- Status:" line to change. Add one.')
     archive.write(stored.path, _closed(stored.data))

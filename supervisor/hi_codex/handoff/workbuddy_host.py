@@ -47,7 +47,7 @@ class WorkBuddy(Host):
         )
 
     def unattended_settings(self, session: Session) -> Settings:
-        """No project's file is read: nothing tells whether the agent has written it."""
+        """Load no project's file, since nothing tells whether the agent has written it."""
         return load_settings(workbuddy_home())
 
     def fill(self, session: Session) -> tuple[int, int | None]:

@@ -97,7 +97,7 @@ async def write_handoff(
 
 
 class HandoffDraft:
-    """It holds everything that a handoff needs, except for a model's account."""
+    """Everything that a handoff needs, except for a model's account."""
 
     def __init__(self, archive: Archive, evidence: Evidence, mask: Mask, goal: str = "") -> None:
         self.evidence, self._archive, self._mask = evidence, archive, mask

@@ -56,7 +56,7 @@ def inspect(
 
 
 def _without_option(command: str) -> str:
-    """The lines that release 0.1.0 installed differ from ours only in Python's option."""
+    """Drop Python's option from a hook's command, as release 0.1.0 installed another."""
     return re.sub(rf" -\w+(?={ENTRY_POINT})", "", command)
 
 

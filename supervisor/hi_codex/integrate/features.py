@@ -17,12 +17,12 @@ class Feature:
 
     @property
     def folder(self) -> str:
-        """This holds the feature's backups, log and generated files. A purge removes it."""
+        """Return the folder of the feature's backups, log and generated files."""
         return os.path.join(installs_folder(), self.name)
 
     @property
     def switch(self) -> str:
-        """This empty file exists while the feature is on."""
+        """Return the path of an empty file that exists while the feature is on."""
         return os.path.join(self.folder, "enabled")
 
     @property

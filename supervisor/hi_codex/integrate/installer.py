@@ -21,7 +21,7 @@ Overrule = Callable[[Change, str], bool]  # given a hand-edited change and a dif
 
 
 class InstallState(msgspec.Struct):
-    """It records what to undo. All features have one record, since they share files."""
+    """The record of what to undo. All features have one record, since they share files."""
 
     format: int = FORMAT
     changes: dict[str, list[Change]] = {}  # by feature
@@ -38,7 +38,7 @@ def read_state() -> InstallState:
 
 
 def installed_features() -> list[Feature]:
-    """List those that are on or half installed, including `summarize` for other agents."""
+    """List the features that are on or half installed, including those for other agents."""
     recorded = read_state().changes
     known = [each for each in FEATURES.values() if each.enabled or each.name in recorded]
     return [*known, *(for_another_host(name) for name in recorded if name not in FEATURES)]
@@ -76,7 +76,7 @@ class InstallPlan:
 
     @property
     def backups(self) -> Path:
-        """Features share files, so those that are changed together share the first's backups."""
+        """Return the folder for backups. Features that change together use the first one's."""
         return Path(self.features[0].folder, "backups")
 
     @property
@@ -89,7 +89,7 @@ class InstallPlan:
         return not self.edits and switched and self._state == self._found
 
     def apply(self) -> None:
-        """If this is cut short, every file still works, and either command finishes the job."""
+        """Apply the plan. If it is cut short, the files still work and a rerun finishes it."""
         self._check_unchanged()
         switches = [Path(feature.switch) for feature in self.features]
         if self.enable:

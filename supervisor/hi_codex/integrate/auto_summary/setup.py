@@ -19,7 +19,7 @@ from hi_codex.process.python import installed_command
 
 
 def changes_for(shells: Sequence[Shell]) -> list[Change]:
-    """The rc blocks come last, after all that they need."""
+    """List the changes to install. The rc blocks come last, after all that they need."""
     return [*map(_wrapper, shells), *codex_hooks(FEATURE), *map(_block, shells)]
 
 

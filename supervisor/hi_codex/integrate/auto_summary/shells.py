@@ -84,7 +84,7 @@ SHELLS = {
 
 
 def shell_name(program: str) -> str:
-    """`/bin/bash-5.2`, a login shell's `-zsh` and `pwsh.exe` are bash, zsh and pwsh."""
+    """Name the shell of a program such as `/bin/bash-5.2`, `-zsh` or `pwsh.exe`."""
     return Path(program).stem.lstrip("-").partition("-")[0].lower()
 
 

@@ -17,7 +17,7 @@ from hi_codex.triggers.handoff import mode_asked_for
 def reply_to(
     host: Host, payload: dict[str, str], quiet_below: Callable[[float], None] = lambda tokens: None
 ) -> Reply | None:
-    """`quiet_below` is told the tokens below which an ordinary prompt gets no reply."""
+    """Answer a hook. `quiet_below` gets the tokens below which a prompt needs no reply."""
     feature, path = FEATURES[host.feature], payload.get("transcript_path") or ""
     session = Session(payload["session_id"], Path(payload["cwd"]), Path(path) if path else None)
     if host.is_helper(session):

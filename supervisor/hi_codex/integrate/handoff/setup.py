@@ -42,7 +42,7 @@ def skill_text() -> str:
 
 
 def _workbuddy_plugin() -> list[Change]:
-    """The plugin's files come first, then its registration, and last the switch for it."""
+    """List the changes that install the plugin: its files, its registration, its switch."""
     home, key = workbuddy_home(), f"{PLUGIN}@{_MARKETPLACE}"
     market = home / "plugins" / "marketplaces" / _MARKETPLACE
     plugin = market / PLUGIN

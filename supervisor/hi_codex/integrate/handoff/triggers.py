@@ -23,7 +23,7 @@ def on_hook(payload: dict[str, str]) -> str | None:
 
 
 def _reply(payload: dict[str, str], key: str) -> str | None:
-    """Loading the settings is slow, so the level below which the hook is quiet is cached."""
+    """Work out the reply, and cache the level below which the hook can skip this slow step."""
     from pathlib import Path
 
     from hi_codex.files import write_atomically

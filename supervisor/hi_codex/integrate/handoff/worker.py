@@ -20,7 +20,7 @@ from hi_codex_notifiers.desktop import Desktop
 
 
 def main(host_name: str, job: str, session_id: str, workspace: str, rollout: str) -> None:
-    """`job` is `dump`, `write`, or the name of a level, which raises its notice and then writes."""
+    """Do a `job`: `dump`, `write`, or a level's name, which raises a notice and then writes."""
     host = HOSTS[host_name]
     session = Session(session_id, Path(workspace), Path(rollout) if rollout else None)
     log = DebugLog(feature := FEATURES[host.feature])

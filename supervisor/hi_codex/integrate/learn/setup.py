@@ -15,7 +15,7 @@ _FEATURE = FEATURES["summarize"]
 
 
 def feature_of(host: Host) -> Feature:
-    """Each host is enabled and disabled by itself. Only Codex has the hook."""
+    """Return the host's own `summarize` feature. Only Codex's has a hook."""
     return _FEATURE if host is CODEX else for_another_host(f"summarize-{host.name}")
 
 
