@@ -32,7 +32,7 @@ _WITH_ARGUMENTS = ("knowledge", "confirm", "forget")
 
 
 async def perform(words: Sequence[str], context: MemoryContext) -> Reply:
-    """`words` follow the trigger, and may hold its options."""
+    """Run the subcommand in `words`, which follow the trigger and may hold its options."""
     options = {word.partition("=")[0]: word.partition("=")[2] for word in words}
     name, arguments = trigger.subcommand([word for word in words if not trigger.is_option(word)])
     if arguments and name not in _WITH_ARGUMENTS:

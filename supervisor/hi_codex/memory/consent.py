@@ -132,7 +132,7 @@ def forget(context: MemoryContext, request: Request) -> Reply:
 def _approve(
     ledger: Ledger, context: MemoryContext, approvals: Sequence[tuple[Lesson, str]]
 ) -> list[str]:
-    """Return a line for each rule that no longer fits."""
+    """Approve the lessons, and return a line for each rule that no longer fits."""
     new = {lesson.id for lesson, _ in approvals}
     displaced = rules.approve(ledger, approvals, context.now)
     tiers.move_down(ledger, context.now)

@@ -45,12 +45,12 @@ class Health(msgspec.Struct):
 
     @property
     def level(self) -> Level:
-        """The first levels give up the error track's parts. The last two need both to fail."""
+        """Return the level. The last two levels need both tracks to fail."""
         return min(self.errors.level, max(self.successes.level, Level.NO_ERRORS))
 
 
 class Faults(dict[Track, str]):
-    """It maps each track that failed to the reason."""
+    """The reason for each track that failed."""
 
     @contextlib.contextmanager
     def of(self, *tracks: Track) -> Iterator[None]:
@@ -62,7 +62,7 @@ class Faults(dict[Track, str]):
 
 
 def health_file() -> Path:
-    """The file is kept outside the folders whose failed writes it counts."""
+    """Return the health file, which lies outside the folders whose failed writes it counts."""
     return platformdirs.user_cache_path("hi-codex", appauthor=False) / "memory-health.json"
 
 

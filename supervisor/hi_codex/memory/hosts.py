@@ -12,7 +12,7 @@ class Host:
     name: str
     folder: str
     memory_file: str  # in its home folder it holds the global rules, in a project the project's
-    variable: str = ""  # that moves its home folder
+    variable: str = ""  # the variable that moves its home folder
     skills_folder: str = ""  # where that is not in its home folder
     has_transcripts: bool = False  # of a kind that hi-codex reads
 

@@ -76,7 +76,7 @@ def _readable(context: MemoryContext) -> Ledger:
 def _record_and_report(
     context: MemoryContext, analysis: Analysis, summary: Summary, ledger: Ledger
 ) -> str:
-    """Whatever write fails, the report is returned. `ledger` stands in if none can be locked."""
+    """Record the session and return its report, even if writes fail. `ledger` is a fallback."""
     faults, name, project = Faults(), analysis.session_id, analysis.project
     with contextlib.ExitStack() as stack:
         with faults.of(*TRACKS):

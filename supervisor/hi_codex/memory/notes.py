@@ -29,12 +29,12 @@ class Notes:
 
 
 def read_notes(text: str, project: str) -> Notes:
-    """`name: value` lines; `$ command`, its output and `exit N`; all else is the agent's prose."""
+    """Parse `name: value` lines, and `$ command` with output and `exit N`. The rest is prose."""
     if not text.strip():
         raise HiCodexError('The notes on stdin are empty. Pipe in lines such as "user: REQUEST".')
     notes, steps, prose = Notes(), [], []
     fields: dict[str, list[str]] = {"decision": notes.decisions, "lesson": notes.lessons}
-    command: list[str] = []  # and the output so far
+    command: list[str] = []  # the open command, followed by its output so far
     for line in filter(None, map(str.strip, inert(text).splitlines())):
         if command and (ended := _EXIT.fullmatch(line)):
             ran = events.CommandFinished("", command[0], int(ended[1]), "\n".join(command[1:]))

@@ -95,7 +95,7 @@ def standing(lesson: Lesson, ledger: Ledger, context: MemoryContext) -> str:
 
 
 def why_not_loaded(rule: Lesson, ledger: Ledger, context: MemoryContext) -> str:
-    """Return "" for a rule that some agent loads, and for a lesson that is no rule."""
+    """Say why no agent loads the rule. Return "" if one does, or if the lesson is no rule."""
     files = _files_of(rule, ledger)
     if rule.scopes and not files:
         return context.tr("the project's folder is gone")

@@ -11,7 +11,7 @@ from hi_codex.recap.markdown import plain
 from hi_codex.recap.overview import Overview
 from hi_codex.text import one_line
 
-MAX_LINES = 25  # but for annotations and pending items
+MAX_LINES = 25  # not counting annotations and pending items
 MOST_ERRORS = 5
 
 LEVELS = {
@@ -28,7 +28,7 @@ UNSAVED = {
 
 @dataclass
 class Report:
-    """Each item is one line of Markdown."""
+    """A report's parts, in which each item is one line of Markdown."""
 
     title: str
     overview: Overview

@@ -11,22 +11,22 @@ from hi_codex.memory.ledger import DAY, Error, Ledger, Lesson, Route, Success
 GLOBAL_RULES = 5
 PROJECT_RULES = 10
 BLOCK_BYTES = 2_000
-RECURRENCES = 2  # that earn a promotion
+RECURRENCES = 2  # how many earn a promotion
 RECURRENCE_DAYS = 14
 DEMOTION_DAYS = 30
 
-_MARKER_BYTES = 128  # and the block's line ends, if they are CRLF
+_MARKER_BYTES = 128  # room for the markers, and for CRLF line ends
 _HEADING = "Lessons from earlier sessions, approved by the user:"
 
 
 def rules_of(ledger: Ledger, scope: str) -> list[Lesson]:
-    """Return the newest first, and of those approved together the most frequent."""
+    """Return the scope's rules, the newest first and then the most frequent."""
     rules = (lesson for lesson in ledger.lessons.values() if scope in lesson.scopes)
     return sorted(rules, key=lambda rule: (-rule.promoted, -len(rule.sightings), -rule.touched))
 
 
 def block_of(ledger: Ledger, scope: str) -> str:
-    """The order is by id, so that the file changes only when a rule does."""
+    """Write a scope's block, ordered by id so that it changes only when a rule does."""
     return _block(sorted(rules_of(ledger, scope), key=lambda rule: rule.id))
 
 

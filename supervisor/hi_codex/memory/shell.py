@@ -38,7 +38,7 @@ _BUILD = re.compile(
 
 
 class Invocation(NamedTuple):
-    """`cd api && CI=1 uv run pytest -q a.py` is a setting, a command and arguments."""
+    """The parts of a line such as `cd api && CI=1 uv run pytest -q a.py`."""
 
     name: str  # pytest
     setting: list[str]  # cd api && CI=1

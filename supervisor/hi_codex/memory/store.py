@@ -19,7 +19,7 @@ _FIRST_LINE = "<!-- Written by hi-codex ({}). If you edit this file, your copy i
 
 
 def ledger_file() -> Path:
-    """The ledger decides what agents are told, so it is kept out of their reach."""
+    """Return the ledger's path. It decides what agents are told, so they cannot write it."""
     return state_dir() / "memory" / "ledger.json"
 
 
@@ -32,7 +32,7 @@ def harvests() -> Path:
 
 
 def harvests_of(project: str) -> Path:
-    """The folder's name has a digest of the path, because two projects can have one name."""
+    """Return a project's folder, named with a digest since two projects can have one name."""
     return harvests() / f"{_file_name(Path(project).name)}-{key_of(Path(project))[:6]}"
 
 
@@ -61,7 +61,7 @@ class Store:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[Ledger]:
-        """No other process writes the ledger or a page until the block ends."""
+        """Yield the ledger, and keep other processes from writing it or a page meanwhile."""
         with locked(ledger_file().with_suffix(".lock"), _LOCK_SECONDS):
             try:
                 ledger = _load()

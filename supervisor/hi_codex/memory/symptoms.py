@@ -22,7 +22,7 @@ _CONFIG = r"[\w.-]{0,40}(?:\.(?:json|ya?ml|toml|ini|cfg|conf|env)|rc|Makefile)"
 
 @dataclass(frozen=True)
 class Sign:
-    """A pattern's group, if it has one, names what is missing and is the whole fingerprint."""
+    """A sign of failure. If its pattern has a group, that alone identifies what is missing."""
 
     kind: Kind
     cause: Cause
@@ -145,7 +145,7 @@ def futile_retry(command: str, tr: Language) -> Error:
 
 
 def is_tool_call(command: str) -> bool:
-    """A failed patch or other tool is reported as a command with the tool's name."""
+    """Tell whether the command is a tool's name, as a failed patch or tool is reported."""
     return _TOOL_CALL.fullmatch(command) is not None
 
 

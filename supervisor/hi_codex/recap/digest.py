@@ -8,7 +8,7 @@ from hi_codex.files import FORMAT
 
 
 class Digest(msgspec.Struct, rename="camel", frozen=True, kw_only=True):
-    """Every text here is masked."""
+    """The digest of one summary. Every text here is masked."""
 
     format: int = FORMAT
     time: datetime

@@ -49,7 +49,7 @@ _NET_CHANGE: dict[tuple[str, str], Any] = {
 
 
 class CommandResult(msgspec.Struct, rename="camel", gc=False):
-    """It sums up every run of one command line."""
+    """The result of all the runs of one command line."""
 
     command: str
     exit_code: int | None = None  # of the last run; None if that is unknown
@@ -78,7 +78,7 @@ class Gap(msgspec.Struct, frozen=True):
 
 
 class Facts(msgspec.Struct, rename="camel"):
-    """Every text here is masked."""
+    """The facts of a stretch. Every text here is masked."""
 
     session_id: str
     cwd: str
@@ -111,7 +111,7 @@ class Stretch(msgspec.Struct):
     facts: Facts
     transcript: str
     meter: TokenMeter  # from which the next stretch counts on
-    subagents: dict[str, Position] = {}  # and reads on, by their session ids
+    subagents: dict[str, Position] = {}  # where the next stretch reads on, by session id
 
     @property
     def brief(self) -> bool:
@@ -134,7 +134,7 @@ def read_stretch(
     changes: Iterable[FileChange] = (),
     checkpoint: Callable[[], None] = lambda: None,
 ) -> Stretch:
-    """`changes` are those that git saw. `checkpoint` is called now and then, and may raise."""
+    """Read a stretch. `changes` are those git saw, and `checkpoint` may raise to cancel."""
     session = require_session(rollout)
     if session.source == claude_code.SOURCE:  # which has no cursor, and is only read whole
         whole = stretch_of(session, claude_code.read(rollout), mask)

@@ -13,7 +13,7 @@ _HANGUL = re.compile(r"[\uac00-\ud7a3]")
 
 
 class Language:
-    """Call it with an English phrase and the values for its `{fields}` to translate that."""
+    """A translator. Call it with an English phrase and the values for its `{fields}`."""
 
     def __init__(self, phrases: Mapping[str, str]) -> None:
         self._phrases = phrases
@@ -62,6 +62,6 @@ def _is_chinese(text: str) -> bool:
 
 
 def _is_mostly(letters: re.Pattern[str], text: str) -> bool:
-    """The larger part decides, as a Chinese message holds code and an English one may quote."""
+    """Tell whether such letters outnumber the ASCII words, as a message may mix the two."""
     opening = text[:_SAMPLE_CHARACTERS]
     return len(letters.findall(opening)) > sum(word.isascii() for word in opening.split())

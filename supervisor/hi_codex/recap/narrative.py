@@ -95,7 +95,7 @@ async def narrate(
     notes: Sequence[str] = (),
     more: Questionnaire = NOTHING_MORE,
 ) -> Narrative:
-    """`goal` is the session's first request, for a transcript that starts after it."""
+    """Ask the model for a narrative. `goal` is the first request, if the transcript lacks it."""
     earlier = [f"[user, earlier] {excerpt(goal, _CONTEXT_CHARACTERS, mask)}"] if goal else []
     later = [f"[supervisor] {excerpt(note, _CONTEXT_CHARACTERS, mask)}" for note in notes]
     record = "\n".join([*earlier, transcript, *later, *more.entries])

@@ -12,7 +12,7 @@ from hi_codex.text import one_line
 _CELLS = 10
 _MOST_FILES = 8
 _MOST_DECISIONS = 5
-_MOST_STEPS = 4  # that are named in one line
+_MOST_STEPS = 4  # how many are named in one line
 _MOST_NEXT_STEPS = 2
 _SIGNS = {"changed": "~", "added": "+", "deleted": "-"}
 _GAPS = {
@@ -25,7 +25,7 @@ _GAPS = {
 
 @dataclass(frozen=True)
 class Overview:
-    """It holds lines of Markdown. A list is empty if there is nothing to say."""
+    """An overview's lines of Markdown. A list is empty if there is nothing to say."""
 
     tasks: list[str]
     blockers: list[str]
@@ -41,7 +41,7 @@ class Overview:
 def overview(
     facts: Facts, told: Narrative, tr: Language, obstacles: Sequence[str] = ()
 ) -> Overview:
-    """`obstacles` are lines of Markdown: the blockers that code has found."""
+    """Build the overview. `obstacles` are the blockers that code has found, as Markdown."""
     tasks = _tasks(facts, told)
     done = [step for task in tasks for step in task.done]
     todo = [step for task in tasks for step in task.todo]
@@ -94,7 +94,7 @@ def listed(items: Sequence[str], most: int, tr: Language) -> str:
 
 
 def _tasks(facts: Facts, told: Narrative) -> list[Task]:
-    """The main task's steps are the agent's plan, else the model's, else the user's requests."""
+    """List the tasks. The first has the steps of the plan, the narrative or the requests."""
     named = [task for task in told.tasks if task.done or task.todo]
     name = named[0].name if named else next(iter(facts.requests), "")
     if facts.plan:

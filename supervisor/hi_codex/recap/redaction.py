@@ -29,7 +29,7 @@ _ENDS_ALONE = r"(?![\w/-]|\.\w|://)"
 
 
 class Masker:
-    """It masks what looks like a secret, the given `secrets`, and those in the environment."""
+    """A function that masks likely secrets, the given `secrets`, and those in the environment."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         given = {value for value in secrets if len(value) >= _SHORTEST_GIVEN}
@@ -54,7 +54,7 @@ class Masker:
 
 
 def _with_masks(text: str, spans: list[Span]) -> str:
-    """Spans that overlap become one mask."""
+    """Replace each span with a mask, and overlapping spans with a single one."""
     pieces, position = [], 0
     for start, end in sorted(spans):
         if start >= position:

@@ -13,7 +13,7 @@ from hi_codex.recap.digest import Digest
 
 
 def page_file(session_id: str) -> Path:
-    """This file holds the session's automatic summaries as Markdown, the oldest first."""
+    """Return the Markdown file of the session's automatic summaries, the oldest first."""
     return state_dir() / "summaries" / cursor_file(session_id).with_suffix(".md").name
 
 

@@ -60,7 +60,7 @@ _TYPE_NAME = r"[A-Z]\w*(?:Str|String|Type|Field|Input|Bytes|Buffer|Array|Value|H
 
 
 def assigned_secrets(text: str, lowered: str) -> Iterator[Span]:
-    """`lowered` is `text` in lower case, where a search for a plain stem is many times faster."""
+    """Yield the span of each assigned secret. `lowered` is `text` in lower case, for speed."""
     for stem in STEMS:
         if stem not in lowered:
             continue

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 
 class Kind(Enum):
-    """The kinds go from the name that most surely holds a secret to the one that least does."""
+    """How surely a name holds a secret, from most to least."""
 
     PASSWORD = auto()  # a person chose it, so it may be any word
     SECRET = auto()  # surely a credential, such as `client_secret` or `api_key`

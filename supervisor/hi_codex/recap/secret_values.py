@@ -26,7 +26,7 @@ _CODE = (
 
 
 def mixes_letters_and_digits(value: str) -> bool:
-    """The digits of a term such as `Uint8Array` or `sha256` do not count."""
+    """Tell whether it has letters and digits, not counting terms such as `sha256`."""
     return bool(
         re.search(r"[0-9]", value)
         and re.search(r"[A-Za-z]", value)

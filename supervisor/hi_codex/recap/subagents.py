@@ -34,7 +34,7 @@ class Position(msgspec.Struct, rename="camel"):
 
 
 class Subagents:
-    """It reads on from `positions`, which an earlier stretch of the same session left."""
+    """A reader of the subagents' rollouts, from the `positions` that an earlier stretch left."""
 
     def __init__(self, session_id: str, positions: Mapping[str, Position] | None = None) -> None:
         self.positions = copy.deepcopy(dict(positions or {}))

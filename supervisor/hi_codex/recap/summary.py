@@ -43,7 +43,7 @@ class NotNarratedError(HiCodexError):
 
 
 class Summary(msgspec.Struct, rename="camel", frozen=True, kw_only=True):
-    """Every text here is masked."""
+    """One summary. Every text here is masked."""
 
     format: int = FORMAT
     id: str  # the same for the same bytes of the same session
@@ -77,7 +77,7 @@ class Summary(msgspec.Struct, rename="camel", frozen=True, kw_only=True):
         )
 
     def audiences(self) -> set[Audience]:
-        """A journal keeps only summaries that have enough work behind them."""
+        """Return who is sent the summary. A journal does not get a brief one."""
         return set(Audience) - ({Audience.JOURNAL} if self.brief else set())
 
 
@@ -136,7 +136,7 @@ async def summarize_new(
 ) -> Summary | None:
     """Summarize from the session's cursor to `end`, deliver that, and only then move the cursor.
 
-    None if nothing worth telling is new. With `only_narrated`, facts alone are not delivered:
+    Return None if nothing of note is new. With `only_narrated`, facts alone are not delivered:
     they raise `NotNarratedError`, and a later summary covers them.
     """
     session = require_session(rollout)

@@ -33,7 +33,7 @@ def render(
     *,
     partial: bool,
 ) -> str:
-    """A `partial` summary covers less than the run or the session that it is sent for."""
+    """Write the page. A `partial` summary covers only part of its run or session."""
     told = narrative or Narrative(title)
     tr = language_of_page(title, told.language)
     requests = [plain(one_line(request, _REQUEST_CHARACTERS)) for request in facts.requests]

@@ -38,7 +38,7 @@ def without_patch(command: str) -> str:
 
 
 class Transcript:
-    """It takes any number of entries in bounded memory, and masks only those that it keeps."""
+    """A transcript in bounded memory, which masks only the entries that it keeps."""
 
     def __init__(self, mask: Mask) -> None:
         self._mask = mask
