@@ -2,5 +2,5 @@
 
 
 def backoff(failures: int, first: float, longest: float, factor: float = 2) -> float:
-    """The wait is `first` after one failure, and grows by `factor` until it is `longest`."""
+    """Return the wait: `first` after one failure, growing by `factor` up to `longest`."""
     return min(first * factor ** min(failures - 1, 100), longest)

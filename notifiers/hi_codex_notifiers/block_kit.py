@@ -26,7 +26,7 @@ Message = dict[str, Any]
 
 
 def message_for(notification: Notification, footer: Sequence[Block] | None = None) -> Message:
-    """`footer` takes the place of the notification's buttons and context."""
+    """Build the Slack message. `footer` replaces the notification's buttons and context."""
     title = headline(notification, MAX_HEADER)
     header = {"type": "header", "text": plain_text(title, MAX_HEADER)}
     footer = _footer(notification) if footer is None else footer

@@ -34,7 +34,7 @@ class Channel(Protocol):
 
 
 class DeliveryError(Exception):
-    """The message is shown to the user, so it holds no URL or key. `retry_after` is in seconds."""
+    """A failed delivery. Its message is shown, so has no secret. `retry_after` is in seconds."""
 
     def __init__(
         self, message: str, *, retryable: bool = False, retry_after: float | None = None

@@ -24,7 +24,7 @@ class Desktop:
 
 
 def session_bus() -> str | None:
-    """Under cron or SSH the variable is unset, though systemd's bus may be there."""
+    """Return the D-Bus address. Under cron or SSH it is unset, but systemd's bus may exist."""
     if address := os.environ.get("DBUS_SESSION_BUS_ADDRESS"):
         return address
     runtime = os.environ.get("XDG_RUNTIME_DIR")

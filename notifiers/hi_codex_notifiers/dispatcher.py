@@ -19,7 +19,7 @@ HURRIED_SECONDS = 1.0
 
 
 class Dispatcher:
-    """Leaving the context drains the queues, even under cancellation, and reports what is left.
+    """The sender to all channels. Its exit drains them, even if cancelled, and reports the rest.
 
     `plugins` are entry point names. They are loaded in the background and miss nothing meanwhile.
     """
@@ -65,7 +65,7 @@ class Dispatcher:
             self._report_leftovers()
 
     def post(self, notification: Notification, *audiences: Audience) -> None:
-        """Call it on the event loop. When it returns, the notice survives this process."""
+        """Store a notice durably and queue it for the channels. Call this on the event loop."""
         queues = [queue for queue in self._queues if queue.channel.audience in audiences]
         if not queues and not self._loading:
             return

@@ -56,7 +56,7 @@ def check_environment(channel: str, url: str) -> None:
 
 
 def post_json(url: str, body: object, headers: Mapping[str, str] | None = None) -> str:
-    """Return the answer's media type. Its body is never read, and no redirect is followed."""
+    """POST JSON and return the answer's media type. Read no body, and follow no redirect."""
     import httpx
     from socksio import SOCKSError
 

@@ -63,7 +63,7 @@ class _NewerFormatError(Exception):
 
 
 class Outbox:
-    """It opens on first use, from any thread. A fault is kept in `trouble` and never raised."""
+    """The outbox. It opens on first use, on any thread, and keeps a fault in `trouble`."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -100,7 +100,7 @@ class Outbox:
         return self._transact(work) or []
 
     def add(self, destination: str, channel: str, notification: Notification) -> bool | None:
-        """Return True if it was stored, False if its id is known, and None after a fault."""
+        """Store a notice. Return True, False if its id is known, or None after a fault."""
 
         def work(database: "Connection") -> bool:
             self._become_owner()
@@ -171,7 +171,7 @@ class Outbox:
             yield
 
     def _patience(self) -> float:
-        """A suspended process may hold the file for hours. It is waited for only once."""
+        """Return how long to wait for the file. A suspended holder is waited for only once."""
         return 0.05 if self.trouble else BUSY_SECONDS
 
     def _open(self) -> "Connection":
@@ -201,7 +201,7 @@ class Outbox:
                 self.expired += 1
 
     def _become_owner(self) -> None:
-        """Called only within a transaction, so nobody sees the file before it is locked."""
+        """Lock our owner file. Call this in a transaction, so nobody sees it unlocked."""
         if self._owner_lock:
             return
         self._owners.mkdir(0o700, exist_ok=True)

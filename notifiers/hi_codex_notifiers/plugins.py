@@ -9,7 +9,7 @@ GROUP = "hi_codex.channels"
 
 
 class Plugin:
-    """It runs its channel on a separate event loop, where a blocking call stalls nothing else."""
+    """A plugin's channel, run on its own event loop so that blocking stalls nothing else."""
 
     def __init__(self, name: str) -> None:
         import asyncio

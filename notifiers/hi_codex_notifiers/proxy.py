@@ -17,7 +17,7 @@ _WITH_PORT = re.compile(r"(\[.*\]|[^:]*):([0-9]{1,5})")
 
 
 def proxy_for(url: str, proxies: Mapping[str, str]) -> str | None:
-    """`proxies` is what `urllib.request.getproxies` gives. A malformed `url` is a ValueError."""
+    """Pick the URL's proxy from `urllib`'s `getproxies()`. A malformed URL is a ValueError."""
     target = urlsplit(url)
     kind = target.scheme if proxies.get(target.scheme) else "all"
     proxy = proxies.get(kind, "").strip()

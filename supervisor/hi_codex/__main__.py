@@ -20,7 +20,7 @@ def main() -> None:
 
 
 def _spare_the_launch() -> None:
-    """A launch is mostly imports. These settings are the program's own, and not the library's."""
+    """Speed up the imports, with process-wide settings that the library must not make."""
     import gc
 
     gc.set_threshold(100_000)  # imports make many objects and no garbage

@@ -91,7 +91,7 @@ def open_dispatcher(
     report: Callable[[str], None],
     extra: Sequence[Channel] = (),
 ) -> Dispatcher:
-    """A channel that cannot be set up is reported and left out: it is no reason not to work."""
+    """Open the configured channels. One that cannot be set up is reported and left out."""
     channels = list(extra)
     for route in _built_in(settings):
         try:

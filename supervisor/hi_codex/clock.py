@@ -12,7 +12,7 @@ def now() -> datetime:
 
 
 def working_seconds() -> float:
-    """A monotonic clock that stands still while this process is suspended by Ctrl-Z."""
+    """Read a monotonic clock that stands still while this process is suspended by Ctrl-Z."""
     return time.monotonic() - sum(SUSPENSIONS)
 
 

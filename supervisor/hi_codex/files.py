@@ -12,7 +12,7 @@ from hi_codex.errors import HiCodexError
 
 T = TypeVar("T")
 
-FORMAT = 1  # of every JSON file that hi-codex stores
+FORMAT = 1  # the version of every JSON file that hi-codex stores
 _NON_BLOCKING = getattr(os, "O_NONBLOCK", 0)  # or a FIFO at the path would hang its opener
 
 
@@ -37,7 +37,7 @@ def confine(path: Path, root: Path) -> Path:
 
 
 def write_atomically(path: Path, data: bytes, *, mode: int = 0o600, sync: bool = True) -> None:
-    """Readers see the old content or the new. A link at `path` is replaced, not followed."""
+    """Replace a file so that readers never see half of it. A link is replaced, not followed."""
     make_private_dir(path.parent)
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:

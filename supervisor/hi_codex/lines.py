@@ -10,7 +10,7 @@ _LF = 10
 
 
 class LineSplitter:
-    """Splits on LF alone, since JSON may hold a raw U+2028. A line past `limit` comes out empty."""
+    """A splitter on LF alone, as JSON may hold a raw U+2028. Lines past `limit` come out empty."""
 
     def __init__(self, limit: int = MAX_LINE_BYTES) -> None:
         self._limit = limit

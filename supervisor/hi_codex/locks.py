@@ -31,7 +31,7 @@ class BusyError(HiCodexError):
 
 @contextlib.contextmanager
 def locked(path: Path, seconds: float, busy: str = "") -> Iterator[None]:
-    """`busy` is the message if the lock cannot be had in that time."""
+    """Hold a lock. If it is not free within `seconds`, raise `BusyError` with `busy`."""
     deadline = time.monotonic() + seconds
     while True:
         with open_for_append(path) as file:

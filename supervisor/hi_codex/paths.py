@@ -14,7 +14,7 @@ def config_dir() -> Path:
 
 
 def state_dir() -> Path:
-    """The agent cannot write this folder, so all that decides what runs is kept in it."""
+    """Return the state folder. The agent cannot write it, so it holds all that we execute."""
     return platformdirs.user_state_path("hi-codex", appauthor=False)
 
 

@@ -11,7 +11,7 @@ from hi_codex.clock import working_seconds
 
 @contextlib.asynccontextmanager
 async def in_background(*jobs: Callable[[], Awaitable[None]]) -> AsyncIterator[TaskGroup]:
-    """The jobs run until the block ends, even while it is being cancelled."""
+    """Run the jobs until the block ends, even while the block is being cancelled."""
     scopes = [anyio.CancelScope(shield=True) for _ in jobs]
 
     async def shielded(job: Callable[[], Awaitable[None]], scope: anyio.CancelScope) -> None:
@@ -34,7 +34,7 @@ async def in_background(*jobs: Callable[[], Awaitable[None]]) -> AsyncIterator[T
 
 
 class Condition:
-    """Lets tasks wait until something holds, and looks again at each `notify`."""
+    """A way for tasks to wait for a predicate, which is tested again at each `notify`."""
 
     def __init__(self) -> None:
         self._notified: anyio.Event | None = None

@@ -23,13 +23,13 @@ class Draft:
 
 
 class BaseChange(msgspec.Struct, frozen=True, tag_field="kind"):
-    """A method raises `ValueError` for a file that it cannot edit safely."""
+    """A change to a file. Its methods raise `ValueError` for one that they cannot edit safely."""
 
     path: str
 
     @property
     def label(self) -> str:
-        """The label names the change to the user, and tells it from others to the same file."""
+        """Name the change for the user, apart from other changes to the same file."""
         raise NotImplementedError
 
     def apply(self, draft: Draft) -> None:

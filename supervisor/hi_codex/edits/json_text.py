@@ -24,7 +24,7 @@ class Member(NamedTuple):
 
 
 class JsonText:
-    """Taking out what `add` put in gives back the same text. Invalid JSON is a `ValueError`."""
+    """JSON text in which `remove` exactly reverses `add`. Invalid JSON is a `ValueError`."""
 
     def __init__(self, text: str) -> None:
         self.text = text

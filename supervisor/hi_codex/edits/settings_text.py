@@ -78,7 +78,7 @@ def _members(text: str, start: int) -> dict[str, Member]:
 
 
 def _inserted(text: str, brace: int, member: str) -> str:
-    """Make it the object's first member, laid out like the one that was first."""
+    """Insert an object's new first member, laid out like the one that was first."""
     rest = text[brace + 1 :]
     gap = rest[: len(rest) - len(rest.lstrip())]
     if _members(text, brace):
@@ -88,7 +88,7 @@ def _inserted(text: str, brace: int, member: str) -> str:
 
 
 def _removed(text: str, member: Member) -> str:
-    """Take it out with one comma. Every comment stays."""
+    """Remove a member and one comma, and keep every comment."""
     start = member.first.start()
     if not text[member.before.end() : start].strip():
         start = member.before.end()

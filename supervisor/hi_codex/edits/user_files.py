@@ -14,7 +14,7 @@ BACKUPS_KEPT = 5
 
 
 def read_text(path: Path) -> str | None:
-    """Return None if the file is missing. Bytes that are not UTF-8 are kept for `write`."""
+    """Read a file, or return None if it is missing. Invalid UTF-8 is kept for `write`."""
     if not path.exists():
         return None
     if not path.is_file():

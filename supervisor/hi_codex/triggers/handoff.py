@@ -37,7 +37,7 @@ _COURTESIES = {"thanks", "thank you", "sorry", "谢谢"}
 
 
 def mode_asked_for(prompt: str) -> str | None:
-    """Only the whole prompt counts, apart from its case, spaces, punctuation and polite words."""
+    """Return the mode that the whole prompt asks for, ignoring case, punctuation and courtesy."""
     if len(prompt := typed_words(prompt)) > _LONGEST:
         return None
     text = _compact(prompt)
