@@ -46,13 +46,13 @@ def dispatch(words: list[str]) -> int:
 
 
 def _options_of(name: str) -> dict[str, bool]:
-    """Each option of the command, and whether it takes a value."""
+    """Map each of the command's options to whether it takes a value."""
     options = [one for one in described(name).params if hasattr(one, "is_flag")]
     return {word: not one.is_flag for one in options for word in (*one.opts, *one.secondary_opts)}
 
 
 def described(name: str) -> Any:
-    """Typer's object for a command, with its `help` and `params`, and a group's `commands`."""
+    """Return typer's object for a command, with its `help`, `params` and any `commands`."""
     group: Any = typer.main.get_command(application([name]))
     return group.commands[name]
 

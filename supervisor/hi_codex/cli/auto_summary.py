@@ -70,7 +70,7 @@ def auto_summary(
 
 
 def install_for(shells: Sequence[Shell], settings: Settings) -> installing.Install:
-    """With Tree Hole's credentials saved, the install also turns that channel on."""
+    """Plan the install. If Tree Hole's credentials are saved, it also turns that channel on."""
     if (switch := tree_hole_switch()) is None:
         return installing.Install(FEATURE, changes_for(shells), list(_effects(settings)))
     notify = structs.replace(settings.config.notify, tree_hole=True)

@@ -146,7 +146,7 @@ def _open_earlier(
 
 
 def _unvetted_settings(request: BatchRequest) -> Settings:
-    """For what runs nothing: untrusted values are left out without a question."""
+    """Load the settings for what runs nothing, leaving out untrusted values unasked."""
     return replace(request.run, vet=lambda load: load()).settings()
 
 
@@ -184,7 +184,7 @@ def _approve_commands(file: Path, plan: Plan, *, yes: bool) -> None:
 
 
 def _visible(command: str) -> str:
-    """Nothing in a command may be hidden from the person who approves it."""
+    """Escape unprintable characters, so that the person who approves a command sees it all."""
     return "".join(one if one.isprintable() else repr(one)[1:-1] for one in command)
 
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def supervise(opened: OpenedBatch, *, as_json: bool) -> int:
-    """The exit code."""
+    """Supervise the batch in the foreground, and return its exit code."""
     return _Foreground(opened, as_json=as_json).supervise()
 
 
@@ -83,7 +83,7 @@ class _Foreground:
             self._say(f"{wording.name_of(task)}: {one_line(event.message, 300)}", "yellow")
 
     def _is_news(self, task: TaskRecord) -> bool:
-        """On a terminal, the table shows what is at work."""
+        """Tell whether a task's state gets a line. A terminal's table shows those at work."""
         if task.state in AT_WORK and not task.reason:
             return task.state is TaskState.RUNNING and not self._view.rich
         return task.state is not TaskState.PENDING

@@ -15,7 +15,7 @@ from hi_codex.text import one_line
 
 
 def batch_meant(part: str | None, directory: Path | None, config: Path | None) -> str | None:
-    """The batch that a command is about. None if it is about a run."""
+    """Return the id of the batch that a command is about, or None if it is about a run."""
     if part is not None:
         return client.named(part)
     if not store.all_ids():
@@ -42,7 +42,7 @@ def show_batch(batch_id: str, *, as_json: bool) -> None:
 
 
 def wait_for_batch(batch_id: str, *, as_json: bool = False) -> int:
-    """The batch's exit code."""
+    """Wait for the batch to end, print its result, and return its exit code."""
     record = client.wait_until_ended(batch_id)
     if as_json:
         say_json(_with_exit_code(record), indent=-1)

@@ -40,7 +40,7 @@ def plain_rows(record: BatchRecord, columns: int) -> list[str]:
 
 
 def live_table(record: BatchRecord, runs: Mapping[str, RunRecord], height: int) -> "RenderableType":
-    """The tasks at work come first, then those that are held, then the next in line."""
+    """Draw the table: first the tasks at work, then the held ones, then the next in line."""
     from rich.console import Group
     from rich.progress_bar import ProgressBar
     from rich.table import Column, Table

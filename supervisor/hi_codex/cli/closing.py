@@ -30,7 +30,7 @@ def closing_lines(record: RunRecord, counts: LineCounts | None, *, at_prompt: bo
 
 
 def line_counts(record: RunRecord) -> LineCounts | None:
-    """None if no file has changed, or if the run has no checkpoints to tell."""
+    """Count the run's added and removed lines. Return None without changes or checkpoints."""
     if not count_of_files(record):
         return None
     from hi_codex.run.review.changes import changes_of
@@ -64,7 +64,7 @@ def next_command(record: RunRecord) -> str:
 
 
 def _next_at_prompt(record: RunRecord) -> str | None:
-    """None if carrying on needs options, which only a new command line can give."""
+    """Say what to type next, or return None if carrying on needs a new command line."""
     if record.resume_options:
         return None
     if record.question:

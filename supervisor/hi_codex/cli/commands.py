@@ -62,7 +62,7 @@ _CLOSING = "\n`hi-codex help COMMAND` explains one, and `hi-codex help run` a go
 
 
 def overview() -> str:
-    """What `--help` prints. It fits a screen of 80 by 24, and imports no command."""
+    """Return the text of `--help`. It fits a screen of 80 by 24, and imports no command."""
     lines = [_OPENING]
     for heading, group in GROUPS.items():
         cells = [

@@ -83,7 +83,7 @@ def completion(
 
 
 def candidates(words: list[str]) -> Candidates:
-    """What the last word could become."""
+    """Return the completions of the last word."""
     *before, typed = words
     # Bash splits `--run=1` into three words, and the other shells leave it whole.
     before, kept = [word for word in before if word != "="], ""
@@ -121,7 +121,7 @@ def _fitting(before: list[str], *, is_option: bool) -> Candidates:
 
 
 def _parameter_at(command: Any, options: dict[str, Any], before: list[str]) -> Any:
-    """The option or the argument that the next word would be a value of, or None."""
+    """Return the option or argument that the next word would be a value of, or None."""
     arguments = [one for one in command.params if not hasattr(one, "is_flag")]
     words = iter(before)
     for word in words:
@@ -133,7 +133,7 @@ def _parameter_at(command: Any, options: dict[str, Any], before: list[str]) -> A
 
 
 def _values_of(metavar: str, directory: Path) -> Candidates:
-    """The name of a value says what it can be: `RUN`, `BATCH`, `MODE` or some of `a|b|c`."""
+    """List the values that a metavar allows, such as `RUN`, `BATCH`, `MODE` or `a|b|c`."""
     names = re.findall(r"\w+", metavar)
     words = [*filter(str.islower, names), *(SANDBOXES if "MODE" in names else ())]
     found = dict.fromkeys(words, "")

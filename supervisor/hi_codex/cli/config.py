@@ -73,7 +73,7 @@ def _print_table(rows: dict[str, dict[str, Any]], settings: Settings) -> None:
 
 
 def _shown(name: str, value: Any, mask: Callable[[str], str]) -> Any:
-    """A key can sit in any string, such as a flag in `codexArgs`."""
+    """Mask a setting's value. Any string may hold a key, such as a flag in `codexArgs`."""
     if KEYS[name].secret:
         return KEYS[name].shown(value)
     if isinstance(value, tuple):

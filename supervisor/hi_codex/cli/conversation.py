@@ -130,7 +130,7 @@ class Conversation:
         return bool(line.strip()) and not (is_command or self._shell_command(line))
 
     def _shell_command(self, line: str) -> str | None:
-        """Piped text is never run, since it may be anybody's."""
+        """Return the command in a typed `!` line. Piped text may be anybody's, so never runs."""
         return found[1] if self._confirm and (found := _SHELL_COMMAND.fullmatch(line)) else None
 
     def _asks_the_model(self, line: str) -> bool:
@@ -157,7 +157,7 @@ class Conversation:
             self.say("It was cancelled.")
 
     async def _handle(self, line: str) -> bool:
-        """False when it is time to leave."""
+        """Handle one line. Return False if it is time to leave."""
         if self.is_message(line):
             await self.submit(Send(check_message(line.strip())))
         elif command := self._shell_command(line):

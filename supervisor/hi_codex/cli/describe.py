@@ -34,7 +34,7 @@ class Entry(NamedTuple):
 
 
 def describe(event: Notification) -> Entry | None:
-    """The event in full detail. None for an event that is only for programs."""
+    """Describe the event in full, or return None if it is only for programs."""
     title, message, data = event.title, event.message, event.data
     match event.type:
         case EventType.COMMAND_STARTED:
@@ -79,7 +79,7 @@ def exit_text(event: Notification) -> str:
 
 
 def status_bar(record: RunRecord) -> str:
-    """The most telling part first, since a narrow window cuts the rest."""
+    """Write the status line, with the main facts first since a narrow window cuts the rest."""
     if not record.goal:
         return "Type a goal, or /help"
     parts = ["Codex waits for your answer" if record.question else record.state.value]
@@ -125,7 +125,7 @@ def status_lines(record: RunRecord) -> list[str]:
 
 
 def _windows(record: RunRecord) -> list[str]:
-    """A usage window that has been reset since it was reported is left out."""
+    """Describe the usage windows, except for those that have reset since they were reported."""
     moment = now().timestamp()
     current = (one for one in record.usage_windows if not 0 < (one.resets_at or 0) < moment)
     return list(map(window_text, current))

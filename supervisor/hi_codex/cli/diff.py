@@ -67,7 +67,7 @@ def show_changes(changes: Changes, *, stat: bool, as_json: bool) -> None:
 
 
 def diff_for_prompt(run_id: str, turn: int | None) -> str:
-    """The start of the patch and then the list of files, since the prompt has no pager."""
+    """Return the start of the patch and the list of files, since the prompt has no pager."""
     changes = changes_of(run_id, turn)
     patch = for_terminal(changes.patch(binary=False), colour=not os.environ.get("NO_COLOR"))
     shown = "".join(itertools.islice(patch, _LINES_AT_PROMPT))
@@ -79,7 +79,7 @@ def diff_for_prompt(run_id: str, turn: int | None) -> str:
 
 
 def for_terminal(patch: Iterable[bytes], *, colour: bool) -> Iterator[str]:
-    """The only escape sequences that come out are our own colours."""
+    """Yield a patch's text, with no escape sequences but our own colours."""
     in_hunk, at_line_start, code = False, True, None
     for piece in patch:
         text = piece.decode(errors="replace")

@@ -18,12 +18,12 @@ _REASONS = {
 
 
 def visible(text: str) -> str:
-    """Control characters are spelled out, because dropping them could hide a change."""
+    """Spell out control characters, because dropping them could hide a change."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], printable(text))
 
 
 def listed(heading: str, paths: Collection[str]) -> list[str]:
-    """The heading and a line for each path, or no line at all if there is no path."""
+    """Return the heading and a line for each path, or nothing if there is no path."""
     lines = [f"  {visible(path)}" for path in list(paths)[:_MOST_LISTED]]
     if (more := len(paths) - len(lines)) > 0:
         lines.append(f"  and {more:,} more")

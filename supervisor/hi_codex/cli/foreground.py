@@ -51,7 +51,7 @@ class Foreground:
         self._asked_before = self._record.question is not None
 
     def supervise(self, message: str | None) -> int:
-        """The exit code."""
+        """Supervise the run, and return its exit code."""
         saved = self._saved
         has_goal = message is not None or (saved.goal and self._once)
         piped = not (has_goal or self._at_prompt or (saved.has_work and os.isatty(0)))

@@ -30,13 +30,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.handoff.archive import Archive
 from hi_codex.handoff.host import Host, Session, read_own_account
 from hi_codex.handoff.hosts import HOSTS
-from hi_codex.handoff.stored import (
-    StoredHandoff,
-    Takeover,
-    UnreadableError,
-    close,
-    find_stored,
-)
+from hi_codex.handoff.stored import StoredHandoff, Takeover, UnreadableError, close, find_stored
 from hi_codex.handoff.validation import problems
 from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.integrate.diagnosis import inspect
@@ -249,7 +243,7 @@ def _takeover(target: _Target, refresh: bool) -> tuple[Archive, Takeover]:
 
 
 def _agreed_takeover(target: _Target, *, refresh: bool, yes: bool) -> tuple[Archive, Takeover]:
-    """--yes does not refresh, since that would replace what the user has edited by hand."""
+    """Have the user agree to a takeover. --yes never refreshes, which would lose hand edits."""
     archive, takeover = _takeover(target, refresh)
     tell(takeover.report)
     if takeover.later_work and (yes or not on_terminal()):

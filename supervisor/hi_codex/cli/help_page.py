@@ -40,7 +40,7 @@ class Command(TyperCommand):
 
 
 def meaning(parameter: Any) -> str:
-    """Typer would add notes in brackets, such as `[default: 50; x>=0]`."""
+    """Return an option's help with its default, without typer's `[default: 50; x>=0]`."""
     has_default = parameter.show_default and parameter.default
     return (
         f"{parameter.help} The default is {parameter.default}." if has_default else parameter.help

@@ -52,7 +52,7 @@ def disable(feature: Feature, *, yes: bool, purge: bool = False) -> None:
 
 
 def enable_together(installs: Sequence[Install], commands: Commands, *, yes: bool) -> bool:
-    """Return False if nothing needed doing."""
+    """Show one plan for all the installs, ask, and apply it. Return False if it is empty."""
     plan = InstallPlan.to_enable(
         {install.feature: install.changes for install in installs},
         _overruler(yes, "run this on a terminal, without --yes"),
@@ -96,7 +96,7 @@ def _subject(plan: InstallPlan) -> str:
 
 
 def _overruler(yes: bool, remedy: str) -> Callable[[Change, str], bool]:
-    """--yes agrees to the plan, never to the loss of the user's own edits."""
+    """Make the function that asks before discarding hand edits. --yes never agrees to that."""
 
     def overrule(change: Change, diff: str) -> bool:
         warn(f"{change.label} in {change.path} was edited by hand. hi-codex would change it so:")

@@ -9,14 +9,7 @@ from hi_codex.batch import batch_branches, wording
 from hi_codex.batch.client import wake_for
 from hi_codex.cli.batch_records import batch_meant
 from hi_codex.cli.file_lists import listed, visible
-from hi_codex.cli.options import (
-    ConfigFile,
-    Directory,
-    RunOrBatch,
-    Yes,
-    find_run,
-    with_trust,
-)
+from hi_codex.cli.options import ConfigFile, Directory, RunOrBatch, Yes, find_run, with_trust
 from hi_codex.cli.output import require_consent, say, tell
 from hi_codex.errors import HiCodexError
 from hi_codex.run.data.record import RunRecord, State

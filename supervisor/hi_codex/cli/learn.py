@@ -79,7 +79,7 @@ def summarize(
 async def answer(
     line: str, settings: Settings, session_id: str | None, flags: Sequence[Flag] = ()
 ) -> str:
-    """What to show for a line that `trigger.parse` accepts. It asks nothing."""
+    """Answer a line that `trigger.parse` accepts, without asking the user anything."""
     memory = MemoryContext(settings, masker(settings), session=session_id, flags=flags)
     return await answer_line(line, memory)
 

@@ -9,7 +9,7 @@ _LOOKALIKES = {"status": "show", "list": "runs", "resume": "--resume", "version"
 
 
 def nearest_command(word: str) -> str | None:
-    """Only ASCII is compared, since in other scripts one word can be a whole goal."""
+    """Return the command that an ASCII word resembles. In other scripts it may be a goal."""
     if not (word.isascii() and word.replace("-", "").isalpha()):
         return None
     import difflib
@@ -20,7 +20,7 @@ def nearest_command(word: str) -> str | None:
 
 
 def question_near_miss(word: str) -> None:
-    """Return only if the word is to be the goal."""
+    """Ask or warn about a goal that resembles a command. Raise an error unless it stands."""
     remedy = f"To send it to Codex as a goal: hi-codex run {word}"
     if word in COMMANDS:
         raise HiCodexError(f"`hi-codex {word}` does not take the options before it. {remedy}")

@@ -59,14 +59,14 @@ def chosen_detail(*, verbose: bool, quiet: bool) -> Detail:
 
 
 def split_at_dashes(context: typer.Context, words: list[str] | None) -> tuple[list[str], list[str]]:
-    """The arguments before `--`, and Codex's after it, which typer hands over as one list."""
+    """Split typer's one list into our arguments before `--` and Codex's after it."""
     typed: list[str] = context.obj
     for_codex = typed[typed.index("--") + 1 :] if "--" in typed else []
     return (words or [])[: len(words or []) - len(for_codex)], for_codex
 
 
 def read_settings(directory: Path | None, file: Path | None) -> Settings:
-    """For a command that only reads: untrusted values are left out without a question."""
+    """Load the settings for a command that only reads, leaving out untrusted values unasked."""
     settings = load_settings(directory or Path.cwd(), file=file)
     for warning in settings.warnings:
         warn(warning)
@@ -91,7 +91,7 @@ def refuse_batch(part: str | None) -> None:
 
 
 def trusted_settings(directory: Path | None, file: Path | None) -> Settings:
-    """For a command that runs a program or sends data."""
+    """Load the settings for a command that runs a program or sends data, requiring trust."""
     return with_trust(lambda: load_settings(directory or Path.cwd(), file=file))
 
 

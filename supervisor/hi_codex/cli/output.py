@@ -21,19 +21,19 @@ class Detail(IntEnum):
 
 
 def say(text: str = "") -> None:
-    """A result, on stdout."""
+    """Print a result on stdout."""
     write(sys.stdout, inert(text) + "\n")
 
 
 def say_json(value: object, *, indent: int = 2) -> None:
-    """`indent=-1` gives one line."""
+    """Print JSON on stdout. `indent=-1` gives one line."""
     write(
         sys.stdout, msgspec.json.format(msgspec.json.encode(value), indent=indent).decode() + "\n"
     )
 
 
 def tell(text: str) -> None:
-    """Progress or advice, on stderr."""
+    """Print progress or advice on stderr."""
     text = inert(text)
     if is_terminal(sys.stderr):
         from hi_codex.cli.wrapping import wrapped
@@ -52,7 +52,7 @@ def complain(text: str) -> None:
 
 
 def write(stream: TextIO | None, text: str) -> None:
-    """A closed pipe or a terminal that hung up loses output, and nothing else."""
+    """Write and flush. If the pipe or the terminal has closed, discard the output."""
     if stream is None:
         return
     try:
@@ -63,7 +63,7 @@ def write(stream: TextIO | None, text: str) -> None:
 
 
 def open_stdin() -> TextIO:
-    """Not `sys.stdin`, whose lock a reading thread would still hold at exit."""
+    """Open stdin anew, since a thread reading `sys.stdin` would hold its lock at exit."""
     return open(0, encoding="utf-8-sig", errors="surrogateescape", closefd=False)
 
 
@@ -72,7 +72,7 @@ def is_terminal(stream: TextIO | None) -> bool:
 
 
 def on_terminal() -> bool:
-    """Whether a person can be asked."""
+    """Tell whether there is a terminal on which a person can be asked."""
     return is_terminal(sys.stdin) and is_terminal(sys.stderr)
 
 

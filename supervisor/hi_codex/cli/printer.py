@@ -15,7 +15,7 @@ _PATIENCE_SECONDS = 1
 
 class Printer:
     def __init__(self, *, feeds: "Printer | None" = None) -> None:
-        """A printer whose output goes through another one keeps to the pace of that one."""
+        """Start the thread. A printer that `feeds` another keeps to that one's pace."""
         self._feeds = feeds
         self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
         self._room = threading.Event()
@@ -24,7 +24,7 @@ class Printer:
         self._thread.start()
 
     def submit(self, job: Callable[[], object], *, essential: bool = True) -> None:
-        """A slow reader is waited for. For one that has stopped, only the essential is kept."""
+        """Queue a job. Wait for a slow reader, and skip inessential jobs for a stopped one."""
         if not essential and self._jobs.qsize() >= _BACKLOG:
             self._room.clear()
             if self._skipped or not self._room.wait(_PATIENCE_SECONDS):
@@ -41,7 +41,7 @@ class Printer:
         done.wait()
 
     def finish(self, seconds: float | None) -> bool:
-        """False if the reader has not taken everything in that time."""
+        """Print what is left. Return False if the reader has not taken it all in that time."""
         if self._skipped:
             self._admit_skips()
         self._jobs.put(None)

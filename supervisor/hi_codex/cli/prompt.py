@@ -51,7 +51,7 @@ class _Completer(Completer):
 
 
 async def converse(conversation: Conversation, *, attached: bool = False) -> None:
-    """Until the user leaves. Ctrl-C interrupts the turn, or leaves a run that is `attached`."""
+    """Run the prompt. Ctrl-C interrupts the turn, or leaves a run that is `attached`."""
     keys = KeyBindings()
 
     @keys.add("escape", "enter")

@@ -119,7 +119,7 @@ def local_ids(settings: Settings) -> list[str]:
 
 
 def folder_of(run_id: str, settings: Settings) -> RunFolder:
-    """A `miruns/` that was copied here, such as a CI job's, is read as well as our own."""
+    """Return a run's folder, preferring one in this `miruns/`, such as a copy from CI."""
     if (here := settings.miruns / run_id).is_dir() or not store.exists(run_id):
         return RunFolder(here, settings.workspace)
     return RunFolder.of(store.load(run_id))
@@ -151,7 +151,7 @@ def readable(ids: list[str], settings: Settings) -> Iterator[RunRecord]:
 
 
 def list_runs(records: list[RunRecord], *, with_folder: bool) -> None:
-    """A terminal gets fewer columns, which leaves room for the goal."""
+    """Print a row for each run. A terminal gets fewer columns, to leave room for the goal."""
     view = View(on_stdout=True)
     for record in records:
         place = f"{one_line(record.cwd, 200)}  " if with_folder else ""

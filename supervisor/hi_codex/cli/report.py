@@ -63,7 +63,7 @@ def _show_on_screen(found: Report, *, with_projects: bool) -> None:
 
 
 def _send(found: Report, settings: Settings) -> bool:
-    """Whether some channel took it and none failed."""
+    """Send the report, and return whether some channel took it and none failed."""
     from hi_codex.cli.notify import no_channel_advice, send_now
 
     notice = Notification(

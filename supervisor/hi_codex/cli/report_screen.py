@@ -13,7 +13,7 @@ _LEFT_OUT = "`hi-codex report | less` shows all"
 
 
 def fitted(sections: list[Section], totals: str, console: Console) -> list[Text]:
-    """The fullest layout that leaves a row for the prompt, or else the shortest there is."""
+    """Return the fullest layout that leaves a row for the prompt, or else the shortest."""
     room = console.height - 1
     for lines in _layouts(sections, console):
         lines.append(Text(totals, "dim"))

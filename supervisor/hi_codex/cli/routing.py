@@ -12,7 +12,7 @@ Options = Mapping[str, bool]  # whether each takes a value
 
 
 def command_first(words: list[str], options_of: Callable[[str], Options]) -> list[str]:
-    """The words with their command in front, or as they are if they give a goal.
+    """Move the command to the front of the words, or leave them as they are for a goal.
 
     `options_of` imports a command, so it is called only if the words could be read either way.
     """
@@ -34,7 +34,7 @@ def command_first(words: list[str], options_of: Callable[[str], Options]) -> lis
 
 
 def _leading_options(words: list[str], options: Options) -> tuple[set[str], int]:
-    """The names of the options before the first other word, and that word's position."""
+    """Return the names of the leading options, and the position of the first other word."""
     names, position = set(), 0
     while position < len(words) and (word := words[position]).startswith("-") and word != "-":
         names.add(word.partition("=")[0] if word.startswith("--") else word[:2])
@@ -43,7 +43,7 @@ def _leading_options(words: list[str], options: Options) -> tuple[set[str], int]
 
 
 def _help_about(topic: list[str]) -> list[str] | None:
-    """None for a goal, such as `help me with the tests`."""
+    """Turn `help TOPIC` into a command line. Return None for a goal such as `help me test`."""
     if not topic or topic[0] in _HELP:
         return ["--help"]
     if topic[0] in COMMANDS and len(topic) <= 2:

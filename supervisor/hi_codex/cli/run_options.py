@@ -156,7 +156,7 @@ class RunOptions:
         return merged(parse_flags(own, Path.cwd()), parse_flags(after_dashes, Path.cwd()))
 
     def request(self, for_codex: Sequence[str], own: Mapping[str, tuple[str, object]]) -> Request:
-        """`own` gives the setting and the value of each option that only this command has."""
+        """Build the request. `own` has the setting and value of this command's own options."""
         given = {
             "--until": ("until", self.until or None),
             "--max-turns": ("budget.maxTurns", self.max_turns),

@@ -24,8 +24,7 @@ NoModel = Annotated[bool, typer.Option("--no-model", help="Give only the facts, 
 Words = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[SUBCOMMAND]",
-        help=f"Work on the saved lessons with one of these: {_SUBCOMMANDS}.",
+        metavar="[SUBCOMMAND]", help=f"Work on the saved lessons with one of these: {_SUBCOMMANDS}."
     ),
 ]
 Notes = Annotated[bool, typer.Option("--notes", help="Learn from an agent's notes on stdin.")]
@@ -41,6 +40,6 @@ Commit = Annotated[
 
 
 def summarize_command(host: str | None, directory: Path | None) -> list[str]:
-    """How a command that we suggest must begin, to reach the same lessons."""
+    """Return the opening words of a suggested command that reaches the same lessons."""
     place = [*(["--host", host] if host else []), *(["-C", str(directory)] if directory else [])]
     return ["hi-codex", "summarize", *place]

@@ -17,7 +17,7 @@ _VERBOSE_ONLY = (EventType.SUMMARY_READY, EventType.PLAN_UPDATED, EventType.CHEC
 
 class Transcript:
     def __init__(self, detail: Detail, *, omit_reply: bool = False) -> None:
-        """`omit_reply` is for a caller that prints the final reply itself."""
+        """Start a transcript. `omit_reply` is for a caller that prints the final reply itself."""
         self._detail, self._omit_reply = detail, omit_reply
         self._goal: str | None = None
         self._running = Counter[str]()

@@ -37,7 +37,7 @@ class View:
     def show(
         self, event: Notification, ended: RunRecord | None = None, *, prefix: str = ""
     ) -> None:
-        """An ending gets a closing block if it comes with the record of the `ended` run."""
+        """Show an event, with a closing block if it comes with the `ended` run's record."""
         if ended and self._transcript.ends_with_failed_check:  # so its output is not repeated
             ended = msgspec.structs.replace(ended, failed_check=None)
         entries = self._transcript.entries(event)
@@ -70,7 +70,7 @@ class View:
         return self._print(rendered(inert(text)), soft_wrap=False)
 
     def status(self, record: RunRecord, *, enabled: bool) -> AbstractContextManager[None]:
-        """A line under the events, for when there is no prompt to carry it."""
+        """Keep a status line under the events, for when there is no prompt to carry it."""
 
         def line(_: int) -> "RenderableType":
             from rich.text import Text

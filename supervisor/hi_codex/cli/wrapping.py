@@ -10,7 +10,7 @@ _GLUE = "\0"
 
 
 def wrapped(text: str, width: int) -> str:
-    """`text` must be inert. A line that is broken goes on at its own indent."""
+    """Wrap inert text between words. A broken line goes on at its own indent."""
     return "\n".join(_wrapped_line(line, width) for line in text.split("\n"))
 
 
