@@ -69,9 +69,7 @@ class Calls:
     def __init__(self) -> None:
         self.unanswered: dict[str, _OpenCall] = {}  # by the id of the call, or of its latest poll
         self._polled: dict[str, _OpenCall] = {}  # by process, ended ones too
-        self._ended: deque[str] = deque(
-            maxlen=32
-        )  # calls ended by their output; a record may follow
+        self._ended: deque[str] = deque(maxlen=32)  # calls whose record may still follow
         self.cells = Cells()
 
     def called(self, call: wire.Call) -> Sequence[events.CodexEvent]:

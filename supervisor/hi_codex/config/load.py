@@ -35,9 +35,7 @@ class Settings:
     project_file: Path | None = None
     guarded: dict[str, Any] = field(default_factory=dict)  # the project's values that need trust
     bounds: dict[str, Any] = field(default_factory=dict)  # the project's values that are bounds
-    loosened: dict[str, Any] = field(
-        default_factory=dict
-    )  # bounds that the agent may have loosened
+    loosened: dict[str, Any] = field(default_factory=dict)  # bounds the agent may have loosened
     doubt: str | None = None  # why these lack trust; `config` then leaves them out
 
     @property

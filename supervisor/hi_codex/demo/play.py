@@ -11,13 +11,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from hi_codex.demo.scripted_model import (
-    Request,
-    ScriptedModel,
-    Step,
-    answer_aside,
-    usage_limit,
-)
+from hi_codex.demo.scripted_model import Request, ScriptedModel, Step, answer_aside, usage_limit
 from hi_codex.process.python import installed_command
 from hi_codex.run.data.record import ExitCode
 from hi_codex.workspace.git import git

@@ -44,10 +44,8 @@ def declare_writable(
 
 
 def declare_worktrees(folder: Path) -> None:
-    """Distrust all the worktrees in a folder at once, which is faster than one by one.
-
-    No agent can write `folder` itself, so none can turn a worktree into a link.
-    """
+    """Distrust all the worktrees in a folder at once, which is faster than one by one. No agent can
+    write `folder` itself, so none can turn a worktree into a link."""
     _declared.add(folder)
     _worktree_folders.add(folder)
 

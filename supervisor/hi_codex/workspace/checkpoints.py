@@ -31,7 +31,7 @@ from hi_codex.workspace.objects import read_objects, write_commit
 from hi_codex.workspace.scan import Scan
 from hi_codex.workspace.stamps import MOST_RECENT, Stamps, mode_in
 
-DRAFT_NAME = ".hi-codex-restoring"  # of a file that an undo is still writing
+DRAFT_NAME = ".hi-codex-restoring"  # the name of a file that an undo is still writing
 
 _REFS = "refs/checkpoints"
 _OWNER = re.compile(r"\w[\w-]*", re.ASCII)
@@ -77,12 +77,12 @@ class _Header(msgspec.Struct):
 
 
 def store_folder(project: Path) -> Path:
-    """One store serves all of a project's runs and worktrees, so a file is kept only once."""
+    """Return the store that a project's runs and worktrees share, to keep each file once."""
     return state_dir() / "checkpoints" / key_of(project)
 
 
 class CheckpointStore:
-    """`owner` is a name for a series of checkpoints, such as a run's id."""
+    """A project's checkpoints, in series that are named by an `owner` such as a run's id."""
 
     def __init__(
         self,
@@ -107,7 +107,7 @@ class CheckpointStore:
                     self._excluded |= {name, f"{name}/"}
 
     def take(self, owner: str, label: str, *, also: Collection[str] = ()) -> Checkpoint:
-        """The paths in `also` are covered even if they are ignored or in a crowded folder."""
+        """Take a checkpoint. It covers `also`, even if ignored or in a crowded folder."""
         if not self.workspace.is_dir():
             raise HiCodexError(f"The workspace {self.workspace} is gone. Put it back first.")
         with self._locked():
@@ -137,14 +137,14 @@ class CheckpointStore:
             return Checkpoint(commit, tree, owner, label, header.taken_at, header.head)
 
     def checkpoints(self, owner: str) -> list[Checkpoint]:
-        """Oldest first."""
+        """Return the owner's checkpoints, oldest first."""
         return self._read(self._refs(owner))
 
     def owners(self) -> set[str]:
         return {ref.parent.name for ref in self._folder.glob(f"{_REFS}/*/[0-9]*")}
 
     def not_covered(self, checkpoint: Checkpoint) -> dict[str, Reason]:
-        """A folder here stands for those of its files that the checkpoint lacks."""
+        """Return what the checkpoint lacks, and why. A folder stands for its missing files."""
         return self.manifest(checkpoint).not_covered()
 
     def free(self, *owners: str) -> None:
@@ -186,13 +186,13 @@ class CheckpointStore:
         }
 
     def contents(self, blobs: Collection[str]) -> Generator[bytes]:
-        """In the order asked for, and one at a time in memory."""
+        """Yield the content of each blob in order, with only one in memory at a time."""
         return read_objects(self.git, list(blobs))
 
     def _carried_over(
         self, last: Checkpoint | None, base: Checkpoint | None, also: Collection[str]
     ) -> tuple[list[str] | None, set[str], set[str]]:
-        """For `Scan.cover`. `last` is the owner's latest checkpoint, and `base` is anyone's."""
+        """Build `Scan.cover`'s arguments from the owner's `last` and the stamps' `base`."""
         if not last:
             return [], {*also}, set()
         manifest = self.manifest(last)
@@ -212,7 +212,7 @@ class CheckpointStore:
         return Manifest.of(prefix, modes, scan.left_out, earlier, scan.gone)
 
     def _refs(self, owner: str) -> list[str]:
-        """Refs are never packed here, so each is a file."""
+        """List the owner's refs in order. They are never packed here, so each is a file."""
         folder = f"{_REFS}/{_checked(owner)}"
         with contextlib.suppress(FileNotFoundError):
             names = os.listdir(self._folder / folder)  # noqa: PTH208 (a run may have thousands)

@@ -94,7 +94,7 @@ def unlanded_work(worktree: Worktree, *, exclude: Collection[Path] = ()) -> Unla
 
 
 def pending(worktree: Worktree, exclude: Collection[Path]) -> tuple[list[str], list[str]]:
-    """The uncommitted paths that a commit will take, and those that it cannot take."""
+    """Return the uncommitted paths that a commit will take, and those that it cannot take."""
     git, root = worktree.git(), Path(worktree.root)
     skipped = worktree.included()  # they may hold secrets, and the agent can edit .gitignore
     for path in (worktree.workspace / one for one in exclude):
@@ -110,7 +110,7 @@ def pending(worktree: Worktree, exclude: Collection[Path]) -> tuple[list[str], l
 
 
 def resolve_target(worktree: Worktree) -> tuple[str, str]:
-    """The name of the branch to land in, and its commit."""
+    """Return the name of the branch to land in, and its commit."""
     if not (name := worktree.target):
         raise HiCodexError(
             f"{worktree.branch} began at a detached HEAD, so it has no branch to go back to. "

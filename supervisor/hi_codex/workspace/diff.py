@@ -46,7 +46,7 @@ class ChangedFile(msgspec.Struct, frozen=True):
 
 
 class Diff:
-    """`older` must be the earlier checkpoint. Paths are relative to the workspace."""
+    """The changes from an `older` to a `newer` checkpoint, by path within the workspace."""
 
     def __init__(self, store: CheckpointStore, older: Checkpoint, newer: Checkpoint) -> None:
         self.store, self.older, self.newer = store, older, newer
@@ -67,7 +67,7 @@ class Diff:
 
     @functools.cached_property
     def apparent_changes(self) -> dict[str, Change]:
-        """Unlike `changes`, this has the files that only one of the checkpoints covers."""
+        """Return `changes`, plus the files that only one of the checkpoints covers."""
         return dict(sorted((self._permission_changes() | self._in_trees).items()))
 
     def newly_ignored(self) -> list[str]:
@@ -85,7 +85,7 @@ class Diff:
         ]
 
     def patch(self, path: str | None = None, *, binary: bool = True) -> Iterator[bytes]:
-        """The patch for all files or for one, a line or 64 KiB at a time.
+        """Yield the patch for all files or for one, a line or 64 KiB at a time.
 
         Its paths start at the repository's root, where `git apply` looks for them. Without
         `binary`, a binary file gets one line, which suits a reader but not `git apply`.

@@ -16,7 +16,7 @@ _CHUNK_BYTES = 2**16
 
 
 def write_tree(git: Git, scan: Scan, base_tree: str | None) -> str:
-    """Only the files that changed are read. One that cannot be read is taken out of `scan`."""
+    """Store the changed files and return the tree's id. Unreadable ones leave `scan`."""
     if base_tree and not (scan.changed or scan.gone):
         return base_tree
     # Unpacking a few objects takes a second process, and one pack more does no harm.
@@ -28,7 +28,7 @@ def write_tree(git: Git, scan: Scan, base_tree: str | None) -> str:
 
 
 def _commands(scan: Scan, base_tree: str | None) -> Iterator[bytes]:
-    """A tree can be built only within a commit, so that commit is made and then dropped."""
+    """Yield fast-import's input. It builds trees only in a commit, which is then dropped."""
     chunk = bytearray(b"commit refs/draft\ncommitter hi-codex <> 0 +0000\ndata 0\n")
     if base_tree:
         chunk += b'M 040000 %b ""\n' % base_tree.encode()

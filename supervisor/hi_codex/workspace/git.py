@@ -50,7 +50,7 @@ class Finished(NamedTuple):
 
 
 def git(directory: Path, *arguments: str, env: Mapping[str, str] | None = None) -> str:
-    """The command's output. `env` stands in for this process's environment."""
+    """Run git and return its output. `env` stands in for this process's environment."""
     return Git(directory, env=env).text(*arguments)
 
 
@@ -59,12 +59,12 @@ def git_bytes(directory: Path, *arguments: str, stdin: bytes = b"") -> bytes:
 
 
 def repository_root(directory: Path) -> Path | None:
-    """Found as Codex finds it, by the nearest `.git`."""
+    """Find the repository's root as Codex does, by the nearest `.git`."""
     return next(filter(holds_repository, (directory, *directory.parents)), None)
 
 
 def holds_repository(folder: Path) -> bool:
-    """Codex's sandbox leaves an empty `.git` in each folder that it may write, such as /tmp."""
+    """Tell whether the folder has a real `.git`, as Codex's sandbox leaves empty ones."""
     marker = folder / ".git"
     try:
         return any(marker.iterdir())
@@ -91,11 +91,11 @@ class Git:
         return self.text(*arguments).removesuffix("\n")
 
     def names(self, *arguments: str) -> list[str]:
-        """The output of a command that was given `-z`."""
+        """Run a command that is given `-z`, and return its entries."""
         return self.text(*arguments).split("\0")[:-1]
 
     def ask(self, *arguments: str) -> str | None:
-        """One line, or None for exit code 1, by which git says "no" or "there is none"."""
+        """Return git's one-line answer, or None for exit code 1, by which it says "no"."""
         code, output, _ = self.run(*arguments, accept=(0, 1))
         return None if code else os.fsdecode(output).removesuffix("\n")
 
@@ -106,12 +106,12 @@ class Git:
         accept: Sequence[int] = (0,),
         interruptible: bool = True,
     ) -> Finished:
-        """A command that is not `interruptible` goes on to its end after Ctrl-C."""
+        """Run a command. One that is not `interruptible` goes on to its end after Ctrl-C."""
         return self._run(arguments, self.environment(*arguments), stdin, accept, interruptible)
 
     @contextlib.contextmanager
     def stream(self, *arguments: str, stdin: Iterable[bytes] = ()) -> Iterator[IO[bytes]]:
-        """The output as it comes. Read it to its end, or leave by an exception."""
+        """Yield git's output as a stream. Read it to its end, or leave by an exception."""
         environment = self.environment(*arguments)
         with self._start(arguments, environment) as child, child.streamed(stdin) as output:
             yield output
@@ -122,7 +122,7 @@ class Git:
         return workspace if self.is_ours else self.directory, workspace
 
     def environment(self, *arguments: str) -> dict[str, str]:
-        """The guards as variables, which also hold for a program that starts git itself."""
+        """Return an environment with the guards, which also bind a program that starts git."""
         command = git_guards.command_of(arguments)
         writable = WritableFolders.around(*self._writable)
         inherited = safe_environment(*self._writable, inherited=self.env)
@@ -136,7 +136,7 @@ class Git:
         return located | git_guards.as_variables(git_guards.overrides(settings, command))
 
     def _location(self) -> dict[str, str]:
-        """Stated, so that `core.worktree` cannot point git at some other folder."""
+        """Name git's folders in variables, so that `core.worktree` cannot point elsewhere."""
         directory = self.directory.absolute()
         if self.git_dir == self.directory:
             return {"GIT_DIR": str(directory)}
@@ -238,8 +238,7 @@ class Git:
 
 
 class _Child:
-    """A git process. It has a session of its own, so that it outlives a kill of hi-codex and
-    leaves no lock or half-written checkout behind."""
+    """A git process, in its own session so that killing hi-codex leaves no lock behind."""
 
     def __init__(self, command: list[str], git: Git, environment: Mapping[str, str]) -> None:
         self._process = subprocess.Popen(
@@ -268,7 +267,7 @@ class _Child:
         self.code = self._process.returncode
 
     def communicate(self, stdin: bytes) -> bytes:
-        """This starts no thread, which would cost more than most commands do."""
+        """Send the input and return the output, without the cost of starting a thread."""
         output = b""
         try:
             output, self.errors = self._process.communicate(stdin, self._seconds)

@@ -105,7 +105,7 @@ def command_of(arguments: Sequence[str]) -> str:
 
 
 def needs_no_settings(arguments: Sequence[str]) -> bool:
-    """Whether it filters no file and signs nothing, so that the fixed overrides are enough."""
+    """Tell whether a command filters and signs nothing, so the fixed overrides are enough."""
     command, options = command_of(arguments), {word for word in arguments if word.startswith("-")}
     return (
         command in _ONLY_LOOK_UP
@@ -116,7 +116,7 @@ def needs_no_settings(arguments: Sequence[str]) -> bool:
 
 
 def may_enter_submodules(command: str) -> bool:
-    """As `add` and `commit` do, to ask whether one is dirty. No flag stops them."""
+    """Tell whether a command may run git in a submodule, as `add` and `commit` always do."""
     return command not in _STAY_OUT_OF_SUBMODULES
 
 
@@ -131,7 +131,7 @@ def guarded_variables(environment: Mapping[str, str], writable: WritableFolders)
 
 
 def overrides(settings: Sequence[Setting], command: str) -> list[tuple[str, str]]:
-    """Settings that take precedence over each of `settings` that must not run."""
+    """Return settings that override each of `settings` that names a program we must not run."""
     chosen = dict(_FIXED)
     for key, value, is_users in settings:
         for pattern, harmless, users_stands in _PROGRAM_KEYS:
@@ -152,7 +152,7 @@ def overrides(settings: Sequence[Setting], command: str) -> list[tuple[str, str]
 
 
 def as_variables(settings: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """Unlike `-c`, this form allows `=` in a key, as the name of a filter may have."""
+    """Write settings as variables, which unlike `-c` allow `=` in a key."""
     variables: dict[str, str] = {}
     for number, (key, value) in enumerate(settings):
         variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}

@@ -13,7 +13,7 @@ _NAME = ".worktreeinclude"
 
 
 def files_to_include(project: Path, prefix: str) -> list[str]:
-    """Git reads the list, so it has the syntax of .gitignore and may have a BOM or CRLF."""
+    """List the ignored files that `.worktreeinclude` names, in the syntax of .gitignore."""
     lists = [file for file in (project / _NAME, project / prefix / _NAME) if file.is_file()]
     for file in lists:
         if file.read_bytes().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -27,7 +27,7 @@ def files_to_include(project: Path, prefix: str) -> list[str]:
 
 
 def copy_files(project: Path, paths: list[str], root: Path) -> None:
-    """A link is copied as a link, and a file that the commit has is not replaced."""
+    """Copy files into the worktree, with links as links. Never replace a file that is there."""
     for path in paths:
         try:
             if has_real_folders(root, path, create=True) and not os.path.lexists(root / path):

@@ -56,7 +56,7 @@ class Landing(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def plan_landing(worktree: Worktree, *, exclude: Collection[Path] = ()) -> Landing:
-    """Changes no file and no ref."""
+    """Work out what a landing would do, without changing any file or ref."""
     plan = _plan_merge(worktree)
     if worktree.exists and (paths := pending(worktree, exclude)[0]):
         return replace(plan, verdict=Verdict.UNCOMMITTED, files=paths)
@@ -66,7 +66,7 @@ def plan_landing(worktree: Worktree, *, exclude: Collection[Path] = ()) -> Landi
 
 
 def land(worktree: Worktree, plan: Landing, check: Callable[[Path], bool] | None) -> Landing:
-    """If the target has moved, `check` gets a fresh checkout of the merged workspace.
+    """Land the branch. If the target has moved, `check` first gets a checkout of the merge.
 
     Unless the verdict is `LANDED`, nothing has changed. The worktree and its branch stay.
     """
@@ -107,7 +107,7 @@ def _read_branches(worktree: Worktree) -> Landing:
 
 
 def _plan_merge(worktree: Worktree) -> Landing:
-    """The part of a plan that follows from the two commits alone."""
+    """Make the part of a plan that follows from the two commits alone."""
     git, plan = worktree.project_git(), _read_branches(worktree)
     base = git.ask("merge-base", plan.target_commit, plan.tip)
     if base == plan.tip:
@@ -125,7 +125,7 @@ def _plan_merge(worktree: Worktree) -> Landing:
 
 
 def _plan_move(worktree: Worktree, plan: Landing, common: Path) -> Landing:
-    """The part of a plan that depends on what the user is doing in the target."""
+    """Make the part of a plan that depends on what the user is doing in the target."""
     checkout = checkouts(worktree.project_git()).get(plan.target)
     plan = replace(plan, checkout=checkout and str(checkout))
     if _is_busy(worktree, plan, common):
@@ -143,7 +143,7 @@ def _status_letters(git: Git, plan: Landing) -> dict[str, str]:
 
 
 def _in_the_way(git: Git, plan: Landing) -> list[str]:
-    """Uncommitted files that would change, and files, ignored ones too, where a new one goes."""
+    """List uncommitted files that would change, and any file that is where a new one goes."""
     root, letters = git.directory, _status_letters(git, plan)
     found = letters.keys() & set(uncommitted(git))
     for path in (path for path, letter in letters.items() if letter == "A"):

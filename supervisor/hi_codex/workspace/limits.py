@@ -29,8 +29,8 @@ class Reason(StrEnum):
 
 
 def crowded(paths: Collection[str], limit: int) -> set[str]:
-    """The folders to leave out so that `limit` files remain: the fullest first, and each named
-    as narrowly as still holds most of its files. A file at the top stands for itself."""
+    """Choose the folders to leave out, the fullest first, so that `limit` files remain. Each is
+    narrowed to the subfolder with most of its files. A file at the top counts as a folder."""
     excess = len(paths) - limit
     if excess <= 0:
         return set()

@@ -31,7 +31,7 @@ class Listing:
     unreadable: list[str] = dataclasses.field(default_factory=list)
 
     def tracked(self) -> list[str]:
-        """Whether or not they exist."""
+        """List the tracked paths, whether or not they exist."""
         paths = []
         for prefix, index in self.indexes.items():
             paths += _under(prefix, _TRACKED_NAME.findall(os.fsdecode(index)))
@@ -56,7 +56,7 @@ class Listing:
 
 
 def list_files(workspace: Path, empty_repository: Path) -> Listing:
-    """Nested repositories and submodules are listed too, each by its own rules.
+    """List the workspace's files, with nested repositories and submodules by their own rules.
 
     `empty_repository` has no index. It lets git read .gitignore files where no repository does.
     """
@@ -105,7 +105,7 @@ def _ask(git: Git) -> tuple[Listing, list[str]]:
 
 
 def _holds(index: bytes, name: bytes) -> bool:
-    """A binary search, since git prints its index in order."""
+    """Tell whether the index holds the name, by a binary search of git's sorted output."""
 
     def name_around(offset: int) -> bytes:
         tab = index.find(b"\t", index.rfind(b"\0", 0, offset + 1))

@@ -31,7 +31,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
         earlier: "Manifest | None",
         gone: Collection[str],
     ) -> "Manifest":
-        """With an `earlier` manifest, `modes` need have only the files that changed since."""
+        """Build a manifest. With an `earlier` one, `modes` needs only the changed files."""
         counts = Counter(modes.values())
         usual = max(filter(stat.S_ISREG, counts), key=counts.__getitem__, default=0o644) & 0o666
         unusual = {}
@@ -53,7 +53,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
         return {path for path, entry in self.left_out.items() if entry.reason in reasons}
 
     def not_covered(self) -> dict[str, Reason]:
-        """All that is left out, but for the ignored files."""
+        """Return the reason for each path that is left out, except for ignored files."""
         entries = sorted(self.left_out.items())
         return {path: one.reason for path, one in entries if one.reason is not Reason.IGNORED}
 

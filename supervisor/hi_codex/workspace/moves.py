@@ -15,7 +15,7 @@ _CLOCK_SLACK_SECONDS = 2
 
 
 def renamed(diff: Diff) -> dict[str, Reason]:
-    """Those that are, or lie in, a file or folder that the older checkpoint left out."""
+    """Find the new files that are, or lie in, a renamed path that was left out before."""
     left_out = diff.old_manifest.left_out
     reasons = {entry.identity: entry.reason for entry in left_out.values() if entry.identity}
     places = {path: (path, *folders_above(path)) for path, one in diff.changes.items() if one.new}
@@ -27,7 +27,7 @@ def renamed(diff: Diff) -> dict[str, Reason]:
 
 
 def taken_from_folders(diff: Diff) -> dict[str, Reason]:
-    """Those that may have come out of a folder that was left out, whose files nobody listed.
+    """Find the new files that may have been moved out of a folder that was left out.
 
     They are older than the run, yet their content is new to it. So are the files of an unpacked
     archive, which are kept as well.

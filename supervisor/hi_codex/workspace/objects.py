@@ -20,7 +20,7 @@ def write_commit(repository: Path, tree: str, seconds: int, message: bytes) -> s
 
 
 def read_objects(git: Git, names: Sequence[str]) -> Generator[bytes]:
-    """In the order asked for, and one at a time in memory."""
+    """Yield the content of each object in order, with only one in memory at a time."""
     for at, name in enumerate(names):
         try:
             whole = zlib.decompress(_loose(git.directory, name).read_bytes())

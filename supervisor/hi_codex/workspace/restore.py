@@ -12,7 +12,7 @@ from hi_codex.workspace.tree_paths import folder_of, folders_above, has_real_fol
 
 
 def delete_file(workspace: Path, path: str) -> None:
-    """Folders that this leaves empty go too."""
+    """Delete a file, and the folders that this leaves empty."""
     _require_real_folders(workspace, path, create=False)
     (workspace / path).unlink(missing_ok=True)
     with contextlib.suppress(OSError):
@@ -29,7 +29,7 @@ def remove_drafts(workspace: Path, paths: Iterable[str]) -> None:
 
 
 def write_file(workspace: Path, path: str, data: bytes, mode: int, *, replace: bool) -> None:
-    """A kill leaves the old file or the new one. Without `replace`, an old one is an `OSError`."""
+    """Write a file atomically. Without `replace`, an existing one is an `OSError`."""
     _require_real_folders(workspace, path, create=True)
     target = workspace / path
     draft = target.with_name(DRAFT_NAME)

@@ -24,7 +24,7 @@ class LeftOut(msgspec.Struct, frozen=True):
 
 
 def identity_of(path: Path | str) -> str:
-    """Stays the same when a file or folder is renamed, and not when it is written."""
+    """Return an id that survives a rename of the file or folder, but not a write."""
     with contextlib.suppress(OSError):
         found = os.lstat(path)
         return f"{found.st_ino:x}-{found.st_mtime_ns:x}-{found.st_size:x}"
@@ -53,9 +53,9 @@ class Scan:
         also: set[str],
         crowds: set[str],
     ) -> None:
-        """What was `covered` stays so even if it is now ignored, and `crowds` stay left out.
+        """Find the changes. What was `covered` stays so if now ignored; `crowds` stay out.
 
-        None stands for all that has a stamp, and then only what has changed is looked at.
+        `covered=None` means all that has a stamp, and then only what has changed is looked at.
         """
         stamps, digest = self._stamps, listing.digest(self._excluded)
         is_known: Callable[[str], bool]
@@ -117,7 +117,7 @@ class Scan:
         return _without(crowds, paths)
 
     def _look_at(self, paths: Iterable[str]) -> None:
-        """A first checkpoint runs this loop for every file, so it calls as little as it can."""
+        """Note which paths have changed. This can run for every file, so it calls little."""
         root, largest, known = self.root, self.limits.file_bytes, self._stamps.get
         for path in sorted(paths):
             cut = path.rfind("/") + 1
@@ -143,7 +143,7 @@ class Scan:
                 self.changed[path] = stamp
 
     def _check_folder(self, folder: str) -> bool:
-        """Whether it is a real one. A link could lead out of the workspace."""
+        """Tell whether the folder is real, since a link could lead out of the workspace."""
         if not folder:
             return True
         if folder in self._excluded or not self._can_enter(folder_of(folder)):
@@ -161,7 +161,7 @@ class Scan:
 
 
 def _without(entries: Collection[str], paths: Iterable[str]) -> list[str]:
-    """In sorted paths a folder's files stand together, so each entry costs only two searches."""
+    """Return the paths, sorted, without those that are or lie in one of `entries`."""
     ordered, kept, at = sorted(paths), [], 0
     for entry in sorted(entries):
         beyond = entry[:-1] + "0" if entry[-1] == "/" else entry + "\0"  # "0" follows "/"

@@ -10,7 +10,7 @@ from hi_codex.locks import BusyError, locked
 
 @contextlib.contextmanager
 def hold_slot(folder: Path, *, preferred: int | None = None) -> Iterator[int]:
-    """The lowest free number from 1, or `preferred` if that is free, as a resumed run wants.
+    """Hold `preferred` if it is free, or else the lowest free number from 1.
 
     The system frees a slot when its holder dies.
     """

@@ -28,7 +28,7 @@ class Snapshot(msgspec.Struct, frozen=True):
 
 
 def take_snapshot(workspace: Path) -> Snapshot | None:
-    """Return None if git cannot give a status here. Ignored files do not count."""
+    """Take a snapshot without ignored files, or return None if git cannot give a status."""
     root = repository_root(workspace)
     options = ("--porcelain=v2", "--branch", "--untracked-files=all", "--no-renames")
     if root is None or not (status := _listing(root, "status", *options)):
@@ -48,7 +48,7 @@ def take_snapshot(workspace: Path) -> Snapshot | None:
 
 
 def changes_between(workspace: Path, before: Snapshot, after: Snapshot) -> list[FileChange]:
-    """Paths are relative to the repository's root. `after` must be the present."""
+    """List the changes by path from the repository's root. `after` must be the present."""
     root = repository_root(workspace) or workspace
     letters = _committed(root, before.head, after.head)
     committed = {printable(path): path for path in letters}

@@ -74,7 +74,7 @@ class Stamps:
 
     @classmethod
     def load(cls, folder: Path) -> "Stamps":
-        """`marshal` carries names that are not UTF-8, and only hi-codex can write these files."""
+        """Load the stamps. `marshal` keeps any file name, and the agent cannot write these."""
         with contextlib.suppress(OSError, EOFError, ValueError, TypeError):
             loaded = cls(folder, *marshal.loads((folder / "latest").read_bytes()))
             if loaded.index:
@@ -105,7 +105,7 @@ class Stamps:
         return {path: stamp for path, stamp in every.items() if stamp != _GONE}
 
     def suspects(self, git: Git) -> set[str]:
-        """The files that may have changed. `git` is the store's, with the workspace as its tree."""
+        """Return the files that may have changed. `git` is the store's, in the workspace."""
         reported: Collection[str] = ()
         if self.index:
             variables = {**git.variables, "GIT_INDEX_FILE": str(self.folder / self.index)}
@@ -150,7 +150,7 @@ class Stamps:
 
 
 def _git_index(names: str, stamps: list[bytes]) -> bytes:
-    """Version 2 of the format. It is asked only about status, so it has no real object ids."""
+    """Build a version 2 index. Git is asked only about status, so its object ids are dummies."""
     entries = sorted(zip(os.fsencode(names).split(b"\0"), stamps, strict=True))
     data = struct.pack("!4sII", b"DIRC", 2, len(entries)) + b"".join(
         stamp

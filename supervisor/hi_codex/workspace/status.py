@@ -6,7 +6,7 @@ from hi_codex.workspace.git import Git, GitRefusedError
 
 
 def uncommitted(git: Git) -> list[str]:
-    """Changed, staged and untracked paths from the root. A nested repository ends in `/`."""
+    """List changed, staged and untracked paths from the root. A nested repository ends in `/`."""
     entries = git.names("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames")
     return sorted({entry[3:] for entry in entries})
 
@@ -33,13 +33,13 @@ def has_identity(git: Git) -> bool:
 
 
 def identity_options(git: Git) -> tuple[str, ...]:
-    """A night's work is committed even where git has not been told who the user is."""
+    """Return options that make hi-codex the author, if git does not know who the user is."""
     ours = ("-c", "user.name=hi-codex", "-c", "user.email=hi-codex@localhost")
     return () if has_identity(git) else ours
 
 
 def create_commit(git: Git, tree: str, parents: list[str], message: str) -> str:
-    """It is not signed, since nobody may be there to unlock a key."""
+    """Create a commit. It is unsigned, since nobody may be there to unlock a key."""
     options = [word for parent in parents for word in ("-p", parent)]
     text = message.replace("\0", "").strip().encode(errors="replace") + b"\n"
     command = ("commit-tree", "--no-gpg-sign", *options, tree)

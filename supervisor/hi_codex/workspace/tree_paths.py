@@ -16,7 +16,7 @@ def is_reserved(path: str) -> bool:
 
 
 def folder_of(path: str) -> str:
-    """`a/` for both `a/b` and `a/b/`, and the empty string at the top."""
+    """Return `a/` for both `a/b` and `a/b/`, and the empty string at the top."""
     return path[: path.rfind("/", 0, -1) + 1]
 
 
@@ -30,7 +30,7 @@ def is_within(path: str, entries: Container[str]) -> bool:
 
 
 def has_real_folders(root: Path, path: str, *, create: bool = False) -> bool:
-    """Whether every folder above `path` is a real one. A link could lead out of `root`."""
+    """Tell whether every folder above `path` is real, since a link could lead out of `root`."""
     for folder in reversed(list(folders_above(path))):
         try:
             if create and not os.path.lexists(root / folder):
@@ -43,7 +43,7 @@ def has_real_folders(root: Path, path: str, *, create: bool = False) -> bool:
 
 
 def matches(path: str, globs: Sequence[str]) -> bool:
-    """As in .gitignore: a glob with no `/` matches at any depth, and a folder brings its files."""
+    """Match as .gitignore does: at any depth without a `/`, and with a folder's files."""
     parts = path.rstrip("/").split("/")
     for glob in globs:
         anywhere = [] if "/" in glob.rstrip("/") else ["**"]

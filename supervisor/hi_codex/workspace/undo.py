@@ -24,7 +24,7 @@ PREVIEW, BEFORE_UNDO, BEFORE_REDO, BEFORE_PROTECT = "preview", "undo", "redo", "
 class UndoPlan(msgspec.Struct, frozen=True):
     restore: dict[str, Version]
     delete: list[str]
-    kept: list[str]  # edited since
+    kept: list[str]  # left alone, as they were edited since
     not_covered: dict[str, Reason]
 
 
@@ -60,7 +60,7 @@ def plan_changes(
 
 
 def plan_undo(diff: Diff, *, redo: bool = False) -> UndoPlan:
-    """What `undo` would do now. No file in the workspace changes."""
+    """Work out what `undo` would do now, without changing the workspace."""
     return _plan_whole(diff, _save(diff, PREVIEW), redo)[0]
 
 

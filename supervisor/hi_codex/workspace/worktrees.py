@@ -28,7 +28,7 @@ _LFS_POINTER = b"version https://git-lfs"
 
 
 class Worktree(msgspec.Struct, frozen=True, kw_only=True):
-    """Store this where the agent cannot write: it says where git is run and what is deleted."""
+    """A worktree. It says where git runs and what is deleted, so the agent must not edit it."""
 
     project: str  # the root of the user's checkout
     root: str
@@ -59,12 +59,12 @@ class Worktree(msgspec.Struct, frozen=True, kw_only=True):
         return Git(Path(self.project), workspace=Path(self.root), seconds=CHECKOUT_SECONDS)
 
     def included(self) -> set[str]:
-        """The ignored files that were copied in."""
+        """Return the ignored files that were copied in."""
         return set(os.fsdecode(Path(self.git_dir, _INCLUDED).read_bytes()).split("\0"))
 
 
 def worktrees_folder(project: Path) -> Path:
-    """Apart from the state folder, so that the agent works in no part of that."""
+    """Return where the project's worktrees go. The agent must not work in the state folder."""
     data = platformdirs.user_data_path("hi-codex-worktrees", appauthor=False)
     return data / f"{project.name}-{key_of(project)[:8]}"
 
@@ -83,7 +83,7 @@ def create_worktree(workspace: Path, name: str, *, start: str | None = None) -> 
 
 
 def plan_worktree(workspace: Path, name: str, *, start: str | None = None) -> Worktree:
-    """What `create_worktree` would make. This changes nothing."""
+    """Describe the worktree that `create_worktree` would make, and change nothing."""
     workspace = workspace.resolve()
     project, head = repository_root(workspace), read_head(workspace)
     if not project or not head:
@@ -118,7 +118,7 @@ def plan_worktree(workspace: Path, name: str, *, start: str | None = None) -> Wo
 
 @contextlib.contextmanager
 def scratch_checkout(worktree: Worktree, commit: str) -> Iterator[Path]:
-    """A workspace at `commit` beside the worktree, for as long as the block lasts."""
+    """Check out `commit` beside the worktree, and remove that again after the block."""
     scratch = msgspec.structs.replace(worktree, root=_scratch_root(worktree), base=commit)
     _remove(worktree, scratch.root)  # one that a kill left
     try:
@@ -128,7 +128,7 @@ def scratch_checkout(worktree: Worktree, commit: str) -> Iterator[Path]:
 
 
 def discard(worktree: Worktree) -> str | None:
-    """Remove the worktree and its branch, whatever they hold. Returns the branch's last commit."""
+    """Remove the worktree and its branch, whatever they hold. Return the last commit."""
     git = worktree.project_git()
     last = commit_of(git, f"refs/heads/{worktree.branch}")
     elsewhere = checkouts(git).get(worktree.branch)
@@ -143,7 +143,7 @@ def discard(worktree: Worktree) -> str | None:
 
 
 def checkouts(git: Git) -> dict[str, Path]:
-    """Where each branch that is checked out is."""
+    """Map each branch that is checked out to its folder."""
     found, folder = {}, Path()
     for line in git.names("worktree", "list", "--porcelain", "-z"):
         if line.startswith("worktree "):
@@ -154,7 +154,7 @@ def checkouts(git: Git) -> dict[str, Path]:
 
 
 def lfs_pointers(git: Git) -> list[str]:
-    """The files whose content Git LFS could not get."""
+    """List the files whose content Git LFS could not get."""
     tracked = git.run("ls-files", "-z").output
     answer = git.run("check-attr", "--stdin", "-z", "filter", stdin=[tracked]).output
     words, pointers = os.fsdecode(answer).split("\0")[:-1], []
@@ -174,9 +174,9 @@ def common_dir(git: Git) -> Path:
 
 @contextlib.contextmanager
 def repository_lock(git: Git) -> Iterator[Path]:
-    """Git can fail when it meets a worktree that another git is adding or removing.
+    """Lock the repository, and yield the folder that its worktrees share.
 
-    Yields the folder that the repository's worktrees share.
+    Git can fail when it meets a worktree that another git is adding or removing.
     """
     common = common_dir(git)
     with locked(state_dir() / "locks" / f"git-{key_of(common)}", CHECKOUT_SECONDS):
@@ -207,7 +207,7 @@ def _scratch_root(worktree: Worktree) -> str:
 
 
 def _remove(worktree: Worktree, *roots: str) -> None:
-    """`git worktree remove` would refuse a damaged one, and `prune` would touch the user's own."""
+    """Remove worktrees ourselves, as git refuses damaged ones and `prune` takes the user's."""
     for root in roots:
         _remove_folder(Path(root))
     with repository_lock(worktree.project_git()) as common:

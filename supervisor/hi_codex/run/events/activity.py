@@ -108,9 +108,8 @@ class FromSubagent(Fact):
                 session.subagents.setdefault(grandchild, Subagent())
             case codex.ResponseBilled() | codex.TokensCounted() as event:
                 spent = subagent.meter.spent(event)
-                if (
-                    subagent.began and spent.total
-                ):  # before that, a fork repeats its parent's counts
+                # Until its own turn begins, a fork repeats its parent's counts.
+                if subagent.began and spent.total:
                     _spend(state, spent)
             case codex.CommandFinished() | codex.FilesChanged() as event if state.saved.turn:
                 state.saved.turn.evidence.add_work_of_subagent(event)

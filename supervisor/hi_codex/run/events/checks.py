@@ -3,10 +3,7 @@
 from collections.abc import Sequence
 
 from hi_codex.run.data.event_types import EventType
-from hi_codex.run.data.record import (
-    Doubt,
-    FailedCheck,
-)
+from hi_codex.run.data.record import Doubt, FailedCheck
 from hi_codex.run.data.state import CheckFailure, RunState
 from hi_codex.run.events.base import Fact
 from hi_codex.run.notices.entries import Entries, Entry

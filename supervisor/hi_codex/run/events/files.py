@@ -8,9 +8,7 @@ import msgspec
 from hi_codex.codex import events as codex
 from hi_codex.codex.events import FileChange
 from hi_codex.run.data.event_types import EventType
-from hi_codex.run.data.record import (
-    Doubt,
-)
+from hi_codex.run.data.record import Doubt
 from hi_codex.run.data.state import RunState
 from hi_codex.run.events.base import Fact
 from hi_codex.run.notices.entries import Entries, Entry, activity, warning

@@ -6,11 +6,7 @@ from msgspec.structs import replace
 
 from hi_codex.codex.events import Question, Usage
 from hi_codex.run.data.event_types import EventType
-from hi_codex.run.data.record import (
-    MAX_GOAL,
-    Ending,
-    State,
-)
+from hi_codex.run.data.record import MAX_GOAL, Ending, State
 from hi_codex.run.data.state import RunState, Work
 from hi_codex.run.events.base import Fact
 from hi_codex.run.events.commands import enqueue

@@ -4,11 +4,7 @@ from typing import Any
 
 from hi_codex.codex.events import CodexEvent
 from hi_codex.codex.flags import Flag, chooses_model, merged
-from hi_codex.run.data.record import (
-    MAX_GOAL,
-    ExitCode,
-    State,
-)
+from hi_codex.run.data.record import MAX_GOAL, ExitCode, State
 from hi_codex.run.data.saved import Turn
 from hi_codex.run.data.state import RunState
 from hi_codex.run.events.base import Fact
@@ -44,10 +40,7 @@ class Reopened(Fact):
         saved.options, saved.config_file = self.options, self.config_file
         if self.checks_given:
             saved.checks, saved.needs_verdict = self.checks, bool(saved.goal)
-        elif self.checks not in (
-            [],
-            saved.checks,
-        ):  # never cleared, as a key's removal is not vetted
+        elif self.checks not in ([], saved.checks):  # not emptied, as that would need no trust
             saved.checks, state.record.verified = self.checks, False
 
 
@@ -56,9 +49,8 @@ class SupervisorGone(Fact):
 
     def apply(self, state: RunState) -> None:
         saved = state.saved
-        saved.needs_verdict |= not (
-            saved.has_work or saved.record.ended
-        )  # the run still needs a proper ending
+        # A run that was killed after its last turn still needs a proper ending.
+        saved.needs_verdict |= not (saved.has_work or saved.record.ended)
         saved.record = saved.record.without_supervisor()
 
 

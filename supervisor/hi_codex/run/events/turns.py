@@ -3,9 +3,7 @@
 from hi_codex.codex.events import SUPERVISOR_MARK, Question
 from hi_codex.run.data.event_types import EventType
 from hi_codex.run.data.evidence import Unfinished
-from hi_codex.run.data.record import (
-    Assumption,
-)
+from hi_codex.run.data.record import Assumption
 from hi_codex.run.data.saved import Turn
 from hi_codex.run.data.state import FaultStreak, Repeats, RunState
 from hi_codex.run.events.base import Fact

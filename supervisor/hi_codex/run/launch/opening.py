@@ -13,14 +13,7 @@ import msgspec
 from hi_codex.channels import masker
 from hi_codex.ci import in_ci
 from hi_codex.codex.events import CodexEvent
-from hi_codex.codex.flags import (
-    SANDBOXES,
-    Flag,
-    merged,
-    parse_flags,
-    value_of,
-    without,
-)
+from hi_codex.codex.flags import SANDBOXES, Flag, merged, parse_flags, value_of, without
 from hi_codex.codex.program import child_environment, find_codex
 from hi_codex.codex.writable import distrust_writable
 from hi_codex.config.document import values_in

@@ -49,7 +49,7 @@ class Landed:
 
 
 def plan_land(branch: Branch) -> Landing:
-    """Changes no file and no ref, and runs none of the user's commands."""
+    """Plan a landing. This changes no file or ref, and runs none of the user's commands."""
     return landing.plan_landing(branch.worktree, exclude=branch.exclude)
 
 
@@ -61,7 +61,7 @@ def land(
     on_command: Callable[[str], None] = lambda _: None,
     own_environment: bool = False,  # the branch's PATH and the like, in place of the caller's
 ) -> Landed:
-    """If the target has moved, the set-up and the checks first run on the merged result.
+    """Land the branch. If the target has moved, first run the set-up and checks on the merge.
 
     Call this outside any event loop.
     """
@@ -95,5 +95,5 @@ def runs_commands(branch: Branch, plan: Landing) -> bool:
 
 
 def plan_discard(branch: Branch) -> Unlanded:
-    """What `workspace.worktrees.discard` would lose."""
+    """Return what `workspace.worktrees.discard` would lose."""
     return unlanded_work(branch.worktree, exclude=branch.exclude)

@@ -35,7 +35,7 @@ class Changes(Protocol):
 
 
 def changes_of(run_id: str, turn: int | None = None) -> Diff:
-    """The changes of a run or of one turn. Those of a run at work go up to this moment."""
+    """Return the changes of a run or of one turn, up to this moment if it is at work."""
     saved = load_for_review(run_id)
     checkpoints = RunCheckpoints(saved)
     live = not saved.record.ended and store.is_supervised(run_id)
@@ -47,7 +47,7 @@ def changes_of(run_id: str, turn: int | None = None) -> Diff:
 
 
 def load_for_review(run_id: str) -> SavedRun:
-    """A killed run first gets the last checkpoint, which its supervisor could not take."""
+    """Load a run, and first take its last checkpoint if its supervisor was killed."""
     saved = store.load(run_id)
     distrust_workspace(Path(saved.project_root))  # it may be named from any other folder
     if saved.worktree:
@@ -57,7 +57,7 @@ def load_for_review(run_id: str) -> SavedRun:
 
 
 def lacks_start(marks: list[Mark]) -> bool:
-    """Whether the run began without checkpoints, and got them on a resume."""
+    """Tell whether the run began without checkpoints, and got them on a resume."""
     return bool(marks and marks[0].turn)
 
 

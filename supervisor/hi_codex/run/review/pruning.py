@@ -29,7 +29,7 @@ def remove_worktree(saved: SavedRun) -> None:
 
 
 def free_checkpoints(runs: Iterable[SavedRun]) -> None:
-    """All of a project's runs are freed together, because its store is packed anew each time."""
+    """Free the runs' checkpoints a project at a time, since each call repacks its store."""
     owners: defaultdict[Path, list[str]] = defaultdict(list)
     for saved in runs:
         owners[Path(saved.project_root)].append(saved.id)
@@ -39,6 +39,6 @@ def free_checkpoints(runs: Iterable[SavedRun]) -> None:
 
 
 def _was_never_saved(run_id: str) -> bool:
-    """A launch takes its first checkpoint before it saves the run, and may be killed between."""
+    """Tell whether a launch died after its first checkpoint and before saving its run."""
     lock = store.run_dir(run_id) / "lock"
     return not (lock.exists() and is_held(lock)) and not store.exists(run_id)

@@ -37,7 +37,7 @@ class BranchGoneError(HiCodexError):
 
 
 def branch_of(run_id: str) -> Branch:
-    """It is refused for a run that has no worktree, or that is at work."""
+    """Return the run's branch. Raise an error if it has none or is still at work."""
     saved = load_for_review(run_id)
     if not (tree := saved.worktree):
         raise HiCodexError(
@@ -125,7 +125,7 @@ def pull_request(proposal: LandProposal[RunRecord]) -> str:
 
 
 def plan_discard(run_id: str) -> Unlanded:
-    """What `discard` would lose."""
+    """Return what `discard` would lose."""
     return branches.plan_discard(branch_of(run_id))
 
 
@@ -142,7 +142,7 @@ def discard(run_id: str) -> str | None:
 
 
 def _left_by_checks(saved: SavedRun) -> list[Path]:
-    """The files that changed after the last turn, and that nobody has edited since the run."""
+    """List the files that changed after the last turn, and that nobody has edited since."""
     checkpoints = RunCheckpoints(saved)
     marks, last_turn = checkpoints.marks(), ("after", saved.record.turns)
     ends = [index for index, mark in enumerate(marks) if (mark.moment, mark.turn) == last_turn]

@@ -63,11 +63,11 @@ class Proposal:
 @dataclass(frozen=True)
 class Applied:
     files: files.Undone
-    commit: str | None  # that brought it to a worktree's branch
+    commit: str | None  # the one that records it on a worktree's branch
 
 
 def plan_undo(run_id: str, turn: int | None = None) -> Proposal:
-    """Back to before the run, or to before `turn`, which undoes the later turns as well."""
+    """Plan to undo the whole run, or `turn` and all later turns."""
     saved = _load_idle(run_id)
     checkpoints = RunCheckpoints(saved)
     every = checkpoints.marks()
@@ -89,7 +89,7 @@ def plan_undo(run_id: str, turn: int | None = None) -> Proposal:
 
 
 def plan_redo(run_id: str) -> Proposal:
-    """Take back the latest undo that still stands."""
+    """Plan to take back the latest undo that still stands."""
     saved = _load_idle(run_id)
     if not (standing := _read_history(run_id).standing()):
         raise HiCodexError(f"Run {run_id} has no undo to take back.")
@@ -102,7 +102,7 @@ def plan_redo(run_id: str) -> Proposal:
 def apply(
     proposal: Proposal, held: AbstractContextManager[tuple[RunState, Recorder]] | None = None
 ) -> Applied:
-    """Touch only files that the proposal named, and that nobody has edited since it was made."""
+    """Carry out the proposal, touching only files that it named and nobody has edited since."""
     run_id, diff, plan = proposal.run_id, proposal.diff, proposal.files
     _load_idle(run_id)
     with held or open_ended(run_id) as (state, recorder):
@@ -133,7 +133,7 @@ def apply(
 def authorship(
     checkpoints: RunCheckpoints, marks: list[Mark], now: Checkpoint
 ) -> tuple[set[str], set[str]]:
-    """The files that the run changed from the first of these marks on, and those others edited."""
+    """Return the files that the run changed since the first mark, and those others edited."""
     undos = _read_history(now.owner).undos
     # The time since the run's end counts like the time between two resumes.
     until_now = [*marks[:-1], marks[-1]._replace(moment="end"), Mark("start", 0, now)]
@@ -143,7 +143,7 @@ def authorship(
 
 
 def command_to_return(before: Head | None, now: Head | None) -> str | None:
-    """The git command that puts HEAD and the index back, and leaves the files alone."""
+    """Return the git command that puts HEAD and the index back, and leaves the files alone."""
     if not before or not now or before == now:
         return None
     commands = []
@@ -159,7 +159,7 @@ def command_to_return(before: Head | None, now: Head | None) -> str | None:
 
 
 def _edited_by_hand(gap: Diff, undos: list[_Undo]) -> set[str]:
-    """Leave out each file that is just as an earlier undo, or its redo, wrote it."""
+    """List the files edited in a gap, except those that an undo or a redo wrote so."""
     edited = set(gap.changes)
     for undo in (one for one in undos if one.newer.taken_at < gap.newer.taken_at):
         paths = set(undo.paths)
@@ -188,7 +188,7 @@ def _load_idle(run_id: str) -> SavedRun:
 
 
 def _refuse_half_a_merge(worktree: Worktree, older: Checkpoint) -> None:
-    """An undo's commit must neither conclude a merge nor bring its conflict markers back."""
+    """Refuse an undo whose commit would conclude a merge or bring its conflict markers back."""
     git = worktree.git()
     if commit_of(git, "MERGE_HEAD"):
         raise HiCodexError(
@@ -205,7 +205,7 @@ def _refuse_half_a_merge(worktree: Worktree, older: Checkpoint) -> None:
 
 
 def _commit(worktree: Worktree, touched: list[str], proposal: Proposal) -> str | None:
-    """Whatever else is uncommitted in the worktree stays so."""
+    """Commit the files that an undo or a redo touched, and nothing else."""
     others = {*pending(worktree, ())[0]} - {worktree.prefix + path for path in touched}
     what = "the run" if proposal.turn is None else f"the work from turn {proposal.turn} on"
     message = f"{'Redo' if proposal.redo else 'Undo'} {what}\n\nHi-Codex-Run: {proposal.run_id}"

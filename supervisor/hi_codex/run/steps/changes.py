@@ -39,7 +39,7 @@ class Changes:
     def __init__(
         self, state: RunState, recorder: Recorder, first: Future[Checkpoint] | None = None
     ) -> None:
-        """`first` is the checkpoint that the launch has already begun to take."""
+        """Track a run's changes. `first` is the checkpoint that the launch has begun to take."""
         self._state, self._recorder, self._first = state, recorder, first
         self._workspace = Path(state.saved.workspace)
         self._file = store.run_dir(state.saved.id) / "baseline.json"
@@ -55,7 +55,7 @@ class Changes:
         return RunCheckpoints(self._state.saved) if self._state.config.checkpoints else None
 
     async def begin(self) -> None:
-        """Unfinished work keeps the baseline that it began with."""
+        """Note the files at the start. Unfinished work keeps its earlier baseline."""
         present = await self.take("start")
         if not self.load_baseline():
             self._baseline, self._patched = present, {}
@@ -102,7 +102,7 @@ class Changes:
         self._before_turn = self._before_attempt = await self.take("before")
 
     def changed_in_turn(self) -> bool | None:
-        """Whether the files differed when they were last noted. None if that cannot be told."""
+        """Tell whether the turn had changed files when they were last noted. None if unknown."""
         return _differ(self._before_turn, self._latest)
 
     async def changed_in_attempt(self) -> bool | None:
@@ -126,7 +126,7 @@ class Changes:
         return counted
 
     async def since_last_summary(self) -> list[FileChange]:
-        """This runs beside the steps, so it leaves what they have noted as it is."""
+        """List the changes since the last summary, without disturbing what the steps noted."""
         present = self._latest if self._state.record.ended else await self._note_files("look")
         before, self._summarized = self._summarized, present or self._summarized
         return await anyio.to_thread.run_sync(self._between, before, present) or []
@@ -165,7 +165,7 @@ def _differ(before: _Tree, after: _Tree) -> bool | None:
 
 
 def _listed(diff: Diff) -> list[FileChange]:
-    """Paths start at the repository's root, as git shows them."""
+    """List a diff's files, by path from the repository's root as git shows them."""
     prefix = diff.new_manifest.prefix
     return [
         FileChange(printable(prefix + path), change.kind.value)

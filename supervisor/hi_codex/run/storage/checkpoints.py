@@ -31,7 +31,7 @@ class Mark(NamedTuple):
 
 
 def take_first(run_id: str, workspace: Path, settings: "Settings") -> Checkpoint:
-    """The `start` checkpoint of a new run. Its folder in `miruns` must have been made."""
+    """Take the `start` checkpoint of a new run. Its folder in `miruns` must exist."""
     handoff = handoff_settings(dataclasses.replace(settings, warnings=[]))  # the run gives those
     ours = _own_places(settings.miruns / run_id, handoff.project_handoff_path)
     store = CheckpointStore(store_folder(settings.workspace), workspace, exclude=ours)
@@ -52,18 +52,18 @@ class RunCheckpoints:
         return self.store.take(self._id, f"{moment} {self._saved.record.turns}")
 
     def look(self) -> Checkpoint:
-        """The files as they are now. It is not a mark, so any process may take it at any time."""
+        """Take a checkpoint that is not a mark, which any process may do at any time."""
         return self.store.take(self._id, "look")
 
     def between(self, older: Checkpoint, newer: Checkpoint) -> Diff:
-        """The latest one is kept, since a run's end asks for the same changes several times."""
+        """Return a diff. The latest is cached, as a run's end asks for it several times."""
         diff = self._last_diff
         if not diff or (diff.older, diff.newer) != (older, newer):
             diff = self._last_diff = Diff(self.store, older, newer)
         return diff
 
     def marks(self) -> list[Mark]:
-        """Oldest first. The turn of a mark is the number of turns that had begun by then."""
+        """List the marks, oldest first. Each has the number of turns begun by then."""
         labels = ((*one.label.partition(" ")[::2], one) for one in self.store.checkpoints(self._id))
         marks = [Mark(moment, int(turn), one) for moment, turn, one in labels if turn]
         # A launch that ended before the first turn did no work, so later changes are the user's.
@@ -71,7 +71,7 @@ class RunCheckpoints:
         return marks[max(launches, default=0) :]
 
     def of_run(self, *, live: bool = False) -> Diff | None:
-        """The changes up to the latest mark, without files that only others edited.
+        """Return the changes up to the latest mark, without files that only others edited.
 
         For a run that is `live`, they go up to this moment.
         """
@@ -91,11 +91,11 @@ class RunCheckpoints:
         return Diff(self.store, marks[0].checkpoint, last.checkpoint)
 
     def changed_by_run(self, marks: list[Mark]) -> set[str]:
-        """The files that changed while the run was at work."""
+        """Return the files that changed while the run was at work."""
         return set().union(*map(self._own_changes, self._parts(marks, inside=True)))
 
     def edited_between_resumes(self, marks: list[Mark]) -> set[str]:
-        """The files that changed while the run was not at work."""
+        """Return the files that changed while the run was not at work."""
         return set().union(*(gap.changes for gap in self.gaps(marks)))
 
     def edited_before_kill_was_noticed(self, marks: list[Mark]) -> set[str]:
@@ -103,11 +103,11 @@ class RunCheckpoints:
         return set(self._saved.edited_after_kill if was_killed else ())
 
     def gaps(self, marks: list[Mark]) -> Iterator[Diff]:
-        """What changed between each end and the next start."""
+        """Yield what changed between each end and the next start."""
         return self._parts(marks, inside=False)
 
     def original(self) -> Checkpoint:
-        """The files at the latest start, when the protected ones were the user's own."""
+        """Return the checkpoint of the latest start, which has the user's protected files."""
         if starts := [one.checkpoint for one in self.marks() if one.moment == "start"]:
             return starts[-1]
         raise HiCodexError("no checkpoint of the files before the work could be taken")
@@ -116,7 +116,7 @@ class RunCheckpoints:
         return [one.moment for one in self._edges()][-1:] == ["start"]
 
     def edited_after_kill(self) -> list[str]:
-        """Of the changes that the `killed` checkpoint found, those made after Codex was gone."""
+        """List the files in the `killed` checkpoint that changed after Codex was gone."""
         from hi_codex.run.storage import store
 
         *_, before, killed = self.marks()
@@ -153,7 +153,7 @@ class RunCheckpoints:
 
 
 def from_turn(marks: list[Mark], turn: int) -> list[Mark]:
-    """The last mark before that turn and all later ones. Empty if the turn has no marks."""
+    """Return the last mark before the turn and all later ones, or none if it has no marks."""
     for index, (old, new) in enumerate(itertools.pairwise(marks)):
         if old.turn + 1 == turn == new.turn:
             return marks[index:]
@@ -161,7 +161,7 @@ def from_turn(marks: list[Mark], turn: int) -> list[Mark]:
 
 
 def not_work(saved: "SavedRun") -> list[Path]:
-    """What hi-codex itself writes in the workspace."""
+    """List the places in the workspace that hi-codex itself writes."""
     return _own_places(Path(saved.folder), saved.handoff_path)
 
 

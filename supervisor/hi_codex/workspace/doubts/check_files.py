@@ -124,7 +124,7 @@ class CheckFiles:
 
 
 def _commands(check: str, folder: str = "") -> Iterator[tuple[str, list[str]]]:
-    """Each simple command's words, with the folder that it runs in."""
+    """Yield the folder and the words of each simple command in a check."""
     lexer = shlex.shlex(check.replace("\n", " ; "), posix=True, punctuation_chars=";&|()")
     lexer.whitespace_split = True
     try:
@@ -150,7 +150,7 @@ def _program_and_arguments(words: list[str]) -> list[str]:
 
 
 def _scripts(folder: str, words: list[str]) -> Iterator[str]:
-    """The files that a command runs, as opposed to those that it reads."""
+    """Yield the files that a command runs, as opposed to those that it reads."""
     program, *rest = _program_and_arguments(words)
     names = [program] if "/" in program or "." in program else []
     if rest and _INTERPRETER.fullmatch(posixpath.basename(program)):
@@ -160,7 +160,7 @@ def _scripts(folder: str, words: list[str]) -> Iterator[str]:
 
 
 def _only_fixtures(source: str) -> bool:
-    """Whether a conftest.py can affect only the tests that ask for its fixtures."""
+    """Tell whether a conftest.py can affect only the tests that ask for its fixtures."""
     try:
         body = ast.parse(source).body
     except (SyntaxError, ValueError, RecursionError):

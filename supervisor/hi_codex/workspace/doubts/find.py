@@ -59,7 +59,7 @@ def doubts_in(diff: Diff, checks: Sequence[str]) -> list[Doubt]:
 def find_doubts(
     edits: Sequence[Edit], checks: Sequence[str], unseen: Sequence[str] = ()
 ) -> list[Doubt]:
-    """`unseen` are files that have become ignored or too large, so that their text is unknown."""
+    """Find the doubts in edits. `unseen` are files that have become ignored or too large."""
     defining = CheckFiles(checks)
     changed = [edit.path for edit in edits if defining.changed(edit.path, edit.old, edit.new)]
     changed += filter(defining.may_define, unseen)
@@ -67,7 +67,7 @@ def find_doubts(
 
 
 def _in_tests(edits: Sequence[Edit]) -> Iterator[Doubt]:
-    """A test or an assertion may move to another file, so all files are counted together."""
+    """Find weakened tests, counting all files together since a test may have moved."""
     suites = [
         (edit, read_suite(edit.path, edit.old or ""), read_suite(edit.path, edit.new or ""))
         for edit in edits

@@ -88,7 +88,7 @@ def read_suite(path: str, text: str) -> Suite:
     starts = _test_starts(lines) if runs else []
     suite, seen = Suite(), Counter[str]()
     bounds = [*(start for start, _ in starts), len(lines)]
-    if is_test_file(path) or _IN_TEST_FOLDER.search(path):  # in other Rust files, this is product
+    if is_test_file(path) or _IN_TEST_FOLDER.search(path):  # elsewhere in Rust it is no test code
         suite.loose_assertions = _assertions(lines[: bounds[0]], suite)
     for (start, name), end in zip(starts, bounds[1:], strict=True):
         block = lines[start:end]
@@ -109,7 +109,7 @@ def read_suite(path: str, text: str) -> Suite:
 
 
 def _test_starts(lines: list[str]) -> list[tuple[int, str]]:
-    """The line at which each test begins, with its decorators, and its name."""
+    """Return each test's first line, counting its decorators, and its name."""
     starts, annotated, previous = [], False, -1
     decorators_from: int | None = None
     for at, line in enumerate(lines):
