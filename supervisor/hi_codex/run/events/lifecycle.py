@@ -6,11 +6,7 @@ from msgspec.structs import replace
 
 from hi_codex.codex.events import Question, Usage
 from hi_codex.run.data.event_types import EventType
-from hi_codex.run.data.record import (
-    MAX_GOAL,
-    Ending,
-    State,
-)
+from hi_codex.run.data.record import MAX_GOAL, Ending, State
 from hi_codex.run.data.state import RunState, Work
 from hi_codex.run.events.base import Fact
 from hi_codex.run.events.commands import enqueue
@@ -48,7 +44,7 @@ class StateChanged(Fact):
 
 
 class RunStarted(Fact):
-    message: str = ""  # of our own, to send first
+    message: str = ""  # a message from hi-codex itself, to send first
 
     def apply(self, state: RunState) -> None:
         record, state.work = state.record, Work()

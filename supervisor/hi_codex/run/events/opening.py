@@ -4,11 +4,7 @@ from typing import Any
 
 from hi_codex.codex.events import CodexEvent
 from hi_codex.codex.flags import Flag, chooses_model, merged
-from hi_codex.run.data.record import (
-    MAX_GOAL,
-    ExitCode,
-    State,
-)
+from hi_codex.run.data.record import MAX_GOAL, ExitCode, State
 from hi_codex.run.data.saved import Turn
 from hi_codex.run.data.state import RunState
 from hi_codex.run.events.base import Fact
@@ -32,7 +28,7 @@ class ConversationBegan(Fact):
 
 
 class Reopened(Fact):
-    """A resume lays these over what the run had."""
+    """A resume has given these values, which replace those that the run had."""
 
     options: dict[str, Any]
     config_file: str | None
@@ -44,7 +40,7 @@ class Reopened(Fact):
         saved.options, saved.config_file = self.options, self.config_file
         if self.checks_given:
             saved.checks, saved.needs_verdict = self.checks, bool(saved.goal)
-        elif self.checks not in ([], saved.checks):  # never to none: dropping a key needs no trust
+        elif self.checks not in ([], saved.checks):  # not emptied, as that would need no trust
             saved.checks, state.record.verified = self.checks, False
 
 
@@ -53,9 +49,8 @@ class SupervisorGone(Fact):
 
     def apply(self, state: RunState) -> None:
         saved = state.saved
-        saved.needs_verdict |= not (
-            saved.has_work or saved.record.ended
-        )  # it is owed its proper end
+        # A run that was killed after its last turn still needs a proper ending.
+        saved.needs_verdict |= not (saved.has_work or saved.record.ended)
         saved.record = saved.record.without_supervisor()
 
 
