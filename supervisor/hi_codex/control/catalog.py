@@ -222,7 +222,7 @@ class Catalog:
             self._current[run_id] = entry.current
         for key, amount in entry.amounts.items():
             growth = amount - (old.amounts.get(key, 0) if old else 0)
-            self._totals[key] = self._totals.get(key, 0) + max(0, growth)
+            self._totals[key] = round(self._totals.get(key, 0) + max(0, growth), 3)
         if row := entry.row:
             bisect.insort(self._rows, row, key=_rank)
             self._tally.update(_tallied(row))
