@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from hi_codex.cli import handoff as cli
+from hi_codex.cli import output
 from tests.handoff.support import GOAL, id_of, new_session, page_at, write
 from tests.recap.records import agent, append, command, patched, user
 
@@ -84,7 +85,8 @@ def test_a_document_cannot_name_another_projects_session(handoff, workspace, rol
 def test_a_terminal_is_asked_whether_to_refresh(handoff, workspace, rollout, monkeypatch, agreed):
     document = write(rollout, workspace).path
     append(rollout, *LATER)
-    monkeypatch.setattr(cli, "on_terminal", lambda: True)
-    monkeypatch.setattr(cli, "confirm", lambda question, **_: agreed and "Refresh" in question)
+    for module in (cli, output):
+        monkeypatch.setattr(module, "on_terminal", lambda: True)
+        monkeypatch.setattr(module, "confirm", lambda text, **_: agreed and "Refresh" in text)
     assert handoff("continue").code == 1
     assert ("Use tabs." in document.read_text()) == agreed

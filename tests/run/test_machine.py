@@ -52,7 +52,7 @@ class FakeKeeper:
     async def stop(self, *_):
         await anyio.lowlevel.cancel_shielded_checkpoint()
 
-    prepare = start_early = terminate = stop
+    prepare = start_early = discard_waiting = terminate = stop
 
     async def release(self):
         await self.stop()
@@ -101,7 +101,8 @@ async def play(directory, commands):
     return run.record, sent, seen
 
 
-@pytest.mark.filterwarnings("error")
+# The collector may free a background process of an earlier test while this one runs.
+@pytest.mark.filterwarnings("error", "ignore:subprocess .* is still running:ResourceWarning")
 @settings(max_examples=120, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.lists(ATTEMPT, max_size=8),
