@@ -18,7 +18,11 @@ BARE = ("codex", "exec", "--json", "go")
 OURS = ("hi-codex", "go")
 DONE: Step = {"say": "Done."}
 JSON_LOOP = "import json, sys\nfor line in open(sys.argv[1], 'rb'): json.loads(line)"
-_STACK = "import os, typer, anyio._backends._asyncio, transitions; os._exit(0)"
+# The least that any supervisor on this stack must do before Codex gets the goal.
+_STACK = """import subprocess
+codex = subprocess.Popen(["codex", "exec", "--json", "-"], stdin=subprocess.PIPE)
+import typer, anyio._backends._asyncio, transitions
+codex.communicate(b"go")"""
 _SDK = """import { Codex } from "%s/node_modules/@openai/codex-sdk/dist/index.js";
 await new Codex({ codexPathOverride: "codex" }).startThread().run("go");"""
 
@@ -33,18 +37,16 @@ def to_first_request(stage: Stage, *command: str) -> Callable[[], float]:
 
 
 def launch() -> Iterator[Row]:
-    commands: list[tuple[str, ...]] = [OURS, BARE]
+    commands: list[tuple[str, ...]] = [OURS, BARE, (sys.executable, "-c", _STACK)]
     if prefix := os.environ.get("CODEX_SDK_PREFIX"):
         commands.append(("node", "--input-type=module", "-e", _SDK % prefix))
     with Stage([DONE]) as stage:
         launches = (to_first_request(stage, *one) for one in commands)
-        stack, ours, bare, *sdk = medians(
-            lambda: seconds_of(stage, sys.executable, "-c", _STACK), *launches, rounds=21
-        )
+        ours, bare, stack, *sdk = medians(*launches, rounds=21)
     yield Row("launch to the first model request, beside bare Codex", ours, bare, 2)
     for seconds in sdk:
         yield Row("the same, beside OpenAI's TypeScript SDK", ours, seconds, None)
-    yield Row("importing typer, anyio and transitions alone, beside bare Codex", stack, bare, None)
+    yield Row("a script that only starts Codex and imports our stack: the same", stack, bare, None)
 
 
 def fifty_steps() -> Iterator[Row]:

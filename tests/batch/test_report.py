@@ -46,6 +46,7 @@ RESUME = "--resume --run ID"
         (ASKS | TURNS, "needs_you", '--resume --run ID --max-turns 4 --followup "ANSWER"'),
         (ASKS | on_branch("discarded"), None, None),
         (FAILS, "needs_you", "retry ID"),
+        (FAILS | {"fault": FaultClass.FINAL}, "needs_you", 'send ID "NEW INSTRUCTIONS"'),
         (FAILS | OLD, None, None),
         (FAILS | OLD | on_branch(), "needs_you", "retry ID"),
         (SPENT | TURNS | MORE_TURNS, "needs_you", f"{RESUME} --max-turns 4"),

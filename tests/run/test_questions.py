@@ -1,11 +1,12 @@
 """A run that needs a person, on real Codex."""
 
 import json
+import signal
 
 import pytest
 
 from tests.rig import needs
-from tests.rig.stage import said
+from tests.rig.stage import said, wait_for
 
 QUESTION = {"text": "Which language?", "options": ["English", "French"]}
 ASK = {
@@ -131,3 +132,19 @@ def test_a_check_that_cannot_run_yet_hides_no_question_and_an_early_answer_is_ta
     stage.hi("send", stage.record()["id"], "Ada")
     (stage.workspace / "sent").touch()
     assert (stage.finish(process).code, said(stage.turns[-1])[-1]) == (0, "Ada")
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(("editor", "code"), [("agent", 0), ("user", 5)])
+def test_a_resume_remembers_whether_the_turn_had_changed_files(staged, ending, editor, code):
+    work = {"run": "touch made" if editor == "agent" else "mkdir -p /tmp"}
+    script = [work, {"say": "late", "delay": 60}, {"say": "It is there. Shall I add tests?"}]
+    stage = staged(script, {"summary": {"mode": "off"}})
+    first = stage.start("hi-codex", "make it")
+    assert wait_for(lambda: len(stage.turns) == 2, 60)
+    first.send_signal(ending)
+    stage.finish(first)
+    stage.hi("diff")  # it notices a kill
+    (stage.workspace / "the user's").touch()
+    assert stage.hi("--resume").code == code
+    assert stage.record()["filesChanged"] == stage.record()["fileCount"] == (editor == "agent")

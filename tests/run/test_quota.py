@@ -5,7 +5,7 @@ import time
 
 from hi_codex.demo.scripted_model import usage_limit
 from hi_codex.run import client
-from tests.rig.stage import said
+from tests.rig.stage import said, wait_for
 
 QUIET = {"summary": {"mode": "off"}}
 DONE = {"say": "Done."}
@@ -49,6 +49,24 @@ def test_other_runs_wait_for_the_same_reset_without_knocking(staged):
     assert len(stage.turns) == 3
     wake_ups = [one["run"]["resumeAt"] for one in stage.notices() if one["type"] == "run.limited"]
     assert len({moment[:19] for moment in wake_ups}) == 2
+
+
+def test_a_run_that_was_retried_and_then_stopped_leaves_the_limit_to_the_others(staged):
+    stage = staged([usage_limit(int(time.time()) + 3600)], QUIET)
+    stage.start("hi-codex", "first")
+    first = stage.await_state("USAGE_LIMITED")["id"]
+    stage.hi("retry", first)
+    assert wait_for(lambda: len(stage.events("run.limited")) == 2, 60)
+
+    def waits(goal):
+        stage.start("hi-codex", goal)
+        assert wait_for(lambda: stage.record()["goal"] == goal, 60)
+        stage.await_state("USAGE_LIMITED")
+
+    waits("a second goal")
+    stage.hi("stop", first)
+    waits("a third goal")
+    assert len(stage.turns) == 2
 
 
 def test_a_fallback_carries_the_turn_and_the_next_turn_goes_back(staged):

@@ -15,7 +15,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.files import open_for_append, write_atomically
 from hi_codex.process.python import start_detached
 from hi_codex.run import client as run_client
-from hi_codex.run.data.saved import KEPT_VARIABLES
+from hi_codex.run.data.saved import with_kept
 from hi_codex.run.events import Stop
 from hi_codex.run.storage import store as runs
 
@@ -127,9 +127,8 @@ def wait_until_ended(batch_id: str) -> BatchRecord:
 
 
 def _launch(batch_id: str, cause: str, out: BinaryIO | int, own_environment: bool) -> None:
-    saved, folder, env = store.load(batch_id), store.batch_dir(batch_id), dict(os.environ)
-    if own_environment:
-        env = {k: v for k, v in env.items() if k not in KEPT_VARIABLES} | saved.environment
+    saved, folder = store.load(batch_id), store.batch_dir(batch_id)
+    env = with_kept(os.environ, saved.environment if own_environment else {})
     env["CODEX_HOME"] = saved.codex_home
     with open_for_append(folder / "stderr.log") as log:
         start_detached(

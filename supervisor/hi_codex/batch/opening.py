@@ -17,7 +17,7 @@ from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import codex_home
 from hi_codex.run.data.record import new_run_id
-from hi_codex.run.data.saved import KEPT_VARIABLES
+from hi_codex.run.data.saved import kept_variables
 from hi_codex.run.launch.opening import Request
 from hi_codex.text import inert, one_line, plural, printable, some_paths
 from hi_codex.workspace.status import commit_of, uncommitted
@@ -58,7 +58,7 @@ def open_new(
 ) -> OpenedBatch:
     """The caller has had the plan's checks approved."""
     find_codex(settings)  # without it no task could start, so nothing should be made
-    batch_id, config_file, found = new_run_id(), request.run.config_file, child_environment()
+    batch_id, config_file = new_run_id(), request.run.config_file
     saved = SavedBatch(
         id=batch_id,
         preamble=plan.preamble,
@@ -72,7 +72,7 @@ def open_new(
         workspace=str(settings.workspace),
         codex_home=str(codex_home()),
         config_file=str(config_file.absolute()) if config_file else None,
-        environment={name: printable(found[name]) for name in KEPT_VARIABLES if name in found},
+        environment=kept_variables(child_environment()),
         options={"worktree.enabled": True},
     )
     for task in tasks:

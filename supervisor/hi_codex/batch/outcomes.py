@@ -2,15 +2,9 @@
 
 from hi_codex.batch.record import TaskState
 from hi_codex.batch.saved import SavedBatch
-from hi_codex.codex.faults import FaultClass
+from hi_codex.codex.faults import OF_EVERY_RUN, REFUSALS
 from hi_codex.run.data.record import RunRecord, State
 from hi_codex.run.policy.bounds import twice_the_time, twice_the_tokens
-
-# Every other task would meet these too. A limit ends a run only if it outlasts --max-wait.
-_SHARED_FAULTS = (
-    *(FaultClass.SIGN_IN, FaultClass.BILLING, FaultClass.SET_UP),
-    *(FaultClass.USAGE_LIMIT, FaultClass.RESERVE),
-)
 
 
 def state_after(run: RunRecord) -> TaskState:
@@ -19,7 +13,8 @@ def state_after(run: RunRecord) -> TaskState:
         return TaskState.RUNNING
     if run.state is State.COMPLETE:
         return TaskState.MERGING
-    return TaskState.__members__.get(run.outcome.name, TaskState.FAILED)
+    otherwise = TaskState.STOPPED if run.state is State.STOPPED else TaskState.FAILED
+    return TaskState.__members__.get(run.outcome.name, otherwise)
 
 
 def is_landed(run: RunRecord) -> bool:
@@ -42,7 +37,7 @@ def larger_budget(saved: SavedBatch, seconds: float, tokens: int) -> dict[str, i
 
 
 def halts_batch(run: RunRecord) -> bool:
-    return run.fault in _SHARED_FAULTS
+    return run.fault in OF_EVERY_RUN  # a limit ends a run only if it outlasts --max-wait
 
 
 def may_resume(run: RunRecord, *, retry: bool, new_options: bool) -> bool:
@@ -51,4 +46,4 @@ def may_resume(run: RunRecord, *, retry: bool, new_options: bool) -> bool:
         return True
     if state_after(run) in (TaskState.MERGING, TaskState.NEEDS_INPUT):
         return False
-    return retry and run.fault is not FaultClass.SAFETY and (new_options or not run.budget_spent)
+    return retry and run.fault not in REFUSALS and (new_options or not run.budget_spent)

@@ -160,12 +160,9 @@ def _unlanded(run: RunRecord) -> bool:
 def _cause_of(run: RunRecord) -> Cause | None:
     if run.orphaned or run.exit_code in _SHUTDOWN_CODES:
         return Cause.INTERRUPTED
-    causes = {
-        Outcome.NEEDS_INPUT: Cause.QUESTION,
-        Outcome.FAILED: Cause.FAILED,
-        Outcome.SPENT: Cause.SPENT,
-    }
-    return causes.get(run.outcome) if run.outcome else None
+    if run.state is State.ERROR:
+        return Cause.SPENT if run.outcome is Outcome.SPENT else Cause.FAILED
+    return Cause.QUESTION if run.outcome is Outcome.NEEDS_INPUT else None
 
 
 def _need_of(run: RunRecord) -> Need | None:

@@ -1,12 +1,11 @@
 """How a batch and its tasks are put to a person."""
 
-import time
 from pathlib import PurePath
 
 from hi_codex.batch.record import HELD, BatchRecord, BatchState, TaskRecord, TaskState
-from hi_codex.codex.faults import FaultClass
+from hi_codex.codex.faults import REFUSALS
 from hi_codex.run.data.record import RunRecord
-from hi_codex.run.notices.wording import answer_command, question_lines, window_text
+from hi_codex.run.notices.wording import answer_command, question_lines, resume_run_command
 from hi_codex.text import duration, one_line, plural
 
 STATE_WORDS = {
@@ -42,12 +41,6 @@ def headline(record: BatchRecord) -> str:
     return f"Batch {one_line(PurePath(record.plan).name, 40)}: {tally(record)}"
 
 
-def usage(record: BatchRecord) -> str:
-    """A window that has been reset since a task reported it is left out."""
-    current = (one for one in record.usage_windows if not 0 < (one.resets_at or 0) < time.time())
-    return ", ".join(map(window_text, current))
-
-
 def resume_command(record: BatchRecord, task: TaskRecord | None = None) -> str:
     """With a larger budget in place of the batch's own, or the task's, if that is spent."""
     whole = _options(record.larger_budget)
@@ -61,9 +54,9 @@ def carry_on_command(run_id: str, ended: RunRecord | TaskRecord) -> str:
         options = f"{options} {ended.resume_options}".strip()
     if ended.question:
         return answer_command(run_id, options)
-    if ended.fault is FaultClass.SAFETY:  # the same request is not sent again
-        return f'hi-codex send {run_id} "NEW INSTRUCTIONS"'
-    return f"hi-codex --resume --run {run_id} {options}" if options else f"hi-codex retry {run_id}"
+    if options or ended.fault in REFUSALS:
+        return resume_run_command(run_id, ended.fault, options)
+    return f"hi-codex retry {run_id}"
 
 
 def question_of(task: TaskRecord) -> list[str]:
@@ -125,7 +118,7 @@ def _advice(task: TaskRecord, record: BatchRecord) -> list[str]:
         lines.append(f"To see it: hi-codex show {task.run}")
     if task.larger_budget:
         lines.append(f"To carry on: {resume_command(record, task)}")
-    elif task.run and task.fault is FaultClass.SAFETY:
+    elif task.run and task.fault in REFUSALS:
         lines.append(f"To carry on: {carry_on_command(task.run, task)}")
     return lines
 
@@ -149,7 +142,7 @@ def _can_resume_as_it_is(record: BatchRecord) -> bool:
     """A task that needs a message or a larger budget has a command of its own."""
     if record.state is BatchState.HELD:
         return not all(
-            task.question or task.larger_budget or task.fault is FaultClass.SAFETY
+            task.question or task.larger_budget or task.fault in REFUSALS
             for task in record.tasks
             if task.state in HELD
         )

@@ -1,6 +1,7 @@
 """What `show`, `wait` and `stop` do when they are given a batch."""
 
 import shutil
+import time
 from pathlib import Path
 
 import msgspec
@@ -11,6 +12,7 @@ from hi_codex.cli.batch_table import plain_rows
 from hi_codex.cli.output import say, say_json, tell
 from hi_codex.clock import local_time
 from hi_codex.config.load import load_settings
+from hi_codex.run.notices.wording import window_texts
 from hi_codex.text import one_line
 
 
@@ -33,7 +35,7 @@ def show_batch(batch_id: str, *, as_json: bool) -> None:
         "state": f"{record.state}: {wording.tally(record)}",
         "branch": record.branch,
         "checks": one_line("; ".join(record.checks), 400),
-        "usage": wording.usage(record),
+        "usage": ", ".join(window_texts(record.usage_windows, time.time())),
         "started": local_time(record.started_at.timestamp()),
     }
     head = [f"{name:9}{text}" for name, text in facts.items() if text]

@@ -1,5 +1,6 @@
 """A batch's tasks as rows: the live table of a terminal, and the plain one of `show`."""
 
+import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -7,6 +8,7 @@ from hi_codex.batch import wording
 from hi_codex.batch.record import AT_WORK, HELD, BatchRecord, TaskRecord, TaskState
 from hi_codex.clock import now
 from hi_codex.run.data.record import RunRecord
+from hi_codex.run.notices.wording import window_texts
 from hi_codex.text import duration, one_line
 
 if TYPE_CHECKING:
@@ -67,7 +69,8 @@ def live_table(record: BatchRecord, runs: Mapping[str, RunRecord], height: int) 
     footer = grid(Column(width=_BAR_WIDTH), Column(ratio=1))
     status = f"{duration(round(record.active_seconds))} · {wording.tally(record)}"
     footer.add_row(ProgressBar(1, record.progress, _BAR_WIDTH), Text(status))
-    usage = [Text(fill, "dim", no_wrap=True)] if (fill := wording.usage(record)) else []
+    fill = ", ".join(window_texts(record.usage_windows, time.time()))
+    usage = [Text(fill, "dim", no_wrap=True)] if fill else []
     return Group(Text(), rows, *more, *usage, footer)
 
 

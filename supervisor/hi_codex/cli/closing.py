@@ -6,8 +6,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.recap.language import language_of_page
 from hi_codex.run.data.record import RunRecord, State
 from hi_codex.run.notices.account import account_of, change_notes, count_of_files
-from hi_codex.run.notices.carrying_on import carry_on_command
-from hi_codex.run.notices.wording import answer_command, question_lines
+from hi_codex.run.notices.wording import answer_command, question_lines, resume_run_command
 from hi_codex.text import duration, one_line, plural
 
 _MOST_FILES = 3
@@ -59,7 +58,7 @@ def next_command(record: RunRecord) -> str:
     if record.question:
         return f"To answer: {answer_command(record.id, record.resume_options)}"
     if record.state is not State.COMPLETE:
-        return f"To carry on: {carry_on_command(record.id, record.fault, record.resume_options)}"
+        return f"To carry on: {resume_run_command(record.id, record.fault, record.resume_options)}"
     return f"To review: hi-codex {'diff' if count_of_files(record) else 'show'} {record.id}"
 
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 from hi_codex.clock import local_time, now
 from hi_codex.run.data.event_types import EventType
 from hi_codex.run.data.record import RunRecord
+from hi_codex.run.notices.account import outcome_lines
 from hi_codex.run.notices.titles import title_of
-from hi_codex.run.notices.wording import answer_command, outcome_lines, question_lines, window_text
+from hi_codex.run.notices.wording import answer_command, question_lines, window_texts
 from hi_codex.text import duration, one_line, plural
 from hi_codex_notifiers import Notification
 
@@ -88,7 +89,7 @@ def status_bar(record: RunRecord) -> str:
     parts += [duration(round(record.elapsed)), f"turn {record.turns}"]
     if (fill := record.context_fill) is not None:
         parts.append(f"context {fill:.0%}")
-    parts += _windows(record)
+    parts += window_texts(record.usage_windows, now().timestamp())
     if record.queued:
         parts.append(f"{record.queued} queued")
     if record.summarizing:
@@ -117,18 +118,11 @@ def status_lines(record: RunRecord) -> list[str]:
         "turns": f"{record.turns} ({attempts}, {record.queued} queued)",
         "tokens": f"{usage.total:,} ({usage.input_tokens:,} in, {usage.output_tokens:,} out)",
         "context": "unknown" if fill is None else f"{fill:.0%} ({context})",
-        "usage": ", ".join(_windows(record)),
+        "usage": ", ".join(window_texts(record.usage_windows, now().timestamp())),
         "worktree": record.worktree.path if record.worktree else "",
         "outcome": "\n".join([record.outcome, *outcome_lines(record)]) if record.outcome else "",
     }
     return [f"{name:9}{indented(text, 9).lstrip()}" for name, text in rows.items() if text]
-
-
-def _windows(record: RunRecord) -> list[str]:
-    """Describe the usage windows, except for those that have reset since they were reported."""
-    moment = now().timestamp()
-    current = (one for one in record.usage_windows if not 0 < (one.resets_at or 0) < moment)
-    return list(map(window_text, current))
 
 
 def indented(text: str, width: int = 2) -> str:

@@ -25,6 +25,13 @@ class FaultClass(StrEnum):
     UNKNOWN = "unknown"
 
 
+# The rest of hi-codex treats classes by these groups. One in no group just ends its run.
+LIMITS = (FaultClass.USAGE_LIMIT, FaultClass.RESERVE)  # they last until a usage window resets
+REFUSALS = (FaultClass.SAFETY, FaultClass.FINAL)  # the same request would be refused again
+OF_SESSION = (FaultClass.CONTEXT, FaultClass.UNKNOWN)  # a fresh session may be free of them
+OF_EVERY_RUN = (*LIMITS, FaultClass.SIGN_IN, FaultClass.BILLING, FaultClass.SET_UP)
+
+
 @dataclass(frozen=True)
 class Fault:
     kind: FaultClass

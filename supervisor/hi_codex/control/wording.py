@@ -8,8 +8,9 @@ import msgspec
 from hi_codex.batch.record import BatchState, TaskState
 from hi_codex.clock import now
 from hi_codex.run.data.record import Outcome, RunRecord, State
-from hi_codex.run.notices.wording import doubt_lines, outcome_lines
-from hi_codex.text import duration, plural
+from hi_codex.run.notices.account import outcome_lines
+from hi_codex.run.notices.wording import doubt_lines
+from hi_codex.text import duration
 
 
 class StateStyle(NamedTuple):
@@ -62,7 +63,7 @@ def style_of(state: State, outcome: Outcome | None) -> StateStyle:
 def outcome_of(record: RunRecord) -> list[str]:
     """Describe the whole run's outcome, leaving out what a page has a card or a button for."""
     shown = msgspec.structs.replace(
-        record, files_changed=record.file_count, failed_check=None, undone=False, worktree=None
+        record, failed_check=None, undone=False, worktree=None, queued=0
     )
     lines = [line for line in outcome_lines(shown) if line not in doubt_lines(record)]
     if record.undone:
@@ -70,8 +71,6 @@ def outcome_of(record: RunRecord) -> list[str]:
     if branch := record.worktree:
         where = f"The work is on `{branch.branch}`."
         lines.append(where if branch.status == "open" else f"It was {branch.status}.")
-    if record.files_changed != record.file_count:  # so that a follow-up that did nothing shows
-        lines.insert(1, f"The latest request changed {plural(record.files_changed, 'file')}.")
     return lines if record.ended else []
 
 

@@ -14,7 +14,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.files import open_for_append
 from hi_codex.process.python import start_detached
 from hi_codex.run.data.record import ACTIVE, ENDED, RETRYABLE, ExitCode, RunRecord, State
-from hi_codex.run.data.saved import KEPT_VARIABLES, SavedRun, check_message
+from hi_codex.run.data.saved import SavedRun, check_message, with_kept
 from hi_codex.run.events import Command, Retry, Send, Stop
 from hi_codex.run.policy.messages import GO_ON
 from hi_codex.run.storage import store
@@ -123,10 +123,8 @@ def submit(run_id: str, command: Command, *, own_environment: bool = False) -> N
         if record.state is not State.ERROR:  # or finished work would turn into a failure
             _require_budget(record, command.budget)
     inbox, endings, refusal = Inbox(run_id), saved.endings, why_not(command, record)
-    environment = {**os.environ, "CODEX_HOME": saved.codex_home}
-    if own_environment and saved.environment:
-        environment = {k: v for k, v in environment.items() if k not in KEPT_VARIABLES}
-        environment |= saved.environment
+    environment = with_kept(os.environ, saved.environment if own_environment else {})
+    environment["CODEX_HOME"] = saved.codex_home
     # A run that is being resumed still reads as ended, and must get its stop all the same.
     if refusal and isinstance(command, Stop) and _is_attended(run_id, inbox, posted=0):
         _deliver(run_id, inbox, command, environment)

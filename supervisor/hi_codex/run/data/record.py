@@ -43,6 +43,10 @@ class Outcome(StrEnum):
     FAILED = "failed"
     STOPPED = "stopped"
 
+    @property
+    def label(self) -> str:
+        return self.replace("_", " ").capitalize()
+
 
 class ExitCode(IntEnum):
     COMPLETE = 0

@@ -1,5 +1,6 @@
 """What a resume needs: `plan.json`. It is exact, so it is kept where the agent cannot write."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -11,10 +12,11 @@ from hi_codex.errors import HiCodexError
 from hi_codex.files import FORMAT
 from hi_codex.run.data.evidence import Evidence
 from hi_codex.run.data.record import Doubt, Ending, RunRecord
+from hi_codex.text import printable
 from hi_codex.workspace.worktrees import Worktree
 
 # These say where programs and libraries are found, and hold no secret.
-KEPT_VARIABLES = (
+_KEPT_VARIABLES = (
     *("PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "NODE_PATH", "JAVA_HOME", "GOPATH"),
     *("GOROOT", "CARGO_HOME", "RUSTUP_HOME", "GEM_HOME", "GEM_PATH", "LD_LIBRARY_PATH"),
     *("PKG_CONFIG_PATH", "CODEX_BIN", "LANG", "LC_ALL", "TZ", "SHELL"),
@@ -133,6 +135,16 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     def waiting(self) -> list[str]:
         """List the messages that Codex has yet to get, in the order of sending."""
         return [*(self.turn.notes if self.turn else ()), *self.queue]
+
+
+def kept_variables(environment: Mapping[str, str]) -> dict[str, str]:
+    return {name: printable(environment[name]) for name in _KEPT_VARIABLES if name in environment}
+
+
+def with_kept(environment: Mapping[str, str], kept: Mapping[str, str]) -> dict[str, str]:
+    """Put a run's `kept_variables` in place of the environment's own, if it stored any."""
+    others = {k: v for k, v in environment.items() if not (kept and k in _KEPT_VARIABLES)}
+    return {**others, **kept}
 
 
 def check_message(text: str) -> str:

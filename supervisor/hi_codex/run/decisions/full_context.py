@@ -1,6 +1,6 @@
 """When a filling context calls for a handoff, or for a relay to a fresh session."""
 
-from hi_codex.codex.faults import Fault, FaultClass
+from hi_codex.codex.faults import OF_SESSION, Fault, FaultClass
 from hi_codex.codex.tokens import estimate_tokens
 from hi_codex.run import events
 from hi_codex.run.data.state import RunState
@@ -36,6 +36,6 @@ def relay_can_rescue(state: RunState, fault: Fault) -> bool:
     session = state.saved.session
     if not (state.handoff.relay and session and session.established) or session.unrelayable:
         return False
-    in_history = fault.kind in (FaultClass.CONTEXT, FaultClass.UNKNOWN) and not fault.remedy
+    in_history = fault.kind in OF_SESSION and not fault.remedy
     in_compaction = fault.kind is FaultClass.PASSING and "compact" in fault.message
     return (in_history or in_compaction) and (session.worked or not state.saved.relayed)

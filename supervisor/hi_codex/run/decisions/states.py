@@ -2,10 +2,12 @@
 
 `TABLE`, at the end, has a row for each event that changes the run's state or calls for a step. The
 supervisor applies an event, calls `next_step`, and carries out the step. Whenever no task is under
-way, the next event is `Ready`, so start reading at `_carry_on`. `data/` explains each field.
+way, the next event is `Ready`, so start reading at `_carry_on`. `data/` explains each field, and
+the event in `events/` that sets it is as free of I/O as these rules are.
 
 A person's command arrives here only if it fits: `Stop` while the run works, and `Retry` while it
-waits or has ended. An error of our own ends any task with `RunFailed`.
+waits or has ended. A `Send` has been queued by then, at the place that `policy/queue.py` gives it.
+An error of our own ends any task with `RunFailed`.
 """
 
 from collections.abc import Callable
@@ -85,12 +87,16 @@ class Attempt(Task):
     """Run `codex exec` on the unfinished turn, and report each event and each `Silence`.
 
     It ends with `AttemptEnded`, even if Codex has to be ended because it lingers after its turn.
+    That has no fault if the stream or the rollout shows the turn's end and neither shows a failure.
     If another run already waits for a usage limit, it starts nothing and ends with `LimitShared`.
     """
 
 
 class Pause(Task):
-    """Wait before the next attempt. It ends with `PauseEnded`."""
+    """Wait before the next attempt. It ends with `PauseEnded`.
+
+    If a person's `Retry` cuts a shared wait short, runs that start later do not join it either.
+    """
 
     wait: Wait
     shared: bool  # the other runs on the account wait for the same reset, and wake one by one
@@ -118,7 +124,10 @@ class Check(Task):
 
 
 class ReadClosingQuestion(Task):
-    """Ask a side call whether the reply asks or only offers. It ends with `ClosingQuestionRead`."""
+    """Ask a side call whether the reply asks or only offers. It ends with `ClosingQuestionRead`.
+
+    The reply counts as a question if the call fails, or if `summary.mode` allows no side calls.
+    """
 
 
 class End(Task):

@@ -25,14 +25,14 @@ from hi_codex.handoff.settings import handoff_settings
 from hi_codex.paths import codex_home
 from hi_codex.run.client import missing_keys
 from hi_codex.run.data.record import RunBranch, RunRecord, new_run_id
-from hi_codex.run.data.saved import KEPT_VARIABLES, SavedRun
+from hi_codex.run.data.saved import SavedRun, kept_variables
 from hi_codex.run.data.state import RunState
 from hi_codex.run.events import FlagsAdded, Reopened, SessionJoined, SlotTaken
 from hi_codex.run.launch.worktree import make_worktree, take_slot
 from hi_codex.run.opened import Opened
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import RunFolder
-from hi_codex.text import inert, printable
+from hi_codex.text import inert
 from hi_codex.workspace.git import repository_root
 from hi_codex.workspace.worktrees import Worktree
 
@@ -180,9 +180,7 @@ def _new_run(
         record=RunRecord(id=run_id, cwd=project, worktree=branch, batch=request.batch),
         project=project if worktree else None,
         worktree=worktree,
-        environment={
-            name: printable(environment[name]) for name in KEPT_VARIABLES if name in environment
-        },
+        environment=kept_variables(environment),
         key_names=sorted(filter(_KEY_NAME.fullmatch, environment)),
         goal=request.taken_over_goal,
         relayed=bool(request.taken_over_goal),

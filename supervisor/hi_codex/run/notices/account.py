@@ -4,20 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from hi_codex.recap.digest import Digest
-from hi_codex.recap.language import Language, language_of_page
+from hi_codex.recap.language import ENGLISH, Language, language_of_page
 from hi_codex.recap.markdown import bullets, code, plain
 from hi_codex.run.data.record import Outcome, RunRecord, State
 from hi_codex.run.notices.wording import doubt_lines, telling_lines
-from hi_codex.text import one_line
+from hi_codex.text import one_line, plural
 
 _MOST_FILES = 12
 _MOST_POINTS = 8
 _LINE_CHARACTERS = 500
-_OUTCOMES = {
-    None: "Still at work.",
-    Outcome.VERIFIED: "Done and verified.",
-    Outcome.FINISHED: "Done.",
-}
+_OUTCOMES = {Outcome.VERIFIED: "Done and verified.", Outcome.FINISHED: "Done."}
 _BRANCHES = {
     "open": "The work is on {branch}: `hi-codex land {id}` merges it.",
     "landed": "The work is on {branch}: it was landed.",
@@ -66,14 +62,26 @@ def account_of(record: RunRecord, digests: Sequence[Digest] = ()) -> Account:
     return Account([Section(name, tr(name), lines) for name, lines in filled.items() if lines])
 
 
+def outcome_lines(record: RunRecord) -> list[str]:
+    """List the facts that tell finished work from a turn that did nothing, doubts first."""
+    return [
+        *_doubts(record, (), ENGLISH),
+        f"{plural(count_of_files(record), 'file')} changed.",
+        *change_notes(record, ENGLISH),
+        *_checks(record, ENGLISH),
+        *_assumptions(record, ENGLISH),
+        *_left(record, (), ENGLISH),
+    ]
+
+
 def count_of_files(record: RunRecord) -> int:
     """Count the files that the whole run has changed."""
     return max(record.file_count or 0, len(record.files))
 
 
 def _outcome(record: RunRecord, tr: Language) -> Iterator[str]:
-    by_name = f"{record.outcome}.".replace("_", " ").capitalize()
-    yield tr(_OUTCOMES.get(record.outcome, by_name))
+    outcome = record.outcome
+    yield tr(_OUTCOMES.get(outcome, f"{outcome.label}.") if outcome else "Still at work.")
     yield from record.reason.splitlines()  # whole, since it ends with the remedy
     if record.question:
         yield one_line(record.question.text, _LINE_CHARACTERS)

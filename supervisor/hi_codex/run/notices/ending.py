@@ -3,12 +3,11 @@
 import msgspec
 
 from hi_codex.run.data.event_types import EventType
-from hi_codex.run.data.record import MAX_TEXT, Ending, Outcome, State
+from hi_codex.run.data.record import MAX_TEXT, Ending, State
 from hi_codex.run.data.state import RunState
 from hi_codex.run.notices.account import account_of
-from hi_codex.run.notices.carrying_on import carry_on_command
 from hi_codex.run.notices.entries import Entry, notice
-from hi_codex.run.notices.wording import answer_command, question_lines
+from hi_codex.run.notices.wording import answer_command, question_lines, resume_run_command
 from hi_codex.text import plural
 
 
@@ -29,14 +28,15 @@ def _ended(state: RunState, ending: Ending) -> Entry:
         reply = state.clean(saved.reply or record.last_reply, MAX_TEXT - len(facts) - 2, "reply.md")
         message, command = f"{facts}\n\n{reply}", f'hi-codex send {record.id} "TEXT"'
         return notice(state, EventType.RUN_COMPLETED, title, message, True, command=command)
+    assert record.outcome
+    title = record.outcome.label
     if record.question:
         command = answer_command(record.id, ending.resume_options)
         lines = [*question_lines(record.question), f"To answer: {command}", record.reason, facts]
         data = {"command": command, "question": msgspec.to_builtins(record.question)}
-        return notice(state, EventType.RUN_STOPPED, "Needs input", "\n".join(lines), True, **data)
-    command = carry_on_command(record.id, ending.fault, ending.resume_options)
+        return notice(state, EventType.RUN_STOPPED, title, "\n".join(lines), True, **data)
+    command = resume_run_command(record.id, ending.fault, ending.resume_options)
     message = f"{record.reason}\n{facts}\nTo carry on: {command}"
     if record.state is State.STOPPED:
-        return notice(state, EventType.RUN_STOPPED, "Stopped", message, command=command)
-    title = "Spent" if record.outcome is Outcome.SPENT else "Failed"
+        return notice(state, EventType.RUN_STOPPED, title, message, command=command)
     return notice(state, EventType.RUN_FAILED, title, message, True, command=command)

@@ -1,10 +1,11 @@
 """How a run's outcome and question are put to a person."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from hi_codex.codex.events import Question, UsageWindow
-from hi_codex.run.data.record import RunRecord, State
+from hi_codex.codex.faults import REFUSALS, FaultClass
+from hi_codex.run.data.record import RunRecord
 from hi_codex.run.data.saved import SavedRun
 from hi_codex.run.notices.titles import title_of
 from hi_codex.text import cut_middle, duration, one_line, plural
@@ -23,41 +24,15 @@ def answer_command(run_id: str, options: str = "") -> str:
     return f'hi-codex send {run_id} "ANSWER"'
 
 
-def outcome_lines(record: RunRecord) -> list[str]:
-    """List the facts that tell finished work from a turn that did nothing."""
-    lines = [*doubt_lines(record), f"{plural(record.files_changed, 'file')} changed."]
-    if record.sandbox == "read-only":
-        lines.append("The sandbox was read-only, so Codex could not write (-s workspace-write).")
-    checks = ", ".join(f"`{check}`" for check in record.checks)
-    if record.verified:
-        lines.append(f"Verified by {checks}.")
-    elif checks:
-        lines.append(f"Not verified: {checks} has not passed.")
-    elif record.state is State.COMPLETE:
-        lines.append("Not verified: no --until check was given.")
-    if record.passed_before is not None:
-        before = "passed already" if record.passed_before else "failed"
-        lines.append(f"Before the work, the checks {before}.")
-    if record.failed_check:
-        lines += [f"  {line}" for line in telling_lines(record.failed_check.output)]
-    if record.reviewed and not any(one.kind.startswith("review") for one in record.doubts):
-        lines.append("A review of the diff found nothing.")
-    if len(record.models) > 1:
-        lines.append(f"Models: {', '.join(record.models)}.")
-    for one in record.assumptions:
-        lines.append(
-            f'Asked "{one_line(one.question, 200)}" and assumed: {one.assumed or "not said"}'
-        )
-    if record.test_files_changed:
-        lines.append(f"Test files changed: {', '.join(record.test_files_changed)}.")
-    if record.left_running:
-        lines.append(f"Left running: {'; '.join(record.left_running)}")
-    if record.undone:
-        lines.append(f"Changes were undone. `hi-codex redo {record.id}` brings them back.")
-    if branch := record.worktree:
-        advice = f"`hi-codex land {record.id}` merges it" if branch.status == "open" else ""
-        lines.append(f"The work is on {branch.branch}: {advice or f'it was {branch.status}'}.")
-    return lines
+def resume_run_command(run_id: str, fault: FaultClass | None, options: str) -> str:
+    if fault in REFUSALS:
+        return f'hi-codex send {run_id} "NEW INSTRUCTIONS"'
+    return f"hi-codex --resume --run {run_id} {options}".strip()
+
+
+def window_texts(windows: Iterable[UsageWindow], now: float) -> list[str]:
+    """Describe the usage windows, except for those that have reset since they were reported."""
+    return [window_text(one) for one in windows if not 0 < (one.resets_at or 0) < now]
 
 
 def window_text(window: UsageWindow) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from enum import Enum, auto
 
-from hi_codex.codex.faults import FaultClass
+from hi_codex.codex.faults import REFUSALS
 from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
 from hi_codex.run.data.record import Ending, ExitCode, RunRecord
 from hi_codex.run.data.saved import SavedRun
@@ -71,5 +71,4 @@ def _wants_correction(ending: Ending | RunRecord, state: RunState) -> bool:
     """Return whether a new message should replace the unfinished turn, and not follow it."""
     stopped_by_person = ending.exit_code == ExitCode.STOPPED and not state.record.orphaned
     needs_hint = ending.exit_code == ExitCode.SPENT and not (ending.budget_spent or ending.fault)
-    is_final = ending.fault in (FaultClass.SAFETY, FaultClass.FINAL)
-    return stopped_by_person or is_final or (needs_hint and state.saved.turn is not None)
+    return stopped_by_person or ending.fault in REFUSALS or (needs_hint and bool(state.saved.turn))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from hi_codex.clock import local_time
-from hi_codex.codex.faults import Fault, FaultClass
+from hi_codex.codex.faults import LIMITS, Fault, FaultClass
 from hi_codex.config import units
 from hi_codex.config.schema import Retry
 from hi_codex.run.data.record import Ending, ExitCode
@@ -28,7 +28,7 @@ class Wait(NamedTuple):
 
     @property
     def limited(self) -> bool:
-        return self.fault.kind in (FaultClass.USAGE_LIMIT, FaultClass.RESERVE)
+        return self.fault.kind in LIMITS
 
 
 class RetryPolicy(NamedTuple):
@@ -43,7 +43,7 @@ class RetryPolicy(NamedTuple):
         match fault.kind:
             case FaultClass.PASSING:
                 return self._after_passing(fault, count, streak)
-            case FaultClass.USAGE_LIMIT | FaultClass.RESERVE:
+            case kind if kind in LIMITS:
                 return self._after_limit(fault, streak)
             case FaultClass.CONTEXT if count == 1:
                 return Wait(fault, 0, streak)  # the resume compacts first

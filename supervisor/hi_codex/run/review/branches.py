@@ -14,7 +14,7 @@ from hi_codex.config.writable import distrust_workspace
 from hi_codex.paths import state_dir
 from hi_codex.process.shell import run_command
 from hi_codex.run.data.record import FailedCheck
-from hi_codex.run.data.saved import KEPT_VARIABLES
+from hi_codex.run.data.saved import with_kept
 from hi_codex.run.launch.opening import require_trust
 from hi_codex.text import inert
 from hi_codex.workspace import landing
@@ -32,7 +32,7 @@ class Branch:
     worktree: Worktree
     checks: Sequence[str] = ()
     exclude: Sequence[Path] = ()  # uncommitted, but not work: our records, and a check's output
-    environment: Mapping[str, str] = field(default_factory=dict)  # its `KEPT_VARIABLES`
+    environment: Mapping[str, str] = field(default_factory=dict)  # its `kept_variables`
 
 
 @dataclass(frozen=True)
@@ -73,10 +73,8 @@ def land(
 
     def passes(merged: Path) -> bool:
         distrust_workspace(merged)
-        environment, seconds = child_environment(), config.until_timeout_ms / 1000
-        if own_environment and branch.environment:
-            environment = {k: v for k, v in environment.items() if k not in KEPT_VARIABLES}
-            environment |= branch.environment
+        environment = with_kept(child_environment(), branch.environment if own_environment else {})
+        seconds = config.until_timeout_ms / 1000
         with hold_slot(state_dir() / "slots") as slot:
             environment["HI_CODEX_SLOT"] = str(slot)
             for command in filter(None, (config.worktree.setup, *branch.checks)):

@@ -13,8 +13,8 @@ from hi_codex.run.data.saved import SavedRun
 from hi_codex.run.events import Send
 from hi_codex.run.launch.ended import open_ended
 from hi_codex.run.launch.opening import require_trust, settings_of
+from hi_codex.run.notices.account import outcome_lines
 from hi_codex.run.notices.titles import title_of
-from hi_codex.run.notices.wording import outcome_lines
 from hi_codex.run.review import branches
 from hi_codex.run.review.branches import Branch, Landed, LandProposal, Vet
 from hi_codex.run.review.changes import load_for_review

@@ -48,6 +48,7 @@ class Changes:
         self._before_turn: _Tree = None
         self._before_attempt: _Tree = None
         self._latest: _Tree = None
+        self._changed_before_resume: int | None = None  # the number of a turn that did
         self._patched: dict[str, FileChange] = {}
 
     @functools.cached_property
@@ -64,6 +65,12 @@ class Changes:
                 write_json(self._file, msgspec.convert(kept, _Baseline), sync=False)
         self._summarized = self._summarized or self._baseline
         self._before_turn = self._before_attempt = present
+        saved = self._state.saved
+        if self.checkpoints and (saved.turn or saved.needs_verdict):
+            with self._recorder.warning_if_unwritable("a checkpoint"):
+                turn = saved.record.turns
+                if await anyio.to_thread.run_sync(self.checkpoints.changed_in_turn, turn):
+                    self._changed_before_resume = turn
 
     async def notice_kill(self) -> bool:
         """Take the checkpoint that a killed supervisor could not. Return whether one was due."""
@@ -103,7 +110,8 @@ class Changes:
 
     def changed_in_turn(self) -> bool | None:
         """Tell whether the turn had changed files when they were last noted. None if unknown."""
-        return _differ(self._before_turn, self._latest)
+        earlier = self._changed_before_resume == self._state.record.turns
+        return earlier or _differ(self._before_turn, self._latest)
 
     async def changed_in_attempt(self) -> bool | None:
         before, self._before_attempt = self._before_attempt, await self.take("look")
@@ -140,7 +148,10 @@ class Changes:
         checkpoints = None if isinstance(self._baseline, Snapshot) else self.checkpoints
         if not (checkpoints and (whole := checkpoints.of_run())):
             return events.FilesCounted(recent)
-        return events.FilesCounted(recent, _listed(whole), doubts_about(whole, self._state.saved))
+        own, every = _listed(whole), _listed(checkpoints.between(whole.older, whole.newer))
+        by_others = {one.path for one in every} - {one.path for one in own}
+        recent = [one for one in recent if one.path not in by_others]
+        return events.FilesCounted(recent, own, doubts_about(whole, self._state.saved))
 
     def _between(self, before: _Tree, after: _Tree) -> list[FileChange] | None:
         if isinstance(before, Checkpoint) and isinstance(after, Checkpoint):

@@ -39,7 +39,8 @@ async def pause(context: StepContext, pause: Pause) -> events.Fact:
         await sleep_until(_HEAD_START_SECONDS)
         await context.keeper.start_early(next_attempt(context.state, context.codex))
         await sleep_until(0)
-    if pause.shared and context.scope.cancel_called and context.state.work.limit_waived:
+    work = context.state.work
+    if pause.shared and context.scope.cancel_called and work.limit_waived and not work.ending:
         shared.forget()  # the user may have bought credit
     context.emit(context.recorder.time_passed())
     return events.PauseEnded()

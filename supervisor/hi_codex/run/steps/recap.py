@@ -16,7 +16,7 @@ from hi_codex.run import events
 from hi_codex.run.data.record import Ending
 from hi_codex.run.data.state import RunState
 from hi_codex.run.decisions.states import Recap
-from hi_codex.run.notices.wording import outcome_lines
+from hi_codex.run.notices.account import outcome_lines
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.steps.changes import Changes
 from hi_codex.text import one_line

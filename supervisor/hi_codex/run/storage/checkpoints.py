@@ -90,6 +90,12 @@ class RunCheckpoints:
         last = next((one for one in own if one.moment == "after"), own[-1])
         return Diff(self.store, marks[0].checkpoint, last.checkpoint)
 
+    def changed_in_turn(self, turn: int) -> bool:
+        """Tell whether the turn changed a file, in any of the resumes that it was spread over."""
+        marks = from_turn(self.marks(), turn)
+        ends = (at for at, one in enumerate(marks) if (one.moment, one.turn) == ("after", turn))
+        return bool(self.changed_by_run(marks[: next(ends, len(marks)) + 1]))
+
     def changed_by_run(self, marks: list[Mark]) -> set[str]:
         """Return the files that changed while the run was at work."""
         return set().union(*map(self._own_changes, self._parts(marks, inside=True)))
