@@ -18,6 +18,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.recap.cursor import Cursor, cursor_file, locked_cursor, read_cursor
 from hi_codex.recap.facts import read_stretch
 from hi_codex.recap.redaction import Masker
+from hi_codex.recap.saved import page_file, read_digests, save_page
 from hi_codex.recap.summary import NotNarratedError, summarize_new
 from hi_codex.run.policy.messages import NUDGE, check_failed
 from tests.recap.records import SESSION, agent, append, command, event, meta, patched, tokens, user
@@ -76,6 +77,32 @@ def test_a_failed_delivery_is_repeated_under_the_same_id(rollout):
     with pytest.raises(OSError):
         new(rollout, deliver=full_disk)
     assert [new(rollout).id] == tried
+
+
+@pytest.mark.parametrize("cursor_moved", [False, True])
+def test_a_delivery_that_a_kill_cut_short_is_completed_once(rollout, cursor_moved):
+    append(rollout, user("fix it"), command("first"), tokens(100))
+    stored, left, again = cursor_file(SESSION).with_suffix(".delivery"), [], []
+
+    def deliver(summary, again=False):
+        save_page(SESSION, summary.markdown, again=again)
+        left.append(stored.read_bytes())
+
+    def deliver_again(summary):
+        deliver(summary, again=True)
+        again.append(summary)
+
+    one = new(rollout, deliver=deliver)
+    stored.write_bytes(left[0])
+    if not cursor_moved:
+        cursor_file(SESSION).unlink()
+    append(rollout, command("second"), tokens(250))
+    two = new(rollout, deliver=deliver, deliver_again=deliver_again)
+
+    assert [summary.id for summary in again] == ([] if cursor_moved else [one.id])
+    assert (two.start, two.facts.usage.total) == (one.end, 150)
+    assert page_file(SESSION).read_text().split() == (one.markdown + two.markdown).split()
+    assert (len(read_digests(SESSION)), stored.exists()) == (2, False)
 
 
 def test_a_rollout_that_was_written_anew_is_read_from_its_start(rollout):

@@ -17,8 +17,11 @@ def page_file(session_id: str) -> Path:
     return state_dir() / "summaries" / cursor_file(session_id).with_suffix(".md").name
 
 
-def save_page(session_id: str, markdown: str) -> None:
-    _append(page_file(session_id), f"{markdown.rstrip()}\n\n".encode())
+def save_page(session_id: str, markdown: str, *, again: bool = False) -> None:
+    """Append a summary. With `again`, it may already be there, and is then not repeated."""
+    file, page = page_file(session_id), f"{markdown.rstrip()}\n\n".encode()
+    if not (again and file.is_file() and file.read_bytes().endswith(page)):
+        _append(file, page)
 
 
 def save_digest(session_id: str, digest: Digest) -> None:

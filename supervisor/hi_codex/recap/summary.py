@@ -1,5 +1,6 @@
 """A summary of a whole session, or of what is new in it since the last one."""
 
+import contextlib
 import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -15,8 +16,8 @@ from hi_codex.codex.events import FileChange
 from hi_codex.codex.rollout_files import length_of, start_of
 from hi_codex.codex.side_call import SideCall, SideCallError
 from hi_codex.errors import HiCodexError
-from hi_codex.files import FORMAT
-from hi_codex.recap.cursor import Cursor, locked_cursor, write_cursor
+from hi_codex.files import FORMAT, read_optional_json, write_json
+from hi_codex.recap.cursor import Cursor, cursor_file, locked_cursor, write_cursor
 from hi_codex.recap.digest import Digest
 from hi_codex.recap.facts import Facts, Stretch, read_stretch
 from hi_codex.recap.narrative import (
@@ -28,7 +29,7 @@ from hi_codex.recap.narrative import (
 )
 from hi_codex.recap.overview import decisions
 from hi_codex.recap.redaction import Mask
-from hi_codex.recap.saved import save_digest
+from hi_codex.recap.saved import read_digests, save_digest
 from hi_codex.recap.sessions import require_session
 from hi_codex.recap.summary_page import render
 from hi_codex.text import inert, one_line
@@ -81,6 +82,16 @@ class Summary(msgspec.Struct, rename="camel", frozen=True, kw_only=True):
         return set(Audience) - ({Audience.JOURNAL} if self.brief else set())
 
 
+class _Delivery(msgspec.Struct, rename="camel", kw_only=True):
+    """A summary on its way. It is stored meanwhile, so that it can be completed after a kill."""
+
+    format: int = FORMAT
+    summary: Summary
+    digest: Digest
+    cursor_before: Cursor
+    cursor_after: Cursor
+
+
 async def summarize(
     stretch: Stretch,
     *,
@@ -128,6 +139,7 @@ async def summarize_new(
     mask: Mask,
     side_call: SideCall | None,
     deliver: Callable[[Summary], None],
+    deliver_again: Callable[[Summary], None] | None = None,
     end: int | None = None,
     notes: Sequence[str] = (),
     changes: Sequence[FileChange] = (),
@@ -138,9 +150,14 @@ async def summarize_new(
 
     Return None if nothing of note is new. With `only_narrated`, facts alone are not delivered:
     they raise `NotNarratedError`, and a later summary covers them.
+
+    A summary whose delivery a kill has cut short goes first, to `deliver_again` if that is given.
     """
     session = require_session(rollout)
     async with locked_cursor(session.id) as cursor:
+        if cut_short := _delivery_cut_short(session.id, cursor):
+            _complete(session.id, cut_short, deliver_again or deliver)
+            cursor = cut_short.cursor_after
         stretch = await anyio.to_thread.run_sync(_read_on, rollout, mask, cursor, end, changes)
         if stretch.end == stretch.start or not stretch.eventful:
             return None
@@ -156,15 +173,43 @@ async def summarize_new(
         )
         if only_narrated and not summary.narrated:
             raise NotNarratedError(f"Nothing was summarized: {summary.why_facts_only}")
-        await anyio.lowlevel.checkpoint()  # the last chance to cancel: the next two go together
-        deliver(summary)
-        save_digest(session.id, summary.digest())
-        cursor.offset, cursor.file_start = stretch.end, start_of(rollout)
-        cursor.meter, cursor.subagents = stretch.meter, stretch.subagents
-        cursor.model, cursor.sandbox = facts.model, facts.sandbox
-        cursor.goal = cursor.goal or next(iter(facts.requests), "")[:_GOAL_CHARACTERS]
-        write_cursor(session.id, cursor)
+        await anyio.lowlevel.checkpoint()  # the last chance to cancel: the rest goes together
+        moved = Cursor(
+            offset=stretch.end,
+            file_start=start_of(rollout),
+            meter=stretch.meter,
+            subagents=stretch.subagents,
+            model=facts.model,
+            sandbox=facts.sandbox,
+            goal=cursor.goal or next(iter(facts.requests), "")[:_GOAL_CHARACTERS],
+        )
+        delivery = _Delivery(
+            summary=summary, digest=summary.digest(), cursor_before=cursor, cursor_after=moved
+        )
+        with contextlib.suppress(OSError):  # a full disk must not hold the summary back
+            write_json(_delivery_file(session.id), delivery)
+        _complete(session.id, delivery, deliver)
         return summary
+
+
+def _delivery_file(session_id: str) -> Path:
+    return cursor_file(session_id).with_suffix(".delivery")
+
+
+def _delivery_cut_short(session_id: str, cursor: Cursor) -> _Delivery | None:
+    remedy = "Delete it, and the next summary covers the same work."
+    stored = read_optional_json(_delivery_file(session_id), _Delivery, remedy=remedy)
+    return stored if stored and stored.cursor_before == cursor else None
+
+
+def _complete(session_id: str, delivery: _Delivery, deliver: Callable[[Summary], None]) -> None:
+    try:
+        deliver(delivery.summary)
+        if delivery.digest not in read_digests(session_id):
+            save_digest(session_id, delivery.digest)
+        write_cursor(session_id, delivery.cursor_after)
+    finally:
+        _delivery_file(session_id).unlink(missing_ok=True)
 
 
 def _read_on(

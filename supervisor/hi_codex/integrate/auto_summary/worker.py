@@ -73,10 +73,10 @@ async def _send(
     mask, side_call = masker(settings), side_call_for(settings, rollout)
     async with open_dispatcher(settings, mask, log.note) as dispatcher:
 
-        def deliver(summary: Summary) -> None:
+        def deliver(summary: Summary, *, again: bool = False) -> None:
             if summary.brief:  # the cursor stays, so a later summary covers it
                 raise HiCodexError(TOO_BRIEF)
-            save_page(summary.facts.session_id, summary.markdown)
+            save_page(summary.facts.session_id, summary.markdown, again=again)
             dispatcher.post(summary.notification(), *summary.audiences())
 
         return await summarize_new(
@@ -84,6 +84,7 @@ async def _send(
             mask=mask,
             side_call=side_call,
             deliver=deliver,
+            deliver_again=lambda summary: deliver(summary, again=True),
             end=end,
             only_narrated=side_call is not None,
         )

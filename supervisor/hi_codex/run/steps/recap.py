@@ -185,10 +185,13 @@ class Recaps:
 
         changes = await self._changes.since_last_summary()
         make = partial(summarize_new, deliver=self._deliver, end=end, notes=notes, changes=changes)
+        make = partial(make, deliver_again=partial(self._deliver, again=True))
         await self._narrated(make, session_id, why_no_model)
 
-    def _deliver(self, summary: "Summary") -> None:
+    def _deliver(self, summary: "Summary", *, again: bool = False) -> None:
+        folder, page = self._recorder.folder, f"{summary.markdown.rstrip()}\n\n"
         with self._recorder.warning_if_unwritable("summary.md"):
-            self._recorder.folder.append("summary.md", f"{summary.markdown.rstrip()}\n\n".encode())
+            if not (again and folder.read_summary().endswith(page)):
+                folder.append("summary.md", page.encode())
         untold = {Audience.PEOPLE} if self._saved.record.batch else set()
         self._recorder.publish(summary.notification(), *{*summary.audiences()} - untold)
