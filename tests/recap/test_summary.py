@@ -82,24 +82,22 @@ def test_a_failed_delivery_is_repeated_under_the_same_id(rollout):
 @pytest.mark.parametrize("cursor_moved", [False, True])
 def test_a_delivery_that_a_kill_cut_short_is_completed_once(rollout, cursor_moved):
     append(rollout, user("fix it"), command("first"), tokens(100))
-    stored, left, again = cursor_file(SESSION).with_suffix(".delivery"), [], []
+    stored, left, repeated = cursor_file(SESSION).with_suffix(".delivery"), [], []
 
     def deliver(summary, again=False):
         save_page(SESSION, summary.markdown, again=again)
         left.append(stored.read_bytes())
-
-    def deliver_again(summary):
-        deliver(summary, again=True)
-        again.append(summary)
+        if again:
+            repeated.append(summary)
 
     one = new(rollout, deliver=deliver)
     stored.write_bytes(left[0])
     if not cursor_moved:
         cursor_file(SESSION).unlink()
     append(rollout, command("second"), tokens(250))
-    two = new(rollout, deliver=deliver, deliver_again=deliver_again)
+    two = new(rollout, deliver=deliver)
 
-    assert [summary.id for summary in again] == ([] if cursor_moved else [one.id])
+    assert [summary.id for summary in repeated] == ([] if cursor_moved else [one.id])
     assert (two.start, two.facts.usage.total) == (one.end, 150)
     assert page_file(SESSION).read_text().split() == (one.markdown + two.markdown).split()
     assert (len(read_digests(SESSION)), stored.exists()) == (2, False)

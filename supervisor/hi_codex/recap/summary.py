@@ -2,8 +2,10 @@
 
 import contextlib
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 import anyio
 import anyio.from_thread
@@ -82,6 +84,11 @@ class Summary(msgspec.Struct, rename="camel", frozen=True, kw_only=True):
         return set(Audience) - ({Audience.JOURNAL} if self.brief else set())
 
 
+class Deliver(Protocol):
+    def __call__(self, summary: Summary, *, again: bool = False) -> None:
+        """Save and send the summary. With `again`, a killed process may have done part of that."""
+
+
 class _Delivery(msgspec.Struct, rename="camel", kw_only=True):
     """A summary on its way. It is stored meanwhile, so that it can be completed after a kill."""
 
@@ -138,8 +145,7 @@ async def summarize_new(
     *,
     mask: Mask,
     side_call: SideCall | None,
-    deliver: Callable[[Summary], None],
-    deliver_again: Callable[[Summary], None] | None = None,
+    deliver: Deliver,
     end: int | None = None,
     notes: Sequence[str] = (),
     changes: Sequence[FileChange] = (),
@@ -151,12 +157,12 @@ async def summarize_new(
     Return None if nothing of note is new. With `only_narrated`, facts alone are not delivered:
     they raise `NotNarratedError`, and a later summary covers them.
 
-    A summary whose delivery a kill has cut short goes first, to `deliver_again` if that is given.
+    A summary whose delivery a kill has cut short is delivered again first.
     """
     session = require_session(rollout)
     async with locked_cursor(session.id) as cursor:
         if cut_short := _delivery_cut_short(session.id, cursor):
-            _complete(session.id, cut_short, deliver_again or deliver)
+            _complete(session.id, cut_short, partial(deliver, again=True), read_digests(session.id))
             cursor = cut_short.cursor_after
         stretch = await anyio.to_thread.run_sync(_read_on, rollout, mask, cursor, end, changes)
         if stretch.end == stretch.start or not stretch.eventful:
@@ -202,10 +208,12 @@ def _delivery_cut_short(session_id: str, cursor: Cursor) -> _Delivery | None:
     return stored if stored and stored.cursor_before == cursor else None
 
 
-def _complete(session_id: str, delivery: _Delivery, deliver: Callable[[Summary], None]) -> None:
+def _complete(
+    session_id: str, delivery: _Delivery, deliver: Deliver, saved: Sequence[Digest] = ()
+) -> None:
     try:
         deliver(delivery.summary)
-        if delivery.digest not in read_digests(session_id):
+        if delivery.digest not in saved:
             save_digest(session_id, delivery.digest)
         write_cursor(session_id, delivery.cursor_after)
     finally:

@@ -84,7 +84,6 @@ async def _send(
             mask=mask,
             side_call=side_call,
             deliver=deliver,
-            deliver_again=lambda summary: deliver(summary, again=True),
             end=end,
             only_narrated=side_call is not None,
         )

@@ -185,7 +185,6 @@ class Recaps:
 
         changes = await self._changes.since_last_summary()
         make = partial(summarize_new, deliver=self._deliver, end=end, notes=notes, changes=changes)
-        make = partial(make, deliver_again=partial(self._deliver, again=True))
         await self._narrated(make, session_id, why_no_model)
 
     def _deliver(self, summary: "Summary", *, again: bool = False) -> None:
