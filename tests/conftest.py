@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 import sysconfig
 
 import pytest
@@ -24,6 +25,13 @@ def pytest_collection_modifyitems(items):
             item.add_marker("real_codex")
         if item.get_closest_marker("real_codex") and is_slow(item.nodeid):
             item.add_marker("slow")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def children_hear_hang_ups():
+    """Under `nohup`, children would inherit the ignored signal. A handler is not inherited."""
+    if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)

@@ -66,9 +66,7 @@ def test_a_start_up_error_reaches_the_caller(staged):
     assert "config.toml" in result.stderr
 
 
-def test_a_detached_run_outlives_the_hang_up_of_its_starters_group(staged, request):
-    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # `nohup pytest` would ignore it
-    request.addfinalizer(lambda: signal.signal(signal.SIGHUP, inherited))
+def test_a_detached_run_outlives_the_hang_up_of_its_starters_group(staged):
     stage = staged([{"run": "while [ ! -e go ]; do sleep 0.1; done", "wait_ms": 30_000}, DONE])
     shell = stage.run("sh", "-c", "hi-codex --detach go; kill -HUP 0", seconds=60)
     assert shell.code == -signal.SIGHUP
