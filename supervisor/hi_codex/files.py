@@ -8,6 +8,7 @@ from typing import BinaryIO, TypeVar
 
 import msgspec
 
+from hi_codex.drafts import DRAFT_SUFFIX
 from hi_codex.errors import HiCodexError
 
 T = TypeVar("T")
@@ -39,7 +40,7 @@ def confine(path: Path, root: Path) -> Path:
 def write_atomically(path: Path, data: bytes, *, mode: int = 0o600, sync: bool = True) -> None:
     """Replace a file so that readers never see half of it. A link is replaced, not followed."""
     make_private_dir(path.parent)
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    draft = path.with_name(f".{os.urandom(4).hex()}{DRAFT_SUFFIX}")
     try:
         with open(draft, "xb", opener=_open_private) as file:
             file.write(data)

@@ -56,6 +56,7 @@ def test_each_side_opens_and_continues_what_the_other_stored(work, store, releas
 
     # After an upgrade, a running supervisor gets today's files for what it imports late.
     released(f"""
+sys.modules["hi_codex"].__path__[:] = [{str(ROOT / "supervisor/hi_codex")!r}]
 package[:] = [{str(ROOT / "supervisor/hi_codex/workspace")!r}]
 from hi_codex.workspace.undo import undo
 undo(Diff(store, *store.checkpoints("run")[-2:]))

@@ -18,6 +18,7 @@ from pathlib import Path
 
 import msgspec
 
+from hi_codex.drafts import DRAFTS
 from hi_codex.errors import HiCodexError
 from hi_codex.files import make_private_dir, refuse_newer_format, write_atomically
 from hi_codex.locks import locked
@@ -30,8 +31,6 @@ from hi_codex.workspace.manifest import Manifest, from_line, to_line
 from hi_codex.workspace.objects import read_objects, write_commit
 from hi_codex.workspace.scan import Scan
 from hi_codex.workspace.stamps import MOST_RECENT, Stamps, mode_in
-
-DRAFT_NAME = ".hi-codex-restoring"  # the name of a file that an undo is still writing
 
 _REFS = "refs/checkpoints"
 _OWNER = re.compile(r"\w[\w-]*", re.ASCII)
@@ -123,7 +122,7 @@ class CheckpointStore:
                 suspects = threads.submit(stamps.suspects, in_workspace)
                 head = threads.submit(read_head, self.workspace)
                 listing = list_files(self.workspace, self._folder)
-            listing.untracked = [one for one in listing.untracked if not one.endswith(DRAFT_NAME)]
+            listing.untracked = [one for one in listing.untracked if not one.endswith(DRAFTS)]
             scan.cover(listing, suspects.result(), *self._carried_over(last, base, also))
             header = _Header(label, time.time(), head.result())
             tree = write_tree(self.git, scan, base.tree if base else None)

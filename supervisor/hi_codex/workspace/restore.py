@@ -7,7 +7,7 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 
-from hi_codex.workspace.checkpoints import DRAFT_NAME
+from hi_codex.drafts import DRAFT_NAME
 from hi_codex.workspace.tree_paths import folder_of, folders_above, has_real_folders, is_reserved
 
 

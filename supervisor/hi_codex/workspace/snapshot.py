@@ -7,6 +7,7 @@ from typing import Literal
 
 import msgspec
 
+from hi_codex.drafts import DRAFTS
 from hi_codex.text import printable
 from hi_codex.workspace.git import GitError, git, repository_root
 
@@ -37,6 +38,8 @@ def take_snapshot(workspace: Path) -> Snapshot | None:
     for entry in status:
         if entry.startswith("# branch.oid ") and not entry.endswith("(initial)"):
             head = entry.split()[2]
+        elif entry.startswith("?") and entry.endswith(DRAFTS):
+            continue
         elif fields := {"1": 8, "u": 10, "?": 1}.get(entry[0]):
             path = entry.split(" ", fields)[fields]
             name = printable(path)

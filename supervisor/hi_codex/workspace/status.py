@@ -2,13 +2,14 @@
 
 import re
 
+from hi_codex.drafts import DRAFTS
 from hi_codex.workspace.git import Git, GitRefusedError
 
 
 def uncommitted(git: Git) -> list[str]:
     """List changed, staged and untracked paths from the root. A nested repository ends in `/`."""
     entries = git.names("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames")
-    return sorted({entry[3:] for entry in entries})
+    return sorted({one[3:] for one in entries if not (one[:2] == "??" and one.endswith(DRAFTS))})
 
 
 def submodules(git: Git) -> list[str]:
