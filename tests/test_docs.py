@@ -13,10 +13,10 @@ PAGES = [ROOT / "README.md", ROOT / "miruns/README.md", *sorted(ROOT.glob("docs/
 
 def diagram():
     arrows = (
-        f"    {source} --> {destination}: {event.__name__}"
-        for event, (_, destination, sources) in TABLE.items()
-        for source in sources
-        if destination and sources != ACTIVE and source != destination
+        f"    {source} --> {row.moves_to}: {event.__name__}"
+        for event, row in TABLE.items()
+        for source in row.only_from
+        if row.moves_to and row.only_from != ACTIVE and source != row.moves_to
     )
     return "\n".join(["stateDiagram-v2", *arrows])
 

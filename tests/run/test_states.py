@@ -19,9 +19,9 @@ from hi_codex.run.data.record import Doubt, RunRecord, State
 from hi_codex.run.data.saved import SavedRun, Session, Turn
 from hi_codex.run.data.state import AttemptState, CheckFailure, RunState, Work
 from hi_codex.run.decisions import states
+from hi_codex.run.decisions.machine import StateMachine
 from hi_codex.run.policy import messages
 from hi_codex.run.policy.queue import next_message
-from hi_codex.run.recorder import StateMachine
 from hi_codex.run.steps import function_for
 from tests.run.support import new_state
 
@@ -58,7 +58,13 @@ class World:
         event.apply(self.state)
         events.StateChanged(after, before).apply(self.state)
         list(event.entries(self.state))
-        match step := states.next_step(self.state, event):
+        self.take_step(states.next_step(self.state, event))
+
+    def take_step(self, step):
+        match step:
+            case tuple():
+                for each in step:
+                    self.take_step(each)
             case states.Conclude():
                 self.handle(step.event)
             case states.Interrupt():

@@ -15,6 +15,7 @@ from hi_codex.files import open_for_append
 from hi_codex.process.python import start_detached
 from hi_codex.run.data.record import ACTIVE, ENDED, RETRYABLE, ExitCode, RunRecord, State
 from hi_codex.run.data.saved import SavedRun, check_message, with_kept
+from hi_codex.run.decisions.states import TABLE, Row
 from hi_codex.run.events import Command, Retry, Send, Stop
 from hi_codex.run.policy.messages import GO_ON
 from hi_codex.run.storage import store
@@ -59,12 +60,14 @@ class Launch(msgspec.Struct):
 
 
 def why_not(command: Command, record: RunRecord, *, ending: bool = False) -> str | None:
-    """Return why the command does not fit, or None. A run that is `ending` can be retried."""
-    if isinstance(command, Stop) and record.ended:
+    """Return why the command does not fit, or None. A run that is `ending` also counts as ended."""
+    fits = TABLE.get(type(command), Row()).fits
+    if record.state in fits or (ending and State.STOPPED in fits):
+        return None
+    if record.ended:
         return f"Run {record.id} has already ended ({record.state})."
-    if isinstance(command, Retry) and not (ending or record.state in (*RETRYABLE, *ENDED)):
-        return f"Run {record.id} is at work ({record.state}), so there is nothing to retry."
-    return None
+    verb = command.__struct_config__.tag
+    return f"Run {record.id} is at work ({record.state}), so there is nothing to {verb}."
 
 
 def verbs_for(record: RunRecord) -> tuple[Verb, ...]:

@@ -16,9 +16,9 @@ from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.run import events
 from hi_codex.run.actions import actions_for
-from hi_codex.run.data.record import MAX_GOAL, State
+from hi_codex.run.data.record import MAX_GOAL
 from hi_codex.run.data.state import RunState
-from hi_codex.run.decisions.states import TABLE
+from hi_codex.run.decisions.machine import StateMachine
 from hi_codex.run.notices.entries import Entry
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import RunFolder, restore_all
@@ -26,28 +26,6 @@ from hi_codex_notifiers import Audience, Channel, Notification
 
 _SAVE_EVERY_SECONDS = 0.5
 _encode_lines = msgspec.json.Encoder().encode_lines
-
-
-class StateMachine:
-    """The moves in `TABLE`. An event from the wrong state raises `MachineError`."""
-
-    state: State
-
-    def __init__(self) -> None:
-        from transitions import Machine
-
-        self._machine = Machine(self, State, initial=State.STOPPED, auto_transitions=False)
-        for kind, row in TABLE.items():
-            if row.moves_to:
-                self._machine.add_transition(kind.__name__, list(row.only_from), row.moves_to)
-
-    def state_after(self, event: events.Event, before: State) -> State | None:
-        """Return the state that the event leads to, or None if it never changes the state."""
-        if (name := type(event).__name__) not in self._machine.events:
-            return None
-        self._machine.set_state(before)
-        self._machine.dispatch(name)
-        return self.state
 
 
 class Recorder:
@@ -78,7 +56,7 @@ class Recorder:
         event.apply(self._state)
         if after and after != before:
             self.record(events.StateChanged(after, before))
-        self.make_known(event, is_saved=after not in (None, before))
+        self._make_known(event, is_saved=after not in (None, before))
         if isinstance(event, events.FromStream | events.FromRollout | events.FromSubagent):
             self._changed = True
             return
@@ -90,7 +68,7 @@ class Recorder:
         if joins_work or event.saved_at_once:
             self.save()
 
-    def make_known(self, event: events.Event, *, is_saved: bool = False) -> None:
+    def _make_known(self, event: events.Event, *, is_saved: bool) -> None:
         for entry in event.entries(self._state):
             if entry.audiences:
                 if not is_saved:

@@ -38,22 +38,26 @@ class Supervisor:
             emit=self.handle,
         )
         self._task: states.Task | None = None  # decided on, and not yet begun
-        self.summary_put_off = self.is_gone = False
+        self.is_gone = False
 
     def handle(self, event: events.Event) -> None:
         self._recorder.record(event)
-        match step := states.next_step(self._state, event):
-            case None:
-                pass
+        self._carry_out(states.next_step(self._state, event))
+        self.changed.notify()
+
+    def _carry_out(self, step: states.Step | None) -> None:
+        match step:
+            case tuple():
+                for each in step:
+                    self._carry_out(each)
             case states.Conclude():
                 self.handle(step.event)
             case states.Interrupt():
                 self._context.scope.cancel()
             case states.Recap():
                 self.recaps.start(step)
-            case _:
+            case states.Task():
                 self._task, self._context.scope = step, anyio.CancelScope()
-        self.changed.notify()
 
     async def serve(self) -> None:
         try:
@@ -65,10 +69,7 @@ class Supervisor:
     async def _serve(self) -> None:
         while True:
             await self.changed.until(lambda: self._task is not None)
-            ended = await self._work()
-            self.handle(ended)
-            self.handle(events.EndAnnounced())
-            self.summary_put_off = not ended.summarize
+            self.handle(await self._work())
             self.handle(events.Ready())
 
     async def _work(self) -> events.RunEnded:

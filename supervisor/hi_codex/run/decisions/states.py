@@ -5,15 +5,16 @@ supervisor applies an event, calls `next_step`, and carries out the step. Whenev
 way, the next event is `Ready`, so start reading at `_carry_on`. `data/` explains each field, and
 the event in `events/` that sets it is as free of I/O as these rules are.
 
-A person's command arrives here only if it fits: `Stop` while the run works, and `Retry` while it
-waits or has ended. A `Send` has been queued by then, at the place that `policy/queue.py` gives it.
-An error of our own ends any task with `RunFailed`.
+A person's command arrives here only in a state that its row `fits`. A `Send` has been queued by
+then, at the place that `policy/queue.py` gives it. An error of our own ends any task with
+`RunFailed`.
 """
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from hi_codex.codex import events as codex
 from hi_codex.codex.faults import Fault, FaultClass
@@ -58,6 +59,7 @@ class Recap(msgspec.Struct):
     handoff: str = ""  # write a handoff for this reason
     close_handoffs: bool = False  # so that nobody takes over finished work
     last_summary: Ending | None = None  # write the summary of this ending
+    cut_short: bool = False  # make those that are under way from facts alone, without a model
 
 
 class Task(msgspec.Struct):
@@ -84,7 +86,10 @@ class BeginTurn(Task):
 
 
 class Attempt(Task):
-    """Run `codex exec` on the unfinished turn, and report each event and each `Silence`.
+    """Run `codex exec` on the unfinished turn, and report each event of its stream and rollouts.
+
+    Any such event but a reconnect means that it `Progressed`. Once none has come for the silence
+    or the stall timeout, it reports `Silence` again and again. The agent's sleep is no silence.
 
     It ends with `AttemptEnded`, even if Codex has to be ended because it lingers after its turn.
     That has no fault if the stream or the rollout shows the turn's end and neither shows a failure.
@@ -95,6 +100,7 @@ class Attempt(Task):
 class Pause(Task):
     """Wait before the next attempt. It ends with `PauseEnded`.
 
+    It begins with `LimitWaitStarted` if the wait is for a limit, and otherwise `BackoffStarted`.
     If a person's `Retry` cuts a shared wait short, runs that start later do not join it either.
     """
 
@@ -141,7 +147,7 @@ class End(Task):
     checkpoint: bool
 
 
-Step = Task | Conclude | Interrupt | Recap
+Step = Task | Conclude | Interrupt | Recap | tuple["Step | None", ...]  # several go in order
 
 
 class Row(NamedTuple):
@@ -150,6 +156,7 @@ class Row(NamedTuple):
     rule: Callable[[RunState, Any], Step | None] | None = None  # it gives the step that follows
     moves_to: State | None = None
     only_from: tuple[State, ...] = ACTIVE  # the states in which that move is allowed
+    fits: tuple[State, ...] = (*ACTIVE, *ENDED)  # in any other state, a command is refused
 
 
 def next_step(state: RunState, event: events.Event) -> Step | None:
@@ -220,16 +227,34 @@ def _halt(state: RunState, ending: Ending | None) -> Step | None:
 
 
 def _after_end(_: RunState, ended: events.RunEnded) -> Step:
-    return recap_of(ended.ending, summarize=ended.summarize)
+    return _recap_of(ended.ending, summarize=ended.summarize), Conclude(events.EndAnnounced())
 
 
-def recap_of(ending: Ending, *, summarize: bool = True) -> Recap:
+def _recap_of(ending: Ending, *, summarize: bool = True) -> Recap:
     finished = ending.trigger == "finish"
     return Recap(close_handoffs=finished, last_summary=ending if summarize else None)
 
 
+def _send_what_is_owed(state: RunState, _: object) -> Step:
+    """Send the last summary and notice, if an earlier supervisor was killed before it could."""
+    unsummarized, unannounced = state.saved.unsummarized, state.saved.unannounced
+    return (
+        _recap_of(unsummarized) if unsummarized else None,
+        Conclude(events.EndRepeated(unannounced)) if unannounced else None,
+    )
+
+
+def _summarize_before_leaving(state: RunState, _: object) -> Step | None:
+    """Write the summary that a conversation has put off."""
+    if not (ending := state.saved.unsummarized):
+        return None
+    usable = ending.model_usable or ending.trigger == "stop"
+    return Recap(last_summary=replace(ending, model_usable=usable))
+
+
 def _after_stop(state: RunState, stop: events.Stop) -> Step | None:
-    return _halt(state, Ending("stop", stop.exit_code, stop.reason))
+    halt = _halt(state, Ending("stop", stop.exit_code, stop.reason))
+    return (Recap(cut_short=True), halt) if halt else None
 
 
 def _after_set_up(state: RunState, done: events.SetUpFinished) -> Step | None:
@@ -260,11 +285,24 @@ def _start_again(state: RunState) -> Step | None:
 
 
 def _after_stream(state: RunState, seen: events.FromStream) -> Step | None:
-    if isinstance(seen.event, codex.CommandStarted):
-        return _halt(state, bounds.out_of_tokens(state))
-    if isinstance(seen.event, codex.Reconnecting) and state.record.state is State.RUNNING:
-        return Conclude(events.Reconnecting())
+    match seen.event:
+        case codex.SessionStarted(id=session_id):
+            return _join_session(state, session_id)
+        case codex.CommandStarted():
+            return _halt(state, bounds.out_of_tokens(state))
+        case codex.Reconnecting() if state.record.state is State.RUNNING:
+            return Conclude(events.Reconnecting())
     return None
+
+
+def _join_session(state: RunState, session_id: str) -> Step | None:
+    if (session := state.saved.session) is None:
+        return Conclude(events.SessionJoined(session_id))
+    if session.id == session_id:
+        return None
+    problem = f"Codex opened session {session_id} when asked to resume {session.id}."
+    remedy = "Nothing from it was counted. Check Codex's flags, and upgrade an old Codex."
+    return Conclude(events.AttemptAbandoned(Fault(FaultClass.SET_UP, problem, remedy)))
 
 
 def _after_rollout(state: RunState, seen: events.FromRollout) -> Step | None:
@@ -450,10 +488,12 @@ def _may_assume(state: RunState, verdict: Verdict) -> bool:
 
 
 TABLE: dict[type[events.Event], Row] = {
-    # Commands, and the run as a whole
+    # A person's commands
     events.Send: Row(_after_send),
-    events.Retry: Row(_after_retry),
-    events.Stop: Row(_after_stop),
+    events.Retry: Row(_after_retry, fits=(*RETRYABLE, *ENDED)),
+    events.Stop: Row(_after_stop, fits=ACTIVE),
+    # The run as a whole
+    events.SupervisionBegan: Row(_send_what_is_owed),
     events.RunStarted: Row(_carry_on, State.RUNNING, ENDED),
     events.Ready: Row(_carry_on),
     events.TimePassed: Row(lambda state, _: _halt(state, bounds.out_of_time(state))),
@@ -464,6 +504,8 @@ TABLE: dict[type[events.Event], Row] = {
     events.RunCompleted: Row(_after_end, State.COMPLETE, _BEFORE_VERDICT),
     events.RunFailed: Row(_after_end, State.ERROR),
     events.RunStopped: Row(_after_end, State.STOPPED),
+    events.EndRepeated: Row(lambda *_: Conclude(events.EndAnnounced())),
+    events.ReadyToLeave: Row(_summarize_before_leaving),
     # A turn and its attempts
     events.TurnStarted: Row(None, State.RUNNING),
     events.AttemptStarted: Row(None, State.RUNNING),

@@ -14,11 +14,11 @@ from hi_codex.run.notices.entries import Entries, Entry
 from hi_codex.run.policy import queue
 
 
-class _Command(msgspec.Struct, Event, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Command(msgspec.Struct, Event, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """A command. One with an unknown option is refused whole, so it is never half obeyed."""
 
 
-class Send(_Command, tag="send", frozen=True):
+class Send(Command, tag="send", frozen=True):
     text: str
     now: bool = False  # interrupt the turn for it
     note: bool = False  # add it to the unfinished turn
@@ -46,7 +46,7 @@ class Send(_Command, tag="send", frozen=True):
             yield Entry(EventType.MESSAGE_QUEUED, "Note" if self.note else "Queued", self.text)
 
 
-class Retry(_Command, tag="retry", frozen=True):
+class Retry(Command, tag="retry", frozen=True):
     budget: dict[str, int | str] = {}
 
     def apply(self, state: RunState) -> None:
@@ -55,7 +55,7 @@ class Retry(_Command, tag="retry", frozen=True):
         _set_budget(state, self.budget)
 
 
-class Stop(_Command, tag="stop", frozen=True):
+class Stop(Command, tag="stop", frozen=True):
     reason: str = "Stopped by command."
     exit_code: int = ExitCode.STOPPED
 
@@ -63,7 +63,7 @@ class Stop(_Command, tag="stop", frozen=True):
         state.work.restart = False
 
 
-class Drop(_Command, tag="drop", frozen=True):
+class Drop(Command, tag="drop", frozen=True):
     position: int  # among the waiting messages, from 0
     text: str  # the expected message, in case the queue has moved on
 
@@ -87,16 +87,13 @@ class Drop(_Command, tag="drop", frozen=True):
             saved.turn.superseded = False
 
 
-class ChooseModel(_Command, tag="model", frozen=True):
+class ChooseModel(Command, tag="model", frozen=True):
     model: str  # for the attempts that start from now on
 
     saved_at_once = True
 
     def apply(self, state: RunState) -> None:
         FlagsAdded([Flag("--model", self.model)]).apply(state)
-
-
-Command = Send | Retry | Stop | Drop | ChooseModel
 
 
 def enqueue(state: RunState, message: str, *, now: bool) -> None:

@@ -62,8 +62,16 @@ class RunStarted(Fact):
         yield notice(state, EventType.RUN_STARTED, title, state.record.goal)
 
 
+class SupervisionBegan(Fact):
+    """This process has opened the run, and is about to take its commands."""
+
+
 class Ready(Fact):
     """No task is under way."""
+
+
+class ReadyToLeave(Fact):
+    """The run has ended and no recap is under way, and whoever supervises it wants to leave."""
 
 
 class SideCallBilled(Fact):
@@ -80,8 +88,16 @@ class EndingDecided(Fact):
         state.work.ending = self.ending
 
 
-class RunEnded(Fact):
+class _EndTold(Fact):
     ending: Ending
+
+    def entries(self, state: RunState) -> Entries:
+        from hi_codex.run.notices.ending import final_notice
+
+        yield final_notice(state, self.ending)
+
+
+class RunEnded(_EndTold):
     summarize: bool = True  # at once, and not only when the conversation is left
     left_running: tuple[str, ...] = ()
 
@@ -106,11 +122,6 @@ class RunEnded(Fact):
         record.summarizing |= self.summarize  # in the same save as the state, for `wait` to see
         state.summarized_once |= self.summarize
 
-    def entries(self, state: RunState) -> Entries:
-        from hi_codex.run.notices.ending import final_notice
-
-        yield final_notice(state, self.ending)
-
 
 class RunCompleted(RunEnded): ...
 
@@ -122,6 +133,10 @@ class RunStopped(RunEnded): ...
 
 
 ENDED_BY = {"finish": RunCompleted, "fail": RunFailed, "stop": RunStopped}
+
+
+class EndRepeated(_EndTold):
+    """An earlier supervisor may have been killed before it told of this ending."""
 
 
 class EndAnnounced(Fact):

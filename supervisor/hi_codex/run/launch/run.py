@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from pathlib import Path
 
 import anyio
-from msgspec.structs import replace
 
 from hi_codex.codex.events import Usage
 from hi_codex.errors import HiCodexError
@@ -14,7 +13,6 @@ from hi_codex.run import client, events
 from hi_codex.run.data.record import RunRecord
 from hi_codex.run.data.saved import check_message
 from hi_codex.run.data.state import RunState
-from hi_codex.run.decisions.states import Recap, recap_of
 from hi_codex.run.events import Command, Retry, Send, Stop
 from hi_codex.run.opened import Opened
 from hi_codex.run.recorder import Recorder
@@ -92,8 +90,6 @@ class Run:
             raise HiCodexError(f"Run {run_id} is no longer supervised here. Use `hi-codex send`.")
         ending = self._state.work.ending is not None
         if client.why_not(command, self.record, ending=ending) is None:
-            if isinstance(command, Stop) and not ending:
-                self._recaps.cut_short()
             self._supervisor.handle(command)
 
     @contextlib.contextmanager
@@ -134,7 +130,7 @@ class Run:
                     try:
                         self.record_opening()
                         self._inbox.keep_spare_stop()
-                        self._send_what_is_owed()
+                        self._supervisor.handle(events.SupervisionBegan())
                         yield
                         self._take_commands()
                         await self._finish()
@@ -155,23 +151,16 @@ class Run:
         for warning in self._opened.warnings:
             self._recorder.warn(warning)
 
-    def _send_what_is_owed(self) -> None:
-        """Send the last notice and summary, if an earlier supervisor was killed before it."""
-        saved = self._state.saved
-        if saved.unsummarized:
-            self._recaps.start(recap_of(saved.unsummarized))
-        if saved.unannounced:
-            self._recorder.make_known(events.RunEnded(saved.unannounced))
-            self._recorder.record(events.EndAnnounced())
-
     async def _finish(self) -> None:
+        """Wait for the work and its recaps, and for any recap that leaving then calls for."""
         supervisor = self._supervisor
-        while not supervisor.is_gone and (supervisor.summary_put_off or not self.record.settled):
+        while True:
             await self._changed.until(lambda: self.record.settled or supervisor.is_gone)
-            if supervisor.summary_put_off and (ending := self._state.saved.unsummarized):
-                usable = ending.model_usable or ending.trigger == "stop"
-                self._recaps.start(Recap(last_summary=replace(ending, model_usable=usable)))
-            supervisor.summary_put_off = False
+            if supervisor.is_gone:
+                return
+            supervisor.handle(events.ReadyToLeave())
+            if self.record.settled:
+                return
 
     def _take_commands(self) -> None:
         for command in self._inbox.take():

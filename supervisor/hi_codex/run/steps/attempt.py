@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from hi_codex.clock import now, working_seconds
 from hi_codex.codex import events as codex
 from hi_codex.codex import stream
-from hi_codex.codex.faults import Fault, FaultClass, classify_exit, classify_failure
+from hi_codex.codex.faults import Fault, classify_exit, classify_failure
 from hi_codex.process.keeper import Exit
 from hi_codex.run import events
 from hi_codex.run.data.record import State
@@ -136,25 +136,20 @@ class _CodexProcess:
         ):
             self._streamed_commands[event.command] += 1
         elif isinstance(event, codex.SessionStarted):
-            self._join(event.id)
+            self._follow(event.id)
         elif isinstance(event, _TurnEnd):
             self._streamed_end, self._ended_at = event, working_seconds()
 
-    def _join(self, session_id: str) -> None:
+    def _follow(self, session_id: str) -> None:
+        """Begin to read the session's rollouts, if it is the run's session."""
         from hi_codex.run.steps.rollouts import Rollouts
 
         saved = self._state.saved
-        if saved.session is None:
-            self._emit(events.SessionJoined(session_id))
-            with self._context.recorder.warning_if_unwritable("the index of sessions"):
-                store.own_session(session_id, saved.id)
-        assert saved.session
-        if saved.session.id == session_id:
+        if saved.session and saved.session.id == session_id:
+            if not saved.session.established:
+                with self._context.recorder.warning_if_unwritable("the index of sessions"):
+                    store.own_session(session_id, saved.id)
             self._rollouts = Rollouts(saved.session, self._on_rollout)
-        else:
-            problem = f"Codex opened session {session_id} when asked to resume {saved.session.id}."
-            remedy = "Nothing from it was counted. Check Codex's flags, and upgrade an old Codex."
-            self._emit(events.AttemptAbandoned(Fault(FaultClass.SET_UP, problem, remedy)))
 
     def _on_rollout(self, seen: events.FromRollout | events.FromSubagent) -> None:
         self._emit(seen)
@@ -187,7 +182,7 @@ class _CodexProcess:
 
     def _progressed(self) -> None:
         self._progress_at = working_seconds()
-        if self._state.record.state is not State.RUNNING:
+        if self._state.record.state is not State.RUNNING:  # otherwise it would change nothing
             self._emit(events.Progressed())
 
     async def _watch(self, process_scope: anyio.CancelScope) -> None:

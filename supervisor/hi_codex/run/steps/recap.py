@@ -47,6 +47,8 @@ class Recaps:
         self._narrations: set[anyio.CancelScope] = set()
 
     def start(self, recap: Recap) -> None:
+        if recap.cut_short:
+            self._cut_short()
         if recap.handoff and (session := self._saved.session):
             job = partial(self.write_handoff, session.id, session.offset, recap.handoff)
             self._later("handoff", job)
@@ -79,9 +81,9 @@ class Recaps:
     def hurry(self) -> None:
         """Skip the narrative of every recap from now on, as someone is waiting for the exit."""
         self._hurried = True
-        self.cut_short()
+        self._cut_short()
 
-    def cut_short(self) -> None:
+    def _cut_short(self) -> None:
         """Make the recaps that have been asked for so far from facts alone."""
         self._unnarrated = self._pending
         for narration in self._narrations:

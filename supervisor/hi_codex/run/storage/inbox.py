@@ -5,6 +5,8 @@ read stays where it is, and a file beside it tells the sender so.
 """
 
 import contextlib
+import functools
+import operator
 import os
 import time
 from collections.abc import Iterator
@@ -18,6 +20,7 @@ from hi_codex.run.storage import store
 
 ANSWER_SECONDS = 20  # how long a sender waits
 _SUFFIXES = (".json", ".command")
+_ANY_COMMAND = functools.reduce(operator.or_, Command.__subclasses__())
 _FIRST_RELEASE_KEYS = {"type", "text", "now", "reason", "exit_code"}
 
 
@@ -54,7 +57,7 @@ class Inbox:
         for path in self.pending():
             with contextlib.suppress(OSError):  # its sender has withdrawn it
                 try:
-                    command = msgspec.json.decode(path.read_bytes(), type=Command)
+                    command = msgspec.json.decode(path.read_bytes(), type=_ANY_COMMAND)
                 except (msgspec.DecodeError, UnicodeDecodeError):
                     refusal_of(path).touch()
                     continue
