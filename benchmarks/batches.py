@@ -9,10 +9,11 @@ from functools import partial
 from unittest import mock
 
 from benchmarks.timing import Row, medians, seconds_of
-from hi_codex.batch import schedule, store
-from hi_codex.batch.plan import parse_plan
-from hi_codex.batch.record import TaskRecord
-from hi_codex.batch.selection import graph_of, tasks_to_do
+from hi_codex.batch.data.record import TaskRecord
+from hi_codex.batch.decisions import schedule
+from hi_codex.batch.decisions.selection import graph_of, tasks_to_do
+from hi_codex.batch.plans.plan import parse_plan
+from hi_codex.batch.storage import store
 from tests.batch.backlog import QUIET, write_own_file
 from tests.rig.stage import Stage
 

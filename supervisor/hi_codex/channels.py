@@ -11,7 +11,8 @@ import msgspec
 from hi_codex.config.keys import without_secret
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
-from hi_codex.files import FORMAT, DamagedFileError, read_optional_json, write_json
+from hi_codex.file_format import FORMAT
+from hi_codex.files import DamagedFileError, read_optional_json, write_json
 from hi_codex.paths import config_dir, server_dir, state_dir
 from hi_codex.recap.redaction import Masker
 from hi_codex_notifiers import Channel, Dispatcher, apprise

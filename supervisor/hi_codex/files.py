@@ -10,10 +10,10 @@ import msgspec
 
 from hi_codex.drafts import DRAFT_SUFFIX
 from hi_codex.errors import HiCodexError
+from hi_codex.file_format import FORMAT
 
 T = TypeVar("T")
 
-FORMAT = 1  # the version of every JSON file that hi-codex stores
 _NON_BLOCKING = getattr(os, "O_NONBLOCK", 0)  # or a FIFO at the path would hang its opener
 
 

@@ -3,7 +3,7 @@
 import itertools
 from datetime import timedelta
 
-from hi_codex.batch.record import BatchRecord, BatchState, TaskRecord, TaskState
+from hi_codex.batch.data.record import BatchRecord, BatchState, TaskRecord, TaskState
 from hi_codex.clock import now
 from hi_codex.codex.events import FileChange, Question, Usage
 from hi_codex.run.data.record import Doubt, RunBranch, RunRecord, State

@@ -5,9 +5,9 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from hi_codex.batch import report_text
-from hi_codex.batch.record import BatchState, TaskState
-from hi_codex.batch.report import Cause, Progress, Totals, report_of
+from hi_codex.batch.data.record import BatchState, TaskState
+from hi_codex.batch.notices import report_text
+from hi_codex.batch.notices.report import Cause, Progress, Totals, report_of
 from hi_codex.cli.report_screen import fitted
 from hi_codex.codex.events import Question, Usage
 from hi_codex.codex.faults import FaultClass

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from hi_codex.batch import store as batches
+from hi_codex.batch.storage import store as batches
 from hi_codex.cli.app import _options_of, dispatch
 from hi_codex.cli.near_misses import nearest_command, question_near_miss
 from hi_codex.cli.routing import command_first

@@ -7,9 +7,10 @@ from hi_codex.config.handoff import Handoff
 from hi_codex.config.schema import Config
 from hi_codex.control.steering import chosen_option
 from hi_codex.run import events
-from hi_codex.run.data.record import Ending, ExitCode, State, new_run_id
+from hi_codex.run.data.record import Ending, ExitCode, State
 from hi_codex.run.events import Send
 from hi_codex.run.storage import store
+from hi_codex.run.storage.store import new_run_id
 from tests.run.support import new_state
 
 OPTIONS = ("Use the key hunter2", "Write this: " + "word " * 200 + "end")

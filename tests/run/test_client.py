@@ -8,10 +8,11 @@ import pytest
 import hi_codex
 from hi_codex.codex.events import FileChange, FilesChanged
 from hi_codex.run import client, events
-from hi_codex.run.data.record import RunRecord, new_run_id
+from hi_codex.run.data.record import RunRecord
 from hi_codex.run.events import Send
 from hi_codex.run.storage import store
 from hi_codex.run.storage.inbox import Inbox
+from hi_codex.run.storage.store import new_run_id
 from tests.rig.stage import wait_for
 from tests.run.support import new_state
 

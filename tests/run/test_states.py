@@ -15,7 +15,7 @@ from hi_codex.config.handoff import Handoff
 from hi_codex.config.schema import Budget, Config, Retry
 from hi_codex.run import client, events
 from hi_codex.run.data.evidence import Evidence
-from hi_codex.run.data.record import Doubt, RunRecord, State
+from hi_codex.run.data.record import Doubt, Ending, RunRecord, State
 from hi_codex.run.data.saved import SavedRun, Session, Turn
 from hi_codex.run.data.state import AttemptState, CheckFailure, RunState, Work
 from hi_codex.run.decisions import states
@@ -221,6 +221,41 @@ def test_every_run_ends_completes_only_finished_turns_and_loses_no_message(first
     assert outcomes == set(hi_codex.Outcome)
 
 
+STOPPED = Ending("stop", 4)
+
+
+def test_a_stop_cuts_the_recaps_short_unless_the_run_is_already_ending():
+    state = new_state()
+    state.record.state = State.RUNNING
+    recap, halt = states.next_step(state, events.Stop())
+    assert (recap, halt.event.ending.trigger) == (states.Recap(cut_short=True), "stop")
+    halt.event.apply(state)
+    assert states.next_step(state, events.Stop()) is None
+
+
+def test_a_new_supervisor_sends_only_what_is_owed():
+    began, owing = events.SupervisionBegan(), new_state(unsummarized=STOPPED, unannounced=STOPPED)
+    assert not any(states.next_step(new_state(), began))
+    assert states.next_step(owing, began) == (
+        states.Recap(last_summary=STOPPED),
+        states.Conclude(events.EndRepeated(STOPPED)),
+    )
+
+
+def test_a_summary_that_was_put_off_is_narrated_on_leaving():
+    assert states.next_step(new_state(), events.ReadyToLeave()) is None
+    recap = states.next_step(new_state(unsummarized=STOPPED), events.ReadyToLeave())
+    assert recap.last_summary == Ending("stop", 4, model_usable=True)
+
+
+def test_an_attempt_in_another_session_is_abandoned():
+    started = events.FromStream(codex.SessionStarted("new"))
+    assert states.next_step(new_state(), started).event == events.SessionJoined("new")
+    assert states.next_step(new_state(session=Session("new")), started) is None
+    abandoned = states.next_step(new_state(session=Session("old")), started).event
+    assert abandoned.fault.kind is FaultClass.SET_UP
+
+
 def test_the_machine_refuses_an_event_that_the_table_does_not_allow():
     with pytest.raises(MachineError):
         StateMachine().state_after(events.RunCompleted(None), State.USAGE_LIMITED)
@@ -247,7 +282,7 @@ def test_only_events_assign_to_a_runs_data():
     assigning = {
         path.relative_to(package).parts[:2]
         for path in package.rglob("*.py")
-        if path.parent.name != "batch"  # there `record` and `saved` are the batch's own
+        if not path.is_relative_to(package / "batch")  # it has its own `record` and `saved`
         if path.is_relative_to(package / "run") or "hi_codex.run" in path.read_text()
         for node in map(changed_by, ast.walk(ast.parse(path.read_text())))
         if isinstance(node, ast.Attribute) and node.attr in fields

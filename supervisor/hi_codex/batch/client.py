@@ -9,8 +9,8 @@ from typing import BinaryIO
 
 import msgspec
 
-from hi_codex.batch import store
-from hi_codex.batch.record import HELD, BatchRecord, BatchState, TaskRecord
+from hi_codex.batch.data.record import HELD, BatchRecord, BatchState, TaskRecord
+from hi_codex.batch.storage import store
 from hi_codex.errors import HiCodexError
 from hi_codex.files import open_for_append, write_atomically
 from hi_codex.process.python import start_detached

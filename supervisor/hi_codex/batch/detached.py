@@ -4,12 +4,13 @@ import time
 
 import anyio
 
-from hi_codex.batch import client, store
-from hi_codex.batch.journal import BatchEvent
-from hi_codex.batch.opening import BatchRequest, OpenedBatch, open_earlier
-from hi_codex.batch.record import HELD, TaskRecord
-from hi_codex.batch.runner import Runner
-from hi_codex.batch.signals import stopping_on_signals
+from hi_codex.batch import client
+from hi_codex.batch.data.record import HELD, TaskRecord
+from hi_codex.batch.storage import store
+from hi_codex.batch.work.journal import BatchEvent
+from hi_codex.batch.work.opening import BatchRequest, OpenedBatch, open_earlier
+from hi_codex.batch.work.runner import Runner
+from hi_codex.batch.work.signals import stopping_on_signals
 from hi_codex.errors import HiCodexError
 from hi_codex.locks import BusyError
 from hi_codex.run.client import Launch

@@ -11,7 +11,6 @@ from hi_codex.channels import describe_channels, tree_hole_credentials
 from hi_codex.cli import installing
 from hi_codex.cli.options import Yes, read_settings
 from hi_codex.cli.output import on_terminal, say, tell, warn
-from hi_codex.clock import local_time
 from hi_codex.config.keys import without_secret
 from hi_codex.config.load import Settings, user_file
 from hi_codex.edits.changes import Block, OwnFile
@@ -25,6 +24,7 @@ from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.integrate.diagnosis import inspect
 from hi_codex.integrate.hook import silencing_variable
 from hi_codex.recap.saved import page_file
+from hi_codex.times import local_time
 
 _TRIGGERS = "a session of plain `codex` ends or compacts"
 _PARTS = {"wrapper": OwnFile, "rc target": Block, "hooks": CodexHook}

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from hi_codex.batch import wording
-from hi_codex.batch.journal import BatchEvent
-from hi_codex.batch.opening import OpenedBatch
-from hi_codex.batch.record import AT_WORK, TaskRecord, TaskState
-from hi_codex.batch.runner import Runner
-from hi_codex.batch.signals import stopping_on_signals
+from hi_codex.batch.data.record import AT_WORK, TaskRecord, TaskState
+from hi_codex.batch.notices import wording
+from hi_codex.batch.work.journal import BatchEvent
+from hi_codex.batch.work.opening import OpenedBatch
+from hi_codex.batch.work.runner import Runner
+from hi_codex.batch.work.signals import stopping_on_signals
 from hi_codex.cli.batch_table import STYLES, live_table
 from hi_codex.cli.output import say, say_json
 from hi_codex.cli.printer import Printer

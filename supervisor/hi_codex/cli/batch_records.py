@@ -6,14 +6,16 @@ from pathlib import Path
 
 import msgspec
 
-from hi_codex.batch import client, store, wording
-from hi_codex.batch.record import BatchRecord
+from hi_codex.batch import client
+from hi_codex.batch.data.record import BatchRecord
+from hi_codex.batch.notices import wording
+from hi_codex.batch.storage import store
 from hi_codex.cli.batch_table import plain_rows
 from hi_codex.cli.output import say, say_json, tell
-from hi_codex.clock import local_time
 from hi_codex.config.load import load_settings
 from hi_codex.run.notices.wording import window_texts
 from hi_codex.text import one_line
+from hi_codex.times import local_time
 
 
 def batch_meant(part: str | None, directory: Path | None, config: Path | None) -> str | None:

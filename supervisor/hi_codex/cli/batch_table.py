@@ -4,8 +4,8 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from hi_codex.batch import wording
-from hi_codex.batch.record import AT_WORK, HELD, BatchRecord, TaskRecord, TaskState
+from hi_codex.batch.data.record import AT_WORK, HELD, BatchRecord, TaskRecord, TaskState
+from hi_codex.batch.notices import wording
 from hi_codex.clock import now
 from hi_codex.run.data.record import RunRecord
 from hi_codex.run.notices.wording import window_texts

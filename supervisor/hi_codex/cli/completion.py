@@ -152,7 +152,7 @@ def _ids(directory: Path, kinds: list[str]) -> Iterator[tuple[str, str]]:
         with contextlib.suppress(HiCodexError):
             yield run_id, title_of(store.load(run_id).record.goal, 50)
     if "BATCH" in kinds:
-        from hi_codex.batch import store as batches
+        from hi_codex.batch.storage import store as batches
 
         yield from ((one, "a batch") for one in batches.workspace_ids(workspace)[:_MOST_IDS])
 

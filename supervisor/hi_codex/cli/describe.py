@@ -2,13 +2,14 @@
 
 from typing import NamedTuple
 
-from hi_codex.clock import local_time, now
+from hi_codex.clock import now
 from hi_codex.run.data.event_types import EventType
 from hi_codex.run.data.record import RunRecord
 from hi_codex.run.notices.account import outcome_lines
 from hi_codex.run.notices.titles import title_of
 from hi_codex.run.notices.wording import answer_command, question_lines, window_texts
 from hi_codex.text import duration, one_line, plural
+from hi_codex.times import local_time
 from hi_codex_notifiers import Notification
 
 _CHANGE_MARKS = {"added": "+", "changed": "~", "deleted": "-"}

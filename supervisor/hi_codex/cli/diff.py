@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from hi_codex.batch import batch_branches
+from hi_codex.batch.review import batch_branches
 from hi_codex.cli.batch_records import batch_meant
 from hi_codex.cli.file_lists import not_covered_lines, visible
 from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunOrBatch, find_run

@@ -16,7 +16,7 @@ from hi_codex.cli.describe import ENDINGS
 from hi_codex.cli.output import Detail, is_terminal, on_terminal, open_stdin, say, say_json, tell
 from hi_codex.cli.printer import Printer
 from hi_codex.cli.view import View
-from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
+from hi_codex.codex.sizes import MAX_MESSAGE_CHARACTERS
 from hi_codex.errors import HiCodexError
 from hi_codex.run.data.event_types import EventType
 from hi_codex.run.data.record import RunRecord

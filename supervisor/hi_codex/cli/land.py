@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from hi_codex.batch import batch_branches, wording
 from hi_codex.batch.client import wake_for
+from hi_codex.batch.notices import wording
+from hi_codex.batch.review import batch_branches
 from hi_codex.cli.batch_records import batch_meant
 from hi_codex.cli.file_lists import listed, visible
 from hi_codex.cli.options import ConfigFile, Directory, RunOrBatch, Yes, find_run, with_trust

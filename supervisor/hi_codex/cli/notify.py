@@ -11,8 +11,9 @@ import typer
 from hi_codex import channels
 from hi_codex.cli.options import AsJson, ConfigFile, Directory, trusted_settings
 from hi_codex.cli.output import say, say_json, tell, warn
-from hi_codex.clock import timestamp
+from hi_codex.clock import now
 from hi_codex.config.load import Settings, user_file
+from hi_codex.times import timestamp
 from hi_codex_notifiers import Channel, Dispatcher, Notification
 from hi_codex_notifiers.channel import AbsentError, Audience, SetupError, attempt
 from hi_codex_notifiers.notification import masked
@@ -32,7 +33,7 @@ def notify_test(
     notice = Notification(
         id=str(uuid.uuid4()),
         type="notify.test",
-        time=timestamp(),
+        time=timestamp(now()),
         title="hi-codex can reach you",
         message="This is a test, sent by `hi-codex notify-test`.",
         run={},

@@ -21,7 +21,6 @@ from hi_codex.cli.options import (
 )
 from hi_codex.cli.output import say_json, tell, warn
 from hi_codex.cli.view import View
-from hi_codex.clock import local_clock
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.run.data.record import RunRecord
@@ -31,6 +30,7 @@ from hi_codex.run.storage import store
 from hi_codex.run.storage.digests import digests_of
 from hi_codex.run.storage.folder import EventLog, RunFolder, current_record
 from hi_codex.text import duration, one_line, plural
+from hi_codex.times import local_clock
 
 Everywhere = Annotated[bool, typer.Option("--all", help="Cover the runs of every workspace.")]
 

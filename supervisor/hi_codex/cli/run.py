@@ -9,7 +9,7 @@ from hi_codex.cli.near_misses import question_near_miss
 from hi_codex.cli.options import Quiet, Text, Verbose, chosen_detail, option, split_at_dashes
 from hi_codex.cli.output import on_terminal, open_stdin, say, tell, warn
 from hi_codex.cli.run_options import RunOptions, flags_for_writing, with_run_options
-from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
+from hi_codex.codex.sizes import MAX_MESSAGE_CHARACTERS
 from hi_codex.errors import HiCodexError
 from hi_codex.run import client
 from hi_codex.run.data.saved import SavedRun, check_message

@@ -13,7 +13,6 @@ from hi_codex.config.load import KEYS, Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.process.agent_folders import own_program
 
-MAX_MESSAGE_CHARACTERS = 1_048_576  # Codex refuses more
 TESTED_VERSIONS = ((0, 130), (0, 177))
 
 _OWN_SECRETS = {key.env for key in KEYS.values() if key.secret} | {"TREE_HOLE_API_KEY"}

@@ -3,15 +3,11 @@
 import json
 import os
 
-_BYTES_PER_TOKEN = 4  # Codex's own estimate
+from hi_codex.codex.sizes import estimate_tokens
+
 _TAILS = (2**16, 2**20, 2**24)  # tried in turn, as a huge output may follow the last count
 
 Fill = tuple[int, int | None]  # the tokens in the context, and the window if it is known
-
-
-def estimate_tokens(size: int) -> int:
-    """Estimate the tokens in `size` bytes that Codex has not counted."""
-    return size // _BYTES_PER_TOKEN
 
 
 def context_fill(rollout: str) -> Fill:

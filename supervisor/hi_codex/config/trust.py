@@ -15,7 +15,8 @@ from typing import Any
 import msgspec
 
 from hi_codex.errors import HiCodexError
-from hi_codex.files import FORMAT, read_optional_json, write_atomically, write_json
+from hi_codex.file_format import FORMAT
+from hi_codex.files import read_optional_json, write_atomically, write_json
 from hi_codex.paths import key_of, real_path, state_dir
 from hi_codex.workspace.git import GitError, git, holds_repository
 

@@ -5,8 +5,10 @@ import threading
 from functools import partial
 from http import HTTPStatus
 
-from hi_codex.batch import batch_branches, client, store
-from hi_codex.batch.record import BatchRecord, BatchState, TaskState
+from hi_codex.batch import client
+from hi_codex.batch.data.record import BatchRecord, BatchState, TaskState
+from hi_codex.batch.review import batch_branches
+from hi_codex.batch.storage import store
 from hi_codex.control.decisions import Decision, Proposal, as_conflict, discarding, landing
 from hi_codex.control.diffs import PagedDiff
 from hi_codex.control.steering import Refusal

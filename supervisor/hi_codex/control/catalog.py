@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from hi_codex.batch.report import Report, report_of
+from hi_codex.batch.notices.report import Report, report_of
 from hi_codex.clock import now
 from hi_codex.codex.events import Question, UsageWindow
 from hi_codex.control.batches import BatchCatalog

@@ -16,7 +16,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from hi_codex.control.steering import Refusal, fingerprint
 from hi_codex.control.wire import Refuse
 from hi_codex.errors import HiCodexError
-from hi_codex.files import FORMAT, make_private_dir, read_optional_json, write_json
+from hi_codex.file_format import FORMAT
+from hi_codex.files import make_private_dir, read_optional_json, write_json
 from hi_codex.paths import server_dir
 
 KEY_HEADER, REPLAYED_HEADER = "idempotency-key", "idempotent-replayed"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from hi_codex.batch.record import BatchState, TaskState
+from hi_codex.batch.data.record import BatchState, TaskState
 from hi_codex.clock import now
 from hi_codex.run.data.record import Outcome, RunRecord, State
 from hi_codex.run.notices.account import outcome_lines

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from hi_codex import clock
+from hi_codex import clock, times
 from hi_codex.handoff.account import Account
 from hi_codex.handoff.checks import as_listed
 from hi_codex.handoff.evidence import Evidence
@@ -51,8 +51,8 @@ def compose(
     held = [text for n, text in enumerate(earlier.decisions, 1) if f"D{n}" not in undone]
     dropped = [f"Reversed: {text}" for text in earlier.decisions if text not in held]
     manifest = Manifest(
-        id=f"{clock.id_stamp(now)}-{session_tag(facts.session_id)}",
-        time=clock.whole_seconds(now),
+        id=f"{times.id_stamp(now)}-{session_tag(facts.session_id)}",
+        time=times.whole_seconds(now),
         session_id=facts.session_id,
         read_at=evidence.read_at,
         rollout_end=evidence.end,

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
-from hi_codex.files import FORMAT
+from hi_codex.file_format import FORMAT
 from hi_codex.handoff import page
 from hi_codex.handoff.checks import CheckResult, as_listed
 from hi_codex.handoff.manifest import Manifest

@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from hi_codex.codex.events import FileChange, PlanStep
-from hi_codex.files import FORMAT
+from hi_codex.file_format import FORMAT
 from hi_codex.handoff.account import NamedFile
 from hi_codex.handoff.checks import CheckResult, is_check
 from hi_codex.handoff.tree import Tree

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import msgspec
 
-from hi_codex.codex.tokens import estimate_tokens
+from hi_codex.codex.sizes import estimate_tokens
 from hi_codex.config.handoff import Handoff
-from hi_codex.files import FORMAT, DamagedFileError, read_json
+from hi_codex.file_format import FORMAT
+from hi_codex.files import DamagedFileError, read_json
 from hi_codex.handoff.host import Session
 from hi_codex.handoff.manifest import Manifest
 from hi_codex.text import one_line

@@ -6,7 +6,7 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
-from hi_codex.codex.tokens import estimate_tokens
+from hi_codex.codex.sizes import estimate_tokens
 from hi_codex.config.handoff import Handoff
 from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError

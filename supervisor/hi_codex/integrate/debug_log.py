@@ -7,11 +7,11 @@ import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from hi_codex.clock import local_time
 from hi_codex.errors import HiCodexError
 from hi_codex.files import open_for_append
 from hi_codex.integrate.features import Feature
 from hi_codex.text import one_line
+from hi_codex.times import local_time
 
 MAX_BYTES = 128 * 1024  # then it becomes debug.log.1, in place of the one before
 

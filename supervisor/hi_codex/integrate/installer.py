@@ -12,7 +12,8 @@ from hi_codex.edits import user_files
 from hi_codex.edits.changes import VACATED, Block, Draft, Edit, JsonEntry, OwnFile, diff
 from hi_codex.edits.settings_text import Switch
 from hi_codex.errors import HiCodexError
-from hi_codex.files import FORMAT, read_optional_json, write_atomically, write_json
+from hi_codex.file_format import FORMAT
+from hi_codex.files import read_optional_json, write_atomically, write_json
 from hi_codex.integrate.codex_hook import CodexHook
 from hi_codex.integrate.features import FEATURES, Feature, for_another_host, installs_folder
 

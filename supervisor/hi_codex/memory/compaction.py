@@ -4,7 +4,7 @@ from pathlib import Path
 
 import anyio.to_thread
 
-from hi_codex.clock import file_stamp, local_day
+from hi_codex.clock import file_stamp
 from hi_codex.errors import HiCodexError
 from hi_codex.files import write_atomically
 from hi_codex.memory import headroom, tiers
@@ -13,6 +13,7 @@ from hi_codex.memory.ledger import DAY, Ledger
 from hi_codex.memory.pages import page, save_with_pages
 from hi_codex.memory.store import harvests, shown
 from hi_codex.recap.markdown import code, plain
+from hi_codex.times import local_day
 
 
 async def compact(context: MemoryContext) -> str:

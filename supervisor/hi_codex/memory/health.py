@@ -10,7 +10,8 @@ import msgspec
 import platformdirs
 
 from hi_codex.errors import HiCodexError
-from hi_codex.files import FORMAT, DamagedFileError, read_json, write_json
+from hi_codex.file_format import FORMAT
+from hi_codex.files import DamagedFileError, read_json, write_json
 
 Track = Literal["errors", "successes"]
 TRACKS: tuple[Track, ...] = ("errors", "successes")

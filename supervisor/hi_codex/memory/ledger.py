@@ -11,7 +11,7 @@ from typing import Literal
 
 import msgspec
 
-from hi_codex.files import FORMAT
+from hi_codex.file_format import FORMAT
 from hi_codex.triggers.summarize import ID_LENGTH
 
 DAY = 86_400

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from hi_codex.clock import local_day
 from hi_codex.codex import events
 from hi_codex.errors import HiCodexError
 from hi_codex.memory.ledger import fingerprint
 from hi_codex.text import inert
+from hi_codex.times import local_day
 
 MAX_BYTES = 2**20
 

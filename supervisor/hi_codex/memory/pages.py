@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from hi_codex.clock import local_day
 from hi_codex.files import confine
 from hi_codex.memory import blocks, routes, rules, tiers
 from hi_codex.memory.context import MemoryContext
@@ -13,6 +12,7 @@ from hi_codex.memory.ledger import Error, Ledger, Lesson, Success, Tier, by_freq
 from hi_codex.memory.store import harvests, harvests_of, shown
 from hi_codex.recap.language import Language
 from hi_codex.recap.markdown import code
+from hi_codex.times import local_day
 
 
 def save_with_pages(ledger: Ledger, context: MemoryContext, projects: Iterable[str]) -> list[str]:

@@ -9,7 +9,8 @@ import anyio
 import msgspec
 
 from hi_codex.codex.events import TokenMeter
-from hi_codex.files import FORMAT, read_optional_json, write_json
+from hi_codex.file_format import FORMAT
+from hi_codex.files import read_optional_json, write_json
 from hi_codex.locks import BusyError, locked
 from hi_codex.paths import key_of, state_dir
 from hi_codex.recap.subagents import Position

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import msgspec
 
-from hi_codex.files import FORMAT
+from hi_codex.file_format import FORMAT
 
 
 class Digest(msgspec.Struct, rename="camel", frozen=True, kw_only=True):

@@ -13,12 +13,13 @@ import anyio.lowlevel
 import anyio.to_thread
 import msgspec
 
-from hi_codex.clock import now, timestamp
+from hi_codex.clock import now
 from hi_codex.codex.events import FileChange
 from hi_codex.codex.rollout_files import length_of, start_of
 from hi_codex.codex.side_call import SideCall, SideCallError
 from hi_codex.errors import HiCodexError
-from hi_codex.files import FORMAT, read_optional_json, write_json
+from hi_codex.file_format import FORMAT
+from hi_codex.files import read_optional_json, write_json
 from hi_codex.recap.cursor import Cursor, cursor_file, locked_cursor, write_cursor
 from hi_codex.recap.digest import Digest
 from hi_codex.recap.facts import Facts, Stretch, read_stretch
@@ -35,6 +36,7 @@ from hi_codex.recap.saved import read_digests, save_digest
 from hi_codex.recap.sessions import require_session
 from hi_codex.recap.summary_page import render
 from hi_codex.text import inert, one_line
+from hi_codex.times import timestamp
 from hi_codex_notifiers import Audience, Notification
 
 _GOAL_CHARACTERS = 1_000
@@ -63,7 +65,7 @@ class Summary(msgspec.Struct, rename="camel", frozen=True, kw_only=True):
     def notification(self) -> Notification:
         data = {"sessionId": self.facts.session_id}
         return Notification(
-            self.id, "summary.ready", timestamp(), self.title, self.markdown, run={}, data=data
+            self.id, "summary.ready", timestamp(now()), self.title, self.markdown, run={}, data=data
         )
 
     def digest(self) -> Digest:

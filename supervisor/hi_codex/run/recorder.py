@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from hi_codex.channels import open_dispatcher
-from hi_codex.clock import now, timestamp, working_seconds
+from hi_codex.clock import now, working_seconds
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.run import events
@@ -22,6 +22,7 @@ from hi_codex.run.decisions.machine import StateMachine
 from hi_codex.run.notices.entries import Entry
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import RunFolder, restore_all
+from hi_codex.times import timestamp
 from hi_codex_notifiers import Audience, Channel, Notification
 
 _SAVE_EVERY_SECONDS = 0.5
@@ -147,7 +148,7 @@ class Recorder:
         return Notification(
             id=entry.id or next(self._ids),
             type=entry.type.value,
-            time=timestamp(),
+            time=timestamp(now()),
             title=entry.title,
             message=self._state.clean(entry.message) if entry.message else "",
             run=self._as_saved,

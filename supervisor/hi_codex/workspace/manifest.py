@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import msgspec
 
-from hi_codex.files import FORMAT
+from hi_codex.file_format import FORMAT
 from hi_codex.workspace.limits import Reason
 from hi_codex.workspace.scan import LeftOut
 

@@ -6,7 +6,7 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from hi_codex.batch.record import BatchRecord
+from hi_codex.batch.data.record import BatchRecord
 from hi_codex.control import batches
 from hi_codex.control.api.operation import Done, Operation
 from hi_codex.control.catalog import Catalog

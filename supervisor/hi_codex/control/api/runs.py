@@ -9,7 +9,7 @@ from msgspec import Meta
 from starlette.requests import Request
 from starlette.responses import Response
 
-from hi_codex.batch.report import Report
+from hi_codex.batch.notices.report import Report
 from hi_codex.codex.events import UsageWindow
 from hi_codex.control.api.operation import RUN, Operation
 from hi_codex.control.catalog import Catalog, Group, Row

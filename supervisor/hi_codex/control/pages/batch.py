@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from hi_codex.batch.record import HELD
+from hi_codex.batch.data.record import HELD
 from hi_codex.control import batches
 from hi_codex.control.catalog import Catalog
 from hi_codex.control.pages.actions import acted

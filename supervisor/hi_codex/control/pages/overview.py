@@ -5,8 +5,8 @@ from functools import partial
 from starlette.requests import Request
 from starlette.responses import Response
 
-from hi_codex.batch.report import Need
-from hi_codex.batch.report_text import totals_line
+from hi_codex.batch.notices.report import Need
+from hi_codex.batch.notices.report_text import totals_line
 from hi_codex.control.api.runs import Search, page_of
 from hi_codex.control.catalog import Catalog, Group
 from hi_codex.control.pages.rendering import page

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import msgspec
 
-from hi_codex.clock import local_time
 from hi_codex.codex.events import Question
 from hi_codex.control.catalog import Row
 from hi_codex.control.steering import fingerprint
@@ -15,6 +14,7 @@ from hi_codex.run.client import Verb
 from hi_codex.run.data.record import ENDED, RETRYABLE, State
 from hi_codex.run.notices.wording import question_lines
 from hi_codex.text import duration, plural
+from hi_codex.times import local_time
 from hi_codex_notifiers import Notification, block_kit
 from hi_codex_notifiers.block_kit import Block, Message
 from hi_codex_notifiers.markdown import escape

@@ -12,7 +12,7 @@ from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web import SlackResponse
 
-from hi_codex.clock import now, timestamp
+from hi_codex.clock import now
 from hi_codex.config.remote import Slack
 from hi_codex.control.catalog import Catalog, Row
 from hi_codex.control.documents import folder_of
@@ -20,11 +20,13 @@ from hi_codex.control.slack import cards
 from hi_codex.control.slack.failures import RetryTimer, code_of
 from hi_codex.control.steering import fingerprint
 from hi_codex.errors import HiCodexError
-from hi_codex.files import FORMAT, read_json, write_json
+from hi_codex.file_format import FORMAT
+from hi_codex.files import read_json, write_json
 from hi_codex.recap.redaction import Mask
 from hi_codex.run.data.event_types import EventType
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import EventLog
+from hi_codex.times import timestamp
 from hi_codex_notifiers import Notification
 from hi_codex_notifiers.block_kit import Message, without_blocks
 from hi_codex_notifiers.notification import PASSING_TYPES

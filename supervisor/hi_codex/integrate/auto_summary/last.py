@@ -5,7 +5,8 @@ from pathlib import Path
 
 import msgspec
 
-from hi_codex.files import FORMAT, read_optional_json, write_json
+from hi_codex.file_format import FORMAT
+from hi_codex.files import read_optional_json, write_json
 from hi_codex.integrate.auto_summary.triggers import FEATURE
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import anyio
 
 from hi_codex.channels import masker
-from hi_codex.clock import timestamp
+from hi_codex.clock import now
 from hi_codex.handoff.host import Session
 from hi_codex.handoff.hosts import HOSTS
 from hi_codex.handoff.reminders import Level, for_user, notice_title
@@ -15,6 +15,7 @@ from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.integrate.features import FEATURES
 from hi_codex.locks import locked
 from hi_codex.paths import key_of
+from hi_codex.times import timestamp
 from hi_codex_notifiers import DeliveryError, Notification
 from hi_codex_notifiers.desktop import Desktop
 
@@ -44,8 +45,8 @@ def main(host_name: str, job: str, session_id: str, workspace: str, rollout: str
 
 
 def _notify(title: str, text: str, sticky: bool, log: DebugLog) -> None:
-    now = timestamp()
-    notice = Notification(now, "handoff.due", now, title, text, {}, data={"sticky": sticky})
+    moment = timestamp(now())
+    notice = Notification(moment, "handoff.due", moment, title, text, {}, data={"sticky": sticky})
     try:
         anyio.run(Desktop().send, notice)
     except DeliveryError as error:

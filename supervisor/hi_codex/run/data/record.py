@@ -1,16 +1,15 @@
 """What a run tells the world: `run.json`. Its text is masked, and nothing is run from it."""
 
-import os
 from datetime import datetime
 from enum import IntEnum, StrEnum
 from typing import Annotated, Literal
 
 import msgspec
 
-from hi_codex.clock import id_stamp, now
+from hi_codex.clock import now
 from hi_codex.codex.events import FileChange, Question, Usage, UsageWindow
 from hi_codex.codex.faults import FaultClass
-from hi_codex.files import FORMAT
+from hi_codex.file_format import FORMAT
 
 RUN_ID = r"\d{8}-\d{6}-[0-9a-f]{7}"
 MAX_TEXT = 20_000
@@ -68,11 +67,6 @@ class Ending(msgspec.Struct, rename="camel", frozen=True):
     question: Question | None = None
     budget_spent: bool = False
     fault: FaultClass | None = None
-
-
-def new_run_id() -> str:
-    """Return a new id. Ids sort by their time of creation, to the millisecond."""
-    return id_stamp(now())[:-3] + os.urandom(2).hex()
 
 
 _Moment = Annotated[datetime, msgspec.Meta(tz=True)]

@@ -7,9 +7,9 @@ import msgspec
 
 from hi_codex.codex.events import FileChange, Question, TokenMeter
 from hi_codex.codex.flags import Flag
-from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
+from hi_codex.codex.sizes import MAX_MESSAGE_CHARACTERS
 from hi_codex.errors import HiCodexError
-from hi_codex.files import FORMAT
+from hi_codex.file_format import FORMAT
 from hi_codex.run.data.evidence import Evidence
 from hi_codex.run.data.record import Doubt, Ending, RunRecord
 from hi_codex.text import printable

@@ -1,7 +1,7 @@
 """When a filling context calls for a handoff, or for a relay to a fresh session."""
 
 from hi_codex.codex.faults import OF_SESSION, Fault, FaultClass
-from hi_codex.codex.tokens import estimate_tokens
+from hi_codex.codex.sizes import estimate_tokens
 from hi_codex.run import events
 from hi_codex.run.data.state import RunState
 

@@ -4,7 +4,6 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from hi_codex.clock import local_time, timestamp
 from hi_codex.codex.faults import Fault, FaultClass
 from hi_codex.codex.flags import without
 from hi_codex.run.data.event_types import EventType
@@ -14,6 +13,7 @@ from hi_codex.run.events.base import Fact
 from hi_codex.run.notices.entries import Entries, Entry, notice
 from hi_codex.run.policy import circles, messages, queue
 from hi_codex.text import duration
+from hi_codex.times import local_time, timestamp
 
 
 class AttemptStarted(Fact):

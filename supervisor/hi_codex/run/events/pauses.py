@@ -2,13 +2,13 @@
 
 from datetime import datetime
 
-from hi_codex.clock import local_time
 from hi_codex.codex.faults import Fault
 from hi_codex.run.data.event_types import EventType
 from hi_codex.run.data.state import FaultStreak, RunState
 from hi_codex.run.events.base import Fact
 from hi_codex.run.notices.entries import Entries, Entry, notice, warning
 from hi_codex.text import duration, one_line
+from hi_codex.times import local_time
 
 
 class LimitShared(Fact):

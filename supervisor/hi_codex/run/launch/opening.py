@@ -24,7 +24,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.handoff.settings import handoff_settings
 from hi_codex.paths import codex_home
 from hi_codex.run.client import missing_keys
-from hi_codex.run.data.record import RunBranch, RunRecord, new_run_id
+from hi_codex.run.data.record import RunBranch, RunRecord
 from hi_codex.run.data.saved import SavedRun, kept_variables
 from hi_codex.run.data.state import RunState
 from hi_codex.run.events import FlagsAdded, Reopened, SessionJoined, SlotTaken
@@ -32,6 +32,7 @@ from hi_codex.run.launch.worktree import make_worktree, take_slot
 from hi_codex.run.opened import Opened
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import RunFolder
+from hi_codex.run.storage.store import new_run_id
 from hi_codex.text import inert
 from hi_codex.workspace.git import repository_root
 from hi_codex.workspace.worktrees import Worktree

@@ -2,12 +2,12 @@
 
 import math
 
-from hi_codex.clock import local_time
 from hi_codex.codex.faults import FaultClass
 from hi_codex.config import units
 from hi_codex.run.data.record import Ending, ExitCode
 from hi_codex.run.data.state import RunState
 from hi_codex.text import duration, plural
+from hi_codex.times import local_time
 
 _TURNS_WITH_CHECK = 20
 

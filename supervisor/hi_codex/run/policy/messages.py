@@ -1,7 +1,7 @@
 """What hi-codex itself says to Codex."""
 
 from hi_codex.codex.events import NOTE_CLOSING, NOTE_OPENING, NUDGE_MARK, SUPERVISOR_MARK
-from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
+from hi_codex.codex.sizes import MAX_MESSAGE_CHARACTERS
 from hi_codex.run.data.evidence import Unfinished
 from hi_codex.run.data.saved import SavedRun, Turn
 from hi_codex.run.data.state import CheckFailure

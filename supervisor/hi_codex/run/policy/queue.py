@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 
 from hi_codex.codex.faults import REFUSALS
-from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS
+from hi_codex.codex.sizes import MAX_MESSAGE_CHARACTERS
 from hi_codex.run.data.record import Ending, ExitCode, RunRecord
 from hi_codex.run.data.saved import SavedRun
 from hi_codex.run.data.state import RunState

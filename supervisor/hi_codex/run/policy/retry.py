@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from hi_codex.clock import local_time
 from hi_codex.codex.faults import LIMITS, Fault, FaultClass
 from hi_codex.config import units
 from hi_codex.config.schema import Retry
@@ -12,6 +11,7 @@ from hi_codex.run.data.record import Ending, ExitCode
 from hi_codex.run.data.state import FaultStreak
 from hi_codex.run.policy.endings import failure
 from hi_codex.text import duration, plural
+from hi_codex.times import local_time
 from hi_codex_notifiers.backoff import backoff
 
 _UNKNOWN_RETRIES = 2

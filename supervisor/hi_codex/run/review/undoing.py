@@ -8,7 +8,8 @@ from pathlib import Path
 import msgspec
 
 from hi_codex.errors import HiCodexError
-from hi_codex.files import FORMAT, read_optional_json, write_json
+from hi_codex.file_format import FORMAT
+from hi_codex.files import read_optional_json, write_json
 from hi_codex.locks import BusyError
 from hi_codex.run import events
 from hi_codex.run.data.saved import SavedRun

@@ -11,7 +11,8 @@ import msgspec
 
 from hi_codex.codex.events import FileChange
 from hi_codex.errors import HiCodexError
-from hi_codex.files import FORMAT, read_json, write_json
+from hi_codex.file_format import FORMAT
+from hi_codex.files import read_json, write_json
 from hi_codex.run import events
 from hi_codex.run.data.record import Doubt
 from hi_codex.run.data.state import RunState

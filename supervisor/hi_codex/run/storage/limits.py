@@ -9,7 +9,8 @@ import msgspec
 
 from hi_codex.codex.user_config import provider
 from hi_codex.errors import HiCodexError
-from hi_codex.files import FORMAT, read_json, write_json
+from hi_codex.file_format import FORMAT
+from hi_codex.files import read_json, write_json
 from hi_codex.locks import locked
 from hi_codex.paths import state_dir
 from hi_codex.run.data.record import State

@@ -14,7 +14,8 @@ from pathlib import Path
 import msgspec
 
 from hi_codex.errors import HiCodexError
-from hi_codex.files import FORMAT, read_optional_json, write_atomically, write_json
+from hi_codex.file_format import FORMAT
+from hi_codex.files import read_optional_json, write_atomically, write_json
 from hi_codex.locks import is_held, locked
 from hi_codex.paths import server_dir
 

@@ -12,14 +12,21 @@ import re
 import shutil
 from pathlib import Path
 
+from hi_codex.clock import now
 from hi_codex.errors import HiCodexError
 from hi_codex.files import read_json, write_atomically, write_json
 from hi_codex.locks import is_held, locked
 from hi_codex.paths import key_of, state_dir
 from hi_codex.run.data.record import RUN_ID
 from hi_codex.run.data.saved import SavedRun
+from hi_codex.times import id_stamp
 
 _CLAIM_SECONDS = 2  # outlasts a reader's probe, and a supervisor that is on its way out
+
+
+def new_run_id() -> str:
+    """Return a new id. Ids sort by their time of creation, to the millisecond."""
+    return id_stamp(now())[:-3] + os.urandom(2).hex()
 
 
 def run_dir(run_id: str) -> Path:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from hi_codex.batch.outcomes import is_landed
-from hi_codex.batch.saved import SavedBatch
+from hi_codex.batch.data.saved import SavedBatch
+from hi_codex.batch.decisions.outcomes import is_landed
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.locks import BusyError

@@ -5,8 +5,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TypeVar
 
-from hi_codex.batch import store as batches
-from hi_codex.batch.report import Report, report_of
+from hi_codex.batch.notices.report import Report, report_of
+from hi_codex.batch.storage import store as batches
 from hi_codex.clock import now
 from hi_codex.errors import HiCodexError
 from hi_codex.run.data.record import RunRecord

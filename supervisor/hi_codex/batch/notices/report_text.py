@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import PurePath
 from typing import NamedTuple, TypeVar
 
-from hi_codex.batch.report import Cause, Entry, Need, Report, Result, Working
+from hi_codex.batch.notices.report import Cause, Entry, Need, Report, Result, Working
 from hi_codex.recap.markdown import code, plain
 from hi_codex.run.data.record import State
 from hi_codex.text import duration, one_line, plural

@@ -7,12 +7,15 @@ import anyio
 from anyio.abc import TaskGroup
 from anyio.to_thread import run_sync
 
-from hi_codex.batch import client, merging, schedule, store
-from hi_codex.batch.journal import Journal, Listener
-from hi_codex.batch.opening import OpenedBatch
-from hi_codex.batch.record import AT_WORK, HELD, BatchState, TaskState
-from hi_codex.batch.selection import graph_of
-from hi_codex.batch.worker import Worker
+from hi_codex.batch import client
+from hi_codex.batch.data.record import AT_WORK, HELD, BatchState, TaskState
+from hi_codex.batch.decisions import schedule
+from hi_codex.batch.decisions.selection import graph_of
+from hi_codex.batch.storage import store
+from hi_codex.batch.work import merging
+from hi_codex.batch.work.journal import Journal, Listener
+from hi_codex.batch.work.opening import OpenedBatch
+from hi_codex.batch.work.worker import Worker
 from hi_codex.process.programs import declare_worktrees
 from hi_codex.tasks import in_background
 from hi_codex.text import duration

@@ -5,8 +5,8 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from hi_codex.batch.plan_forms import Draft
-from hi_codex.batch.plan_lines import PlanError
+from hi_codex.batch.plans.forms import Draft
+from hi_codex.batch.plans.lines import PlanError
 from hi_codex.text import one_line
 
 MAX_DEPENDENCIES = 1_000_000

@@ -9,15 +9,18 @@ from typing import Any
 
 import msgspec
 
-from hi_codex.batch import outcomes, store, wording
-from hi_codex.batch.goals import goal_of
-from hi_codex.batch.opening import OpenedBatch
-from hi_codex.batch.record import AT_WORK, BatchState, TaskRecord, TaskState
+from hi_codex.batch.data.record import AT_WORK, BatchState, TaskRecord, TaskState
+from hi_codex.batch.decisions import outcomes
+from hi_codex.batch.decisions.goals import goal_of
+from hi_codex.batch.notices import wording
+from hi_codex.batch.storage import store
+from hi_codex.batch.work.opening import OpenedBatch
 from hi_codex.channels import masker, open_dispatcher
-from hi_codex.clock import now, timestamp, working_seconds
+from hi_codex.clock import now, working_seconds
 from hi_codex.run.data.event_types import EventType
 from hi_codex.run.data.record import RunRecord
 from hi_codex.text import inert
+from hi_codex.times import timestamp
 from hi_codex_notifiers import Audience, Notification
 
 _SAVE_EVERY_SECONDS = 5
@@ -148,7 +151,9 @@ class Journal:
     def _notification(
         self, kind: StrEnum, title: str, message: str, data: dict[str, Any]
     ) -> Notification:
-        return Notification(next(self._ids), kind.value, timestamp(), title, message, {}, data=data)
+        return Notification(
+            next(self._ids), kind.value, timestamp(now()), title, message, {}, data=data
+        )
 
     @contextlib.contextmanager
     def _surviving(self) -> Iterator[None]:

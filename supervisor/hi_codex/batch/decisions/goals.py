@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hi_codex.batch.saved import SavedBatch
+from hi_codex.batch.data.saved import SavedBatch
 from hi_codex.text import one_line, plural
 
 _MOST_TITLES = 200  # or the late tasks of a long plan would start with a full context

@@ -1,18 +1,13 @@
-"""Reading a plan: a Markdown checklist, a plan of ralphex's, or spec-kit's `tasks.md`."""
-
-import io
-from pathlib import Path
+"""Parsing a plan: a Markdown checklist, a plan of ralphex's, or spec-kit's `tasks.md`."""
 
 import msgspec
 
-from hi_codex.batch.plan_forms import find_checks, find_tasks
-from hi_codex.batch.plan_lines import PlanError, lines_of
-from hi_codex.batch.plan_order import dependencies_of
+from hi_codex.batch.plans.forms import find_checks, find_tasks
+from hi_codex.batch.plans.lines import PlanError, lines_of
+from hi_codex.batch.plans.order import dependencies_of
 from hi_codex.errors import HiCodexError
-from hi_codex.files import open_regular
 from hi_codex.text import inert, one_line
 
-MAX_BYTES = 1_000_000
 MAX_TASKS = 5000
 _MAX_TITLE = 200
 
@@ -32,24 +27,8 @@ class Plan(msgspec.Struct, frozen=True):
     checks: list[str]
 
 
-def read_plan(path: Path) -> Plan:
-    """At least one task is still to do, and the dependencies are known ids without a circle."""
-    try:
-        with open_regular(path) as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise HiCodexError(f"The plan {path} cannot be read: {error.strerror}.") from None
-    if len(data) > MAX_BYTES:
-        raise HiCodexError(f"The plan {path} is larger than {MAX_BYTES:,} bytes. Split it.")
-    try:
-        text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise HiCodexError(f"{path}:{line}: This is not UTF-8. Save the plan as UTF-8.") from None
-    return parse_plan(text, str(path))
-
-
 def parse_plan(text: str, name: str = "The plan") -> Plan:
+    """Return a plan that has a task to do, and whose dependencies are known and form no circle."""
     try:
         plan = _parse(text)
     except PlanError as error:

@@ -13,7 +13,7 @@ import msgspec
 from hi_codex.clock import now
 from hi_codex.codex.events import Question, UsageWindow
 from hi_codex.codex.faults import FaultClass
-from hi_codex.files import FORMAT
+from hi_codex.file_format import FORMAT
 from hi_codex.run.data.record import ExitCode
 
 

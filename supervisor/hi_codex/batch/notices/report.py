@@ -11,8 +11,8 @@ from typing import Any
 
 import msgspec
 
-from hi_codex.batch.record import AT_WORK, HELD, BatchRecord, BatchState, TaskRecord, TaskState
-from hi_codex.batch.wording import carry_on_command, resume_command
+from hi_codex.batch.data.record import AT_WORK, HELD, BatchRecord, BatchState, TaskRecord, TaskState
+from hi_codex.batch.notices.wording import carry_on_command, resume_command
 from hi_codex.run.data.record import Outcome, RunRecord, State
 from hi_codex.run.notices.titles import title_of
 from hi_codex.text import one_line

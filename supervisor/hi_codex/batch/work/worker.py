@@ -7,10 +7,11 @@ from functools import partial
 import anyio
 from anyio.to_thread import run_sync
 
-from hi_codex.batch import merging, outcomes
-from hi_codex.batch.journal import Journal
-from hi_codex.batch.opening import OpenedBatch, request_for_task
-from hi_codex.batch.record import TaskRecord, TaskState
+from hi_codex.batch.data.record import TaskRecord, TaskState
+from hi_codex.batch.decisions import outcomes
+from hi_codex.batch.work import merging
+from hi_codex.batch.work.journal import Journal
+from hi_codex.batch.work.opening import OpenedBatch, request_for_task
 from hi_codex.errors import HiCodexError
 from hi_codex.locks import BusyError
 from hi_codex.run import client

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from hi_codex.batch.plan_lines import BULLET, Line, PlanError
+from hi_codex.batch.plans.lines import BULLET, Line, PlanError
 from hi_codex.text import cut_middle
 
 _MAX_SECTION_TEXT = 4000  # since each task of the section gets a copy

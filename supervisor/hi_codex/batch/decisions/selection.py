@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from hi_codex.batch import schedule
-from hi_codex.batch.plan import Plan, Task
-from hi_codex.batch.record import TaskRecord
+from hi_codex.batch.data.record import TaskRecord
+from hi_codex.batch.decisions import schedule
+from hi_codex.batch.plans.plan import Plan, Task
 from hi_codex.errors import HiCodexError
 from hi_codex.text import one_line
 

@@ -5,20 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from hi_codex.batch import store
-from hi_codex.batch.goals import goal_of
-from hi_codex.batch.plan import Plan, Task
-from hi_codex.batch.record import BatchRecord, TaskRecord, TaskState
-from hi_codex.batch.saved import SavedBatch
+from hi_codex.batch.data.record import BatchRecord, TaskRecord, TaskState
+from hi_codex.batch.data.saved import SavedBatch
+from hi_codex.batch.decisions.goals import goal_of
+from hi_codex.batch.plans.plan import Plan, Task
+from hi_codex.batch.storage import store
 from hi_codex.channels import masker
 from hi_codex.codex.flags import merged, without
-from hi_codex.codex.program import MAX_MESSAGE_CHARACTERS, child_environment, find_codex
+from hi_codex.codex.program import child_environment, find_codex
+from hi_codex.codex.sizes import MAX_MESSAGE_CHARACTERS
 from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import codex_home
-from hi_codex.run.data.record import new_run_id
 from hi_codex.run.data.saved import kept_variables
 from hi_codex.run.launch.opening import Request
+from hi_codex.run.storage.store import new_run_id
 from hi_codex.text import inert, one_line, plural, printable, some_paths
 from hi_codex.workspace.status import commit_of, uncommitted
 from hi_codex.workspace.worktrees import plan_worktree

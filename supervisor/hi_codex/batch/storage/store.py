@@ -14,8 +14,8 @@ from pathlib import Path
 
 import msgspec
 
-from hi_codex.batch.record import BatchRecord, TaskRecord
-from hi_codex.batch.saved import SavedBatch
+from hi_codex.batch.data.record import BatchRecord, TaskRecord
+from hi_codex.batch.data.saved import SavedBatch
 from hi_codex.errors import HiCodexError
 from hi_codex.files import open_for_append, read_json, read_regular, write_atomically, write_json
 from hi_codex.locks import is_held, locked

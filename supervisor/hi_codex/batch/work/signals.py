@@ -3,7 +3,7 @@
 import contextlib
 import signal
 
-from hi_codex.batch.runner import Runner
+from hi_codex.batch.work.runner import Runner
 from hi_codex.run.events import Stop
 from hi_codex.run.launch import signals
 

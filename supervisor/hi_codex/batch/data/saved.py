@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from hi_codex.codex.flags import Flag
-from hi_codex.files import FORMAT
+from hi_codex.file_format import FORMAT
 from hi_codex.workspace.worktrees import Worktree
 
 

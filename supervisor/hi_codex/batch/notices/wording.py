@@ -2,7 +2,7 @@
 
 from pathlib import PurePath
 
-from hi_codex.batch.record import HELD, BatchRecord, BatchState, TaskRecord, TaskState
+from hi_codex.batch.data.record import HELD, BatchRecord, BatchState, TaskRecord, TaskState
 from hi_codex.codex.faults import REFUSALS
 from hi_codex.run.data.record import RunRecord
 from hi_codex.run.notices.wording import answer_command, question_lines, resume_run_command

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from hi_codex.batch import store, wording
-from hi_codex.batch.opening import settings_of
-from hi_codex.batch.record import BatchRecord, TaskState
-from hi_codex.batch.saved import SavedBatch
+from hi_codex.batch.data.record import BatchRecord, TaskState
+from hi_codex.batch.data.saved import SavedBatch
+from hi_codex.batch.notices import wording
+from hi_codex.batch.storage import store
+from hi_codex.batch.work.opening import settings_of
 from hi_codex.config.writable import distrust_workspace
 from hi_codex.run.launch.opening import require_trust
 from hi_codex.run.review import branches, run_branches

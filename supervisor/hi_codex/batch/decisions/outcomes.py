@@ -1,7 +1,7 @@
 """What the end of a run means for its task and for the batch. Nothing here does I/O."""
 
-from hi_codex.batch.record import TaskState
-from hi_codex.batch.saved import SavedBatch
+from hi_codex.batch.data.record import TaskState
+from hi_codex.batch.data.saved import SavedBatch
 from hi_codex.codex.faults import OF_EVERY_RUN, REFUSALS
 from hi_codex.run.data.record import RunRecord, State
 from hi_codex.run.policy.bounds import twice_the_time, twice_the_tokens

@@ -1,0 +1,1 @@
+"""Which task starts, what it is told, and what its end means. Nothing here does I/O."""

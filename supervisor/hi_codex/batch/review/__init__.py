@@ -1,0 +1,1 @@
+"""What a person does with a batch's work once it is there."""

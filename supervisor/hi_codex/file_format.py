@@ -1,0 +1,3 @@
+"""The version of every JSON file that hi-codex stores."""
+
+FORMAT = 1
