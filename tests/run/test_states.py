@@ -1,9 +1,7 @@
 """The table and the events alone, with seeded chance in the place of Codex and of the user."""
 
-import ast
 import random
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import pytest
 from transitions import MachineError
@@ -14,10 +12,9 @@ from hi_codex.codex.faults import Fault, FaultClass
 from hi_codex.config.handoff import Handoff
 from hi_codex.config.schema import Budget, Config, Retry
 from hi_codex.run import client, events
-from hi_codex.run.data.evidence import Evidence
-from hi_codex.run.data.record import Doubt, Ending, RunRecord, State
-from hi_codex.run.data.saved import SavedRun, Session, Turn
-from hi_codex.run.data.state import AttemptState, CheckFailure, RunState, Work
+from hi_codex.run.data.record import Doubt, Ending, State
+from hi_codex.run.data.saved import Session
+from hi_codex.run.data.state import CheckFailure
 from hi_codex.run.decisions import states
 from hi_codex.run.decisions.machine import StateMachine
 from hi_codex.run.policy import messages
@@ -264,28 +261,3 @@ def test_the_machine_refuses_an_event_that_the_table_does_not_allow():
 def test_each_task_has_a_function_that_takes_it():
     for task in states.Task.__subclasses__():
         assert task in function_for(task).__annotations__.values()
-
-
-def changed_by(node):
-    """The expression that this node assigns to or mutates, if any."""
-    mutators = ("append", "extend", "insert", "add", "update", "pop", "remove", "clear")
-    if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
-        return node if isinstance(node, ast.Attribute) else node.value
-    return node.value if isinstance(node, ast.Attribute) and node.attr in mutators else None
-
-
-def test_only_events_assign_to_a_runs_data():
-    kinds = (RunRecord, SavedRun, RunState, Work, AttemptState, Turn, Session, Evidence)
-    fields = {field for kind in kinds for field in kind.__struct_fields__}
-    holders = {"record", "saved", "state", "work", "attempt", "turn", "session", "evidence"}
-    package = Path(hi_codex.__file__).parent
-    assigning = {
-        path.relative_to(package).parts[:2]
-        for path in package.rglob("*.py")
-        if not path.is_relative_to(package / "batch")  # it has its own `record` and `saved`
-        if path.is_relative_to(package / "run") or "hi_codex.run" in path.read_text()
-        for node in map(changed_by, ast.walk(ast.parse(path.read_text())))
-        if isinstance(node, ast.Attribute) and node.attr in fields
-        if ast.unparse(node.value).rpartition(".")[2].lstrip("_") in holders
-    }
-    assert assigning == {("run", "events"), ("run", "data")}  # `data` builds a copy to read

@@ -13,7 +13,6 @@ from hi_codex.workspace.git import (
     GitTimeoutError,
     NotARepositoryError,
     git,
-    git_bytes,
     repository_root,
 )
 from tests.rig import needs
@@ -85,6 +84,10 @@ def test_a_file_is_not_stored_without_its_required_filter(site):
     sh(site.workspace, "echo 'key filter=crypt' > .gitattributes; echo secret > key")
     with pytest.raises(GitRefusedError, match="runs no filter but Git LFS"):
         git(site.workspace, "add", "key")
+
+
+def git_bytes(directory, *arguments, stdin=b""):
+    return Git(directory).run(*arguments, stdin=[stdin]).output
 
 
 def test_only_the_users_credential_helper_is_asked(site, folder):

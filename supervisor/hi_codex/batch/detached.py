@@ -6,9 +6,9 @@ import anyio
 
 from hi_codex.batch import client
 from hi_codex.batch.data.record import HELD, TaskRecord
+from hi_codex.batch.state.journal import BatchEvent
+from hi_codex.batch.state.opening import BatchRequest, OpenedBatch, open_earlier
 from hi_codex.batch.storage import store
-from hi_codex.batch.work.journal import BatchEvent
-from hi_codex.batch.work.opening import BatchRequest, OpenedBatch, open_earlier
 from hi_codex.batch.work.runner import Runner
 from hi_codex.batch.work.signals import stopping_on_signals
 from hi_codex.errors import HiCodexError

@@ -9,10 +9,10 @@ import typer
 from hi_codex.batch import client
 from hi_codex.batch.decisions.selection import tasks_to_do, unmet_dependencies
 from hi_codex.batch.plans.plan import Plan, Task
+from hi_codex.batch.state import opening
+from hi_codex.batch.state.opening import BatchRequest, OpenedBatch
 from hi_codex.batch.storage import store
 from hi_codex.batch.storage.plan_file import read_plan
-from hi_codex.batch.work import opening
-from hi_codex.batch.work.opening import BatchRequest, OpenedBatch
 from hi_codex.cli.batch_foreground import supervise
 from hi_codex.cli.batch_records import wait_for_batch
 from hi_codex.cli.options import Text, option, split_at_dashes

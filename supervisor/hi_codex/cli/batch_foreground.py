@@ -8,8 +8,8 @@ import anyio
 
 from hi_codex.batch.data.record import AT_WORK, TaskRecord, TaskState
 from hi_codex.batch.notices import wording
-from hi_codex.batch.work.journal import BatchEvent
-from hi_codex.batch.work.opening import OpenedBatch
+from hi_codex.batch.state.journal import BatchEvent
+from hi_codex.batch.state.opening import OpenedBatch
 from hi_codex.batch.work.runner import Runner
 from hi_codex.batch.work.signals import stopping_on_signals
 from hi_codex.cli.batch_table import STYLES, live_table

@@ -103,7 +103,9 @@ def _effect_of(command: Command, record: RunRecord) -> str:
             return "The run is resuming with the message."
         case Send() if record.state in RETRYABLE:
             return "The message is queued behind a turn that is waiting. You can send it now."
-    return "The message is queued as the next turn."
+        case Send():
+            return "The message is queued as the next turn."
+    return "The run has taken the command."
 
 
 def fingerprint(data: str | bytes, length: int = 12) -> str:

@@ -15,7 +15,7 @@ from hi_codex.files import open_for_append
 from hi_codex.process.python import start_detached
 from hi_codex.run.data.record import ACTIVE, ENDED, RETRYABLE, ExitCode, RunRecord, State
 from hi_codex.run.data.saved import SavedRun, check_message, with_kept
-from hi_codex.run.decisions.states import TABLE, Row
+from hi_codex.run.decisions.states import fits
 from hi_codex.run.events import Command, Retry, Send, Stop
 from hi_codex.run.policy.messages import GO_ON
 from hi_codex.run.storage import store
@@ -60,9 +60,8 @@ class Launch(msgspec.Struct):
 
 
 def why_not(command: Command, record: RunRecord, *, ending: bool = False) -> str | None:
-    """Return why the command does not fit, or None. A run that is `ending` also counts as ended."""
-    fits = TABLE.get(type(command), Row()).fits
-    if record.state in fits or (ending and State.STOPPED in fits):
+    """Return why the command does not fit, or None. A run that is `ending` can be retried."""
+    if fits(command, record.state, ending=ending):
         return None
     if record.ended:
         return f"Run {record.id} has already ended ({record.state})."

@@ -54,10 +54,6 @@ def git(directory: Path, *arguments: str, env: Mapping[str, str] | None = None) 
     return Git(directory, env=env).text(*arguments)
 
 
-def git_bytes(directory: Path, *arguments: str, stdin: bytes = b"") -> bytes:
-    return Git(directory).run(*arguments, stdin=[stdin]).output
-
-
 def repository_root(directory: Path) -> Path | None:
     """Find the repository's root as Codex does, by the nearest `.git`."""
     return next(filter(holds_repository, (directory, *directory.parents)), None)

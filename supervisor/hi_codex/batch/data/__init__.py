@@ -1,1 +1,1 @@
-"""What a batch holds, as plain types. Only `work/journal.py` changes a working batch's record."""
+"""What a batch holds, as plain types. Only `batch/state` changes them."""

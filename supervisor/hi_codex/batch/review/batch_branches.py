@@ -11,8 +11,9 @@ from pathlib import Path
 from hi_codex.batch.data.record import BatchRecord, TaskState
 from hi_codex.batch.data.saved import SavedBatch
 from hi_codex.batch.notices import wording
+from hi_codex.batch.state.journal import close_branch
+from hi_codex.batch.state.opening import settings_of
 from hi_codex.batch.storage import store
-from hi_codex.batch.work.opening import settings_of
 from hi_codex.config.writable import distrust_workspace
 from hi_codex.run.launch.opening import require_trust
 from hi_codex.run.review import branches, run_branches
@@ -53,8 +54,7 @@ def land(
         branch, plan, load = proposal.branch, proposal.landing, partial(settings_of, saved)
         landed = branches.land(branch, plan, load, vet, on_command, own_environment)
         if landed.landing.verdict is Verdict.LANDED:
-            record.status = "landed"
-            store.save_record(record)
+            close_branch(record, "landed")
     return landed
 
 
@@ -87,8 +87,7 @@ def discard(batch_id: str) -> str | None:
             run_branches.discard(run_id)
         last = worktrees.discard(saved.branch)
         if not (record.status == "landed" and record.progress == 1):
-            record.status = "discarded"
-            store.save_record(record)
+            close_branch(record, "discarded")
     return last
 
 

@@ -92,8 +92,7 @@ def read_record(batch_id: str) -> BatchRecord:
         with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError):
             task = _decode_task(line)
             tasks[task.id] = task
-    record.tasks = list(tasks.values())
-    return record
+    return msgspec.structs.replace(record, tasks=list(tasks.values()))
 
 
 def claim(batch_id: str) -> contextlib.AbstractContextManager[None]:

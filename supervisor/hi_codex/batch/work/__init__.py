@@ -1,1 +1,1 @@
-"""Opening a batch in this process, and taking each of its tasks to its merge."""
+"""Supervising a batch in this process, and taking each of its tasks to its merge."""

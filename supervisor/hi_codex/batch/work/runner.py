@@ -11,10 +11,10 @@ from hi_codex.batch import client
 from hi_codex.batch.data.record import AT_WORK, HELD, BatchState, TaskState
 from hi_codex.batch.decisions import schedule
 from hi_codex.batch.decisions.selection import graph_of
+from hi_codex.batch.state.journal import Journal, Listener
+from hi_codex.batch.state.opening import OpenedBatch
 from hi_codex.batch.storage import store
 from hi_codex.batch.work import merging
-from hi_codex.batch.work.journal import Journal, Listener
-from hi_codex.batch.work.opening import OpenedBatch
 from hi_codex.batch.work.worker import Worker
 from hi_codex.process.programs import declare_worktrees
 from hi_codex.tasks import in_background

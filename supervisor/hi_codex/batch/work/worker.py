@@ -9,9 +9,9 @@ from anyio.to_thread import run_sync
 
 from hi_codex.batch.data.record import TaskRecord, TaskState
 from hi_codex.batch.decisions import outcomes
+from hi_codex.batch.state.journal import Journal
+from hi_codex.batch.state.opening import OpenedBatch, request_for_task
 from hi_codex.batch.work import merging
-from hi_codex.batch.work.journal import Journal
-from hi_codex.batch.work.opening import OpenedBatch, request_for_task
 from hi_codex.errors import HiCodexError
 from hi_codex.locks import BusyError
 from hi_codex.run import client
@@ -46,7 +46,7 @@ class Worker:
         With `retry`, a run that failed or was stopped is taken up again.
         """
         if self._task.state is TaskState.FAILED:  # a person has asked for another try
-            self._task.handed_back = False
+            self._journal.allow_hand_back(self._task)
         try:
             ended: RunRecord | None = await self._bring_to_an_end(retry=retry)
         except (HiCodexError, OSError) as error:
@@ -95,8 +95,7 @@ class Worker:
         task, goal = self._task, self._journal.goal_of(self._task)
         opened = await run_sync(opening.open_new, request_for_task(self._opened))
         # The id is saved before the run gets its goal, so no work can be done without our knowing.
-        task.run, task.handed_back, task.endings = opened.state.saved.id, False, 0
-        self._journal.change(task, TaskState.RUNNING)
+        self._journal.start(task, opened.state.saved.id)
         await run_sync(start_early, opened)
         return await self._supervise(opened, lambda run: run.send(goal))
 
@@ -111,9 +110,8 @@ class Worker:
 
         def begin(run: Run) -> None:
             run.send(message)
-            self._task.handed_back = True  # only now, so that a kill cannot use up the one try
-            reason = f"{problem}\nIts session gets one try at mending this."
-            self._journal.change(self._task, TaskState.RUNNING, reason)
+            # Only now, so that a kill cannot use up the one try.
+            self._journal.hand_back(self._task, problem)
 
         return await self._reopen(run_id, begin)
 

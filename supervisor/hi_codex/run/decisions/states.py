@@ -5,9 +5,10 @@ supervisor applies an event, calls `next_step`, and carries out the step. Whenev
 way, the next event is `Ready`, so start reading at `_carry_on`. `data/` explains each field, and
 the event in `events/` that sets it is as free of I/O as these rules are.
 
-A person's command arrives here only in a state that its row `fits`. A `Send` has been queued by
-then, at the place that `policy/queue.py` gives it. An error of our own ends any task with
-`RunFailed`.
+A person's command arrives here only if it `fits`, and its sender has already refused a message that
+the budget cannot pay for. A `Send` has been queued by then, at the place that `policy/queue.py`
+gives it. An error of our own ends any task with `RunFailed`, without the task `End`. The next
+resume then puts the protected files back and takes the checkpoint.
 """
 
 from collections.abc import Callable
@@ -53,7 +54,11 @@ class Interrupt(msgspec.Struct):
 
 
 class Recap(msgspec.Struct):
-    """The summaries and handoffs to write in the background."""
+    """The summaries and handoffs to write in the background.
+
+    No summary is written if `summary.mode` is off, or if the session holds no message yet. Once a
+    signal or the program that supervises the run has asked for an exit, no model is waited for.
+    """
 
     summary: str = ""  # write a summary with this note
     handoff: str = ""  # write a handoff for this reason
@@ -63,7 +68,10 @@ class Recap(msgspec.Struct):
 
 
 class Task(msgspec.Struct):
-    """A step that takes time. One runs at a time, and `steps/` has a file of the same name."""
+    """A step that takes time. One runs at a time, and `steps/` has a file of the same name.
+
+    `Attempt` and `Check` end with `WorkspaceLost` if they find that the workspace is gone.
+    """
 
 
 class SetUp(Task):
@@ -163,6 +171,12 @@ def next_step(state: RunState, event: events.Event) -> Step | None:
     """Return the step that follows the event, if any. `state` already has the event applied."""
     row = TABLE.get(type(event))
     return row.rule(state, event) if row and row.rule else None
+
+
+def fits(command: events.Command, present: State, *, ending: bool) -> bool:
+    """Return whether the run takes the command. One that is `ending` also counts as ended."""
+    states = TABLE.get(type(command), Row()).fits
+    return present in states or (ending and State.STOPPED in states)
 
 
 def _carry_on(state: RunState, _: object = None) -> Step | None:

@@ -1,20 +1,20 @@
-"""The only code that changes a working batch's record. A change is stored, then made known."""
+"""The changes to a batch's record once it is open. A change is stored, then made known."""
 
 import contextlib
 import itertools
 import os
 from collections.abc import Callable, Iterator
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
-from hi_codex.batch.data.record import AT_WORK, BatchState, TaskRecord, TaskState
+from hi_codex.batch.data.record import AT_WORK, BatchRecord, BatchState, TaskRecord, TaskState
 from hi_codex.batch.decisions import outcomes
 from hi_codex.batch.decisions.goals import goal_of
 from hi_codex.batch.notices import wording
+from hi_codex.batch.state.opening import OpenedBatch
 from hi_codex.batch.storage import store
-from hi_codex.batch.work.opening import OpenedBatch
 from hi_codex.channels import masker, open_dispatcher
 from hi_codex.clock import now, working_seconds
 from hi_codex.run.data.event_types import EventType
@@ -33,6 +33,12 @@ class BatchEvent(StrEnum):
     STARTED = "batch.started"
     TASK_CHANGED = "batch.task"
     ENDED = "batch.ended"
+
+
+def close_branch(record: BatchRecord, status: Literal["landed", "discarded"]) -> None:
+    """Note what became of the branch of a batch that has no supervisor."""
+    record.status = status
+    store.save_record(record)
 
 
 class Journal:
@@ -81,6 +87,19 @@ class Journal:
         data = {"batch": self.record.id, "task": msgspec.to_builtins(task)}
         title = f"{wording.name_of(task)} {wording.STATE_WORDS[state]}: {task.title}"
         self.pass_on(task, self._notification(BatchEvent.TASK_CHANGED, title, task.reason, data))
+
+    def start(self, task: TaskRecord, run_id: str) -> None:
+        task.run, task.handed_back, task.endings = run_id, False, 0
+        self.change(task, TaskState.RUNNING)
+
+    def hand_back(self, task: TaskRecord, problem: str) -> None:
+        task.handed_back = True
+        self.change(
+            task, TaskState.RUNNING, f"{problem}\nIts session gets one try at mending this."
+        )
+
+    def allow_hand_back(self, task: TaskRecord) -> None:
+        task.handed_back = False
 
     def watch(self, task: TaskRecord, run: RunRecord) -> None:
         if task.id not in self.runs:
