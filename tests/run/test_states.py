@@ -8,12 +8,12 @@ from transitions import MachineError
 
 import hi_codex
 from hi_codex.codex import events as codex
-from hi_codex.codex.faults import Fault, FaultClass
+from hi_codex.codex.faults import Fault, FaultClass, classify_failure
 from hi_codex.config.handoff import Handoff
 from hi_codex.config.schema import Budget, Config, Retry
 from hi_codex.run import client, events
 from hi_codex.run.data.record import Doubt, Ending, State
-from hi_codex.run.data.saved import Session
+from hi_codex.run.data.saved import Session, Turn
 from hi_codex.run.data.state import CheckFailure
 from hi_codex.run.decisions import states
 from hi_codex.run.decisions.machine import StateMachine
@@ -251,6 +251,31 @@ def test_an_attempt_in_another_session_is_abandoned():
     assert states.next_step(new_state(session=Session("new")), started) is None
     abandoned = states.next_step(new_state(session=Session("old")), started).event
     assert abandoned.fault.kind is FaultClass.SET_UP
+
+
+def worn_out_state():
+    """A run whose next passing fault is its last, unless a relay rescues it."""
+    session = Session("one", established=True, worked=True)
+    config, handoff = Config(retry=Retry(retries=0)), Handoff(relay=True)
+    return new_state(config, handoff, session=session, turn=Turn("go"))
+
+
+def step_after(state, fault):
+    return states.next_step(state, events.AttemptEnded(fault, False, None, 0, 0))
+
+
+def test_a_relay_rescues_a_compaction_that_keeps_failing():
+    failed = codex.TurnFailed("Error running remote compact task: stream disconnected")
+    step = step_after(worn_out_state(), classify_failure(failed, 0))
+    assert isinstance(step.event, events.RelayDue)
+
+
+def test_a_stall_is_no_failed_compaction_whatever_its_command_is_called():
+    state = worn_out_state()
+    events.FromStream(codex.CommandStarted("", "pytest test_compact.py")).apply(state)
+    stall = states.next_step(state, events.Silence(10**6)).event.fault
+    assert "test_compact.py" in stall.message
+    assert isinstance(step_after(state, stall), states.End)
 
 
 def test_the_machine_refuses_an_event_that_the_table_does_not_allow():

@@ -39,6 +39,7 @@ class Fault:
     remedy: str = ""
     retry_at: float | None = None  # when the service says to come back, as an epoch
     of_one_model: bool = False  # so another model could do the work now
+    of_compaction: bool = False  # Codex met it while compacting the context
 
 
 _SIGN_IN = "Run `codex login`, or check your provider's API key."
@@ -105,7 +106,8 @@ def classify_failure(failure: TurnFailed, now: float, full_until: float | None =
     """Classify a failed turn. `full_until` is when a full usage window resets, if one is full."""
     fault = _classify_failure(failure, now, full_until)
     waits = fault.kind in (FaultClass.PASSING, FaultClass.USAGE_LIMIT)
-    return replace(fault, of_one_model=waits and bool(_OF_ONE_MODEL.search(fault.message)))
+    of_one_model = waits and bool(_OF_ONE_MODEL.search(fault.message))
+    return replace(fault, of_one_model=of_one_model, of_compaction="compact" in failure.message)
 
 
 def _classify_failure(failure: TurnFailed, now: float, full_until: float | None) -> Fault:
@@ -150,13 +152,14 @@ def classify_exit(
     # Its log quotes tools and MCP servers, whose errors are not the reason for the exit.
     last_words = _LOG_LINE.sub("", ended.stderr).strip()
     fault = classify(f"Codex exited with code {ended.code}. {last_words}".strip(), now)
+    fault = replace(fault, of_compaction="compact" in last_words)
     if fault.kind is not FaultClass.UNKNOWN or fault.remedy:
         return fault
     if not session_started and ended.code in (2, 126, 127):
         return Fault(FaultClass.SET_UP, fault.message, _CODEX_SET_UP)
     if not session_started and ended.code == 1 and last_words:
         return fault
-    return Fault(FaultClass.PASSING, fault.message)
+    return replace(fault, kind=FaultClass.PASSING)
 
 
 def _stated_time(message: str, now: float) -> float | None:

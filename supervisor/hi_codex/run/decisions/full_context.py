@@ -37,5 +37,5 @@ def relay_can_rescue(state: RunState, fault: Fault) -> bool:
     if not (state.handoff.relay and session and session.established) or session.unrelayable:
         return False
     in_history = fault.kind in OF_SESSION and not fault.remedy
-    in_compaction = fault.kind is FaultClass.PASSING and "compact" in fault.message
+    in_compaction = fault.kind is FaultClass.PASSING and fault.of_compaction
     return (in_history or in_compaction) and (session.worked or not state.saved.relayed)
