@@ -38,7 +38,8 @@ TYPES_FROM_ELSEWHERE = {
 IO_CALLS = {
     *("now", "today", "time", "monotonic", "open", "print", "input", "cwd", "home", "resolve"),
     *("exists", "is_file", "is_dir", "stat", "glob", "iterdir", "mkdir", "unlink", "git"),
-    *("read_text", "read_bytes", "write_text", "write_bytes"),
+    *("read_text", "read_bytes", "write_text", "write_bytes", "touch", "rename", "rmdir", "chmod"),
+    *("utcnow", "lstat", "rglob", "absolute", "readlink", "symlink_to", "sleep"),
 }
 
 
@@ -62,6 +63,8 @@ def impurities(source):
                 yield from (name for name in names if not is_under(name, allowed))
             case ast.Call(ast.Attribute(attr=name) | ast.Name(id=name)) if name in IO_CALLS:
                 yield f"{name}()"
+            case ast.Attribute(attr="elapsed"):
+                yield "elapsed"
 
 
 def test_what_decides_does_no_io_reads_no_clock_and_draws_no_lots():
@@ -106,3 +109,12 @@ def test_only_a_runs_events_and_a_batchs_state_assign_to_their_data():
         if ast.unparse(node.value).rpartition(".")[2].lstrip("_") in holders
     }
     assert assigning == {"run.events", "run.data", "batch.state"}  # `data` builds a copy to read
+
+
+def test_no_step_applies_an_event_itself():
+    applying = {
+        ".".join(name.split(".")[:2])
+        for name, source in modules()
+        if "hi_codex.run" in source and re.search(r"\.apply\((self\._|\w+\.)?state\)", source)
+    }
+    assert applying == {"run.events", "run.launch", "run.recorder"}

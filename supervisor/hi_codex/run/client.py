@@ -65,8 +65,7 @@ def why_not(command: Command, record: RunRecord, *, ending: bool = False) -> str
         return None
     if record.ended:
         return f"Run {record.id} has already ended ({record.state})."
-    verb = command.__struct_config__.tag
-    return f"Run {record.id} is at work ({record.state}), so there is nothing to {verb}."
+    return f"Run {record.id} is at work ({record.state}), so {command.refusal_at_work}."
 
 
 def verbs_for(record: RunRecord) -> tuple[Verb, ...]:

@@ -5,10 +5,13 @@ supervisor applies an event, calls `next_step`, and carries out the step. Whenev
 way, the next event is `Ready`, so start reading at `_carry_on`. `data/` explains each field, and
 the event in `events/` that sets it is as free of I/O as these rules are.
 
-A person's command arrives here only if it `fits`, and its sender has already refused a message that
-the budget cannot pay for. A `Send` has been queued by then, at the place that `policy/queue.py`
-gives it. An error of our own ends any task with `RunFailed`, without the task `End`. The next
-resume then puts the protected files back and takes the checkpoint.
+A person's command arrives here only if it `fits`. A `Send` has been queued by then, at the place
+that `policy/queue.py` gives it. A signal to exit arrives as `Stop`. Some commands from other
+processes never arrive: `client.py` may refuse one because the budget is spent, and the inbox drops
+a `Stop` for which its sender no longer waits.
+
+An error of our own ends any task with `RunFailed`, without the task `End`. The next resume then
+puts the protected files back and takes the checkpoint.
 """
 
 from collections.abc import Callable
@@ -97,10 +100,11 @@ class Attempt(Task):
     """Run `codex exec` on the unfinished turn, and report each event of its stream and rollouts.
 
     Any such event but a reconnect means that it `Progressed`. Once none has come for the silence
-    or the stall timeout, it reports `Silence` again and again. The agent's sleep is no silence.
+    or the stall timeout, it keeps reporting `Silence`. That clock stops while the agent sleeps.
 
     It ends with `AttemptEnded`, even if Codex has to be ended because it lingers after its turn.
     That has no fault if the stream or the rollout shows the turn's end and neither shows a failure.
+    After `AttemptAbandoned`, it has that event's fault and does not count as interrupted.
     If another run already waits for a usage limit, it starts nothing and ends with `LimitShared`.
     """
 
@@ -174,7 +178,7 @@ def next_step(state: RunState, event: events.Event) -> Step | None:
 
 
 def fits(command: events.Command, present: State, *, ending: bool) -> bool:
-    """Return whether the run takes the command. One that is `ending` also counts as ended."""
+    """Return whether the run takes the command. A run that is `ending` also counts as ended."""
     states = TABLE.get(type(command), Row()).fits
     return present in states or (ending and State.STOPPED in states)
 

@@ -1,5 +1,7 @@
 """What a person can tell a run."""
 
+from typing import ClassVar
+
 import msgspec
 from msgspec.structs import replace
 
@@ -16,6 +18,8 @@ from hi_codex.run.policy import queue
 
 class Command(msgspec.Struct, Event, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """A command. One with an unknown option is refused whole, so it is never half obeyed."""
+
+    refusal_at_work: ClassVar[str] = "it cannot take this command"  # if it does not fit
 
 
 class Send(Command, tag="send", frozen=True):
@@ -48,6 +52,8 @@ class Send(Command, tag="send", frozen=True):
 
 class Retry(Command, tag="retry", frozen=True):
     budget: dict[str, int | str] = {}
+
+    refusal_at_work = "there is nothing to retry"
 
     def apply(self, state: RunState) -> None:
         state.work.restart = state.work.ending is not None
