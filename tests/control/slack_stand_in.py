@@ -12,6 +12,7 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.control.support import eventually
+from tests.rig.request_body import read_body
 
 CHANNEL, OWNER, STRANGER = "C0RUNS", "U0OWNER", "U0STRANGER"
 BOT_TOKEN, APP_TOKEN = "-".join(["xoxb", "1" * 12, "bot"]), "-".join(["xapp", "1", "2" * 12])
@@ -133,7 +134,8 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_POST(self):
-        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        if (body := read_body(self)) is None:
+            return
         token = self.headers["authorization"].removeprefix("Bearer ")
         answer = self.server.answer(self.path.rpartition("/")[2], token, json.loads(body or "{}"))
         self.send_response(200)
