@@ -6,8 +6,9 @@ import shutil
 from pathlib import Path
 
 from hi_codex.errors import HiCodexError
+from hi_codex.workspace.environments.names import holds_dependencies
 from hi_codex.workspace.git import Git
-from hi_codex.workspace.tree_paths import has_real_folders
+from hi_codex.workspace.tree_paths import has_real_folders, is_within
 
 _NAME = ".worktreeinclude"
 
@@ -23,7 +24,11 @@ def files_to_include(project: Path, prefix: str) -> list[str]:
     git, others = Git(project), ("ls-files", "-z", "--others")
     listed = git.names(*others, "--ignored", f"--exclude-per-directory={_NAME}")
     not_ignored = set(git.names(*others, "--exclude-standard"))
-    return [path for path in listed if path not in not_ignored and path[-1] != "/"]
+    paths = [path for path in listed if path not in not_ignored and path[-1] != "/"]
+    # These come with the worktree's environment, which also makes them lead into the worktree.
+    folders = (f"{path.rstrip('/')}/" for path in git.names(*others, "--directory"))
+    dependencies = {folder for folder in folders if holds_dependencies(project / folder)}
+    return [path for path in paths if not is_within(f"{path}/", dependencies)]
 
 
 def copy_files(project: Path, paths: list[str], root: Path) -> None:
