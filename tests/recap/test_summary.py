@@ -20,6 +20,7 @@ from hi_codex.recap.facts import read_stretch
 from hi_codex.recap.redaction import Masker
 from hi_codex.recap.saved import page_file, read_digests, save_page
 from hi_codex.recap.summary import NotNarratedError, summarize_new
+from hi_codex.run.data.state import CheckFailure
 from hi_codex.run.policy.messages import NUDGE, check_failed
 from tests.recap.records import SESSION, agent, append, command, event, meta, patched, tokens, user
 from tests.rig.stage import said
@@ -62,7 +63,12 @@ def test_each_stretch_is_told_once(rollout):
 
 
 def test_a_nudge_is_no_turn_and_a_failed_check_is_one(rollout):
-    append(rollout, user("fix it"), user(NUDGE), user(check_failed("make", "failed", "")))
+    append(
+        rollout,
+        user("fix it"),
+        user(NUDGE),
+        user(check_failed(CheckFailure("make", 1, ""), "failed")),
+    )
     assert new(rollout).facts.turns == 2
 
 

@@ -12,7 +12,7 @@ from hi_codex.codex.faults import Fault, FaultClass, classify_failure
 from hi_codex.config.handoff import Handoff
 from hi_codex.config.schema import Budget, Config, Retry
 from hi_codex.run import client, events
-from hi_codex.run.data.record import Doubt, Ending, State
+from hi_codex.run.data.record import Doubt, Ending, RunBranch, State
 from hi_codex.run.data.saved import Session, Turn
 from hi_codex.run.data.state import CheckFailure
 from hi_codex.run.decisions import states
@@ -43,6 +43,7 @@ class World:
         )
         handoff = Handoff(relay=chance.random() < 0.5)
         self.state = new_state(config, handoff, checks=chance.choice([[], ["check"]]))
+        self.state.record.worktree = RunBranch("/work", "branch", "main")
         self.machine = StateMachine()
         # Some worlds do one thing for ever, which no bound but the table's own would end.
         self.endings = chance.sample(ENDINGS, chance.choice([1, 2, len(ENDINGS)]))
@@ -122,7 +123,9 @@ class World:
                 return events.Prepared()
             case states.SaveTurn():
                 self.user_may_act()
-                return events.TurnSaved(chance.choice([[], [], [], ["conflicted"]]))
+                outcomes = [{}, {}, {}, {}, {"unresolved": ["conflicted"]}, {"error": "refused"}]
+                self.handle(events.CommitTried(**chance.choice(outcomes)))
+                return events.TurnSaved()
             case states.Review():
                 self.handle(events.ReviewStarted())
             case states.Relay():
@@ -150,7 +153,7 @@ class World:
                 self.checks_passed = bool(state.saved.checks) and not code
                 self.handle(events.CheckFinished("check", code, ""))
                 failure = CheckFailure("check", code, "") if code else None
-                return events.ChecksEnded(failure, chance.choice([True, False, None]))
+                return events.ChecksEnded(failure, chance.choice([True, False, None]), tree="tree")
             case states.ReadClosingQuestion():
                 return events.ClosingQuestionRead(chance.random() < 0.5)
         return events.Ready()

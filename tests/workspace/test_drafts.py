@@ -8,7 +8,7 @@ from hi_codex.files import write_atomically
 from hi_codex.workspace.commits import commit_turn
 from hi_codex.workspace.diff import Diff
 from hi_codex.workspace.snapshot import take_snapshot
-from hi_codex.workspace.worktrees import create_worktree
+from hi_codex.workspace.worktrees import create_worktree, plan_worktree
 from tests.workspace.support import sh, write
 
 
@@ -43,6 +43,6 @@ def test_a_snapshot_has_no_draft(work, while_writing):
 
 
 def test_a_commit_has_no_draft(work, while_writing):
-    worktree = create_worktree(work, "one")
+    worktree = create_worktree(plan_worktree(work, "one"))
     while_writing(worktree.workspace, lambda: commit_turn(worktree, "Work"))
     assert sh(work, "git diff --name-only main hi-codex/one").split() == ["docs/own.tmp"]

@@ -19,7 +19,7 @@ from hi_codex.workspace.commits import commit_turn
 from hi_codex.workspace.diff import Diff
 from hi_codex.workspace.landing import Verdict, land, plan_landing
 from hi_codex.workspace.undo import undo
-from hi_codex.workspace.worktrees import create_worktree, discard
+from hi_codex.workspace.worktrees import create_worktree, discard, plan_worktree
 from tests.workspace.support import contents, sh, write
 
 SEEDS = range(int(os.environ.get("RIG_SEEDS", 3)))
@@ -162,7 +162,7 @@ def test_a_killed_land_happens_whole_or_not_at_all(work, seed):
     chance, modes = random.Random(seed), (0o644, 0o755)
     edit(chance, work / "src", 30, modes)
     sh(work, "git add -A; git commit -qm tree")
-    worktree = create_worktree(work, "run")
+    worktree = create_worktree(plan_worktree(work, "run"))
     edit(chance, worktree.workspace / "src", 30, modes)
     commit_turn(worktree, "Work")
     sh(work, "echo moved > a.txt; git commit -qam moved; echo mine > draft")

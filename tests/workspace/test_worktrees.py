@@ -13,13 +13,19 @@ from hi_codex.workspace.commits import Unlanded, commit_turn, merge_target, unla
 from hi_codex.workspace.landing import Verdict, land, plan_landing
 from hi_codex.workspace.pull_requests import open_pull_request, push
 from hi_codex.workspace.slots import hold_slot
-from hi_codex.workspace.worktrees import Worktree, create_worktree, discard, worktrees_folder
+from hi_codex.workspace.worktrees import (
+    Worktree,
+    create_worktree,
+    discard,
+    plan_worktree,
+    worktrees_folder,
+)
 from tests.rig import needs
 from tests.workspace.support import contents, program, sh, write
 
 
 def worked(workspace, name, script, **options):
-    worktree = create_worktree(workspace, name, **options)
+    worktree = create_worktree(plan_worktree(workspace, name, **options))
     sh(worktree.workspace, script)
     assert commit_turn(worktree, f"Work on {name}").commit
     return worktree
@@ -54,10 +60,10 @@ def test_a_worktree_from_start_to_discard(folder, work):
     sh(root, "rm .gitignore a.txt; mkdir a.txt; touch a.txt/in src/HANDOFF.md; git init -q own")
     sh(root, f"touch own/file; echo 'gitdir: {root}/own/.git' > .git")
     done = commit_turn(worktree, "-m \0$(text)", exclude=[Path("HANDOFF.md")])
-    assert done.left_out == ["own/"]
     assert sh(work, "git ls-tree -r --name-only hi-codex/one").split() == ["a.txt/in", "src/b.txt"]
     assert sh(work, "git log -1 --format='%an: %s' hi-codex/one") == "Test: -m $(text)"
-    assert unlanded_work(worktree) == Unlanded(1, ["src/HANDOFF.md", "own/"], False)
+    unlanded = unlanded_work(worktree)
+    assert (unlanded.commits, unlanded.files[:2]) == (1, ["own/file", "src/HANDOFF.md"])
     assert plan_landing(worktree).verdict is Verdict.UNCOMMITTED
 
     assert discard(worktree) == done.commit and discard(worktree) is None
@@ -74,7 +80,9 @@ def test_two_runs_land_and_the_third_is_handed_its_conflict(work):
     assert not unlanded_work(one) and landed(one).verdict is Verdict.NOTHING_TO_LAND
 
     before, seen = state(work), []
-    failed = landed(two, lambda merged: seen.append(sh(merged, "cat a.txt new")))
+    failed = landed(
+        two, lambda merged: seen.append(sh(work, f"git show {merged}:a.txt {merged}:new"))
+    )
     assert (failed.verdict, failed.files) == (Verdict.CHECK_FAILED, ["new", "src", "src/b.txt"])
     assert seen == ["first\nnew"] and state(work) == before
     assert landed(two).verdict is Verdict.LANDED
@@ -147,7 +155,7 @@ def test_a_worktree_that_cannot_be_made_says_why_and_leaves_nothing(
     sh(work, script)
     refs = sh(work, "git show-ref 2>&1 || true")
     with pytest.raises(HiCodexError, match=said):
-        create_worktree(work / place, "one", **options)
+        create_worktree(plan_worktree(work / place, "one", **options))
     assert not list(worktrees_folder(work).glob("*"))
     assert sh(work, "git show-ref 2>&1 || true") == refs
 
@@ -158,7 +166,8 @@ def test_submodules_a_detached_head_and_a_missing_identity_are_reported(folder, 
     worktree, warnings = made(work)
     assert '"worktree.setup" (1 path): sub\nGit has no user.name' in warnings
     sh(worktree.root, "touch new sub/inside")
-    assert commit_turn(worktree, "Work").left_out == ["sub"]
+    assert commit_turn(worktree, "Work").paths == ["new"]
+    assert unlanded_work(worktree).files == ["sub/inside"]
     assert sh(work, "git log -1 --format=%an hi-codex/one") == "hi-codex"
     with pytest.raises(HiCodexError, match="git merge hi-codex/one"):
         plan_landing(worktree)
@@ -212,7 +221,7 @@ def test_a_pull_request_is_opened_through_gh(folder, work, monkeypatch):
 
 
 def test_codex_in_its_sandbox_can_write_a_worktree_and_not_what_governs_it(staged, work):
-    worktree = create_worktree(work, "one")
+    worktree = create_worktree(plan_worktree(work, "one"))
     guarded = [Path(worktree.git_dir), work / ".git", Path(worktree.root).parent, state_dir()]
     attempts = "; ".join(f"touch {place}/planted" for place in guarded)
     stage = staged([{"run": f"echo agent > new; {attempts}"}, {"say": "Done."}])

@@ -18,6 +18,7 @@ from hi_codex.run import client as run_client
 from hi_codex.run.data.saved import with_kept
 from hi_codex.run.events import Stop
 from hi_codex.run.storage import store as runs
+from hi_codex.workspace.worktrees import BRANCH_PREFIXES
 
 WAKE_SECONDS = 20  # how long a batch may take to wake after an answer
 _STOP_SECONDS = 60
@@ -38,7 +39,8 @@ def latest_work(workspace: Path) -> str | None:
 
 def named(part: str) -> str | None:
     """`part` is the start or the end of an id that no run shares, or the branch's name."""
-    part = part.removeprefix("hi-codex/")
+    for prefix in BRANCH_PREFIXES:
+        part = part.removeprefix(prefix)
     bare = part.removeprefix("batch-")
     found = [one for one in store.all_ids() if _fits(one, bare)]
     if not found or (bare == part and any(_fits(one, part) for one in runs.all_ids())):
@@ -78,8 +80,7 @@ def start(batch_id: str, *, own_environment: bool = False) -> None:
     if not line:
         log = store.batch_dir(batch_id) / "stderr.log"
         raise HiCodexError(f"The batch's supervisor died as it started. See {log}.")
-    if error := msgspec.json.decode(line, type=run_client.Launch).error:
-        raise HiCodexError(error)
+    msgspec.json.decode(line, type=run_client.Launch).raise_error()
 
 
 def wake_for(run_id: str, *, own_environment: bool = False) -> None:

@@ -5,7 +5,7 @@ import time
 import anyio
 
 from hi_codex.batch import client
-from hi_codex.batch.data.record import HELD, TaskRecord
+from hi_codex.batch.data.record import HELD, BatchState, TaskRecord
 from hi_codex.batch.state.journal import BatchEvent
 from hi_codex.batch.state.opening import BatchRequest, OpenedBatch, open_earlier
 from hi_codex.batch.storage import store
@@ -14,22 +14,32 @@ from hi_codex.batch.work.signals import stopping_on_signals
 from hi_codex.errors import HiCodexError
 from hi_codex.locks import BusyError
 from hi_codex.run.client import Launch
+from hi_codex.run.data.event_types import EventType
 from hi_codex.run.data.record import ExitCode
-from hi_codex.run.detached import report
+from hi_codex.run.detached import StartWatch, report
+from hi_codex.tasks import in_background
 from hi_codex_notifiers import Notification
 
 _POLL_SECONDS = 0.2
 
 
-def _listen(_: TaskRecord | None, event: Notification) -> None:
-    if event.type == BatchEvent.STARTED:
-        report(Launch())
-
-
 async def _supervise(opened: OpenedBatch, retry_held: bool) -> None:
-    runner = Runner(opened, _listen)
+    record = opened.record
+    # A new batch has shown nothing until its first worktree is ready, however long that takes.
+    watch = StartWatch(patient=not any(task.run for task in record.tasks))
+
+    def listen(_: TaskRecord | None, event: Notification) -> None:
+        if event.type == BatchEvent.ENDED and record.state is BatchState.HALTED:
+            report(Launch(record.reason, record.exit_code))
+        elif event.type == BatchEvent.ENDED:
+            report(Launch())
+        elif event.type != EventType.RUN_FAILED:  # one task's failure is not the batch's
+            watch.listen(event)
+
+    runner = Runner(opened, listen)
     with stopping_on_signals(runner):
-        await runner.supervise(retry_held=retry_held)
+        async with in_background(watch.report_in_time):
+            await runner.supervise(retry_held=retry_held)
 
 
 def _is_needed(batch_id: str) -> bool:

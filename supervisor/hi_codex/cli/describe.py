@@ -42,7 +42,8 @@ def describe(event: Notification) -> Entry | None:
         case EventType.COMMAND_STARTED:
             return Entry(f"$ {one_line(title, 200)}", "bold")
         case EventType.CHECK_STARTED:
-            return Entry(f"? checking: {one_line(title, 200)}", "bold")
+            where = " a clean checkout" if data.get("onCommit") else ""
+            return Entry(f"? checking{where}: {one_line(title, 200)}", "bold")
         case EventType.COMMAND_FINISHED | EventType.CHECK_FINISHED:
             code, head = data.get("exitCode"), f"  {exit_text(event)}: {one_line(title, 60)}"
             tail = (one_line(line, 200) for line in message.splitlines()[-_OUTPUT_LINES:])

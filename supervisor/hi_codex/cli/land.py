@@ -14,6 +14,7 @@ from hi_codex.cli.options import ConfigFile, Directory, RunOrBatch, Yes, find_ru
 from hi_codex.cli.output import require_consent, say, tell
 from hi_codex.errors import HiCodexError
 from hi_codex.run.data.record import RunRecord, State
+from hi_codex.run.notices.account import left_out_lines
 from hi_codex.run.notices.wording import doubt_lines, telling_lines
 from hi_codex.run.review import branches, run_branches
 from hi_codex.run.review.branches import Branch, Landed, LandProposal
@@ -77,6 +78,9 @@ def discard(
         _agree_to_discard(tree.branch, tree.root, lost, yes=yes)
         last = run_branches.discard(run_id)
         tell(f"Removed the worktree and the branch of run {run_id}.")
+    if lost.files:
+        folder = tree.kept_folder.parent if batch_id else tree.kept_folder
+        tell(f"The files that were in no commit are kept in {folder}.")
     if last and lost.commits:
         tell(f"To get the commits back: git branch {tree.branch} {last[:12]}")
 
@@ -101,8 +105,8 @@ def _land_batch(batch_id: str, *, pr: bool, hand_back: bool, yes: bool) -> None:
 def _agree_to_land(branch: Branch, plan: Landing, cautions: list[str], *, yes: bool) -> None:
     lines = [*listed(f"These files change in {plan.target}", plan.files), *cautions]
     if branches.runs_commands(branch, plan):
-        lines.append(f"{plan.target} has moved, so the checks run on the merged result first.")
-    elif plan.target_moved:
+        lines.append("The checks have not passed on exactly these files, so they run first.")
+    elif plan.target_moved and not branch.checks:
         lines.append(f"{plan.target} has moved, and there is no check for the merged result.")
     say("\n".join(lines))
     require_consent(f"Merge {branch.worktree.branch} into {plan.target}?", yes=yes)
@@ -112,7 +116,7 @@ def _agree_to_discard(name: str, worktrees: str, lost: Unlanded, *, yes: bool) -
     if lost.commits:
         pushed = " A remote has a copy." if lost.pushed else ""
         say(f"{name} has {plural(lost.commits, 'commit')} that did not land.{pushed}")
-    for line in listed("These uncommitted files will be lost", lost.uncommitted):
+    for line in listed("These files are in no commit, so they will be moved and kept", lost.files):
         say(line)
     if not lost:
         say(f"{name} has no work that has yet to land.")
@@ -148,7 +152,7 @@ def _refusal(branch: Branch, landed: Landed, remedy: list[str]) -> list[str]:
             command, code = landed.failure.command, landed.failure.exit_code
             how = "ran out of time" if code is None else f"failed with exit code {code}"
             return [
-                f"On the merged result, `{command}` {how}:",
+                f"On the files that would land, `{command}` {how}:",
                 *(f"  {line}" for line in telling_lines(landed.failure.output)),
                 *listed("The branch changes these files", plan.files),
                 *remedy,
@@ -171,11 +175,9 @@ def _refusal(branch: Branch, landed: Landed, remedy: list[str]) -> list[str]:
 
 
 def _cautions(record: RunRecord) -> list[str]:
-    lines = doubt_lines(record)
+    lines = [*doubt_lines(record), *left_out_lines(record)]
     if record.state is not State.COMPLETE:
         lines.append(f"The run did not finish its work ({record.outcome}).")
-    elif record.undone:
-        lines.append("Changes were undone, and no check has run since.")
     elif not record.verified:
         lines.append("No check has verified the work.")
     return lines
@@ -183,7 +185,9 @@ def _cautions(record: RunRecord) -> list[str]:
 
 def _hand_back(proposal: LandProposal[RunRecord]) -> None:
     run_id, target = proposal.record.id, proposal.landing.target
-    if not proposal.landing.target_moved:
+    if not (
+        proposal.landing.target_moved or branches.runs_commands(proposal.branch, proposal.landing)
+    ):
         raise HiCodexError(f"The branch already has all of {target}. Run `hi-codex land {run_id}`.")
     conflicts = run_branches.hand_back(proposal)
     wake_for(run_id)

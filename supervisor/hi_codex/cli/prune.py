@@ -13,7 +13,8 @@ from hi_codex.clock import now
 from hi_codex.config import units
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
-from hi_codex.run.review.pruning import free_checkpoints, has_unlanded_work, remove_worktree
+from hi_codex.run.launch.worktree import remove_unbegun
+from hi_codex.run.review.pruning import free_checkpoints, remove_worktree, why_kept
 from hi_codex.run.storage import store
 from hi_codex.text import duration, one_line, plural
 
@@ -36,6 +37,8 @@ def prune(
     except ValueError as error:
         raise HiCodexError(f'--older-than: {error}, not "{one_line(older_than)}".') from None
     settings = read_settings(directory, config)
+    if not dry_run:
+        remove_unbegun()
     records = readable(store.all_ids() if everywhere else local_ids(settings), settings)
     old = [
         one for one in records if one.settled and (now() - one.updated_at).total_seconds() >= age
@@ -55,9 +58,9 @@ def prune(
 
 def _may_go(run_id: str) -> bool:
     try:
-        if not (store.exists(run_id) and has_unlanded_work(store.load(run_id))):
+        if not (store.exists(run_id) and (reason := why_kept(store.load(run_id)))):
             return True
-        warn(f"Kept {run_id}: its work has not landed. Use `hi-codex land` or `discard` on it.")
+        warn(f"Kept {run_id}: {reason}")
     except (HiCodexError, OSError) as error:
         warn(f"Kept {run_id}: {error}")
     return False

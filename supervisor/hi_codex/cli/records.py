@@ -24,6 +24,7 @@ from hi_codex.cli.view import View
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.run.data.record import RunRecord
+from hi_codex.run.launch.worktree import remove_unbegun
 from hi_codex.run.notices.account import account_of
 from hi_codex.run.notices.titles import title_of
 from hi_codex.run.storage import store
@@ -49,6 +50,7 @@ def runs(
 ) -> None:
     """List this workspace's runs, newest first."""
     settings = read_settings(directory, config)
+    remove_unbegun()
     ids = store.all_ids() if everywhere else local_ids(settings)
     records = list(readable(ids[: limit or None], settings))
     if as_json:
@@ -132,11 +134,11 @@ def _chosen_folder(part: str | None, settings: Settings) -> RunFolder:
 
 
 def _settled_record(folder: RunFolder) -> RunRecord:
-    if not (record := folder.read_record()).orphaned:
+    if not store.needs_settling(record := folder.read_record()):
         return record
-    from hi_codex.run.launch.ended import settle_if_killed
+    from hi_codex.run.launch.ended import settle
 
-    settle_if_killed(folder.id)
+    settle(folder.id)
     return folder.read_record()
 
 

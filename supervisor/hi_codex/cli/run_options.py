@@ -113,8 +113,12 @@ class RunOptions:
         ),
     ] = None
     check_first: Annotated[
-        bool, option("--check-first", about="Run the checks before the work as well as after it.")
-    ] = False
+        bool | None,
+        option(
+            "--check-first/--no-check-first",
+            about="Run the checks before the work too, as is the default.",
+        ),
+    ] = None
     review: Annotated[
         bool | None,
         option(
@@ -164,7 +168,7 @@ class RunOptions:
             "--patience": ("retry.patience", self.patience),
             "--on-question": ("onQuestion", self.on_question),
             "--protect": ("protect", self.protect or None),
-            "--check-first": ("checkFirst", self.check_first or None),
+            "--check-first": ("checkFirst", self.check_first),
             "--review": ("review", self.review),
             "--reserve": ("reserve", self.reserve),
             "--fallback-model": ("fallbackModels", self.fallback_model or None),

@@ -202,8 +202,8 @@ class WorktreeSettings(Section, frozen=True):
     setup: Annotated[
         Word | None,
         about(
-            "This shell command runs in each new worktree before Codex starts. Use it to install "
-            "dependencies, for example with `npm ci`.",
+            "This shell command runs in each new worktree before Codex starts, and again before "
+            "a check if a manifest or a lock file has changed. An example is `npm ci`.",
             guard="always",
         ),
     ] = None
@@ -308,10 +308,11 @@ class Config(Section, frozen=True):
     check_first: Annotated[
         bool,
         about(
-            "If true, the checks also run before the work, to show whether they passed already.",
+            "If true, the checks also run before the work. That finds a check that cannot run "
+            "before any tokens are spent, and shows whether they passed already.",
             loosened_if="lowered",
         ),
-    ] = False
+    ] = True
     review: Annotated[
         bool,
         about(

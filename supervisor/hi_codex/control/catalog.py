@@ -24,7 +24,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.paths import state_dir
 from hi_codex.run.client import Verb, verbs_for
 from hi_codex.run.data.record import ENDED, Outcome, RunRecord, State
-from hi_codex.run.launch.ended import settle_if_killed
+from hi_codex.run.launch.ended import settle
 from hi_codex.run.notices.titles import title_of
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import current_record
@@ -133,7 +133,7 @@ class Catalog:
             suspects = self._unsettled & self._entries.keys()
         for run_id in suspects:
             if not store.is_supervised(run_id):  # this waits for a lock, so ours is not held
-                settle_if_killed(run_id)
+                settle(run_id)
                 with self._lock:
                     self._look_at(run_id, orphaned=True)
 

@@ -25,7 +25,7 @@ _OBSTACLES = {
     Verdict.CONFLICT: "The work conflicts with what {target} has gained since.",
     Verdict.IN_THE_WAY: "Uncommitted work in your checkout is in the way. Commit or stash it.",
     Verdict.TARGET_BUSY: "A merge, a rebase or a bisection of {target} is under way. Finish it.",
-    Verdict.CHECK_FAILED: "A check fails once the work is merged with {target}.",
+    Verdict.CHECK_FAILED: "A check fails on the files that would land in {target}.",
     Verdict.OUTDATED: "A branch has moved meanwhile. Look at the plan again.",
 }
 
@@ -130,8 +130,8 @@ def landing(
     if plan.checkout:
         lines.append(f"The files in `{plan.checkout}` change with it.")
     if branches.runs_commands(branch, plan):
-        lines.append(f"{plan.target} has moved, so the checks first run on the merged result.")
-    elif plan.target_moved:
+        lines.append("The checks have not passed on exactly these files, so they run first.")
+    elif plan.target_moved and not branch.checks:
         lines.append(f"{plan.target} has moved, and there is no check to try the merged result.")
     ready = _plan(lines, {Effect.CHANGED: plan.files}, plan)
     return Proposal(msgspec.structs.replace(ready, verdict=plan.verdict), carry_out)
@@ -148,7 +148,9 @@ def discarding(name: str, lost: Unlanded, discard: Callable[[], str | None]) -> 
         lines.append(f"With it goes work that has not landed: {plural(lost.commits, 'commit')}.")
     elif not lost:
         lines.append("No work is lost.")
-    return Proposal(_plan(lines, {Effect.LOST: lost.uncommitted}, lost), carry_out)
+    if lost.files:
+        lines.append("The files that are in no commit are moved to a folder beside it, and kept.")
+    return Proposal(_plan(lines, {Effect.KEPT: lost.files}, lost), carry_out)
 
 
 def _handing_back(proposal: branches.LandProposal[RunRecord]) -> Proposal:

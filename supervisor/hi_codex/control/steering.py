@@ -15,7 +15,7 @@ from hi_codex.run import client
 from hi_codex.run.client import Verb
 from hi_codex.run.data.record import RETRYABLE, RunRecord, State
 from hi_codex.run.events import Command, Drop, Retry, Send, Stop
-from hi_codex.run.launch.ended import settle_if_killed
+from hi_codex.run.launch.ended import settle
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import current_record
 
@@ -45,9 +45,9 @@ def require_run(run_id: str) -> str:
 
 
 def record_of(run_id: str) -> RunRecord:
-    if not (record := current_record(require_run(run_id))).orphaned:
+    if not store.needs_settling(record := current_record(require_run(run_id))):
         return record
-    settle_if_killed(run_id)
+    settle(run_id)
     return current_record(run_id)
 
 

@@ -52,6 +52,8 @@ PHRASES = {
     "Models: {models}.": "模型：{models}。",
     "Changes were undone. `hi-codex redo {id}` brings them back.": "改动已撤销。`hi-codex redo {id}` 可将其恢复。",
     "The work is on {branch}: `hi-codex land {id}` merges it.": "工作位于分支 {branch}：`hi-codex land {id}` 可将其合并。",
+    "The latest work is in {path}, and could not be committed.": "最新的工作位于 {path}，未能提交。",
+    "These files are not on the branch, and are kept in {folder}: {files}.": "以下文件不在分支上，保留在 {folder}：{files}。",
     "The work is on {branch}: it was landed.": "工作位于分支 {branch}：已合并。",
     "The work is on {branch}: it was discarded.": "工作位于分支 {branch}：已丢弃。",
     "Before the work, the checks passed already.": "开始工作之前，检查已经通过。",

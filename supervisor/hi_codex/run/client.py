@@ -58,6 +58,12 @@ class Launch(msgspec.Struct):
     error: str = ""
     exit_code: int = 0
 
+    def raise_error(self) -> None:
+        if self.error:
+            error = UndeliveredError(self.error)
+            error.exit_code = self.exit_code
+            raise error
+
 
 def why_not(command: Command, record: RunRecord, *, ending: bool = False) -> str | None:
     """Return why the command does not fit, or None. A run that is `ending` can be retried."""
@@ -198,7 +204,4 @@ def _launch(run_id: str, env: dict[str, str]) -> None:
         line = report.readline()
     died = Launch(f"The supervisor died as it started. See {log.name}.", ExitCode.FAILED)
     launch = msgspec.json.decode(line, type=Launch) if line else died
-    if launch.error:
-        error = UndeliveredError(launch.error)
-        error.exit_code = launch.exit_code
-        raise error
+    launch.raise_error()

@@ -1,6 +1,7 @@
 """The supervisor of a detached run. Its one line on stdout tells its starter how it began."""
 
 import contextlib
+import math
 import os
 import sys
 
@@ -21,7 +22,7 @@ from hi_codex_notifiers import Notification
 _EARLY_SECONDS = 3  # a fault within this time is still a start-up error
 _UNDER_WAY = {
     *(EventType.COMMAND_STARTED, EventType.AGENT_MESSAGE, EventType.AGENT_SLEEPING),
-    *(EventType.FILE_CHANGED, EventType.CHECK_STARTED, EventType.RUN_RETRYING),
+    *(EventType.FILE_CHANGED, EventType.RUN_RETRYING),
     *(EventType.RUN_LIMITED, EventType.RUN_COMPLETED, EventType.RUN_STOPPED),
 }
 
@@ -34,22 +35,36 @@ def report(launch: Launch) -> None:
         os.dup2(nowhere.fileno(), 1)
 
 
-def _listen(event: Notification) -> None:
-    if event.type == EventType.RUN_FAILED:
-        report(Launch(event.message, event.run["exitCode"]))
-    elif event.type in _UNDER_WAY:
+class StartWatch:
+    """Decides when a launch has shown how it began, and reports that.
+
+    It waits for a new worktree's set-up to end, and a few seconds into each check and into Codex.
+    """
+
+    def __init__(self, *, patient: bool = False) -> None:
+        self._patience = anyio.move_on_after(math.inf if patient else _EARLY_SECONDS)
+
+    def listen(self, event: Notification) -> None:
+        if event.type == EventType.RUN_FAILED:
+            report(Launch(event.message, event.run["exitCode"]))
+        elif event.data.get("setUp"):
+            self._patience.deadline = math.inf
+        elif event.type in _UNDER_WAY:
+            report(Launch())
+        elif event.type in (EventType.CHECK_STARTED, EventType.ATTEMPT_STARTED):
+            self._patience.deadline = anyio.current_time() + _EARLY_SECONDS
+
+    async def report_in_time(self) -> None:
+        with self._patience:
+            await anyio.sleep_forever()
         report(Launch())
 
 
-async def _report_in_time() -> None:
-    await anyio.sleep(_EARLY_SECONDS)
-    report(Launch())
-
-
 async def _supervise(run_id: str) -> None:
-    run = Run(open_earlier(run_id, Request()), listen=_listen)
+    opened, watch = open_earlier(run_id, Request()), StartWatch()
+    run = Run(opened, listen=watch.listen)
     with stopping_on_signals(run):
-        async with in_background(_report_in_time), run.supervised():
+        async with in_background(watch.report_in_time), run.supervised():
             pass  # its work is in its inbox
 
 

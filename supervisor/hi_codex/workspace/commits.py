@@ -8,16 +8,16 @@ from pathlib import Path
 import msgspec
 
 from hi_codex.errors import HiCodexError
+from hi_codex.workspace.extras import not_by_agent, only_copies
 from hi_codex.workspace.git import Git, GitRefusedError
 from hi_codex.workspace.status import (
     commit_of,
     create_commit,
     identity_options,
-    submodules,
     uncommitted,
 )
 from hi_codex.workspace.tree_paths import has_real_folders, is_within
-from hi_codex.workspace.worktrees import BRANCH_PREFIX, Worktree
+from hi_codex.workspace.worktrees import BRANCH_PREFIXES, Worktree
 
 _MARKER = re.compile(rb"^(<{7,}|>{7,}) ", re.MULTILINE)
 
@@ -25,27 +25,27 @@ _MARKER = re.compile(rb"^(<{7,}|>{7,}) ", re.MULTILINE)
 class Committed(msgspec.Struct, frozen=True):
     commit: str | None  # None if nothing changed, or if a conflict is unresolved
     unresolved: list[str]  # files that still have conflict markers
-    left_out: list[str]  # nested repositories and submodules, whose files no commit here can hold
+    paths: list[str] = []  # those that the commit changed
 
 
 class Unlanded(msgspec.Struct, frozen=True):
-    """What discarding a worktree would lose. It is false if that is nothing."""
+    """The work that only a worktree and its branch hold. It is false if there is none."""
 
     commits: int
-    uncommitted: list[str]
+    files: list[str]  # those that no commit has
     pushed: bool  # whether a remote's branch has all of the commits
 
     def __bool__(self) -> bool:
-        return bool(self.commits or self.uncommitted)
+        return bool(self.commits or self.files)
 
 
 def commit_turn(worktree: Worktree, message: str, *, exclude: Collection[Path] = ()) -> Committed:
     """Commit all that changed, which also concludes a merge that `merge_target` began."""
     git = worktree.git()
     parents = [_own_head(worktree)]
-    paths, left_out = pending(worktree, exclude)
+    paths = pending(worktree, exclude)
     if unresolved := [path for path in _conflicts(git) if _has_markers(git.directory, path)]:
-        return Committed(None, unresolved, left_out)
+        return Committed(None, unresolved)
     present = {path for path in paths if _is_file(git.directory, path)}
     if removed := {*paths} - present:
         git.run("update-index", "--force-remove", "-z", "--stdin", stdin=_listed(removed))
@@ -54,12 +54,13 @@ def commit_turn(worktree: Worktree, message: str, *, exclude: Collection[Path] =
     if merged := commit_of(git, "MERGE_HEAD"):
         parents.append(merged)
     elif tree == git.line("rev-parse", "HEAD^{tree}"):
-        return Committed(None, [], left_out)
+        return Committed(None, [])
     commit = create_commit(git, tree, parents, message)
     git.run("update-ref", "-m", "hi-codex", f"refs/heads/{worktree.branch}", commit, parents[0])
     if merged:
         git.run("merge", "--quit")
-    return Committed(commit, [], left_out)
+    changed = git.names("diff-tree", "-r", "-z", "--name-only", "--no-renames", parents[0], commit)
+    return Committed(commit, [], changed)
 
 
 def merge_target(worktree: Worktree) -> list[str]:
@@ -70,7 +71,8 @@ def merge_target(worktree: Worktree) -> list[str]:
     git = worktree.git()
     _own_head(worktree)
     if not commit_of(git, "MERGE_HEAD"):
-        name, _ = resolve_target(worktree)
+        name, target = resolve_target(worktree)
+        _drop_by_products(worktree, git.names("diff", "-z", "--name-only", f"HEAD...{target}"))
         options = ("--no-commit", "--no-ff", "--no-autostash", "--no-overwrite-ignore", "--quiet")
         command = (*identity_options(git), "merge", *options, f"refs/heads/{name}")
         done = git.run(*command, accept=(0, 1), interruptible=False)
@@ -85,28 +87,28 @@ def unlanded_work(worktree: Worktree, *, exclude: Collection[Path] = ()) -> Unla
     tips = [commit_of(git, branch), worktree.exists and commit_of(worktree.git(), "HEAD")]
     landed = [worktree.base, worktree.target and commit_of(git, f"refs/heads/{worktree.target}")]
     count = ["rev-list", "--count", *(tip for tip in tips if tip), "--not"]
-    count += [*filter(None, landed), f"--exclude={BRANCH_PREFIX}*", "--branches"]
+    count += [
+        *filter(None, landed),
+        *(f"--exclude={one}*" for one in BRANCH_PREFIXES),
+        "--branches",
+    ]
     commits = int(git.line(*count))
-    paths, left_out = pending(worktree, exclude) if worktree.exists else ([], [])
-    return Unlanded(
-        commits, paths + left_out, bool(commits) and git.line(*count, "--remotes") == "0"
-    )
+    pushed = bool(commits) and git.line(*count, "--remotes") == "0"
+    return Unlanded(commits, only_copies(worktree, exclude), pushed)
 
 
-def pending(worktree: Worktree, exclude: Collection[Path]) -> tuple[list[str], list[str]]:
-    """Return the uncommitted paths that a commit will take, and those that it cannot take."""
-    git, root = worktree.git(), Path(worktree.root)
-    skipped = worktree.included()  # they may hold secrets, and the agent can edit .gitignore
-    for path in (worktree.workspace / one for one in exclude):
-        if root in path.parents:
-            name = path.relative_to(root).as_posix()
-            skipped |= {name, f"{name}/"}
-    paths = [path for path in uncommitted(git) if not is_within(path, skipped)]
-    left_out = {
-        path for path in paths if not _is_file(root, path) and (root / path / ".git").exists()
-    }
-    left_out.update(path for path in submodules(git) if _has_own_work(root, path))
-    return [path for path in paths if path not in left_out], sorted(left_out)
+def pending(worktree: Worktree, exclude: Collection[Path]) -> list[str]:
+    """List the uncommitted paths that a commit will take. It cannot take a nested repository."""
+    root = Path(worktree.root)
+    # The included files may hold secrets, and the agent can edit .gitignore.
+    skipped = worktree.included() | worktree.places(exclude)
+    paths = [path for path in uncommitted(worktree.git()) if not is_within(path, skipped)]
+    others = not_by_agent(worktree, paths)
+    return [
+        path
+        for path in paths
+        if path not in others and (_is_file(root, path) or not (root / path / ".git").exists())
+    ]
 
 
 def resolve_target(worktree: Worktree) -> tuple[str, str]:
@@ -145,13 +147,14 @@ def _is_file(root: Path, path: str) -> bool:
     return has_real_folders(root, path) and ((root / path).is_symlink() or (root / path).is_file())
 
 
-def _has_own_work(root: Path, submodule: str) -> bool:
-    folder = root / submodule
-    if not has_real_folders(root, f"{submodule}/.git"):
-        return False
-    if (folder / ".git").exists():
-        return bool(uncommitted(Git(folder, workspace=root)))
-    return any(folder.iterdir())
+def _drop_by_products(worktree: Worktree, paths: list[str]) -> None:
+    """Take back what a check or the set-up wrote to these paths, as it would stop a merge."""
+    git, root = worktree.git(), Path(worktree.root)
+    if files := {path for path in not_by_agent(worktree, paths) if _is_file(root, path)}:
+        for path in files:
+            (root / path).unlink()
+        tracked = files.intersection(git.names("ls-files", "-z"))
+        git.run("checkout-index", "-u", "-z", "--stdin", stdin=_listed(tracked))
 
 
 def _listed(paths: Iterable[str]) -> list[bytes]:

@@ -15,7 +15,7 @@ from hi_codex.workspace.tree_paths import is_within
 
 _CHUNK_BYTES = 2**16
 _MOST_NAMED = 100  # paths on one command line
-_READER_SECONDS = 7 * 24 * 3600  # git waits for as long as a pager stays open
+READER_SECONDS = 7 * 24 * 3600  # git waits for as long as a pager stays open
 
 
 class Kind(StrEnum):
@@ -98,7 +98,7 @@ class Diff:
         # Git prints files in the order in which it listed them, so no header need be parsed.
         order = (one for one in self._in_trees if not path or f"{one}/".startswith(f"{path}/"))
         header, wanted, at_line_start = b"", False, True
-        git = dataclasses.replace(self.store.git, seconds=_READER_SECONDS)
+        git = dataclasses.replace(self.store.git, seconds=READER_SECONDS)
         with git.stream(*command, "--", *([path] if path else [])) as output:
             while piece := output.readline(_CHUNK_BYTES):
                 # A file that became a link has the same header twice.

@@ -23,7 +23,6 @@ from hi_codex.workspace.worktrees import (
     checkouts,
     common_dir,
     repository_lock,
-    scratch_checkout,
 )
 
 # Files in a git folder that show an operation under way, and those that name its branch.
@@ -49,7 +48,7 @@ class Landing(msgspec.Struct, frozen=True, kw_only=True):
     target: str
     target_commit: str
     tip: str  # of the worktree's branch
-    target_moved: bool = False  # so the result is a merge, which no check has seen
+    target_moved: bool = False  # so the result is a merge
     tree: str | None = None
     checkout: str | None = None  # where the target is checked out
     commit: str | None = None  # the target's, once landed
@@ -58,15 +57,15 @@ class Landing(msgspec.Struct, frozen=True, kw_only=True):
 def plan_landing(worktree: Worktree, *, exclude: Collection[Path] = ()) -> Landing:
     """Work out what a landing would do, without changing any file or ref."""
     plan = _plan_merge(worktree)
-    if worktree.exists and (paths := pending(worktree, exclude)[0]):
+    if worktree.exists and (paths := pending(worktree, exclude)):
         return replace(plan, verdict=Verdict.UNCOMMITTED, files=paths)
     if plan.verdict is not Verdict.READY:
         return plan
     return _plan_move(worktree, plan, common_dir(worktree.project_git()))
 
 
-def land(worktree: Worktree, plan: Landing, check: Callable[[Path], bool] | None) -> Landing:
-    """Land the branch. If the target has moved, `check` first gets a checkout of the merge.
+def land(worktree: Worktree, plan: Landing, check: Callable[[str], bool] | None) -> Landing:
+    """Land the branch. `check` first gets the commit that the target would move to.
 
     Unless the verdict is `LANDED`, nothing has changed. The worktree and its branch stay.
     """
@@ -77,10 +76,8 @@ def land(worktree: Worktree, plan: Landing, check: Callable[[Path], bool] | None
         assert plan.tree
         message = f"Merge branch '{worktree.branch}' into {plan.target}"
         result = create_commit(git, plan.tree, [plan.target_commit, plan.tip], message)
-        if check:
-            with scratch_checkout(worktree, result) as merged:
-                if not check(merged):
-                    return replace(plan, verdict=Verdict.CHECK_FAILED)
+    if check and not check(result):
+        return replace(plan, verdict=Verdict.CHECK_FAILED)
     with repository_lock(git) as common:  # the user has had time to do anything, so look again
         now = _read_branches(worktree)
         if (now.target_commit, now.tip) != (plan.target_commit, plan.tip):

@@ -5,26 +5,35 @@ import dataclasses
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import msgspec
 import platformdirs
 
 from hi_codex.errors import HiCodexError
-from hi_codex.files import make_private_dir, write_atomically
+from hi_codex.files import make_private_dir, read_regular, write_atomically
 from hi_codex.locks import locked
 from hi_codex.paths import key_of, state_dir
 from hi_codex.workspace.checkpoints import read_head
+from hi_codex.workspace.environments.environment import Environment
 from hi_codex.workspace.git import Git, GitMissingError, NotARepositoryError, repository_root
 from hi_codex.workspace.includes import copy_files, files_to_include
 from hi_codex.workspace.status import commit_of, version
 
-BRANCH_PREFIX = "hi-codex/"
+# Git cannot have a branch `hi-codex/NAME` beside one named `hi-codex`, so the second is for that.
+BRANCH_PREFIXES = ("hi-codex/", "hi-codex-")
 CHECKOUT_SECONDS = 1800
 
 _INCLUDED = "hi-codex-included"  # beside the worktree's index, where the agent cannot write
 _LFS_POINTER = b"version https://git-lfs"
+
+
+class Span(msgspec.Struct, frozen=True):
+    """The two commits between which a branch's own work lies."""
+
+    start: str
+    tip: str
 
 
 class Worktree(msgspec.Struct, frozen=True, kw_only=True):
@@ -45,6 +54,35 @@ class Worktree(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def exists(self) -> bool:
         return Path(self.root).is_dir() and Path(self.git_dir).is_dir()
+
+    @property
+    def environment(self) -> Environment:
+        return Environment(Path(self.project), Path(self.root))
+
+    @property
+    def kept_folder(self) -> Path:
+        """Return where the agent's uncommitted files go when the worktree is removed."""
+        return Path(f"{self.root}.kept")
+
+    def tip(self) -> str | None:
+        """Return the branch's commit. Lists of runs ask often, so git is spared where it can be."""
+        git, ref = self.project_git(), f"refs/heads/{self.branch}"
+        with contextlib.suppress(OSError):
+            if (commit := read_regular(common_dir(git) / ref).strip()).isalnum():
+                return commit.decode()
+        return commit_of(git, ref)
+
+    def tree_of(self, commit: str) -> str:
+        return self.project_git().line("rev-parse", f"{commit}^{{tree}}")
+
+    def places(self, exclude: Collection[Path]) -> set[str]:
+        """Name the environment's folders and `exclude` from the root, as files and as folders."""
+        root, names = Path(self.root), set(self.environment.folders())
+        for path in (self.workspace / one for one in exclude):
+            if root in path.parents:
+                name = path.relative_to(root).as_posix()
+                names |= {name, f"{name}/"}
+        return names
 
     def git(self) -> Git:
         if not self.exists:
@@ -69,12 +107,8 @@ def worktrees_folder(project: Path) -> Path:
     return data / f"{project.name}-{key_of(project)[:8]}"
 
 
-def create_worktree(workspace: Path, name: str, *, start: str | None = None) -> Worktree:
-    """Make the branch `hi-codex/<name>` and check it out.
-
-    It begins at the branch `start`, or else at HEAD, and it lands where it began.
-    """
-    worktree = plan_worktree(workspace, name, start=start)
+def create_worktree(worktree: Worktree) -> Worktree:
+    """Make the branch that `plan_worktree` has described, and check it out."""
     try:
         return _check_out(worktree, "--no-track", "-b", worktree.branch)
     except BaseException:
@@ -83,7 +117,10 @@ def create_worktree(workspace: Path, name: str, *, start: str | None = None) -> 
 
 
 def plan_worktree(workspace: Path, name: str, *, start: str | None = None) -> Worktree:
-    """Describe the worktree that `create_worktree` would make, and change nothing."""
+    """Describe a worktree on the branch `hi-codex/<name>`, and change nothing.
+
+    It begins at the branch `start`, or else at HEAD, and it lands where it began.
+    """
     workspace = workspace.resolve()
     project, head = repository_root(workspace), read_head(workspace)
     if not project or not head:
@@ -100,7 +137,9 @@ def plan_worktree(workspace: Path, name: str, *, start: str | None = None) -> Wo
             if start
             else f"A worktree starts from a commit, and {project} has none. Make one first."
         )
-    root, branch = worktrees_folder(project).resolve() / name, BRANCH_PREFIX + name
+    usual, spare = BRANCH_PREFIXES
+    prefix = spare if commit_of(git, f"refs/heads/{usual.rstrip('/')}") else usual
+    root, branch = worktrees_folder(project).resolve() / name, prefix + name
     if root.is_relative_to(project) and project != Path.home().resolve():
         raise HiCodexError(f"{root} is inside the project. Set XDG_DATA_HOME to another folder.")
     if os.path.lexists(root) or commit_of(git, f"refs/heads/{branch}"):
@@ -117,18 +156,23 @@ def plan_worktree(workspace: Path, name: str, *, start: str | None = None) -> Wo
 
 
 @contextlib.contextmanager
-def scratch_checkout(worktree: Worktree, commit: str) -> Iterator[Path]:
+def scratch_checkout(
+    worktree: Worktree, commit: str, pool: str | None = None
+) -> Iterator[Worktree]:
     """Check out `commit` beside the worktree, and remove that again after the block."""
     scratch = msgspec.structs.replace(worktree, root=_scratch_root(worktree), base=commit)
     _remove(worktree, scratch.root)  # one that a kill left
     try:
-        yield _check_out(scratch, "--detach").workspace
+        yield _check_out(scratch, "--detach")
     finally:
-        _remove(worktree, scratch.root)
+        _remove(worktree, scratch.root, pool=pool)
 
 
-def discard(worktree: Worktree) -> str | None:
-    """Remove the worktree and its branch, whatever they hold. Return the last commit."""
+def discard(worktree: Worktree, pool: str | None = None) -> str | None:
+    """Remove the worktree and its branch, whatever they hold. Return the last commit.
+
+    Its environment may go to a batch's `pool`, for another task to take.
+    """
     git = worktree.project_git()
     last = commit_of(git, f"refs/heads/{worktree.branch}")
     elsewhere = checkouts(git).get(worktree.branch)
@@ -136,7 +180,7 @@ def discard(worktree: Worktree) -> str | None:
         raise HiCodexError(
             f"{worktree.branch} is checked out in {elsewhere}. Switch branches there first."
         )
-    _remove(worktree, _scratch_root(worktree), worktree.root)
+    _remove(worktree, _scratch_root(worktree), worktree.root, pool=pool)
     if last:
         git.run("update-ref", "-d", f"refs/heads/{worktree.branch}", last)
     return last
@@ -206,9 +250,10 @@ def _scratch_root(worktree: Worktree) -> str:
     return f"{worktree.root}.merged"
 
 
-def _remove(worktree: Worktree, *roots: str) -> None:
+def _remove(worktree: Worktree, *roots: str, pool: str | None = None) -> None:
     """Remove worktrees ourselves, as git refuses damaged ones and `prune` takes the user's."""
     for root in roots:
+        Environment(Path(worktree.project), Path(root)).remove(pool=pool)
         _remove_folder(Path(root))
     with repository_lock(worktree.project_git()) as common:
         for link in common.glob("worktrees/*/gitdir"):

@@ -51,11 +51,14 @@ class TaskRecord(msgspec.Struct, rename="camel", kw_only=True):
     reason: str = ""  # why it is held
     question: Question | None = None
     fault: FaultClass | None = None  # that ended its run
+    exit_code: int | None = None  # of its run
     tokens: int = 0
     doubts: int = 0
     larger_budget: dict[str, int | str] = {}  # these two are its run's
     resume_options: str = ""
     handed_back: bool = False  # its session has had its one try at mending a merge
+    kept: str = ""  # the folder with its files that are in no commit, once its worktree is gone
+    kept_files: list[str] = []  # the first of them
     endings: int = 0  # how often its run had ended when the batch last looked
 
 
@@ -73,6 +76,9 @@ class BatchRecord(msgspec.Struct, rename="camel", kw_only=True):
     status: Literal["open", "landed", "discarded"] = "open"  # of the branch
     jobs: int = 1
     checks: list[str] = []
+    tip: str | None = None  # the branch's commit once a task is done, and git's id of its files
+    tree: str | None = None
+    passed_trees: list[str] = []  # the latest of those on which `checks` passed
     started_at: datetime = msgspec.field(default_factory=now)
     updated_at: datetime = msgspec.field(default_factory=now)
     active_seconds: float = 0
@@ -82,6 +88,10 @@ class BatchRecord(msgspec.Struct, rename="camel", kw_only=True):
     @property
     def ended(self) -> bool:
         return self.state is not BatchState.RUNNING
+
+    @property
+    def verified(self) -> bool:
+        return self.tree in self.passed_trees
 
     @property
     def counts(self) -> Counter[TaskState]:
@@ -102,7 +112,9 @@ class BatchRecord(msgspec.Struct, rename="camel", kw_only=True):
         if counts[TaskState.DONE] == len(self.tasks):
             return ExitCode.COMPLETE
         if counts[TaskState.FAILED]:
-            return ExitCode.FAILED
+            unusable = any(task.exit_code == ExitCode.BAD_USAGE for task in self.tasks)
+            halted = self.state is BatchState.HALTED
+            return ExitCode.BAD_USAGE if halted and unusable else ExitCode.FAILED
         return ExitCode.NEEDS_INPUT if counts[TaskState.NEEDS_INPUT] else ExitCode.SPENT
 
     def waits_for(self) -> dict[str, list[str]]:

@@ -6,7 +6,7 @@ import msgspec
 
 from hi_codex.codex.flags import Flag
 from hi_codex.file_format import FORMAT
-from hi_codex.workspace.worktrees import Worktree
+from hi_codex.workspace.worktrees import Span, Worktree
 
 
 class SavedBatch(msgspec.Struct, rename="camel", kw_only=True):
@@ -18,6 +18,7 @@ class SavedBatch(msgspec.Struct, rename="camel", kw_only=True):
     done_before: list[str]  # the titles of the tasks that were ticked in the plan
     plan_checks: list[str]
     branch: Worktree  # which is never checked out, so its `root` does not exist
+    span: Span | None = None  # of the branch's work, when it last landed
     origin: str  # where the batch was started
     directory: str  # where the settings are looked up
     workspace: str

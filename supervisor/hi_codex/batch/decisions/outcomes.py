@@ -3,7 +3,7 @@
 from hi_codex.batch.data.record import TaskState
 from hi_codex.batch.data.saved import SavedBatch
 from hi_codex.codex.faults import OF_EVERY_RUN, REFUSALS
-from hi_codex.run.data.record import RunRecord, State
+from hi_codex.run.data.record import ExitCode, RunRecord, State
 from hi_codex.run.policy.bounds import twice_the_time, twice_the_tokens
 
 
@@ -37,7 +37,9 @@ def larger_budget(saved: SavedBatch, seconds: float, tokens: int) -> dict[str, i
 
 
 def halts_batch(run: RunRecord) -> bool:
-    return run.fault in OF_EVERY_RUN  # a limit ends a run only if it outlasts --max-wait
+    """Return whether every other task would end in the same way."""
+    cannot_begin = run.exit_code == ExitCode.BAD_USAGE and not run.turns  # a check or the set-up
+    return cannot_begin or run.fault in OF_EVERY_RUN  # a limit only if it outlasts --max-wait
 
 
 def may_resume(run: RunRecord, *, retry: bool, new_options: bool) -> bool:

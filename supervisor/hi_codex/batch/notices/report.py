@@ -154,7 +154,7 @@ def _run_entry(run: RunRecord, since: datetime, now: datetime) -> Entry | None:
 
 def _unlanded(run: RunRecord) -> bool:
     is_open = run.worktree is not None and run.worktree.status == "open"
-    return is_open and bool(run.file_count) and not run.undone
+    return is_open and bool(run.file_count)
 
 
 def _cause_of(run: RunRecord) -> Cause | None:
@@ -314,7 +314,7 @@ def _batch_result(batch: BatchRecord, progress: Progress, runs: Mapping[str, Run
         unlanded=unlanded,
         files=len(listed) + unlisted,
         complete=progress.done == progress.total,
-        verified=bool(batch.checks),  # a task is merged only once they pass on the merged result
+        verified=batch.verified,
         doubts=tuple(f"Task {id_}: {one.text}" for id_, run in done.items() for one in run.doubts),
         progress=progress,
     )

@@ -6,7 +6,7 @@ from hi_codex.batch.data.record import HELD, BatchRecord, BatchState, TaskRecord
 from hi_codex.codex.faults import REFUSALS
 from hi_codex.run.data.record import RunRecord
 from hi_codex.run.notices.wording import answer_command, question_lines, resume_run_command
-from hi_codex.text import duration, one_line, plural
+from hi_codex.text import duration, one_line, plural, some_paths
 
 STATE_WORDS = {
     TaskState.DONE: "done",
@@ -80,7 +80,7 @@ def outcome_lines(record: BatchRecord) -> list[str]:
         lines += [f"  {line}" for line in _advice(task, record)]
     if len(held) > _MOST_HELD:
         lines.append(f"`hi-codex show {record.id}` lists {len(held) - _MOST_HELD:,} more.")
-    lines += _doubts(record)
+    lines += [*_doubts(record), *_kept(record)]
     spent = f"{duration(record.active_seconds)} and {plural(record.tokens, 'token')}"
     lines.append(f"It took {spent}." if record.ended else f"So far it has taken {spent}.")
     return [*lines, *_next_steps(record)]
@@ -89,8 +89,8 @@ def outcome_lines(record: BatchRecord) -> list[str]:
 def cautions(record: BatchRecord) -> list[str]:
     """What a person should know before landing the batch."""
     unfinished = [f"Only finished tasks land: {tally(record)}."] if record.progress < 1 else []
-    unverified = [] if record.checks else ["No check has verified the work."]
-    return [*_doubts(record), *unfinished, *unverified]
+    unverified = [] if record.verified else ["No check has verified the work."]
+    return [*_doubts(record), *_kept(record), *unfinished, *unverified]
 
 
 def _options(budget: dict[str, int | str], names: dict[str, str] = _BUDGET_OPTIONS) -> str:
@@ -105,6 +105,15 @@ def _doubts(record: BatchRecord) -> list[str]:
     ]
     more = len(doubted) - len(lines)
     return [*lines, f"{more:,} more tasks have doubts."] if more else lines
+
+
+def _kept(record: BatchRecord) -> list[str]:
+    return [
+        f"{name_of(task)} made files that are in no commit, and are kept in {task.kept}: "
+        + some_paths(task.kept_files)
+        for task in record.tasks
+        if task.kept
+    ]
 
 
 def _advice(task: TaskRecord, record: BatchRecord) -> list[str]:

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import msgspec
+
 from hi_codex.batch.data.record import BatchRecord, TaskState
 from hi_codex.batch.data.saved import SavedBatch
 from hi_codex.batch.notices import wording
@@ -15,12 +17,13 @@ from hi_codex.batch.state.journal import close_branch
 from hi_codex.batch.state.opening import settings_of
 from hi_codex.batch.storage import store
 from hi_codex.config.writable import distrust_workspace
+from hi_codex.errors import HiCodexError
 from hi_codex.run.launch.opening import require_trust
 from hi_codex.run.review import branches, run_branches
 from hi_codex.run.review.branches import Branch, Landed, LandProposal, Vet
-from hi_codex.run.review.changes import BranchDiff
 from hi_codex.run.storage import store as runs
 from hi_codex.workspace import worktrees
+from hi_codex.workspace.branch_diff import BranchDiff, span_of
 from hi_codex.workspace.commits import Unlanded
 from hi_codex.workspace.landing import Verdict
 from hi_codex.workspace.pull_requests import open_pull_request
@@ -28,18 +31,25 @@ from hi_codex.workspace.pull_requests import open_pull_request
 
 def changes_of(batch_id: str) -> BranchDiff:
     """The work of the tasks that are done so far."""
-    return BranchDiff(_load(batch_id).branch)
+    saved = _load(batch_id)
+    if not (span := span_of(saved.branch, saved.span)):
+        raise HiCodexError(f"The branch {saved.branch.branch} is gone, so it has no diff.")
+    return BranchDiff(saved.branch, span)
 
 
 def branch_of(batch_id: str) -> Branch:
-    saved = _load(batch_id)
-    return Branch(saved.branch, saved.checks, environment=saved.environment)
+    saved, record = _load(batch_id), store.load_record(batch_id)
+    # Without a pass, a person has accepted a task as it was, and is only reminded of that.
+    accepted = not record.passed_trees
+    return Branch(
+        saved.branch, saved.checks, (), saved.environment, record.passed_trees, not accepted
+    )
 
 
 def plan_land(batch_id: str) -> LandProposal[BatchRecord]:
-    with _idle(batch_id) as (_, record):
+    with _idle(batch_id):
         branch = branch_of(batch_id)
-        return LandProposal(record, branch, branches.plan_land(branch))
+        return LandProposal(store.load_record(batch_id), branch, branches.plan_land(branch))
 
 
 def land(
@@ -52,8 +62,10 @@ def land(
     """Unfinished tasks can still go on afterwards."""
     with _idle(proposal.record.id) as (saved, record):
         branch, plan, load = proposal.branch, proposal.landing, partial(settings_of, saved)
+        span = span_of(saved.branch, saved.span)
         landed = branches.land(branch, plan, load, vet, on_command, own_environment)
         if landed.landing.verdict is Verdict.LANDED:
+            store.save(msgspec.structs.replace(saved, span=span))
             close_branch(record, "landed")
     return landed
 
@@ -64,7 +76,7 @@ def pull_request(proposal: LandProposal[BatchRecord]) -> str:
     lines = [
         f"- [{'x' if one.state is TaskState.DONE else ' '}] {one.title}" for one in record.tasks
     ]
-    lines += ["", *(wording.cautions(record) or ["The checks passed after each task was merged."])]
+    lines += ["", *(wording.cautions(record) or ["The checks passed on this branch."])]
     return open_pull_request(proposal.branch.worktree, wording.headline(record), "\n".join(lines))
 
 
@@ -75,7 +87,7 @@ def plan_discard(batch_id: str) -> Unlanded:
         parts += map(run_branches.plan_discard, _unmerged_runs(record))
     return Unlanded(
         commits=sum(part.commits for part in parts),
-        uncommitted=[path for part in parts for path in part.uncommitted],
+        files=[path for part in parts for path in part.files],
         pushed=parts[0].pushed and not any(parts[1:]),
     )
 

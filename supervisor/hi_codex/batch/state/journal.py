@@ -112,7 +112,18 @@ class Journal:
         self._rest(task)
         task.question, task.doubts, task.endings = run.question, len(run.doubts), endings
         task.larger_budget, task.resume_options = run.larger_budget, run.resume_options
-        task.fault = run.fault
+        task.fault, task.exit_code = run.fault, run.exit_code
+
+    def note_merge(self, tip: str, tree: str, run: RunRecord) -> None:
+        """Note what the branch holds now that `run` is merged, and whether that has passed."""
+        record = self.record
+        passed = [*record.passed_trees, *(run.passed_trees if run.checks == record.checks else ())]
+        record.tip, record.tree, record.passed_trees = tip, tree, [tree] if tree in passed else []
+        self._save()
+
+    def note_kept(self, task: TaskRecord, run: RunRecord) -> None:
+        if run.worktree and run.worktree.kept_in:
+            task.kept, task.kept_files = run.worktree.kept_in, run.worktree.left_out[:20]
 
     def count_time(self) -> None:
         before, self._counted_at = self._counted_at, working_seconds()

@@ -157,7 +157,8 @@ def _apply(
     saved.max_seconds = saved.max_seconds if request.max_seconds is None else request.max_seconds
     saved.max_tokens = request.max_tokens or saved.max_tokens
     record.jobs = request.jobs or record.jobs
-    record.checks = [masker(settings)(inert(check)) for check in checks]
+    if (shown := [masker(settings)(inert(check)) for check in checks]) != record.checks:
+        record.checks, record.passed_trees = shown, []
     settings = settings_of(saved)
     settings.require_trust()
     return settings

@@ -32,11 +32,11 @@ def gather(workspace: Path | None, seconds: float, warn: Callable[[str], None]) 
 
 
 def _settled_record(run_id: str) -> RunRecord:
-    if not (record := current_record(run_id)).orphaned:
+    if not runs.needs_settling(record := current_record(run_id)):
         return record
-    from hi_codex.run.launch.ended import settle_if_killed
+    from hi_codex.run.launch.ended import settle
 
-    settle_if_killed(run_id)
+    settle(run_id)
     return current_record(run_id)
 
 

@@ -14,12 +14,14 @@ from pathlib import Path
 
 import msgspec
 
-from hi_codex.batch.data.record import BatchRecord, TaskRecord
+from hi_codex.batch.data.record import BatchRecord, TaskRecord, TaskState
 from hi_codex.batch.data.saved import SavedBatch
 from hi_codex.errors import HiCodexError
 from hi_codex.files import open_for_append, read_json, read_regular, write_atomically, write_json
 from hi_codex.locks import is_held, locked
 from hi_codex.paths import key_of, state_dir
+from hi_codex.run.data.record import UNNAMED_TREE
+from hi_codex.run.storage import store as runs
 from hi_codex.run.storage.store import ids_in
 
 _REMEDY = "Its finished work is still on its branch. Tick those tasks, and start a new batch."
@@ -77,10 +79,10 @@ def load(batch_id: str) -> SavedBatch:
 def load_record(batch_id: str) -> BatchRecord:
     """The record as it stands: a batch whose supervisor has died reads as stopped."""
     record = read_record(batch_id)
-    if record.ended or is_supervised(batch_id):
-        return record
-    record = read_record(batch_id)  # it may have ended well meanwhile
-    return record if record.ended else record.without_supervisor()
+    if not (record.ended or is_supervised(batch_id)):
+        record = read_record(batch_id)  # it may have ended well meanwhile
+        record = record if record.ended else record.without_supervisor()
+    return _with_present_tree(record) if record.ended else record
 
 
 def read_record(batch_id: str) -> BatchRecord:
@@ -111,6 +113,19 @@ def is_supervised(batch_id: str) -> bool:
 def stop_file(batch_id: str) -> Path:
     """The batch's supervisor stops when this file appears."""
     return batch_dir(batch_id) / "stop"
+
+
+def _with_present_tree(record: BatchRecord) -> BatchRecord:
+    """Make `verified` true of the branch as it is now, since a person can commit on it."""
+    done = [task.run or "" for task in record.tasks if task.state is TaskState.DONE]
+    with contextlib.suppress(HiCodexError, OSError):
+        if done and record.tree is None:  # it was stored before trees were noted
+            passed = [UNNAMED_TREE] * all(runs.load(run_id).record.verified for run_id in done)
+            return msgspec.structs.replace(record, tree=UNNAMED_TREE, passed_trees=passed)
+        branch = load(record.id).branch if done and record.status == "open" else None
+        if branch and (tip := branch.tip()) not in (None, record.tip):
+            return msgspec.structs.replace(record, tip=tip, tree=branch.tree_of(str(tip)))
+    return record
 
 
 def _require(batch_id: str) -> None:

@@ -3,9 +3,6 @@
 Each can be repeated after a kill at any point, because git and not our record says what is merged.
 """
 
-import contextlib
-from pathlib import Path
-
 import msgspec
 
 from hi_codex.batch.data.saved import SavedBatch
@@ -14,16 +11,15 @@ from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.locks import BusyError
 from hi_codex.run import events
+from hi_codex.run.data.record import RunRecord
 from hi_codex.run.data.saved import SavedRun
 from hi_codex.run.launch.ended import open_ended
 from hi_codex.run.notices.wording import commit_message, telling_lines
 from hi_codex.run.review import branches, run_branches
 from hi_codex.run.review.branches import Branch, Landed
-from hi_codex.run.storage import store as runs
-from hi_codex.run.storage.checkpoints import not_work
 from hi_codex.text import some_paths
-from hi_codex.workspace import worktrees
-from hi_codex.workspace.commits import commit_turn, unlanded_work
+from hi_codex.workspace.commits import commit_turn
+from hi_codex.workspace.extras import only_copies
 from hi_codex.workspace.landing import Landing, Verdict
 from hi_codex.workspace.status import commit_of
 
@@ -44,46 +40,36 @@ def merge(run_id: str, checks: list[str], settings: Settings) -> Obstacle | None
             landed = _land(saved, checks, commit_message(saved, state.mask), settings)
             if (verdict := landed.landing.verdict) not in _MERGED:
                 return Obstacle(state.clean(_why_not(landed)), verdict in _FOR_THE_AGENT)
-            recorder.record(events.BranchClosed("landed"))
+            recorder.record(events.BranchClosed("landed", landed.passed_tree))
     return None
 
 
-def remove_merged(run_id: str, endings: int) -> None:
+def head_of(saved: SavedBatch) -> tuple[str, str]:
+    """Return the commit of the batch's branch, and git's id of its files."""
+    if not (tip := saved.branch.tip()):
+        raise HiCodexError(f"The branch {saved.branch.branch} is gone. Restore it.")
+    return tip, saved.branch.tree_of(tip)
+
+
+def remove_merged(run_id: str, endings: int) -> RunRecord:
     """Remove a merged run's worktree. Raise `BusyError` if it has worked since its `endings`."""
-    with runs.claim(run_id):
-        saved = runs.load(run_id)
+    with open_ended(run_id) as (state, recorder):
+        saved = state.saved
         assert saved.worktree
         if saved.endings != endings or not saved.record.ended:
             raise BusyError(f"Run {run_id} has gone back to work.")
-        worktrees.discard(saved.worktree)
-
-
-def remove_unbegun(saved: SavedBatch) -> None:
-    """Remove the empty worktrees that a kill left of runs that never got their goal."""
-    for run_id in runs.all_ids():
-        if run_id < saved.id or runs.exists(run_id):
-            continue
-        stray = msgspec.structs.replace(
-            saved.branch,
-            root=str(Path(saved.branch.root).with_name(run_id)),
-            branch=worktrees.BRANCH_PREFIX + run_id,
-            git_dir=saved.branch.root,  # which does not exist, so no git is run in the stray
-            target=saved.branch.branch,
-        )
-        # A run that another process is opening just now holds its lock.
-        with contextlib.suppress(HiCodexError), runs.claim(run_id, seconds=0):
-            is_ours = commit_of(stray.project_git(), f"refs/heads/{stray.branch}")
-            if is_ours and not (runs.exists(run_id) or unlanded_work(stray)):
-                worktrees.discard(stray)
-                runs.discard_if_unused(run_id)
+        files = only_copies(saved.worktree, run_branches.branch_in(saved).exclude)
+        run_branches.remove_worktree(saved.worktree, files, recorder, saved.record.batch)
+        return saved.record
 
 
 def _land(saved: SavedRun, checks: list[str], message: str, settings: Settings) -> Landed:
-    assert saved.worktree
-    branch = Branch(saved.worktree, checks, not_work(saved))
+    own = run_branches.branch_in(saved)
+    passed = own.passed_trees if checks == saved.checks else ()
+    branch = Branch(
+        own.worktree, checks, own.exclude, passed_trees=passed, batch=saved.record.batch
+    )
     if (plan := branches.plan_land(branch)).verdict is Verdict.UNCOMMITTED:
-        # This costs more, but leaves out the files that the checks wrote.
-        branch = Branch(saved.worktree, checks, run_branches.branch_of(saved.id).exclude)
         plan = _plan_with_uncommitted(branch, message)
     while True:
         landed = branches.land(branch, plan, lambda: settings)

@@ -14,11 +14,12 @@ from hi_codex.batch.decisions.selection import graph_of
 from hi_codex.batch.state.journal import Journal, Listener
 from hi_codex.batch.state.opening import OpenedBatch
 from hi_codex.batch.storage import store
-from hi_codex.batch.work import merging
 from hi_codex.batch.work.worker import Worker
 from hi_codex.process.programs import declare_worktrees
+from hi_codex.run.launch.worktree import remove_unbegun
 from hi_codex.tasks import in_background
 from hi_codex.text import duration
+from hi_codex.workspace.environments.environment import remove_pool
 
 _HEARTBEAT_SECONDS = 0.25
 _LOOK_AT_HELD_SECONDS = 1
@@ -45,9 +46,11 @@ class Runner:
         async with self.journal.dispatcher:
             with self._opened.claim:
                 self._begin(retry_held=retry_held)
-                await run_sync(merging.remove_unbegun, self._opened.saved)
+                await run_sync(remove_unbegun)
                 async with in_background(self._heartbeat), anyio.create_task_group() as group:
                     await self._work(group)
+                saved = self._opened.saved
+                await run_sync(remove_pool, Path(saved.branch.root).parent, saved.id)
                 self._end()
 
     def stop(self, reason: str, *, interrupted: bool = False) -> None:

@@ -96,8 +96,14 @@ class Worker:
         opened = await run_sync(opening.open_new, request_for_task(self._opened))
         # The id is saved before the run gets its goal, so no work can be done without our knowing.
         self._journal.start(task, opened.state.saved.id)
+        if await run_sync(self._starts_from_a_pass, opened):
+            opening.skip_first_check(opened)
         await run_sync(start_early, opened)
         return await self._supervise(opened, lambda run: run.send(goal))
+
+    def _starts_from_a_pass(self, opened: Opened) -> bool:
+        tree, passed = opened.state.saved.worktree, self._opened.record.passed_trees
+        return bool(tree and passed and tree.tree_of(tree.base) in passed)
 
     async def _resume(self, ended: RunRecord, *, retry: bool) -> RunRecord:
         has_new = bool(self._new_options(ended.id))
@@ -171,8 +177,11 @@ class Worker:
                 if not outcomes.is_finished(ended):
                     return ended
                 change(TaskState.MERGING)
+            head = await run_sync(merging.head_of, self._opened.saved)
+            self._journal.note_merge(*head, await run_sync(current_record, ended.id))
         try:
-            await run_sync(merging.remove_merged, ended.id, task.endings)
+            merged = await run_sync(merging.remove_merged, ended.id, task.endings)
+            self._journal.note_kept(task, merged)
         except BusyError:
             raise
         except (HiCodexError, OSError) as error:

@@ -15,6 +15,7 @@ RUN_ID = r"\d{8}-\d{6}-[0-9a-f]{7}"
 MAX_TEXT = 20_000
 MAX_GOAL = 4000
 ORPHANED = "Its supervisor died."
+UNNAMED_TREE = "unnamed"  # the files as they are, where no commit or checkpoint names them
 
 
 class State(StrEnum):
@@ -91,11 +92,15 @@ class FailedCheck(msgspec.Struct, rename="camel"):
     output: str
 
 
-class RunBranch(msgspec.Struct):
+class RunBranch(msgspec.Struct, rename="camel"):
     path: str  # of the workspace in the worktree
     branch: str
     target: str | None
     status: Literal["open", "landed", "discarded"] = "open"
+    left_out: list[str] = []  # the first of the agent's files that the branch lacks
+    left_out_count: int = 0
+    kept_in: str | None = None  # the folder that has those files, once the worktree is removed
+    commit_error: str = ""  # why the latest work is not on the branch
 
 
 class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
@@ -136,11 +141,13 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
     worktree: RunBranch | None = None
     batch: str | None = None
     checks: list[str] = []
-    passed_before: bool | None = None  # with `--check-first`
+    passed_before: bool | None = None  # None if the checks did not run before the work
+    tree: str | None = None  # git's id of the files that would land, or None while they may change
+    passed_trees: list[str] = []  # the latest of those on which `checks` passed
     failed_check: FailedCheck | None = None  # of the latest checks
     doubts: list[Doubt] = []
     reviewed: bool = False
-    verified: bool = False
+    verified: bool = False  # only `derive_outcome` sets it
     test_files_changed: list[str] = []
     left_running: list[str] = []
     summarizing: bool = False
@@ -154,7 +161,9 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
 
     def __post_init__(self) -> None:
         """Complete a record of an older release, which lacked these keys."""
-        self.outcome = self.outcome_of_state()
+        if self.verified and self.tree is None and not self.undone:
+            self.tree, self.passed_trees = UNNAMED_TREE, [UNNAMED_TREE]
+        self.derive_outcome()
         if self.file_count is None:
             self.file_count = max(len(self.files), self.files_changed)
         if self.budget_spent is None:
@@ -162,7 +171,12 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
         if self.orphaned is None:
             self.orphaned = self.reason == ORPHANED
 
-    def outcome_of_state(self) -> Outcome | None:
+    def derive_outcome(self) -> None:
+        """Set `verified` and `outcome`, which follow from the state and from the trees."""
+        self.verified = self.state is State.COMPLETE and self.tree in self.passed_trees
+        self.outcome = self._outcome_of_state()
+
+    def _outcome_of_state(self) -> Outcome | None:
         match self.state:
             case State.COMPLETE:
                 return Outcome.VERIFIED if self.verified else Outcome.FINISHED

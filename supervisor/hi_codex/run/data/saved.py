@@ -13,7 +13,8 @@ from hi_codex.file_format import FORMAT
 from hi_codex.run.data.evidence import Evidence
 from hi_codex.run.data.record import Doubt, Ending, RunRecord
 from hi_codex.text import printable
-from hi_codex.workspace.worktrees import Worktree
+from hi_codex.workspace.checkpoints import Checkpoint
+from hi_codex.workspace.worktrees import Span, Worktree
 
 # These say where programs and libraries are found, and hold no secret.
 _KEPT_VARIABLES = (
@@ -74,6 +75,9 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     project: str | None = None  # if it is not the workspace
     worktree: Worktree | None = None
     is_set_up: bool = False  # `worktree.setup` has run
+    manifests_changed: bool = False  # since then, so it runs again before the next check
+    span: Span | None = None  # of the branch's work, when its files were last counted
+    after_undo: Checkpoint | None = None  # the files after the latest undo or redo
     slot: int | None = None
     handoff_path: str = ""
     environment: dict[str, str] = {}  # where programs are found, for a resume by the server
@@ -119,6 +123,15 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     def project_root(self) -> str:
         """Return the checkout that holds the settings and the records."""
         return self.project or self.workspace
+
+    @property
+    def commit_error(self) -> str:
+        return self.record.worktree.commit_error if self.record.worktree else ""
+
+    @property
+    def is_uncommitted(self) -> bool:
+        """Return whether something has kept the latest work from the run's branch."""
+        return bool(self.unresolved or self.commit_error)
 
     @property
     def has_work(self) -> bool:

@@ -20,6 +20,7 @@ class CheckFailure(NamedTuple):
     command: str
     exit_code: int | None  # None if it timed out
     output: str
+    missing: Sequence[str] = ()  # if it failed only on a clean checkout, what that lacks
 
 
 class FaultStreak(msgspec.Struct):
@@ -60,7 +61,7 @@ class Work(msgspec.Struct):
     unprotected: Sequence[str] = ()  # protected files that could not be put back
     tampered: Sequence[str] = ()  # those that changed during the checks
     reviewed: bool = False  # the latest turn has been reviewed
-    told_of_markers: bool = False  # the turn before this one also left conflict markers
+    uncommitted_turns: int = 0  # the turns in a row whose work could not be committed
     fallback: str | None = None  # the model in the place of the run's own
     limit_waived: bool = False  # `retry` has lifted the reserve for the rest of the turn
     nudge_reason: Unfinished | None = None

@@ -30,7 +30,7 @@ from hi_codex.run.decisions import full_context
 from hi_codex.run.decisions.verdict import Undecided, Verdict, judge, why_unfinished
 from hi_codex.run.policy import bounds, circles, endings, messages, quota
 from hi_codex.run.policy.retry import RetryPolicy, Wait
-from hi_codex.text import duration, tail
+from hi_codex.text import duration
 
 _NEARLY = 0.8  # of the stall timeout
 _BETWEEN_SILENCE_NOTICES = 600  # seconds
@@ -135,7 +135,10 @@ class Relay(Task):
 class Check(Task):
     """Run the checks until one fails. Protected files are put back before and after them.
 
-    It ends with `ChecksEnded`, or before the work with `CheckedFirst`.
+    In a worktree, the set-up runs first if a manifest has changed, and checks that pass run again
+    on a clean checkout if the worktree differs from its commit. It ends with `ChecksEnded`.
+
+    Before the work, every check runs, and it ends with `CheckedFirst`.
     """
 
     before_work: bool = False
@@ -276,9 +279,14 @@ def _after_stop(state: RunState, stop: events.Stop) -> Step | None:
 
 
 def _after_set_up(state: RunState, done: events.SetUpFinished) -> Step | None:
-    if done.exit_code == 0:
+    if state.saved.is_set_up:  # if it fails later, the agent hears of it as of a failed check
         return None
     return _halt(state, endings.set_up_failed(done.command, done.exit_code, done.output))
+
+
+def _after_first_check(state: RunState, checked: events.CheckedFirst) -> Step | None:
+    check = checked.unrunnable
+    return _halt(state, endings.check_cannot_run(check, before_work=True)) if check else None
 
 
 def _after_send(state: RunState, send: events.Send) -> Step | None:
@@ -443,7 +451,7 @@ def _give_verdict(state: RunState, _: object) -> Step | None:
     checks_pass = failure is None if saved.checks else None
     verdict = judge(evidence, checks_pass, checks_are_own=state.record.batch is None)
     if isinstance(verdict, Verdict) and verdict.outcome in (Outcome.VERIFIED, Outcome.FINISHED):
-        return _accept(state, verified=bool(saved.checks))
+        return _accept(state)
     if state.work.ending or saved.urgent:
         return _carry_on(state)
     if verdict is Undecided.CLOSING_QUESTION:
@@ -464,19 +472,22 @@ def _give_verdict(state: RunState, _: object) -> Step | None:
     outcome = messages.how_it_failed(failure, state.config.until_timeout_ms / 1000)
     if state.work.fruitless_turns >= _FRUITLESS_TURNS:
         return _end(state, endings.check_never_passes(failure, outcome, _FRUITLESS_TURNS))
-    feedback = messages.check_failed(failure.command, outcome, tail(failure.output))
-    return _begin(state, BeginTurn(feedback))
+    return _begin(state, BeginTurn(messages.check_failed(failure, outcome)))
 
 
-def _accept(state: RunState, *, verified: bool) -> Step | None:
+def _accept(state: RunState) -> Step | None:
     saved, work = state.saved, state.work
     wants_review = state.config.review and not (work.reviewed or saved.queue)
-    if not (saved.unresolved or wants_review):
-        return Conclude(events.TurnAccepted(verified))
+    if not (saved.is_uncommitted or wants_review):
+        return Conclude(events.TurnAccepted())
     if work.ending or saved.urgent:
         return _carry_on(state)
-    if saved.unresolved and work.told_of_markers:
+    if saved.unresolved and work.uncommitted_turns > 1:
         return _end(state, endings.unresolved(saved.unresolved))
+    if saved.commit_error and work.uncommitted_turns > 1:
+        return _end(state, endings.not_committed(saved.commit_error))
+    if saved.commit_error:
+        return _begin(state, BeginTurn(messages.not_committed(saved.commit_error)))
     if saved.unresolved:
         return _begin(state, BeginTurn(messages.unresolved(saved.unresolved)))
     if bounds.out_of_tokens(state):
@@ -553,6 +564,7 @@ TABLE: dict[type[events.Event], Row] = {
     ),
     # The verdict
     events.CheckStarted: Row(None, State.VERIFYING, _BEFORE_VERDICT),
+    events.CheckedFirst: Row(_after_first_check),
     events.ChecksEnded: Row(_give_verdict),
     events.ClosingQuestionRead: Row(_give_verdict),
     events.ReviewStarted: Row(None, State.VERIFYING, _BEFORE_VERDICT),

@@ -1,6 +1,7 @@
 """The events about the workspace: its set-up, its changes and its branch."""
 
 import re
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
@@ -14,6 +15,8 @@ from hi_codex.run.events.base import Fact
 from hi_codex.run.notices.entries import Entries, Entry, activity, warning
 from hi_codex.run.policy import messages
 from hi_codex.text import one_line, plural
+from hi_codex.workspace.checkpoints import Checkpoint
+from hi_codex.workspace.worktrees import Span
 
 _MOST_LISTED = 200
 _TEST_FILE = re.compile(
@@ -34,7 +37,7 @@ class SetUpStarted(Fact):
         state.record.activity = "setting up the worktree"
 
     def entries(self, state: RunState) -> Entries:
-        yield Entry(EventType.COMMAND_STARTED, state.clean(self.command))
+        yield Entry(EventType.COMMAND_STARTED, state.clean(self.command), data={"setUp": True})
 
 
 class SetUpFinished(Fact):
@@ -45,10 +48,30 @@ class SetUpFinished(Fact):
     saved_at_once = True
 
     def apply(self, state: RunState) -> None:
-        state.saved.is_set_up = self.exit_code == 0
+        if self.exit_code == 0:
+            state.saved.is_set_up, state.saved.manifests_changed = True, False
+            state.saved.runnable_checks.add(self.command)
 
     def entries(self, state: RunState) -> Entries:
         return activity(codex.CommandFinished("", self.command, self.exit_code, self.output), state)
+
+
+class CommitTried(Fact):
+    """hi-codex has tried to commit a worktree's changes."""
+
+    unresolved: Sequence[str] = ()  # files with conflict markers, which prevent a commit
+    error: str = ""
+    manifests_changed: bool = False
+
+    def apply(self, state: RunState) -> None:
+        assert state.record.worktree
+        state.saved.unresolved = list(self.unresolved)
+        state.saved.manifests_changed |= self.manifests_changed
+        state.record.worktree.commit_error = state.clean(self.error, 1000)
+
+    def entries(self, state: RunState) -> Entries:
+        if self.error:
+            yield warning(f"The work could not be committed: {self.error}")
 
 
 class Prepared(Fact):
@@ -84,16 +107,34 @@ class ProtectedRestored(Fact):
             yield warning(f"Protected files were put back: {one_line(', '.join(paths), 500)}")
 
 
+class BranchRead(Fact):
+    """What a worktree's branch holds now, and which of the agent's files it lacks."""
+
+    span: Span
+    tree: str
+    left_out: list[str]
+    is_merged: bool  # it has work, and its target has all of that
+
+    def apply(self, state: RunState) -> None:
+        record, state.saved.span = state.record, self.span
+        assert record.worktree
+        record.worktree.status = "landed" if self.is_merged else "open"
+        record.worktree.left_out = [state.mask(path) for path in self.left_out[:_MOST_LISTED]]
+        record.worktree.left_out_count, record.tree = len(self.left_out), self.tree
+        record.derive_outcome()
+
+
 class FilesCounted(Fact):
-    recent: list[FileChange]  # since the last completion
-    whole: list[FileChange] | None = None  # if the checkpoints can say
+    recent: list[FileChange] | None  # since the last completion; None for a count after the end
+    whole: list[FileChange] | None = None  # if the branch or the checkpoints can say
     doubts: list[Doubt] = msgspec.field(default_factory=list)
 
     def apply(self, state: RunState) -> None:
         saved, record, mask = state.saved, state.record, state.mask
-        changes = [*saved.earlier_files, *self.recent] if self.whole is None else self.whole
+        changes = [*saved.earlier_files, *(self.recent or ())] if self.whole is None else self.whole
         whole = {mask(one.path): FileChange(mask(one.path), one.kind) for one in changes}
-        record.files_changed, record.file_count = len(self.recent), len(whole)
+        recent = min(record.files_changed, len(whole)) if self.recent is None else len(self.recent)
+        record.files_changed, record.file_count = recent, len(whole)
         record.files = list(whole.values())[:_MOST_LISTED]
         record.test_files_changed = list(filter(_TEST_FILE.search, whole))[:_MOST_LISTED]
         doubts = [*self.doubts, *saved.review_doubts][:_MOST_LISTED]
@@ -109,9 +150,13 @@ class FilesUndone(Fact):
 
     paths: list[str]
     redo: bool = False
+    result: Checkpoint | None = None
 
     def apply(self, state: RunState) -> None:
         state.record.undone = not self.redo
+        if self.result:
+            state.saved.after_undo, state.record.tree = self.result, self.result.tree
+            state.record.derive_outcome()
         if self.paths and state.record.worktree:
             state.record.worktree.status = "open"  # its branch has a new commit
         if self.paths:
@@ -124,10 +169,28 @@ class FilesUndone(Fact):
 
 class BranchClosed(Fact):
     status: Literal["landed", "discarded"]
+    passed_tree: str | None = None  # one that passed the checks on its way into the target
 
     def apply(self, state: RunState) -> None:
         assert state.record.worktree
         state.record.worktree.status = self.status
+        state.record.passed_trees += filter(None, [self.passed_tree])
+        state.record.derive_outcome()
 
     def entries(self, state: RunState) -> Entries:
         yield Entry(EventType.BRANCH_CLOSED, self.status.title(), data={"status": self.status})
+
+
+class FilesKept(Fact):
+    """The worktree is about to be removed, and these files of the agent's are moved out of it."""
+
+    paths: list[str]
+    folder: str
+
+    saved_at_once = True
+
+    def apply(self, state: RunState) -> None:
+        branch = state.record.worktree
+        assert branch
+        branch.left_out = [state.mask(path) for path in self.paths[:_MOST_LISTED]]
+        branch.left_out_count, branch.kept_in = len(self.paths), self.folder

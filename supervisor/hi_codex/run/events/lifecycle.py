@@ -35,7 +35,7 @@ class StateChanged(Fact):
 
     def apply(self, state: RunState) -> None:
         state.record.state = self.state
-        state.record.outcome = state.record.outcome_of_state()
+        state.record.derive_outcome()
 
     def entries(self, state: RunState) -> Entries:
         yield Entry(
@@ -52,8 +52,10 @@ class RunStarted(Fact):
             enqueue(state, self.message, now=True)
         record.goal = record.goal or state.clean(state.saved.goal, MAX_GOAL, "goal.md")
         record.reason, record.exit_code, record.left_running, record.question = "", None, [], None
-        record.verified = record.budget_spent = record.orphaned = record.undone = False
+        record.budget_spent = record.orphaned = record.undone = False
         record.fault, record.larger_budget, record.resume_options = None, {}, ""
+        record.tree = state.saved.after_undo = None
+        state.saved.turn_unsaved |= bool(state.saved.commit_error)  # its cause may be mended now
         if record.worktree:
             record.worktree.status = "open"
 

@@ -38,10 +38,12 @@ class Reopened(Fact):
     def apply(self, state: RunState) -> None:
         saved = state.saved
         saved.options, saved.config_file = self.options, self.config_file
+        if self.checks != saved.checks and (self.checks or self.checks_given):
+            state.record.passed_trees = []
         if self.checks_given:
             saved.checks, saved.needs_verdict = self.checks, bool(saved.goal)
         elif self.checks not in ([], saved.checks):  # not emptied, as that would need no trust
-            saved.checks, state.record.verified = self.checks, False
+            saved.checks = self.checks
 
 
 class SupervisorGone(Fact):
@@ -107,11 +109,9 @@ class RunOpened(Fact):
     def apply(self, state: RunState) -> None:
         saved, record = state.saved, state.record
         record.checks = [state.clean(check) for check in saved.checks]
-        record.verified &= not saved.needs_verdict
+        record.tree = None if saved.needs_verdict else record.tree
+        record.derive_outcome()
         record.goal, record.activity = state.clean(saved.goal, MAX_GOAL, "goal.md"), ""
         if saved.reply:
             record.last_reply = state.clean(saved.reply, file="reply.md")
-        record.outcome, saved.handoff_path = (
-            record.outcome_of_state(),
-            state.handoff.project_handoff_path,
-        )
+        saved.handoff_path = state.handoff.project_handoff_path

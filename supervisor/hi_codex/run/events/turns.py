@@ -28,7 +28,7 @@ class TurnStarted(Fact):
         if self.assuming:
             record.assumptions.append(Assumption(state.clean(self.assuming.text, 4000)))
         saved.turn, saved.last_turn = Turn(self.message, assuming=bool(self.assuming)), None
-        record.turns, record.verified = record.turns + 1, False
+        record.turns, record.tree = record.turns + 1, None
         work.streak, work.repeats, work.nudge_reason = FaultStreak(), Repeats(), None
         work.fallback, work.limit_waived = None, False
         work.reviewed = record.reviewed = False
@@ -71,16 +71,15 @@ class TurnCompleted(Fact):
 
 
 class TurnSaved(Fact):
-    unresolved: list[str]  # files with conflict markers, which kept it from being committed
     workspace_lost: bool = False
 
     saved_at_once = True
 
     def apply(self, state: RunState) -> None:
         saved, work = state.saved, state.work
-        saved.turn_unsaved, work.told_of_markers = False, bool(saved.unresolved)
-        saved.unresolved = self.unresolved
-        saved.needs_verdict |= bool(self.unresolved or work.unprotected or self.workspace_lost)
+        saved.turn_unsaved = False
+        work.uncommitted_turns = work.uncommitted_turns + 1 if saved.is_uncommitted else 0
+        saved.needs_verdict |= bool(saved.is_uncommitted or work.unprotected or self.workspace_lost)
 
 
 class ClosingQuestionRead(Fact):
@@ -92,8 +91,5 @@ class ClosingQuestionRead(Fact):
 
 
 class TurnAccepted(Fact):
-    verified: bool
-
     def apply(self, state: RunState) -> None:
         state.saved.needs_verdict, state.saved.last_turn = False, None
-        state.record.verified = self.verified

@@ -13,6 +13,7 @@ from hi_codex.run.launch.history import catch_up
 from hi_codex.run.launch.opening import settings_of, state_of
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.steps.changes import Changes
+from hi_codex.run.steps.counting import count_again
 from hi_codex.run.storage import store
 
 
@@ -36,12 +37,15 @@ def open_ended(run_id: str, *, seconds: float = 2) -> Iterator[tuple[RunState, R
         recorder.save(keep_time=True)
 
 
-def settle_if_killed(run_id: str) -> None:
-    """Take the checkpoint that a killed supervisor could not, so that the record is true."""
+def settle(run_id: str) -> None:
+    """Make the record true after a kill, or after somebody has committed on the run's branch."""
     with contextlib.suppress(HiCodexError, OSError):
-        if not (store.load(run_id).record.ended or store.is_supervised(run_id)):
-            with open_ended(run_id, seconds=0.1):
-                pass
+        saved = store.load(run_id)
+        moved = saved.record.ended and store.branch_has_moved(saved)
+        if (moved or not saved.record.ended) and not store.is_supervised(run_id):
+            with open_ended(run_id, seconds=0.1) as (state, recorder):
+                for event in count_again(state.saved) if moved else ():
+                    recorder.record(event)
 
 
 def count_after_kill(state: RunState, recorder: Recorder) -> None:

@@ -4,7 +4,6 @@ Codex reads its settings and then waits for its message, which it is sent as on 
 """
 
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from hi_codex.process.keeper_process import KeeperProcess
 from hi_codex.run.opened import Opened
@@ -20,8 +19,8 @@ def start_early(opened: Opened) -> None:
     threads = opened.claim.enter_context(ThreadPoolExecutor(1))
     opened.keeper = KeeperProcess()
     opened.claim.callback(opened.keeper.close)
-    if not (config.check_first or saved.restore_owed):  # either can change what Codex reads
+    checks_first = config.check_first and saved.checks and saved.record.passed_before is None
+    if not (checks_first or saved.restore_owed):  # either can change what Codex reads
         opened.keeper.start_early(next_attempt(opened.state, opened.codex))
     if config.checkpoints and not saved.goal:
-        workspace = Path(saved.workspace)
-        opened.first_checkpoint = threads.submit(take_first, saved.id, workspace, opened.settings)
+        opened.first_checkpoint = threads.submit(take_first, saved, opened.settings)

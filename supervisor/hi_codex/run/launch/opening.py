@@ -27,8 +27,8 @@ from hi_codex.run.client import missing_keys
 from hi_codex.run.data.record import RunBranch, RunRecord
 from hi_codex.run.data.saved import SavedRun, kept_variables
 from hi_codex.run.data.state import RunState
-from hi_codex.run.events import FlagsAdded, Reopened, SessionJoined, SlotTaken
-from hi_codex.run.launch.worktree import make_worktree, take_slot
+from hi_codex.run.events import CheckedFirst, FlagsAdded, Reopened, SessionJoined, SlotTaken
+from hi_codex.run.launch.worktree import make_worktree, prepare_environment, take_slot
 from hi_codex.run.opened import Opened
 from hi_codex.run.storage import store
 from hi_codex.run.storage.folder import RunFolder
@@ -119,6 +119,11 @@ def open_session(session_id: str, request: Request) -> Opened:
 
 def add_flags(opened: Opened, flags: list[Flag]) -> None:
     FlagsAdded(flags).apply(opened.state)
+
+
+def skip_first_check(opened: Opened) -> None:
+    """Note that the checks are known to pass on the files that the run starts from."""
+    CheckedFirst(passed=True).apply(opened.state)
 
 
 def find_run(part: str | None, request: Request) -> str:
@@ -246,6 +251,7 @@ def _ready(
         raise HiCodexError('--protect and --review need checkpoints. Set "checkpoints" to true.')
     if saved.worktree:
         distrust_workspace(Path(saved.worktree.root))
+        prepare_environment(saved, config)
         SlotTaken(take_slot(saved, claim)).apply(state)
     if not repository_root(workspace) and not any(
         flag.name in _OUTSIDE_GIT for flag in saved.flags

@@ -3,21 +3,44 @@
 import contextlib
 from pathlib import Path
 
+import msgspec
+
+from hi_codex.codex.program import child_environment
+from hi_codex.config.schema import Config
+from hi_codex.errors import HiCodexError
+from hi_codex.file_format import FORMAT
+from hi_codex.files import read_json, write_json
 from hi_codex.paths import state_dir
 from hi_codex.run.data.saved import SavedRun
 from hi_codex.run.storage import store
 from hi_codex.text import plural, some_paths
+from hi_codex.workspace.extras import note_given
 from hi_codex.workspace.git import Git
 from hi_codex.workspace.slots import hold_slot
 from hi_codex.workspace.status import has_identity, submodules, uncommitted
-from hi_codex.workspace.worktrees import Worktree, create_worktree, discard, lfs_pointers
+from hi_codex.workspace.worktrees import (
+    Worktree,
+    create_worktree,
+    discard,
+    lfs_pointers,
+    plan_worktree,
+)
+
+
+class _Note(msgspec.Struct):
+    """The worktree that a launch is about to make, in case it is killed before it saves its run."""
+
+    worktree: Worktree
+    format: int = FORMAT
 
 
 def make_worktree(
     project: Path, run_id: str, start: str | None, claim: contextlib.ExitStack
 ) -> tuple[Worktree, list[str]]:
     """Create the run's worktree, and return it with any warnings for the user."""
-    worktree = create_worktree(project, run_id, start=start)
+    planned = plan_worktree(project, run_id, start=start)
+    write_json(_note_file(run_id), _Note(planned), sync=False)
+    worktree = create_worktree(planned)
     claim.callback(lambda: store.exists(run_id) or discard(worktree))  # it never got a goal
     checkout = Git(Path(worktree.project))
     left_behind = [] if start else uncommitted(checkout)
@@ -34,6 +57,34 @@ def make_worktree(
     if not has_identity(checkout):
         warnings.append("Git has no user.name and user.email, so the commits are by hi-codex.")
     return worktree, warnings
+
+
+def prepare_environment(saved: SavedRun, config: Config) -> None:
+    """Give the run's worktree its dependencies, unless it has them, or say why that fails."""
+    assert saved.worktree
+    commands = [*filter(None, [config.worktree.setup]), *saved.checks]
+    environment, prefix = saved.worktree.environment, saved.worktree.prefix
+    environment.prepare(child_environment(), commands, pool=saved.record.batch, prefix=prefix)
+    if not store.exists(saved.id):
+        note_given(saved.worktree)
+
+
+def remove_unbegun() -> None:
+    """Remove the worktrees and branches of launches that were killed before they saved a run."""
+    for run_id in store.all_ids():
+        if store.exists(run_id) or not _note_file(run_id).exists():
+            continue
+        # A run that another process is opening just now holds its lock.
+        with contextlib.suppress(HiCodexError, OSError), store.claim(run_id, seconds=0):
+            worktree = read_json(_note_file(run_id), _Note, remedy="").worktree
+            untouched = not store.has_worked(run_id) and worktree.tip() in (None, worktree.base)
+            if untouched and not store.exists(run_id):
+                discard(worktree)
+                store.discard_if_unused(run_id)
+
+
+def _note_file(run_id: str) -> Path:
+    return store.run_dir(run_id) / "worktree.json"
 
 
 def take_slot(saved: SavedRun, claim: contextlib.ExitStack) -> int:

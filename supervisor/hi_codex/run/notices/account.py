@@ -108,8 +108,24 @@ def change_notes(record: RunRecord, tr: Language) -> Iterator[str]:
         yield tr("Models: {models}.", models=", ".join(record.models))
     if record.undone:
         yield tr("Changes were undone. `hi-codex redo {id}` brings them back.", id=record.id)
-    if branch := record.worktree:
+    if (branch := record.worktree) and branch.commit_error and branch.status == "open":
+        yield tr("The latest work is in {path}, and could not be committed.", path=branch.path)
+    elif branch:
         yield tr(_BRANCHES[branch.status], branch=branch.branch, id=record.id)
+    yield from left_out_lines(record, tr)
+
+
+def left_out_lines(record: RunRecord, tr: Language = ENGLISH) -> Iterator[str]:
+    """Name the agent's files that its branch lacks, and say where they are."""
+    if (branch := record.worktree) and branch.left_out:
+        names = [code(path) for path in branch.left_out[:_MOST_FILES]]
+        if (more := branch.left_out_count - len(names)) > 0:
+            names.append(tr("{count} more", count=more))
+        yield tr(
+            "These files are not on the branch, and are kept in {folder}: {files}.",
+            folder=code(branch.kept_in or branch.path, 1000),
+            files=", ".join(names),
+        )
 
 
 def _checks(record: RunRecord, tr: Language) -> Iterator[str]:

@@ -54,12 +54,19 @@ def unresolved(paths: list[str]) -> Ending:
     return Ending("fail", ExitCode.SPENT, reason, _HINT, model_usable=True)
 
 
-def check_cannot_run(check: CheckFailure) -> Ending:
+def not_committed(error: str) -> Ending:
+    reason = f"The work could not be committed: {error}\nMend that, and resume the run."
+    return Ending("fail", ExitCode.FAILED, reason, model_usable=True)
+
+
+def check_cannot_run(check: CheckFailure, *, before_work: bool = False) -> Ending:
     reason = (
         f"The check `{check.command}` cannot be run (exit {check.exit_code}): "
         f"{tail(check.output, 1000)}\nCorrect it, or install what it needs."
     )
-    return Ending("fail", ExitCode.BAD_USAGE, reason, "--until COMMAND", model_usable=True)
+    if before_work:
+        reason += " If the goal is to make it run, add --no-check-first."
+    return Ending("fail", ExitCode.BAD_USAGE, reason, "--until COMMAND", not before_work)
 
 
 def check_never_passes(check: CheckFailure, how: str, turns: int) -> Ending:

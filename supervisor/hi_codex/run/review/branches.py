@@ -1,6 +1,6 @@
 """Landing and discarding a worktree's branch, whether it is a run's or a batch's."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -10,9 +10,8 @@ import anyio
 from hi_codex.channels import masker
 from hi_codex.codex.program import child_environment
 from hi_codex.config.load import Settings
-from hi_codex.config.writable import distrust_workspace
 from hi_codex.paths import state_dir
-from hi_codex.process.shell import run_command
+from hi_codex.run.clean_checkout import CleanCheckout
 from hi_codex.run.data.record import FailedCheck
 from hi_codex.run.data.saved import with_kept
 from hi_codex.run.launch.opening import require_trust
@@ -31,8 +30,11 @@ Vet = Callable[[Callable[[], Settings]], Settings]
 class Branch:
     worktree: Worktree
     checks: Sequence[str] = ()
-    exclude: Sequence[Path] = ()  # uncommitted, but not work: our records, and a check's output
+    exclude: Sequence[Path] = ()  # uncommitted, but not work, such as our records
     environment: Mapping[str, str] = field(default_factory=dict)  # its `kept_variables`
+    passed_trees: Collection[str] = ()  # those on which `checks` have passed
+    must_pass: bool = True  # false where the user knows that the work is unfinished or fails
+    batch: str | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class LandProposal(Generic[Record]):
 class Landed:
     landing: Landing  # nothing has changed unless its verdict is `LANDED`
     failure: FailedCheck | None = None  # of a check or of `worktree.setup`; it is masked
+    passed_tree: str | None = None  # the tree that landed, if the checks ran on it for that
 
 
 def plan_land(branch: Branch) -> Landing:
@@ -61,7 +64,7 @@ def land(
     on_command: Callable[[str], None] = lambda _: None,
     own_environment: bool = False,  # the branch's PATH and the like, in place of the caller's
 ) -> Landed:
-    """Land the branch. If the target has moved, first run the set-up and checks on the merge.
+    """Land the branch. If the checks have not passed on what would land, run them on it first.
 
     Call this outside any event loop.
     """
@@ -69,29 +72,35 @@ def land(
         return Landed(landing.land(branch.worktree, plan, None))
     settings, failures = vet(load_settings), list[FailedCheck]()
     settings.require_trust()
-    config, mask = settings.config, masker(settings)
+    mask = masker(settings)
 
-    def passes(merged: Path) -> bool:
-        distrust_workspace(merged)
+    def passes(commit: str) -> bool:
         environment = with_kept(child_environment(), branch.environment if own_environment else {})
-        seconds = config.until_timeout_ms / 1000
         with hold_slot(state_dir() / "slots") as slot:
-            environment["HI_CODEX_SLOT"] = str(slot)
-            for command in filter(None, (config.worktree.setup, *branch.checks)):
-                on_command(shown := mask(inert(command)))
-                code, output = anyio.run(run_command, command, merged, environment, seconds)
-                if code != 0:
-                    failures.append(FailedCheck(shown, code, mask(inert(output))))
-                    return False
-        return True
+            clean = CleanCheckout(
+                branch.worktree,
+                branch.checks,
+                settings.config,
+                environment | {"HI_CODEX_SLOT": str(slot)},
+                branch.batch,
+                lambda command: on_command(mask(inert(command))),
+            )
+            if failure := anyio.run(clean.first_failure, commit):
+                shown, output = mask(inert(failure.command)), mask(inert(failure.output))
+                failures.append(FailedCheck(shown, failure.exit_code, output))
+        return failure is None
 
-    return Landed(landing.land(branch.worktree, plan, passes), *failures)
+    result = landing.land(branch.worktree, plan, passes)
+    return Landed(result, failures[0]) if failures else Landed(result, None, plan.tree)
 
 
 def runs_commands(branch: Branch, plan: Landing) -> bool:
-    return bool(plan.verdict is landing.Verdict.READY and plan.target_moved and branch.checks)
+    """Return whether a landing would first run the checks."""
+    unchecked = bool(branch.checks) and plan.tree not in branch.passed_trees
+    is_ready = plan.verdict is landing.Verdict.READY
+    return is_ready and unchecked and (plan.target_moved or branch.must_pass)
 
 
 def plan_discard(branch: Branch) -> Unlanded:
-    """Return what `workspace.worktrees.discard` would lose."""
+    """Return the work that only the worktree and its branch hold."""
     return unlanded_work(branch.worktree, exclude=branch.exclude)

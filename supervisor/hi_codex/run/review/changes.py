@@ -1,6 +1,5 @@
 """What a run, one of its turns, or a branch has changed."""
 
-import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
@@ -8,16 +7,13 @@ from typing import Protocol
 from hi_codex.config.writable import distrust_workspace
 from hi_codex.errors import HiCodexError
 from hi_codex.run.data.saved import SavedRun
-from hi_codex.run.launch.ended import settle_if_killed
+from hi_codex.run.launch.ended import settle
+from hi_codex.run.steps.counting import committed_span
 from hi_codex.run.storage import store
 from hi_codex.run.storage.checkpoints import Mark, RunCheckpoints
-from hi_codex.workspace.diff import ChangedFile, Diff, Kind
+from hi_codex.workspace.branch_diff import BranchDiff
+from hi_codex.workspace.diff import ChangedFile
 from hi_codex.workspace.limits import Reason
-from hi_codex.workspace.status import commit_of
-from hi_codex.workspace.worktrees import Worktree
-
-_KINDS = {"A": Kind.ADDED, "D": Kind.DELETED}
-_READER_SECONDS = 7 * 24 * 3600  # git waits for as long as a pager stays open
 
 
 class NoCheckpointsError(HiCodexError):
@@ -34,9 +30,14 @@ class Changes(Protocol):
     def patch(self, path: str | None = None, *, binary: bool = True) -> Iterator[bytes]: ...
 
 
-def changes_of(run_id: str, turn: int | None = None) -> Diff:
-    """Return the changes of a run or of one turn, up to this moment if it is at work."""
+def changes_of(run_id: str, turn: int | None = None) -> Changes:
+    """Return the changes of a run or of one turn, up to this moment if it is at work.
+
+    Whenever a run's branch could land, its changes are read from that branch.
+    """
     saved = load_for_review(run_id)
+    if turn is None and saved.worktree and (span := committed_span(saved)):
+        return BranchDiff(saved.worktree, span)
     checkpoints = RunCheckpoints(saved)
     live = not saved.record.ended and store.is_supervised(run_id)
     diff = checkpoints.of_run(live=live) if turn is None else checkpoints.of_turn(turn, live=live)
@@ -47,12 +48,12 @@ def changes_of(run_id: str, turn: int | None = None) -> Diff:
 
 
 def load_for_review(run_id: str) -> SavedRun:
-    """Load a run, and first take its last checkpoint if its supervisor was killed."""
+    """Load a run, and first bring its record up to date with a kill or a new commit."""
     saved = store.load(run_id)
     distrust_workspace(Path(saved.project_root))  # it may be named from any other folder
     if saved.worktree:
         distrust_workspace(Path(saved.worktree.root))
-    settle_if_killed(run_id)
+    settle(run_id)
     return store.load(run_id)
 
 
@@ -81,36 +82,3 @@ def missing_checkpoints(saved: SavedRun, marks: list[Mark], turn: int | None) ->
     if 1 <= turn <= turns:
         return NoCheckpointsError(f"Turn {turn} of run {saved.id} ran without checkpoints.")
     return NoCheckpointsError(f"Run {saved.id} has no turn {turn}. It has taken {turns}.")
-
-
-class BranchDiff:
-    """What a worktree's branch has committed. Paths start at the repository's root."""
-
-    def __init__(self, worktree: Worktree) -> None:
-        self.not_covered: dict[str, Reason] = {}
-        self._git = git = worktree.project_git()
-        if not (tip := commit_of(git, f"refs/heads/{worktree.branch}")):
-            raise HiCodexError(f"The branch {worktree.branch} is gone, so it has no diff.")
-        # What was merged in from the target is not the branch's work.
-        target = worktree.target and commit_of(git, f"refs/heads/{worktree.target}")
-        shared = target and git.ask("merge-base", target, tip)
-        start = shared if shared and shared != tip else worktree.base
-        self._command = ("diff-tree", "-r", "--no-renames", start, tip)
-
-    def files(self) -> list[ChangedFile]:
-        letters = self._git.names(*self._command, "-z", "--name-status")[::2]
-        entries = (one.split("\t", 2) for one in self._git.names(*self._command, "-z", "--numstat"))
-        return [
-            ChangedFile(path, _KINDS.get(letter, Kind.CHANGED), _count(added), _count(removed))
-            for letter, (added, removed, path) in zip(letters, entries, strict=True)
-        ]
-
-    def patch(self, path: str | None = None, *, binary: bool = True) -> Iterator[bytes]:
-        options = ("--patch", *(["--binary"] if binary else []), "--", *([path] if path else []))
-        git = dataclasses.replace(self._git, seconds=_READER_SECONDS)
-        with git.stream(*self._command, *options) as output:
-            yield from output
-
-
-def _count(lines: str) -> int | None:
-    return None if lines == "-" else int(lines)

@@ -8,19 +8,28 @@ from hi_codex.locks import is_held
 from hi_codex.run.data.saved import SavedRun
 from hi_codex.run.review.run_branches import BranchGoneError, plan_discard
 from hi_codex.run.storage import store
+from hi_codex.text import some_paths
 from hi_codex.workspace.checkpoints import CheckpointStore, store_folder
 from hi_codex.workspace.worktrees import discard
 
 
-def has_unlanded_work(saved: SavedRun) -> bool:
+def why_kept(saved: SavedRun) -> str | None:
+    """Say what work would be lost with the run, or return None if it can go."""
     if not (tree := saved.worktree):
-        return False
+        return None
+    if any(not path.is_dir() for path in tree.kept_folder.rglob("*")):
+        return f"{tree.kept_folder} has the only copy of files that it made. Move or delete them."
+    unlanded = "its work has not landed. Use `hi-codex land` or `discard` on it."
     if not Path(tree.project).is_dir():  # git can no longer say, and the files may be all there is
-        return Path(tree.root).is_dir()
+        return unlanded if Path(tree.root).is_dir() else None
     try:
-        return bool(plan_discard(saved.id))
+        work = plan_discard(saved.id)
     except BranchGoneError:
-        return False
+        return None
+    if work.files and not work.commits:
+        files = some_paths(work.files)
+        return f"{tree.root} has the only copy of {files}. Move or delete those files."
+    return unlanded if work else None
 
 
 def remove_worktree(saved: SavedRun) -> None:

@@ -8,13 +8,14 @@ from pathlib import Path
 from hi_codex.errors import HiCodexError
 from hi_codex.locks import BusyError
 from hi_codex.run import client, events
-from hi_codex.run.data.record import RunRecord
+from hi_codex.run.data.record import RunRecord, State
 from hi_codex.run.data.saved import SavedRun
 from hi_codex.run.events import Send
 from hi_codex.run.launch.ended import open_ended
 from hi_codex.run.launch.opening import require_trust, settings_of
 from hi_codex.run.notices.account import outcome_lines
 from hi_codex.run.notices.titles import title_of
+from hi_codex.run.recorder import Recorder
 from hi_codex.run.review import branches
 from hi_codex.run.review.branches import Branch, Landed, LandProposal, Vet
 from hi_codex.run.review.changes import load_for_review
@@ -25,9 +26,11 @@ from hi_codex.run.storage.folder import RunFolder, current_record
 from hi_codex.text import printable
 from hi_codex.workspace import worktrees
 from hi_codex.workspace.commits import Unlanded, merge_target
+from hi_codex.workspace.extras import is_noted, keep
 from hi_codex.workspace.landing import Verdict
 from hi_codex.workspace.pull_requests import open_pull_request
 from hi_codex.workspace.status import commit_of
+from hi_codex.workspace.worktrees import Worktree
 
 _MOST_NAMED = 50
 
@@ -55,8 +58,21 @@ def branch_of(run_id: str) -> Branch:
             f"The worktree and the branch of run {run_id} are gone. `hi-codex diff {run_id}` "
             "still gives its changes as a patch."
         )
+    return branch_in(saved)
+
+
+def branch_in(saved: SavedRun) -> Branch:
+    record, tree = saved.record, saved.worktree
+    assert tree
+    # A whole undo must be able to land, although the checks may have failed before the work.
+    is_taken_back = record.undone and record.tree == tree.tree_of(tree.base)
     return Branch(
-        tree, saved.checks, [*not_work(saved), *_left_by_checks(saved)], saved.environment
+        tree,
+        saved.checks,
+        [*not_work(saved), *(() if is_noted(tree) else _left_by_checks(saved))],
+        saved.environment,
+        record.passed_trees,
+        must_pass=record.state is State.COMPLETE and not is_taken_back,
     )
 
 
@@ -76,7 +92,7 @@ def land(
         branch, plan, load = proposal.branch, proposal.landing, partial(settings_of, state.saved)
         landed = branches.land(branch, plan, load, vet, on_command, own_environment)
         if landed.landing.verdict is Verdict.LANDED:
-            recorder.record(events.BranchClosed("landed"))
+            recorder.record(events.BranchClosed("landed", landed.passed_tree))
     return landed
 
 
@@ -125,24 +141,35 @@ def pull_request(proposal: LandProposal[RunRecord]) -> str:
 
 
 def plan_discard(run_id: str) -> Unlanded:
-    """Return what `discard` would lose."""
+    """Return the commits that `discard` would lose, and the files that it would set aside."""
     return branches.plan_discard(branch_of(run_id))
 
 
 def discard(run_id: str) -> str | None:
-    """Remove the worktree and the branch, whatever they hold. Return the branch's last commit."""
+    """Remove the worktree and the branch, and return the branch's last commit."""
     branch = branch_of(run_id)
     with open_ended(run_id) as (state, recorder):
         assert state.record.worktree
-        has_landed = state.record.worktree.status == "landed" and not branches.plan_discard(branch)
-        last = worktrees.discard(branch.worktree)
-        if not has_landed:
+        unlanded = branches.plan_discard(branch)
+        last = remove_worktree(branch.worktree, unlanded.files, recorder)
+        if unlanded.commits or state.record.worktree.status != "landed":
             recorder.record(events.BranchClosed("discarded"))
     return last
 
 
+def remove_worktree(
+    worktree: Worktree, only_copies: list[str], recorder: Recorder, pool: str | None = None
+) -> str | None:
+    """Move the agent's uncommitted files to safety, and then remove the worktree and branch."""
+    if only_copies:
+        named = [printable(path) for path in only_copies]
+        recorder.record(events.FilesKept(named, printable(str(worktree.kept_folder))))
+        keep(worktree, only_copies)
+    return worktrees.discard(worktree, pool)
+
+
 def _left_by_checks(saved: SavedRun) -> list[Path]:
-    """List the files that changed after the last turn, and that nobody has edited since."""
+    """Find the checks' by-products in a worktree that was stored without a note of them."""
     checkpoints = RunCheckpoints(saved)
     marks, last_turn = checkpoints.marks(), ("after", saved.record.turns)
     ends = [index for index, mark in enumerate(marks) if (mark.moment, mark.turn) == last_turn]

@@ -17,6 +17,7 @@ from hi_codex.run.data.state import RunState
 from hi_codex.run.launch.ended import open_ended
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.review.changes import lacks_start, load_for_review, missing_checkpoints
+from hi_codex.run.steps.counting import count_again
 from hi_codex.run.storage import store
 from hi_codex.run.storage.checkpoints import Mark, RunCheckpoints, from_turn
 from hi_codex.text import printable
@@ -24,6 +25,8 @@ from hi_codex.workspace import undo as files
 from hi_codex.workspace.checkpoints import Checkpoint, Head
 from hi_codex.workspace.commits import commit_turn, pending
 from hi_codex.workspace.diff import Diff
+from hi_codex.workspace.environments.names import is_manifest
+from hi_codex.workspace.extras import note_restored
 from hi_codex.workspace.status import commit_of
 from hi_codex.workspace.worktrees import Worktree
 
@@ -121,12 +124,16 @@ def apply(
         touched = sorted([*done.restored, *done.deleted])
         if touched or proposal.redo:
             told = [printable(path) for path in touched]
-            recorder.record(events.FilesUndone(told, proposal.redo))
+            recorder.record(
+                events.FilesUndone(told, proposal.redo, diff.store.take(run_id, "look"))
+            )
         if proposal.redo and history.standing():
             recorder.record(events.FilesUndone([]))  # an earlier undo still stands
         recorder.save(keep_time=True)
         worktree = state.saved.worktree
-        commit = _commit(worktree, touched, proposal) if worktree and touched else None
+        commit = _commit(worktree, touched, proposal, recorder) if worktree and touched else None
+        for event in count_again(state.saved):
+            recorder.record(event)
     kept = sorted({*done.kept, *plan.kept})
     return Applied(msgspec.structs.replace(done, kept=kept), commit)
 
@@ -205,13 +212,19 @@ def _refuse_half_a_merge(worktree: Worktree, older: Checkpoint) -> None:
             )
 
 
-def _commit(worktree: Worktree, touched: list[str], proposal: Proposal) -> str | None:
+def _commit(
+    worktree: Worktree, touched: list[str], proposal: Proposal, recorder: Recorder
+) -> str | None:
     """Commit the files that an undo or a redo touched, and nothing else."""
-    others = {*pending(worktree, ())[0]} - {worktree.prefix + path for path in touched}
+    paths = {worktree.prefix + path for path in touched}
+    note_restored(worktree, paths)
+    others = {*pending(worktree, ())} - paths
     what = "the run" if proposal.turn is None else f"the work from turn {proposal.turn} on"
     message = f"{'Redo' if proposal.redo else 'Undo'} {what}\n\nHi-Codex-Run: {proposal.run_id}"
     exclude = [Path(worktree.root, path) for path in others]
-    return commit_turn(worktree, message, exclude=exclude).commit
+    done = commit_turn(worktree, message, exclude=exclude)
+    recorder.record(events.CommitTried(manifests_changed=any(map(is_manifest, done.paths))))
+    return done.commit
 
 
 def _history_file(run_id: str) -> Path:

@@ -16,7 +16,7 @@ from hi_codex.run.events import Fact
 _LAUNCH_SECONDS = 2
 _IMPORTED_LATE = (
     *("codex.side_call", "handoff.stored", "handoff.write", "recap.chinese", "recap.summary"),
-    *("run.notices.ending", "run.steps.doubts", "run.steps.rollouts"),
+    *("run.notices.ending", "run.steps.counting", "run.steps.rollouts"),
     *("workspace.commits", "workspace.doubts.find", "workspace.undo"),
 )
 

@@ -71,7 +71,8 @@ class _CodexProcess:
         """Run Codex and report all that it did. Return its fault, or None if it ended the turn."""
         saved, keeper = self._state.saved, self._context.keeper
         program = next_attempt(self._state, self._context.codex)
-        message = messages.for_attempt(saved, self._state.work.nudge_reason)
+        translate = saved.worktree.environment.message if saved.worktree else str
+        message = messages.for_attempt(saved, self._state.work.nudge_reason, translate)
         ended = Exit(None, "")
         with self._context.scope:
             async with anyio.create_task_group() as tasks:

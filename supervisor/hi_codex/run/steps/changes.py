@@ -21,9 +21,9 @@ from hi_codex.run.storage import store
 from hi_codex.run.storage.checkpoints import Moment, RunCheckpoints
 from hi_codex.text import printable
 from hi_codex.workspace.checkpoints import Checkpoint
-from hi_codex.workspace.diff import Diff
 from hi_codex.workspace.git import repository_root
 from hi_codex.workspace.snapshot import Snapshot, changes_between, take_snapshot
+from hi_codex.workspace.worktrees import Span
 
 _Tree = Checkpoint | Snapshot | None
 
@@ -98,6 +98,10 @@ class Changes:
         self._latest = await self._note_files(moment, first)
         return self._latest
 
+    async def look(self) -> _Tree:
+        """Note the files as they are now, without disturbing what the steps have noted."""
+        return await self._note_files("look")
+
     async def _note_files(self, moment: Moment, begun: Future[Checkpoint] | None = None) -> _Tree:
         if not (checkpoints := self.checkpoints):
             return await anyio.to_thread.run_sync(take_snapshot, self._workspace)
@@ -123,9 +127,13 @@ class Changes:
 
     async def count(self, *, complete: bool) -> events.FilesCounted:
         """Count up to the last `take`. After `complete` work, the next count starts from here."""
-        counted = events.FilesCounted(list(self._patched.values()))
+        from hi_codex.run.steps.counting import read_branch
+
+        counted = events.FilesCounted(patched := list(self._patched.values()))
         with self._recorder.warning_if_unwritable("the list of changed files"):
-            counted = await anyio.to_thread.run_sync(self._count, counted.recent)
+            if branch := await anyio.to_thread.run_sync(read_branch, self._state.saved):
+                self._recorder.record(branch)
+            counted = await anyio.to_thread.run_sync(self._count, patched)
         if self.checkpoints and self._state.work.prepared and not self._latest:
             unknown = "The last checkpoint could not be taken, so more files may have changed."
             counted.doubts.append(Doubt("not_counted", unknown))
@@ -136,29 +144,39 @@ class Changes:
 
     async def since_last_summary(self) -> list[FileChange]:
         """List the changes since the last summary, without disturbing what the steps noted."""
-        present = self._latest if self._state.record.ended else await self._note_files("look")
+        present = self._latest if self._state.record.ended else await self.look()
         before, self._summarized = self._summarized, present or self._summarized
         return await anyio.to_thread.run_sync(self._between, before, present) or []
 
     def _count(self, patched: list[FileChange]) -> events.FilesCounted:
-        from hi_codex.run.steps.doubts import doubts_about
+        from hi_codex.run.steps import counting
+        from hi_codex.workspace.branch_diff import BranchDiff
 
-        recent = self._between(self._baseline, self._latest)
+        saved, start = self._state.saved, self._baseline
+        recent = self._between(start, self._latest)
         recent = patched if recent is None else recent
         # A run that an older release began has no checkpoint of its start.
-        checkpoints = None if isinstance(self._baseline, Snapshot) else self.checkpoints
-        if not (checkpoints and (whole := checkpoints.of_run())):
-            return events.FilesCounted(recent)
-        own, every = _listed(whole), _listed(checkpoints.between(whole.older, whole.newer))
-        by_others = {one.path for one in every} - {one.path for one in own}
-        recent = [one for one in recent if one.path not in by_others]
-        return events.FilesCounted(recent, own, doubts_about(whole, self._state.saved))
+        checkpoints = None if isinstance(start, Snapshot) else self.checkpoints
+        counted = counting.count_whole(saved, checkpoints)
+        own = {one.path for one in counted.whole or ()}
+        if saved.worktree and (span := counting.committed_span(saved)):
+            if isinstance(start, Checkpoint) and start.head and start.head.commit:
+                since = BranchDiff(saved.worktree, Span(start.head.commit, span.tip))
+                recent = counting.listed_in(since)
+            recent = [one for one in recent if one.path in own]
+        elif checkpoints and (whole := checkpoints.of_run()):
+            every = counting.listed(checkpoints.between(whole.older, whole.newer))
+            by_others = {one.path for one in every} - own
+            recent = [one for one in recent if one.path not in by_others]
+        return msgspec.structs.replace(counted, recent=recent)
 
     def _between(self, before: _Tree, after: _Tree) -> list[FileChange] | None:
         if isinstance(before, Checkpoint) and isinstance(after, Checkpoint):
             if before.tree == after.tree:
                 return []
-            return _listed(self.checkpoints.between(before, after)) if self.checkpoints else None
+            from hi_codex.run.steps.counting import listed
+
+            return listed(self.checkpoints.between(before, after)) if self.checkpoints else None
         if not isinstance(before, Snapshot):
             return None
         present = after if isinstance(after, Snapshot) else take_snapshot(self._workspace)
@@ -174,12 +192,3 @@ def _differ(before: _Tree, after: _Tree) -> bool | None:
     if isinstance(before, Checkpoint) and isinstance(after, Checkpoint):
         return (before.tree, before.head) != (after.tree, after.head)
     return before != after if before and after else None
-
-
-def _listed(diff: Diff) -> list[FileChange]:
-    """List a diff's files, by path from the repository's root as git shows them."""
-    prefix = diff.new_manifest.prefix
-    return [
-        FileChange(printable(prefix + path), change.kind.value)
-        for path, change in diff.changes.items()
-    ]

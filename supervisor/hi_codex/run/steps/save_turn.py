@@ -4,6 +4,7 @@ from functools import partial
 
 import anyio.to_thread
 
+from hi_codex.errors import HiCodexError
 from hi_codex.run import events
 from hi_codex.run.decisions.states import SaveTurn
 from hi_codex.run.notices.wording import commit_message
@@ -16,23 +17,27 @@ from hi_codex.text import printable
 async def save_turn(context: StepContext, _: SaveTurn) -> events.Fact:
     if context.workspace.is_lost():
         context.emit(events.WorkspaceLost())
-        return events.TurnSaved([], workspace_lost=True)
+        return events.TurnSaved(workspace_lost=True)
     await restore_protected(context)
     await context.changes.take("after")
-    return events.TurnSaved(await commit(context))
+    await commit(context)
+    return events.TurnSaved()
 
 
-async def commit(context: StepContext) -> list[str]:
-    """Commit the turn, as the sandbox keeps Codex from it. Return files with conflict markers."""
+async def commit(context: StepContext) -> None:
+    """Commit a worktree's changes, since the sandbox keeps Codex from doing so."""
     saved = context.state.saved
-    if saved.worktree:
-        from hi_codex.workspace.commits import commit_turn
+    if not saved.worktree:
+        return
+    from hi_codex.workspace.commits import commit_turn
+    from hi_codex.workspace.environments.names import is_manifest
 
-        message = commit_message(saved, context.state.mask)
-        with context.recorder.warning_if_unwritable("the turn's commit"):
-            make = partial(commit_turn, saved.worktree, message, exclude=not_work(saved))
-            done = await anyio.to_thread.run_sync(make)
-            if left_out := ", ".join(map(printable, done.left_out)):
-                context.recorder.warn(f"These are repositories, and are not committed: {left_out}")
-            return [printable(path) for path in done.unresolved]
-    return []
+    message = commit_message(saved, context.state.mask)
+    make = partial(commit_turn, saved.worktree, message, exclude=not_work(saved))
+    try:
+        done = await anyio.to_thread.run_sync(make)
+    except (OSError, HiCodexError) as error:
+        context.emit(events.CommitTried(error=str(error)))
+    else:
+        unresolved = [printable(path) for path in done.unresolved]
+        context.emit(events.CommitTried(unresolved, "", any(map(is_manifest, done.paths))))

@@ -16,6 +16,7 @@ from hi_codex.workspace.diff import Diff
 if TYPE_CHECKING:  # `take_first` runs before most of hi-codex is imported
     from hi_codex.config.load import Settings
     from hi_codex.run.data.saved import SavedRun
+    from hi_codex.workspace.worktrees import Worktree
 
 # The work `start`s and `end`s once for each resume. `killed` is an end that was taken later.
 Moment = Literal["start", "before", "after", "end", "killed", "look"]
@@ -30,19 +31,23 @@ class Mark(NamedTuple):
     checkpoint: Checkpoint
 
 
-def take_first(run_id: str, workspace: Path, settings: "Settings") -> Checkpoint:
+def take_first(saved: "SavedRun", settings: "Settings") -> Checkpoint:
     """Take the `start` checkpoint of a new run. Its folder in `miruns` must exist."""
     handoff = handoff_settings(dataclasses.replace(settings, warnings=[]))  # the run gives those
-    ours = _own_places(settings.miruns / run_id, handoff.project_handoff_path)
-    store = CheckpointStore(store_folder(settings.workspace), workspace, exclude=ours)
-    return store.take(run_id, "start 0")
+    ours = _own_places(Path(saved.folder), handoff.project_handoff_path)
+    exclude = [*ours, *_dependencies(saved.worktree)]
+    store = CheckpointStore(
+        store_folder(settings.workspace), Path(saved.workspace), exclude=exclude
+    )
+    return store.take(saved.id, "start 0")
 
 
 class RunCheckpoints:
     def __init__(self, saved: "SavedRun") -> None:
         self._saved, self._id = saved, saved.id
+        exclude = [*not_work(saved), *_dependencies(saved.worktree)]
         self.store = CheckpointStore(
-            store_folder(Path(saved.project_root)), Path(saved.workspace), exclude=not_work(saved)
+            store_folder(Path(saved.project_root)), Path(saved.workspace), exclude=exclude
         )
         self._last_diff: Diff | None = None
 
@@ -73,7 +78,7 @@ class RunCheckpoints:
     def of_run(self, *, live: bool = False) -> Diff | None:
         """Return the changes up to the latest mark, without files that only others edited.
 
-        For a run that is `live`, they go up to this moment.
+        For a run that is `live`, they go up to this moment. What has been undone is left out.
         """
         if not (marks := self._marks_so_far(live)):
             return None
@@ -81,6 +86,9 @@ class RunCheckpoints:
         if edited := self.edited_between_resumes(marks):
             others = edited - self.changed_by_run(marks)
             diff.changes = {path: one for path, one in diff.changes.items() if path not in others}
+        if undone := self._saved.after_undo:
+            own, diff = self.changed_by_run(marks), Diff(self.store, diff.older, undone)
+            diff.changes = {path: one for path, one in diff.changes.items() if path in own}
         return diff
 
     def of_turn(self, turn: int, *, live: bool = False) -> Diff | None:
@@ -169,6 +177,10 @@ def from_turn(marks: list[Mark], turn: int) -> list[Mark]:
 def not_work(saved: "SavedRun") -> list[Path]:
     """List the places in the workspace that hi-codex itself writes."""
     return _own_places(Path(saved.folder), saved.handoff_path)
+
+
+def _dependencies(worktree: "Worktree | None") -> list[Path]:
+    return [Path(worktree.root, one) for one in worktree.environment.folders()] if worktree else []
 
 
 def _own_places(run_folder: Path, handoff_path: str) -> list[Path]:

@@ -17,7 +17,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.files import read_json, write_atomically, write_json
 from hi_codex.locks import is_held, locked
 from hi_codex.paths import key_of, state_dir
-from hi_codex.run.data.record import RUN_ID
+from hi_codex.run.data.record import RUN_ID, RunRecord
 from hi_codex.run.data.saved import SavedRun
 from hi_codex.times import id_stamp
 
@@ -132,9 +132,27 @@ def adoption_lock() -> contextlib.AbstractContextManager[None]:
     return locked(state_dir() / "owners" / "lock", 60, busy)
 
 
+def needs_settling(record: RunRecord) -> bool:
+    """Return whether a kill, or somebody's commit on its branch, has outdated the record."""
+    if record.ended and record.worktree and record.worktree.status != "discarded":
+        with contextlib.suppress(HiCodexError, OSError):
+            return record.orphaned or branch_has_moved(load(record.id))
+    return bool(record.orphaned)
+
+
+def branch_has_moved(saved: SavedRun) -> bool:
+    """Return whether the run's branch has changed since its files were counted."""
+    tree = saved.worktree
+    return bool(tree and saved.span and tree.exists and tree.tip() not in (None, saved.span.tip))
+
+
 def note_alive(run_id: str) -> None:
     with contextlib.suppress(OSError):
         (run_dir(run_id) / "alive").touch(0o600)
+
+
+def has_worked(run_id: str) -> bool:
+    return last_alive(run_id) != math.inf
 
 
 def last_alive(run_id: str) -> float:
