@@ -23,7 +23,7 @@ PURE = """
     codex.events codex.faults codex.flags codex.searches codex.sizes
     config.bounds config.handoff config.keys config.remote config.schema config.units
     recap.chinese recap.digest recap.headings recap.language recap.markdown
-    errors file_format text times
+    errors file_format shell_commands text times
 """.split()  # noqa: SIM905
 PURE_LIBRARIES = """
     collections contextlib dataclasses datetime enum functools graphlib itertools math msgspec

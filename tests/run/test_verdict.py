@@ -3,7 +3,7 @@ import pytest
 from hi_codex.codex import events
 from hi_codex.codex.events import Question
 from hi_codex.codex.refusals import refusal_in
-from hi_codex.run.data.evidence import Evidence, Unfinished, only_looks
+from hi_codex.run.data.evidence import Evidence, Unfinished
 from hi_codex.run.decisions.verdict import Undecided, judge, why_unfinished
 
 ASKED = events.QuestionAsked(Question("Which language?", ("English", "French")))
@@ -89,21 +89,6 @@ def test_several_questions_are_all_passed_on():
 )
 def test_an_unfinished_turn_goes_on_unless_it_waits_for_a_person(evidence, why):
     assert why_unfinished(evidence) is why
-
-
-@pytest.mark.parametrize(
-    ("command", "looks"),
-    [
-        ("ls -la && git status 2>&1 | head", True),
-        ("cat a 2>/dev/null; rg x", True),
-        ("grep -rE 'a|b>c' f | sort; python --version", True),
-        ("echo two >> log", False),
-        ("sed -i s/a/b/ f", False),
-        ("lsof -i; make", False),
-    ],
-)
-def test_looking_is_not_work(command, looks):
-    assert only_looks(command) is looks
 
 
 def test_a_command_that_prints_a_refusal_was_not_refused():

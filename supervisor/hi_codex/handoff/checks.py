@@ -6,8 +6,9 @@ from collections.abc import Collection
 import msgspec
 
 from hi_codex.codex import events
-from hi_codex.memory.shell import arguments, only_reads, programs
+from hi_codex.recap.facts import CommandResult
 from hi_codex.recap.redaction import Mask
+from hi_codex.shell_commands import READERS, SimpleCommand, last_commands, parse, unquoted
 from hi_codex.text import inert, one_line
 
 _MOST_CHECKS = 100
@@ -25,16 +26,6 @@ _RUNNER = re.compile(
 _PURPOSE = re.compile(
     r"(?<![a-z])(tests?|specs?|(type)?checks?|lint|build|compile|verify|e2e)(?![a-z])"
 )
-_QUOTED = re.compile(r""""(?:[^"\\]|\\.)*+"|'[^']*+'""")
-
-
-class CheckResult(msgspec.Struct, rename="camel"):
-    command: str
-    exit_code: int | None = None  # of the last run; None if that never ended
-    runs: int = 0
-    failures: int = 0
-    hidden: bool = False  # the exit code is that of a later command, as in `pytest | tail`
-    outdated: bool = False  # the agent has edited files since
 
 
 class CheckLog:
@@ -42,30 +33,30 @@ class CheckLog:
 
     def __init__(self, mask: Mask, required: Collection[str] = ()) -> None:
         self._mask, self._required = mask, {command.strip() for command in required}
-        self._results: dict[str, CheckResult] = {}
+        self._results: dict[str, CommandResult] = {}
 
     def take(self, event: events.CodexEvent) -> None:
         if isinstance(event, events.FilesChanged):
             for result in self._results.values():
                 result.outdated = True
         elif isinstance(event, events.CommandFinished):
-            self._ran(event.command.strip(), event.exit_code)
+            self._ran(event)
 
-    def results(self) -> list[CheckResult]:
+    def results(self) -> list[CommandResult]:
         """Return the results masked, in the order of their last runs."""
         return [
             msgspec.structs.replace(result, command=as_listed(self._mask(inert(command))))
             for command, result in self._results.items()
         ]
 
-    def _ran(self, command: str, exit_code: int | None) -> None:
+    def _ran(self, done: events.CommandFinished) -> None:
+        command = done.command.strip()
         required = command in self._required
         if not (required or command in self._results or is_check(command)):
             return
-        before = self._results.pop(command, CheckResult(command))
-        runs, failures = before.runs + 1, before.failures + bool(exit_code)
-        hidden = not required and _hides_its_result(command)
-        self._results[command] = CheckResult(command, exit_code, runs, failures, hidden)
+        result = self._results[command] = self._results.pop(command, CommandResult(command))
+        result.count(done)
+        result.hidden, result.outdated = not required and _hides_its_result(command), False
         if len(self._results) > _MOST_CHECKS:
             del self._results[next(iter(self._results))]
 
@@ -76,34 +67,29 @@ def as_listed(command: str) -> str:
     return one_line("; ".join(lines), _COMMAND_CHARACTERS)
 
 
-def is_check(command: str) -> bool:
-    """Tell whether the command runs tests, a build, a linter or a type checker."""
-    for name in programs(command):
-        if name.startswith("git ") or only_reads(name):
-            continue
-        if name in _TOOLS or _PURPOSE.search(name.partition(" install")[0]):
-            return True
-        if _RUNNER.fullmatch(name) and _runs_a_check(name, command):
-            return True
-    return False
+def is_check(line: str) -> bool:
+    """Tell whether the line runs tests, a build, a linter or a type checker."""
+    return any(map(_runs_a_check, parse(line)))
 
 
-def _runs_a_check(runner: str, command: str) -> bool:
-    parts = re.split(r"[;&|\n]", _QUOTED.sub("", command))
-    return any(
-        "--test" in part.split() or any(map(_PURPOSE.search, arguments(part)))
-        for part in parts
-        if runner in programs(part)
+def _runs_a_check(command: SimpleCommand) -> bool:
+    name = command.program
+    if name.startswith("git ") or name in READERS:
+        return False
+    if name in _TOOLS or _PURPOSE.search(name.partition(" install")[0]):
+        return True
+    names = (word for word in command.operands if unquoted(word) == word)  # and not a quoted script
+    return bool(_RUNNER.fullmatch(name)) and (
+        "--test" in command.words or any(map(_PURPOSE.search, names))
     )
 
 
-def _hides_its_result(command: str) -> bool:
+def _hides_its_result(line: str) -> bool:
     """Tell whether the line can exit 0 although its check failed."""
-    bare = _QUOTED.sub("", command.replace("\\\n", " ")).rstrip(";")
-    separators = [r"\|\|"]
-    if "pipefail" not in bare:
-        separators.append(r"\|")
-    if not re.search(r"\bset -\w*e", bare):
-        separators.append(r"[;\n]")
-    *earlier, last = re.split("|".join(separators), bare)
-    return bool(earlier) and not is_check(last)
+    options = " ".join(word for each in parse(line) if each.program == "set" for word in each.words)
+    separators = ["||", "&"]
+    if "pipefail" not in options:
+        separators.append("|")
+    if not re.search(r" -\w*e", options):
+        separators.append(";")
+    return not any(map(_runs_a_check, last_commands(line, separators)))

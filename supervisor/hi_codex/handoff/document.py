@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 
 from hi_codex.file_format import FORMAT
 from hi_codex.handoff import page
-from hi_codex.handoff.checks import CheckResult, as_listed
+from hi_codex.handoff.checks import as_listed
 from hi_codex.handoff.manifest import Manifest
 from hi_codex.handoff.page import UNKNOWN
-from hi_codex.memory.shell import only_reads
 from hi_codex.recap.facts import CommandResult
 from hi_codex.recap.markdown import bullets, code, plain, verbatim
+from hi_codex.shell_commands import only_reads
 from hi_codex.text import cut_middle, one_line, plural
 
 _SLACK = 100  # bytes kept free for a change of status
@@ -159,7 +159,7 @@ def _checks(manifest: Manifest) -> str:
     )
 
 
-def _check(result: CheckResult, edited_later: bool) -> str:
+def _check(result: CommandResult, edited_later: bool) -> str:
     doubts = {
         "; the exit code is a later command's": result.hidden,
         "; files were edited since": result.outdated or edited_later,
@@ -167,7 +167,7 @@ def _check(result: CheckResult, edited_later: bool) -> str:
     return _command(result) + "".join(doubt for doubt, holds in doubts.items() if holds)
 
 
-def _command(result: CommandResult | CheckResult) -> str:
+def _command(result: CommandResult) -> str:
     ending = f"exit {UNKNOWN if result.exit_code is None else result.exit_code}"
     runs = f" (last of {result.runs:,} runs, {result.failures:,} failed)" if result.runs > 1 else ""
     return f"{code(result.command, 200)}: {ending}{runs}"

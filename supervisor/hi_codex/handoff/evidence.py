@@ -8,10 +8,10 @@ from pathlib import Path
 from hi_codex.codex import events
 from hi_codex.codex.rollout import RolloutReader
 from hi_codex.codex.rollout_turns import standing_events
-from hi_codex.handoff.checks import CheckLog, CheckResult
+from hi_codex.handoff.checks import CheckLog
 from hi_codex.handoff.manifest import Manifest
 from hi_codex.handoff.takeover import seed_in
-from hi_codex.recap.facts import Facts, stretch_of
+from hi_codex.recap.facts import CommandResult, Facts, stretch_of
 from hi_codex.recap.redaction import Mask
 from hi_codex.recap.sessions import require_session
 from hi_codex.recap.subagents import Subagents
@@ -28,7 +28,7 @@ class Evidence:
     end: int = 0
     transcript: str = ""
     requests: list[str] = field(default_factory=list)  # all, and whole, unlike those in `facts`
-    checks: list[CheckResult] = field(default_factory=list)
+    checks: list[CommandResult] = field(default_factory=list)
     opened_by_user: bool = False
     seed: Manifest | None = None
     declined: bool = False  # the user said no to the last handoff that was offered

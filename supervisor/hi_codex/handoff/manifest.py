@@ -7,7 +7,7 @@ import msgspec
 from hi_codex.codex.events import FileChange, PlanStep
 from hi_codex.file_format import FORMAT
 from hi_codex.handoff.account import NamedFile
-from hi_codex.handoff.checks import CheckResult, is_check
+from hi_codex.handoff.checks import is_check
 from hi_codex.handoff.tree import Tree
 from hi_codex.recap.facts import CommandResult
 
@@ -24,16 +24,12 @@ class Leg(msgspec.Struct, rename="camel"):
     commands_run: int = 0
     files: list[FileChange] = []
     # An older release kept these only among the commands.
-    checks: list[CheckResult] | msgspec.UnsetType = msgspec.UNSET
+    checks: list[CommandResult] | msgspec.UnsetType = msgspec.UNSET
 
-    def check_results(self) -> list[CheckResult]:
+    def check_results(self) -> list[CommandResult]:
         if self.checks is not msgspec.UNSET:
             return self.checks
-        return [
-            CheckResult(each.command, each.exit_code, each.runs, each.failures)
-            for each in self.commands
-            if is_check(each.command)
-        ]
+        return [each for each in self.commands if is_check(each.command)]
 
 
 class HistoryEntry(msgspec.Struct, rename="camel"):

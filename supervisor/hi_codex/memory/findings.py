@@ -1,11 +1,12 @@
 """A session's errors and lessons, found by code as its events go by."""
 
+import re
 from collections import deque
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
+from hi_codex import shell_commands
 from hi_codex.codex import events
-from hi_codex.memory import shell
 from hi_codex.memory.instructions import instructions_in
 from hi_codex.memory.ledger import Error, Success
 from hi_codex.memory.symptoms import complains, diagnose, futile_retry, is_tool_call
@@ -14,6 +15,10 @@ from hi_codex.recap.language import Language
 from hi_codex.recap.redaction import Mask
 from hi_codex.recap.transcript import excerpt, without_patch
 
+_BUILD = re.compile(
+    r"(?:make|cmake|ninja|tsc|gcc|g\+\+|cc|clang|javac|rustc|mvn|gradlew?|bazel|msbuild|xcodebuild"
+    r"|pytest|tox|jest|vitest|webpack|vite)\b|.*\b(?:build|compile|test|check)s?\b"
+)
 _MOST_LESSONS = 200  # of each track, in one session
 _MOST_FAILING = 20
 _RECENT_FAILURES = 5
@@ -54,7 +59,7 @@ class Findings:
 
     @property
     def failing_builds(self) -> list[str]:
-        return [program for program in self._failing if shell.is_build(program)]
+        return [program for program in self._failing if _is_build(program)]
 
     def see(self, event: events.CodexEvent) -> None:
         match event:
@@ -81,7 +86,7 @@ class Findings:
         command = self._clean(without_patch(done.command))
         if error:
             self._failed(Failure(command, self._clean(done.output), error))
-        elif "|" not in command or shell.only_reads(command) or not complains(done.output):
+        elif "|" not in command or shell_commands.only_reads(command) or not complains(done.output):
             self._passed(command)  # a pipe hides the exit code
 
     def _failed(self, failure: Failure) -> None:
@@ -93,7 +98,7 @@ class Findings:
             or (earlier.error.missing_program and error.kind != "ENV_MISS")
         ]
         self._learn_from(command, got_further)
-        found, program = self._count(error), shell.main_program(command)
+        found, program = self._count(error), shell_commands.main_program(command)
         self.wasted_steps += found.count > 1
         if program not in self._new_files:  # a script that is being written has no habits yet
             self._recent.append(failure)
@@ -110,10 +115,10 @@ class Findings:
         # The failure did not last, so its workaround is not needed.
         self.successes.pop(self._avoided.pop(command, ""), None)
         self._learn_from(command, list(self._recent))
-        for program in shell.programs(command):
+        for program in shell_commands.programs(command):
             if program in self._failing and _repeats_what_failed(command, self._failing[program]):
                 self._resolve(program)
-        if not shell.only_reads(command):
+        if not shell_commands.only_reads(command):
             self._changed()
             for failure in list(self._recent):
                 failure.steps.append(command)
@@ -126,7 +131,7 @@ class Findings:
         fixed = [(failure, lesson) for failure, lesson in lessons if lesson]
         for failure, _ in fixed:
             self._recent.remove(failure)
-            self._resolve(shell.main_program(failure.command))
+            self._resolve(shell_commands.main_program(failure.command))
         if fixed:
             failure, lesson = fixed[0]
             self._keep(lesson)
@@ -163,7 +168,11 @@ def _repeats_what_failed(command: str, failing: _FailingProgram) -> bool:
     never_ran = all(
         found.error.kind not in ("LOGIC", "EXEC_FAIL") for found in failing.met.values()
     )
-    if never_ran or shell.only_reads(command):
+    if never_ran or shell_commands.only_reads(command):
         return True
-    now, before = shell.arguments(command), shell.arguments(failing.command)
+    now, before = shell_commands.operands(command), shell_commands.operands(failing.command)
     return now <= before or (bool(before) and before <= now)
+
+
+def _is_build(program: str) -> bool:
+    return program not in shell_commands.READERS and _BUILD.match(program) is not None

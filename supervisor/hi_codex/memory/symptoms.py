@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from hi_codex import shell_commands
 from hi_codex.codex.events import CommandFinished
-from hi_codex.memory import shell
 from hi_codex.memory.ledger import Cause, Error, Kind, fingerprint
 from hi_codex.recap.language import Language
 from hi_codex.recap.markdown import code
@@ -134,7 +134,7 @@ def diagnose(done: CommandFinished, mask: Mask, tr: Language) -> Error | None:
 
 
 def futile_retry(command: str, tr: Language) -> Error:
-    program = code(shell.main_program(command), 40)
+    program = code(shell_commands.main_program(command), 40)
     return Error(
         id=fingerprint("RETRY", program),
         kind="RETRY",
@@ -155,7 +155,7 @@ def complains(output: str) -> bool:
 
 def _is_typed(name: str, command: str) -> bool:
     """Tell whether the line calls `name` from PATH, and not by a path or through a script."""
-    return name in shell.first_words(command)
+    return any(each.words[:1] == (name,) for each in shell_commands.parse(command))
 
 
 def _may_have_failed(done: CommandFinished) -> bool:
@@ -174,8 +174,9 @@ def _sign_of(done: CommandFinished, lines: list[str]) -> tuple[Sign, str, str] |
         return None
     if is_tool_call(done.command):
         return _TOOL_FAILED, lines[0] if lines else f"exit {done.exit_code}", ""
-    asks = done.exit_code in _ANSWERS_NO and any(map(shell.is_probe, shell.programs(done.command)))
-    if asks and shell.only_reads(done.command):
+    probes = shell_commands.PROBES.intersection(shell_commands.programs(done.command))
+    asks = done.exit_code in _ANSWERS_NO and bool(probes)
+    if asks and shell_commands.only_reads(done.command):
         return None
     if found := _search([*SIGNS, _COMPLAINT], candidates):
         return found
@@ -193,8 +194,8 @@ def _search(signs: list[Sign], lines: list[str]) -> tuple[Sign, str, str] | None
 
 def _program(command: str, line: str) -> str:
     """Name the program that failed. Many start an error message with their own name."""
-    signed = (name for name in shell.programs(command) if line.startswith(f"{name}:"))
-    return next(signed, None) or shell.main_program(command)
+    signed = (name for name in shell_commands.programs(command) if line.startswith(f"{name}:"))
+    return next(signed, None) or shell_commands.main_program(command)
 
 
 def _generalized(line: str) -> str:

@@ -5,10 +5,10 @@ If the code was edited in between, the edit is the likely fix. That is the work,
 
 import re
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from hi_codex.memory import shell
+from hi_codex import shell_commands
 from hi_codex.memory.ledger import RULE_CHARACTERS, Error, Route, Success, Tag, Way, fingerprint
-from hi_codex.memory.shell import Invocation
 from hi_codex.recap.language import Language
 from hi_codex.recap.markdown import code
 
@@ -18,7 +18,21 @@ _SAME_JOB = (  # programs that can stand in for one another
     *("mvn mvnw", "gradle gradlew", "terraform tofu", "make gmake", "node nodejs"),
 )
 # Whether these fail depends on the moment, and says nothing about the project.
-_EVERYDAY = {*shell.READERS, "git", "gh", "rm", "cp", "mv", "mkdir", "ln", "kill", "curl", "tar"}
+_LONGEST_QUOTED = 120  # a rule quotes a command whole or not at all
+_TOOLCHAIN_SELECTORS = {"nvm", "fnm", "rvm", "conda", "pyenv", "sdk", "module"}
+_EVERYDAY = {
+    *shell_commands.READERS,
+    "git",
+    "gh",
+    "rm",
+    "cp",
+    "mv",
+    "mkdir",
+    "ln",
+    "kill",
+    "curl",
+    "tar",
+}
 _SAME_TARGET = ("test tests check spec", "start dev serve", "build compile all", "fmt format")
 _NO_TARGET = re.compile(
     r"(?i)missing script|no rule to make|(?:command|task|recipe) \S+ not found|know how to build"
@@ -49,9 +63,30 @@ class Failure:
     steps: list[str] = field(default_factory=list)  # the commands since, but for those that read
 
 
+class Invocation(NamedTuple):
+    """The parts of a line such as `cd api && CI=1 uv run pytest -q a.py`."""
+
+    name: str  # pytest
+    setting: list[str]  # cd api && CI=1
+    command: list[str]  # uv run pytest
+    arguments: list[str]  # -q a.py
+
+    @property
+    def start(self) -> str:
+        return " ".join([*self.setting, *self.command])
+
+    @property
+    def words(self) -> list[str]:
+        return [*self.setting, *self.command, *self.arguments]
+
+    @property
+    def operands(self) -> list[str]:
+        return [word for word in self.arguments if word[0] != "-"]
+
+
 def workaround(failure: Failure, command: str, project: str, tr: Language) -> Success | None:
     """Return the lesson, if `command` worked and did the job of the one that failed."""
-    old, new = shell.invocation(failure.command), shell.invocation(command)
+    old, new = _invocation(failure.command), _invocation(command)
     if not old or not new or any(map(_NO_REAL_FIX.fullmatch, set(new.words) - set(old.words))):
         return None
 
@@ -89,6 +124,29 @@ def workaround(failure: Failure, command: str, project: str, tr: Language) -> Su
         options = sorted(word for word in {*old.arguments} ^ {*new.arguments} if word[0] == "-")
         return lesson("recovery", "config", text, new.start, *options)
     return None
+
+
+def _invocation(line: str) -> Invocation | None:
+    """Take apart a short line that runs one program, and may pipe its output to readers."""
+    commands = shell_commands.parse(line)
+    if not commands or len(line) > _LONGEST_QUOTED or re.search(r"\n|<<|\|\||[()`]", line):
+        return None
+    piped = next((n for n, each in enumerate(commands, 1) if each.separator == "|"), len(commands))
+    *before, last = commands[:piped]
+    names = [name for name in shell_commands.programs(line) if name not in _TOOLCHAIN_SELECTORS]
+    if not last.program or sum(name not in shell_commands.READERS for name in names) > 1:
+        return None
+    if any(each.program in names for each in before):
+        return None
+    setting = [
+        word for each in before for word in (*each.prefix, *each.words, *each.redirections, "&&")
+    ]
+    base_names = [*map(shell_commands.base_name, last.words)]
+    last_word = last.program.split(" ")[-1]
+    end = base_names.index(last_word) + 1 if last_word in base_names else 1
+    redirections = " ".join(each for each in last.redirections if each != "2>&1").split()
+    command, arguments = [*last.words[:end]], [*last.words[end:], *redirections]
+    return Invocation(last.program, [*setting, *last.prefix], command, arguments)
 
 
 def _substitute(error: Error, old: Invocation, new: Invocation) -> str:

@@ -57,6 +57,18 @@ class CommandResult(msgspec.Struct, rename="camel", gc=False):
     failures: int = 0
     # Present if the last run was a search, whose exit code is no failure.
     found_nothing: bool | msgspec.UnsetType = msgspec.UNSET
+    # Present only for a check that a handoff lists.
+    hidden: bool | msgspec.UnsetType = msgspec.UNSET  # the exit code is a later command's
+    outdated: bool | msgspec.UnsetType = msgspec.UNSET  # the agent has edited files since
+
+    def count(self, run: events.CommandFinished) -> bool:
+        """Add one more run, and return whether it failed."""
+        failed = run.failed
+        self.exit_code = run.exit_code
+        self.runs += 1
+        self.failures += failed
+        self.found_nothing = True if run.exit_code and not failed else msgspec.UNSET
+        return failed
 
 
 class Choice(msgspec.Struct, frozen=True):
@@ -296,15 +308,9 @@ class _FactCollector:
         self._commands[command] = result
         if len(self._commands) > _MOST_COMMANDS:
             del self._commands[next(iter(self._commands))]
-        result.exit_code = done.exit_code
-        result.runs += 1
+        self._facts.commands_failed += result.count(done)
         self._facts.commands_run += 1
         self._facts.commands_unknown += done.exit_code is None
-        failed = done.failed
-        result.found_nothing = True if done.exit_code and not failed else msgspec.UNSET
-        if failed:
-            result.failures += 1
-            self._facts.commands_failed += 1
 
     def _abandon_commands(self) -> None:
         for call, command in list(self._running.items()):

@@ -1,6 +1,5 @@
 """What a turn has shown so far, gathered from Codex's events for the verdict."""
 
-import re
 from enum import StrEnum
 from typing import Literal
 
@@ -8,15 +7,7 @@ import msgspec
 
 from hi_codex.codex import events
 from hi_codex.codex.events import Question
-
-_LOOKS = re.compile(
-    r"(?:cd|ls|pwd|cat|head|tail|nl|wc|rg|grep|find|stat|file|which|type|command -v|id|whoami|env"
-    r"|printenv|echo|printf|test|\[|true|sleep|sort|uniq|cut|tr|jq|awk|diff|du|df|date|uname|tree"
-    r"|mount|ps|readlink|realpath|dirname|basename|sed -n|\S+ (?:--version|--help|-V)"
-    r"|git (?:status|diff|log|show|branch|ls-files|grep|rev-parse|remote|blame))(?: |$)"
-)
-_QUOTED = re.compile(r""" "(?:[^"\\]|\\.)*+" | '[^']*+' """, re.VERBOSE)
-_DISCARDED_OUTPUT = re.compile(r"\d?>\s*(?:&\d|/dev/null)")
+from hi_codex.shell_commands import only_reads
 
 
 class Unfinished(StrEnum):
@@ -75,11 +66,4 @@ class Evidence(msgspec.Struct, rename="camel", omit_defaults=True):
 
 
 def _is_work(command: events.CommandFinished) -> bool:
-    return command.exit_code == 0 and not only_looks(command.command)
-
-
-def only_looks(command: str) -> bool:
-    """Return whether a shell command plainly only reads, and changes nothing."""
-    command = _DISCARDED_OUTPUT.sub("", _QUOTED.sub("word", command))
-    parts = filter(str.strip, re.split(r"[;&|\n]+", command))
-    return ">" not in command and all(_LOOKS.match(part.strip()) for part in parts)
+    return command.exit_code == 0 and not only_reads(command.command)

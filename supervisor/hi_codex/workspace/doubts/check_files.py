@@ -5,11 +5,11 @@ import configparser
 import json
 import posixpath
 import re
-import shlex
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from hi_codex.shell_commands import SimpleCommand, parse, unquoted
 from hi_codex.workspace.doubts.suites import is_test_file
 
 
@@ -17,9 +17,9 @@ def _whole(text: str) -> object:
     return text.split()
 
 
-def _keys(parse: Callable[[str], Any], *dotted_keys: str) -> Callable[[str], object]:
+def _keys(load: Callable[[str], Any], *dotted_keys: str) -> Callable[[str], object]:
     def chosen(text: str) -> object:
-        document, found = parse(text) if text.strip() else {}, {}
+        document, found = load(text) if text.strip() else {}, {}
         for dotted in dotted_keys:
             value = document
             for key in dotted.split("."):
@@ -87,15 +87,17 @@ _RULES = (
 _STARTS_OTHERS = re.compile("g?make|just|task|tox|nox|hatch|poe|pre-commit")
 _SCRIPT_OR_SHELL = re.compile(r"(?!.*\.?bin/).*/.*|(.*/)?((ba|z|da)?sh|pwsh)|(\./)?bin/.*")
 _INTERPRETER = re.compile(r"(ba|z|da)?sh|source|\.|pwsh|python[\d.]*|node|tsx|ruby|perl|php")
-_PREFIX = re.compile(r"env|time|timeout|nice|exec|uv|poetry|pipenv|npx|run|-.*|\d+\w?|\w+=.*|!")
+_RUNNER_OR_OPTION = re.compile(r"uv|poetry|pipenv|run|exec|env|-.*|\d+\w?|\w+=.*")
 
 
 class CheckFiles:
     def __init__(self, checks: Sequence[str]) -> None:
         commands = [command for check in checks for command in _commands(check)]
-        self._scripts = {script for folder, words in commands for script in _scripts(folder, words)}
-        named = {posixpath.basename(word) for _, words in commands for word in words}
-        first_words = (_program_and_arguments(words)[0] for _, words in commands)
+        self._scripts = {path for folder, each in commands for path in _scripts(folder, each.words)}
+        named = {
+            posixpath.basename(word) for _, each in commands for word in each.prefix + each.words
+        }
+        first_words = (_program_and_arguments(each.words)[0] for _, each in commands)
         unknown = any(map(_STARTS_OTHERS.fullmatch, named)) or any(
             map(_SCRIPT_OR_SHELL.fullmatch, first_words)
         )
@@ -123,33 +125,23 @@ class CheckFiles:
         return [rule.part for rule in self._rules if re.search(rf"(^|/)({rule.file})$", path)]
 
 
-def _commands(check: str, folder: str = "") -> Iterator[tuple[str, list[str]]]:
-    """Yield the folder and the words of each simple command in a check."""
-    lexer = shlex.shlex(check.replace("\n", " ; "), posix=True, punctuation_chars=";&|()")
-    lexer.whitespace_split = True
-    try:
-        tokens = list(lexer)
-    except ValueError:
-        tokens = check.split()
-    words: list[str] = []
-    for token in (*tokens, ";"):
-        if token.strip(";&|()"):
-            words.append(token)
-            continue
-        if words[:1] == ["cd"]:
+def _commands(check: str, folder: str = "") -> Iterator[tuple[str, SimpleCommand]]:
+    """Yield each simple command in a check, without quotes, and the folder that it runs in."""
+    for command in parse(check):
+        words = tuple(map(unquoted, command.words))
+        if command.program == "cd":
             folder = posixpath.join(folder, words[-1])
         elif len(words) > 2 and words[-3].endswith("sh") and re.fullmatch(r"-\w*c", words[-2]):
             yield from _commands(words[-1], folder)
-        elif words:
-            yield folder, words
-        words = []
+        else:
+            yield folder, command._replace(words=words)
 
 
-def _program_and_arguments(words: list[str]) -> list[str]:
-    return [word for word in words if not _PREFIX.fullmatch(word)] or [""]
+def _program_and_arguments(words: Sequence[str]) -> list[str]:
+    return [word for word in words if not _RUNNER_OR_OPTION.fullmatch(word)] or [""]
 
 
-def _scripts(folder: str, words: list[str]) -> Iterator[str]:
+def _scripts(folder: str, words: Sequence[str]) -> Iterator[str]:
     """Yield the files that a command runs, as opposed to those that it reads."""
     program, *rest = _program_and_arguments(words)
     names = [program] if "/" in program or "." in program else []
