@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from hi_codex.codex.hook_trust import list_hooks
+from hi_codex.codex.hooks import list_hooks
 from hi_codex.integrate.installer import InstallPlan
 from tests.rig import needs
 from tests.rig.stage import wait_for

@@ -48,6 +48,25 @@ def test_every_recap_counts_a_subagents_work_once(staged, codex, fork):
     assert "frobnicate --all" in (stage.workspace / "docs/CODEX_HANDOFF.md").read_text()
 
 
+def test_a_run_does_not_take_its_own_session_for_a_subagent_that_writes_to_it(staged):
+    task = {"task_name": "notes", "message": "Report back.", "fork_turns": "none"}
+    parent = [
+        {"run": "echo parent"},
+        {"call": "spawn_agent", "args": task},
+        {"call": "wait_agent", "args": {"timeout_ms": 60_000}},
+    ]
+    child = [{"call": "send_message", "args": {"target": "/root", "message": "Hello."}}]
+
+    def script(request):
+        steps = child if is_subagent(request) else parent
+        return steps.pop(0) if steps else {"say": "Done.", "delay": 0 if steps is child else 1}
+
+    stage = staged(script, {"summary": {"mode": "off"}})
+    assert stage.hi("Ask for a report").code == 0
+    assert len(stage.events("command.finished")) == 1
+    assert stage.record()["usage"]["inputTokens"] <= 1000 * len(stage.turns)
+
+
 def rollout_of(session):
     return codex_home() / f"sessions/2026/12/25/rollout-2026-12-25T16-38-41-{session}.jsonl"
 

@@ -1,20 +1,29 @@
 """Finding the rollout of one of Codex's sessions."""
 
+import contextlib
 import os
 import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
+
 from hi_codex.codex.events import SessionStarted, TurnSettings
 from hi_codex.codex.flags import Flag
 from hi_codex.codex.rollout_files import SUFFIXES, files_of, read_meta, rollout_folders
 from hi_codex.errors import HiCodexError
+from hi_codex.lines import read_lines
 from hi_codex.paths import codex_home, real_path
 
 SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _DAY = 86_400
 _TAIL_BYTES = 4 * 2**20
+
+
+class _IndexEntry(msgspec.Struct):
+    id: str
+    thread_name: str
 
 
 def find_rollout(session_id: str) -> Path | None:
@@ -80,6 +89,27 @@ def written_at(rollout: Path | str) -> float:
 def is_helper(session: SessionStarted) -> bool:
     """Tell whether Codex started the session for itself, as it does for a subagent."""
     return session.source in ("subagent", "internal")
+
+
+def title_of_session(session_id: str) -> str:
+    """Return the name that the user last gave the session in Codex, or an empty string."""
+    title = ""
+    with contextlib.suppress(OSError), (codex_home() / "session_index.jsonl").open("rb") as file:
+        for line, _ in read_lines(file):
+            with contextlib.suppress(ValueError, msgspec.DecodeError):
+                if (entry := msgspec.json.decode(line, type=_IndexEntry)).id == session_id:
+                    title = entry.thread_name
+    return title
+
+
+def enclosing_session_id() -> str | None:
+    """Return the id of the session whose agent started this process, if one did."""
+    return os.environ.get("CODEX_THREAD_ID")
+
+
+def rollout_locations() -> str:
+    """Say where Codex keeps its rollouts, for a message."""
+    return f"YYYY/MM/DD/rollout-*.jsonl under {rollout_folders()[0]}"
 
 
 def last_model(rollout: Path) -> str | None:

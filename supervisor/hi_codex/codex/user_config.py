@@ -1,5 +1,7 @@
 """What the user's own Codex configuration says, read without starting Codex."""
 
+import contextlib
+import json
 import os
 import tomllib
 from collections.abc import Sequence
@@ -40,6 +42,17 @@ def provider(flags: Sequence[Flag]) -> str | None:
     """Return the model provider in force, or None if it is OpenAI."""
     name = _setting([*_files(flags), overrides(flags)], "model_provider")
     return str(name) if name not in ("", "openai") else None
+
+
+def signed_in_account(home: Path) -> str | None:
+    """Return the account's id or the API key in the auth.json of this CODEX_HOME. It is secret."""
+    with contextlib.suppress(ValueError, RecursionError):
+        match json.loads(_text(home / "auth.json")):
+            case {"tokens": {"account_id": str(account)}} if account:
+                return account
+            case {"OPENAI_API_KEY": str(key)}:
+                return key
+    return None
 
 
 def sqlite_home(flags: Sequence[Flag]) -> Path:

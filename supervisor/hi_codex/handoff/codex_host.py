@@ -1,14 +1,19 @@
 """Plain Codex as a host."""
 
-import contextlib
 import functools
 from pathlib import Path
 
 import anyio
-import msgspec
 
 from hi_codex.channels import masker
-from hi_codex.codex.sessions import born_at, identify, is_helper, latest_rollout, require_rollout
+from hi_codex.codex.sessions import (
+    born_at,
+    identify,
+    is_helper,
+    latest_rollout,
+    require_rollout,
+    title_of_session,
+)
 from hi_codex.codex.side_call import side_call_about
 from hi_codex.codex.tokens import context_fill
 from hi_codex.config.handoff import Handoff
@@ -22,14 +27,7 @@ from hi_codex.handoff.manifest import Status
 from hi_codex.handoff.settings import handoff_settings
 from hi_codex.handoff.stored import StoredHandoff
 from hi_codex.handoff.write import WrittenHandoff, write_handoff
-from hi_codex.lines import read_lines
-from hi_codex.paths import codex_home
 from hi_codex.recap.sessions import require_session
-
-
-class _Named(msgspec.Struct):
-    id: str
-    thread_name: str
 
 
 class Codex(Host):
@@ -60,16 +58,7 @@ class Codex(Host):
         return context_fill(str(session.rollout))
 
     def title(self, session: Session) -> str:
-        name = ""
-        with (
-            contextlib.suppress(OSError),
-            (codex_home() / "session_index.jsonl").open("rb") as file,
-        ):
-            for line, _ in read_lines(file):
-                with contextlib.suppress(ValueError, msgspec.DecodeError):
-                    if (named := msgspec.json.decode(line, type=_Named)).id == session.id:
-                        name = named.thread_name
-        return name
+        return title_of_session(session.id)
 
     def evidence(self, session: Session, settings: Settings) -> Evidence:
         return read_evidence(_rollout(session), masker(settings))

@@ -8,13 +8,13 @@ from pathlib import Path
 from hi_codex.codex import events
 from hi_codex.codex.rollout import RolloutReader
 from hi_codex.codex.rollout_turns import standing_events
+from hi_codex.codex.subagents import SubagentReader
 from hi_codex.handoff.checks import CheckLog
 from hi_codex.handoff.manifest import Manifest
 from hi_codex.handoff.takeover import seed_in
 from hi_codex.recap.facts import CommandResult, Facts, stretch_of
 from hi_codex.recap.redaction import Mask
 from hi_codex.recap.sessions import require_session
-from hi_codex.recap.subagents import Subagents
 from hi_codex.text import inert
 from hi_codex.triggers.handoff import OFFERS, is_refusal, mode_asked_for
 
@@ -55,7 +55,7 @@ def read_evidence(
             yield event
 
     session = require_session(rollout)
-    stretch = stretch_of(session, Subagents(session.id).merged(watched()), mask, checkpoint)
+    stretch = stretch_of(session, SubagentReader(session.id).merged(watched()), mask, checkpoint)
     found = Evidence(stretch.facts, rollout, reader.offset, stretch.transcript)
     found.checks = checks.results()
     first, offered, seed_before = True, False, None

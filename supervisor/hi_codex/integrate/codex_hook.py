@@ -8,17 +8,13 @@ import shlex
 import subprocess
 import sys
 
+from hi_codex.codex.hooks import EMPTY_GROUP, find_hook, hook_group, hooks_file
 from hi_codex.edits.changes import VACATED, BaseChange, Draft, close_json, open_json
 from hi_codex.edits.json_text import JsonText
-from hi_codex.errors import HiCodexError
 from hi_codex.integrate.features import Feature
-from hi_codex.paths import codex_home
 from hi_codex.process.python import installed_command
 
 ENTRY_POINT = " -m hi_codex hook"  # by which our hook is known, whichever Python runs it and how
-
-_VACANT: dict[str, list[object]] = {"hooks": []}
-_OPTIONS = {"SessionEnd": {"timeout": 3}}  # Codex allows it 1 s unless asked, and 3 s at most
 
 
 def hook_command(feature: str = "") -> str:
@@ -30,11 +26,7 @@ def hook_command(feature: str = "") -> str:
 
 
 def codex_hooks(feature: Feature) -> list["CodexHook"]:
-    if not codex_home().is_dir():
-        raise HiCodexError(
-            f"Codex has no home folder at {codex_home()}. Run `codex` once, or set $CODEX_HOME."
-        )
-    path = str(codex_home() / "hooks.json")
+    path = str(hooks_file())
     return [CodexHook(path, event, hook_command()) for event in feature.events]
 
 
@@ -55,8 +47,7 @@ class CodexHook(BaseChange, frozen=True, tag="hook"):
             raise ValueError("it starts with a byte order mark, so Codex ignores all of it")
         document = open_json(draft, self._keys, [])
         groups = document.get(self._keys)
-        hook = {"type": "command", "command": self.command, **_OPTIONS.get(self.event, {})}
-        group = {"hooks": [hook]}
+        group = hook_group(self.event, self.command)
         if found := self._find(document):
             place = (*self._keys, found[0], "hooks", found[1], "command")
             if document.get(place) != self.command:
@@ -77,22 +68,15 @@ class CodexHook(BaseChange, frozen=True, tag="hook"):
         if position:
             document.remove((*self._keys, index, "hooks", position))
         elif index + 1 < len(groups):
-            document.replace((*self._keys, index), _VACANT)
+            document.replace((*self._keys, index), EMPTY_GROUP)
             draft.marks.add(f"{VACATED} {self.event} {index}")
         else:
             document.remove((*self._keys, index))
         close_json(draft, document, self._keys)
 
     def _vacated(self, draft: Draft, index: int, group: object) -> bool:
-        return group == _VACANT and f"{VACATED} {self.event} {index}" in draft.marks
+        return group == EMPTY_GROUP and f"{VACATED} {self.event} {index}" in draft.marks
 
     def _find(self, document: JsonText) -> tuple[int, int] | None:
         """Return the index of our group, and that of our hook within it."""
-        try:
-            for index, group in enumerate(document.get(self._keys) or []):
-                for position, hook in enumerate(group.get("hooks", [])):
-                    if ENTRY_POINT in hook.get("command", ""):
-                        return index, position
-        except (AttributeError, TypeError):
-            raise ValueError(f'"{self.event}" must list groups like {{"hooks": [{{…}}]}}') from None
-        return None
+        return find_hook(self.event, document.get(self._keys), ENTRY_POINT)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from hi_codex.codex.hook_trust import Listing, list_hooks
+from hi_codex.codex.hooks import HOOKS_FILE, HookListing, list_hooks
 from hi_codex.codex.program import find_codex
 from hi_codex.config.load import load_settings
 from hi_codex.errors import HiCodexError
@@ -36,7 +36,7 @@ def diagnose() -> list[Finding]:
 
 
 def inspect(
-    feature: Feature, listing_of: Callable[[Path], Listing] | None = None
+    feature: Feature, listing_of: Callable[[Path], HookListing] | None = None
 ) -> list[tuple[Change, Finding]]:
     listing_of = listing_of or functools.cache(_ask_codex)
     findings = []
@@ -60,11 +60,11 @@ def _without_option(command: str) -> str:
     return re.sub(rf" -\w+(?={ENTRY_POINT})", "", command)
 
 
-def _ask_codex(home: Path) -> Listing:
+def _ask_codex(home: Path) -> HookListing:
     return list_hooks(find_codex(load_settings(Path.cwd())), home)
 
 
-def _trust(hook: CodexHook, listing_of: Callable[[Path], Listing]) -> Finding:
+def _trust(hook: CodexHook, listing_of: Callable[[Path], HookListing]) -> Finding:
     try:
         listing = listing_of(Path(hook.path).parent)
     except HiCodexError as error:
@@ -79,6 +79,6 @@ def _trust(hook: CodexHook, listing_of: Callable[[Path], Listing]) -> Finding:
             if status in ("trusted", "managed"):
                 return True, status
             return False, f"{status}, so Codex skips it. Start `codex` and allow it in /hooks."
-    if warning := next((each for each in listing.warnings if "hooks.json" in each), None):
+    if warning := next((each for each in listing.warnings if HOOKS_FILE in each), None):
         return False, f"not loaded. Codex says: {warning}"
     return True, "not run by this Codex, which lacks the event or has hooks switched off"

@@ -7,6 +7,7 @@ from pathlib import Path
 from hi_codex.codex import events
 from hi_codex.codex.rollout import last_record_time
 from hi_codex.codex.sessions import recent_rollouts
+from hi_codex.codex.subagents import SubagentReader
 from hi_codex.errors import HiCodexError
 from hi_codex.memory.context import MemoryContext, project_at
 from hi_codex.memory.findings import Findings
@@ -16,7 +17,6 @@ from hi_codex.recap import claude_code
 from hi_codex.recap.facts import Stretch, stretch_of
 from hi_codex.recap.language import ENGLISH, Language, language_of
 from hi_codex.recap.sessions import chosen_rollout, events_of, require_session
-from hi_codex.recap.subagents import Subagents
 from hi_codex.triggers import summarize as trigger
 
 
@@ -52,7 +52,7 @@ def analyze(context: MemoryContext) -> Analysis:
     findings = Findings(project, context.mask, tr)
 
     def watched() -> Iterator[events.CodexEvent]:
-        for event in Subagents(session.id).merged(read()):
+        for event in SubagentReader(session.id).merged(read()):
             findings.see(event)
             yield event
 

@@ -3,16 +3,19 @@
 import os
 from pathlib import Path
 
+from hi_codex.codex.instruction_files import (
+    INSTRUCTIONS_FILE,
+    PROJECT_INSTRUCTIONS_BYTES,
+    override_of,
+)
 from hi_codex.edits import user_files
 from hi_codex.edits.changes import Block, Draft, Edit
 from hi_codex.errors import HiCodexError
 from hi_codex.files import confine, read_regular
-from hi_codex.memory.hosts import CODEX
 from hi_codex.memory.store import ledger_file, shown
 from hi_codex.recap.language import Language
 from hi_codex.workspace.git import GitError, git, repository_root
 
-_CODEX_READS_BYTES = 32 * 1024  # its `project_doc_max_bytes`
 _COMMIT_MESSAGE = "Update the lessons from earlier agent sessions"
 
 
@@ -67,10 +70,10 @@ def why_not_loaded(path: Path, project: str, text: str, tr: Language) -> str:
         place = -1
     if place < 0:
         return tr("{path} no longer holds it", path=shown(path))
-    if path.name != CODEX.memory_file:
+    if path.name != INSTRUCTIONS_FILE:
         return ""
-    if (override := path.with_name("AGENTS.override.md")).is_file():
+    if override := override_of(path):
         return tr("Codex loads {path} instead", path=shown(override))
-    if project and place + len(text.encode()) > _CODEX_READS_BYTES:
+    if project and place + len(text.encode()) > PROJECT_INSTRUCTIONS_BYTES:
         return tr("by default Codex reads only the first 32 KiB of {path}", path=shown(path))
     return ""

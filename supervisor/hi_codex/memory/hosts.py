@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from hi_codex.codex.instruction_files import INSTRUCTIONS_FILE, SKILLS_FOLDER
 from hi_codex.errors import HiCodexError
 
 
@@ -29,7 +30,7 @@ class Host:
         return Path(self.skills_folder).expanduser() if self.skills_folder else self.home / "skills"
 
 
-CODEX = Host("codex", "~/.codex", "AGENTS.md", "CODEX_HOME", "~/.agents/skills", True)
+CODEX = Host("codex", "~/.codex", INSTRUCTIONS_FILE, "CODEX_HOME", SKILLS_FOLDER, True)
 CLAUDE = Host("claude", "~/.claude", "CLAUDE.md", "CLAUDE_CONFIG_DIR", has_transcripts=True)
 HOSTS = {
     host.name: host

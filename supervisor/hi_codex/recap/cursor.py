@@ -9,11 +9,11 @@ import anyio
 import msgspec
 
 from hi_codex.codex.events import TokenMeter
+from hi_codex.codex.subagents import SubagentPosition
 from hi_codex.file_format import FORMAT
 from hi_codex.files import read_optional_json, write_json
 from hi_codex.locks import BusyError, locked
 from hi_codex.paths import key_of, state_dir
-from hi_codex.recap.subagents import Position
 
 _LOCK_POLL_SECONDS = 0.05
 
@@ -25,7 +25,7 @@ class Cursor(msgspec.Struct, rename="camel"):
     goal: str = ""  # the start of the first request, masked
     model: str = ""
     sandbox: str = ""
-    subagents: dict[str, Position] = {}  # by their session ids
+    subagents: dict[str, SubagentPosition] = {}  # by their session ids
     file_start: int = 0  # the offset at which the session's latest file began
 
 

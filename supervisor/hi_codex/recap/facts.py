@@ -13,10 +13,10 @@ from hi_codex.codex import events
 from hi_codex.codex.events import FileChange, PlanStep, TokenMeter, Usage
 from hi_codex.codex.rollout import RolloutReader
 from hi_codex.codex.rollout_turns import standing_events
+from hi_codex.codex.subagents import SubagentBilled, SubagentPosition, SubagentReader
 from hi_codex.recap import claude_code
 from hi_codex.recap.redaction import Mask
 from hi_codex.recap.sessions import require_session
-from hi_codex.recap.subagents import Position, SubagentBilled, Subagents
 from hi_codex.recap.transcript import (
     MAX_MESSAGE_CHARACTERS,
     MAX_OUTPUT_CHARACTERS,
@@ -123,7 +123,7 @@ class Stretch(msgspec.Struct):
     facts: Facts
     transcript: str
     meter: TokenMeter  # from which the next stretch counts on
-    subagents: dict[str, Position] = {}  # where the next stretch reads on, by session id
+    subagents: dict[str, SubagentPosition] = {}  # where the next stretch reads on, by session id
 
     @property
     def brief(self) -> bool:
@@ -142,7 +142,7 @@ def read_stretch(
     start: int = 0,
     end: int | None = None,
     meter: TokenMeter | None = None,
-    subagents: Mapping[str, Position] | None = None,
+    subagents: Mapping[str, SubagentPosition] | None = None,
     changes: Iterable[FileChange] = (),
     checkpoint: Callable[[], None] = lambda: None,
 ) -> Stretch:
@@ -155,7 +155,7 @@ def read_stretch(
     for read in (RolloutReader.read, standing_events):
         collector = _FactCollector(session, mask, copy.copy(meter or TokenMeter()), start > 0)
         reader = RolloutReader(rollout, start)
-        children = Subagents(session.id, subagents)
+        children = SubagentReader(session.id, subagents)
         collector.take(children.merged(read(reader, end)), checkpoint)
         if not collector.rolled_back:
             break

@@ -6,10 +6,16 @@ from pathlib import Path
 from hi_codex.codex.events import CodexEvent, SessionStarted, Unread
 from hi_codex.codex.rollout import RolloutReader
 from hi_codex.codex.rollout_turns import standing_events
-from hi_codex.codex.sessions import SESSION_ID, identify, latest_rollout, require_rollout
+from hi_codex.codex.sessions import (
+    SESSION_ID,
+    identify,
+    latest_rollout,
+    require_rollout,
+    rollout_locations,
+)
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
-from hi_codex.paths import codex_home, key_of
+from hi_codex.paths import key_of
 from hi_codex.recap import claude_code
 
 _HEAD_BYTES = 4 * 2**20  # in which a rollout must show that it is one
@@ -40,8 +46,7 @@ def require_session(rollout: Path) -> SessionStarted:
     else:
         problem = "holds no records of a session"
     raise HiCodexError(
-        f"{rollout} {problem}. Name one of Codex's rollouts, which are "
-        f"YYYY/MM/DD/rollout-*.jsonl under {codex_home() / 'sessions'}."
+        f"{rollout} {problem}. Name one of Codex's rollouts, which are {rollout_locations()}."
     )
 
 

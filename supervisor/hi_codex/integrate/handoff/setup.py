@@ -5,6 +5,7 @@ import re
 from importlib.resources import files
 from pathlib import Path
 
+from hi_codex.codex.instruction_files import SKILLS_FOLDER
 from hi_codex.edits.changes import JsonEntry, OwnFile
 from hi_codex.handoff.archive import Archive
 from hi_codex.handoff.host import Host
@@ -13,7 +14,7 @@ from hi_codex.integrate.codex_hook import codex_hooks, hook_command
 from hi_codex.integrate.features import FEATURES
 from hi_codex.integrate.installer import Change
 
-_SKILL = "skills/codex-handoff/SKILL.md"
+_SKILL = "codex-handoff/SKILL.md"
 _MARKETPLACE, _VERSION = "hi-codex", "1.0.0"
 _EVENTS = ("UserPromptSubmit", "PreCompact")
 _REQUESTS = '  "requests": ["The user\'s goal, then each later instruction, word for word"],\n'
@@ -22,7 +23,9 @@ _REQUESTS = '  "requests": ["The user\'s goal, then each later instruction, word
 def changes_for(host: Host) -> list[Change]:
     if isinstance(host, WorkBuddy):
         return _workbuddy_plugin()
-    skill = OwnFile(str(Path.home() / ".agents" / _SKILL), "the handoff skill", skill_text())
+    skill = OwnFile(
+        str(Path(SKILLS_FOLDER, _SKILL).expanduser()), "the handoff skill", skill_text()
+    )
     return [skill, *codex_hooks(FEATURES[host.feature])]
 
 
@@ -38,7 +41,11 @@ def effects_of(host: Host, archive: Archive) -> list[str]:
 
 def skill_text() -> str:
     """Read the plugin's own file, so that the two ways to install cannot differ."""
-    return files(__package__).joinpath("plugin", *_SKILL.split("/")).read_text(encoding="utf-8")
+    return (
+        files(__package__)
+        .joinpath("plugin", "skills", *_SKILL.split("/"))
+        .read_text(encoding="utf-8")
+    )
 
 
 def _workbuddy_plugin() -> list[Change]:
