@@ -23,6 +23,7 @@ def fitted(sections: list[Section], totals: str, console: Console) -> list[Text]
 
 
 def _layouts(sections: list[Section], console: Console) -> Iterator[list[Text]]:
+    """Yield the roomy layout, and then the compact one with fewer and fewer items."""
     shown = [min(len(section.items), console.height) for section in sections]
 
     def layout(question_rows: int, other_rows: int, *, roomy: bool = False) -> list[Text]:
@@ -40,12 +41,13 @@ def _layouts(sections: list[Section], console: Console) -> Iterator[list[Text]]:
         return lines
 
     yield layout(12, 4, roomy=True)
-    yield layout(4, 2, roomy=True)
-    yield from (layout(*rows) for rows in ((4, 2), (4, 1), (2, 1), (1, 1)))
+    questions = sum(item.is_question for section in sections for item in section.items)
+    question_rows = max(1, console.height // 4 // max(1, questions))  # they share a quarter of it
+    yield layout(question_rows, 1)
     for index in reversed(range(len(sections))):
         while shown[index] > (0 if index else 1):
             shown[index] -= 1
-            yield layout(1, 1)
+            yield layout(question_rows, 1)
 
 
 def _item_lines(item: Item, detail_rows: int, console: Console) -> list[Text]:
