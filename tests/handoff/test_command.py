@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from hi_codex.cli.app import dispatch
 from hi_codex.config.handoff import Handoff
 from hi_codex.config.load import load_settings
 from hi_codex.handoff import page
@@ -169,6 +170,9 @@ def test_a_newer_document_is_refused_and_untouched(handoff, document):
         ("write", 2, "no session that was started in"),
         ("dump --session 12", 2, "not a session id"),
         ("write --once", 2, "--once goes with continue"),
+        ("--print close", 2, "--print goes with continue"),
+        ("--show --session 12", 2, "--session goes with write"),
+        ("--session write", 2, "Give one of write"),
         ("write --host emacs", 2, "codex or workbuddy"),
         ("write --host workbuddy", 2, "WorkBuddy has no home folder"),
         ("close", 2, "There is no handoff"),
@@ -178,6 +182,26 @@ def test_a_newer_document_is_refused_and_untouched(handoff, document):
 def test_bad_input_gets_its_remedy(handoff, words, code, message):
     result = handoff(*words.split())
     assert result.code == code and message in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "handoff --host codex --show",
+        "handoff -C . --show --host=codex --yes",
+        "--yes handoff --show",
+        "-C . handoff --show",
+    ],
+)
+def test_an_option_may_stand_on_either_side_of_the_subcommand(handoff, line, capsys):
+    assert dispatch(line.split()) == 0
+    assert capsys.readouterr().out.startswith("enabled:")
+
+
+def test_a_subcommands_help_has_its_own_options_only(handoff):
+    assert "--enable" in handoff("--help").stdout
+    page = handoff("write", "--help").stdout
+    assert "--stdin" in page and "--refresh" not in page
 
 
 def test_the_section_wins_over_codexs_file_even_with_a_default(workspace, scratch_home):

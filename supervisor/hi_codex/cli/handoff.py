@@ -1,4 +1,4 @@
-"""`hi-codex handoff`: the modes, and the install for sessions that are not supervised."""
+"""`hi-codex handoff`: writing and taking over handoffs, and the install for plain sessions."""
 
 import contextlib
 import os
@@ -12,6 +12,7 @@ import typer
 
 from hi_codex.channels import masker
 from hi_codex.cli import installing
+from hi_codex.cli.help_page import Command
 from hi_codex.cli.options import (
     ConfigFile,
     Directory,
@@ -19,12 +20,13 @@ from hi_codex.cli.options import (
     Yes,
     option,
     read_settings,
-    split_at_dashes,
     trusted_settings,
     with_trust,
 )
 from hi_codex.cli.output import confirm, on_terminal, require_consent, say, tell, warn
+from hi_codex.cli.subcommands import AnyOrderGroup
 from hi_codex.codex.flags import Flag, merged, parse_flags
+from hi_codex.codex.sessions import enclosing_session_id
 from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
 from hi_codex.handoff.archive import Archive
@@ -39,127 +41,170 @@ from hi_codex.integrate.handoff.setup import changes_for, effects_of
 from hi_codex.integrate.hook import silencing_variable
 from hi_codex.text import one_line
 
-_MODES = ("write", "dump", "continue", "close", "check")
-_ABOUT_MODES = (
-    "`write` writes the handoff, and `dump` writes one without asking a model. `continue` starts "
-    "a run from it, `close` marks it as finished, and `check` says whether it is valid."
-)
-_ACTIONS = (*_MODES, "--enable", "--disable", "--show")
 _MAX_STDIN_BYTES = 2**20
 _REFRESH = "hi-codex handoff continue --refresh"
-# The options that only some actions take, by the name of their parameter.
-_ONLY_WITH = {
-    "session": _MODES,
-    "stdin": ("write",),
-    "here": ("dump",),
-    **dict.fromkeys(("print_only", "refresh", "model", "sandbox"), ("continue",)),
-    **dict.fromkeys(("once", "relay", "as_json"), ("continue",)),
-}
+
+SessionId = Annotated[
+    Text,
+    option("--session", value="UUID", about="Use this session, in place of this folder's latest."),
+]
+HostName = Annotated[
+    str, option("--host", value="|".join(HOSTS), about="Name the agent. The default is codex.")
+]
+
+handoff = typer.Typer(
+    cls=AnyOrderGroup, help="Write a session's handoff, or carry on from one in a fresh session."
+)
 
 
-def handoff(
-    context: typer.Context,
-    words: Annotated[
+@handoff.command(cls=Command)
+def write(
+    session: SessionId = None,
+    host: HostName = "codex",
+    directory: Directory = None,
+    config: ConfigFile = None,
+    stdin: Annotated[
+        bool, option("--stdin", about="Read the narrative from stdin, as the skill does.")
+    ] = False,
+) -> None:
+    """Write a session's handoff."""
+    target = _Target(_host_named(host), directory, config, session)
+    if stdin:
+        _write_from_inside(target, narrated=True)
+    else:
+        _write(target, dump=False)
+
+
+@handoff.command(cls=Command)
+def dump(
+    session: SessionId = None,
+    host: HostName = "codex",
+    directory: Directory = None,
+    config: ConfigFile = None,
+    here: Annotated[bool, option("--here", about="Write only in the workspace.")] = False,
+) -> None:
+    """Write a handoff without asking a model."""
+    target = _Target(_host_named(host), directory, config, session)
+    if here:
+        _write_from_inside(target, narrated=False)
+    else:
+        _write(target, dump=True)
+
+
+@handoff.command("continue", cls=Command)
+def continue_(
+    codex_flags: Annotated[
         list[str] | None,
-        typer.Argument(metavar=f"[{'|'.join(_MODES)}] [-- CODEX_FLAGS]", help=_ABOUT_MODES),
+        typer.Argument(metavar="[-- CODEX_FLAGS]", help="Pass these flags on to Codex."),
     ] = None,
-    session: Annotated[
-        Text,
-        option(
-            "--session", value="UUID", about="Use this session, in place of this folder's latest."
-        ),
-    ] = None,
-    host_name: Annotated[
-        str, option("--host", value="|".join(HOSTS), about="Name the agent. The default is codex.")
-    ] = "codex",
+    session: SessionId = None,
+    host: HostName = "codex",
     directory: Directory = None,
     config: ConfigFile = None,
     yes: Yes = False,
-    enable: Annotated[bool, option("--enable", about="Install the hooks and the skill.")] = False,
-    disable: Annotated[bool, option("--disable", about="Remove the hooks and the skill.")] = False,
-    show: Annotated[bool, option("--show", about="Say what is installed.")] = False,
-    stdin: Annotated[
-        bool,
-        option("--stdin", about="With `write`, read the narrative from stdin, as the skill does."),
-    ] = False,
-    here: Annotated[
-        bool, option("--here", about="With `dump`, write only in the workspace.")
-    ] = False,
     print_only: Annotated[
-        bool,
-        option(
-            "--print", about="With `continue`, print the report and the prompt, and start nothing."
-        ),
+        bool, option("--print", about="Print the report and the prompt, and start nothing.")
     ] = False,
     refresh: Annotated[
-        bool,
-        option("--refresh", about="With `continue`, first rewrite a handoff that is out of date."),
+        bool, option("--refresh", about="First rewrite a handoff that is out of date.")
     ] = False,
     model: Annotated[
-        Text,
-        option("--model", "-m", value="NAME", about="With `continue`, have Codex use this model."),
+        Text, option("--model", "-m", value="NAME", about="Have Codex use this model.")
     ] = None,
     sandbox: Annotated[
-        Text,
-        option("--sandbox", "-s", value="MODE", about="With `continue`, choose Codex's sandbox."),
+        Text, option("--sandbox", "-s", value="MODE", about="Choose Codex's sandbox.")
     ] = None,
-    once: Annotated[
-        bool, option("--once", about="With `continue`, exit when the run ends.")
-    ] = False,
+    once: Annotated[bool, option("--once", about="Exit when the run ends.")] = False,
     relay: Annotated[
-        bool,
-        option(
-            "--relay", about="With `continue`, go on in a fresh session before the context fills."
-        ),
+        bool, option("--relay", about="Go on in a fresh session before the context fills.")
     ] = False,
-    as_json: Annotated[
-        bool, option("--json", about="With `continue`, print each event as a line of JSON.")
-    ] = False,
+    as_json: Annotated[bool, option("--json", about="Print each event as a line of JSON.")] = False,
 ) -> None:
-    """Write a session's handoff, or carry on from one in a fresh session."""
-    own_words, for_codex = split_at_dashes(context, words)
-    switches = {"--enable": enable, "--disable": disable, "--show": show}
-    action = _action(context, own_words + [name for name, on in switches.items() if on], for_codex)
-    if (host := HOSTS.get(host_name.lower())) is None:
-        raise HiCodexError(f'"{one_line(host_name)}" is not a host. Use {" or ".join(HOSTS)}.')
-    target = _Target(host, directory, config, session)
-    match action:
-        case "write" | "dump" if stdin or here:
-            _write_from_inside(target, narrated=stdin)
-        case "write" | "dump":
-            _write(target, dump=action == "dump")
-        case "continue" if print_only:
-            say(_takeover(target, refresh)[1].briefing(f"run `{_REFRESH} --print` in a terminal"))
-        case "continue":
-            own = {"--model": model, "--sandbox": sandbox}
-            given = [f"{name}={value}" for name, value in own.items() if value]
-            flags = parse_flags([*given, *for_codex], Path.cwd())
-            archive, takeover = _agreed_takeover(target, refresh=refresh, yes=yes)
-            _continue(target, archive, takeover, flags, once=once, relay=relay, as_json=as_json)
-        case "close":
-            _close(target)
-        case "check":
-            _check(target)
-        case "--enable":
-            _enable(target, yes)
-        case "--disable":
-            installing.disable(FEATURES[host.feature], yes=yes)
-        case _:
-            for label, text in _status(target):
-                say(f"{label + ':':<12}{text}")
+    """Start a run that takes over from a handoff."""
+    target = _Target(_host_named(host), directory, config, session)
+    if print_only:
+        say(_takeover(target, refresh)[1].briefing(f"run `{_REFRESH} --print` in a terminal"))
+        return
+    own = {"--model": model, "--sandbox": sandbox}
+    given = [f"{name}={value}" for name, value in own.items() if value]
+    flags = parse_flags([*given, *(codex_flags or ())], Path.cwd())
+    archive, takeover = _agreed_takeover(target, refresh=refresh, yes=yes)
+    _start_run(target, archive, takeover, flags, once=once, relay=relay, as_json=as_json)
 
 
-def _action(context: typer.Context, chosen: list[str], for_codex: list[str]) -> str:
-    if len(chosen) != 1 or chosen[0] not in _ACTIONS:
-        given = f', not "{one_line(" ".join(chosen))}"' if chosen else ""
-        raise HiCodexError(f"Give one of {', '.join(_ACTIONS)}{given}.")
-    for parameter in context.command.params:
-        fitting = _ONLY_WITH.get(parameter.name or "", _ACTIONS)
-        if context.params.get(parameter.name or "") and chosen[0] not in fitting:
-            raise HiCodexError(f"{parameter.opts[0]} goes with {', '.join(fitting)}.")
-    if for_codex and chosen[0] != "continue":
-        raise HiCodexError("Flags for Codex go with continue.")
-    return chosen[0]
+@handoff.command("close", cls=Command)
+def close_(
+    session: SessionId = None,
+    host: HostName = "codex",
+    directory: Directory = None,
+    config: ConfigFile = None,
+) -> None:
+    """Mark a handoff as finished."""
+    target = _Target(_host_named(host), directory, config, session)
+    archive = target.archive(target.settings())
+    for stored in target.documents(archive):
+        close(archive, stored)
+        say(f"{stored.path} is closed.")
+
+
+@handoff.command(cls=Command)
+def check(
+    session: SessionId = None,
+    host: HostName = "codex",
+    directory: Directory = None,
+    config: ConfigFile = None,
+) -> None:
+    """Say whether a handoff is valid."""
+    target = _Target(_host_named(host), directory, config, session)
+    settings = target.settings()
+    try:
+        documents = target.documents(target.archive(settings))
+    except UnreadableError as error:
+        say(str(error))
+        raise typer.Exit(1) from None
+    found = {each.path: list(problems(each.text, masker(settings))) for each in documents}
+    for path, faults in found.items():
+        say("\n  ".join([f"{path} is {'not valid:' if faults else 'valid.'}", *faults]))
+    raise typer.Exit(any(found.values()))
+
+
+@handoff.command("--enable", cls=Command)
+def enable(
+    host: HostName = "codex",
+    directory: Directory = None,
+    config: ConfigFile = None,
+    yes: Yes = False,
+) -> None:
+    """Install the hooks and the skill."""
+    target = _Target(_host_named(host), directory, config)
+    effects = effects_of(target.host, target.archive(target.settings()))
+    feature = FEATURES[target.host.feature]
+    installing.enable(feature, changes_for(target.host), yes=yes, effects=effects)
+    installing.warn_unless_on_path()
+
+
+@handoff.command("--disable", cls=Command)
+def disable(
+    host: HostName = "codex",
+    directory: Directory = None,
+    config: ConfigFile = None,
+    yes: Yes = False,
+) -> None:
+    """Remove the hooks and the skill."""
+    installing.disable(FEATURES[_host_named(host).feature], yes=yes)
+
+
+@handoff.command("--show", cls=Command)
+def show(host: HostName = "codex", directory: Directory = None, config: ConfigFile = None) -> None:
+    """Say what is installed."""
+    for label, text in _status(_Target(_host_named(host), directory, config)):
+        say(f"{label + ':':<12}{text}")
+
+
+def _host_named(name: str) -> Host:
+    if (host := HOSTS.get(name.lower())) is None:
+        raise HiCodexError(f'"{one_line(name)}" is not a host. Use {" or ".join(HOSTS)}.')
+    return host
 
 
 @dataclass
@@ -169,7 +214,7 @@ class _Target:
     host: Host
     directory: Path | None
     config: Path | None
-    session_id: str | None
+    session_id: str | None = None
 
     def __post_init__(self) -> None:
         if self.session_id is not None and self.directory is None:  # a session knows its own
@@ -220,16 +265,16 @@ def _write(target: _Target, *, dump: bool) -> None:
 
 
 def _write_from_inside(target: _Target, *, narrated: bool) -> None:
-    told = None
+    account = None
     if narrated:
         if len(text := sys.stdin.buffer.read(_MAX_STDIN_BYTES + 1)) > _MAX_STDIN_BYTES:
             raise HiCodexError("The narrative on stdin is over 1 MB. Shorten it.")
-        told = read_own_account(text)
+        account = read_own_account(text)
     if target.host.name == "codex":  # which tells its commands what session they are in
-        target.session_id = target.session_id or os.environ.get("CODEX_THREAD_ID")
+        target.session_id = target.session_id or enclosing_session_id()
     settings = target.settings()
     session = target.session(target.archive(settings))
-    say(f"Wrote {target.host.write_from_inside(session, settings, told)}.")
+    say(f"Wrote {target.host.write_from_inside(session, settings, account)}.")
 
 
 def _takeover(target: _Target, refresh: bool) -> tuple[Archive, Takeover]:
@@ -256,7 +301,7 @@ def _agreed_takeover(target: _Target, *, refresh: bool, yes: bool) -> tuple[Arch
     return archive, takeover
 
 
-def _continue(
+def _start_run(
     target: _Target,
     archive: Archive,
     takeover: Takeover,
@@ -281,33 +326,6 @@ def _continue(
     with opened.claim:
         offer_writing(opened)
         raise typer.Exit(Foreground(opened, once=once, as_json=as_json).supervise(takeover.prompt))
-
-
-def _close(target: _Target) -> None:
-    archive = target.archive(target.settings())
-    for stored in target.documents(archive):
-        close(archive, stored)
-        say(f"{stored.path} is closed.")
-
-
-def _check(target: _Target) -> None:
-    settings = target.settings()
-    try:
-        documents = target.documents(target.archive(settings))
-    except UnreadableError as error:
-        say(str(error))
-        raise typer.Exit(1) from None
-    found = {each.path: list(problems(each.text, masker(settings))) for each in documents}
-    for path, faults in found.items():
-        say("\n  ".join([f"{path} is {'not valid:' if faults else 'valid.'}", *faults]))
-    raise typer.Exit(any(found.values()))
-
-
-def _enable(target: _Target, yes: bool) -> None:
-    host = target.host
-    effects = effects_of(host, target.archive(target.settings()))
-    installing.enable(FEATURES[host.feature], changes_for(host), yes=yes, effects=effects)
-    installing.warn_unless_on_path()
 
 
 def _status(target: _Target) -> Iterator[tuple[str, str]]:
