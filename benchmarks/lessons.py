@@ -15,9 +15,9 @@ from unittest import mock
 import anyio
 
 from hi_codex.config.load import load_settings
+from hi_codex.masking.masker import Masker
 from hi_codex.memory.commands import perform
 from hi_codex.memory.context import MemoryContext
-from hi_codex.recap.redaction import Masker
 
 SESSIONS = Path(__file__).with_name("sessions")
 _LABEL = re.compile(r"^keep (project|global): (.*)\n", re.MULTILINE)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.rollouts import write_rollout
 from benchmarks.timing import Row, medians
-from hi_codex.recap.redaction import Masker
+from hi_codex.masking.masker import Masker
 from tests.recap.masking_tables import read_table
 
 _TABLES = {

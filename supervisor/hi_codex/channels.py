@@ -13,8 +13,8 @@ from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.file_format import FORMAT
 from hi_codex.files import DamagedFileError, read_optional_json, write_json
+from hi_codex.masking.masker import Masker
 from hi_codex.paths import config_dir, server_dir, state_dir
-from hi_codex.recap.redaction import Masker
 from hi_codex_notifiers import Channel, Dispatcher, apprise
 from hi_codex_notifiers.channel import SetupError
 from hi_codex_notifiers.desktop import Desktop

@@ -7,8 +7,8 @@ import pytest
 from hi_codex.codex import events
 from hi_codex.codex.cell_reading import COMPUTED_COMMAND
 from hi_codex.codex.rollout import RolloutReader
+from hi_codex.masking.masker import Masker
 from hi_codex.recap.facts import Gap, read_stretch
-from hi_codex.recap.redaction import Masker
 from tests.recap.records import append, call, command, event, meta, response
 
 DENIED = "touch: cannot touch 'x': Read-only file system\n"

@@ -14,8 +14,8 @@ from hi_codex.codex.events import CommandFinished, FileChange, FilesChanged, Use
 from hi_codex.codex.rollout import RolloutReader, read_tail
 from hi_codex.codex.rollout_calls import EARLIER_COMMAND
 from hi_codex.demo import scripted_model
+from hi_codex.masking.masker import Masker
 from hi_codex.recap.facts import read_stretch
-from hi_codex.recap.redaction import Masker
 from tests.recap.app_server import app_server
 from tests.recap.records import SESSION, append, call, command, event, meta, output, response, user
 from tests.rig.stage import running_process

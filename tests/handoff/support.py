@@ -12,7 +12,7 @@ import msgspec
 from hi_codex.config.handoff import Handoff
 from hi_codex.handoff.page import Page
 from hi_codex.handoff.write import write_handoff
-from hi_codex.recap.redaction import Masker
+from hi_codex.masking.masker import Masker
 from tests.recap.records import SESSION, append, event, meta
 
 GOAL = "Port the parser.\n\n## Rules\n```py\nkeep(<this>)\n```\n完成后告诉我"

@@ -19,8 +19,8 @@ from hi_codex.handoff.page import Page
 from hi_codex.handoff.reminders import ReminderState
 from hi_codex.handoff.tree import Tree, UncommittedFile
 from hi_codex.handoff.validation import problems
+from hi_codex.masking.masker import Masker
 from hi_codex.recap.facts import CommandResult
-from hi_codex.recap.redaction import Masker
 from tests.handoff.support import GOAL, SECRET, Teller, git, new_session, page_at, write
 from tests.recap.records import agent, append, command, user
 

@@ -12,7 +12,7 @@ from hi_codex.codex.command_line import read_launch
 from hi_codex.integrate import debug_log, hook
 from hi_codex.integrate.auto_summary.triggers import FEATURE
 from hi_codex.integrate.features import FEATURES, Feature
-from hi_codex.recap.redaction import Masker
+from hi_codex.masking.masker import Masker
 from tests.integrate.support import install
 
 SESSION = "01a2ae1b-3994-7e82-b8ff-29aa178c4f2e"

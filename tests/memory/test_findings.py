@@ -1,10 +1,10 @@
 import pytest
 
 from hi_codex.codex import events
+from hi_codex.masking.masker import Masker
 from hi_codex.memory.findings import Findings
 from hi_codex.memory.symptoms import diagnose
 from hi_codex.recap.language import ENGLISH
-from hi_codex.recap.redaction import Masker
 
 EDIT = events.FilesChanged((events.FileChange("/shop/src/cart.py", "changed"),))
 

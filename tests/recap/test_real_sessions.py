@@ -13,9 +13,9 @@ from hi_codex import lines
 from hi_codex.codex import events
 from hi_codex.codex.sessions import find_rollout, recent_rollouts
 from hi_codex.handoff.evidence import read_evidence
+from hi_codex.masking.masker import Masker
 from hi_codex.recap.facts import Choice, Gap, read_stretch
 from hi_codex.recap.narrative import Narrative
-from hi_codex.recap.redaction import Masker
 from hi_codex.recap.sessions import events_of
 from hi_codex.recap.summary import summarize, summarize_new
 from hi_codex.recap.summary_page import render

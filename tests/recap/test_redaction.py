@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hi_codex.recap.redaction import MASK, Masker
+from hi_codex.masking.masker import MASK, Masker
 from hi_codex.recap.transcript import excerpt
 
 BODY = "Zq7" * 14

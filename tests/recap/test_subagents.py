@@ -6,9 +6,9 @@ import anyio
 import pytest
 
 from hi_codex.codex.events import FileChange
+from hi_codex.masking.masker import Masker
 from hi_codex.paths import codex_home
 from hi_codex.recap.facts import read_stretch
-from hi_codex.recap.redaction import Masker
 from hi_codex.recap.summary import summarize_new
 from tests.recap.records import SESSION, append, command, event, meta, tokens, user
 from tests.rig import needs

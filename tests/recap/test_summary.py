@@ -15,9 +15,9 @@ from benchmarks.rollouts import write_rollout
 from hi_codex.codex.events import SUPERVISOR_MARK, FileChange, TokenMeter, Usage
 from hi_codex.codex.side_call import SideCall
 from hi_codex.errors import HiCodexError
+from hi_codex.masking.masker import Masker
 from hi_codex.recap.cursor import Cursor, cursor_file, locked_cursor, read_cursor
 from hi_codex.recap.facts import read_stretch
-from hi_codex.recap.redaction import Masker
 from hi_codex.recap.saved import page_file, read_digests, save_page
 from hi_codex.recap.summary import NotNarratedError, summarize_new
 from hi_codex.run.policy.messages import NUDGE, check_failed

@@ -6,8 +6,8 @@ from typing import Annotated
 import msgspec
 
 from hi_codex.codex.side_call import SideCall, SideCallError
+from hi_codex.masking.masker import Mask
 from hi_codex.recap.narrative import TITLE_CHARACTERS, ask_about, described
-from hi_codex.recap.redaction import Mask
 from hi_codex.text import inert, one_line
 
 _MOST_POINTS = 20

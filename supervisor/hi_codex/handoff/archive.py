@@ -21,8 +21,8 @@ from hi_codex.handoff.evidence import Evidence
 from hi_codex.handoff.manifest import Manifest
 from hi_codex.handoff.takeover import seed_in
 from hi_codex.lines import read_lines
+from hi_codex.masking.masker import Mask
 from hi_codex.paths import key_of, path_from, real_path
-from hi_codex.recap.redaction import Mask
 
 MANIFEST = "manifest.json"
 DOCUMENT = "handoff.md"

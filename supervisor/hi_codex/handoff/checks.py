@@ -6,8 +6,8 @@ from collections.abc import Collection
 import msgspec
 
 from hi_codex.codex import events
+from hi_codex.masking.masker import Mask
 from hi_codex.recap.facts import CommandResult
-from hi_codex.recap.redaction import Mask
 from hi_codex.shell_commands import READERS, SimpleCommand, last_commands, parse, unquoted
 from hi_codex.text import inert, one_line
 

@@ -12,8 +12,8 @@ from hi_codex.codex.subagents import SubagentReader
 from hi_codex.handoff.checks import CheckLog
 from hi_codex.handoff.manifest import Manifest
 from hi_codex.handoff.takeover import seed_in
+from hi_codex.masking.masker import Mask
 from hi_codex.recap.facts import CommandResult, Facts, stretch_of
-from hi_codex.recap.redaction import Mask
 from hi_codex.recap.sessions import require_session
 from hi_codex.text import inert
 from hi_codex.triggers.handoff import OFFERS, is_refusal, mode_asked_for

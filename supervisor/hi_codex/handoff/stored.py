@@ -16,8 +16,8 @@ from hi_codex.handoff.page import Page
 from hi_codex.handoff.takeover import takeover_prompt
 from hi_codex.handoff.tree import drift, read_tree
 from hi_codex.handoff.validation import problems
+from hi_codex.masking.masker import Mask
 from hi_codex.recap.markdown import abridged
-from hi_codex.recap.redaction import Mask
 from hi_codex.text import inert, one_line
 
 _STATUS = re.compile(rb"(?<![^\r\n])([-*] Status: *)[^\r\n]*")

@@ -7,7 +7,7 @@ from typing import get_args
 from hi_codex.handoff import page
 from hi_codex.handoff.manifest import Status
 from hi_codex.handoff.page import Page
-from hi_codex.recap.redaction import Mask
+from hi_codex.masking.masker import Mask
 from hi_codex.text import one_line
 
 _FIELDS = ("Status", "Session", "Time", "Tokens")

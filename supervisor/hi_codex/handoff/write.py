@@ -20,7 +20,7 @@ from hi_codex.handoff.manifest import Leg, Manifest, Status
 from hi_codex.handoff.page import Page
 from hi_codex.handoff.takeover import takeover_prompt
 from hi_codex.handoff.tree import read_tree
-from hi_codex.recap.redaction import Mask
+from hi_codex.masking.masker import Mask
 from hi_codex.text import inert
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from hi_codex.codex.flags import Flag
 from hi_codex.codex.side_call import SideCall, side_call_about
 from hi_codex.config.load import Settings
+from hi_codex.masking.masker import Mask
 from hi_codex.memory.hosts import CODEX, Host
 from hi_codex.memory.store import Store, shown
 from hi_codex.recap.language import ENGLISH, Language
 from hi_codex.recap.markdown import code
-from hi_codex.recap.redaction import Mask
 from hi_codex.workspace.git import repository_root
 
 

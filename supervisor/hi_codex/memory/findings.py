@@ -7,12 +7,12 @@ from pathlib import PurePath
 
 from hi_codex import shell_commands
 from hi_codex.codex import events
+from hi_codex.masking.masker import Mask
 from hi_codex.memory.instructions import instructions_in
 from hi_codex.memory.ledger import Error, Success
 from hi_codex.memory.symptoms import complains, diagnose, futile_retry, is_tool_call
 from hi_codex.memory.workarounds import Failure, workaround
 from hi_codex.recap.language import Language
-from hi_codex.recap.redaction import Mask
 from hi_codex.recap.transcript import excerpt, without_patch
 
 _BUILD = re.compile(

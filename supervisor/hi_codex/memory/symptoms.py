@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from hi_codex import shell_commands
 from hi_codex.codex.events import CommandFinished
+from hi_codex.masking.masker import Mask
 from hi_codex.memory.ledger import Cause, Error, Kind, fingerprint
 from hi_codex.recap.language import Language
 from hi_codex.recap.markdown import code
-from hi_codex.recap.redaction import Mask
 from hi_codex.recap.transcript import excerpt
 
 _OUTPUT_CHARACTERS = 8_000

@@ -14,8 +14,8 @@ from hi_codex.codex.events import FileChange, PlanStep, TokenMeter, Usage
 from hi_codex.codex.rollout import RolloutReader
 from hi_codex.codex.rollout_turns import standing_events
 from hi_codex.codex.subagents import SubagentBilled, SubagentPosition, SubagentReader
+from hi_codex.masking.masker import Mask
 from hi_codex.recap import claude_code
-from hi_codex.recap.redaction import Mask
 from hi_codex.recap.sessions import require_session
 from hi_codex.recap.transcript import (
     MAX_MESSAGE_CHARACTERS,

@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 import msgspec
 
 from hi_codex.codex.side_call import SideCall, SideCallError
-from hi_codex.recap.redaction import Mask
+from hi_codex.masking.masker import Mask
 from hi_codex.recap.transcript import excerpt
 from hi_codex.text import inert, one_line
 

@@ -20,6 +20,7 @@ from hi_codex.codex.side_call import SideCall, SideCallError
 from hi_codex.errors import HiCodexError
 from hi_codex.file_format import FORMAT
 from hi_codex.files import read_optional_json, write_json
+from hi_codex.masking.masker import Mask
 from hi_codex.recap.cursor import Cursor, cursor_file, locked_cursor, write_cursor
 from hi_codex.recap.digest import Digest
 from hi_codex.recap.facts import Facts, Stretch, read_stretch
@@ -31,7 +32,6 @@ from hi_codex.recap.narrative import (
     narrate,
 )
 from hi_codex.recap.overview import decisions
-from hi_codex.recap.redaction import Mask
 from hi_codex.recap.saved import read_digests, save_digest
 from hi_codex.recap.sessions import require_session
 from hi_codex.recap.summary_page import render

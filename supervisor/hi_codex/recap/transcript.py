@@ -3,7 +3,7 @@
 import re
 from collections import deque
 
-from hi_codex.recap.redaction import Mask
+from hi_codex.masking.masker import Mask
 from hi_codex.text import cut_middle, inert
 
 MAX_CHARACTERS = 120_000

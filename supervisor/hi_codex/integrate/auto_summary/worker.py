@@ -15,7 +15,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.integrate.auto_summary.last import note_summary
 from hi_codex.integrate.auto_summary.triggers import FEATURE
 from hi_codex.integrate.debug_log import DebugLog
-from hi_codex.recap.redaction import Masker
+from hi_codex.masking.masker import Masker
 from hi_codex.recap.saved import save_page
 from hi_codex.recap.summary import TOO_BRIEF, Summary, summarize_new
 from hi_codex.run.storage.store import run_of_session

@@ -9,8 +9,8 @@ from hi_codex.handoff.host import Host, Session
 from hi_codex.handoff.replies import Reply, SessionMonitor, tell_both
 from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.integrate.features import FEATURES
+from hi_codex.masking.masker import Masker
 from hi_codex.process.python import start_detached
-from hi_codex.recap.redaction import Masker
 from hi_codex.triggers.handoff import mode_asked_for
 
 

@@ -8,8 +8,8 @@ import string
 from collections.abc import Iterator
 from enum import Enum, auto
 
-from hi_codex.recap.secret_names import STEMS, Kind, kind_of
-from hi_codex.recap.secret_values import (
+from hi_codex.masking.names import STEMS, Kind, kind_of
+from hi_codex.masking.values import (
     is_code,
     is_placeholder,
     looks_generated,

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from hi_codex.recap.secret_assignments import Span
-from hi_codex.recap.secret_values import is_placeholder, looks_generated
+from hi_codex.masking.assignments import Span
+from hi_codex.masking.values import is_placeholder, looks_generated
 
 _KEY_LINE = r"[A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _WORD_START = r"(?:(?<![A-Za-z0-9]sk-)|(?<=\\[nrt]sk-)|(?<=\dmsk-))"  # or after `\n` or a colour
