@@ -20,9 +20,9 @@ PACKAGE = Path(hi_codex.__file__).parent
 PURE = """
     run.data run.decisions run.events run.notices run.policy
     batch.data batch.decisions batch.notices batch.plans
-    codex.events codex.faults codex.flags codex.searches codex.sizes
+    codex.events codex.faults codex.flags codex.sizes
     config.bounds config.handoff config.keys config.remote config.schema config.units
-    recap.chinese recap.digest recap.headings recap.language recap.markdown
+    recap.chinese recap.digest recap.language recap.markdown
     errors file_format shell_commands text times
 """.split()  # noqa: SIM905
 PURE_LIBRARIES = """

@@ -60,6 +60,26 @@ _WRITES_WITH = {
     "git remote": r"remote (?:add|remove|rm|rename|set-|prune|update)",
     **dict.fromkeys(("source", "."), r"^(?!.*(?:activate|env|rc|profile|nvm\.sh)\b)"),
 }
+# These say so when they fail, so a chain of them can be judged by its last line.
+_REPORT_THEIR_ERRORS = {
+    "cd",
+    "pwd",
+    "ls",
+    "cat",
+    "sed",
+    "nl",
+    "head",
+    "tail",
+    "wc",
+    "echo",
+    "printf",
+    "find",
+}
+_ERROR_LINE = re.compile(
+    r"^(?:\S*/)?(?:bwrap|sandbox-exec|\w*sh|\w*grep|rg|cd|ls|cat|sed|nl|head|tail|wc|find) ?:"
+    r"|^fatal: |^\w+ failed|^execution error|^approval policy|is not recognized|rejected by user"
+    r"|CommandNotFound",
+)
 
 
 class SimpleCommand(NamedTuple):
@@ -134,6 +154,21 @@ def last_commands(line: str, separators: Collection[str]) -> list[SimpleCommand]
     commands = [command for command in parse(line) if command.program != "}"]
     ends = (n for n, command in enumerate(commands[:-1], 1) if command.separator in separators)
     return commands[max(ends, default=0) :]
+
+
+def found_nothing(command: str, exit_code: int | None, output: str) -> bool:
+    """Tell a search that found nothing from a command that failed. Both exit with code 1."""
+    if exit_code != 1:
+        return False
+    # The code is that of the last list of commands, and in a pipeline that of the last command.
+    deciding = last_commands(command, (";", "&", "||"))
+    chain = {each.program for each in deciding if each.separator not in ("|", "$()")}
+    if not chain & SEARCHES:
+        return False
+    lines = output[-1_000:].strip().splitlines()
+    if not lines:
+        return True
+    return chain <= SEARCHES | _REPORT_THEIR_ERRORS and not any(map(_ERROR_LINE.search, lines[-2:]))
 
 
 def unquoted(word: str) -> str:

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from hi_codex.codex.searches import found_nothing
+from hi_codex.shell_commands import found_nothing
 from hi_codex.workspace.snapshot import FileChange as FileChange
 
 SUPERVISOR_MARK = "[hi-codex]"  # opens each message that hi-codex, not the user, sends

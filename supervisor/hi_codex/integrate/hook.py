@@ -7,15 +7,17 @@
 It always exits 0, as Codex takes a 2 for an order to drop the user's prompt. Someone is waiting
 for it, so it and the handlers import only the lightest of the standard library.
 """
+# ruff: noqa: PTH103, PTH108, PTH118, PTH123 - pathlib is slow to import
 
 import os
 import sys
+import time
 
 from hi_codex.ci import in_ci
-from hi_codex.integrate.claims import claim
 from hi_codex.integrate.features import FEATURES, Feature
 
 SILENCERS = ("HI_CODEX_CHILD", "AGENTLAS_AUTO_SUMMARY_DISABLE", "AGENTLAS_AUTO_SUMMARY_CHILD")
+_KEPT_SECONDS = 3600  # far longer than Codex waits for a hook
 
 
 def run_hook(words: list[str]) -> None:
@@ -64,3 +66,36 @@ def _reply_of(feature: Feature, payload: dict[str, object]) -> str | None:
         DebugLog(feature).crash(error)
         return None
     return reply
+
+
+def claim(feature: Feature, payload: dict[str, object], *, plugin: bool) -> bool:
+    """Tell whether this hook acts. The first to claim an event keeps it for the whole turn.
+
+    A feature may be both installed and a plugin. Neither hook can always leave the event to the
+    other, since that one may be untrusted, and asking Codex takes too long.
+    """
+    folder = os.path.join(feature.folder, "claims")
+    turn = payload.get("turn_id") or payload.get("session_id")
+    path = os.path.join(folder, f"{payload['hook_event_name']}-{turn}")
+    caller = b"plugin" if plugin else b"install"
+    try:
+        os.makedirs(folder, 0o700, exist_ok=True)
+        try:
+            with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                file.write(caller)
+        except FileExistsError:
+            with open(path, "rb") as file:
+                return file.read() == caller
+    except OSError:  # such as a full disk
+        return not plugin
+    _forget_old(folder)
+    return True
+
+
+def _forget_old(folder: str) -> None:
+    for entry in list(os.scandir(folder)):
+        try:
+            if time.time() - entry.stat().st_mtime > _KEPT_SECONDS:
+                os.unlink(entry)
+        except OSError:  # another session's hook was quicker
+            continue

@@ -2,33 +2,27 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import anyio.to_thread
 
+from hi_codex.clock import file_stamp
 from hi_codex.errors import HiCodexError
-from hi_codex.memory import compaction, consent, deep, learning, queries
+from hi_codex.files import write_atomically
+from hi_codex.memory import consent, deep, headroom, learning, routes, tiers
 from hi_codex.memory.consent import Reply, Request
 from hi_codex.memory.context import MemoryContext
+from hi_codex.memory.ledger import DAY, Error, Ledger, Lesson, by_frequency
+from hi_codex.memory.pages import entry, page, save_with_pages, tier_fill
+from hi_codex.memory.store import harvests, shown
 from hi_codex.recap.language import Language, language_of
+from hi_codex.recap.markdown import bullets, code, plain
 from hi_codex.text import inert
+from hi_codex.times import local_day
 from hi_codex.triggers import summarize as trigger
 
-_ASYNC: dict[str, Callable[[MemoryContext], Awaitable[str]]] = {
-    "": learning.learn,
-    "compact": compaction.compact,
-    "deep chain": deep.chain,
-    "deep check": deep.check,
-    "deep verify": deep.verify,
-}
-_BLOCKING: dict[str, Callable[[MemoryContext, Request], Reply]] = {
-    "stats": lambda context, _: Reply(queries.stats(context)),
-    "ledger": lambda context, _: Reply(queries.error_ledger(context)),
-    "knowledge": lambda context, request: Reply(queries.knowledge(context, request.arguments)),
-    "confirm": consent.confirm,
-    "forget": consent.forget,
-    "deep write": consent.deep_write,
-}
 _WITH_ARGUMENTS = ("knowledge", "confirm", "forget")
+_MOST_ENTRIES = 30
 
 
 async def perform(words: Sequence[str], context: MemoryContext) -> Reply:
@@ -69,3 +63,153 @@ async def answer_line(line: str, context: MemoryContext) -> str:
         return reply.text
     said = "Nothing was changed yet. To go ahead, send: {line}"
     return f"{reply.text}\n{context.tr(said, line=context.line(*reply.go_ahead))}"
+
+
+def stats(context: MemoryContext) -> str:
+    tr, ledger = context.tr, context.store.read()
+    errors, lessons = ledger.errors, ledger.lessons.values()
+    promoted = [error for error in errors if error.scopes]
+    adoption = _rate(sum(lesson.adopted for lesson in lessons), len(lessons) + ledger.skipped)
+    recurrence = _rate(sum(len(error.sightings) > 1 for error in errors), len(errors))
+    relapse = _rate(sum(bool(rule.relapses) for rule in promoted), len(promoted))
+    lines = [
+        tr("Runs: {runs}; sessions: {sessions}", runs=ledger.runs, sessions=len(ledger.sessions)),
+        tr(
+            "Errors: {errors}; successes: {successes}; pending: {pending}",
+            errors=len(errors),
+            successes=len(ledger.successes),
+            pending=len(routes.pending(ledger)),
+        ),
+        tr("Adoption rate (lessons that you approved): {rate}", rate=adoption),
+        tr("Recurrence rate (errors in more than one session): {rate}", rate=recurrence),
+        tr("Rules whose error has come back: {rate}", rate=relapse),
+        tr("Memory: {fill}", fill=tier_fill(ledger, context.project, tr)),
+    ]
+    return bullets(lines)
+
+
+def error_ledger(context: MemoryContext) -> str:
+    ledger = context.store.read()
+    errors = sorted(by_frequency(ledger.errors), key=lambda error: error.tier != "hot")
+    text = page(context.tr("Error ledger"), errors[:_MOST_ENTRIES], ledger, context)
+    return (
+        text + _more(len(errors), context) if errors else context.tr("No error has been recorded.")
+    )
+
+
+def knowledge(context: MemoryContext, query: list[str]) -> str:
+    """List the successes, or search all lessons. A lesson that is found counts as used."""
+    if not query:
+        ledger = context.store.read()
+        found: list[Lesson] = list(ledger.successes)
+    else:
+        with context.store.locked() as ledger:
+            found = [
+                lesson
+                for lesson in ledger.lessons.values()
+                if all(word.casefold() in _searched(lesson, context) for word in query)
+            ]
+            for lesson in found:
+                lesson.uses, lesson.touched = lesson.uses + 1, context.now
+            if found:
+                context.store.save(ledger)
+    if not found:
+        nothing = "No lesson matches {query}." if query else "No success has been recorded."
+        return context.tr(nothing, query=code(" ".join(query)))
+    project = context.project
+    found.sort(key=lambda lesson: (lesson.project != project, -lesson.touched))
+    entries = (entry(lesson, ledger, context) + "\n" for lesson in found[:_MOST_ENTRIES])
+    return "".join(entries) + _more(len(found), context)
+
+
+def _searched(lesson: Lesson, context: MemoryContext) -> str:
+    if isinstance(lesson, Error):
+        labels = [lesson.symptom, lesson.kind, lesson.cause]
+    else:
+        kinds = [lesson.tag, lesson.way]
+        labels = [*kinds, *map(context.tr, kinds), lesson.skill]
+    return " ".join([lesson.id, lesson.text, *labels]).casefold()
+
+
+def _rate(part: int, whole: int) -> str:
+    return f"{part / whole:.0%} ({part}/{whole})" if whole else "-"
+
+
+def _more(total: int, context: MemoryContext) -> str:
+    if total <= _MOST_ENTRIES:
+        return ""
+    said = "And {count} more. {line} searches them all."
+    return context.tr(said, count=total - _MOST_ENTRIES, line=context.line("knowledge", "WORD"))
+
+
+async def compact(context: MemoryContext) -> str:
+    """Write all of the memory to one file, and drop the archived lessons from the ledger."""
+    tr = context.tr
+    path = harvests() / "archive" / f"{file_stamp()}.md"
+    text, told = await anyio.to_thread.run_sync(_archive, context, path)
+    if not text or not headroom.is_installed():
+        return told
+    try:
+        compressed = await headroom.compress(text)
+    except HiCodexError as error:
+        return f"{told}\n{tr('There is no Headroom copy: {why}.', why=error)}"
+    copy = path.with_suffix(".headroom.md")
+    await anyio.to_thread.run_sync(write_atomically, copy, compressed.encode())
+    return f"{told}\n{tr('Headroom copy: {path}', path=shown(copy))}"
+
+
+def _archive(context: MemoryContext, path: Path) -> tuple[str, str]:
+    """Write the archive. Return its text, and what to tell the user."""
+    with context.store.locked() as ledger:
+        if not ledger.sessions:
+            return "", context.tr("The memory is empty.")
+        tiers.move_down(ledger, context.now)
+        text = _everything(ledger, context)
+        write_atomically(path, text.encode())  # before anything is dropped
+        archived = [each for each in ledger.lessons.values() if each.tier == "archive"]
+        dropped = [lesson for lesson in archived if not lesson.adopted]
+        projects = {project for lesson in dropped for project in ledger.projects_of(lesson)}
+        for lesson in dropped:
+            del ledger.lessons[lesson.id]
+        cited = {name for lesson in ledger.lessons.values() for name in lesson.sightings}
+        old = [
+            name
+            for name, session in ledger.sessions.items()
+            if name not in cited and context.now - session.time > tiers.ARCHIVE_DAYS * DAY
+        ]
+        for name in old:
+            ledger.declined |= dict.fromkeys(ledger.sessions.pop(name).dismissed, "")
+        faults = save_with_pages(ledger, context, projects)
+    said = "Archived to {path}. Dropped from the ledger: lessons {lessons}, sessions {sessions}."
+    told = context.tr(said, path=shown(path), lessons=len(dropped), sessions=len(old))
+    return text, "\n".join([told, *faults])
+
+
+def _everything(ledger: Ledger, context: MemoryContext) -> str:
+    sessions = (
+        f"- {local_day(each.time)} {code(each.project, 400)} {code(name)} {plain(each.title)}\n"
+        for name, each in ledger.sessions.items()
+    )
+    parts = [
+        page(context.tr("Error ledger"), ledger.errors, ledger, context),
+        page(context.tr("Lessons"), ledger.successes, ledger, context),
+        f"# {context.tr('Sessions')}\n\n{''.join(sessions)}",
+    ]
+    return "\n".join(filter(None, parts))
+
+
+_ASYNC: dict[str, Callable[[MemoryContext], Awaitable[str]]] = {
+    "": learning.learn,
+    "compact": compact,
+    "deep chain": deep.chain,
+    "deep check": deep.check,
+    "deep verify": deep.verify,
+}
+_BLOCKING: dict[str, Callable[[MemoryContext, Request], Reply]] = {
+    "stats": lambda context, _: Reply(stats(context)),
+    "ledger": lambda context, _: Reply(error_ledger(context)),
+    "knowledge": lambda context, request: Reply(knowledge(context, request.arguments)),
+    "confirm": consent.confirm,
+    "forget": consent.forget,
+    "deep write": consent.deep_write,
+}

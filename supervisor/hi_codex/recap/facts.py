@@ -4,6 +4,7 @@ import copy
 import os
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any, Literal
 
@@ -26,8 +27,9 @@ from hi_codex.recap.transcript import (
     held,
     without_patch,
 )
-from hi_codex.recap.triggers import Trigger, trigger_in
 from hi_codex.text import one_line
+from hi_codex.triggers import summarize as report
+from hi_codex.triggers.handoff import OFFERS, mode_asked_for
 from hi_codex.workspace.git import repository_root
 
 BRIEF_BYTES = 2_048
@@ -46,6 +48,18 @@ _NET_CHANGE: dict[tuple[str, str], Any] = {
     ("changed", "added"): "changed",
     ("deleted", "added"): "changed",
 }
+
+
+class Trigger(Enum):
+    HOUSEKEEPING = auto()  # the turn only writes a report or tends a handoff
+    TAKEOVER = auto()  # the turn goes on with an earlier session's work
+
+
+def trigger_in(message: str) -> Trigger | None:
+    mode = mode_asked_for(message)
+    if mode in OFFERS:
+        return Trigger.TAKEOVER
+    return Trigger.HOUSEKEEPING if mode or report.parse(message) is not None else None
 
 
 class CommandResult(msgspec.Struct, rename="camel", gc=False):
