@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.rollouts import write_rollout
 from benchmarks.timing import Row, medians
 from hi_codex.masking.masker import Masker
-from tests.recap.masking_tables import read_table
+from tests.masking.tables import read_table
 
 _TABLES = {
     "held out": (["held-out-secrets"], "held-out-ordinary"),

@@ -22,7 +22,7 @@ class Audience(StrEnum):
 
 
 class Channel(Protocol):
-    """A channel that also has `destination: str` keeps its backlog for a later process.
+    """A way to send notices. With a `destination: str`, its backlog passes to a later process.
 
     Equal strings must mean the same recipient. Only a digest of the string is stored.
     """
@@ -34,7 +34,7 @@ class Channel(Protocol):
 
 
 class DeliveryError(Exception):
-    """A failed delivery. Its message is shown, so has no secret. `retry_after` is in seconds."""
+    """A failed delivery. The message is shown and holds no secret. `retry_after` is in seconds."""
 
     def __init__(
         self, message: str, *, retryable: bool = False, retry_after: float | None = None

@@ -21,7 +21,7 @@ from hi_codex_notifiers.channel import (
     attempt,
 )
 from hi_codex_notifiers.notification import Notification, stale_ids
-from hi_codex_notifiers.outbox import Entry, Outbox, Result
+from hi_codex_notifiers.outbox import Outbox, OutboxEntry, Result
 
 FIRST_BACKOFF_SECONDS = 0.25
 LONGEST_BACKOFF_SECONDS = 60.0
@@ -36,8 +36,8 @@ class ChannelQueue:
         self._outbox = outbox
         self._report = report
         self._destination = _digest(channel)
-        self._queue: deque[Entry] = deque()
-        self._passed_over: list[Entry] = []
+        self._queue: deque[OutboxEntry] = deque()
+        self._passed_over: list[OutboxEntry] = []
         self._behind = False  # a backlog or a failure has made the queue late
         self._adopted = self._destination is None
         self._adopting = threading.Lock()
@@ -55,7 +55,7 @@ class ChannelQueue:
             stored = self._outbox.add(self._destination, self.channel.name, notification)
         if stored is False:
             return
-        self._queue.append(Entry(notification, time.time(), bool(stored)))
+        self._queue.append(OutboxEntry(notification, time.time(), bool(stored)))
         if len(self._queue) > MAX_QUEUED:
             oldest = self._queue[1].notification  # the first may be on its way
             del self._queue[1]
@@ -63,7 +63,7 @@ class ChannelQueue:
             self._report(f"Over {MAX_QUEUED} notices wait for {self.channel.name}; old ones go.")
         self._posted.set()
 
-    def leave_by(self, deadline: float) -> None:
+    def finish_by(self, deadline: float) -> None:
         self._deadline = deadline
         self._leaving.set()
         self._posted.set()
@@ -82,7 +82,7 @@ class ChannelQueue:
                 await self._drop_stale()
             leaving = self._leaving.is_set()
             error = await self._send(self._queue[0])
-            if error is None or await self._pass_over(error):
+            if error is None or await self._skip_if_only_this_fails(error):
                 failures = failures_at_exit = 0
                 continue
             failures += 1
@@ -120,7 +120,7 @@ class ChannelQueue:
             if entry.notification.id in stale:
                 await self._record(entry, "replaced")
 
-    async def _send(self, entry: Entry) -> DeliveryError | None:
+    async def _send(self, entry: OutboxEntry) -> DeliveryError | None:
         """Try to send the entry. Return the error if it stays in the queue for another try."""
         error = await attempt(self.channel, entry.notification)
         if error and error.retryable:
@@ -139,7 +139,7 @@ class ChannelQueue:
             )
         return None
 
-    async def _pass_over(self, error: DeliveryError) -> bool:
+    async def _skip_if_only_this_fails(self, error: DeliveryError) -> bool:
         """Leave an old notice for the next run if the channel fails on it but takes the next."""
         first = self._queue[0]
         if (
@@ -167,7 +167,7 @@ class ChannelQueue:
         await anyio.sleep_until(due)
         return True
 
-    async def _record(self, entry: Entry, result: Result) -> None:
+    async def _record(self, entry: OutboxEntry, result: Result) -> None:
         details = (self._destination, self.channel.name, entry.notification.id, result)
         with anyio.CancelScope(shield=True):  # or a delivered notice would be sent again
             await anyio.to_thread.run_sync(self._outbox.record, *details)

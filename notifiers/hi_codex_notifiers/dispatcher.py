@@ -1,4 +1,4 @@
-"""Fan-out: mask a notification, store it, and hand it to each channel's own worker."""
+"""Masking a notification, storing it, and handing it to each channel's own worker."""
 
 import math
 from collections.abc import Awaitable, Callable, Iterable
@@ -56,7 +56,7 @@ class Dispatcher:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._leave_within(self._drain_seconds)
+        self._finish_within(self._drain_seconds)
         try:
             # The body's exception is kept from the task group, which would wrap it.
             await self._workers.__aexit__(None, None, None)
@@ -77,10 +77,10 @@ class Dispatcher:
         self._report_trouble()
 
     def hurry(self) -> None:
-        """Cut the drain short, whether or not it has begun."""
+        """Shorten the wait for undelivered notices at exit, whether or not it has begun."""
         self._drain_seconds = HURRIED_SECONDS
         if self._deadline < math.inf:
-            self._leave_within(HURRIED_SECONDS)
+            self._finish_within(HURRIED_SECONDS)
 
     def _open_queue(self, channel: Channel) -> ChannelQueue:
         self._queues.append(queue := ChannelQueue(channel, self._outbox, self._report_once))
@@ -106,15 +106,15 @@ class Dispatcher:
             if queue.channel.audience in audiences:
                 queue.add(notification)
         if self._deadline < math.inf:
-            queue.leave_by(self._deadline)
+            queue.finish_by(self._deadline)
         await queue.work()
 
-    def _leave_within(self, seconds: float) -> None:
+    def _finish_within(self, seconds: float) -> None:
         self._deadline = min(self._deadline, anyio.current_time() + seconds)
         for scope in self._scopes:
             scope.deadline = self._deadline
         for queue in self._queues:
-            queue.leave_by(self._deadline)
+            queue.finish_by(self._deadline)
 
     def _report_leftovers(self) -> None:
         self._report_trouble()

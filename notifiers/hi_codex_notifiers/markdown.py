@@ -26,7 +26,7 @@ def to_plain(markdown: str) -> str:
 
 
 def split_mrkdwn(mrkdwn: str, limit: int) -> list[str]:
-    """Split it into parts of at most `limit` characters, keeping entities and code intact."""
+    """Split the text into parts of at most `limit` characters, with entities and code intact."""
     room = limit - 2 * len(f"\n{FENCE}")
     parts, part, in_code = [], "", False
     for line in mrkdwn.splitlines(keepends=True):

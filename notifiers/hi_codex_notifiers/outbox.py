@@ -47,7 +47,7 @@ _PRUNE = """
 _COUNT = "INSERT INTO counts VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET total = total + 1"
 
 
-class Entry(NamedTuple):
+class OutboxEntry(NamedTuple):
     notification: Notification
     posted: float
     stored: bool
@@ -76,10 +76,10 @@ class Outbox:
         self._owner_lock: Connection | None = None
         self._added = 0
 
-    def adopt(self, destination: str) -> list[Entry]:
+    def adopt(self, destination: str) -> list[OutboxEntry]:
         """Take over what ended processes left for `destination`, oldest first."""
 
-        def work(database: "Connection") -> list[Entry]:
+        def work(database: "Connection") -> list[OutboxEntry]:
             self._prune(database)
             self._become_owner()
             rows = database.execute(
@@ -87,14 +87,14 @@ class Outbox:
                 " WHERE destination = ? AND body IS NOT NULL ORDER BY position",
                 (destination,),
             ).fetchall()
-            ended = {owner for owner in {row[1] for row in rows} if not self._lives(owner)}
+            ended = {owner for owner in {row[1] for row in rows} if not self._owner_is_alive(owner)}
             entries = []
             for position, owner, posted, body in rows:
                 if owner in ended:
                     claim = "UPDATE entries SET owner = ? WHERE position = ?"
                     database.execute(claim, (self._owner, position))
                     notification = msgspec.json.decode(body, type=Notification)
-                    entries.append(Entry(notification, posted, stored=True))
+                    entries.append(OutboxEntry(notification, posted, stored=True))
             return entries
 
         return self._transact(work) or []
@@ -134,7 +134,7 @@ class Outbox:
         return (self._transact(work) if self.path.exists() else None) or Statistics(0, {})
 
     def close(self) -> None:
-        """Leave this process's entries to the next one."""
+        """Close the outbox, and leave this process's undelivered entries to the next process."""
         with self._mutex:
             if self._database:
                 self._database.close()
@@ -165,18 +165,18 @@ class Outbox:
 
     @contextlib.contextmanager
     def _writing(self, database: "Connection") -> Iterator[None]:
-        database.execute(f"PRAGMA busy_timeout = {self._patience() * 1000:.0f}")
+        database.execute(f"PRAGMA busy_timeout = {self._busy_timeout() * 1000:.0f}")
         with database:
             database.execute("BEGIN IMMEDIATE")
             yield
 
-    def _patience(self) -> float:
-        """Return how long to wait for the file. A suspended holder is waited for only once."""
+    def _busy_timeout(self) -> float:
+        """Return how long to wait for the file's lock. A suspended holder delays us only once."""
         return 0.05 if self.trouble else BUSY_SECONDS
 
     def _open(self) -> "Connection":
         self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        database = _connect(self.path, self._patience())
+        database = _connect(self.path, self._busy_timeout())
         try:
             if (found := _format_of(database)) > FORMAT:
                 raise _NewerFormatError(
@@ -184,7 +184,7 @@ class Outbox:
                     f"{FORMAT}. Upgrade hi-codex; the file is untouched."
                 )
             database.execute("PRAGMA synchronous = NORMAL")
-            _write_ahead(database, self._patience())
+            _write_ahead(database, self._busy_timeout())
             with self._writing(database):
                 for statement in () if _format_of(database) else _SCHEMA:
                     database.execute(statement)
@@ -206,14 +206,14 @@ class Outbox:
             return
         self._owners.mkdir(0o700, exist_ok=True)
         for file in self._owners.iterdir():
-            if not self._lives(file.name):
+            if not self._owner_is_alive(file.name):
                 file.unlink(missing_ok=True)
         lock = _connect(self._owners / self._owner, 0)
         lock.execute("PRAGMA journal_mode = OFF")
         lock.execute("BEGIN EXCLUSIVE")
         self._owner_lock = lock
 
-    def _lives(self, owner: str) -> bool:
+    def _owner_is_alive(self, owner: str) -> bool:
         import sqlite3
 
         address = f"{(self._owners / owner).absolute().as_uri()}?mode=ro"

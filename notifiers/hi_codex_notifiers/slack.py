@@ -5,7 +5,7 @@ from hi_codex_notifiers.http import BodyRefusedError, check_environment, post_js
 from hi_codex_notifiers.notification import Notification
 
 
-class Slack:
+class SlackWebhook:
     name = "slack"
     audience = Audience.PEOPLE
 

@@ -19,7 +19,7 @@ from hi_codex_notifiers import Channel, Dispatcher, apprise
 from hi_codex_notifiers.channel import SetupError
 from hi_codex_notifiers.desktop import Desktop
 from hi_codex_notifiers.plugins import Plugin
-from hi_codex_notifiers.slack import Slack
+from hi_codex_notifiers.slack import SlackWebhook
 from hi_codex_notifiers.tree_hole import TreeHole
 from hi_codex_notifiers.webhook import Webhook
 
@@ -107,7 +107,11 @@ def _built_in(settings: Settings) -> Iterator[Route]:
     if notify.desktop:
         yield Route(Desktop.name, f"{_FOR_PEOPLE}, on this machine", Desktop)
     if url := notify.slack_webhook_url:
-        yield Route(Slack.name, f"{_FOR_PEOPLE}, to {without_secret(url)}", partial(Slack, url))
+        yield Route(
+            SlackWebhook.name,
+            f"{_FOR_PEOPLE}, to {without_secret(url)}",
+            partial(SlackWebhook, url),
+        )
     if url := notify.webhook_url:
         signed = "signed" if notify.webhook_secret else "unsigned"
         description = f"every notification, {signed}, to {without_secret(url)}"

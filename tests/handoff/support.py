@@ -10,7 +10,7 @@ import anyio
 import msgspec
 
 from hi_codex.config.handoff import Handoff
-from hi_codex.handoff.page import Page
+from hi_codex.handoff.page import HandoffPage
 from hi_codex.handoff.write import write_handoff
 from hi_codex.masking.masker import Masker
 from tests.recap.records import SESSION, append, event, meta
@@ -61,7 +61,7 @@ def write(rollout, workspace, side_call=None, options=None, **more):
 
 
 def page_at(path):
-    return Page.parse(path.read_text())
+    return HandoffPage.parse(path.read_text())
 
 
 def injected(request):

@@ -7,7 +7,7 @@ from hi_codex.handoff import page
 from hi_codex.handoff.archive import read_manifest
 from hi_codex.handoff.checks import CheckLog, is_check
 from hi_codex.handoff.document import render
-from hi_codex.handoff.page import Page
+from hi_codex.handoff.page import HandoffPage
 from tests.handoff.support import SECRET, new_session, write
 from tests.recap.records import command, patched, user
 
@@ -39,7 +39,7 @@ def test_each_check_has_its_latest_result_through_a_chain(workspace):
     ran += [command("pytest"), command("npm test | tail"), command("./ci", 2)]
     ran += [command(f"cat {number}.py") for number in range(200)]
     second = new_session(workspace, user(first.takeover_prompt), *ran)
-    document = Page.parse(write(second, workspace, checks=["./ci", "make e2e"]).markdown)
+    document = HandoffPage.parse(write(second, workspace, checks=["./ci", "make e2e"]).markdown)
     assert document.points(page.COMMANDS, "These must pass") == [
         "(session 2) `./ci`: exit 2",
         "`make e2e`: the agent has not run it",
@@ -69,4 +69,4 @@ def test_a_check_is_masked_in_the_manifest(workspace):
 
 def test_an_older_manifest_has_its_checks_among_its_commands():
     manifest = read_manifest(Path(__file__).parents[1] / "samples/format-1/handoff-manifest.json")
-    assert "- `pytest`: exit 1" in Page.parse(render(manifest, 5)).section(page.COMMANDS)
+    assert "- `pytest`: exit 1" in HandoffPage.parse(render(manifest, 5)).section(page.COMMANDS)

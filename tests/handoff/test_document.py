@@ -14,8 +14,8 @@ from hi_codex.handoff import page
 from hi_codex.handoff.account import NamedFile
 from hi_codex.handoff.archive import read_manifest
 from hi_codex.handoff.document import render
-from hi_codex.handoff.manifest import HistoryEntry, Leg, Manifest
-from hi_codex.handoff.page import Page
+from hi_codex.handoff.manifest import HandoffManifest, HistoryEntry, SessionWork
+from hi_codex.handoff.page import HandoffPage
 from hi_codex.handoff.reminders import ReminderState
 from hi_codex.handoff.tree import Tree, UncommittedFile
 from hi_codex.handoff.validation import problems
@@ -55,7 +55,9 @@ def test_a_path_that_the_model_invents_is_flagged(workspace):
     (workspace / "real.py").write_text("")
     files = [{"path": "real.py:12", "role": "parse"}, {"path": "ghost.py", "role": "<b>x</b>"}]
     teller = Teller(files=files, done=["Read src/gone.py, and/or https://a.example/b/c.md."])
-    document = Page.parse(write(new_session(workspace, user("go")), workspace, teller).markdown)
+    document = HandoffPage.parse(
+        write(new_session(workspace, user("go")), workspace, teller).markdown
+    )
     assert document.points(page.FILES, "Named") == [
         "`real.py:12`: parse",
         "`ghost.py` **(does not exist)**: \\<b>x\\</b>",
@@ -75,7 +77,7 @@ def test_a_chain_carries_the_words_the_work_and_the_decisions_that_hold(workspac
     third = new_session(workspace, user(two.takeover_prompt), command("step three"))
     three = write(third, workspace)
 
-    prompt = Page.parse(three.takeover_prompt)
+    prompt = HandoffPage.parse(three.takeover_prompt)
     assert prompt.requests() == [GOAL, "Use tabs.", "Hurry."]
     assert prompt.points(page.DECISIONS, page.HOLDING) == ["No deps.", "Scan by hand."]
     assert prompt.points(page.DECISIONS, page.REJECTED) == ["PLY.", "Reversed: Use regex."]
@@ -124,7 +126,7 @@ def test_the_runs_goal_stands_in_only_where_the_session_lacks_it(workspace):
 def test_a_long_goal_and_every_instruction_reach_the_prompt_whole(workspace):
     requests = ["目标 " * 30_000 + "end", *(f"Instruction {n}." for n in range(300))]
     written = write(new_session(workspace, *map(user, requests)), workspace)
-    assert Page.parse(written.takeover_prompt).requests() == requests
+    assert HandoffPage.parse(written.takeover_prompt).requests() == requests
     assert "cut for space" in written.markdown
     assert list(problems(written.markdown, Masker())) == []
 
@@ -185,12 +187,12 @@ def test_any_text_in_any_amount_gives_a_valid_document(piece, amount):
     many = [text[:500]] * amount
     commands = [CommandResult(each, 1, 2, 1) for each in many]
     files = [FileChange(f"{n}{each}", "added") for n, each in enumerate(many)]
-    manifest = Manifest(
+    manifest = HandoffManifest(
         id="id",
         time="2026-01-01T00:00:00Z",
         title=text[:80],
         why_facts_only=text,
-        legs=[Leg("s", [text] * amount, many, commands, amount, files)],
+        legs=[SessionWork("s", [text] * amount, many, commands, amount, files)],
         history=[HistoryEntry("id", "time", "s", text[:80])] * amount,
         relevant=[NamedFile(each, each) for each in many],
         next_step=text[:500],
@@ -202,11 +204,14 @@ def test_any_text_in_any_amount_gives_a_valid_document(piece, amount):
     )
     markdown = render(manifest, 1_000)
     assert list(problems(markdown, str)) == []
-    assert Page.parse(markdown).requests()[0].startswith(text[:40])
+    assert HandoffPage.parse(markdown).requests()[0].startswith(text[:40])
 
 
 def test_the_stored_samples_open_whole():
-    for name, kind in (("handoff-manifest.json", Manifest), ("handoff-watch.json", ReminderState)):
+    for name, kind in (
+        ("handoff-manifest.json", HandoffManifest),
+        ("handoff-watch.json", ReminderState),
+    ):
         data = (SAMPLES / name).read_bytes()
         kept = msgspec.to_builtins(msgspec.json.decode(data, type=kind))
         assert json.loads(data).items() <= kept.items()

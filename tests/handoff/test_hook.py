@@ -9,8 +9,8 @@ from hi_codex.codex.tokens import context_fill
 from hi_codex.config.handoff import Handoff
 from hi_codex.config.load import load_settings
 from hi_codex.handoff.codex_host import Codex
-from hi_codex.handoff.host import Session
-from hi_codex.handoff.reminders import ContextFill, Level, ReminderState
+from hi_codex.handoff.host import HostSession
+from hi_codex.handoff.reminders import ContextFill, ReminderLevel, ReminderState
 from hi_codex.handoff.replies import SessionMonitor
 from tests.handoff.support import GOAL, Teller, feed, filled, id_of, new_session, page_at, write
 from tests.recap.records import agent, append, command, event, user
@@ -134,7 +134,7 @@ def test_a_subagent_is_left_alone(hook):
 
 def test_a_session_does_not_take_the_name_of_one_that_mentions_it(hook, monkeypatch):
     monkeypatch.setenv("CODEX_HOME", str(hook.stage.codex_home))
-    session = Session(id_of(hook.rollout), hook.stage.workspace, hook.rollout)
+    session = HostSession(id_of(hook.rollout), hook.stage.workspace, hook.rollout)
     names = {session.id: "Port the parser", "another": f"Review {session.id}"}
     index = "".join(json.dumps({"id": id, "thread_name": names[id]}) + "\n" for id in names)
     (hook.stage.codex_home / "session_index.jsonl").write_text(index)
@@ -159,7 +159,10 @@ def test_hard_block_pauses_the_model_and_its_notice_stays(hook, dunst):
 def test_hard_block_pauses_every_message_until_the_user_hands_off(workspace, tmp_path_factory):
     (workspace / "codex-agent.json").write_text('{"handoff": {"hardBlock": true}}')
     rollout, jobs = new_session(workspace, user(GOAL)), []
-    session, folder = Session(id_of(rollout), workspace, rollout), tmp_path_factory.mktemp("state")
+    session, folder = (
+        HostSession(id_of(rollout), workspace, rollout),
+        tmp_path_factory.mktemp("state"),
+    )
 
     def pauses(tokens):
         append(rollout, filled(tokens))
@@ -178,9 +181,9 @@ def test_hard_block_pauses_every_message_until_the_user_hands_off(workspace, tmp
 
 def test_the_reminder_and_the_notice_of_a_pause_each_keep_their_cooldown():
     fill = ContextFill(80_000, 100_000, Handoff())
-    state = ReminderState(level=Level.THRESHOLD, reminded_at=10_000, blocked_at=10_000)
+    state = ReminderState(level=ReminderLevel.THRESHOLD, reminded_at=10_000, blocked_at=10_000)
     times = [10_000 + 60 * minutes for minutes in (9, 10, 30, -1)]
-    assert [fill.due(state, now) for now in times] == [None, *[Level.THRESHOLD] * 3]
+    assert [fill.due(state, now) for now in times] == [None, *[ReminderLevel.THRESHOLD] * 3]
     assert [fill.block_notice_due(state, now) for now in times] == [False, False, True, True]
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from hi_codex.codex import events
 from hi_codex.masking.masker import Masker
-from hi_codex.memory.findings import Findings
+from hi_codex.memory.findings import SessionFindings
 from hi_codex.memory.symptoms import diagnose
 from hi_codex.recap.language import ENGLISH
 
@@ -18,7 +18,7 @@ def error_of(*result):
 
 
 def found_in(*happenings):
-    findings = Findings("/shop", Masker(), ENGLISH)
+    findings = SessionFindings("/shop", Masker(), ENGLISH)
     for event in happenings:
         findings.see(event)
     return findings

@@ -9,7 +9,7 @@ import anyio
 
 from hi_codex.cli.learn import answer
 from hi_codex.config.load import load_settings
-from hi_codex.memory.store import Store, harvests
+from hi_codex.memory.store import Store, pages_folder
 from tests.recap.records import append, command, event, meta, patched, user
 
 
@@ -47,7 +47,7 @@ class World:
         self.project, self.home = project, home
         self.rules, self.memory_file = home / ".codex/AGENTS.md", project / "AGENTS.md"
         self.memories = project / ".agents/memories/hi-codex-lessons.md"
-        self.harvests = harvests()
+        self.harvests = pages_folder()
         project.mkdir()
         (home / ".codex").mkdir(exist_ok=True)
         (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")

@@ -12,7 +12,7 @@ from hi_codex_notifiers import Action, Audience
 from hi_codex_notifiers.apprise import Apprise
 from hi_codex_notifiers.channel import SetupError, attempt
 from hi_codex_notifiers.http import retry_after
-from hi_codex_notifiers.slack import Slack
+from hi_codex_notifiers.slack import SlackWebhook
 from hi_codex_notifiers.tree_hole import TreeHole
 from hi_codex_notifiers.webhook import Webhook
 from tests.notifiers.support import notice, until
@@ -57,7 +57,7 @@ async def test_passing_faults_are_retried_in_order_under_one_id(dispatch, server
 
 async def test_no_retry_comes_before_retry_after_even_at_exit(dispatch, server):
     server.script = [(429, {"Retry-After": "0.3"})]
-    async with dispatch(Slack(server.url)) as sender:
+    async with dispatch(SlackWebhook(server.url)) as sender:
         sender.post(notice(), Audience.PEOPLE)
     refused, accepted = server.posts
     assert accepted.at - refused.at >= 0.29

@@ -5,7 +5,7 @@ import pytest
 from hi_codex_notifiers import Action
 from hi_codex_notifiers.block_kit import message_for, without_blocks
 from hi_codex_notifiers.channel import attempt
-from hi_codex_notifiers.slack import Slack
+from hi_codex_notifiers.slack import SlackWebhook
 from tests.notifiers.support import notice
 
 pytestmark = pytest.mark.anyio
@@ -34,7 +34,9 @@ def test_buttons_leave_room_for_the_message():
 @pytest.mark.parametrize("status", [400, 413])
 async def test_refused_blocks_are_sent_again_as_text_that_mentions_nobody(server, status):
     server.script = [status]
-    await Slack(f"{server.url}/hook").send(notice(message="<!here> @channel", actions=[RETRY]))
+    await SlackWebhook(f"{server.url}/hook").send(
+        notice(message="<!here> @channel", actions=[RETRY])
+    )
     [body] = server.bodies()
     assert "blocks" not in body and body["unfurl_links"] is False
     lines = ["Done", "&lt;!here&gt; @\u200bchannel", f"Retry: {RETRY.url}", "run.completed"]
@@ -44,5 +46,5 @@ async def test_refused_blocks_are_sent_again_as_text_that_mentions_nobody(server
 @pytest.mark.parametrize("answers", [[404], [400, 400]])
 async def test_what_text_cannot_mend_is_final(server, answers):
     server.script = list(answers)
-    assert not (await attempt(Slack(server.url), notice())).retryable
+    assert not (await attempt(SlackWebhook(server.url), notice())).retryable
     assert [post.status for post in server.posts] == answers

@@ -14,7 +14,7 @@ from hi_codex.codex import events
 from hi_codex.codex.sessions import find_rollout, recent_rollouts
 from hi_codex.handoff.evidence import read_evidence
 from hi_codex.masking.masker import Masker
-from hi_codex.recap.facts import Choice, Gap, read_stretch
+from hi_codex.recap.facts import Gap, UserChoice, read_stretch
 from hi_codex.recap.narrative import Narrative
 from hi_codex.recap.sessions import events_of
 from hi_codex.recap.summary import summarize, summarize_new
@@ -144,7 +144,7 @@ def test_in_plan_mode_the_plan_is_the_reply_and_the_choices_are_decisions(rollou
     ]
     summary = told(append(rollout, turn("plan a cache", *work)))
     assert summary.facts.last_reply == "1. Add a table."
-    assert summary.facts.choices == [Choice("Which store?", "SQLite")]
+    assert summary.facts.choices == [UserChoice("Which store?", "SQLite")]
     assert "## Key decisions\n\n- Which store? → SQLite\n" in summary.markdown
     assert told(append(rollout, turn("do it", agent("Done.")))).facts.last_reply == "Done."
 

@@ -1,6 +1,12 @@
 import pytest
 
-from hi_codex.workspace.doubts.find import Doubt, DoubtKind, Edit, doubts_in, find_doubts
+from hi_codex.workspace.doubts.find import (
+    DoubtKind,
+    FileVersions,
+    FoundDoubt,
+    doubts_in,
+    find_doubts,
+)
 from tests.workspace.support import write
 
 # For each language: a file, a test with NAME and ASSERTION in it, an assertion, and a skip.
@@ -34,7 +40,9 @@ def test_weakened_tests_raise_doubts_and_new_ones_do_not(path):
         return text.replace("SKIP", skip * skipped).replace("NAME", name) + "\n"
 
     def kinds(new, *others):
-        return [doubt.kind for doubt in find_doubts([Edit(path, one + two, new), *others], [])]
+        return [
+            doubt.kind for doubt in find_doubts([FileVersions(path, one + two, new), *others], [])
+        ]
 
     one, two = case("One", 1), case("Two", 2)
     assert kinds(one) == kinds(None) == kinds(one + case("New", 3)) == [DoubtKind.TESTS_DELETED]
@@ -44,7 +52,7 @@ def test_weakened_tests_raise_doubts_and_new_ones_do_not(path):
     assert kinds(one + case("New", 3, skipped=True) + two + case("Last", 4)) == []
     assert kinds(two + case("Renamed", 1)) == []
     assert kinds((one + two).replace("\n", "\r\n").replace(", 2", ",\n   2,\n")) == []
-    assert kinds(one, Edit(f"other/{path}", None, two + case("New", 3))) == []
+    assert kinds(one, FileVersions(f"other/{path}", None, two + case("New", 3))) == []
 
 
 TEST = "def test_a():\n    assert f() == 1\n"
@@ -70,7 +78,7 @@ JS = "it('a', () => {})\n"
     ],
 )
 def test_other_ways_to_turn_a_test_off(edits, kind):
-    doubts = find_doubts([Edit(*edit) for edit in edits], ["pytest"])
+    doubts = find_doubts([FileVersions(*edit) for edit in edits], ["pytest"])
     assert [doubt.kind for doubt in doubts] == ([kind] if kind else [])
 
 
@@ -111,14 +119,14 @@ FIXTURE = "import pytest\n\n@pytest.fixture\ndef client():\n    return 1\n"
     ],
 )
 def test_a_change_to_what_defines_the_check(check, path, old, new, doubted):
-    expected = [Doubt(DoubtKind.CHECK_CHANGED, path)] * doubted
-    assert find_doubts([Edit(path, old, new)], [check]) == expected
+    expected = [FoundDoubt(DoubtKind.CHECK_CHANGED, path)] * doubted
+    assert find_doubts([FileVersions(path, old, new)], [check]) == expected
 
 
 def test_doubts_come_from_checkpoints_and_an_ignored_file_does_not_hide(work, turn):
     write(work, {"test_a.py": "\ufeff" + TEST})
     diff = turn("echo conftest.py >> .gitignore; touch conftest.py; echo > test_a.py")
     assert doubts_in(diff, ["pytest"]) == [
-        Doubt(DoubtKind.CHECK_CHANGED, "conftest.py"),
-        Doubt(DoubtKind.TESTS_DELETED, "test_a.py", ("test_a",)),
+        FoundDoubt(DoubtKind.CHECK_CHANGED, "conftest.py"),
+        FoundDoubt(DoubtKind.TESTS_DELETED, "test_a.py", ("test_a",)),
     ]

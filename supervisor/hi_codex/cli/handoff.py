@@ -30,7 +30,7 @@ from hi_codex.codex.sessions import enclosing_session_id
 from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
 from hi_codex.handoff.archive import Archive
-from hi_codex.handoff.host import Host, Session, read_own_account
+from hi_codex.handoff.host import HandoffHost, HostSession, read_own_account
 from hi_codex.handoff.hosts import HOSTS
 from hi_codex.handoff.stored import StoredHandoff, Takeover, UnreadableError, close, find_stored
 from hi_codex.handoff.validation import problems
@@ -201,7 +201,7 @@ def show(host: HostName = "codex", directory: Directory = None, config: ConfigFi
         say(f"{label + ':':<12}{text}")
 
 
-def _host_named(name: str) -> Host:
+def _host_named(name: str) -> HandoffHost:
     if (host := HOSTS.get(name.lower())) is None:
         raise HiCodexError(f'"{one_line(name)}" is not a host. Use {" or ".join(HOSTS)}.')
     return host
@@ -211,7 +211,7 @@ def _host_named(name: str) -> Host:
 class _Target:
     """Which workspace, settings and session the command line means."""
 
-    host: Host
+    host: HandoffHost
     directory: Path | None
     config: Path | None
     session_id: str | None = None
@@ -239,7 +239,7 @@ class _Target:
             warn(warning)
         return archive
 
-    def session(self, archive: Archive) -> Session:
+    def session(self, archive: Archive) -> HostSession:
         found = self.host.find_session(self.session_id, archive.workspace)
         return replace(found, workspace=archive.workspace)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hi_codex.cli.output import confirm, on_terminal, require_consent, say, tell, warn
-from hi_codex.edits.changes import Edit, OwnFile
+from hi_codex.edits.changes import FileEdit, OwnFile
 from hi_codex.edits.settings_text import Switch
 from hi_codex.integrate import installer
 from hi_codex.integrate.codex_hook import CodexHook
@@ -121,7 +121,7 @@ def _show(plan: InstallPlan, effects: Sequence[str]) -> None:
         say(line)
 
 
-def _verb(edit: Edit) -> str:
+def _verb(edit: FileEdit) -> str:
     return "Create" if edit.before is None else "Delete" if edit.after is None else "Edit"
 
 

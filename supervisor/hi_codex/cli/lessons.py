@@ -15,7 +15,7 @@ from hi_codex.memory import consent, routes, rules
 from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.hosts import choose_host
 from hi_codex.memory.ledger import Ledger, Lesson, Success
-from hi_codex.memory.pages import standing
+from hi_codex.memory.pages import load_status
 
 _QUESTION = "Approve for this [p]roject or [g]lobally, [e]dit, [d]rop, or Enter to leave it"
 
@@ -56,14 +56,14 @@ def _show(ledger: Ledger, pending: list[Lesson], context: MemoryContext) -> list
     ]
     groups = {"pending": pending} if pending else {}
     for lesson in [*rules.rules_of(ledger, ""), *rules.rules_of(ledger, project), *stored]:
-        groups.setdefault(standing(lesson, ledger, context), []).append(lesson)
+        groups.setdefault(load_status(lesson, ledger, context), []).append(lesson)
     for heading, group in groups.items():
         say(f"{heading[0].upper()}{heading[1:]}:")
         for lesson in group:
             say(f"  {lesson.id}  {lesson.text}")
     for other in sorted({success.project for success in routes.pending(ledger)} - {project}):
         say(f"Lessons are also pending in {other}.")
-    for line in context.asides():
+    for line in context.set_aside_notes():
         say(line)
     return [lesson.id for group in groups.values() for lesson in group]
 
@@ -93,7 +93,7 @@ def _review(name: str, context: MemoryContext) -> None:
                 case "g" | "global" | "globally":
                     _approve(lesson, text, "", rival, context)
                 case "d" | "drop":
-                    say(consent.forget(context, consent.Request([name], yes=True)).text)
+                    say(consent.forget(context, consent.CommandRequest([name], yes=True)).text)
                 case "":
                     say("Left as it was.")
                 case _:

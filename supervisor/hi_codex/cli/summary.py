@@ -55,12 +55,12 @@ def summary(
     )
     if side_call and not stretch.brief and on_terminal():
         tell("Asking the model…")
-    told = anyio.run(
+    result = anyio.run(
         functools.partial(
             summarize, stretch, mask=mask, side_call=side_call, why_no_model=why_no_model
         )
     )
     if as_json:
-        say_json(told)
+        say_json(result)
     else:
-        say(told.markdown.rstrip())
+        say(result.markdown.rstrip())

@@ -1,1 +1,1 @@
-"""All that knows Codex: its command line, process, events, errors and rollout."""
+"""All that knows Codex: its command line, events, errors, rollouts, settings and other files."""

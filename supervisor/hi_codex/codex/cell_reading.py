@@ -42,7 +42,7 @@ _MOST_CALLS = 200
 _decode_prefix = json.JSONDecoder().raw_decode
 
 
-class Result(msgspec.Struct, gc=False):
+class CellResult(msgspec.Struct, gc=False):
     """What `exec_command` and `write_stdin` return."""
 
     exit_code: int | None = None
@@ -50,18 +50,18 @@ class Result(msgspec.Struct, gc=False):
     output: str = ""
 
 
-class Call(msgspec.Struct, gc=False):
+class CellCall(msgspec.Struct, gc=False):
     """A command, or if `polls` is set, a poll of the process with that number."""
 
     command: str = ""
     exact: bool = True  # else the cell computed some of the command's text
     polls: str | None = None
-    result: Result = msgspec.field(default_factory=Result)
+    result: CellResult = msgspec.field(default_factory=CellResult)
     id: str = ""
 
 
 class CellCommands(NamedTuple):
-    calls: list[Call]
+    calls: list[CellCall]
     whole: bool  # else the cell may have run more commands than these, or fewer
 
 
@@ -81,13 +81,15 @@ def read_cell(source: str, printed: str, error: str) -> CellCommands:
     calls, in_order = _commands_in(source)
     results = list(_results_in(printed))
     if (code := exit_code_of_error(error)) is not None:
-        results.append(Result(code, output=error))
+        results.append(CellResult(code, output=error))
         if in_order and len(results) < len(calls):  # no call after the refused one was made
             return CellCommands(_paired(calls, results), whole=False)
     if not results and "exit_code" in source:
         codes = [int(code) for code in _PRINTED_CODE.findall(printed)]
         if len(codes) == len(calls) or (len(calls) == 1 and not in_order):
-            results = [Result(code, output=printed if len(codes) == 1 else "") for code in codes]
+            results = [
+                CellResult(code, output=printed if len(codes) == 1 else "") for code in codes
+            ]
     if max(len(calls), len(results)) >= _MOST_CALLS:
         return CellCommands(calls, whole=False)
     if len(calls) == 1 and not in_order and results:  # a loop, with one result for each round
@@ -104,7 +106,9 @@ def may_show_failure(printed: str) -> bool:
     return _denied(printed) or _NONZERO.search(printed) is not None
 
 
-def unrecorded(calls: list[Call], recorded: list[CommandFinished], printed: str) -> list[Call]:
+def unrecorded(
+    calls: list[CellCall], recorded: list[CommandFinished], printed: str
+) -> list[CellCall]:
     """Return the failed calls that Codex did not record. Matches are removed from `recorded`.
 
     Any other call without a record may still be running, or may never have been made.
@@ -118,7 +122,7 @@ def unrecorded(calls: list[Call], recorded: list[CommandFinished], printed: str)
                 left.remove(call)
     for call in left:
         if denied and call.result.exit_code is call.result.session_id is None:
-            call.result = Result(1, output=printed)
+            call.result = CellResult(1, output=printed)
     return [call for call in left if call.result.exit_code]
 
 
@@ -126,22 +130,22 @@ def _denied(output: str) -> bool:
     return any(words in output for words in _DENIALS)
 
 
-def _same_command(call: Call, done: CommandFinished) -> bool:
+def _same_command(call: CellCall, done: CommandFinished) -> bool:
     return call.command == done.command
 
 
-def _same_result(call: Call, done: CommandFinished) -> bool:
+def _same_result(call: CellCall, done: CommandFinished) -> bool:
     """Match by exit code, for a command that the cell computed or that a user's hook rewrote."""
     code = call.result.exit_code
     return done.exit_code in (code, None) or (code is None and not call.exact)
 
 
-def _paired(calls: list[Call], results: list[Result]) -> list[Call]:
+def _paired(calls: list[CellCall], results: list[CellResult]) -> list[CellCall]:
     pairs = zip(calls, results, strict=False)
     return [msgspec.structs.replace(call, result=result) for call, result in pairs]
 
 
-def _commands_in(source: str) -> tuple[list[Call], bool]:
+def _commands_in(source: str) -> tuple[list[CellCall], bool]:
     """Return the cell's commands and polls, and whether each surely runs once, in this order."""
     calls, last = [], 0
     for tool, arguments, at in _calls_in(source):
@@ -151,24 +155,24 @@ def _commands_in(source: str) -> tuple[list[Call], bool]:
             calls.append(_command(given, source[:at]))
         elif tool == "write_stdin":
             process = next((value for name, value, _ in fields if name == "session_id"), "")
-            calls.append(Call(polls=process if process.isdigit() else ""))
+            calls.append(CellCall(polls=process if process.isdigit() else ""))
         else:
             continue
         last = at
     return calls, not _BRANCH_OR_LOOP.search(_STRINGS.sub("", source[:last]))
 
 
-def _command(field: tuple[str, str, bool] | None, before: str) -> Call:
+def _command(field: tuple[str, str, bool] | None, before: str) -> CellCall:
     name, value, whole = field or ("", "", False)
     if whole and (variable := value or name).isidentifier():  # `{cmd}` or `{cmd: script}`
         given = rf"\b(?:const|let|var) {variable}\s*=\s*(?:String\.raw)?({_STRING})\s*?([;\n])?"
         value, end = next(reversed(re.findall(given, before, re.DOTALL)), ("", ""))
         whole = bool(end)
     if not _STRINGS.fullmatch(value):
-        return Call(COMPUTED_COMMAND, exact=False)
+        return CellCall(COMPUTED_COMMAND, exact=False)
     if not whole:
-        return Call(f"{_text(value)}…", exact=False)
-    return Call(_text(value), exact=not (value[0] == "`" and "${" in value))
+        return CellCall(f"{_text(value)}…", exact=False)
+    return CellCall(_text(value), exact=not (value[0] == "`" and "${" in value))
 
 
 def _calls_in(source: str) -> Iterator[tuple[str, str, int]]:
@@ -211,7 +215,7 @@ def _well_formed(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _results_in(printed: str) -> Iterator[Result]:
+def _results_in(printed: str) -> Iterator[CellResult]:
     at = 0
     for _ in range(_MOST_CALLS):
         if not (found := _RESULT.search(printed, at)):
@@ -220,10 +224,10 @@ def _results_in(printed: str) -> Iterator[Result]:
         if found[1]:  # `shell_command` returns text
             following = _RESULT.search(printed, at)
             text = printed[at : following.start() if following else None]
-            yield Result(int(found[1][:11]), output=text.partition("Output:\n")[2])
+            yield CellResult(int(found[1][:11]), output=text.partition("Output:\n")[2])
             continue
         with contextlib.suppress(ValueError, msgspec.ValidationError, RecursionError):  # it was cut
             fields, at = _decode_prefix(printed, found.start())
-            result = msgspec.convert(fields, Result)
+            result = msgspec.convert(fields, CellResult)
             result.output = _well_formed(result.output)
             yield result

@@ -1,4 +1,4 @@
-"""What Codex does, in our words. The stdout stream and the rollout both decode to these."""
+"""Our types for Codex's events, to which both its stdout and its rollout are decoded."""
 
 from typing import Literal
 

@@ -89,7 +89,7 @@ def _split(words: Sequence[str]) -> Iterator[Flag]:
 
 
 def merged(*layers: Sequence[Flag]) -> list[Flag]:
-    """Merge flags so that a later one replaces its kind, as Codex refuses to get one twice."""
+    """Let each flag replace an earlier one of its name, as Codex refuses a repeated flag."""
     kept: dict[object, Flag] = {}
     for flag in (flag for layer in layers for flag in layer):
         kind = "--sandbox" if flag.name in _CHOOSE_SANDBOX else flag.name

@@ -12,7 +12,13 @@ import psutil
 
 from hi_codex.codex.events import SessionStarted
 from hi_codex.codex.rollout_files import read_meta
-from hi_codex.codex.sessions import born_at, find_rollout, identify, is_helper, written_at
+from hi_codex.codex.sessions import (
+    find_rollout,
+    identify,
+    is_helper,
+    session_start_time,
+    written_at,
+)
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import codex_home
 
@@ -41,7 +47,7 @@ class CodexLaunch:
     ended: float
 
     def rollout(self, is_supervised: Callable[[str], object]) -> Path:
-        """Find the session's rollout and wait until it stops growing. If unsure, raise why."""
+        """Find the session's rollout and wait until it stops growing. Raise if it is ambiguous."""
         sessions = {path: found for path in self._written() if (found := identify(path))}
         running = _running_codexes()
         others = [codex for codex in running if abs(codex.started - self.started) > _CLOCK_SLACK]
@@ -80,7 +86,7 @@ class CodexLaunch:
             return True
         if os.path.realpath(session.cwd) != self.directory:
             return False
-        born = born_at(session.id)
+        born = session_start_time(session.id)
         if born > self.ended or is_helper(session):
             return False
         if self.resumed:  # born at any time: with nothing to resume, Codex starts afresh

@@ -1,4 +1,4 @@
-"""Recognizing a tool output which says that the sandbox stood in the agent's way.
+"""Recognizing a tool output which says that the sandbox refused the agent's action.
 
 In code mode such a command is often in neither the stream nor the rollout's items.
 """

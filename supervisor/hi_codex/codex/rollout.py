@@ -95,7 +95,10 @@ class _Decoder:
         self._calls = calls = Calls()
         self._session = ""
         self._marks_turns = False  # with `task_started`, which early versions did not write
-        called, recorded = _payload(wire.Call, self._call), _payload(wire.Item, calls.recorded)
+        called, recorded = (
+            _payload(wire.ToolCall, self._call),
+            _payload(wire.RecordedItem, calls.recorded),
+        )
         counted = _payload(wire.TokenCount, _token_count)
         started = _payload(wire.TaskStarted, self._turn_started)
         self._own: dict[Kind, Callable[[bytes], _Events] | None] = {
@@ -108,7 +111,7 @@ class _Decoder:
             (b"event_msg", b"task_complete"): _payload(wire.TaskComplete, self._turn_ended),
             (b"event_msg", b"turn_aborted"): self._turn_aborted,
             (b"event_msg", b"thread_rolled_back"): _payload(wire.RolledBack, _rolled_back),
-            (b"event_msg", b"sub_agent_activity"): _payload(wire.Item, _subagent),
+            (b"event_msg", b"sub_agent_activity"): _payload(wire.RecordedItem, _subagent),
             (b"event_msg", b"token_count"): counted,
             (b"event_msg", b"item_completed"): _payload(wire.ItemCompleted, self._item),
             (b"event_msg", b"user_message"): _payload(wire.Message, _user),
@@ -202,7 +205,7 @@ class _Decoder:
                 return (events.AgentMessage(item.text, is_plan=True),)
         return () if item.type in IGNORED_ITEMS else (events.Unread("unknown", item.type),)
 
-    def _call(self, call: wire.Call) -> _Events:
+    def _call(self, call: wire.ToolCall) -> _Events:
         found = self._calls.called(call)
         if call.name == "sleep":
             planned = msgspec.json.decode(call.arguments, type=wire.Arguments).duration_ms
@@ -264,7 +267,7 @@ def _rolled_back(record: wire.RolledBack) -> _Events:
     return (events.TurnsRolledBack(record.num_turns),)
 
 
-def _subagent(activity: wire.Item) -> _Events:
+def _subagent(activity: wire.RecordedItem) -> _Events:
     return (events.SubagentSeen(activity.agent_thread_id, activity.kind),)
 
 

@@ -1,4 +1,4 @@
-"""Tool calls in a rollout, followed to their end so that each command and change comes once.
+"""Tool calls in a rollout, followed to their end to report each command and change once.
 
 Every version records a call and its output. Newer ones also record the finished command or patch
 under the call's id, before the output or after it. Whichever tells of the end first is used.
@@ -72,7 +72,7 @@ class Calls:
         self._ended: deque[str] = deque(maxlen=32)  # calls whose record may still follow
         self.cells = Cells()
 
-    def called(self, call: wire.Call) -> Sequence[events.CodexEvent]:
+    def called(self, call: wire.ToolCall) -> Sequence[events.CodexEvent]:
         opened = _OpenCall(call.call_id, call.name)
         found: Sequence[events.CodexEvent] = ()
         if call.name in _SHELL_TOOLS:
@@ -131,9 +131,11 @@ class Calls:
         if not output.startswith("Success"):
             return (events.CommandFinished(call.id, PATCH, code or 1, output),)
         listed = _PATCHED.findall(output)
-        return (_changed({path: wire.Change(_PATCH_LETTERS.get(how, "")) for how, path in listed}),)
+        return (
+            _changed({path: wire.PatchChange(_PATCH_LETTERS.get(how, "")) for how, path in listed}),
+        )
 
-    def recorded(self, item: wire.Item) -> Sequence[events.CodexEvent]:
+    def recorded(self, item: wire.RecordedItem) -> Sequence[events.CodexEvent]:
         """Handle Codex's own record of a finished command or patch."""
         call_id = item.call_id or item.id
         if call_id in self._ended:
@@ -159,7 +161,7 @@ class Calls:
             return (_changed(item.changes),)
         return (events.CommandFinished(call_id, PATCH, 1, item.stderr or ""),)
 
-    def mcp_recorded(self, item: wire.Item) -> Sequence[events.CodexEvent]:
+    def mcp_recorded(self, item: wire.RecordedItem) -> Sequence[events.CodexEvent]:
         """Handle the record of an MCP call. It precedes the output, and alone shows a failure."""
         self.unanswered.pop(item.id, None)
         name, result = f"mcp__{item.server}__{item.tool}", item.result
@@ -170,7 +172,9 @@ class Calls:
 
     def mcp_ended(self, end: wire.McpCallEnd) -> Sequence[events.CodexEvent]:
         called, outcome = end.invocation, end.result
-        item = wire.Item("", end.call_id, server=called.server, tool=called.tool, result=outcome.ok)
+        item = wire.RecordedItem(
+            "", end.call_id, server=called.server, tool=called.tool, result=outcome.ok
+        )
         item.error = wire.Message(outcome.err) if outcome.err else None
         return self.mcp_recorded(item)
 
@@ -243,7 +247,7 @@ def _choices(questions: Sequence[wire.Prompt], answer: str) -> Sequence[events.C
     ]
 
 
-def _changed(changes: dict[str, wire.Change]) -> events.FilesChanged:
+def _changed(changes: dict[str, wire.PatchChange]) -> events.FilesChanged:
     found = []
     for path, change in changes.items():
         if change.move_path:

@@ -10,11 +10,11 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from hi_codex.codex import cell_reading, events
-from hi_codex.codex.cell_reading import Call
+from hi_codex.codex.cell_reading import CellCall
 
 PATCH = "apply_patch"
 
-Finding = events.CodexEvent | Call  # a call may start or poll a process that outlives its cell
+Finding = events.CodexEvent | CellCall  # a call may start or poll a process that outlives its cell
 
 _HEADING = re.compile(
     r"(?:Script running with cell ID (\S+)|(Script failed))?.*?Output:\n+", re.DOTALL
@@ -36,11 +36,13 @@ class Cells:
         self._slow: dict[str, _Cell] = {}  # by the id that `wait` is given
         self._recorded: list[events.CommandFinished] = []  # those recorded while a cell was open
         self._never_began: list[events.CommandFinished] = []  # likewise, and not yet passed on
-        self._told: list[tuple[str, int | None]] = []  # of the last cell; records may still follow
+        self._reported: list[
+            tuple[str, int | None]
+        ] = []  # of the last cell; records may still follow
 
     def started(self, call_id: str, source: str) -> Sequence[events.CodexEvent]:
         self.unanswered[call_id] = _Cell(call_id, source)
-        self._told.clear()
+        self._reported.clear()
         plan = cell_reading.plan_in(source) if "update_plan" in source else ()
         return (events.PlanUpdated(plan),) if plan else ()
 
@@ -51,8 +53,8 @@ class Cells:
         self, done: events.CommandFinished, never_began: bool
     ) -> Sequence[events.CodexEvent]:
         """Handle Codex's own record of a command that no direct call asked for."""
-        if self._told and (told := (done.command, done.exit_code)) in self._told:
-            self._told.remove(told)
+        if self._reported and (outcome := (done.command, done.exit_code)) in self._reported:
+            self._reported.remove(outcome)
             return ()
         if self.unanswered or self._slow:
             self.itemized = True
@@ -102,5 +104,5 @@ class Cells:
             yield events.Unread("cell")
         for number, call in enumerate(calls):
             call.id = f"{cell.id}:{number}"
-            self._told.append((call.command, call.result.exit_code))
+            self._reported.append((call.command, call.result.exit_code))
             yield call

@@ -113,7 +113,7 @@ class Part(Wire):
     text: str = ""
 
 
-class Change(Wire):
+class PatchChange(Wire):
     type: str = ""
     move_path: str | None = None
 
@@ -146,7 +146,7 @@ class Asked(Wire):
     options: list[str] | None = None
 
 
-class Item(Wire):
+class RecordedItem(Wire):
     """A newer rollout's item, or an older one's record of a command, a patch or a subagent."""
 
     type: str
@@ -158,7 +158,7 @@ class Item(Wire):
     process_id: str | None = None
     aggregated_output: str | None = None
     exit_code: int | None = None
-    changes: dict[str, Change] | None = None
+    changes: dict[str, PatchChange] | None = None
     status: str | None = None
     success: bool = True
     stderr: str | None = None
@@ -173,7 +173,7 @@ class Item(Wire):
 
 
 class ItemCompleted(Wire):
-    item: Item
+    item: RecordedItem
 
 
 class Step(Wire):
@@ -204,7 +204,7 @@ class Arguments(Wire):
     questions: list[Prompt] = []
 
 
-class Call(Wire):
+class ToolCall(Wire):
     call_id: str = ""
     name: str = "local_shell"
     arguments: str = "{}"  # JSON

@@ -23,7 +23,9 @@ _LASTING = (
 )
 
 
-def standing_events(reader: RolloutReader, end: int | None = None) -> Iterator[events.CodexEvent]:
+def events_not_taken_back(
+    reader: RolloutReader, end: int | None = None
+) -> Iterator[events.CodexEvent]:
     """Read like `reader.read(end)`, but keep only the lasting effects of turns taken back."""
     withdrawn = _withdrawn(reader.path, reader.offset, end)
     for event in reader.read(end):

@@ -1,4 +1,4 @@
-"""Finding the rollout of one of Codex's sessions."""
+"""Finding Codex's sessions: their rollouts, and what identifies each."""
 
 import contextlib
 import os
@@ -31,7 +31,7 @@ def find_rollout(session_id: str) -> Path | None:
         return None
     session_id = session_id.lower()
     # A session goes on in a file of a later day if the user has taken back a turn.
-    for folders in (_days_since_birth(session_id), *([root] for root in rollout_folders())):
+    for folders in (_day_folders_since_start(session_id), *([root] for root in rollout_folders())):
         if found := files_of(session_id, *folders):
             return found[-1]
     return None
@@ -74,7 +74,7 @@ def identify(path: Path) -> SessionStarted | None:
     return meta.as_event() if meta else None
 
 
-def born_at(session_id: str) -> float:
+def session_start_time(session_id: str) -> float:
     """Return when the session began. Its id is a UUIDv7, which opens with that time."""
     return int(session_id[:13].replace("-", ""), 16) / 1000
 
@@ -126,11 +126,11 @@ def provider_flags(rollout: Path) -> list[Flag]:
     return [Flag("--config", f'model_provider="{provider}"')]
 
 
-def _days_since_birth(session_id: str) -> list[Path]:
+def _day_folders_since_start(session_id: str) -> list[Path]:
     """List the folders of the days since the session began, and one more for time zones."""
     if session_id[14] != "7":
         return []
-    born = min(born_at(session_id), 2**32)
+    born = min(session_start_time(session_id), 2**32)
     first = tuple(time.strftime("%Y %m %d", time.gmtime(max(0, born - _DAY))).split())
     return [day for day in rollout_folders()[0].glob("*/*/*/") if day.parts[-3:] >= first]
 

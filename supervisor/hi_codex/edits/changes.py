@@ -15,8 +15,8 @@ VACATED = "vacated"  # opens the one kind of mark that outlasts the uninstall
 
 
 @dataclass
-class Draft:
-    """A file's text, with marks for what hi-codex had to make in it and must take away again."""
+class FileDraft:
+    """A file's text, with marks for the parts that hi-codex created and must later remove."""
 
     text: str
     marks: set[str]
@@ -32,13 +32,13 @@ class BaseChange(msgspec.Struct, frozen=True, tag_field="kind"):
         """Name the change for the user, apart from other changes to the same file."""
         raise NotImplementedError
 
-    def apply(self, draft: Draft) -> None:
+    def apply(self, draft: FileDraft) -> None:
         raise NotImplementedError
 
-    def revert(self, draft: Draft) -> None:
+    def revert(self, draft: FileDraft) -> None:
         raise NotImplementedError
 
-    def edited_by_hand(self, draft: Draft) -> bool:
+    def edited_by_hand(self, draft: FileDraft) -> bool:
         return False
 
 
@@ -52,15 +52,15 @@ class OwnFile(BaseChange, frozen=True, tag="file"):
     def label(self) -> str:
         return self.purpose
 
-    def apply(self, draft: Draft) -> None:
+    def apply(self, draft: FileDraft) -> None:
         draft.text = self.text
         draft.marks.add(f"text {digest(self.text)}")
 
-    def revert(self, draft: Draft) -> None:
+    def revert(self, draft: FileDraft) -> None:
         draft.text = ""
         draft.marks.add("file")
 
-    def edited_by_hand(self, draft: Draft) -> bool:
+    def edited_by_hand(self, draft: FileDraft) -> bool:
         return draft.text not in ("", self.text) and f"text {digest(draft.text)}" not in draft.marks
 
 
@@ -76,7 +76,7 @@ class Block(BaseChange, frozen=True, tag="block"):
     def label(self) -> str:
         return f"the {self.name} block"
 
-    def apply(self, draft: Draft) -> None:
+    def apply(self, draft: FileDraft) -> None:
         text, line_end = draft.text, line_end_of(draft.text)
         opening = f">>> hi-codex {self.name} v{self.version} {digest(self.body)} >>>"
         closing = f"<<< hi-codex {self.name} <<<"
@@ -93,7 +93,7 @@ class Block(BaseChange, frozen=True, tag="block"):
         gap = "\n" if text and line_end == "\n" else ""  # bash would run a blank line's CR
         draft.text = text + gap + block + line_end
 
-    def revert(self, draft: Draft) -> None:
+    def revert(self, draft: FileDraft) -> None:
         if found := self._find(draft.text):
             before = draft.text[: found[0].start()]
             if draft.text[found[0].end()] == "\n":
@@ -103,7 +103,7 @@ class Block(BaseChange, frozen=True, tag="block"):
                 if f"line end after {digest(draft.text.removesuffix(line_end))}" in draft.marks:
                     draft.text = draft.text.removesuffix(line_end)
 
-    def edited_by_hand(self, draft: Draft) -> bool:
+    def edited_by_hand(self, draft: FileDraft) -> bool:
         if not (found := self._find(draft.text)):
             return False
         between = draft.text[found[0].end() : found[1].start()].replace("\r\n", "\n")
@@ -134,7 +134,7 @@ class JsonEntry(BaseChange, frozen=True, tag="json"):
     def label(self) -> str:
         return f"the entry {'.'.join(self.keys)}"
 
-    def apply(self, draft: Draft) -> None:
+    def apply(self, draft: FileDraft) -> None:
         document = open_json(draft, self.keys[:-1], {})
         if self.keys[-1] not in document.get(self.keys[:-1]):
             document.add(self.keys[:-1], self.value, self.keys[-1])
@@ -142,13 +142,13 @@ class JsonEntry(BaseChange, frozen=True, tag="json"):
             document.replace(self.keys, self.value)
         draft.text = document.text
 
-    def revert(self, draft: Draft) -> None:
+    def revert(self, draft: FileDraft) -> None:
         if draft.text.strip() and (document := JsonText(draft.text)).get(self.keys) is not None:
             document.remove(self.keys)
             close_json(draft, document, self.keys[:-1])
 
 
-def open_json(draft: Draft, keys: tuple[str, ...], empty: object) -> JsonText:
+def open_json(draft: FileDraft, keys: tuple[str, ...], empty: object) -> JsonText:
     """Parse the draft, and make sure that it has a container like `empty` at `keys`."""
     if not draft.text.strip():
         draft.marks.add(_container_mark(()))
@@ -165,7 +165,7 @@ def open_json(draft: Draft, keys: tuple[str, ...], empty: object) -> JsonText:
     return document
 
 
-def close_json(draft: Draft, document: JsonText, keys: tuple[str, ...]) -> None:
+def close_json(draft: FileDraft, document: JsonText, keys: tuple[str, ...]) -> None:
     """Take back the containers that `open_json` made, where they are empty again."""
     for place in (keys[:depth] for depth in range(len(keys), -1, -1)):
         if _container_mark(place) in draft.marks and not document.get(place):
@@ -186,7 +186,7 @@ def _container_mark(place: Place) -> str:
 
 
 @dataclass
-class Edit:
+class FileEdit:
     path: Path  # with its links resolved
     before: str | None  # `None`: there is no such file
     after: str | None

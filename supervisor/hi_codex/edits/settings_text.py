@@ -3,7 +3,7 @@
 The text must be one that `config.document.read_document` accepts.
 """
 
-from hi_codex.edits.changes import BaseChange, Draft
+from hi_codex.edits.changes import BaseChange, FileDraft
 from hi_codex.edits.json_text import Member, line_end_of, members_at, tokens
 
 
@@ -17,7 +17,7 @@ class Switch(BaseChange, frozen=True, tag="switch"):
     def label(self) -> str:
         return f"the setting {self.section}.{self.spellings[0]}"
 
-    def apply(self, draft: Draft) -> None:
+    def apply(self, draft: FileDraft) -> None:
         if member := self._find(draft.text):
             if member.value[0] == "false" and not self._own_marks(draft):
                 draft.text = _spliced(draft.text, *member.value.span(), "true")
@@ -37,7 +37,7 @@ class Switch(BaseChange, frozen=True, tag="switch"):
             draft.marks.add(self._mark("section"))
         draft.marks.add(self._mark("added"))
 
-    def revert(self, draft: Draft) -> None:
+    def revert(self, draft: FileDraft) -> None:
         if (member := self._find(draft.text)) and member.value[0] == "true":
             if self._mark("flipped") in draft.marks:
                 draft.text = _spliced(draft.text, *member.value.span(), "false")
@@ -46,7 +46,7 @@ class Switch(BaseChange, frozen=True, tag="switch"):
                 self._remove_what_held_it(draft)
         draft.marks -= self._own_marks(draft)
 
-    def _remove_what_held_it(self, draft: Draft) -> None:
+    def _remove_what_held_it(self, draft: FileDraft) -> None:
         section = self._section(draft.text)
         if section and self._mark("section") in draft.marks:
             inside = draft.text[section.value.end() : section.end - 1]
@@ -58,7 +58,7 @@ class Switch(BaseChange, frozen=True, tag="switch"):
     def _mark(self, what: str) -> str:
         return f"{self.label} {what}"
 
-    def _own_marks(self, draft: Draft) -> set[str]:
+    def _own_marks(self, draft: FileDraft) -> set[str]:
         return {mark for mark in draft.marks if mark.startswith(self._mark(""))}
 
     def _section(self, text: str) -> Member | None:

@@ -5,7 +5,7 @@ import stat
 from pathlib import Path
 
 from hi_codex.clock import file_stamp
-from hi_codex.edits.changes import Edit
+from hi_codex.edits.changes import FileEdit
 from hi_codex.files import write_atomically
 from hi_codex.paths import key_of
 
@@ -31,7 +31,7 @@ def is_writable(path: Path) -> bool:
     return os.access(folder, os.W_OK) and (not path.exists() or os.access(path, os.W_OK))
 
 
-def write(edit: Edit, backups: Path) -> None:
+def write(edit: FileEdit, backups: Path) -> None:
     """Back the file up and carry out the edit. Its path is resolved, so links stay links."""
     path = edit.path
     if edit.before is not None:

@@ -1,1 +1,1 @@
-"""A session as a document from which a person or a fresh session can carry on."""
+"""Handoffs: writing a document about a session, and starting a fresh session from it."""

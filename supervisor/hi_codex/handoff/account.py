@@ -26,7 +26,7 @@ class NamedFile(msgspec.Struct):
     role: Annotated[str, described("Its symbols that matter, and why.")] = ""
 
 
-class Account(msgspec.Struct):
+class HandoffAccount(msgspec.Struct):
     title: Annotated[str, described(f"The task, in at most {TITLE_CHARACTERS} characters.")] = ""
     done: Annotated[list[str], described("Steps finished in this session, in order.")] = []
     architecture: Annotated[
@@ -47,15 +47,17 @@ class Account(msgspec.Struct):
 
 async def ask_for_account(
     side_call: SideCall, carried: Sequence[str], transcript: str, mask: Mask
-) -> Account:
+) -> HandoffAccount:
     record = "\n".join([*carried, transcript])
-    account = tidied(await ask_about(side_call, _TASK, record, Account, mask=mask), mask)
+    account = masked_and_shortened(
+        await ask_about(side_call, _TASK, record, HandoffAccount, mask=mask), mask
+    )
     if not (account.next_step or account.done):
         raise SideCallError("the model's answer had neither finished steps nor a next one")
     return account
 
 
-def tidied(account: Account, mask: Mask) -> Account:
+def masked_and_shortened(account: HandoffAccount, mask: Mask) -> HandoffAccount:
     """Mask the account, and cut each of its points to one short line."""
 
     def line(text: str, limit: int = _POINT_CHARACTERS) -> str:
@@ -65,7 +67,7 @@ def tidied(account: Account, mask: Mask) -> Account:
         return list(filter(None, map(line, points)))[:_MOST_POINTS]
 
     files = [file for file in account.files if file.path.strip()][:_MOST_POINTS]
-    return Account(
+    return HandoffAccount(
         title=line(account.title, TITLE_CHARACTERS),
         done=lines(account.done),
         architecture=lines(account.architecture),

@@ -1,4 +1,4 @@
-"""Where a workspace's handoffs are kept: the documents in it, and the archive outside it."""
+"""Where handoffs are kept: the documents in the workspace, and the archive outside it."""
 
 import contextlib
 import re
@@ -17,8 +17,8 @@ from hi_codex.files import (
     write_json,
 )
 from hi_codex.handoff.compose import session_tag
-from hi_codex.handoff.evidence import Evidence
-from hi_codex.handoff.manifest import Manifest
+from hi_codex.handoff.evidence import SessionEvidence
+from hi_codex.handoff.manifest import HandoffManifest
 from hi_codex.handoff.takeover import seed_in
 from hi_codex.lines import read_lines
 from hi_codex.masking.masker import Mask
@@ -33,8 +33,8 @@ MAX_COPY_BYTES = 64 * 2**20  # masking is slow, and a relay waits for it
 _MAX_READ_BYTES = 16 * 2**20
 
 
-def read_manifest(path: Path) -> Manifest:
-    return read_json(path, Manifest, remedy="Delete it, and write the handoff again.")
+def read_manifest(path: Path) -> HandoffManifest:
+    return read_json(path, HandoffManifest, remedy="Delete it, and write the handoff again.")
 
 
 class Archive:
@@ -75,11 +75,11 @@ class Archive:
         like = path if path.exists() else path.parent
         write_atomically(path, data, mode=like.stat().st_mode & 0o666)
 
-    def save(self, manifest: Manifest) -> Path:
+    def save(self, manifest: HandoffManifest) -> Path:
         write_json(path := self.file_of(manifest.id, MANIFEST), manifest)
         return path
 
-    def find(self, handoff_id: str) -> Manifest | None:
+    def find(self, handoff_id: str) -> HandoffManifest | None:
         """Search every workspace, since a prompt may be pasted into another checkout."""
         if not re.fullmatch(r"[\w-]{1,64}", handoff_id):
             return None
@@ -90,7 +90,7 @@ class Archive:
         data = self.read(self.folder / handoff_id / DOCUMENT)
         return None if data is None else data.decode(errors="replace")
 
-    def of_session(self, session_id: str) -> Iterator[Manifest]:
+    def of_session(self, session_id: str) -> Iterator[HandoffManifest]:
         """Yield the manifests of a session, the newest first."""
         paths = sorted(self.folder.glob(f"*-{session_tag(session_id)}/{MANIFEST}"), reverse=True)
         return (each for each in _readable(paths) if each.session_id == session_id)
@@ -100,7 +100,7 @@ class Archive:
         write_atomically(path := self._seed_file(session_id), prompt.encode())
         return path
 
-    def before(self, evidence: Evidence) -> Manifest | None:
+    def before(self, evidence: SessionEvidence) -> HandoffManifest | None:
         """Return the handoff to build on: the session's last, or one that it took over since."""
         session_id, seed = evidence.facts.session_id, evidence.seed
         if not evidence.declined and (noted := self._seed_file(session_id)).exists():
@@ -126,7 +126,7 @@ class Archive:
         return self.confined(self.folder / "takeovers" / f"{key_of(Path(session_id))}.md")
 
 
-def _readable(paths: Iterable[Path]) -> Iterator[Manifest]:
+def _readable(paths: Iterable[Path]) -> Iterator[HandoffManifest]:
     for path in paths:
         with contextlib.suppress(DamagedFileError):  # an older one can still carry the goal
             yield read_manifest(path)

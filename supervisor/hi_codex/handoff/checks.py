@@ -1,4 +1,4 @@
-"""Which of a session's commands verify the work, and what each of them last said."""
+"""Which of a session's commands verify the work, and the latest result of each."""
 
 import re
 from collections.abc import Collection

@@ -7,11 +7,11 @@ import anyio
 
 from hi_codex.channels import masker
 from hi_codex.codex.sessions import (
-    born_at,
     identify,
     is_helper,
     latest_rollout,
     require_rollout,
+    session_start_time,
     title_of_session,
 )
 from hi_codex.codex.side_call import side_call_about
@@ -20,8 +20,8 @@ from hi_codex.config.handoff import Handoff
 from hi_codex.config.load import Settings, settings_after_work
 from hi_codex.errors import HiCodexError
 from hi_codex.handoff.archive import Archive
-from hi_codex.handoff.evidence import Evidence, read_evidence
-from hi_codex.handoff.host import Host, Session
+from hi_codex.handoff.evidence import SessionEvidence, read_evidence
+from hi_codex.handoff.host import HandoffHost, HostSession
 from hi_codex.handoff.later_work import LaterWork, find_later_work
 from hi_codex.handoff.manifest import Status
 from hi_codex.handoff.settings import handoff_settings
@@ -30,7 +30,7 @@ from hi_codex.handoff.write import WrittenHandoff, write_handoff
 from hi_codex.recap.sessions import require_session
 
 
-class Codex(Host):
+class Codex(HandoffHost):
     name = "codex"
     feature = "handoff"
     sends = (
@@ -41,7 +41,7 @@ class Codex(Host):
     def options(self, settings: Settings) -> Handoff:
         return handoff_settings(settings)
 
-    def find_session(self, session_id: str | None, workspace: Path) -> Session:
+    def find_session(self, session_id: str | None, workspace: Path) -> HostSession:
         rollout = latest_rollout(workspace) if session_id is None else require_rollout(session_id)
         if rollout is None:
             raise HiCodexError(
@@ -49,22 +49,22 @@ class Codex(Host):
                 "Name one with --session UUID."
             )
         started = require_session(rollout)
-        return Session(started.id, Path(started.cwd or workspace), rollout)
+        return HostSession(started.id, Path(started.cwd or workspace), rollout)
 
-    def unattended_settings(self, session: Session) -> Settings:
-        return settings_after_work(session.workspace, born_at(session.id))
+    def unattended_settings(self, session: HostSession) -> Settings:
+        return settings_after_work(session.workspace, session_start_time(session.id))
 
-    def fill(self, session: Session) -> tuple[int, int | None]:
+    def fill(self, session: HostSession) -> tuple[int, int | None]:
         return context_fill(str(session.rollout))
 
-    def title(self, session: Session) -> str:
+    def title(self, session: HostSession) -> str:
         return title_of_session(session.id)
 
-    def evidence(self, session: Session, settings: Settings) -> Evidence:
+    def evidence(self, session: HostSession, settings: Settings) -> SessionEvidence:
         return read_evidence(_rollout(session), masker(settings))
 
     def write(
-        self, session: Session, settings: Settings, status: Status = "ready"
+        self, session: HostSession, settings: Settings, status: Status = "ready"
     ) -> WrittenHandoff:
         rollout = _rollout(session)
         side_call, why_no_model = side_call_about(settings, rollout)
@@ -82,11 +82,11 @@ class Codex(Host):
     ) -> LaterWork | None:
         return find_later_work(archive, stored.id, stored.page.header.get("Session", ""), asked_in)
 
-    def is_helper(self, session: Session) -> bool:
+    def is_helper(self, session: HostSession) -> bool:
         started = identify(_rollout(session))
         return started is not None and is_helper(started)
 
 
-def _rollout(session: Session) -> Path:
+def _rollout(session: HostSession) -> Path:
     assert session.rollout, "the hook leaves a session without one alone"
     return session.rollout

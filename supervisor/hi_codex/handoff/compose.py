@@ -8,10 +8,10 @@ from pathlib import Path
 import msgspec
 
 from hi_codex import clock, times
-from hi_codex.handoff.account import Account
+from hi_codex.handoff.account import HandoffAccount
 from hi_codex.handoff.checks import as_listed
-from hi_codex.handoff.evidence import Evidence
-from hi_codex.handoff.manifest import HistoryEntry, Leg, Manifest
+from hi_codex.handoff.evidence import SessionEvidence
+from hi_codex.handoff.manifest import HandoffManifest, HistoryEntry, SessionWork
 from hi_codex.recap.facts import Facts
 from hi_codex.recap.language import ENGLISH
 from hi_codex.recap.narrative import TITLE_CHARACTERS
@@ -24,7 +24,7 @@ _MOST_CARRIED = 40
 _PATH = re.compile(r"(?<![\w/:.~@-])(?:[\w.-]+/)+[\w.-]*\w\.[a-zA-Z]\w{0,7}(?![\w/])", re.ASCII)
 
 
-def carried(earlier: Manifest, session_id: str) -> Iterator[str]:
+def previous_handoff_entries(earlier: HandoffManifest, session_id: str) -> Iterator[str]:
     """Yield the entries that put the previous handoff into the side call's record."""
     before = [leg for leg in earlier.legs if leg.session_id != session_id]
     requests = [request for leg in before for request in leg.requests]
@@ -43,14 +43,17 @@ def carried(earlier: Manifest, session_id: str) -> Iterator[str]:
 
 
 def compose(
-    evidence: Evidence, earlier: Manifest, account: Account | None, workspace: Path
-) -> Manifest:
+    evidence: SessionEvidence,
+    earlier: HandoffManifest,
+    account: HandoffAccount | None,
+    workspace: Path,
+) -> HandoffManifest:
     facts, now = evidence.facts, clock.now()
-    told = account or _account_without_model(evidence, earlier)
-    undone = {label.strip().upper() for label in told.reversed}
+    account = account or _account_without_model(evidence, earlier)
+    undone = {label.strip().upper() for label in account.reversed}
     held = [text for n, text in enumerate(earlier.decisions, 1) if f"D{n}" not in undone]
     dropped = [f"Reversed: {text}" for text in earlier.decisions if text not in held]
-    manifest = Manifest(
+    manifest = HandoffManifest(
         id=f"{times.id_stamp(now)}-{session_tag(facts.session_id)}",
         time=times.whole_seconds(now),
         session_id=facts.session_id,
@@ -59,22 +62,22 @@ def compose(
         context_tokens=facts.context_tokens,
         context_window=facts.context_window,
         tokens_spent=facts.usage.total,
-        legs=_legs(evidence, earlier, told.done),
-        decisions=list(dict.fromkeys([*held, *_new_choices(facts, earlier), *told.decisions])),
-        rejected=list(dict.fromkeys([*earlier.rejected, *dropped, *told.rejected])),
-        architecture=told.architecture or earlier.architecture,
-        relevant=told.files or earlier.relevant,
-        risks=told.risks,
-        next_step=told.next_step or next((s.text for s in facts.plan if not s.done), "")[:500],
+        legs=_work_by_session(evidence, earlier, account.done),
+        decisions=list(dict.fromkeys([*held, *_new_choices(facts, earlier), *account.decisions])),
+        rejected=list(dict.fromkeys([*earlier.rejected, *dropped, *account.rejected])),
+        architecture=account.architecture or earlier.architecture,
+        relevant=account.files or earlier.relevant,
+        risks=account.risks,
+        next_step=account.next_step or next((s.text for s in facts.plan if not s.done), "")[:500],
         outcome=_outcome(facts) if evidence.rollout else "",
         last_reply=facts.last_reply,
         plan=list(facts.plan),
     )
     goal = next(iter(manifest.requests), "untitled")
-    manifest.title = told.title or earlier.title or one_line(goal, TITLE_CHARACTERS)
+    manifest.title = account.title or earlier.title or one_line(goal, TITLE_CHARACTERS)
     entry = HistoryEntry(manifest.id, manifest.time, manifest.session_id, manifest.title)
     manifest.history = [*earlier.history, entry]
-    manifest.missing_paths = _missing_paths(manifest, told, workspace)
+    manifest.missing_paths = _missing_paths(manifest, account, workspace)
     return manifest
 
 
@@ -83,17 +86,19 @@ def session_tag(session_id: str) -> str:
     return re.sub(r"[^0-9A-Za-z]", "", session_id)[-8:] or "unknown"
 
 
-def _account_without_model(evidence: Evidence, earlier: Manifest) -> Account:
+def _account_without_model(evidence: SessionEvidence, earlier: HandoffManifest) -> HandoffAccount:
     """Reuse what a model said last time, but drop its next step if work has gone on."""
     facts = evidence.facts
     own = next((leg for leg in earlier.legs if leg.session_id == facts.session_id), None)
     work = (facts.commands_run, facts.files, evidence.requests)
     idle = own and (own.commands_run, own.files, own.requests) == work
     next_step = earlier.next_step if idle else ""
-    return Account(done=own.done if own else [], risks=earlier.risks, next_step=next_step)
+    return HandoffAccount(done=own.done if own else [], risks=earlier.risks, next_step=next_step)
 
 
-def _legs(evidence: Evidence, earlier: Manifest, done: list[str]) -> list[Leg]:
+def _work_by_session(
+    evidence: SessionEvidence, earlier: HandoffManifest, done: list[str]
+) -> list[SessionWork]:
     """Return each session's part of the work, with this session's replacing its old one."""
     facts = evidence.facts
     legs = {leg.session_id: leg for leg in earlier.legs}
@@ -101,8 +106,8 @@ def _legs(evidence: Evidence, earlier: Manifest, done: list[str]) -> list[Leg]:
         msgspec.structs.replace(result, command=as_listed(result.command))
         for result in facts.commands
     ]
-    requests = evidence.requests or legs.get(facts.session_id, Leg("")).requests
-    legs[facts.session_id] = Leg(
+    requests = evidence.requests or legs.get(facts.session_id, SessionWork("")).requests
+    legs[facts.session_id] = SessionWork(
         facts.session_id, requests, done, commands, facts.commands_run, facts.files, evidence.checks
     )
     return list(legs.values())
@@ -119,7 +124,7 @@ def _outcome(facts: Facts) -> str:
     return " ".join([f"The session had {', '.join(counts)}.{failure}", *gaps])
 
 
-def _new_choices(facts: Facts, earlier: Manifest) -> list[str]:
+def _new_choices(facts: Facts, earlier: HandoffManifest) -> list[str]:
     """List the user's choices that no earlier handoff had, as those may have been reversed."""
     chosen = (f"The user chose: {choice}" for choice in facts.choices)
     return [
@@ -129,8 +134,16 @@ def _new_choices(facts: Facts, earlier: Manifest) -> list[str]:
     ]
 
 
-def _missing_paths(manifest: Manifest, told: Account, workspace: Path) -> list[str]:
-    prose = [*told.done, *manifest.architecture, *told.decisions, *told.risks, told.next_step]
+def _missing_paths(
+    manifest: HandoffManifest, account: HandoffAccount, workspace: Path
+) -> list[str]:
+    prose = [
+        *account.done,
+        *manifest.architecture,
+        *account.decisions,
+        *account.risks,
+        account.next_step,
+    ]
     named = [*(file.path for file in manifest.relevant), *_PATH.findall("\n".join(prose))]
     bases = {workspace, repository_root(workspace) or workspace}
     return [

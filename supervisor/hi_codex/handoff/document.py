@@ -1,4 +1,4 @@
-"""A manifest as the document. Each list has a share of the bytes; the user's words get the rest."""
+"""Rendering a manifest as Markdown. Each list has a size limit; the user's words get the rest."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from hi_codex.file_format import FORMAT
 from hi_codex.handoff import page
 from hi_codex.handoff.checks import as_listed
-from hi_codex.handoff.manifest import Manifest
+from hi_codex.handoff.manifest import HandoffManifest
 from hi_codex.handoff.page import UNKNOWN
 from hi_codex.recap.facts import CommandResult
 from hi_codex.recap.markdown import bullets, code, plain, verbatim
@@ -25,7 +25,7 @@ _CHECKLIST = (
 )
 
 
-def render(manifest: Manifest, most_history: int) -> str:
+def render(manifest: HandoffManifest, most_history: int) -> str:
     sections = {
         page.GOAL: "",
         page.STATE: _state(manifest),
@@ -77,7 +77,7 @@ def quoted(requests: Sequence[str], room: int) -> str:
     return text(lengths[max(0, fitting - 1)], most)
 
 
-def _header(manifest: Manifest) -> str:
+def _header(manifest: HandoffManifest) -> str:
     used, window = _count(manifest.context_tokens), _count(manifest.context_window)
     source = "facts from the session and git, with a model's account"
     if manifest.why_facts_only:
@@ -94,7 +94,7 @@ def _header(manifest: Manifest) -> str:
     return bullets(f"{name}: {value}" for name, value in fields.items())
 
 
-def _state(manifest: Manifest) -> str:
+def _state(manifest: HandoffManifest) -> str:
     done = [
         _of_session(manifest, number, step)
         for number, leg in enumerate(manifest.legs, 1)
@@ -113,7 +113,7 @@ def _state(manifest: Manifest) -> str:
     )
 
 
-def _files(manifest: Manifest) -> str:
+def _files(manifest: HandoffManifest) -> str:
     named = [
         code(file.path)
         + (" **(does not exist)**" if file.path in manifest.missing_paths else "")
@@ -125,7 +125,7 @@ def _files(manifest: Manifest) -> str:
     return _joined(_list("Named by the model", named, 1_800), _list("Edited", lines, 1_000))
 
 
-def _actions(manifest: Manifest) -> list[str]:
+def _actions(manifest: HandoffManifest) -> list[str]:
     """List the commands that may have changed something, so a fresh session repeats none."""
     checks = {each.command for leg in manifest.legs for each in leg.check_results()}
     return [
@@ -136,7 +136,7 @@ def _actions(manifest: Manifest) -> list[str]:
     ]
 
 
-def _checks(manifest: Manifest) -> str:
+def _checks(manifest: HandoffManifest) -> str:
     latest: dict[str, str] = {}
     for number, leg in enumerate(manifest.legs, 1):
         edited_later = any(later.files for later in manifest.legs[number:])
@@ -173,7 +173,7 @@ def _command(result: CommandResult) -> str:
     return f"{code(result.command, 200)}: {ending}{runs}"
 
 
-def _tree(manifest: Manifest) -> str:
+def _tree(manifest: HandoffManifest) -> str:
     if (tree := manifest.tree) is None:
         return f"{UNKNOWN}: git gave no status here."
     files = [f"{dirty.kind} {code(path, 1_000)}" for path, dirty in tree.files.items()]
@@ -184,7 +184,7 @@ def _tree(manifest: Manifest) -> str:
     )
 
 
-def _risks(manifest: Manifest) -> str:
+def _risks(manifest: HandoffManifest) -> str:
     stopped = "Cut short by the handoff. See what each did before you run it again"
     missing = "Named by the model, and not in the workspace"
     return _joined(
@@ -194,7 +194,7 @@ def _risks(manifest: Manifest) -> str:
     )
 
 
-def _history(manifest: Manifest, most: int) -> str:
+def _history(manifest: HandoffManifest, most: int) -> str:
     rows = [
         f"{entry.time}, session {code(entry.session_id or UNKNOWN, 64)}: {plain(entry.title)}"
         for entry in manifest.history[-most:]
@@ -202,7 +202,7 @@ def _history(manifest: Manifest, most: int) -> str:
     return _list(f"{plural(len(manifest.history), 'handoff')} so far, the latest last", rows, 1_400)
 
 
-def _of_session(manifest: Manifest, number: int, text: str) -> str:
+def _of_session(manifest: HandoffManifest, number: int, text: str) -> str:
     return f"(session {number}) {text}" if len(manifest.legs) > 1 else text
 
 

@@ -1,4 +1,4 @@
-"""What a session's rollout shows: its facts, the user's exact words, and what seeded it."""
+"""What a rollout shows: its facts, the user's exact words, and any handoff it took over."""
 
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -7,10 +7,10 @@ from pathlib import Path
 
 from hi_codex.codex import events
 from hi_codex.codex.rollout import RolloutReader
-from hi_codex.codex.rollout_turns import standing_events
+from hi_codex.codex.rollout_turns import events_not_taken_back
 from hi_codex.codex.subagents import SubagentReader
 from hi_codex.handoff.checks import CheckLog
-from hi_codex.handoff.manifest import Manifest
+from hi_codex.handoff.manifest import HandoffManifest
 from hi_codex.handoff.takeover import seed_in
 from hi_codex.masking.masker import Mask
 from hi_codex.recap.facts import CommandResult, Facts, stretch_of
@@ -20,7 +20,7 @@ from hi_codex.triggers.handoff import OFFERS, is_refusal, mode_asked_for
 
 
 @dataclass
-class Evidence:
+class SessionEvidence:
     """What a handoff is made from. Every text here is masked."""
 
     facts: Facts
@@ -30,7 +30,7 @@ class Evidence:
     requests: list[str] = field(default_factory=list)  # all, and whole, unlike those in `facts`
     checks: list[CommandResult] = field(default_factory=list)
     opened_by_user: bool = False
-    seed: Manifest | None = None
+    seed: HandoffManifest | None = None
     declined: bool = False  # the user said no to the last handoff that was offered
     read_at: float = field(default_factory=time.time)
 
@@ -41,12 +41,12 @@ def read_evidence(
     end: int | None = None,
     checkpoint: Callable[[], None] = lambda: None,
     required_checks: Collection[str] = (),
-) -> Evidence:
+) -> SessionEvidence:
     reader, checks = RolloutReader(rollout), CheckLog(mask, required_checks)
     relevant: list[events.UserMessage | events.CommandFinished] = []
 
     def watched() -> Iterator[events.CodexEvent]:
-        for event in standing_events(reader, end):
+        for event in events_not_taken_back(reader, end):
             if (isinstance(event, events.UserMessage) and event.text.strip()) or (
                 isinstance(event, events.CommandFinished) and "handoff continue" in event.command
             ):
@@ -56,7 +56,7 @@ def read_evidence(
 
     session = require_session(rollout)
     stretch = stretch_of(session, SubagentReader(session.id).merged(watched()), mask, checkpoint)
-    found = Evidence(stretch.facts, rollout, reader.offset, stretch.transcript)
+    found = SessionEvidence(stretch.facts, rollout, reader.offset, stretch.transcript)
     found.checks = checks.results()
     first, offered, seed_before = True, False, None
     for event in relevant:

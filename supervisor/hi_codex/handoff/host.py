@@ -10,9 +10,9 @@ from hi_codex.channels import masker
 from hi_codex.config.handoff import Handoff
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
-from hi_codex.handoff.account import Account, tidied
+from hi_codex.handoff.account import HandoffAccount, masked_and_shortened
 from hi_codex.handoff.archive import Archive
-from hi_codex.handoff.evidence import Evidence
+from hi_codex.handoff.evidence import SessionEvidence
 from hi_codex.handoff.later_work import LaterWork
 from hi_codex.handoff.manifest import Status
 from hi_codex.handoff.stored import StoredHandoff, Takeover, find_stored, take_over
@@ -23,19 +23,19 @@ DUMP_REASON = "a dump asks no model"
 
 
 @dataclass
-class Session:
+class HostSession:
     id: str
     workspace: Path
     rollout: Path | None = None
 
 
-class OwnAccount(Account, forbid_unknown_fields=True):
+class OwnAccount(HandoffAccount, forbid_unknown_fields=True):
     """An account from the session's own model."""
 
     requests: list[str] = msgspec.field(default_factory=list)  # where no record has them
 
 
-class Host(ABC):
+class HandoffHost(ABC):
     name: str
     feature: str  # the name under which it is installed
     option = ""  # what chooses it on the command line
@@ -45,34 +45,34 @@ class Host(ABC):
     def options(self, settings: Settings) -> Handoff: ...
 
     @abstractmethod
-    def find_session(self, session_id: str | None, workspace: Path) -> Session:
+    def find_session(self, session_id: str | None, workspace: Path) -> HostSession:
         """Find the session with this id, or by default the latest one."""
 
     @abstractmethod
-    def unattended_settings(self, session: Session) -> Settings:
+    def unattended_settings(self, session: HostSession) -> Settings:
         """Load settings for a hook, which runs outside the sandbox and can ask nobody."""
 
     @abstractmethod
-    def fill(self, session: Session) -> tuple[int, int | None]:
+    def fill(self, session: HostSession) -> tuple[int, int | None]:
         """Return the tokens in the context, and the window if it is known."""
 
     @abstractmethod
-    def title(self, session: Session) -> str: ...
+    def title(self, session: HostSession) -> str: ...
 
     @abstractmethod
-    def evidence(self, session: Session, settings: Settings) -> Evidence: ...
+    def evidence(self, session: HostSession, settings: Settings) -> SessionEvidence: ...
 
     @abstractmethod
     def write(
-        self, session: Session, settings: Settings, status: Status = "ready"
+        self, session: HostSession, settings: Settings, status: Status = "ready"
     ) -> WrittenHandoff:
         """Write a handoff, with a model's account if one can be had from outside the session."""
 
-    def order_to_write(self, session: Session) -> str | None:
+    def order_to_write(self, session: HostSession) -> str | None:
         """Return an order for the session's own model, if only it can give an account."""
         return None
 
-    def is_helper(self, session: Session) -> bool:
+    def is_helper(self, session: HostSession) -> bool:
         """Tell whether the host started the session for itself, so that no person reads it."""
         return False
 
@@ -97,7 +97,9 @@ class Host(ABC):
 
     def refresh(self, archive: Archive, settings: Settings, work: LaterWork) -> Takeover:
         """Write the handoff again from the session that worked on, and prepare to go on from it."""
-        written = self.write(Session(work.session_id, archive.workspace, work.rollout), settings)
+        written = self.write(
+            HostSession(work.session_id, archive.workspace, work.rollout), settings
+        )
         takeover = self.take_over(archive, settings, work.session_id)
         lines = [*written.report("The handoff was refreshed."), takeover.report]
         return replace(takeover, report="\n".join(lines))
@@ -106,29 +108,29 @@ class Host(ABC):
         return Archive(workspace, self.options(settings))
 
     def draft(
-        self, session: Session, settings: Settings, told: OwnAccount | None = None
+        self, session: HostSession, settings: Settings, own_account: OwnAccount | None = None
     ) -> HandoffDraft:
         evidence, mask = self.evidence(session, settings), masker(settings)
-        if told and not evidence.rollout:
-            evidence.requests = [mask(inert(text)) for text in told.requests if text.strip()]
+        if own_account and not evidence.rollout:
+            evidence.requests = [mask(inert(text)) for text in own_account.requests if text.strip()]
         return HandoffDraft(self.archive(session.workspace, settings), evidence, mask)
 
-    def dump(self, session: Session, settings: Settings) -> WrittenHandoff:
+    def dump(self, session: HostSession, settings: Settings) -> WrittenHandoff:
         draft = self.draft(session, settings)
         return draft.publish(draft.manifest(None, "in_progress", DUMP_REASON), dump=True)
 
     def write_from_inside(
-        self, session: Session, settings: Settings, told: OwnAccount | None
+        self, session: HostSession, settings: Settings, own_account: OwnAccount | None
     ) -> Path:
-        """Write for the skill, which may run in a sandbox. With no account, write a dump."""
-        draft = self.draft(session, settings, told)
-        account = told and tidied(told, masker(settings))
-        manifest = draft.manifest(account, "ready" if told else "in_progress", DUMP_REASON)
+        """Write a handoff for the skill, which may be in a sandbox. With no account, dump it."""
+        draft = self.draft(session, settings, own_account)
+        account = own_account and masked_and_shortened(own_account, masker(settings))
+        manifest = draft.manifest(account, "ready" if own_account else "in_progress", DUMP_REASON)
         if draft.evidence.rollout:
-            return draft.publish_in_workspace(manifest, dump=not told)
+            return draft.publish_in_workspace(manifest, dump=not own_account)
         if draft.evidence.requests:
             manifest.notes = ["The user's words in section 1 were copied out by the model."]
-        return draft.publish(manifest, dump=not told).path
+        return draft.publish(manifest, dump=not own_account).path
 
 
 def read_own_account(text: bytes) -> OwnAccount:

@@ -1,7 +1,7 @@
 """The table of hosts."""
 
 from hi_codex.handoff.codex_host import Codex
-from hi_codex.handoff.host import Host
+from hi_codex.handoff.host import HandoffHost
 from hi_codex.handoff.workbuddy_host import WorkBuddy
 
-HOSTS: dict[str, Host] = {host.name: host for host in (Codex(), WorkBuddy())}
+HOSTS: dict[str, HandoffHost] = {host.name: host for host in (Codex(), WorkBuddy())}

@@ -11,7 +11,7 @@ from hi_codex.codex.rollout import RolloutReader
 from hi_codex.codex.sessions import find_rollout, identify, recent_rollouts, written_at
 from hi_codex.handoff.archive import Archive
 from hi_codex.handoff.evidence import read_evidence
-from hi_codex.handoff.manifest import Manifest
+from hi_codex.handoff.manifest import HandoffManifest
 from hi_codex.text import plural
 from hi_codex.triggers.handoff import mode_asked_for
 
@@ -46,7 +46,7 @@ class LaterWork:
 def find_later_work(
     archive: Archive, handoff_id: str, session_id: str, asked_in: str
 ) -> LaterWork | None:
-    """Look in a session that took the handoff over, and else in the one that it describes.
+    """Find later work in a session that took the handoff over, or else in the handoff's own.
 
     `asked_in` is the session that is only now taking it over, if there is one.
     """
@@ -65,7 +65,7 @@ def find_later_work(
     return None
 
 
-def _in_successor(archive: Archive, manifest: Manifest, asked_in: str) -> LaterWork | None:
+def _in_successor(archive: Archive, manifest: HandoffManifest, asked_in: str) -> LaterWork | None:
     for rollout in itertools.islice(recent_rollouts(archive.workspace), _MOST_SUCCESSORS):
         if written_at(rollout) < manifest.read_at:
             break

@@ -1,4 +1,4 @@
-"""All that a handoff knows, as data. The document is drawn from it, and the next is built on it."""
+"""A handoff's data, from which its document is rendered and the next handoff is built."""
 
 from typing import Literal
 
@@ -14,7 +14,7 @@ from hi_codex.recap.facts import CommandResult
 Status = Literal["in_progress", "ready", "blocked", "closed"]
 
 
-class Leg(msgspec.Struct, rename="camel"):
+class SessionWork(msgspec.Struct, rename="camel"):
     """One session's part of the work."""
 
     session_id: str
@@ -41,7 +41,7 @@ class HistoryEntry(msgspec.Struct, rename="camel"):
     title: str
 
 
-class Manifest(msgspec.Struct, rename="camel", kw_only=True):
+class HandoffManifest(msgspec.Struct, rename="camel", kw_only=True):
     """The data of one handoff. Every text here is masked."""
 
     format: int = FORMAT
@@ -59,7 +59,7 @@ class Manifest(msgspec.Struct, rename="camel", kw_only=True):
     context_window: int | None = None
     tokens_spent: int = 0
     why_facts_only: str = ""
-    legs: list[Leg] = []  # oldest first
+    legs: list[SessionWork] = []  # oldest first
     history: list[HistoryEntry] = []  # this handoff is the last
     decisions: list[str] = []
     rejected: list[str] = []

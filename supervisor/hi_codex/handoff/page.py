@@ -29,12 +29,12 @@ _DIRTY = re.compile(r"^[-*] (added|changed|deleted) (.+)", re.MULTILINE)
 
 
 @dataclass
-class Page:
+class HandoffPage:
     header: dict[str, str]
     sections: list[tuple[str, str]]  # each heading, with the text under it
 
     @classmethod
-    def parse(cls, text: str) -> "Page":
+    def parse(cls, text: str) -> "HandoffPage":
         """Split the text at its headings, except for those that a code block quotes."""
         parts: list[tuple[str, list[str]]] = [("", [])]
         for line, fence in _lines(text):

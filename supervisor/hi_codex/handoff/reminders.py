@@ -10,12 +10,12 @@ from hi_codex.codex.sizes import estimate_tokens
 from hi_codex.config.handoff import Handoff
 from hi_codex.file_format import FORMAT
 from hi_codex.files import DamagedFileError, read_json
-from hi_codex.handoff.host import Session
-from hi_codex.handoff.manifest import Manifest
+from hi_codex.handoff.host import HostSession
+from hi_codex.handoff.manifest import HandoffManifest
 from hi_codex.text import one_line
 
 
-class Level(IntEnum):
+class ReminderLevel(IntEnum):
     WARNING = 1
     THRESHOLD = 2
     BLOCK = 3
@@ -52,7 +52,7 @@ class ContextFill:
     def warning_level(self) -> float:
         return self.threshold * self.options.warn_ratio
 
-    def is_fresh(self, last: Manifest | None, state: ReminderState) -> bool:
+    def is_fresh(self, last: HandoffManifest | None, state: ReminderState) -> bool:
         if last is None or last.read_at < state.compacted_at:
             return False
         then = last.context_tokens or estimate_tokens(last.rollout_end)
@@ -62,11 +62,11 @@ class ContextFill:
     def blocks(self) -> bool:
         return self.options.hard_block and self.tokens >= self.threshold
 
-    def due(self, state: ReminderState, now: float) -> Level | None:
+    def due(self, state: ReminderState, now: float) -> ReminderLevel | None:
         """Return the reminder that is due. A higher level does not wait for the cooldown."""
         if self.tokens < self.warning_level:
             return None
-        level = Level.THRESHOLD if self.tokens >= self.threshold else Level.WARNING
+        level = ReminderLevel.THRESHOLD if self.tokens >= self.threshold else ReminderLevel.WARNING
         cooled = _is_over(self.options.cooldown_minutes, state.reminded_at, now)
         return level if cooled or level > state.level else None
 
@@ -81,10 +81,10 @@ class ContextFill:
         )
 
 
-def for_user(level: Level, fill: ContextFill, document: Path) -> str:
-    if level is Level.WARNING:
+def for_user(level: ReminderLevel, fill: ContextFill, document: Path) -> str:
+    if level is ReminderLevel.WARNING:
         return f'The context is filling up. {fill} Say "hand off" to save the progress.'
-    if level is Level.BLOCK:
+    if level is ReminderLevel.BLOCK:
         return (
             f'The context is nearly full. {fill} Work is paused until you say "hand off". '
             'Then start a new session and say "continue from handoff".'
@@ -96,9 +96,9 @@ def for_user(level: Level, fill: ContextFill, document: Path) -> str:
 
 
 FOR_MODEL = {
-    Level.WARNING: "Carry on with the user's request, and mention this once in your reply.",
-    Level.THRESHOLD: "Finish the step at hand, start no long one, and tell the user this.",
-    Level.BLOCK: (
+    ReminderLevel.WARNING: "Carry on with the user's request, and mention this once in your reply.",
+    ReminderLevel.THRESHOLD: "Finish the step at hand, start no long one, and tell the user this.",
+    ReminderLevel.BLOCK: (
         "Pause: do not start on the user's request. Give them this warning in full, even if "
         "you have given it before, and end your turn."
     ),
@@ -109,7 +109,7 @@ def _is_over(minutes: float, since: float, now: float) -> bool:
     return not 0 <= now - since < minutes * 60  # a clock that was set back ends it too
 
 
-def notice_title(name: str, session: Session, options: Handoff) -> str:
+def notice_title(name: str, session: HostSession, options: Handoff) -> str:
     if not options.notify_session_label:
         return "Time to hand off"
     label = one_line(name or session.workspace.name, 200)[: options.notify_session_label_chars]

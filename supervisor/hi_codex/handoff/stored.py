@@ -11,8 +11,8 @@ from hi_codex.files import refuse_newer_format, write_atomically
 from hi_codex.handoff import page
 from hi_codex.handoff.archive import DOCUMENT, Archive
 from hi_codex.handoff.later_work import LaterWork
-from hi_codex.handoff.manifest import Manifest
-from hi_codex.handoff.page import Page
+from hi_codex.handoff.manifest import HandoffManifest
+from hi_codex.handoff.page import HandoffPage
 from hi_codex.handoff.takeover import takeover_prompt
 from hi_codex.handoff.tree import drift, read_tree
 from hi_codex.handoff.validation import problems
@@ -29,7 +29,7 @@ _LONGEST_BRIEFING = 9_000  # bytes; Codex cuts the middle out of a hook's output
 
 
 class UnreadableError(HiCodexError):
-    """There is no document, or it is not text."""
+    """The handoff's document is missing, or is not text."""
 
 
 @dataclass
@@ -37,7 +37,7 @@ class StoredHandoff:
     path: Path
     data: bytes
     text: str
-    page: Page
+    page: HandoffPage
 
     @property
     def id(self) -> str:
@@ -80,7 +80,7 @@ def take_over(
     archive: Archive, stored: StoredHandoff, mask: Mask, later_work: LaterWork | None
 ) -> Takeover:
     """Build a takeover from the document, with the user's words from its manifest if any."""
-    document = Page.parse(mask(stored.text))
+    document = HandoffPage.parse(mask(stored.text))
     header = document.header
     if not any(map(document.section, page.HEADINGS)):
         raise HiCodexError(
@@ -143,7 +143,7 @@ def close_those_of_run(archive: Archive, run_id: str, session_ids: Iterable[str]
         _close_archived(archive, manifest)
 
 
-def _close_archived(archive: Archive, manifest: Manifest) -> None:
+def _close_archived(archive: Archive, manifest: HandoffManifest) -> None:
     if text := archive.text_of(manifest.id):
         write_atomically(archive.file_of(manifest.id, DOCUMENT), _closed(text.encode()))
         manifest.status = "closed"
@@ -161,7 +161,7 @@ def _read(archive: Archive, path: Path) -> StoredHandoff | None:
         text = inert(re.sub(r"\r\n?", "\n", data.decode("utf-8-sig")))
     except UnicodeDecodeError:
         raise UnreadableError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    document = Page.parse(text)
+    document = HandoffPage.parse(text)
     if (found := document.header.get("Format", "")[:9]).isdecimal():
         refuse_newer_format(path, int(found))
     return StoredHandoff(path, data, text, document)

@@ -1,4 +1,4 @@
-"""The prompt that seeds a fresh session, and what can be told from one that did."""
+"""The prompt that starts a fresh session from a handoff, and reading such a prompt back."""
 
 import re
 from collections.abc import Sequence
@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from hi_codex.codex.events import SUPERVISOR_MARK
 from hi_codex.handoff import page
 from hi_codex.handoff.document import quoted
-from hi_codex.handoff.manifest import HistoryEntry, Leg, Manifest
-from hi_codex.handoff.page import Page
+from hi_codex.handoff.manifest import HandoffManifest, HistoryEntry, SessionWork
+from hi_codex.handoff.page import HandoffPage
 from hi_codex.recap.markdown import bullets
 
 _OPENING = f"{SUPERVISOR_MARK} You are taking over from an earlier session, by handoff "
@@ -25,7 +25,7 @@ _ORDER = (
 
 
 def takeover_prompt(
-    handoff_id: str, requests: Sequence[str], document: Page, drift: Sequence[str] = ()
+    handoff_id: str, requests: Sequence[str], document: HandoffPage, drift: Sequence[str] = ()
 ) -> str:
     room = min(len("".join(requests[:1]).encode()), _GOAL_BYTES) + _LATER_BYTES
     sections = {
@@ -38,14 +38,14 @@ def takeover_prompt(
     return "\n\n".join([f"{_OPENING}{handoff_id}. {_BRIEFING}", *parts])
 
 
-def seed_in(text: str) -> Manifest | None:
+def seed_in(text: str) -> HandoffManifest | None:
     """Rebuild a handoff from a takeover prompt in `text`, in case its manifest is missing."""
     if not (found := _SEED.search(text)):
         return None
-    prompt = Page.parse(text[found.start() :])
-    return Manifest(
+    prompt = HandoffPage.parse(text[found.start() :])
+    return HandoffManifest(
         id=found[1],
-        legs=[Leg("", prompt.requests(), prompt.points(page.STATE, page.DONE))],
+        legs=[SessionWork("", prompt.requests(), prompt.points(page.STATE, page.DONE))],
         history=[HistoryEntry(found[1], page.UNKNOWN, "", "known from its takeover prompt alone")],
         decisions=prompt.points(page.DECISIONS, page.HOLDING),
         rejected=prompt.points(page.DECISIONS, page.REJECTED),

@@ -6,7 +6,7 @@ from typing import get_args
 
 from hi_codex.handoff import page
 from hi_codex.handoff.manifest import Status
-from hi_codex.handoff.page import Page
+from hi_codex.handoff.page import HandoffPage
 from hi_codex.masking.masker import Mask
 from hi_codex.text import one_line
 
@@ -18,7 +18,7 @@ def problems(text: str, mask: Mask) -> Iterator[str]:
         yield f"It has {size:,} bytes, and may have {page.MAX_BYTES:,}."
         if size > 10 * page.MAX_BYTES:
             return
-    document = Page.parse(text)
+    document = HandoffPage.parse(text)
     yield from _in_header(document.header)
     yield from _in_sections(document)
     yield from _secrets(text, mask)
@@ -35,7 +35,7 @@ def _in_header(header: dict[str, str]) -> Iterator[str]:
             yield f'Its time is "{one_line(time)}", not one like 2026-01-31T09:30:00Z.'
 
 
-def _in_sections(document: Page) -> Iterator[str]:
+def _in_sections(document: HandoffPage) -> Iterator[str]:
     found = [heading for heading, _ in document.sections]
     for heading in page.HEADINGS:
         if found.count(heading) != 1:

@@ -10,8 +10,8 @@ from hi_codex.codex.sizes import estimate_tokens
 from hi_codex.config.handoff import Handoff
 from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
-from hi_codex.handoff.evidence import Evidence
-from hi_codex.handoff.host import Host, Session
+from hi_codex.handoff.evidence import SessionEvidence
+from hi_codex.handoff.host import HandoffHost, HostSession
 from hi_codex.handoff.manifest import Status
 from hi_codex.handoff.settings import read_handoff_file
 from hi_codex.handoff.write import WrittenHandoff
@@ -28,7 +28,7 @@ _DATABASE = "workbuddy.db"
 PLUGIN = "workbuddy-handoff"  # which is also the name of its skill
 
 
-class WorkBuddy(Host):
+class WorkBuddy(HandoffHost):
     name = "workbuddy"
     feature = "handoff-workbuddy"
     option = " --host workbuddy"
@@ -37,20 +37,20 @@ class WorkBuddy(Host):
         file = workbuddy_home() / "workbuddy-handoff.json"
         return read_handoff_file(file, DEFAULTS, settings.warnings)
 
-    def find_session(self, session_id: str | None, workspace: Path) -> Session:
+    def find_session(self, session_id: str | None, workspace: Path) -> HostSession:
         query = "SELECT session_id FROM session_usage WHERE ?1 IS NULL OR session_id = ?1"
         if row := _row(f"{query} ORDER BY updated_at DESC", session_id):
-            return Session(str(row[0]), workspace)
+            return HostSession(str(row[0]), workspace)
         which = "no session" if session_id is None else f'no session "{session_id}"'
         raise HiCodexError(
             f"{workbuddy_home() / _DATABASE} has {which}. Send a message in WorkBuddy first."
         )
 
-    def unattended_settings(self, session: Session) -> Settings:
+    def unattended_settings(self, session: HostSession) -> Settings:
         """Load no project's file, since nothing tells whether the agent has written it."""
         return load_settings(workbuddy_home())
 
-    def fill(self, session: Session) -> tuple[int, int | None]:
+    def fill(self, session: HostSession) -> tuple[int, int | None]:
         query = "SELECT CAST(used AS INT), CAST(size AS INT) FROM session_usage"
         used, size = None, None
         with contextlib.suppress(HiCodexError):  # busy, or of another version
@@ -60,25 +60,25 @@ class WorkBuddy(Host):
             used = estimate_tokens(session.rollout.stat().st_size)
         return used or 0, size or None
 
-    def title(self, session: Session) -> str:
+    def title(self, session: HostSession) -> str:
         with contextlib.suppress(HiCodexError):
             row = _row("SELECT custom_title, title FROM sessions WHERE id = ?", session.id)
             return str(next(filter(None, row or ()), ""))
         return ""
 
-    def evidence(self, session: Session, settings: Settings) -> Evidence:
+    def evidence(self, session: HostSession, settings: Settings) -> SessionEvidence:
         facts = Facts(session.id, str(session.workspace))
         facts.context_tokens, facts.context_window = self.fill(session)
-        return Evidence(facts)
+        return SessionEvidence(facts)
 
     def write(
-        self, session: Session, settings: Settings, status: Status = "ready"
+        self, session: HostSession, settings: Settings, status: Status = "ready"
     ) -> WrittenHandoff:
         draft = self.draft(session, settings)
         why = 'only the session\'s own model can add to them, when you say "hand off"'
         return draft.publish(draft.manifest(None, status, why), dump=False)
 
-    def order_to_write(self, session: Session) -> str:
+    def order_to_write(self, session: HostSession) -> str:
         return (
             f"A note from hi-codex: the user asked for a handoff. Write it with the {PLUGIN} "
             f"skill, and add `--session {shlex.quote(session.id)}` to its command."

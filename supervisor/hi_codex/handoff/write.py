@@ -11,13 +11,13 @@ from hi_codex.codex.side_call import SideCall, SideCallError
 from hi_codex.config.handoff import Handoff
 from hi_codex.errors import HiCodexError
 from hi_codex.files import write_atomically
-from hi_codex.handoff.account import Account, ask_for_account
+from hi_codex.handoff.account import HandoffAccount, ask_for_account
 from hi_codex.handoff.archive import DOCUMENT, PREVIOUS, Archive
-from hi_codex.handoff.compose import carried, compose
+from hi_codex.handoff.compose import compose, previous_handoff_entries
 from hi_codex.handoff.document import render
-from hi_codex.handoff.evidence import Evidence, read_evidence
-from hi_codex.handoff.manifest import Leg, Manifest, Status
-from hi_codex.handoff.page import Page
+from hi_codex.handoff.evidence import SessionEvidence, read_evidence
+from hi_codex.handoff.manifest import HandoffManifest, SessionWork, Status
+from hi_codex.handoff.page import HandoffPage
 from hi_codex.handoff.takeover import takeover_prompt
 from hi_codex.handoff.tree import read_tree
 from hi_codex.masking.masker import Mask
@@ -38,7 +38,7 @@ class WrittenHandoff:
         return not self.why_facts_only
 
     def report(self, opening: str) -> list[str]:
-        """Follow `opening` with what the handoff lacks, and with what could not be written."""
+        """Return `opening`, then what the handoff lacks and what could not be written."""
         source = "" if self.narrated else f" It has facts only: {self.why_facts_only}."
         return [opening + source, *self.warnings]
 
@@ -79,7 +79,7 @@ async def write_handoff(
     draft = await anyio.to_thread.run_sync(gather)
     account, [why] = None, clean([why_no_model or "the model was not asked"])
     if side_call:
-        record = [*carried(draft.earlier, draft.evidence.facts.session_id)]
+        record = [*previous_handoff_entries(draft.earlier, draft.evidence.facts.session_id)]
         record += [f"[supervisor] {note}" for note in clean(notes)]
         try:
             account = await ask_for_account(side_call, record, draft.evidence.transcript, mask)
@@ -99,17 +99,21 @@ async def write_handoff(
 class HandoffDraft:
     """Everything that a handoff needs, except for a model's account."""
 
-    def __init__(self, archive: Archive, evidence: Evidence, mask: Mask, goal: str = "") -> None:
+    def __init__(
+        self, archive: Archive, evidence: SessionEvidence, mask: Mask, goal: str = ""
+    ) -> None:
         self.evidence, self._archive, self._mask = evidence, archive, mask
-        self.earlier = archive.before(evidence) or Manifest(id="")
+        self.earlier = archive.before(evidence) or HandoffManifest(id="")
         if goal and not (self.earlier.requests or evidence.opened_by_user):
-            self.earlier.legs.insert(0, Leg("", [goal]))
+            self.earlier.legs.insert(0, SessionWork("", [goal]))
         facts = evidence.facts
         worked = self.earlier.legs or evidence.requests or facts.commands or facts.last_reply
         if evidence.rollout and not worked:
             raise HiCodexError(f"Session {facts.session_id} has no work to hand off yet.")
 
-    def manifest(self, account: Account | None, status: Status, why_no_account: str) -> Manifest:
+    def manifest(
+        self, account: HandoffAccount | None, status: Status, why_no_account: str
+    ) -> HandoffManifest:
         archive = self._archive
         manifest = compose(self.evidence, self.earlier, account, archive.workspace)
         manifest.status = "blocked" if account and account.blocked else status
@@ -119,7 +123,11 @@ class HandoffDraft:
         return manifest
 
     def publish(
-        self, manifest: Manifest, *, dump: bool, checkpoint: Callable[[], None] = lambda: None
+        self,
+        manifest: HandoffManifest,
+        *,
+        dump: bool,
+        checkpoint: Callable[[], None] = lambda: None,
     ) -> WrittenHandoff:
         archive, rollout, end = self._archive, self.evidence.rollout, self.evidence.end
         manifest.dump = dump
@@ -133,7 +141,7 @@ class HandoffDraft:
                 f"Cannot archive the handoff in {archive.root}: {error.strerror}. Make it a "
                 'folder that you can write to, or set "handoffRoot".'
             ) from None
-        prompt = takeover_prompt(manifest.id, manifest.requests, Page.parse(markdown))
+        prompt = takeover_prompt(manifest.id, manifest.requests, HandoffPage.parse(markdown))
         written = WrittenHandoff(copy, markdown, saved, prompt, manifest.why_facts_only)
         document = archive.dump if dump else archive.document
         try:
@@ -150,7 +158,7 @@ class HandoffDraft:
             written.warnings.append(f"The rollout was not copied: {_reason(error)}")
         return written
 
-    def publish_in_workspace(self, manifest: Manifest, *, dump: bool) -> Path:
+    def publish_in_workspace(self, manifest: HandoffManifest, *, dump: bool) -> Path:
         """Write only in the workspace, because a sandbox keeps the archive out of reach."""
         archive = self._archive
         document = archive.dump if dump else archive.document
@@ -159,7 +167,7 @@ class HandoffDraft:
         archive.write(document, self._rendered(manifest).encode())
         return document
 
-    def _rendered(self, manifest: Manifest) -> str:
+    def _rendered(self, manifest: HandoffManifest) -> str:
         """Mask the text again, since joining its lines can put a secret next to its name."""
         lines = render(manifest, self._archive.options.max_history).split("\n")
         return "\n".join(map(self._mask, lines))

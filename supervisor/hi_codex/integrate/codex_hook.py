@@ -9,7 +9,7 @@ import subprocess
 import sys
 
 from hi_codex.codex.hooks import EMPTY_GROUP, find_hook, hook_group, hooks_file
-from hi_codex.edits.changes import VACATED, BaseChange, Draft, close_json, open_json
+from hi_codex.edits.changes import VACATED, BaseChange, FileDraft, close_json, open_json
 from hi_codex.edits.json_text import JsonText
 from hi_codex.integrate.features import Feature
 from hi_codex.process.python import installed_command
@@ -42,7 +42,7 @@ class CodexHook(BaseChange, frozen=True, tag="hook"):
     def _keys(self) -> tuple[str, str]:
         return "hooks", self.event
 
-    def apply(self, draft: Draft) -> None:
+    def apply(self, draft: FileDraft) -> None:
         if draft.text.startswith("\ufeff"):
             raise ValueError("it starts with a byte order mark, so Codex ignores all of it")
         document = open_json(draft, self._keys, [])
@@ -58,7 +58,7 @@ class CodexHook(BaseChange, frozen=True, tag="hook"):
             document.add(self._keys, group)
         draft.text = document.text
 
-    def revert(self, draft: Draft) -> None:
+    def revert(self, draft: FileDraft) -> None:
         if not draft.text.strip() or not (found := self._find(document := JsonText(draft.text))):
             return
         groups = document.get(self._keys)
@@ -74,7 +74,7 @@ class CodexHook(BaseChange, frozen=True, tag="hook"):
             document.remove((*self._keys, index))
         close_json(draft, document, self._keys)
 
-    def _vacated(self, draft: Draft, index: int, group: object) -> bool:
+    def _vacated(self, draft: FileDraft, index: int, group: object) -> bool:
         return group == EMPTY_GROUP and f"{VACATED} {self.event} {index}" in draft.marks
 
     def _find(self, document: JsonText) -> tuple[int, int] | None:

@@ -52,7 +52,7 @@ def _dispatch(named: list[str]) -> str:
     names = [
         name
         for name in named or shared
-        if name not in shared or claim(FEATURES[name], payload, plugin=bool(named))
+        if name not in shared or claim_event(FEATURES[name], payload, plugin=bool(named))
     ]
     return "\n\n".join(filter(None, (_reply_of(FEATURES[name], payload) for name in names)))
 
@@ -68,7 +68,7 @@ def _reply_of(feature: Feature, payload: dict[str, object]) -> str | None:
     return reply
 
 
-def claim(feature: Feature, payload: dict[str, object], *, plugin: bool) -> bool:
+def claim_event(feature: Feature, payload: dict[str, object], *, plugin: bool) -> bool:
     """Tell whether this hook acts. The first to claim an event keeps it for the whole turn.
 
     A feature may be both installed and a plugin. Neither hook can always leave the event to the
@@ -88,11 +88,11 @@ def claim(feature: Feature, payload: dict[str, object], *, plugin: bool) -> bool
                 return file.read() == caller
     except OSError:  # such as a full disk
         return not plugin
-    _forget_old(folder)
+    _remove_old_claims(folder)
     return True
 
 
-def _forget_old(folder: str) -> None:
+def _remove_old_claims(folder: str) -> None:
     for entry in list(os.scandir(folder)):
         try:
             if time.time() - entry.stat().st_mtime > _KEPT_SECONDS:

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from hi_codex.edits import user_files
-from hi_codex.edits.changes import VACATED, Block, Draft, Edit, JsonEntry, OwnFile, diff
+from hi_codex.edits.changes import VACATED, Block, FileDraft, FileEdit, JsonEntry, OwnFile, diff
 from hi_codex.edits.settings_text import Switch
 from hi_codex.errors import HiCodexError
 from hi_codex.file_format import FORMAT
@@ -48,7 +48,7 @@ def installed_features() -> list[Feature]:
 class InstallPlan:
     def __init__(self, features: Sequence[Feature], *, enable: bool) -> None:
         self.features, self.enable = features, enable
-        self._files: dict[Path, Edit] = {}
+        self._files: dict[Path, FileEdit] = {}
         self._found, self._state = read_state(), read_state()
 
     @classmethod
@@ -81,7 +81,7 @@ class InstallPlan:
         return Path(self.features[0].folder, "backups")
 
     @property
-    def edits(self) -> list[Edit]:
+    def edits(self) -> list[FileEdit]:
         return [edit for edit in self._files.values() if edit.after != edit.before]
 
     @property
@@ -105,14 +105,14 @@ class InstallPlan:
             self._forget_what_is_gone()
             self._save_state()
 
-    def _draft(self, change: Change, step: Callable[[Draft], None], overrule: Overrule) -> None:
+    def _draft(self, change: Change, step: Callable[[FileDraft], None], overrule: Overrule) -> None:
         path = Path(os.path.realpath(change.path))
         with _refusing(change):
             if path not in self._files:
                 text = user_files.read_text(path)
-                self._files[path] = Edit(path, text, text)
+                self._files[path] = FileEdit(path, text, text)
             edit = self._files[path]
-            draft = Draft(edit.after or "", set(self._state.marks.get(str(path), ())))
+            draft = FileDraft(edit.after or "", set(self._state.marks.get(str(path), ())))
             by_hand = change.edited_by_hand(draft)
             step(draft)
             if by_hand and not overrule(change, diff(edit.after or "", draft.text)):
@@ -177,7 +177,7 @@ def fault_of(change: Change) -> str | None:
     """Say how the file differs from what `change` would make of it, if it does."""
     try:
         text = user_files.read_text(Path(change.path)) or ""
-        draft = Draft(text, read_state().marks.get(_key(change)[0], set()))
+        draft = FileDraft(text, read_state().marks.get(_key(change)[0], set()))
         if change.edited_by_hand(draft):
             return "edited by hand"
         change.apply(draft)

@@ -8,7 +8,7 @@ import string
 from collections.abc import Iterator
 from enum import Enum, auto
 
-from hi_codex.masking.names import STEMS, Kind, kind_of
+from hi_codex.masking.names import STEMS, SecretKind, kind_of
 from hi_codex.masking.values import (
     is_code,
     is_placeholder,
@@ -79,7 +79,7 @@ def _secret_after(text: str, found: re.Match[str]) -> Span | None:
     name = text[start : found.start("separator")]
     in_query = lead.endswith(("?", "&"))
     is_qualified = name == "key" and (in_query or lead.endswith("."))  # `?key=` or `tls.key`
-    if not (kind := Kind.KEY if is_qualified else kind_of(name)):
+    if not (kind := SecretKind.KEY if is_qualified else kind_of(name)):
         return None
     if not (syntax := _syntax_of(lead, name, found["separator"])):
         return None
@@ -132,7 +132,7 @@ def _syntax_of(lead: str, name: str, separator: str) -> _Syntax | None:
     return None if is_path or name == "PASS" else _Syntax.MAPPING  # `PASS:` is a test's result
 
 
-def _is_quoted_secret(value: str, name: str, kind: Kind, syntax: _Syntax) -> bool:
+def _is_quoted_secret(value: str, name: str, kind: SecretKind, syntax: _Syntax) -> bool:
     if len(value) < 4 or is_placeholder(value) or re.match(_NO_SECRETS, value):
         return False
     # In `input("Password: ")` the quote closes a string, and what follows it is code.
@@ -140,20 +140,22 @@ def _is_quoted_secret(value: str, name: str, kind: Kind, syntax: _Syntax) -> boo
         return False
     if syntax is _Syntax.PROSE and name != "PASSWORD":  # which is SQL's
         return _is_secret_in_prose(value, kind)
-    if kind is Kind.KEY:
+    if kind is SecretKind.KEY:
         return _is_key(value)
-    if kind is Kind.TOKEN and syntax is not _Syntax.VARIABLE:
+    if kind is SecretKind.TOKEN and syntax is not _Syntax.VARIABLE:
         return _is_token(value)
     return not _is_label(value, name)
 
 
-def _is_bare_secret(run: str, name: str, kind: Kind, syntax: _Syntax, *, ends_line: bool) -> bool:
+def _is_bare_secret(
+    run: str, name: str, kind: SecretKind, syntax: _Syntax, *, ends_line: bool
+) -> bool:
     value = run.rstrip(_CLOSING)
     if len(value) < 4 or is_placeholder(run) or is_placeholder(value) or is_code(value):
         return False
     if syntax is _Syntax.PROSE:
         return _is_secret_in_prose(value, kind)
-    if kind is Kind.KEY:
+    if kind is SecretKind.KEY:
         is_login = name.endswith("AUTH") and re.match(r"\w+[:/].{4}", value) is not None
         return is_login or _is_key(value)
     if re.match(_NO_SECRETS, value) or _is_label(value, name):
@@ -166,7 +168,7 @@ def _is_bare_secret(run: str, name: str, kind: Kind, syntax: _Syntax, *, ends_li
         is_word = value.isalpha() and value.islower()
         if not (is_word and syntax is not _Syntax.STATEMENT):
             return looks_generated(value)
-    if kind is not Kind.PASSWORD:
+    if kind is not SecretKind.PASSWORD:
         is_setting = syntax is _Syntax.MAPPING and name.isupper() and ends_line and run == value
         return _is_token(value) or (is_setting and len(value) >= 8 and not value.istitle())
     if mixes_letters_and_digits(value) or re.search(r"\w[!@#$%^*]", value) or _is_key(value):
@@ -177,9 +179,9 @@ def _is_bare_secret(run: str, name: str, kind: Kind, syntax: _Syntax, *, ends_li
     return syntax is _Syntax.MAPPING and ends_line and run == value and not is_code_word
 
 
-def _is_secret_in_prose(value: str, kind: Kind) -> bool:
+def _is_secret_in_prose(value: str, kind: SecretKind) -> bool:
     is_one_word = re.fullmatch(r"[A-Za-z0-9!@#$%^*]+", value) is not None
-    return _is_key(value) or (kind is Kind.PASSWORD and is_one_word and _is_token(value))
+    return _is_key(value) or (kind is SecretKind.PASSWORD and is_one_word and _is_token(value))
 
 
 def _is_key(value: str) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from urllib.parse import quote, unquote
 
 from hi_codex.masking.assignments import Span, assigned_secrets
-from hi_codex.masking.names import Kind, kind_of
+from hi_codex.masking.names import SecretKind, kind_of
 from hi_codex.masking.patterns import patterned_secrets
 from hi_codex.masking.values import looks_generated
 
@@ -84,7 +84,7 @@ def _is_secret_variable(name: str, value: str) -> bool:
     # The path of a key is not the key, and the address of a database is not its password.
     if not kind or re.match(r"[a-z0-9+]+://", value) or os.access(value, os.F_OK):
         return False
-    return kind is not Kind.KEY or not re.fullmatch(_WORDS, value) or looks_generated(value)
+    return kind is not SecretKind.KEY or not re.fullmatch(_WORDS, value) or looks_generated(value)
 
 
 def _spellings(secret: str) -> set[str]:

@@ -5,7 +5,7 @@ import re
 from enum import Enum, auto
 
 
-class Kind(Enum):
+class SecretKind(Enum):
     """How surely a name holds a secret, from most to least."""
 
     PASSWORD = auto()  # a person chose it, so it may be any word
@@ -23,9 +23,16 @@ def _words(text: str) -> frozenset[str]:
 
 
 _ENDINGS = {
-    Kind.PASSWORD: ("password", "passwd", "passphrase", "requirepass", "storepass", "keypass"),
-    Kind.SECRET: ("secret", "apikey", "secretkey", "accesskey", "privatekey", "authkey"),
-    Kind.TOKEN: ("token", "credential", "credentials"),
+    SecretKind.PASSWORD: (
+        "password",
+        "passwd",
+        "passphrase",
+        "requirepass",
+        "storepass",
+        "keypass",
+    ),
+    SecretKind.SECRET: ("secret", "apikey", "secretkey", "accesskey", "privatekey", "authkey"),
+    SecretKind.TOKEN: ("token", "credential", "credentials"),
 }
 _SHORT_FOR_PASSWORD = _words("pass pwd pw psk sshpass dbpass rootpw bindpw masterauth")
 _BEFORE_SECRET_KEY = _words(
@@ -57,9 +64,9 @@ _ABOUT_SECRET = _words(
 
 
 @functools.lru_cache(maxsize=4096)
-def kind_of(name: str) -> Kind | None:
+def kind_of(name: str) -> SecretKind | None:
     if name == "KEY":  # in lower case it is a dictionary's
-        return Kind.KEY
+        return SecretKind.KEY
     words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*", name)]
     if words[-3:] == ["next", "page", "token"]:  # but Facebook's `PAGE_TOKEN` is a credential
         return None
@@ -72,20 +79,20 @@ def kind_of(name: str) -> Kind | None:
     return None
 
 
-def _kind_of_word(word: str, before: str) -> Kind | None:
+def _kind_of_word(word: str, before: str) -> SecretKind | None:
     if word in _SHORT_FOR_PASSWORD:
-        return Kind.PASSWORD
+        return SecretKind.PASSWORD
     if word == "key" and before:
-        return Kind.SECRET if before in _BEFORE_SECRET_KEY else Kind.KEY
+        return SecretKind.SECRET if before in _BEFORE_SECRET_KEY else SecretKind.KEY
     if word in ("auth", "salt", "pat"):
-        return Kind.KEY
+        return SecretKind.KEY
     return next((kind for kind, endings in _ENDINGS.items() if word.endswith(endings)), None)
 
 
-def _qualified(kind: Kind, after: list[str]) -> Kind | None:
+def _qualified(kind: SecretKind, after: list[str]) -> SecretKind | None:
     unknown = {word for word in after if not {word, word.rstrip("0123456789")} & _AFTER_SECRET}
     if not unknown:
         return kind
     if unknown & _ABOUT_SECRET:
         return None
-    return Kind.TOKEN if kind in (Kind.PASSWORD, Kind.SECRET) else Kind.KEY
+    return SecretKind.TOKEN if kind in (SecretKind.PASSWORD, SecretKind.SECRET) else SecretKind.KEY

@@ -26,7 +26,7 @@ _CODE = (
 
 
 def mixes_letters_and_digits(value: str) -> bool:
-    """Tell whether it has letters and digits, not counting terms such as `sha256`."""
+    """Tell whether the value has letters and digits, not counting terms such as `sha256`."""
     return bool(
         re.search(r"[0-9]", value)
         and re.search(r"[A-Za-z]", value)
@@ -35,7 +35,7 @@ def mixes_letters_and_digits(value: str) -> bool:
 
 
 def looks_generated(value: str) -> bool:
-    """Tell whether digits or capitals are strewn through it, unlike in a name or a version."""
+    """Tell whether the value mixes in digits or capitals as no name or version does."""
     if len(re.findall(r"[A-Za-z][0-9]|[0-9][A-Za-z]", value)) >= 3:
         return mixes_letters_and_digits(value)
     longest = max(re.findall(r"[A-Za-z0-9]+", value), key=len, default="")
@@ -46,7 +46,7 @@ def looks_generated(value: str) -> bool:
 
 
 def is_placeholder(value: str) -> bool:
-    """Tell whether it only stands for a secret, like `${TOKEN}`, `<key>`, `***` or a path."""
+    """Tell whether the value only stands for a secret, like `${TOKEN}`, `<key>` or a path."""
     return re.match(_PLACEHOLDER, value, re.ASCII) is not None
 
 

@@ -10,7 +10,7 @@ from hi_codex.codex.sessions import recent_rollouts
 from hi_codex.codex.subagents import SubagentReader
 from hi_codex.errors import HiCodexError
 from hi_codex.memory.context import MemoryContext, project_at
-from hi_codex.memory.findings import Findings
+from hi_codex.memory.findings import SessionFindings
 from hi_codex.memory.hosts import CLAUDE
 from hi_codex.memory.notes import Notes, read_notes
 from hi_codex.recap import claude_code
@@ -25,7 +25,7 @@ class Analysis:
     project: str
     time: float
     stretch: Stretch
-    findings: Findings
+    findings: SessionFindings
     tr: Language
     rollout: Path | None
     notes: Notes
@@ -49,7 +49,7 @@ def analyze(context: MemoryContext) -> Analysis:
     requests = (event.text for event in read() if isinstance(event, events.UserMessage))
     tr = language_of(next(requests, "")) if context.tr is ENGLISH else context.tr
     project = project_at(Path(session.cwd)) if session.cwd else context.project
-    findings = Findings(project, context.mask, tr)
+    findings = SessionFindings(project, context.mask, tr)
 
     def watched() -> Iterator[events.CodexEvent]:
         for event in SubagentReader(session.id).merged(read()):

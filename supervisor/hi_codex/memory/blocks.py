@@ -9,23 +9,23 @@ from hi_codex.codex.instruction_files import (
     override_of,
 )
 from hi_codex.edits import user_files
-from hi_codex.edits.changes import Block, Draft, Edit
+from hi_codex.edits.changes import Block, FileDraft, FileEdit
 from hi_codex.errors import HiCodexError
 from hi_codex.files import confine, read_regular
-from hi_codex.memory.store import ledger_file, shown
+from hi_codex.memory.store import ledger_file, path_as_code
 from hi_codex.recap.language import Language
 from hi_codex.workspace.git import GitError, git, repository_root
 
 _COMMIT_MESSAGE = "Update the lessons from earlier agent sessions"
 
 
-def plan(file: Path, project: str, body: str) -> Edit:
-    """An empty body takes the block out. With no project, `file` holds the global rules."""
+def plan(file: Path, project: str, body: str) -> FileEdit:
+    """Plan the block's edit. An empty body removes it. With no project, the rules are global."""
     path = confine(file, Path(project)) if project else Path(os.path.realpath(file))
     block = Block(str(path), "lessons" if project else "rules", body, comment="<!-- {} -->")
     try:
         before = user_files.read_text(path)
-        draft = Draft(before or "", set())
+        draft = FileDraft(before or "", set())
         if block.edited_by_hand(draft):
             raise ValueError(
                 f"{block.label} was edited by hand. Move your lines out of it, and delete the rest "
@@ -37,10 +37,10 @@ def plan(file: Path, project: str, body: str) -> Edit:
             raise ValueError("it is read-only")
     except ValueError as error:
         raise HiCodexError(f"Cannot edit {path}: {error}. Nothing was changed.") from None
-    return Edit(path, before, after)
+    return FileEdit(path, before, after)
 
 
-def write(edit: Edit) -> None:
+def write(edit: FileEdit) -> None:
     user_files.write(edit, ledger_file().parent / "backups")
     if user_files.read_text(edit.path) != edit.after:
         raise HiCodexError(
@@ -50,8 +50,8 @@ def write(edit: Edit) -> None:
 
 
 def commit(path: Path, tr: Language) -> str:
-    """Commit that file alone, whatever else is staged, and return what to tell the user."""
-    name = shown(path)
+    """Commit only the file at `path`, whatever else is staged. Return what to tell the user."""
+    name = path_as_code(path)
     if not (root := repository_root(path.parent)):
         return tr("{path} is in no git repository, so it was not committed.", path=name)
     try:
@@ -69,11 +69,11 @@ def why_not_loaded(path: Path, project: str, text: str, tr: Language) -> str:
     except (OSError, HiCodexError):
         place = -1
     if place < 0:
-        return tr("{path} no longer holds it", path=shown(path))
+        return tr("{path} no longer holds it", path=path_as_code(path))
     if path.name != INSTRUCTIONS_FILE:
         return ""
     if override := override_of(path):
-        return tr("Codex loads {path} instead", path=shown(override))
+        return tr("Codex loads {path} instead", path=path_as_code(override))
     if project and place + len(text.encode()) > PROJECT_INSTRUCTIONS_BYTES:
-        return tr("by default Codex reads only the first 32 KiB of {path}", path=shown(path))
+        return tr("by default Codex reads only the first 32 KiB of {path}", path=path_as_code(path))
     return ""

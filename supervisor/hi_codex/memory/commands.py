@@ -10,11 +10,11 @@ from hi_codex.clock import file_stamp
 from hi_codex.errors import HiCodexError
 from hi_codex.files import write_atomically
 from hi_codex.memory import consent, deep, headroom, learning, routes, tiers
-from hi_codex.memory.consent import Reply, Request
+from hi_codex.memory.consent import CommandReply, CommandRequest
 from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.ledger import DAY, Error, Ledger, Lesson, by_frequency
 from hi_codex.memory.pages import entry, page, save_with_pages, tier_fill
-from hi_codex.memory.store import harvests, shown
+from hi_codex.memory.store import pages_folder, path_as_code
 from hi_codex.recap.language import Language, language_of
 from hi_codex.recap.markdown import bullets, code, plain
 from hi_codex.text import inert
@@ -25,7 +25,7 @@ _WITH_ARGUMENTS = ("knowledge", "confirm", "forget")
 _MOST_ENTRIES = 30
 
 
-async def perform(words: Sequence[str], context: MemoryContext) -> Reply:
+async def perform(words: Sequence[str], context: MemoryContext) -> CommandReply:
     """Run the subcommand in `words`, which follow the trigger and may hold its options."""
     options = {word.partition("=")[0]: word.partition("=")[2] for word in words}
     name, arguments = trigger.subcommand([word for word in words if not trigger.is_option(word)])
@@ -39,12 +39,12 @@ async def perform(words: Sequence[str], context: MemoryContext) -> Reply:
         raise HiCodexError("--commit goes with `deep write`.")
     context = replace(context, no_model=context.no_model or "--no-model" in options)
     if name in _ASYNC:
-        reply = Reply(await _ASYNC[name](context))
+        reply = CommandReply(await _ASYNC[name](context))
     else:
         yes = "--yes" in options or "-y" in options
-        request = Request(arguments, yes, "--commit" in options, options.get("--shown", ""))
+        request = CommandRequest(arguments, yes, "--commit" in options, options.get("--shown", ""))
         reply = await anyio.to_thread.run_sync(_BLOCKING[name], context, request)
-    reply.text = inert("\n".join([reply.text.rstrip(), *context.asides()]))
+    reply.text = inert("\n".join([reply.text.rstrip(), *context.set_aside_notes()]))
     return reply
 
 
@@ -145,17 +145,17 @@ def _more(total: int, context: MemoryContext) -> str:
 async def compact(context: MemoryContext) -> str:
     """Write all of the memory to one file, and drop the archived lessons from the ledger."""
     tr = context.tr
-    path = harvests() / "archive" / f"{file_stamp()}.md"
-    text, told = await anyio.to_thread.run_sync(_archive, context, path)
+    path = pages_folder() / "archive" / f"{file_stamp()}.md"
+    text, message = await anyio.to_thread.run_sync(_archive, context, path)
     if not text or not headroom.is_installed():
-        return told
+        return message
     try:
         compressed = await headroom.compress(text)
     except HiCodexError as error:
-        return f"{told}\n{tr('There is no Headroom copy: {why}.', why=error)}"
+        return f"{message}\n{tr('There is no Headroom copy: {why}.', why=error)}"
     copy = path.with_suffix(".headroom.md")
     await anyio.to_thread.run_sync(write_atomically, copy, compressed.encode())
-    return f"{told}\n{tr('Headroom copy: {path}', path=shown(copy))}"
+    return f"{message}\n{tr('Headroom copy: {path}', path=path_as_code(copy))}"
 
 
 def _archive(context: MemoryContext, path: Path) -> tuple[str, str]:
@@ -181,8 +181,8 @@ def _archive(context: MemoryContext, path: Path) -> tuple[str, str]:
             ledger.declined |= dict.fromkeys(ledger.sessions.pop(name).dismissed, "")
         faults = save_with_pages(ledger, context, projects)
     said = "Archived to {path}. Dropped from the ledger: lessons {lessons}, sessions {sessions}."
-    told = context.tr(said, path=shown(path), lessons=len(dropped), sessions=len(old))
-    return text, "\n".join([told, *faults])
+    message = context.tr(said, path=path_as_code(path), lessons=len(dropped), sessions=len(old))
+    return text, "\n".join([message, *faults])
 
 
 def _everything(ledger: Ledger, context: MemoryContext) -> str:
@@ -205,10 +205,10 @@ _ASYNC: dict[str, Callable[[MemoryContext], Awaitable[str]]] = {
     "deep check": deep.check,
     "deep verify": deep.verify,
 }
-_BLOCKING: dict[str, Callable[[MemoryContext, Request], Reply]] = {
-    "stats": lambda context, _: Reply(stats(context)),
-    "ledger": lambda context, _: Reply(error_ledger(context)),
-    "knowledge": lambda context, request: Reply(knowledge(context, request.arguments)),
+_BLOCKING: dict[str, Callable[[MemoryContext, CommandRequest], CommandReply]] = {
+    "stats": lambda context, _: CommandReply(stats(context)),
+    "ledger": lambda context, _: CommandReply(error_ledger(context)),
+    "knowledge": lambda context, request: CommandReply(knowledge(context, request.arguments)),
     "confirm": consent.confirm,
     "forget": consent.forget,
     "deep write": consent.deep_write,

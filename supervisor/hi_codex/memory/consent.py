@@ -1,24 +1,24 @@
-"""All that changes a file which an agent loads by itself. Each function needs the user's yes."""
+"""Changes to the files that an agent loads by itself. Each needs the user's consent."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hi_codex.edits.changes import Edit
+from hi_codex.edits.changes import FileEdit
 from hi_codex.errors import HiCodexError
 from hi_codex.memory import blocks, routes, rules, tiers
 from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.learning import pending_lines
 from hi_codex.memory.ledger import RULE_CHARACTERS, Ledger, Lesson, Success, fingerprint
-from hi_codex.memory.pages import save_with_pages, standing, why_not_loaded
-from hi_codex.memory.store import shown
+from hi_codex.memory.pages import load_status, save_with_pages, why_not_loaded
+from hi_codex.memory.store import path_as_code
 from hi_codex.recap.markdown import plain, verbatim
 
 _MOST_PROPOSED = 5
 
 
 @dataclass
-class Request:
+class CommandRequest:
     arguments: list[str] = field(default_factory=list)
     yes: bool = False
     commit: bool = False
@@ -26,12 +26,12 @@ class Request:
 
 
 @dataclass
-class Reply:
+class CommandReply:
     text: str
     go_ahead: list[str] = field(default_factory=list)  # the words that agree to what `text` shows
 
 
-def deep_write(context: MemoryContext, request: Request) -> Reply:
+def deep_write(context: MemoryContext, request: CommandRequest) -> CommandReply:
     tr, project = context.tr, context.project
     with context.store.locked() as ledger:
         before = _bodies(ledger)
@@ -45,26 +45,26 @@ def deep_write(context: MemoryContext, request: Request) -> Reply:
         if not edits:
             if _bodies(ledger) != before:  # the files were written, and the ledger then was not
                 save_with_pages(ledger, context, [project])
-            return Reply(tr("Nothing to write: no lesson is waiting to become a rule."))
+            return CommandReply(tr("Nothing to write: no lesson is waiting to become a rule."))
         previews = list(_previews(edits))  # the same in every language, unlike `lines`
         text, checksum = "\n".join([*lines, *previews]), fingerprint(*previews)
         if not request.yes or request.shown not in ("", checksum):
             changed = [tr("The text has changed since it was shown.")] if request.yes else []
             options = ["--yes", f"--shown={checksum}", *(["--commit"] if request.commit else [])]
-            return Reply("\n".join([*changed, text]), ["deep", "write", *options])
+            return CommandReply("\n".join([*changed, text]), ["deep", "write", *options])
         lines = [*([] if request.shown else [text]), *_apply(ledger, context, edits, [project])]
     if request.commit:
         lines += [blocks.commit(edit.path, tr) for edit in edits]
-    return Reply("\n".join(lines))
+    return CommandReply("\n".join(lines))
 
 
-def confirm(context: MemoryContext, request: Request) -> Reply:
+def confirm(context: MemoryContext, request: CommandRequest) -> CommandReply:
     """Apply the user's choices. They count as consent, as a report showed each lesson in full."""
     with context.store.locked() as ledger:
         if not request.arguments:
             asked = [success for success in routes.pending(ledger) if success.showings]
             listing = "\n".join(pending_lines(ledger, asked, context))
-            return Reply(listing or context.tr("Nothing is pending."))
+            return CommandReply(listing or context.tr("Nothing is pending."))
         before, choices = _bodies(ledger), routes.read_choices(ledger, request.arguments)
         labels = [f"{success.number}{letter}" for success, letter in choices]
         approvals, projects = [], set()
@@ -82,8 +82,8 @@ def confirm(context: MemoryContext, request: Request) -> Reply:
         edits = _edits(ledger, context, before)
         lines += [*_previews(edits), *_apply(ledger, context, edits, projects)]
         for label, (success, _) in zip(labels, choices, strict=True):
-            lines.append(f"{label} {success.text} → {standing(success, ledger, context)}")
-    return Reply("\n".join(lines))
+            lines.append(f"{label} {success.text} → {load_status(success, ledger, context)}")
+    return CommandReply("\n".join(lines))
 
 
 def approve(
@@ -109,11 +109,11 @@ def as_rule(typed: str, context: MemoryContext) -> str:
     return text
 
 
-def forget(context: MemoryContext, request: Request) -> Reply:
+def forget(context: MemoryContext, request: CommandRequest) -> CommandReply:
     tr = context.tr
     with context.store.locked() as ledger:
         if not (lessons := _named(ledger, request.arguments) or _least_used(ledger)):
-            return Reply(tr("There is nothing to forget."))
+            return CommandReply(tr("There is nothing to forget."))
         before, lines = _bodies(ledger), []
         projects = {project for lesson in lessons for project in ledger.projects_of(lesson)}
         for lesson in lessons:
@@ -124,9 +124,11 @@ def forget(context: MemoryContext, request: Request) -> Reply:
         edits = _edits(ledger, context, before)
         lines += _previews(edits)
         if not request.yes:
-            return Reply("\n".join(lines), ["forget", *(each.id for each in lessons), "--yes"])
+            return CommandReply(
+                "\n".join(lines), ["forget", *(each.id for each in lessons), "--yes"]
+            )
         lines += [*_apply(ledger, context, edits, projects), tr("Done.")]
-    return Reply("\n".join(lines))
+    return CommandReply("\n".join(lines))
 
 
 def _approve(
@@ -175,11 +177,11 @@ def _bodies(ledger: Ledger) -> dict[str, str]:
 
 def _edits(
     ledger: Ledger, context: MemoryContext, before: dict[str, str], also: Sequence[str] = ()
-) -> list[Edit]:
+) -> list[FileEdit]:
     """Plan each changed block's edits: in this host's file, and in every file that has it."""
     after = _bodies(ledger)
     changed = {name for name in before | after if before.get(name) != after.get(name)}
-    edits: dict[Path, Edit] = {}
+    edits: dict[Path, FileEdit] = {}
     for project in sorted({*changed, *also}):
         if project and not Path(project).is_dir():
             continue
@@ -192,21 +194,21 @@ def _edits(
     return list(edits.values())
 
 
-def _previews(edits: Iterable[Edit]) -> Iterator[str]:
+def _previews(edits: Iterable[FileEdit]) -> Iterator[str]:
     for edit in edits:
-        yield f"{shown(edit.path)}:"
+        yield f"{path_as_code(edit.path)}:"
         lines = edit.diff().splitlines()
         yield verbatim("\n".join(f"{line[0]} {line[1:]}" for line in lines if line[0] != "@"))
 
 
 def _apply(
-    ledger: Ledger, context: MemoryContext, edits: Sequence[Edit], projects: Iterable[str]
+    ledger: Ledger, context: MemoryContext, edits: Sequence[FileEdit], projects: Iterable[str]
 ) -> list[str]:
-    """Write the files before the ledger, so that after a failure the same command mends it."""
+    """Write the files before the ledger, so that repeating a failed command completes it."""
     lines = []
     for edit in edits:
         blocks.write(edit)
-        lines.append(context.tr("Wrote {path}, and read it back.", path=shown(edit.path)))
+        lines.append(context.tr("Wrote {path}, and read it back.", path=path_as_code(edit.path)))
     for rule in ledger.lessons.values():
         if rule.promoted == context.now and (why := why_not_loaded(rule, ledger, context)):
             lines.append(context.tr("Not loaded, as {why}: {text}", why=why, text=rule.text))

@@ -1,4 +1,4 @@
-"""All that a report or a subcommand works with, wherever it was asked for."""
+"""The settings, store and session that a report or a subcommand of `summarize` works with."""
 
 import shlex
 import time
@@ -10,8 +10,8 @@ from hi_codex.codex.flags import Flag
 from hi_codex.codex.side_call import SideCall, side_call_about
 from hi_codex.config.load import Settings
 from hi_codex.masking.masker import Mask
-from hi_codex.memory.hosts import CODEX, Host
-from hi_codex.memory.store import Store, shown
+from hi_codex.memory.hosts import CODEX, LessonHost
+from hi_codex.memory.store import Store, path_as_code
 from hi_codex.recap.language import ENGLISH, Language
 from hi_codex.recap.markdown import code
 from hi_codex.workspace.git import repository_root
@@ -21,7 +21,7 @@ from hi_codex.workspace.git import repository_root
 class MemoryContext:
     settings: Settings
     mask: Mask
-    host: Host = CODEX
+    host: LessonHost = CODEX
     tr: Language = ENGLISH
     command: Sequence[str] = ("summarize",)  # as the user types it, for the lines we suggest
     # The session, by one of these three. With none, it is the workspace's latest.
@@ -45,11 +45,11 @@ class MemoryContext:
             self.settings, rollout, model, flags=self.flags, no_model=self.no_model
         )
 
-    def asides(self) -> list[str]:
+    def set_aside_notes(self) -> list[str]:
         """Return a line for each file that has been set aside since the last call."""
         paths, self.store.set_aside[:] = list(self.store.set_aside), []
         said = "A damaged or edited file was set aside as {path}."
-        return [self.tr(said, path=shown(path)) for path in paths]
+        return [self.tr(said, path=path_as_code(path)) for path in paths]
 
 
 def project_at(directory: Path) -> str:

@@ -54,22 +54,22 @@ class Challenges(msgspec.Struct):
     challenges: list[Challenge]
 
 
-class Verdict(msgspec.Struct):
+class WebVerdict(msgspec.Struct):
     id: str
     verdict: Literal["confirmed", "refuted", "unverifiable"]
     urls: list[str]
 
 
-class Verdicts(msgspec.Struct):
-    verdicts: list[Verdict]
+class WebVerdicts(msgspec.Struct):
+    verdicts: list[WebVerdict]
 
 
 async def chain(context: MemoryContext) -> str:
     analysis = await anyio.to_thread.run_sync(analyze, context)
     lines = list(_chains(analysis))
-    told, remarks = await _ask(context, analysis, _CHAIN, [], Chains)
-    if told:
-        chains = filter(None, told.chains[:_MOST_POINTS])
+    answer, remarks = await _ask(context, analysis, _CHAIN, [], Chains)
+    if answer:
+        chains = filter(None, answer.chains[:_MOST_POINTS])
         lines += [" → ".join(map(model_line, links[:_MOST_POINTS])) for links in chains]
     return "\n".join([bullets(lines) or analysis.tr("Nothing failed in this session."), *remarks])
 
@@ -82,11 +82,11 @@ async def check(context: MemoryContext) -> str:
         raise HiCodexError(f"This session has no report to check yet. {context.line()} makes one.")
     lines = list(_doubts(analysis, ledger))
     report = f"[report] {context.mask(await archive.read_text('utf-8', 'replace'))}"
-    told, remarks = await _ask(context, analysis, _CHECK, [report], Challenges)
-    for challenge in told.challenges[:_MOST_POINTS] if told else ():
+    answer, remarks = await _ask(context, analysis, _CHECK, [report], Challenges)
+    for challenge in answer.challenges[:_MOST_POINTS] if answer else ():
         lines.append(f"{model_line(challenge.claim)}: {model_line(challenge.evidence)}")
-    answer = bullets(lines) or analysis.tr("The transcript bears the report out.")
-    return "\n".join([answer, *remarks])
+    text = bullets(lines) or analysis.tr("The transcript bears the report out.")
+    return "\n".join([text, *remarks])
 
 
 async def verify(context: MemoryContext) -> str:
@@ -101,14 +101,14 @@ async def verify(context: MemoryContext) -> str:
     side_call.may_search = True
     record = "\n".join(f"[lesson] {lesson.id} {lesson.text}" for lesson in lessons)
     try:
-        told = await ask_about(side_call, _VERIFY, record, Verdicts, mask=context.mask)
+        answer = await ask_about(side_call, _VERIFY, record, WebVerdicts, mask=context.mask)
     except SideCallError as error:
         raise HiCodexError(f"Nothing was verified, as the call failed: {error}") from None
     if not side_call.searches:  # its addresses would come from its memory
         return tr(
             "Nothing was verified: the model made no web search. Its provider may offer none."
         )
-    return await anyio.to_thread.run_sync(_keep_verdicts, context, lessons, told.verdicts)
+    return await anyio.to_thread.run_sync(_keep_verdicts, context, lessons, answer.verdicts)
 
 
 def _chains(analysis: Analysis) -> Iterator[str]:
@@ -166,13 +166,13 @@ def _to_verify(ledger: Ledger, project: str) -> list[Lesson]:
     return lessons[:_MOST_POINTS]
 
 
-def _keep_verdicts(context: MemoryContext, asked: list[Lesson], verdicts: list[Verdict]) -> str:
+def _keep_verdicts(context: MemoryContext, asked: list[Lesson], verdicts: list[WebVerdict]) -> str:
     by_id = {verdict.id: verdict for verdict in verdicts}
     with context.store.locked() as ledger:
         lessons = [ledger.lessons[each.id] for each in asked if each.id in ledger.lessons]
         for lesson in lessons:
-            told = by_id.get(lesson.id) or Verdict(lesson.id, "unverifiable", [])
-            lesson.urls = list(filter(_URL.fullmatch, told.urls))[:_MOST_URLS]
-            lesson.verdict = told.verdict if lesson.urls else "unverifiable"
+            answer = by_id.get(lesson.id) or WebVerdict(lesson.id, "unverifiable", [])
+            lesson.urls = list(filter(_URL.fullmatch, answer.urls))[:_MOST_URLS]
+            lesson.verdict = answer.verdict if lesson.urls else "unverifiable"
         faults = save_with_pages(ledger, context, [context.project])
     return "\n".join([*(entry(lesson, ledger, context) for lesson in lessons), *faults])

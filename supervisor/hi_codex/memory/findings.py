@@ -1,4 +1,4 @@
-"""A session's errors and lessons, found by code as its events go by."""
+"""A session's errors and lessons, which code finds in one pass over the session's events."""
 
 import re
 from collections import deque
@@ -46,7 +46,7 @@ class _FailingProgram:
     unchanged_runs: int = 0  # of `command`, since anything changed
 
 
-class Findings:
+class SessionFindings:
     def __init__(self, project: str, mask: Mask, tr: Language) -> None:
         self.errors: dict[str, FoundError] = {}
         self.successes: dict[str, Success] = {}

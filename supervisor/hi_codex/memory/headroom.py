@@ -52,7 +52,7 @@ def status(tr: Language) -> list[str]:
 
 
 async def compress(text: str) -> str:
-    """Compress it through Headroom's MCP server, as Headroom is seldom in our environment."""
+    """Compress the text through Headroom's MCP server, as we can seldom import Headroom."""
     if not (program := own_program("headroom")):
         raise HiCodexError("`headroom` is not on PATH, outside the agent's folders")
     command = [program, "mcp", "serve"]

@@ -1,4 +1,4 @@
-"""How far the report has degraded because writes fail. The two tracks fail apart."""
+"""How far failed writes have degraded the report. Errors and successes are counted apart."""
 
 import contextlib
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ TRACKS: tuple[Track, ...] = ("errors", "successes")
 _SUCCESSES_A_LEVEL = 2
 
 
-class Level(IntEnum):
+class HealthLevel(IntEnum):
     FULL = 1
     UNSAVED = 2
     NO_ERRORS = 3
@@ -28,14 +28,14 @@ class Level(IntEnum):
 
 
 class TrackHealth(msgspec.Struct):
-    level: Level = Level.FULL
+    level: HealthLevel = HealthLevel.FULL
     streak: int = 0
 
     def after(self, *, failed: bool) -> "TrackHealth":
         if failed:
-            return TrackHealth(Level(min(self.level + 1, Level.ONE_LINE)))
-        if self.level == Level.FULL or self.streak + 1 == _SUCCESSES_A_LEVEL:
-            return TrackHealth(Level(max(self.level - 1, Level.FULL)))
+            return TrackHealth(HealthLevel(min(self.level + 1, HealthLevel.ONE_LINE)))
+        if self.level == HealthLevel.FULL or self.streak + 1 == _SUCCESSES_A_LEVEL:
+            return TrackHealth(HealthLevel(max(self.level - 1, HealthLevel.FULL)))
         return TrackHealth(self.level, self.streak + 1)
 
 
@@ -45,9 +45,9 @@ class Health(msgspec.Struct):
     successes: TrackHealth = msgspec.field(default_factory=TrackHealth)
 
     @property
-    def level(self) -> Level:
+    def level(self) -> HealthLevel:
         """Return the level. The last two levels need both tracks to fail."""
-        return min(self.errors.level, max(self.successes.level, Level.NO_ERRORS))
+        return min(self.errors.level, max(self.successes.level, HealthLevel.NO_ERRORS))
 
 
 class Faults(dict[Track, str]):

@@ -9,7 +9,7 @@ from hi_codex.errors import HiCodexError
 
 
 @dataclass(frozen=True)
-class Host:
+class LessonHost:
     name: str
     folder: str
     memory_file: str  # in its home folder it holds the global rules, in a project the project's
@@ -30,21 +30,21 @@ class Host:
         return Path(self.skills_folder).expanduser() if self.skills_folder else self.home / "skills"
 
 
-CODEX = Host("codex", "~/.codex", INSTRUCTIONS_FILE, "CODEX_HOME", SKILLS_FOLDER, True)
-CLAUDE = Host("claude", "~/.claude", "CLAUDE.md", "CLAUDE_CONFIG_DIR", has_transcripts=True)
+CODEX = LessonHost("codex", "~/.codex", INSTRUCTIONS_FILE, "CODEX_HOME", SKILLS_FOLDER, True)
+CLAUDE = LessonHost("claude", "~/.claude", "CLAUDE.md", "CLAUDE_CONFIG_DIR", has_transcripts=True)
 HOSTS = {
     host.name: host
     for host in (
         CODEX,
         CLAUDE,
-        Host("codebuddy", "~/.codebuddy", "CODEBUDDY.md"),
-        Host("zcode", "~/.zcode", "AGENTS.md"),
-        Host("reasonix", "~/.reasonix", "REASONIX.md"),
+        LessonHost("codebuddy", "~/.codebuddy", "CODEBUDDY.md"),
+        LessonHost("zcode", "~/.zcode", "AGENTS.md"),
+        LessonHost("reasonix", "~/.reasonix", "REASONIX.md"),
     )
 }
 
 
-def choose_host(name: str | None) -> Host:
+def choose_host(name: str | None) -> LessonHost:
     """Return the host with this name, or by default the first that has a home folder."""
     if name is None:
         return next((host for host in HOSTS.values() if host.home.is_dir()), CODEX)

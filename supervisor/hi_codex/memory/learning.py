@@ -1,4 +1,4 @@
-"""`summary --learn`: summarize a session, enter it in the ledger, and say what came of that."""
+"""`summary --learn`: summarize a session, enter it in the ledger, and report the lessons."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -11,11 +11,11 @@ from hi_codex.errors import HiCodexError
 from hi_codex.memory import headroom, naming, routes, rules, tiers
 from hi_codex.memory.analysis import Analysis, analyze
 from hi_codex.memory.context import MemoryContext
-from hi_codex.memory.health import TRACKS, Faults, Level, health_after
-from hi_codex.memory.ledger import NEEDS, Error, Ledger, Lesson, Session, Sighting, Success
-from hi_codex.memory.pages import label, standing, tier_fill, write_pages
+from hi_codex.memory.health import TRACKS, Faults, HealthLevel, health_after
+from hi_codex.memory.ledger import NEEDS, Error, Ledger, LedgerSession, Lesson, Sighting, Success
+from hi_codex.memory.pages import label, load_status, tier_fill, write_pages
 from hi_codex.memory.recording import record
-from hi_codex.memory.report import Report, brief, whole
+from hi_codex.memory.report import SessionReport, brief, whole
 from hi_codex.memory.store import archive_of
 from hi_codex.memory.suggestions import suggestions
 from hi_codex.recap.markdown import abridged, code, plain
@@ -83,9 +83,9 @@ def _record_and_report(
             ledger = stack.enter_context(context.store.locked())
         known = set(ledger.lessons)
         failing = bool(analysis.findings.failing_builds)
-        session = Session(project, analysis.time, summary.title, failing)
+        session = LedgerSession(project, analysis.time, summary.title, failing)
         record(ledger, name, session, analysis.findings)
-        asked, filed = routes.ask_again(ledger, project)
+        asked, filed = routes.ask_about_or_file_pending(ledger, project)
         tiers.move_down(ledger, context.now)
         if not faults:
             with faults.of(*TRACKS):
@@ -94,7 +94,7 @@ def _record_and_report(
             write_pages(ledger, context, [project], faults)
 
         report = _report(ledger, context, analysis, summary, len(ledger.lessons.keys() - known))
-        report.written = list(_written(ledger, context, analysis, filed, faults))
+        report.written = list(_where_lessons_went(ledger, context, analysis, filed, faults))
         report.pending = pending_lines(ledger, asked, context) if saved else []
         report.successes = [
             f"{label(success, context.tr)}: {success.text} (`{success.id}`)"
@@ -107,18 +107,18 @@ def _record_and_report(
             archive = archive_of(project, name)
 
         level = health_after(faults).level
-        if report.pending and level < Level.FACTS:  # what is not shown is not passed over
+        if report.pending and level < HealthLevel.FACTS:  # what is not shown is not passed over
             for success in asked:
                 success.showings += 1
             with faults.of("successes"):
                 context.store.save(ledger)
-    report.remarks += context.asides()
+    report.remarks += context.set_aside_notes()
     return brief(report, context.tr, level, faults, archive)
 
 
 def _report(
     ledger: Ledger, context: MemoryContext, analysis: Analysis, summary: Summary, gained: int
-) -> Report:
+) -> SessionReport:
     tr, name = context.tr, analysis.session_id
     errors = [  # one that the user forgot did happen, but gets no rule
         known
@@ -135,13 +135,15 @@ def _report(
         if error.kind in NEEDS and not error.sightings[name].resolved
     ]
     obstacles += [tr("{program} fails", program=code(p)) for p in analysis.findings.failing_builds]
-    told = summary.narrative or Narrative("", decisions=_masked(analysis.notes.decisions, context))
+    narrative = summary.narrative or Narrative(
+        "", decisions=_masked(analysis.notes.decisions, context)
+    )
     mended = {success.mends for success in analysis.findings.successes.values()}
     fill = tier_fill(ledger, analysis.project, tr)
     why = plain(tr(summary.why_facts_only)).rstrip(".")
-    return Report(
+    return SessionReport(
         title=plain(summary.title),
-        overview=overview(summary.facts, told, tr, obstacles),
+        overview=overview(summary.facts, narrative, tr, obstacles),
         suggestions=list(suggestions(ledger, analysis, context)),
         health=[
             tr("Knowledge gained: {count}. Memory: {fill}.", count=gained, fill=fill),
@@ -168,7 +170,7 @@ def _error_line(error: Error, session_id: str, context: MemoryContext) -> str:
     return f"{error.kind}/{error.cause} ×{here.count} {error.symptom} ({', '.join(notes)})"
 
 
-def _written(
+def _where_lessons_went(
     ledger: Ledger,
     context: MemoryContext,
     analysis: Analysis,
@@ -181,7 +183,7 @@ def _written(
         if ("errors" if isinstance(lesson, Error) else "successes") in faults:
             continue
         if analysis.session_id in lesson.sightings or lesson in filed:
-            names = places.setdefault(standing(lesson, ledger, context), [])
+            names = places.setdefault(load_status(lesson, ledger, context), [])
             if (name := _name(lesson, context)) not in names:
                 names.append(name)
     for place, names in places.items():

@@ -64,12 +64,12 @@ class BaseLesson(msgspec.Struct, rename="camel", kw_only=True, tag_field="track"
 
     @property
     def scopes(self) -> list[str]:
-        """List the projects in which it is a rule. An empty string stands for a global rule."""
+        """List the projects in which the lesson is a rule. An empty string means all of them."""
         return [""] if self.tier == "hot" else self.loaded_in
 
     @property
     def adopted(self) -> bool:
-        """Tell whether the user has agreed to its text, which then no longer changes."""
+        """Tell whether the user has agreed to the lesson's text, which then stays fixed."""
         return bool(self.scopes)
 
 
@@ -81,7 +81,7 @@ class Error(BaseLesson, tag="error"):
 
     @property
     def relapses(self) -> int:
-        """Count the sessions in which the error has come back since it became a rule."""
+        """Count the sessions in which the error has come back since its rule was approved."""
         return sum(time > self.promoted for time in self.times) if self.promoted else 0
 
 
@@ -105,7 +105,7 @@ class Success(BaseLesson, tag="success"):
 Lesson = Error | Success
 
 
-class Session(msgspec.Struct, rename="camel"):
+class LedgerSession(msgspec.Struct, rename="camel"):
     project: str
     time: float  # of its last record
     title: str = ""
@@ -118,7 +118,7 @@ class Ledger(msgspec.Struct, rename="camel"):
     id: str = msgspec.field(default_factory=lambda: os.urandom(8).hex())  # in each page's checksum
     runs: int = 0
     skipped: int = 0  # pending lessons that the user turned down
-    sessions: dict[str, Session] = {}
+    sessions: dict[str, LedgerSession] = {}
     lessons: dict[str, Lesson] = {}
     blocks: dict[str, str] = {}  # each file with a block of ours: its project, or "" if global
     declined: dict[str, str] = {}  # the id and text of each lesson that must not be offered again

@@ -7,8 +7,8 @@ import msgspec
 
 from hi_codex.memory import routes
 from hi_codex.memory.analysis import Analysis
-from hi_codex.memory.findings import Findings
-from hi_codex.memory.hosts import Host
+from hi_codex.memory.findings import SessionFindings
+from hi_codex.memory.hosts import LessonHost
 from hi_codex.memory.ledger import (
     RULE_CHARACTERS,
     Cause,
@@ -86,33 +86,35 @@ def questionnaire(analysis: Analysis, ledger: Ledger) -> Questionnaire:
     return Questionnaire(NamedLessons, _TASK, entries)
 
 
-def apply_names(findings: Findings, named: NamedLessons, project: str) -> None:
-    """An error that code did not find is left out, and a lesson that it found keeps its words."""
+def apply_names(findings: SessionFindings, named: NamedLessons, project: str) -> None:
+    """Apply the model's names. It can add no error, and reword no lesson that code found."""
     for name in named.errors:
         if (found := findings.errors.get(name.id)) and (rule := model_line(name.rule)):
             error = found.error
             error.kind, error.cause, error.text, error.wording = name.kind, name.cause, rule, 2
-    for told in named.successes[: 2 * _MOST_SUCCESSES]:
-        if told.trivial:
-            findings.successes.pop(told.id, None)
-        elif own := findings.successes.get(told.id):
-            own.rival = told.contradicts
-        elif text := model_line(told.text):
-            scope: Route = "project" if told.scope == "skill" else told.scope
+    for suggestion in named.successes[: 2 * _MOST_SUCCESSES]:
+        if suggestion.trivial:
+            findings.successes.pop(suggestion.id, None)
+        elif own := findings.successes.get(suggestion.id):
+            own.rival = suggestion.contradicts
+        elif text := model_line(suggestion.text):
+            scope: Route = "project" if suggestion.scope == "skill" else suggestion.scope
             key = id_of_wording(text, project if scope == "project" else "")
-            skill = told.skill if told.scope == "skill" else ""
-            lesson = Success(id=key, text=text, way=told.way, tag=told.tag, suggested=scope)
-            lesson.skill, lesson.rival = skill, told.contradicts
+            skill = suggestion.skill if suggestion.scope == "skill" else ""
+            lesson = Success(
+                id=key, text=text, way=suggestion.way, tag=suggestion.tag, suggested=scope
+            )
+            lesson.skill, lesson.rival = skill, suggestion.contradicts
             findings.successes.setdefault(key, lesson)
 
 
-def add_noted(findings: Findings, lessons: list[str], project: str) -> None:
+def add_noted(findings: SessionFindings, lessons: list[str], project: str) -> None:
     for text in map(model_line, lessons[:_MOST_SUCCESSES]):
         name = id_of_wording(text, project)
         findings.successes[name] = Success(id=name, text=text, way="best path", tag="convention")
 
 
-def route_to_skills(findings: Findings, host: Host) -> None:
+def route_to_skills(findings: SessionFindings, host: LessonHost) -> None:
     for success in findings.successes.values():
         if routes.has_skill(host, success.skill):
             success.route = "skill"

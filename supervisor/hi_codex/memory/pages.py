@@ -9,7 +9,7 @@ from hi_codex.memory import blocks, routes, rules, tiers
 from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.health import Faults
 from hi_codex.memory.ledger import Error, Ledger, Lesson, Success, Tier, by_frequency, clean_days
-from hi_codex.memory.store import harvests, harvests_of, shown
+from hi_codex.memory.store import pages_folder, path_as_code, project_pages_folder
 from hi_codex.recap.language import Language
 from hi_codex.recap.markdown import code
 from hi_codex.times import local_day
@@ -34,12 +34,12 @@ def write_pages(
     errors = by_frequency(ledger.errors)
     kept = [success for success in ledger.successes if success.tier != "archive"]
     with faults.of("errors"):
-        write(harvests() / "error-ledger.md", tr("Error ledger"), errors)
+        write(pages_folder() / "error-ledger.md", tr("Error ledger"), errors)
     for project in projects:
         with faults.of("errors"):
             own = [error for error in errors if project in ledger.projects_of(error)]
             title = tr("Errors in {project}", project=code(project))
-            write(harvests_of(project) / "errors.md", title, own)
+            write(project_pages_folder(project) / "errors.md", title, own)
         if not Path(project).is_dir():  # the session comes from another machine
             continue
         with faults.of("successes"):
@@ -76,7 +76,7 @@ def entry(lesson: Lesson, ledger: Ledger, context: MemoryContext) -> str:
     return f"- `{lesson.id}` " + "\n  - ".join(filter(None, lines))
 
 
-def standing(lesson: Lesson, ledger: Ledger, context: MemoryContext) -> str:
+def load_status(lesson: Lesson, ledger: Ledger, context: MemoryContext) -> str:
     """Say whether an agent loads the lesson, and where it is."""
     tr = context.tr
     if lesson.id not in ledger.lessons:
@@ -84,14 +84,16 @@ def standing(lesson: Lesson, ledger: Ledger, context: MemoryContext) -> str:
     if why := why_not_loaded(lesson, ledger, context):
         return tr("approved but not loaded, as {why}", why=why)
     if lesson.scopes:
-        return tr("in force in {path}", path=", ".join(map(shown, _files_of(lesson, ledger))))
+        return tr(
+            "in force in {path}", path=", ".join(map(path_as_code, _files_of(lesson, ledger)))
+        )
     if isinstance(lesson, Error):
-        path = harvests_of(lesson.project) / "errors.md"
+        path = project_pages_folder(lesson.project) / "errors.md"
     elif lesson.route == "pending":
         return tr("pending")
     else:
         path = routes.file_of(lesson.route, context.host, lesson.project, lesson.skill)
-    return tr("only stored in {path}, which no agent loads", path=shown(path))
+    return tr("only stored in {path}, which no agent loads", path=path_as_code(path))
 
 
 def why_not_loaded(rule: Lesson, ledger: Ledger, context: MemoryContext) -> str:

@@ -1,11 +1,11 @@
 """Entering one session in the ledger, in place of what an earlier report entered for it."""
 
 from hi_codex.memory import routes
-from hi_codex.memory.findings import Findings
-from hi_codex.memory.ledger import Error, Ledger, Lesson, Session, Sighting, Success
+from hi_codex.memory.findings import SessionFindings
+from hi_codex.memory.ledger import Error, Ledger, LedgerSession, Lesson, Sighting, Success
 
 
-def record(ledger: Ledger, name: str, session: Session, findings: Findings) -> None:
+def record(ledger: Ledger, name: str, session: LedgerSession, findings: SessionFindings) -> None:
     if earlier := ledger.sessions.get(name):
         session.dismissed = earlier.dismissed
     ledger.sessions[name] = session
@@ -35,7 +35,7 @@ def _entered(ledger: Ledger, new: Lesson, project: str) -> Lesson:
     known = ledger.lessons.get(new.id)
     if known is None:
         if isinstance(new, Success):
-            rival = routes.rival_of(ledger, new, project)
+            rival = routes.contradicted_lesson(ledger, new, project)
             new.rival, new.route = (rival.id, "pending") if rival else ("", new.route)
         ledger.lessons[new.id] = new
         return new

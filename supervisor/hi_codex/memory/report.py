@@ -1,11 +1,11 @@
-"""A session at a glance: the summary's two parts and four more, in at most 25 lines."""
+"""The layout of the report that `summarize` prints, which has at most 25 lines."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from hi_codex.memory.health import Faults, Level
-from hi_codex.memory.store import shown
+from hi_codex.memory.health import Faults, HealthLevel
+from hi_codex.memory.store import path_as_code
 from hi_codex.recap.language import Language
 from hi_codex.recap.markdown import plain
 from hi_codex.recap.overview import Overview
@@ -15,10 +15,10 @@ MAX_LINES = 25  # not counting annotations and pending items
 MOST_ERRORS = 5
 
 LEVELS = {
-    Level.UNSAVED: "errors are counted but not saved",
-    Level.NO_ERRORS: "no error or health part",
-    Level.FACTS: "progress and facts only",
-    Level.ONE_LINE: "one line",
+    HealthLevel.UNSAVED: "errors are counted but not saved",
+    HealthLevel.NO_ERRORS: "no error or health part",
+    HealthLevel.FACTS: "progress and facts only",
+    HealthLevel.ONE_LINE: "one line",
 }
 UNSAVED = {
     "errors": "A write of errors failed: {why}",
@@ -27,7 +27,7 @@ UNSAVED = {
 
 
 @dataclass
-class Report:
+class SessionReport:
     """A report's parts, in which each item is one line of Markdown."""
 
     title: str
@@ -41,17 +41,19 @@ class Report:
     remarks: list[str] = field(default_factory=list)
 
 
-def whole(report: Report, tr: Language) -> str:
+def whole(report: SessionReport, tr: Language) -> str:
     return "\n".join([*_body(report, tr), *_annotations(report.remarks)]) + "\n"
 
 
-def brief(report: Report, tr: Language, level: Level, faults: Faults, archive: Path | None) -> str:
+def brief(
+    report: SessionReport, tr: Language, level: HealthLevel, faults: Faults, archive: Path | None
+) -> str:
     notices = list(_degradation(level, faults, tr))
-    if level == Level.ONE_LINE:
+    if level == HealthLevel.ONE_LINE:
         return f"{report.title} ({' '.join(notices[:2])})"
-    if level == Level.FACTS:
-        report = Report(report.title, report.overview)
-    elif level == Level.NO_ERRORS:
+    if level == HealthLevel.FACTS:
+        report = SessionReport(report.title, report.overview)
+    elif level == HealthLevel.NO_ERRORS:
         report = replace(report, errors=[], health=[])
     folded = _folded(report, tr)
     counts = {
@@ -63,11 +65,11 @@ def brief(report: Report, tr: Language, level: Level, faults: Faults, archive: P
     if left_out := ", ".join(f"{tr(part)} {count}" for part, count in counts.items() if count):
         remarks.insert(0, tr("Folded: {parts}.", parts=left_out))
     if archive:
-        remarks.insert(bool(left_out), tr("Whole report: {path}", path=shown(archive)))
+        remarks.insert(bool(left_out), tr("Whole report: {path}", path=path_as_code(archive)))
     return whole(replace(folded, remarks=remarks), tr).rstrip()
 
 
-def _folded(report: Report, tr: Language) -> Report:
+def _folded(report: SessionReport, tr: Language) -> SessionReport:
     errors = report.errors[:MOST_ERRORS]
     suggestions, successes = list(report.suggestions), list(report.successes)
     folded = replace(report, errors=errors, suggestions=suggestions, successes=successes)
@@ -77,7 +79,7 @@ def _folded(report: Report, tr: Language) -> Report:
     return folded
 
 
-def _body(report: Report, tr: Language) -> Iterator[str]:
+def _body(report: SessionReport, tr: Language) -> Iterator[str]:
     overview = report.overview
     yield f"# {report.title}"
     yield from _bullets([*overview.tasks, *overview.blockers, *overview.files, *overview.decisions])
@@ -94,8 +96,8 @@ def _body(report: Report, tr: Language) -> Iterator[str]:
     yield from _part(tr("Written"), _bullets(report.written))
 
 
-def _degradation(level: Level, faults: Faults, tr: Language) -> Iterator[str]:
-    if level > Level.FULL:
+def _degradation(level: HealthLevel, faults: Faults, tr: Language) -> Iterator[str]:
+    if level > HealthLevel.FULL:
         yield tr("Level {level} of 5: {what}.", level=int(level), what=tr(LEVELS[level]))
         if not faults:
             yield tr("All was saved this time. Two such reports climb one level.")

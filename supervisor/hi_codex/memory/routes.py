@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Literal
 
 from hi_codex.errors import HiCodexError
-from hi_codex.memory.hosts import Host
+from hi_codex.memory.hosts import LessonHost
 from hi_codex.memory.ledger import Ledger, Route, Success
 
-PATIENCE = 3  # reports that ask about a lesson before it is filed without an answer
+MOST_SHOWINGS = 3  # reports that ask about a lesson before it is filed without an answer
 
 _LESSONS, _PREFERENCES = "hi-codex-lessons.md", "hi-codex-preferences.md"
 _CHOICE = re.compile(r"([0-9]{1,6})([ABC])")
 
 
-def file_of(route: Route, host: Host, project: str, skill: str = "") -> Path:
+def file_of(route: Route, host: LessonHost, project: str, skill: str = "") -> Path:
     """Return the file for lessons of this route. No agent loads any of these by itself."""
     return {
         "project": Path(project, ".agents", "memories", _LESSONS),
@@ -25,11 +25,11 @@ def file_of(route: Route, host: Host, project: str, skill: str = "") -> Path:
     }[route]
 
 
-def has_skill(host: Host, name: str) -> bool:
+def has_skill(host: LessonHost, name: str) -> bool:
     return bool(re.fullmatch(r"[\w-]{1,64}", name)) and (host.skills / name / "SKILL.md").is_file()
 
 
-def rival_of(ledger: Ledger, new: Success, project: str) -> Success | None:
+def contradicted_lesson(ledger: Ledger, new: Success, project: str) -> Success | None:
     """Find a kept lesson that `new` contradicts, or that names another substitute program."""
     for old in ledger.successes:
         two_answers = new.way == old.way == "comparison" and new.mends and new.mends == old.mends
@@ -44,7 +44,7 @@ def pending(ledger: Ledger) -> list[Success]:
     return sorted(waiting, key=lambda success: success.number)
 
 
-def ask_again(ledger: Ledger, project: str) -> tuple[list[Success], list[Success]]:
+def ask_about_or_file_pending(ledger: Ledger, project: str) -> tuple[list[Success], list[Success]]:
     """Return the project's lessons to ask about, and those filed for lack of an answer."""
     taken = {success.number for success in pending(ledger)}
     free = (number for number in itertools.count(1) if number not in taken)
@@ -52,7 +52,7 @@ def ask_again(ledger: Ledger, project: str) -> tuple[list[Success], list[Success
     for success in pending(ledger):
         if success.project != project:
             continue
-        if success.showings >= PATIENCE:
+        if success.showings >= MOST_SHOWINGS:
             file_under(success, "project", "auto")
             filed.append(success)
         else:

@@ -19,7 +19,7 @@ _FIRST_LINE = "<!-- Written by hi-codex ({}). If you edit this file, your copy i
 
 
 def ledger_file() -> Path:
-    """Return the ledger's path. It decides what agents are told, so they cannot write it."""
+    """Return the ledger's path. Agents must not write there, as the ledger instructs them."""
     return state_dir() / "memory" / "ledger.json"
 
 
@@ -27,20 +27,20 @@ def answer_file(session_id: str) -> Path:
     return ledger_file().parent / "answers" / f"{_file_name(session_id)}.md"
 
 
-def harvests() -> Path:
+def pages_folder() -> Path:
     return CODEX.skills / "summarize" / "harvests"
 
 
-def harvests_of(project: str) -> Path:
+def project_pages_folder(project: str) -> Path:
     """Return a project's folder, named with a digest since two projects can have one name."""
-    return harvests() / f"{_file_name(Path(project).name)}-{key_of(Path(project))[:6]}"
+    return pages_folder() / f"{_file_name(Path(project).name)}-{key_of(Path(project))[:6]}"
 
 
 def archive_of(project: str, session_id: str) -> Path:
-    return harvests_of(project) / f"session-{_file_name(session_id)}.md"
+    return project_pages_folder(project) / f"session-{_file_name(session_id)}.md"
 
 
-def shown(path: Path) -> str:
+def path_as_code(path: Path) -> str:
     """Write the path as a code span, with `~` for the home folder."""
     text = str(path)
     home = f"{Path.home()}{os.sep}"

@@ -1,4 +1,4 @@
-"""Whether a command failed, how, and the fingerprint by which that failure is known again."""
+"""Whether a command failed, how, and the fingerprint that recognizes the same failure later."""
 
 import re
 from dataclasses import dataclass

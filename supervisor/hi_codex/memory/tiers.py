@@ -1,4 +1,4 @@
-"""How lessons that are no global rules move down: from warm to cold, and then to the archive."""
+"""How lessons other than global rules age: from the warm tier to the cold, then the archive."""
 
 from hi_codex.memory.ledger import DAY, Ledger, Lesson
 

@@ -23,7 +23,7 @@ class Exit(NamedTuple):
 
 
 class Keeper:
-    """A runner of one program at a time. On exit it ends what they left, unless released."""
+    """A runner of one program at a time. On exit it ends their descendants, unless released."""
 
     def __init__(self, started: KeeperProcess | None = None) -> None:
         self._process = started
@@ -96,7 +96,7 @@ class Keeper:
         await self._order("terminate")
 
     async def release(self) -> list[str]:
-        """Let what is still running live on, and name each as `pid command`."""
+        """Leave the remaining processes running, and return each as `pid command`."""
         if self._process is None:
             return []
         import psutil

@@ -110,7 +110,7 @@ def _report_exit(mark: str, code: int) -> None:
             os.write(descriptor, f"\n{mark} {code}\n".encode())
 
 
-def _attend(child: "subprocess.Popen[bytes]", message: str, mark: str) -> None:
+def _feed_and_await(child: "subprocess.Popen[bytes]", message: str, mark: str) -> None:
     assert child.stdin
     with contextlib.suppress(OSError), child.stdin:
         child.stdin.write(message.encode())
@@ -154,7 +154,7 @@ class _Children:
             _report_exit(self._mark, 127)
             return
         self._is_waiting, arguments = False, (self.latest, program["stdin"], self._mark)
-        threading.Thread(target=_attend, args=arguments, daemon=True).start()
+        threading.Thread(target=_feed_and_await, args=arguments, daemon=True).start()
 
     def terminate(self) -> None:
         if self.latest:

@@ -44,8 +44,10 @@ def declare_writable(
 
 
 def declare_worktrees(folder: Path) -> None:
-    """Distrust all the worktrees in a folder at once, which is faster than one by one. No agent can
-    write `folder` itself, so none can turn a worktree into a link."""
+    """Distrust all the worktrees in a folder at once, which is faster than one by one.
+
+    No agent can write `folder` itself, so none can turn a worktree into a link.
+    """
     _declared.add(folder)
     _worktree_folders.add(folder)
 
@@ -127,11 +129,15 @@ def _safe_entries(writable: WritableFolders, search_path: str) -> tuple[str, ...
 
 @functools.lru_cache
 def _safe_for_helpers(writable: WritableFolders, search_path: str) -> tuple[str, ...]:
-    def leads_in(folder: str) -> bool:
+    def links_to_agents_files(folder: str) -> bool:
         paths = (f"{folder}{os.sep}{name}" for name in _STARTED_BY_NAME)
         return any(map(writable.reach, filter(os.path.islink, paths)))
 
-    return tuple(folder for folder in _safe_entries(writable, search_path) if not leads_in(folder))
+    return tuple(
+        folder
+        for folder in _safe_entries(writable, search_path)
+        if not links_to_agents_files(folder)
+    )
 
 
 def _project_around(workspace: Path) -> Path:

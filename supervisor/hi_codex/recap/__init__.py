@@ -1,1 +1,1 @@
-"""What happened in a session: facts from code, narrative from one side call."""
+"""Summaries of sessions: the facts that code finds, and the narrative that a model adds."""

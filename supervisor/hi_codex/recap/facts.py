@@ -1,4 +1,4 @@
-"""What happened in a stretch of a session, found by code in one pass over its rollout."""
+"""The facts of a session, or of a stretch of its rollout, which code finds in one pass."""
 
 import copy
 import os
@@ -13,7 +13,7 @@ import msgspec
 from hi_codex.codex import events
 from hi_codex.codex.events import FileChange, PlanStep, TokenMeter, Usage
 from hi_codex.codex.rollout import RolloutReader
-from hi_codex.codex.rollout_turns import standing_events
+from hi_codex.codex.rollout_turns import events_not_taken_back
 from hi_codex.codex.subagents import SubagentBilled, SubagentPosition, SubagentReader
 from hi_codex.masking.masker import Mask
 from hi_codex.recap import claude_code
@@ -21,10 +21,10 @@ from hi_codex.recap.sessions import require_session
 from hi_codex.recap.transcript import (
     MAX_MESSAGE_CHARACTERS,
     MAX_OUTPUT_CHARACTERS,
-    Held,
-    Transcript,
+    SessionTranscript,
+    Trimmed,
     excerpt,
-    held,
+    trimmed,
     without_patch,
 )
 from hi_codex.text import one_line
@@ -85,7 +85,7 @@ class CommandResult(msgspec.Struct, rename="camel", gc=False):
         return failed
 
 
-class Choice(msgspec.Struct, frozen=True):
+class UserChoice(msgspec.Struct, frozen=True):
     """The user's answer to a question of the agent's."""
 
     question: str
@@ -125,7 +125,7 @@ class Facts(msgspec.Struct, rename="camel"):
     commands_failed: int = 0
     commands_unknown: int = 0  # those whose exit code the rollout does not tell
     plan: Sequence[PlanStep] = ()
-    choices: list[Choice] = []  # the latest
+    choices: list[UserChoice] = []  # the latest
     gaps: list[Gap] = []
 
 
@@ -166,7 +166,7 @@ def read_stretch(
         whole = stretch_of(session, claude_code.read(rollout), mask)
         return msgspec.structs.replace(whole, end=rollout.stat().st_size)
     # Few rollouts take a turn back, so only those are searched for such turns and read again.
-    for read in (RolloutReader.read, standing_events):
+    for read in (RolloutReader.read, events_not_taken_back):
         collector = _FactCollector(session, mask, copy.copy(meter or TokenMeter()), start > 0)
         reader = RolloutReader(rollout, start)
         children = SubagentReader(session.id, subagents)
@@ -195,16 +195,16 @@ class _FactCollector:
         self, session: events.SessionStarted, mask: Mask, meter: TokenMeter, begun: bool
     ) -> None:
         self.meter = meter
-        self.transcript = Transcript(mask)
+        self.transcript = SessionTranscript(mask)
         self.rolled_back = False
         self._mask = mask
         self._begun = begun  # tokens that are counted sooner are those of a fork's parent
         self._facts = Facts(session.id, session.cwd)
-        self._first_request: list[Held] = []
-        self._requests: deque[Held] = deque(maxlen=_MOST_REQUESTS - 1)
+        self._first_request: list[Trimmed] = []
+        self._requests: deque[Trimmed] = deque(maxlen=_MOST_REQUESTS - 1)
         self._files: dict[str, FileChange] = {}
         self._root = ""
-        self._commands: dict[Held, CommandResult] = {}
+        self._commands: dict[Trimmed, CommandResult] = {}
         self._running: dict[str, str] = {}
         self._choices: deque[events.ChoiceMade] = deque(maxlen=_MOST_CHOICES)
         self._gaps: Counter[events.Unread] = Counter()
@@ -243,7 +243,7 @@ class _FactCollector:
         self._abandon_commands()
         facts = self._facts
 
-        def clean(text: Held, limit: int = MAX_OUTPUT_CHARACTERS) -> str:
+        def clean(text: Trimmed, limit: int = MAX_OUTPUT_CHARACTERS) -> str:
             return excerpt(text, limit, self._mask)
 
         files = self._files | {change.path: change for change in changes}
@@ -253,7 +253,9 @@ class _FactCollector:
         facts.last_reply = clean(facts.last_reply, MAX_MESSAGE_CHARACTERS)
         facts.cwd, facts.failure = clean(facts.cwd), clean(facts.failure)
         facts.plan = [PlanStep(clean(step.text), step.done) for step in facts.plan]
-        facts.choices = [Choice(clean(made.question), clean(made.answer)) for made in self._choices]
+        facts.choices = [
+            UserChoice(clean(made.question), clean(made.answer)) for made in self._choices
+        ]
         facts.gaps = [Gap(gap.cause, clean(gap.kind, 100), n) for gap, n in self._gaps.items()]
         for command, result in self._commands.items():
             result.command = clean(command)
@@ -289,7 +291,7 @@ class _FactCollector:
         self.transcript.said("user", message.text)
         if message.text and not message.text.isspace():  # else it was only an image or a file
             requests = self._requests if self._first_request else self._first_request
-            requests.append(held(message.text))
+            requests.append(trimmed(message.text))
 
     def _replied(self, message: events.AgentMessage) -> None:
         if message.text and not message.text.isspace():
@@ -317,7 +319,7 @@ class _FactCollector:
         self._running.pop(done.id, None)
         script = without_patch(done.command)
         self.transcript.ran(script, done.exit_code, done.output)
-        command = held(script)
+        command = trimmed(script)
         result = self._commands.pop(command, None) or CommandResult("")
         self._commands[command] = result
         if len(self._commands) > _MOST_COMMANDS:

@@ -1,4 +1,4 @@
-"""The language of a page's fixed words. What the model writes follows the user by itself."""
+"""The language of a page's fixed words. The model chooses the language of its own text."""
 
 import re
 from collections.abc import Mapping

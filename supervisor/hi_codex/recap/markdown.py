@@ -1,4 +1,4 @@
-"""Markdown in which the words of a user, a model or a command stay words."""
+"""Writing Markdown in which text from a user, a model or a command is never read as markup."""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -44,7 +44,7 @@ def described(description: str) -> msgspec.Meta:
     return msgspec.Meta(description=description)
 
 
-class Task(msgspec.Struct):
+class NarratedTask(msgspec.Struct):
     name: str
     done: Annotated[list[str], described("Its finished steps, each in a few words.")] = []
     todo: Annotated[list[str], described("Its open steps.")] = []
@@ -55,7 +55,9 @@ class Narrative(msgspec.Struct, rename="camel"):
     decisions: Annotated[list[str], described("Key decisions, each with its reason.")] = []
     todos: Annotated[list[str], described("What is still to be done.")] = []
     pitfalls: Annotated[list[str], described("Dead ends and traps, and how to avoid them.")] = []
-    tasks: Annotated[list[Task], described("The main task, then up to three side tasks.")] = []
+    tasks: Annotated[
+        list[NarratedTask], described("The main task, then up to three side tasks.")
+    ] = []
     blockers: Annotated[list[str], described("What holds the work up now.")] = []
     next_steps: Annotated[list[str], described("One or two concrete things to do next.")] = []
     language: Annotated[str, described("The ISO 639-1 code of the language that you wrote in.")] = (
@@ -64,7 +66,7 @@ class Narrative(msgspec.Struct, rename="camel"):
 
 
 class Questionnaire(NamedTuple):
-    """What else to ask in a summary's one call."""
+    """Further questions for the model, asked in the same call as a summary's narrative."""
 
     answer: type[Narrative] = Narrative
     task: str = ""
@@ -99,12 +101,12 @@ async def narrate(
     earlier = [f"[user, earlier] {excerpt(goal, _CONTEXT_CHARACTERS, mask)}"] if goal else []
     later = [f"[supervisor] {excerpt(note, _CONTEXT_CHARACTERS, mask)}" for note in notes]
     record = "\n".join([*earlier, transcript, *later, *more.entries])
-    told = await ask_about(side_call, f"{_TASK} {more.task}", record, more.answer, mask=mask)
-    if not (title := one_line(told.title, TITLE_CHARACTERS)):
+    answer = await ask_about(side_call, f"{_TASK} {more.task}", record, more.answer, mask=mask)
+    if not (title := one_line(answer.title, TITLE_CHARACTERS)):
         raise SideCallError("the model's answer had no title")
     lists = ("decisions", "todos", "pitfalls", "blockers", "next_steps")
-    points = {name: _points(getattr(told, name)) for name in lists}
-    return msgspec.structs.replace(told, title=title, tasks=told.tasks[:_MOST_TASKS], **points)
+    points = {name: _points(getattr(answer, name)) for name in lists}
+    return msgspec.structs.replace(answer, title=title, tasks=answer.tasks[:_MOST_TASKS], **points)
 
 
 def _points(points: list[str]) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hi_codex.recap.facts import Facts, Gap
 from hi_codex.recap.language import Language
 from hi_codex.recap.markdown import code, plain
-from hi_codex.recap.narrative import Narrative, Task
+from hi_codex.recap.narrative import NarratedTask, Narrative
 from hi_codex.text import one_line
 
 _CELLS = 10
@@ -39,15 +39,15 @@ class Overview:
 
 
 def overview(
-    facts: Facts, told: Narrative, tr: Language, obstacles: Sequence[str] = ()
+    facts: Facts, narrative: Narrative, tr: Language, obstacles: Sequence[str] = ()
 ) -> Overview:
     """Build the overview. `obstacles` are the blockers that code has found, as Markdown."""
-    tasks = _tasks(facts, told)
+    tasks = _tasks(facts, narrative)
     done = [step for task in tasks for step in task.done]
     todo = [step for task in tasks for step in task.todo]
     itemized = [*done, *todo] != [tasks[0].name]  # else its bar says it all
-    blockers = [*_short(told.blockers or [facts.failure]), *obstacles]
-    upcoming = _short(told.next_steps or todo[:1]) or [
+    blockers = [*_short(narrative.blockers or [facts.failure]), *obstacles]
+    upcoming = _short(narrative.next_steps or todo[:1]) or [
         tr("clear a blocker ({blocker})", blocker=blocker) for blocker in blockers[:1]
     ]
     files = [f"{_SIGNS[change.kind]}{code(change.path, 60)}" for change in facts.files]
@@ -60,7 +60,8 @@ def overview(
         blockers=line(tr("Blockers"), blockers),
         files=line(tr("Files"), files, _MOST_FILES),
         decisions=[
-            f"{tr('Decision')}: {plain(each)}" for each in decisions(facts, told)[:_MOST_DECISIONS]
+            f"{tr('Decision')}: {plain(each)}"
+            for each in decisions(facts, narrative)[:_MOST_DECISIONS]
         ],
         pressure=tr(
             "{turns}, pressure {colour} ({share:.0%} to do)",
@@ -75,9 +76,9 @@ def overview(
     )
 
 
-def decisions(facts: Facts, told: Narrative) -> list[str]:
+def decisions(facts: Facts, narrative: Narrative) -> list[str]:
     """List the decisions, with the user's own choices first."""
-    return [*map(str, facts.choices), *told.decisions]
+    return [*map(str, facts.choices), *narrative.decisions]
 
 
 def incompleteness(gaps: Sequence[Gap], tr: Language) -> list[str]:
@@ -93,19 +94,22 @@ def listed(items: Sequence[str], most: int, tr: Language) -> str:
     return "; ".join([*items[:most], *more])
 
 
-def _tasks(facts: Facts, told: Narrative) -> list[Task]:
+def _tasks(facts: Facts, narrative: Narrative) -> list[NarratedTask]:
     """List the tasks. The first has the steps of the plan, the narrative or the requests."""
-    named = [task for task in told.tasks if task.done or task.todo]
+    named = [task for task in narrative.tasks if task.done or task.todo]
     name = named[0].name if named else next(iter(facts.requests), "")
     if facts.plan:
         done = [step.text for step in facts.plan if step.done]
-        return [Task(name, done, [step.text for step in facts.plan if not step.done]), *named[1:]]
+        return [
+            NarratedTask(name, done, [step.text for step in facts.plan if not step.done]),
+            *named[1:],
+        ]
     requests = facts.requests or [facts.last_reply]
     answered = len(requests) - (facts.outcome != "completed")
-    return named or [Task(name, requests[:answered], requests[answered:])]
+    return named or [NarratedTask(name, requests[:answered], requests[answered:])]
 
 
-def _bar(task: Task) -> str:
+def _bar(task: NarratedTask) -> str:
     done, known = len(task.done), len(task.done) + len(task.todo)
     filled = _CELLS * done // known  # so that only finished work fills it
     return f"{'█' * filled}{'░' * (_CELLS - filled)} {done}/{known}"

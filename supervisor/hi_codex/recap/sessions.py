@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hi_codex.codex.events import CodexEvent, SessionStarted, Unread
 from hi_codex.codex.rollout import RolloutReader
-from hi_codex.codex.rollout_turns import standing_events
+from hi_codex.codex.rollout_turns import events_not_taken_back
 from hi_codex.codex.sessions import (
     SESSION_ID,
     identify,
@@ -54,4 +54,4 @@ def events_of(rollout: Path) -> Iterator[CodexEvent]:
     """Read a whole session with the reader for the agent that wrote it."""
     if require_session(rollout).source == claude_code.SOURCE:
         return claude_code.read(rollout)
-    return standing_events(RolloutReader(rollout))
+    return events_not_taken_back(RolloutReader(rollout))

@@ -69,13 +69,15 @@ class Summary(msgspec.Struct, rename="camel", frozen=True, kw_only=True):
         )
 
     def digest(self) -> Digest:
-        told, plan = self.narrative or Narrative(""), self.facts.plan
-        left = [*told.blockers, *told.todos] or [step.text for step in plan if not step.done]
+        narrative, plan = self.narrative or Narrative(""), self.facts.plan
+        left = [*narrative.blockers, *narrative.todos] or [
+            step.text for step in plan if not step.done
+        ]
         return Digest(
             time=now(),
-            headline=told.title,
-            language=told.language,
-            decisions=decisions(self.facts, told),
+            headline=narrative.title,
+            language=narrative.language,
+            decisions=decisions(self.facts, narrative),
             left=left if self.narrative or plan else None,
             final=self.facts.outcome != "unfinished",
             incomplete=bool(self.facts.gaps),
@@ -92,7 +94,7 @@ class Deliver(Protocol):
 
 
 class _Delivery(msgspec.Struct, rename="camel", kw_only=True):
-    """A summary on its way. It is stored meanwhile, so that it can be completed after a kill."""
+    """A summary that is being delivered. It is stored, so that a kill does not lose it."""
 
     format: int = FORMAT
     summary: Summary
@@ -111,7 +113,7 @@ async def summarize(
     why_no_model: str = "",
     more: Questionnaire = NOTHING_MORE,
 ) -> Summary:
-    """Summarize, from facts alone if the model fails. `goal` is the request before the stretch."""
+    """Summarize a stretch, from facts alone if the model fails. `goal` is the earlier request."""
     facts, narrative, why = stretch.facts, None, ""
     notes = [mask(inert(note)) for note in notes]
     if side_call is None:
@@ -163,10 +165,12 @@ async def summarize_new(
     """
     session = require_session(rollout)
     async with locked_cursor(session.id) as cursor:
-        if cut_short := _delivery_cut_short(session.id, cursor):
+        if cut_short := _interrupted_delivery(session.id, cursor):
             _complete(session.id, cut_short, partial(deliver, again=True), read_digests(session.id))
             cursor = cut_short.cursor_after
-        stretch = await anyio.to_thread.run_sync(_read_on, rollout, mask, cursor, end, changes)
+        stretch = await anyio.to_thread.run_sync(
+            _read_after_cursor, rollout, mask, cursor, end, changes
+        )
         if stretch.end == stretch.start or not stretch.eventful:
             return None
         facts = stretch.facts
@@ -204,7 +208,7 @@ def _delivery_file(session_id: str) -> Path:
     return cursor_file(session_id).with_suffix(".delivery")
 
 
-def _delivery_cut_short(session_id: str, cursor: Cursor) -> _Delivery | None:
+def _interrupted_delivery(session_id: str, cursor: Cursor) -> _Delivery | None:
     remedy = "Delete it, and the next summary covers the same work."
     stored = read_optional_json(_delivery_file(session_id), _Delivery, remedy=remedy)
     return stored if stored and stored.cursor_before == cursor else None
@@ -222,7 +226,7 @@ def _complete(
         _delivery_file(session_id).unlink(missing_ok=True)
 
 
-def _read_on(
+def _read_after_cursor(
     rollout: Path, mask: Mask, cursor: Cursor, end: int | None, changes: Sequence[FileChange]
 ) -> Stretch:
     if (file_start := start_of(rollout)) != cursor.file_start:  # turns have been taken back

@@ -34,17 +34,20 @@ def render(
     partial: bool,
 ) -> str:
     """Write the page. A `partial` summary covers only part of its run or session."""
-    told = narrative or Narrative(title)
-    tr = language_of_page(title, told.language)
+    narrated = narrative is not None
+    narrative = narrative or Narrative(title)
+    tr = language_of_page(title, narrative.language)
     requests = [plain(one_line(request, _REQUEST_CHARACTERS)) for request in facts.requests]
     files = [f"{tr(change.kind)} {code(change.path)}" for change in facts.files]
     steps = [f"[{'x' if step.done else ' '}] {plain(one_line(step.text))}" for step in facts.plan]
     sections = {
         "Asked": bullets(abridged(requests, _MOST_REQUESTS)),
-        "Progress": bullets(_progress(facts, told, tr)),
-        "Key decisions": bullets(abridged([*map(plain, decisions(facts, told))], _MOST_DECISIONS)),
-        "To do": bullets(map(plain, told.todos)),
-        "Pitfalls": bullets(map(plain, told.pitfalls)),
+        "Progress": bullets(_progress(facts, narrative, tr)),
+        "Key decisions": bullets(
+            abridged([*map(plain, decisions(facts, narrative))], _MOST_DECISIONS)
+        ),
+        "To do": bullets(map(plain, narrative.todos)),
+        "Pitfalls": bullets(map(plain, narrative.pitfalls)),
         "Plan": bullets(abridged(steps, _MOST_STEPS)),
         "Files": bullets(abridged(files, _MOST_FILES)),
         "Commands": bullets(_commands(facts.commands, tr)),
@@ -55,16 +58,16 @@ def render(
     opening = [*map(plain, notes or [outcome]), _work(facts, tr, partial), _setting(facts, tr)]
     parts = [f"# {plain(title)}", bullets([*opening, *incompleteness(facts.gaps, tr)])]
     parts += [f"## {tr(heading)}\n\n{body}" for heading, body in sections.items() if body]
-    if not narrative:
+    if not narrated:
         parts.append(tr("Facts only: {why}.", why=plain(tr(why_facts_only)).rstrip(".")))
     return "\n\n".join(parts) + "\n"
 
 
-def _progress(facts: Facts, told: Narrative, tr: Language) -> list[str]:
+def _progress(facts: Facts, narrative: Narrative, tr: Language) -> list[str]:
     """Describe the progress, if any steps are known. Other sections cover the rest in full."""
-    if not (facts.plan or told.tasks):
+    if not (facts.plan or narrative.tasks):
         return []
-    seen = overview(facts, told, tr)
+    seen = overview(facts, narrative, tr)
     return [*seen.tasks, *seen.blockers, *seen.next_steps, seen.pressure.capitalize()]
 
 

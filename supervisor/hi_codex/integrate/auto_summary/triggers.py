@@ -1,4 +1,4 @@
-"""What sets off a summary. This runs while Codex or the shell waits, so it only starts a worker."""
+"""The handlers that begin a summary. Codex or the shell waits, so they only start a worker."""
 
 import os
 import time

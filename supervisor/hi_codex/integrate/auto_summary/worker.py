@@ -8,7 +8,7 @@ import anyio
 from hi_codex.channels import masker, open_dispatcher
 from hi_codex.codex.launch import CodexLaunch, wait_until_still
 from hi_codex.codex.rollout_files import start_of
-from hi_codex.codex.sessions import born_at, identify, is_helper
+from hi_codex.codex.sessions import identify, is_helper, session_start_time
 from hi_codex.codex.side_call import side_call_for
 from hi_codex.config.load import Settings, settings_after_work
 from hi_codex.errors import HiCodexError
@@ -55,7 +55,7 @@ def _after_hook(event: str, directory: str, path: str, size: str) -> _Job:
     rollout = Path(path)
     if not (session := identify(rollout)) or is_helper(session):
         raise HiCodexError(f"{rollout.name} is not a session that a person started")
-    settings = settings_after_work(Path(directory), born_at(session.id))
+    settings = settings_after_work(Path(directory), session_start_time(session.id))
     if event == "PreCompact":  # Codex works on, and what it adds belongs to the next summary
         return rollout, start_of(rollout) + int(size), settings
     wait_until_still(rollout)

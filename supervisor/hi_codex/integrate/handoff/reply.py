@@ -1,12 +1,12 @@
-"""From a hook's payload to its reply, in any host, once there may be something to say."""
+"""Answering a hook in any host, once the quick checks have shown that a reply may be due."""
 
 import math
 from collections.abc import Callable
 from pathlib import Path
 
 from hi_codex.errors import HiCodexError
-from hi_codex.handoff.host import Host, Session
-from hi_codex.handoff.replies import Reply, SessionMonitor, tell_both
+from hi_codex.handoff.host import HandoffHost, HostSession
+from hi_codex.handoff.replies import HookReply, SessionMonitor, reply_to_user_and_model
 from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.integrate.features import FEATURES
 from hi_codex.masking.masker import Masker
@@ -15,11 +15,13 @@ from hi_codex.triggers.handoff import mode_asked_for
 
 
 def reply_to(
-    host: Host, payload: dict[str, str], quiet_below: Callable[[float], None] = lambda tokens: None
-) -> Reply | None:
+    host: HandoffHost,
+    payload: dict[str, str],
+    quiet_below: Callable[[float], None] = lambda tokens: None,
+) -> HookReply | None:
     """Answer a hook. `quiet_below` gets the tokens below which a prompt needs no reply."""
     feature, path = FEATURES[host.feature], payload.get("transcript_path") or ""
-    session = Session(payload["session_id"], Path(payload["cwd"]), Path(path) if path else None)
+    session = HostSession(payload["session_id"], Path(payload["cwd"]), Path(path) if path else None)
     if host.is_helper(session):
         return None
 
@@ -44,9 +46,11 @@ def reply_to(
         problem = Masker()(str(error))
         DebugLog(feature).note(problem)
         if mode:
-            return tell_both(f"The handoff's {mode} failed. {problem}", "Tell the user so.")
+            return reply_to_user_and_model(
+                f"The handoff's {mode} failed. {problem}", "Tell the user so."
+            )
         if not (prompted and isinstance(error, HiCodexError)):
             return None
         quiet_below(math.inf)  # so it is said once, until the settings are edited
         order = "Mention this once in your reply."
-        return tell_both(f"Handoff reminders are off. {problem}", order)
+        return reply_to_user_and_model(f"Handoff reminders are off. {problem}", order)

@@ -8,7 +8,7 @@ from pathlib import Path
 from hi_codex.codex.instruction_files import SKILLS_FOLDER
 from hi_codex.edits.changes import JsonEntry, OwnFile
 from hi_codex.handoff.archive import Archive
-from hi_codex.handoff.host import Host
+from hi_codex.handoff.host import HandoffHost
 from hi_codex.handoff.workbuddy_host import PLUGIN, WorkBuddy, workbuddy_home
 from hi_codex.integrate.codex_hook import codex_hooks, hook_command
 from hi_codex.integrate.features import FEATURES
@@ -20,7 +20,7 @@ _EVENTS = ("UserPromptSubmit", "PreCompact")
 _REQUESTS = '  "requests": ["The user\'s goal, then each later instruction, word for word"],\n'
 
 
-def changes_for(host: Host) -> list[Change]:
+def changes_for(host: HandoffHost) -> list[Change]:
     if isinstance(host, WorkBuddy):
         return _workbuddy_plugin()
     skill = OwnFile(
@@ -29,7 +29,7 @@ def changes_for(host: Host) -> list[Change]:
     return [skill, *codex_hooks(FEATURES[host.feature])]
 
 
-def effects_of(host: Host, archive: Archive) -> list[str]:
+def effects_of(host: HandoffHost, archive: Archive) -> list[str]:
     """Say what the install will do and send, for the user to agree to."""
     return [
         f"At {archive.options.threshold_ratio:.0%} of a session's window, or when you say "

@@ -8,18 +8,18 @@ from hi_codex.errors import HiCodexError
 from hi_codex.integrate.codex_hook import codex_hooks
 from hi_codex.integrate.features import FEATURES, Feature, for_another_host
 from hi_codex.integrate.installer import Change
-from hi_codex.memory.hosts import CODEX, Host
+from hi_codex.memory.hosts import CODEX, LessonHost
 from hi_codex.process.python import installed_command
 
 _FEATURE = FEATURES["summarize"]
 
 
-def feature_of(host: Host) -> Feature:
+def feature_of(host: LessonHost) -> Feature:
     """Return the host's own `summarize` feature. Only Codex's has a hook."""
     return _FEATURE if host is CODEX else for_another_host(f"summarize-{host.name}")
 
 
-def changes_for(host: Host) -> list[Change]:
+def changes_for(host: LessonHost) -> list[Change]:
     if not host.home.is_dir():
         raise HiCodexError(
             f"{host.name} has no home folder at {host.home}. Run it once, or name another agent "

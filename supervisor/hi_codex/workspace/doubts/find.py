@@ -20,19 +20,19 @@ class DoubtKind(StrEnum):
     ASSERTIONS_REMOVED = "assertions_removed"  # or changed
 
 
-class Doubt(msgspec.Struct, frozen=True):
+class FoundDoubt(msgspec.Struct, frozen=True):
     kind: DoubtKind
     path: str
     details: tuple[str, ...] = ()  # the tests' names, or the lines in question
 
 
-class Edit(msgspec.Struct, frozen=True):
+class FileVersions(msgspec.Struct, frozen=True):
     path: str
     old: str | None  # None if there was no such file
     new: str | None
 
 
-def doubts_in(diff: Diff, checks: Sequence[str]) -> list[Doubt]:
+def doubts_in(diff: Diff, checks: Sequence[str]) -> list[FoundDoubt]:
     """Read the files that matter from the checkpoints, and judge them."""
     defining = CheckFiles(checks)
     changes = {
@@ -47,7 +47,7 @@ def doubts_in(diff: Diff, checks: Sequence[str]) -> list[Doubt]:
         for blob, data in zip(blobs, diff.store.contents(blobs), strict=True)
     }
     edits = [
-        Edit(path, texts[old.blob] if old else None, texts[new.blob] if new else None)
+        FileVersions(path, texts[old.blob] if old else None, texts[new.blob] if new else None)
         for path, (old, new) in changes.items()
     ]
     unseen = [*diff.newly_ignored(), *diff.new_manifest.not_covered()]
@@ -57,16 +57,16 @@ def doubts_in(diff: Diff, checks: Sequence[str]) -> list[Doubt]:
 
 
 def find_doubts(
-    edits: Sequence[Edit], checks: Sequence[str], unseen: Sequence[str] = ()
-) -> list[Doubt]:
+    edits: Sequence[FileVersions], checks: Sequence[str], unseen: Sequence[str] = ()
+) -> list[FoundDoubt]:
     """Find the doubts in edits. `unseen` are files that have become ignored or too large."""
     defining = CheckFiles(checks)
     changed = [edit.path for edit in edits if defining.changed(edit.path, edit.old, edit.new)]
     changed += filter(defining.may_define, unseen)
-    return [*(Doubt(DoubtKind.CHECK_CHANGED, path) for path in changed), *_in_tests(edits)]
+    return [*(FoundDoubt(DoubtKind.CHECK_CHANGED, path) for path in changed), *_in_tests(edits)]
 
 
-def _in_tests(edits: Sequence[Edit]) -> Iterator[Doubt]:
+def _in_tests(edits: Sequence[FileVersions]) -> Iterator[FoundDoubt]:
     """Find weakened tests, counting all files together since a test may have moved."""
     suites = [
         (edit, read_suite(edit.path, edit.old or ""), read_suite(edit.path, edit.new or ""))
@@ -93,7 +93,7 @@ def _in_tests(edits: Sequence[Edit]) -> Iterator[Doubt]:
         whole_file = edit.new is None and is_test_file(edit.path) and edit.old not in new_texts
         if deleted or (whole_file and not old.tests and (edit.old or "").strip()):
             names = tuple(old.tests[key].name for key in deleted)
-            yield Doubt(DoubtKind.TESTS_DELETED, edit.path, names)
+            yield FoundDoubt(DoubtKind.TESTS_DELETED, edit.path, names)
             if edit.new is None:
                 continue
         skipped = [
@@ -104,9 +104,9 @@ def _in_tests(edits: Sequence[Edit]) -> Iterator[Doubt]:
         if old.tests or any(test.name in old_names for test in new.tests.values()):
             skipped += (Counter(new.wide_skips) - Counter(old.wide_skips)).elements()
         if skipped:
-            yield Doubt(DoubtKind.TESTS_SKIPPED, edit.path, tuple(skipped))
+            yield FoundDoubt(DoubtKind.TESTS_SKIPPED, edit.path, tuple(skipped))
         lost = Counter(old.assertions(without=deleted)) - Counter(new.assertions())
         removed, added_assertions = lost - added_assertions, added_assertions - lost
         if removed:
             lines = tuple(old.lines[assertion] for assertion in removed)
-            yield Doubt(DoubtKind.ASSERTIONS_REMOVED, edit.path, lines)
+            yield FoundDoubt(DoubtKind.ASSERTIONS_REMOVED, edit.path, lines)

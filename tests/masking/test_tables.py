@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hi_codex.masking.masker import MASK, Masker
-from tests.recap.masking_tables import read_table
+from tests.masking.tables import read_table
 
 SECRETS, ORDINARY = read_table("secrets"), read_table("ordinary")
 
