@@ -122,7 +122,7 @@ def test_every_schema_in_the_package_is_strict():
     found = {answer.__name__: breaches(strict_schema(answer)) for answer in answer_types()}
     assert found == {name: [] for name in found}
     # The search sees a direct call, a call through a helper, a field and a field's default.
-    assert {"Account", "Verdicts", "Chains", "NamedLessons", "Narrative"} <= set(found)
+    assert {"HandoffAccount", "WebVerdicts", "Chains", "NamedLessons", "Narrative"} <= set(found)
 
 
 class Colour(enum.Enum):
