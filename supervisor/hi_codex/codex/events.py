@@ -1,10 +1,10 @@
-"""What Codex does, in our words. The stdout stream and the rollout both decode to these."""
+"""Our types for Codex's events, to which both its stdout and its rollout are decoded."""
 
 from typing import Literal
 
 import msgspec
 
-from hi_codex.codex.searches import found_nothing
+from hi_codex.shell_commands import found_nothing
 from hi_codex.workspace.snapshot import FileChange as FileChange
 
 SUPERVISOR_MARK = "[hi-codex]"  # opens each message that hi-codex, not the user, sends

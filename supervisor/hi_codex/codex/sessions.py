@@ -1,15 +1,19 @@
-"""Finding the rollout of one of Codex's sessions."""
+"""Finding Codex's sessions: their rollouts, and what identifies each."""
 
+import contextlib
 import os
 import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
+
 from hi_codex.codex.events import SessionStarted, TurnSettings
 from hi_codex.codex.flags import Flag
 from hi_codex.codex.rollout_files import SUFFIXES, files_of, read_meta, rollout_folders
 from hi_codex.errors import HiCodexError
+from hi_codex.lines import read_lines
 from hi_codex.paths import codex_home, real_path
 
 SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
@@ -17,12 +21,17 @@ _DAY = 86_400
 _TAIL_BYTES = 4 * 2**20
 
 
+class _IndexEntry(msgspec.Struct):
+    id: str
+    thread_name: str
+
+
 def find_rollout(session_id: str) -> Path | None:
     if not SESSION_ID.fullmatch(session_id):
         return None
     session_id = session_id.lower()
     # A session goes on in a file of a later day if the user has taken back a turn.
-    for folders in (_days_since_birth(session_id), *([root] for root in rollout_folders())):
+    for folders in (_day_folders_since_start(session_id), *([root] for root in rollout_folders())):
         if found := files_of(session_id, *folders):
             return found[-1]
     return None
@@ -65,7 +74,7 @@ def identify(path: Path) -> SessionStarted | None:
     return meta.as_event() if meta else None
 
 
-def born_at(session_id: str) -> float:
+def session_start_time(session_id: str) -> float:
     """Return when the session began. Its id is a UUIDv7, which opens with that time."""
     return int(session_id[:13].replace("-", ""), 16) / 1000
 
@@ -82,6 +91,27 @@ def is_helper(session: SessionStarted) -> bool:
     return session.source in ("subagent", "internal")
 
 
+def title_of_session(session_id: str) -> str:
+    """Return the name that the user last gave the session in Codex, or an empty string."""
+    title = ""
+    with contextlib.suppress(OSError), (codex_home() / "session_index.jsonl").open("rb") as file:
+        for line, _ in read_lines(file):
+            with contextlib.suppress(ValueError, msgspec.DecodeError):
+                if (entry := msgspec.json.decode(line, type=_IndexEntry)).id == session_id:
+                    title = entry.thread_name
+    return title
+
+
+def enclosing_session_id() -> str | None:
+    """Return the id of the session whose agent started this process, if one did."""
+    return os.environ.get("CODEX_THREAD_ID")
+
+
+def rollout_locations() -> str:
+    """Say where Codex keeps its rollouts, for a message."""
+    return f"YYYY/MM/DD/rollout-*.jsonl under {rollout_folders()[0]}"
+
+
 def last_model(rollout: Path) -> str | None:
     from hi_codex.codex.rollout import read_tail  # a launch needs no reader
 
@@ -96,11 +126,11 @@ def provider_flags(rollout: Path) -> list[Flag]:
     return [Flag("--config", f'model_provider="{provider}"')]
 
 
-def _days_since_birth(session_id: str) -> list[Path]:
+def _day_folders_since_start(session_id: str) -> list[Path]:
     """List the folders of the days since the session began, and one more for time zones."""
     if session_id[14] != "7":
         return []
-    born = min(born_at(session_id), 2**32)
+    born = min(session_start_time(session_id), 2**32)
     first = tuple(time.strftime("%Y %m %d", time.gmtime(max(0, born - _DAY))).split())
     return [day for day in rollout_folders()[0].glob("*/*/*/") if day.parts[-3:] >= first]
 

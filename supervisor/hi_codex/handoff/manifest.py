@@ -1,4 +1,4 @@
-"""All that a handoff knows, as data. The document is drawn from it, and the next is built on it."""
+"""A handoff's data, from which its document is rendered and the next handoff is built."""
 
 from typing import Literal
 
@@ -7,14 +7,14 @@ import msgspec
 from hi_codex.codex.events import FileChange, PlanStep
 from hi_codex.file_format import FORMAT
 from hi_codex.handoff.account import NamedFile
-from hi_codex.handoff.checks import CheckResult, is_check
+from hi_codex.handoff.checks import is_check
 from hi_codex.handoff.tree import Tree
 from hi_codex.recap.facts import CommandResult
 
 Status = Literal["in_progress", "ready", "blocked", "closed"]
 
 
-class Leg(msgspec.Struct, rename="camel"):
+class SessionWork(msgspec.Struct, rename="camel"):
     """One session's part of the work."""
 
     session_id: str
@@ -24,16 +24,12 @@ class Leg(msgspec.Struct, rename="camel"):
     commands_run: int = 0
     files: list[FileChange] = []
     # An older release kept these only among the commands.
-    checks: list[CheckResult] | msgspec.UnsetType = msgspec.UNSET
+    checks: list[CommandResult] | msgspec.UnsetType = msgspec.UNSET
 
-    def check_results(self) -> list[CheckResult]:
+    def check_results(self) -> list[CommandResult]:
         if self.checks is not msgspec.UNSET:
             return self.checks
-        return [
-            CheckResult(each.command, each.exit_code, each.runs, each.failures)
-            for each in self.commands
-            if is_check(each.command)
-        ]
+        return [each for each in self.commands if is_check(each.command)]
 
 
 class HistoryEntry(msgspec.Struct, rename="camel"):
@@ -45,7 +41,7 @@ class HistoryEntry(msgspec.Struct, rename="camel"):
     title: str
 
 
-class Manifest(msgspec.Struct, rename="camel", kw_only=True):
+class HandoffManifest(msgspec.Struct, rename="camel", kw_only=True):
     """The data of one handoff. Every text here is masked."""
 
     format: int = FORMAT
@@ -63,7 +59,7 @@ class Manifest(msgspec.Struct, rename="camel", kw_only=True):
     context_window: int | None = None
     tokens_spent: int = 0
     why_facts_only: str = ""
-    legs: list[Leg] = []  # oldest first
+    legs: list[SessionWork] = []  # oldest first
     history: list[HistoryEntry] = []  # this handoff is the last
     decisions: list[str] = []
     rejected: list[str] = []

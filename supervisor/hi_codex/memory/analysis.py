@@ -7,16 +7,16 @@ from pathlib import Path
 from hi_codex.codex import events
 from hi_codex.codex.rollout import last_record_time
 from hi_codex.codex.sessions import recent_rollouts
+from hi_codex.codex.subagents import SubagentReader
 from hi_codex.errors import HiCodexError
 from hi_codex.memory.context import MemoryContext, project_at
-from hi_codex.memory.findings import Findings
+from hi_codex.memory.findings import SessionFindings
 from hi_codex.memory.hosts import CLAUDE
 from hi_codex.memory.notes import Notes, read_notes
 from hi_codex.recap import claude_code
 from hi_codex.recap.facts import Stretch, stretch_of
 from hi_codex.recap.language import ENGLISH, Language, language_of
 from hi_codex.recap.sessions import chosen_rollout, events_of, require_session
-from hi_codex.recap.subagents import Subagents
 from hi_codex.triggers import summarize as trigger
 
 
@@ -25,7 +25,7 @@ class Analysis:
     project: str
     time: float
     stretch: Stretch
-    findings: Findings
+    findings: SessionFindings
     tr: Language
     rollout: Path | None
     notes: Notes
@@ -49,10 +49,10 @@ def analyze(context: MemoryContext) -> Analysis:
     requests = (event.text for event in read() if isinstance(event, events.UserMessage))
     tr = language_of(next(requests, "")) if context.tr is ENGLISH else context.tr
     project = project_at(Path(session.cwd)) if session.cwd else context.project
-    findings = Findings(project, context.mask, tr)
+    findings = SessionFindings(project, context.mask, tr)
 
     def watched() -> Iterator[events.CodexEvent]:
-        for event in Subagents(session.id).merged(read()):
+        for event in SubagentReader(session.id).merged(read()):
             findings.see(event)
             yield event
 

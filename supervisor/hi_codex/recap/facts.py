@@ -1,9 +1,10 @@
-"""What happened in a stretch of a session, found by code in one pass over its rollout."""
+"""The facts of a session, or of a stretch of its rollout, which code finds in one pass."""
 
 import copy
 import os
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,22 +13,23 @@ import msgspec
 from hi_codex.codex import events
 from hi_codex.codex.events import FileChange, PlanStep, TokenMeter, Usage
 from hi_codex.codex.rollout import RolloutReader
-from hi_codex.codex.rollout_turns import standing_events
+from hi_codex.codex.rollout_turns import events_not_taken_back
+from hi_codex.codex.subagents import SubagentBilled, SubagentPosition, SubagentReader
+from hi_codex.masking.masker import Mask
 from hi_codex.recap import claude_code
-from hi_codex.recap.redaction import Mask
 from hi_codex.recap.sessions import require_session
-from hi_codex.recap.subagents import Position, SubagentBilled, Subagents
 from hi_codex.recap.transcript import (
     MAX_MESSAGE_CHARACTERS,
     MAX_OUTPUT_CHARACTERS,
-    Held,
-    Transcript,
+    SessionTranscript,
+    Trimmed,
     excerpt,
-    held,
+    trimmed,
     without_patch,
 )
-from hi_codex.recap.triggers import Trigger, trigger_in
 from hi_codex.text import one_line
+from hi_codex.triggers import summarize as report
+from hi_codex.triggers.handoff import OFFERS, mode_asked_for
 from hi_codex.workspace.git import repository_root
 
 BRIEF_BYTES = 2_048
@@ -48,6 +50,18 @@ _NET_CHANGE: dict[tuple[str, str], Any] = {
 }
 
 
+class Trigger(Enum):
+    HOUSEKEEPING = auto()  # the turn only writes a report or tends a handoff
+    TAKEOVER = auto()  # the turn goes on with an earlier session's work
+
+
+def trigger_in(message: str) -> Trigger | None:
+    mode = mode_asked_for(message)
+    if mode in OFFERS:
+        return Trigger.TAKEOVER
+    return Trigger.HOUSEKEEPING if mode or report.parse(message) is not None else None
+
+
 class CommandResult(msgspec.Struct, rename="camel", gc=False):
     """The result of all the runs of one command line."""
 
@@ -57,9 +71,21 @@ class CommandResult(msgspec.Struct, rename="camel", gc=False):
     failures: int = 0
     # Present if the last run was a search, whose exit code is no failure.
     found_nothing: bool | msgspec.UnsetType = msgspec.UNSET
+    # Present only for a check that a handoff lists.
+    hidden: bool | msgspec.UnsetType = msgspec.UNSET  # the exit code is a later command's
+    outdated: bool | msgspec.UnsetType = msgspec.UNSET  # the agent has edited files since
+
+    def count(self, run: events.CommandFinished) -> bool:
+        """Add one more run, and return whether it failed."""
+        failed = run.failed
+        self.exit_code = run.exit_code
+        self.runs += 1
+        self.failures += failed
+        self.found_nothing = True if run.exit_code and not failed else msgspec.UNSET
+        return failed
 
 
-class Choice(msgspec.Struct, frozen=True):
+class UserChoice(msgspec.Struct, frozen=True):
     """The user's answer to a question of the agent's."""
 
     question: str
@@ -99,7 +125,7 @@ class Facts(msgspec.Struct, rename="camel"):
     commands_failed: int = 0
     commands_unknown: int = 0  # those whose exit code the rollout does not tell
     plan: Sequence[PlanStep] = ()
-    choices: list[Choice] = []  # the latest
+    choices: list[UserChoice] = []  # the latest
     gaps: list[Gap] = []
 
 
@@ -111,7 +137,7 @@ class Stretch(msgspec.Struct):
     facts: Facts
     transcript: str
     meter: TokenMeter  # from which the next stretch counts on
-    subagents: dict[str, Position] = {}  # where the next stretch reads on, by session id
+    subagents: dict[str, SubagentPosition] = {}  # where the next stretch reads on, by session id
 
     @property
     def brief(self) -> bool:
@@ -130,7 +156,7 @@ def read_stretch(
     start: int = 0,
     end: int | None = None,
     meter: TokenMeter | None = None,
-    subagents: Mapping[str, Position] | None = None,
+    subagents: Mapping[str, SubagentPosition] | None = None,
     changes: Iterable[FileChange] = (),
     checkpoint: Callable[[], None] = lambda: None,
 ) -> Stretch:
@@ -140,10 +166,10 @@ def read_stretch(
         whole = stretch_of(session, claude_code.read(rollout), mask)
         return msgspec.structs.replace(whole, end=rollout.stat().st_size)
     # Few rollouts take a turn back, so only those are searched for such turns and read again.
-    for read in (RolloutReader.read, standing_events):
+    for read in (RolloutReader.read, events_not_taken_back):
         collector = _FactCollector(session, mask, copy.copy(meter or TokenMeter()), start > 0)
         reader = RolloutReader(rollout, start)
-        children = Subagents(session.id, subagents)
+        children = SubagentReader(session.id, subagents)
         collector.take(children.merged(read(reader, end)), checkpoint)
         if not collector.rolled_back:
             break
@@ -169,16 +195,16 @@ class _FactCollector:
         self, session: events.SessionStarted, mask: Mask, meter: TokenMeter, begun: bool
     ) -> None:
         self.meter = meter
-        self.transcript = Transcript(mask)
+        self.transcript = SessionTranscript(mask)
         self.rolled_back = False
         self._mask = mask
         self._begun = begun  # tokens that are counted sooner are those of a fork's parent
         self._facts = Facts(session.id, session.cwd)
-        self._first_request: list[Held] = []
-        self._requests: deque[Held] = deque(maxlen=_MOST_REQUESTS - 1)
+        self._first_request: list[Trimmed] = []
+        self._requests: deque[Trimmed] = deque(maxlen=_MOST_REQUESTS - 1)
         self._files: dict[str, FileChange] = {}
         self._root = ""
-        self._commands: dict[Held, CommandResult] = {}
+        self._commands: dict[Trimmed, CommandResult] = {}
         self._running: dict[str, str] = {}
         self._choices: deque[events.ChoiceMade] = deque(maxlen=_MOST_CHOICES)
         self._gaps: Counter[events.Unread] = Counter()
@@ -217,7 +243,7 @@ class _FactCollector:
         self._abandon_commands()
         facts = self._facts
 
-        def clean(text: Held, limit: int = MAX_OUTPUT_CHARACTERS) -> str:
+        def clean(text: Trimmed, limit: int = MAX_OUTPUT_CHARACTERS) -> str:
             return excerpt(text, limit, self._mask)
 
         files = self._files | {change.path: change for change in changes}
@@ -227,7 +253,9 @@ class _FactCollector:
         facts.last_reply = clean(facts.last_reply, MAX_MESSAGE_CHARACTERS)
         facts.cwd, facts.failure = clean(facts.cwd), clean(facts.failure)
         facts.plan = [PlanStep(clean(step.text), step.done) for step in facts.plan]
-        facts.choices = [Choice(clean(made.question), clean(made.answer)) for made in self._choices]
+        facts.choices = [
+            UserChoice(clean(made.question), clean(made.answer)) for made in self._choices
+        ]
         facts.gaps = [Gap(gap.cause, clean(gap.kind, 100), n) for gap, n in self._gaps.items()]
         for command, result in self._commands.items():
             result.command = clean(command)
@@ -263,7 +291,7 @@ class _FactCollector:
         self.transcript.said("user", message.text)
         if message.text and not message.text.isspace():  # else it was only an image or a file
             requests = self._requests if self._first_request else self._first_request
-            requests.append(held(message.text))
+            requests.append(trimmed(message.text))
 
     def _replied(self, message: events.AgentMessage) -> None:
         if message.text and not message.text.isspace():
@@ -291,20 +319,14 @@ class _FactCollector:
         self._running.pop(done.id, None)
         script = without_patch(done.command)
         self.transcript.ran(script, done.exit_code, done.output)
-        command = held(script)
+        command = trimmed(script)
         result = self._commands.pop(command, None) or CommandResult("")
         self._commands[command] = result
         if len(self._commands) > _MOST_COMMANDS:
             del self._commands[next(iter(self._commands))]
-        result.exit_code = done.exit_code
-        result.runs += 1
+        self._facts.commands_failed += result.count(done)
         self._facts.commands_run += 1
         self._facts.commands_unknown += done.exit_code is None
-        failed = done.failed
-        result.found_nothing = True if done.exit_code and not failed else msgspec.UNSET
-        if failed:
-            result.failures += 1
-            self._facts.commands_failed += 1
 
     def _abandon_commands(self) -> None:
         for call, command in list(self._running.items()):

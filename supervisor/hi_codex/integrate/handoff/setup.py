@@ -5,28 +5,31 @@ import re
 from importlib.resources import files
 from pathlib import Path
 
+from hi_codex.codex.instruction_files import SKILLS_FOLDER
 from hi_codex.edits.changes import JsonEntry, OwnFile
 from hi_codex.handoff.archive import Archive
-from hi_codex.handoff.host import Host
+from hi_codex.handoff.host import HandoffHost
 from hi_codex.handoff.workbuddy_host import PLUGIN, WorkBuddy, workbuddy_home
 from hi_codex.integrate.codex_hook import codex_hooks, hook_command
 from hi_codex.integrate.features import FEATURES
 from hi_codex.integrate.installer import Change
 
-_SKILL = "skills/codex-handoff/SKILL.md"
+_SKILL = "codex-handoff/SKILL.md"
 _MARKETPLACE, _VERSION = "hi-codex", "1.0.0"
 _EVENTS = ("UserPromptSubmit", "PreCompact")
 _REQUESTS = '  "requests": ["The user\'s goal, then each later instruction, word for word"],\n'
 
 
-def changes_for(host: Host) -> list[Change]:
+def changes_for(host: HandoffHost) -> list[Change]:
     if isinstance(host, WorkBuddy):
         return _workbuddy_plugin()
-    skill = OwnFile(str(Path.home() / ".agents" / _SKILL), "the handoff skill", skill_text())
+    skill = OwnFile(
+        str(Path(SKILLS_FOLDER, _SKILL).expanduser()), "the handoff skill", skill_text()
+    )
     return [skill, *codex_hooks(FEATURES[host.feature])]
 
 
-def effects_of(host: Host, archive: Archive) -> list[str]:
+def effects_of(host: HandoffHost, archive: Archive) -> list[str]:
     """Say what the install will do and send, for the user to agree to."""
     return [
         f"At {archive.options.threshold_ratio:.0%} of a session's window, or when you say "
@@ -38,7 +41,11 @@ def effects_of(host: Host, archive: Archive) -> list[str]:
 
 def skill_text() -> str:
     """Read the plugin's own file, so that the two ways to install cannot differ."""
-    return files(__package__).joinpath("plugin", *_SKILL.split("/")).read_text(encoding="utf-8")
+    return (
+        files(__package__)
+        .joinpath("plugin", "skills", *_SKILL.split("/"))
+        .read_text(encoding="utf-8")
+    )
 
 
 def _workbuddy_plugin() -> list[Change]:
