@@ -1,0 +1,1 @@
+from tests.control.conftest import serve  # noqa: F401 (a fixture)
