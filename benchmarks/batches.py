@@ -9,11 +9,11 @@ from functools import partial
 from unittest import mock
 
 from benchmarks.timing import Row, medians, seconds_of
-from hi_codex.batch.data.record import TaskRecord
-from hi_codex.batch.decisions import schedule
-from hi_codex.batch.decisions.selection import graph_of, tasks_to_do
+from hi_codex.batch import schedule
 from hi_codex.batch.plans.plan import parse_plan
-from hi_codex.batch.storage import store
+from hi_codex.batch.selection import graph_of, tasks_to_do
+from hi_codex.records import batch_store
+from hi_codex.records.batch_record import TaskRecord
 from tests.batch.backlog import QUIET, write_own_file
 from tests.rig.stage import Stage
 
@@ -70,6 +70,6 @@ def _per_task(count: int, needed: Callable[[int], int], names: Iterator[str]) ->
             progress = schedule.started(progress, task)
             at_work.append(task)
         progress = schedule.finished(graph, progress, task := at_work.pop(0))
-        store.save_task(batch_id, TaskRecord(id=tasks[task].id, title=tasks[task].title))
+        batch_store.save_task(batch_id, TaskRecord(id=tasks[task].id, title=tasks[task].title))
     assert progress.done.bit_count() == count
     return 1000 * (time.process_time() - began) / count

@@ -20,10 +20,10 @@ import msgspec
 from hi_codex.clock import now
 from hi_codex.codex.events import FileChange, Usage
 from hi_codex.paths import codex_home
-from hi_codex.run.data.record import ExitCode, RunRecord, State
-from hi_codex.run.data.saved import SavedRun, Session
-from hi_codex.run.storage import store
-from hi_codex.run.storage.folder import RunFolder
+from hi_codex.records import run_store
+from hi_codex.records.folder import RunFolder
+from hi_codex.records.run_record import ExitCode, RunRecord, State
+from hi_codex.records.saved_run import SavedRun, Session
 from hi_codex_notifiers import Notification
 
 _STARTS = 5
@@ -66,8 +66,8 @@ def write_runs(count: int, workspace: Path) -> list[str]:
             folder.write_record(plan.record)
             folder.append("events.jsonl", msgspec.json.Encoder().encode_lines(_events(plan.record)))
             folder.append("summary.md", f"# {plan.goal}\n\n{plan.record.last_reply}\n".encode())
-            store.save(plan)
-            store.own_session(plan.record.sessions[0], plan.id)
+            run_store.save(plan)
+            run_store.own_session(plan.record.sessions[0], plan.id)
             ids.append(plan.id)
     return ids
 

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from docs.generate import generated_files
-from hi_codex.run.data.record import ACTIVE, RunRecord
-from hi_codex.run.decisions.states import TABLE
+from hi_codex.records.run_record import ACTIVE, RunRecord
+from hi_codex.run.table import TABLE
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "miruns/README.md", *sorted(ROOT.glob("docs/*.md"))]

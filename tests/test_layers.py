@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 import hi_codex
-from hi_codex.batch.data.record import BatchRecord, TaskRecord
-from hi_codex.batch.data.saved import SavedBatch
-from hi_codex.run.data.evidence import Evidence
-from hi_codex.run.data.record import RunRecord
-from hi_codex.run.data.saved import SavedRun, Session, Turn
-from hi_codex.run.data.state import AttemptState, RunState, Work
+from hi_codex.records.batch_record import BatchRecord, TaskRecord
+from hi_codex.records.evidence import Evidence
+from hi_codex.records.run_record import RunRecord
+from hi_codex.records.saved_batch import SavedBatch
+from hi_codex.records.saved_run import SavedRun, Session, Turn
+from hi_codex.run.state import AttemptState, RunState, Work
 
 PACKAGE = Path(hi_codex.__file__).parent
 

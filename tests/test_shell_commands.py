@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, strategies
 
 from hi_codex.codex.events import CommandFinished
-from hi_codex.run.data.evidence import Evidence
+from hi_codex.records.evidence import Evidence
 from hi_codex.shell_commands import only_reads, parse, programs
 
 READING = [

@@ -5,17 +5,17 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from hi_codex.api import supervise
     from hi_codex.errors import HiCodexError
-    from hi_codex.run.data.record import Outcome, RunRecord, State
-    from hi_codex.run.launch.run import Run
+    from hi_codex.records.run_record import Outcome, RunRecord, State
+    from hi_codex.run.handle import Run
 
 __all__ = ["HiCodexError", "Outcome", "Run", "RunRecord", "State", "supervise"]
 
 _MODULES = {
     "HiCodexError": "errors",
-    "Outcome": "run.data.record",
-    "Run": "run.launch.run",
-    "RunRecord": "run.data.record",
-    "State": "run.data.record",
+    "Outcome": "records.run_record",
+    "Run": "run.handle",
+    "RunRecord": "records.run_record",
+    "State": "records.run_record",
     "supervise": "api",
 }
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from hi_codex.codex.flags import parse_flags
 from hi_codex.process.library_imports import guarding_our_imports
-from hi_codex.run.data.saved import check_message
+from hi_codex.records.saved_run import check_message
+from hi_codex.run.handle import Run
 from hi_codex.run.launch.opening import Request, open_new
-from hi_codex.run.launch.run import Run
 from hi_codex_notifiers import Channel
 
 

@@ -3,10 +3,10 @@
 import itertools
 from datetime import timedelta
 
-from hi_codex.batch.data.record import BatchRecord, BatchState, TaskRecord, TaskState
 from hi_codex.clock import now
 from hi_codex.codex.events import FileChange, Question, Usage
-from hi_codex.run.data.record import Doubt, RunBranch, RunRecord, State
+from hi_codex.records.batch_record import BatchRecord, BatchState, TaskRecord, TaskState
+from hi_codex.records.run_record import Doubt, RunBranch, RunRecord, State
 
 NOW = now()
 SINCE = NOW - timedelta(hours=12)

@@ -147,8 +147,8 @@ MOMENTS = {
     "after the worktree is made": ("hi_codex.run.launch.opening", "_new_run", "before"),
     "before the turn's commit": ("hi_codex.workspace.commits", "commit_turn", "before"),
     "between the merge and its record": ("hi_codex.workspace.landing", "land", "after"),
-    "before the worktree is removed": ("hi_codex.batch.work.merging", "merge", "after"),
-    "after the worktree is removed": ("hi_codex.batch.work.merging", "remove_merged", "after"),
+    "before the worktree is removed": ("hi_codex.batch.merging", "merge", "after"),
+    "after the worktree is removed": ("hi_codex.batch.merging", "remove_merged", "after"),
 }
 KILLED_AT = """
 import importlib, os, sys
@@ -180,7 +180,7 @@ def test_a_kill_repeats_no_finished_task_and_loses_none(staged, moment):
 
 SENDS_AFTER_THE_MERGE = """
 import subprocess
-from hi_codex.batch.work import merging
+from hi_codex.batch import merging
 real = merging.merge
 def merge_once(run_id, *rest):
     merging.merge, obstacle = real, real(run_id, *rest)

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hi_codex.batch.plans.file import MAX_BYTES, read_plan
 from hi_codex.batch.plans.plan import MAX_TASKS, parse_plan
-from hi_codex.batch.storage.plan_file import MAX_BYTES, read_plan
 from hi_codex.errors import HiCodexError
 
 PLANS = Path(__file__).parent / "plans"

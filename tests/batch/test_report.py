@@ -5,13 +5,13 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from hi_codex.batch.data.record import BatchState, TaskState
-from hi_codex.batch.notices import report_text
-from hi_codex.batch.notices.report import Cause, Progress, Totals, report_of
 from hi_codex.cli.report_screen import fitted
 from hi_codex.codex.events import Question, Usage
 from hi_codex.codex.faults import FaultClass
-from hi_codex.run.data.record import State
+from hi_codex.records.batch_record import BatchState, TaskState
+from hi_codex.records.run_record import State
+from hi_codex.status import report_text
+from hi_codex.status.report import Cause, Progress, Totals, report_of
 from tests.batch.night import ASKS, FAILS, LAST_MONTH, NOW, SINCE, batch, night, on_branch, run
 
 OLD = {"updated_at": LAST_MONTH}

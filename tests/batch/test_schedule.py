@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hi_codex.batch.decisions import schedule
-from hi_codex.batch.decisions.selection import tasks_to_do, unmet_dependencies
+from hi_codex.batch import schedule
 from hi_codex.batch.plans.plan import parse_plan
+from hi_codex.batch.selection import tasks_to_do, unmet_dependencies
 from hi_codex.errors import HiCodexError
 
 

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from hi_codex.cli.diff import for_terminal
-from hi_codex.run.storage import store
+from hi_codex.records import run_store
 from hi_codex.workspace.checkpoints import CheckpointStore, store_folder
 from tests.rig import needs
 from tests.rig.stage import said, wait_for
@@ -137,7 +137,7 @@ def test_a_launch_that_was_killed_before_its_first_turn_counts_for_nothing(insid
     checkpoints = CheckpointStore(store_folder(stage.workspace), stage.workspace)
     for unsaved in ("killed", "launching"):
         checkpoints.take(unsaved, "start 0")
-    with store.claim("launching"):
+    with run_store.claim("launching"):
         ok(stage, "prune", "--older-than", "0")
     assert checkpoints.owners() == {"launching"}
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from hi_codex.batch.storage import store as batches
 from hi_codex.cli.app import _options_of, dispatch
 from hi_codex.cli.near_misses import nearest_command, question_near_miss
 from hi_codex.cli.routing import command_first
 from hi_codex.cli.run_options import RunOptions
 from hi_codex.errors import HiCodexError
+from hi_codex.records import batch_store as batches
 from tests.run.test_supervision import PNG
 
 

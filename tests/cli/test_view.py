@@ -9,8 +9,8 @@ from hi_codex.cli.view import View
 from hi_codex.cli.wrapping import wrapped
 from hi_codex.codex.events import FileChange, Question, UsageWindow
 from hi_codex.codex.faults import FaultClass
-from hi_codex.run.data.record import Doubt, FailedCheck, RunRecord, State
-from hi_codex.run.notices.titles import title_of
+from hi_codex.records.run_record import Doubt, FailedCheck, RunRecord, State
+from hi_codex.status.wording import title_of
 from hi_codex_notifiers import Notification
 
 RUN = "20260101-000000-0000000"

@@ -10,7 +10,7 @@ import jsonschema
 import msgspec
 
 from benchmarks.dashboard import write_runs
-from hi_codex.run.storage import store
+from hi_codex.records import run_store
 from tests.rig.stage import wait_for
 
 PATIENCE = 60
@@ -95,9 +95,9 @@ def made_up_runs(stage, count):
 
 
 def save_with(run_id, **fields):
-    plan = store.load(run_id)
+    plan = run_store.load(run_id)
     plan.record = msgspec.structs.replace(plan.record, **fields)
-    store.save(plan)
+    run_store.save(plan)
 
 
 def rewrite(stage, run_id, **fields):

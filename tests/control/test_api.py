@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from hi_codex.control.documents import MAX_DOCUMENT_BYTES
 from hi_codex.demo.scripted_model import usage_limit
-from hi_codex.run.policy.messages import GO_ON
+from hi_codex.run.turns.messages import GO_ON
 from tests.control.support import (
     HANG,
     QUICK_TO_WAIT,

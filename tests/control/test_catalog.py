@@ -14,8 +14,8 @@ from hi_codex.control.documents import folder_of
 from hi_codex.control.pages.charts import context_chart, state_band
 from hi_codex.control.pages.timeline import Timeline
 from hi_codex.control.projects import ProjectNames
-from hi_codex.run.data.record import RunBranch, RunRecord, State
-from hi_codex.run.storage import store
+from hi_codex.records import run_store
+from hi_codex.records.run_record import RunBranch, RunRecord, State
 from hi_codex_notifiers import Notification
 from tests.control.support import save_with
 
@@ -38,7 +38,7 @@ def test_runs_that_need_a_person_come_first_and_old_failures_do_not(five):
     save_with(failed, state=State.ERROR)
     save_with(waiting, state=State.WAITING)
     save_with(failed_long_ago, state=State.ERROR, updated_at=now() - timedelta(days=4))
-    with store.claim(working), store.claim(waiting):
+    with run_store.claim(working), run_store.claim(waiting):
         catalog = Catalog()
     assert order(catalog) == [waiting, failed, working, done, failed_long_ago]
     assert order(catalog, show="attention") == [waiting, failed]
@@ -70,8 +70,8 @@ def test_a_request_looks_at_few_runs_and_the_sweep_at_the_rest(tmp_path):
 def test_pruned_and_damaged_runs_leave_the_list_but_not_the_totals(five, caplog):
     catalog = Catalog()
     totals = catalog.totals()
-    store.remove(store.load(five[0]))
-    (store.run_dir(five[1]) / "plan.json").write_text("{")
+    run_store.remove(run_store.load(five[0]))
+    (run_store.run_dir(five[1]) / "plan.json").write_text("{")
     catalog.refresh()
     catalog.sweep()
     assert (order(catalog), catalog.totals()) == (five[2:], totals)

@@ -14,8 +14,8 @@ from hi_codex.control.decisions import Decision
 from hi_codex.control.wording import compact
 from hi_codex.recap.digest import Digest
 from hi_codex.recap.saved import save_digest
+from hi_codex.records import tickets
 from hi_codex.run.actions import action_path
-from hi_codex.run.storage import tickets
 from hi_codex.text import duration, plural
 from tests.control import night as runs
 from tests.control.readability import assert_readable

@@ -11,7 +11,7 @@ import pytest
 
 from hi_codex.clock import now
 from hi_codex.control.slack.mirror import read_thread
-from hi_codex.run.data.record import State
+from hi_codex.records.run_record import State
 from tests.control.night import ASK, OPTIONS
 from tests.control.slack_stand_in import (
     APP_TOKEN,

@@ -15,7 +15,7 @@ from hi_codex.control.catalog import Catalog
 from hi_codex.control.documents import folder_of
 from hi_codex.control.slack import cards, mirror
 from hi_codex.control.slack.app import SlackApp
-from hi_codex.run.data.record import State
+from hi_codex.records.run_record import State
 from tests.control.slack_stand_in import APP_TOKEN, BOT_TOKEN, CHANNEL, OWNER, SlackStandIn
 from tests.control.support import save_with
 from tests.notifiers.support import notice, refusing_url

@@ -20,8 +20,9 @@ from hi_codex.recap.cursor import Cursor, cursor_file, locked_cursor, read_curso
 from hi_codex.recap.facts import read_stretch
 from hi_codex.recap.saved import page_file, read_digests, save_page
 from hi_codex.recap.summary import NotNarratedError, summarize_new
-from hi_codex.run.data.state import CheckFailure
-from hi_codex.run.policy.messages import NUDGE, check_failed
+from hi_codex.run.checks.failures import check_failed
+from hi_codex.run.state import CheckFailure
+from hi_codex.run.turns.messages import NUDGE
 from tests.recap.records import SESSION, agent, append, command, event, meta, patched, tokens, user
 from tests.rig.stage import said
 

@@ -1,8 +1,8 @@
 from hi_codex.config.handoff import Handoff
 from hi_codex.config.schema import Config
-from hi_codex.run.data.record import RunRecord
-from hi_codex.run.data.saved import SavedRun
-from hi_codex.run.data.state import RunState
+from hi_codex.records.run_record import RunRecord
+from hi_codex.records.saved_run import SavedRun
+from hi_codex.run.state import RunState
 
 
 def new_state(config=None, handoff=None, **saved):

@@ -10,9 +10,9 @@ from hi_codex.clock import now
 from hi_codex.codex.events import FileChange, Question
 from hi_codex.recap.digest import Digest
 from hi_codex.recap.saved import save_digest
-from hi_codex.run.data.record import Assumption, Doubt, FailedCheck, RunRecord, State
-from hi_codex.run.notices.account import account_of
-from hi_codex.run.storage.digests import digests_of
+from hi_codex.records.digests import digests_of
+from hi_codex.records.run_record import Assumption, Doubt, FailedCheck, RunRecord, State
+from hi_codex.status.account import account_of
 
 
 def record(**fields):

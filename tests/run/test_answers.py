@@ -6,11 +6,11 @@ from hi_codex.codex.events import Question
 from hi_codex.config.handoff import Handoff
 from hi_codex.config.schema import Config
 from hi_codex.control.steering import chosen_option
+from hi_codex.records import run_store
+from hi_codex.records.run_record import Ending, ExitCode, State
+from hi_codex.records.run_store import new_run_id
 from hi_codex.run import events
-from hi_codex.run.data.record import Ending, ExitCode, State
 from hi_codex.run.events import Send
-from hi_codex.run.storage import store
-from hi_codex.run.storage.store import new_run_id
 from tests.run.support import new_state
 
 OPTIONS = ("Use the key hunter2", "Write this: " + "word " * 200 + "end")
@@ -36,7 +36,7 @@ def test_a_typed_number_sends_the_option_as_the_agent_wrote_it(asking, number):
 @pytest.mark.parametrize("number", [1, 2])
 def test_a_button_sends_the_option_as_the_agent_wrote_it(asking, number):
     asking.record.id = new_run_id()
-    store.save(asking.saved)
+    run_store.save(asking.saved)
     assert chosen_option(asking.record, number, None) == OPTIONS[number - 1]
 
 

@@ -7,12 +7,12 @@ import pytest
 
 import hi_codex
 from hi_codex.codex.events import FileChange, FilesChanged
+from hi_codex.records import run_store
+from hi_codex.records.run_record import RunRecord
+from hi_codex.records.run_store import new_run_id
 from hi_codex.run import client, events
-from hi_codex.run.data.record import RunRecord
 from hi_codex.run.events import Send
-from hi_codex.run.storage import store
-from hi_codex.run.storage.inbox import Inbox
-from hi_codex.run.storage.store import new_run_id
+from hi_codex.run.inbox import Inbox
 from tests.rig.stage import wait_for
 from tests.run.support import new_state
 
@@ -23,17 +23,17 @@ QUIET = {"summary": {"mode": "off"}}
 def test_the_sender_of_a_command_that_cannot_be_read_is_told_so(monkeypatch, newer):
     saved = new_state().saved
     saved.record = RunRecord(id=new_run_id(), cwd="/work")
-    store.save(saved)
+    run_store.save(saved)
     monkeypatch.setattr("msgspec.json.encode", lambda _: json.dumps(newer).encode())
     inbox, taken = Inbox(saved.id), []
     supervisor = threading.Thread(
         target=lambda: wait_for(inbox.pending, 10) and taken.extend(inbox.take())
     )
-    with store.claim(saved.id), pytest.raises(client.UndeliveredError, match="older version"):
+    with run_store.claim(saved.id), pytest.raises(client.UndeliveredError, match="older version"):
         supervisor.start()
         client.submit(saved.id, Send("x"))
     supervisor.join()
-    assert (taken, list((store.run_dir(saved.id) / "inbox").iterdir())) == ([], [])
+    assert (taken, list((run_store.run_dir(saved.id) / "inbox").iterdir())) == ([], [])
 
 
 def test_a_stop_that_comes_while_a_resume_is_starting_stops_it(staged):

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from hi_codex.run.notices.wording import commit_message
+from hi_codex.run.turns.messages import commit_message
 from tests.rig.stage import said, wait_for
 from tests.run.support import new_state
 

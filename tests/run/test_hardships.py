@@ -10,7 +10,7 @@ import pytest
 import hi_codex
 from hi_codex import files
 from hi_codex.demo.scripted_model import usage_limit
-from hi_codex.run.data import record
+from hi_codex.records import run_record
 from tests.rig.stage import wait_for
 
 DONE = {"say": "All done."}
@@ -85,7 +85,7 @@ async def test_a_clock_that_jumps_does_not_lengthen_a_pause(
     async with hi_codex.supervise("go", directory=stage.workspace, settings=settings) as run:
         async for event in run.events():
             if event.type == pause:
-                monkeypatch.setattr("hi_codex.run.steps.pause.now", lambda: record.now() + jump)
+                monkeypatch.setattr("hi_codex.run.faults.step.now", lambda: run_record.now() + jump)
     assert (run.record.exit_code, run.record.attempts) == (0, 2)
 
 

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 import hi_codex
 from hi_codex.process import shell as checks
 from hi_codex.process.keeper import Exit
+from hi_codex.records.run_record import ENDED
 from hi_codex.run import supervisor
-from hi_codex.run.data.record import ENDED
-from hi_codex.run.decisions.states import TABLE
+from hi_codex.run.table import TABLE
 from tests.rig.stand_in import SESSION
 
 WORK = {"type": "item.completed", "item": {"type": "command_execution", "exit_code": 0}}

@@ -41,7 +41,7 @@ def test_a_stop_gets_through_when_nothing_can_be_written(inside, monkeypatch):
     stage = inside([BUSY])
     process = stage.start("hi-codex", "go")
     stage.await_file("busy")
-    monkeypatch.setattr("hi_codex.run.storage.inbox.write_atomically", full)
+    monkeypatch.setattr("hi_codex.run.inbox.write_atomically", full)
     client.submit(stage.record()["id"], Stop())
     assert stage.finish(process).code == 4
 

@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from hi_codex.run.data.record import RunRecord
+from hi_codex.records.run_record import RunRecord
 from tests.rig import needs
 
 pytestmark = pytest.mark.real_model

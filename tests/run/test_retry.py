@@ -2,9 +2,9 @@ import pytest
 
 from hi_codex.codex.faults import Fault, FaultClass
 from hi_codex.config.schema import Retry
-from hi_codex.run.data.record import Ending
-from hi_codex.run.data.state import FaultStreak
-from hi_codex.run.policy.retry import RetryPolicy, Wait
+from hi_codex.records.run_record import Ending
+from hi_codex.run.faults.retry import RetryPolicy, Wait
+from hi_codex.run.state import FaultStreak
 
 PASSING = Fault(FaultClass.PASSING, "stream disconnected")
 LIMIT = Fault(FaultClass.USAGE_LIMIT, "usage limit")

@@ -11,15 +11,14 @@ from hi_codex.codex import events as codex
 from hi_codex.codex.faults import Fault, FaultClass, classify_failure
 from hi_codex.config.handoff import Handoff
 from hi_codex.config.schema import Budget, Config, Retry
-from hi_codex.run import client, events
-from hi_codex.run.data.record import Doubt, Ending, RunBranch, State
-from hi_codex.run.data.saved import Session, Turn
-from hi_codex.run.data.state import CheckFailure
-from hi_codex.run.decisions import states
-from hi_codex.run.decisions.machine import StateMachine
-from hi_codex.run.policy import messages
-from hi_codex.run.policy.queue import next_message
+from hi_codex.records.run_record import Doubt, Ending, RunBranch, State
+from hi_codex.records.saved_run import Session, Turn
+from hi_codex.run import client, events, steps, table
+from hi_codex.run.machine import StateMachine
+from hi_codex.run.state import CheckFailure
 from hi_codex.run.steps import function_for
+from hi_codex.run.turns import messages
+from hi_codex.run.turns.queue import next_message
 from tests.run.support import new_state
 
 MOMENT = datetime(2026, 1, 1, tzinfo=UTC)
@@ -56,18 +55,18 @@ class World:
         event.apply(self.state)
         events.StateChanged(after, before).apply(self.state)
         list(event.entries(self.state))
-        self.take_step(states.next_step(self.state, event))
+        self.take_step(table.next_step(self.state, event))
 
     def take_step(self, step):
         match step:
             case tuple():
                 for each in step:
                     self.take_step(each)
-            case states.Conclude():
+            case steps.Conclude():
                 self.handle(step.event)
-            case states.Interrupt():
+            case steps.Interrupt():
                 self.interrupted = True
-            case states.Recap() | None:
+            case steps.Recap() | None:
                 pass
             case _:
                 assert self.task is None, "two tasks at once"
@@ -105,56 +104,56 @@ class World:
     def carry_out(self, task):
         state, chance = self.state, self.chance
         match task:
-            case states.End():
+            case steps.End():
                 self.handle(events.EndingDecided(task.ending))
                 self.user_may_act()
                 return events.ENDED_BY[task.ending.trigger](task.ending)
-            case states.Attempt():
+            case steps.Attempt():
                 return self.attempt()
-            case states.Pause(wait):
+            case steps.Pause(wait):
                 kind = events.LimitWaitStarted if wait.limited else events.BackoffStarted
                 self.handle(kind(wait.fault, wait.seconds, MOMENT, wait.streak, wait.stated))
                 self.user_may_act()
                 later = state.record.updated_at + timedelta(seconds=wait.seconds + 1)
                 self.handle(events.TimePassed(0, later))
                 return events.PauseEnded()
-            case states.Prepare():
+            case steps.Prepare():
                 self.user_may_act()
                 return events.Prepared()
-            case states.SaveTurn():
+            case steps.SaveTurn():
                 self.user_may_act()
                 outcomes = [{}, {}, {}, {}, {"unresolved": ["conflicted"]}, {"error": "refused"}]
                 self.handle(events.CommitTried(**chance.choice(outcomes)))
                 return events.TurnSaved()
-            case states.Review():
+            case steps.Review():
                 self.handle(events.ReviewStarted())
-            case states.Relay():
+            case steps.Relay():
                 self.handle(events.RelayStarted())
-            case states.Check() if state.saved.checks:
+            case steps.Check() if state.saved.checks:
                 self.handle(events.CheckStarted("check"))
         self.user_may_act()
         match task:
             case _ if self.interrupted:
                 return events.Ready()
-            case states.BeginTurn(message=""):
+            case steps.BeginTurn(message=""):
                 return events.TurnStarted(*next_message(state.saved))
-            case states.BeginTurn():
+            case steps.BeginTurn():
                 return events.TurnStarted(task.message, assuming=task.assuming)
-            case states.Relay() if chance.random() < 0.5:
+            case steps.Relay() if chance.random() < 0.5:
                 return events.RelayFailed("no room")
-            case states.Relay():
+            case steps.Relay():
                 return events.Relayed(messages.takeover("seed", "", state.saved.turn.unsent))
-            case states.Review():
+            case steps.Review():
                 return events.ReviewEnded([Doubt(chance.choice(["review", "review_severe"]), "")])
-            case states.Check(before_work=True):
+            case steps.Check(before_work=True):
                 return events.CheckedFirst(passed=False)
-            case states.Check():
+            case steps.Check():
                 code = chance.choice([0, 1, 1]) if state.saved.checks else 0
                 self.checks_passed = bool(state.saved.checks) and not code
                 self.handle(events.CheckFinished("check", code, ""))
                 failure = CheckFailure("check", code, "") if code else None
                 return events.ChecksEnded(failure, chance.choice([True, False, None]), tree="tree")
-            case states.ReadClosingQuestion():
+            case steps.ReadClosingQuestion():
                 return events.ClosingQuestionRead(chance.random() < 0.5)
         return events.Ready()
 
@@ -227,32 +226,32 @@ STOPPED = Ending("stop", 4)
 def test_a_stop_cuts_the_recaps_short_unless_the_run_is_already_ending():
     state = new_state()
     state.record.state = State.RUNNING
-    recap, halt = states.next_step(state, events.Stop())
-    assert (recap, halt.event.ending.trigger) == (states.Recap(cut_short=True), "stop")
+    recap, halt = table.next_step(state, events.Stop())
+    assert (recap, halt.event.ending.trigger) == (steps.Recap(cut_short=True), "stop")
     halt.event.apply(state)
-    assert states.next_step(state, events.Stop()) is None
+    assert table.next_step(state, events.Stop()) is None
 
 
 def test_a_new_supervisor_sends_only_what_is_owed():
     began, owing = events.SupervisionBegan(), new_state(unsummarized=STOPPED, unannounced=STOPPED)
-    assert not any(states.next_step(new_state(), began))
-    assert states.next_step(owing, began) == (
-        states.Recap(last_summary=STOPPED),
-        states.Conclude(events.EndRepeated(STOPPED)),
+    assert not any(table.next_step(new_state(), began))
+    assert table.next_step(owing, began) == (
+        steps.Recap(last_summary=STOPPED),
+        steps.Conclude(events.EndRepeated(STOPPED)),
     )
 
 
 def test_a_summary_that_was_put_off_is_narrated_on_leaving():
-    assert states.next_step(new_state(), events.ReadyToLeave()) is None
-    recap = states.next_step(new_state(unsummarized=STOPPED), events.ReadyToLeave())
+    assert table.next_step(new_state(), events.ReadyToLeave()) is None
+    recap = table.next_step(new_state(unsummarized=STOPPED), events.ReadyToLeave())
     assert recap.last_summary == Ending("stop", 4, model_usable=True)
 
 
 def test_an_attempt_in_another_session_is_abandoned():
     started = events.FromStream(codex.SessionStarted("new"))
-    assert states.next_step(new_state(), started).event == events.SessionJoined("new")
-    assert states.next_step(new_state(session=Session("new")), started) is None
-    abandoned = states.next_step(new_state(session=Session("old")), started).event
+    assert table.next_step(new_state(), started).event == events.SessionJoined("new")
+    assert table.next_step(new_state(session=Session("new")), started) is None
+    abandoned = table.next_step(new_state(session=Session("old")), started).event
     assert abandoned.fault.kind is FaultClass.SET_UP
 
 
@@ -264,7 +263,7 @@ def worn_out_state():
 
 
 def step_after(state, fault):
-    return states.next_step(state, events.AttemptEnded(fault, False, None, 0, 0))
+    return table.next_step(state, events.AttemptEnded(fault, False, None, 0, 0))
 
 
 def test_a_relay_rescues_a_compaction_that_keeps_failing():
@@ -276,9 +275,9 @@ def test_a_relay_rescues_a_compaction_that_keeps_failing():
 def test_a_stall_is_no_failed_compaction_whatever_its_command_is_called():
     state = worn_out_state()
     events.FromStream(codex.CommandStarted("", "pytest test_compact.py")).apply(state)
-    stall = states.next_step(state, events.Silence(10**6)).event.fault
+    stall = table.next_step(state, events.Silence(10**6)).event.fault
     assert "test_compact.py" in stall.message
-    assert isinstance(step_after(state, stall), states.End)
+    assert isinstance(step_after(state, stall), steps.End)
 
 
 def test_the_machine_refuses_an_event_that_the_table_does_not_allow():
@@ -287,5 +286,5 @@ def test_the_machine_refuses_an_event_that_the_table_does_not_allow():
 
 
 def test_each_task_has_a_function_that_takes_it():
-    for task in states.Task.__subclasses__():
+    for task in steps.Task.__subclasses__():
         assert task in function_for(task).__annotations__.values()

@@ -7,8 +7,8 @@ import msgspec
 import pytest
 
 from hi_codex.files import read_json
-from hi_codex.run.data.record import RunRecord
-from hi_codex.run.data.saved import SavedRun
+from hi_codex.records.run_record import RunRecord
+from hi_codex.records.saved_run import SavedRun
 
 SAMPLE = Path(__file__).parents[1] / "samples/format-1/run"
 

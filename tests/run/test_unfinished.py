@@ -6,8 +6,8 @@ import signal
 import time
 
 from hi_codex.codex import events
-from hi_codex.run.data.state import Repeats
-from hi_codex.run.policy.circles import counted, fingerprint, is_circling
+from hi_codex.run.attempts.circles import counted, fingerprint, is_circling
+from hi_codex.run.state import Repeats
 from tests.rig.stage import said, wait_for
 from tests.rig.stand_in import stand_in
 

@@ -3,8 +3,8 @@ import pytest
 from hi_codex.codex import events
 from hi_codex.codex.events import Question
 from hi_codex.codex.refusals import refusal_in
-from hi_codex.run.data.evidence import Evidence, Unfinished
-from hi_codex.run.decisions.verdict import Undecided, judge, why_unfinished
+from hi_codex.records.evidence import Evidence, Unfinished
+from hi_codex.run.verdict import Undecided, judge, why_unfinished
 
 ASKED = events.QuestionAsked(Question("Which language?", ("English", "French")))
 REFUSED = events.WorkBlocked("approval")

@@ -5,17 +5,16 @@ import time
 import anyio
 
 from hi_codex.batch import client
-from hi_codex.batch.data.record import HELD, BatchState, TaskRecord
-from hi_codex.batch.state.journal import BatchEvent
-from hi_codex.batch.state.opening import BatchRequest, OpenedBatch, open_earlier
-from hi_codex.batch.storage import store
-from hi_codex.batch.work.runner import Runner
-from hi_codex.batch.work.signals import stopping_on_signals
+from hi_codex.batch.journal import BatchEvent
+from hi_codex.batch.opening import BatchRequest, OpenedBatch, open_earlier
+from hi_codex.batch.runner import Runner, stopping_on_signals
 from hi_codex.errors import HiCodexError
 from hi_codex.locks import BusyError
+from hi_codex.records import batch_store
+from hi_codex.records.batch_record import HELD, BatchState, TaskRecord
+from hi_codex.records.event_types import EventType
+from hi_codex.records.run_record import ExitCode
 from hi_codex.run.client import Launch
-from hi_codex.run.data.event_types import EventType
-from hi_codex.run.data.record import ExitCode
 from hi_codex.run.detached import StartWatch, report
 from hi_codex.tasks import in_background
 from hi_codex_notifiers import Notification
@@ -45,12 +44,12 @@ async def _supervise(opened: OpenedBatch, retry_held: bool) -> None:
 def _is_needed(batch_id: str) -> bool:
     """A batch that is at work sees the answer for itself, unless it is just ending."""
     deadline = time.monotonic() + client.WAKE_SECONDS
-    while store.is_supervised(batch_id):
-        held = (task for task in store.read_record(batch_id).tasks if task.state in HELD)
+    while batch_store.is_supervised(batch_id):
+        held = (task for task in batch_store.read_record(batch_id).tasks if task.state in HELD)
         if time.monotonic() > deadline or not any(map(client.has_moved_on, held)):
             return False
         time.sleep(_POLL_SECONDS)
-    return client.should_wake(store.load_record(batch_id))
+    return client.should_wake(batch_store.load_record(batch_id))
 
 
 def main(batch_id: str, cause: str) -> None:

@@ -6,13 +6,11 @@ from typing import Annotated
 
 import typer
 
-from hi_codex.batch import client
-from hi_codex.batch.decisions.selection import tasks_to_do, unmet_dependencies
+from hi_codex.batch import client, opening
+from hi_codex.batch.opening import BatchRequest, OpenedBatch
+from hi_codex.batch.plans.file import read_plan
 from hi_codex.batch.plans.plan import Plan, Task
-from hi_codex.batch.state import opening
-from hi_codex.batch.state.opening import BatchRequest, OpenedBatch
-from hi_codex.batch.storage import store
-from hi_codex.batch.storage.plan_file import read_plan
+from hi_codex.batch.selection import tasks_to_do, unmet_dependencies
 from hi_codex.cli.batch_foreground import supervise
 from hi_codex.cli.batch_records import wait_for_batch
 from hi_codex.cli.options import Text, option, split_at_dashes
@@ -24,6 +22,7 @@ from hi_codex.config.document import checked
 from hi_codex.config.load import KEYS, Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.locks import BusyError
+from hi_codex.records import batch_store
 from hi_codex.text import one_line, plural
 
 _MOST_JOBS = 64
@@ -132,7 +131,7 @@ def _open_earlier(
 ) -> OpenedBatch:
     if name is None:
         workspace = _unvetted_settings(request).workspace
-        if not (batch_id := next(iter(store.workspace_ids(workspace)), None)):
+        if not (batch_id := next(iter(batch_store.workspace_ids(workspace)), None)):
             raise HiCodexError(f"There is no batch in {workspace}. Start one with a plan.")
     elif not (batch_id := client.named(name)):
         raise HiCodexError(

@@ -6,17 +6,16 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from hi_codex.batch.data.record import AT_WORK, TaskRecord, TaskState
-from hi_codex.batch.notices import wording
-from hi_codex.batch.state.journal import BatchEvent
-from hi_codex.batch.state.opening import OpenedBatch
-from hi_codex.batch.work.runner import Runner
-from hi_codex.batch.work.signals import stopping_on_signals
+from hi_codex.batch.journal import BatchEvent
+from hi_codex.batch.opening import OpenedBatch
+from hi_codex.batch.runner import Runner, stopping_on_signals
 from hi_codex.cli.batch_table import STYLES, live_table
 from hi_codex.cli.output import say, say_json
 from hi_codex.cli.printer import Printer
 from hi_codex.cli.view import View
-from hi_codex.run.data.event_types import EventType
+from hi_codex.records.batch_record import AT_WORK, TaskRecord, TaskState
+from hi_codex.records.event_types import EventType
+from hi_codex.status import batch_account
 from hi_codex.text import one_line, plural
 from hi_codex_notifiers import Notification
 
@@ -45,7 +44,7 @@ class _Foreground:
                 if not self._printer.finish(1 if self._signals else None):
                     os._exit(self._exit_code())  # a normal exit would wait for the same reader
         if not self._as_json:
-            say(wording.account(self._record))
+            say(batch_account.account(self._record))
         return self._exit_code()
 
     async def _supervise(self) -> None:
@@ -77,10 +76,10 @@ class _Foreground:
             self._say(f"Batch {record.id}: {size}", "dim")
         elif task and event.type == BatchEvent.TASK_CHANGED and self._is_news(task):
             self._say(one_line(event.title, 200), STYLES[task.state])
-            for line in wording.question_of(task) or task.reason.splitlines():
+            for line in batch_account.question_of(task) or task.reason.splitlines():
                 self._say(f"  {line}")
         elif task and event.type in (EventType.RUN_LIMITED, EventType.RUN_RETRYING):
-            self._say(f"{wording.name_of(task)}: {one_line(event.message, 300)}", "yellow")
+            self._say(f"{batch_account.name_of(task)}: {one_line(event.message, 300)}", "yellow")
 
     def _is_news(self, task: TaskRecord) -> bool:
         """Tell whether a task's state gets a line. A terminal's table shows those at work."""

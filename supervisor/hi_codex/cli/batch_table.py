@@ -4,11 +4,11 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from hi_codex.batch.data.record import AT_WORK, HELD, BatchRecord, TaskRecord, TaskState
-from hi_codex.batch.notices import wording
 from hi_codex.clock import now
-from hi_codex.run.data.record import RunRecord
-from hi_codex.run.notices.wording import window_texts
+from hi_codex.records.batch_record import AT_WORK, HELD, BatchRecord, TaskRecord, TaskState
+from hi_codex.records.run_record import RunRecord
+from hi_codex.status import batch_account
+from hi_codex.status.wording import window_texts
 from hi_codex.text import duration, one_line
 
 if TYPE_CHECKING:
@@ -27,14 +27,14 @@ STYLES = {
 _MOST_ROWS = 15
 _BAR_WIDTH = 20
 _RUN_WIDTH = 23  # of a run's id
-_STATE_WIDTH = max(map(len, wording.STATE_WORDS.values()))
+_STATE_WIDTH = max(map(len, batch_account.STATE_WORDS.values()))
 
 
 def plain_rows(record: BatchRecord, columns: int) -> list[str]:
     width, waits_for = max(len(task.id) for task in record.tasks), record.waits_for()
     room = max(20, columns - (width + _STATE_WIDTH + _RUN_WIDTH + 6))
     return [
-        f"{task.id:{width}}  {wording.STATE_WORDS[task.state]:{_STATE_WIDTH}}  "
+        f"{task.id:{width}}  {batch_account.STATE_WORDS[task.state]:{_STATE_WIDTH}}  "
         f"{task.run or _after(waits_for.get(task.id, []), _RUN_WIDTH):{_RUN_WIDTH}}  "
         f"{one_line(task.title, room)}"
         for task in record.tasks
@@ -62,12 +62,12 @@ def live_table(record: BatchRecord, runs: Mapping[str, RunRecord], height: int) 
     shown, waits_for = tasks[: max(1, min(_MOST_ROWS, height - 7))], record.waits_for()
     rows = grid(Column(), Column(width=_STATE_WIDTH), Column(ratio=3), Column(ratio=2))
     for task in shown:
-        state = Text(wording.STATE_WORDS[task.state], STYLES[task.state])
+        state = Text(batch_account.STATE_WORDS[task.state], STYLES[task.state])
         detail = _detail(task, runs.get(task.id), waits_for.get(task.id, []))
         rows.add_row(Text(task.id), state, Text(task.title), Text(one_line(detail), "dim"))
     more = [Text(f"and {len(tasks) - len(shown):,} more", "dim")] if tasks[len(shown) :] else []
     footer = grid(Column(width=_BAR_WIDTH), Column(ratio=1))
-    status = f"{duration(round(record.active_seconds))} · {wording.tally(record)}"
+    status = f"{duration(round(record.active_seconds))} · {batch_account.tally(record)}"
     footer.add_row(ProgressBar(1, record.progress, _BAR_WIDTH), Text(status))
     fill = ", ".join(window_texts(record.usage_windows, time.time()))
     usage = [Text(fill, "dim", no_wrap=True)] if fill else []

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from hi_codex.errors import HiCodexError
 from hi_codex.recap.language import language_of_page
-from hi_codex.run.data.record import RunRecord, State
-from hi_codex.run.notices.account import account_of, change_notes, count_of_files
-from hi_codex.run.notices.wording import answer_command, question_lines, resume_run_command
+from hi_codex.records.run_record import RunRecord, State
+from hi_codex.status.account import account_of, change_notes, count_of_files
+from hi_codex.status.wording import answer_command, question_lines, resume_run_command
 from hi_codex.text import duration, one_line, plural
 
 _MOST_FILES = 3
@@ -32,7 +32,7 @@ def line_counts(record: RunRecord) -> LineCounts | None:
     """Count the run's added and removed lines. Return None without changes or checkpoints."""
     if not count_of_files(record):
         return None
-    from hi_codex.run.review.changes import changes_of
+    from hi_codex.run.changes.diffs import changes_of
 
     try:
         files = changes_of(record.id).files()

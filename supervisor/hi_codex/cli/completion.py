@@ -17,7 +17,7 @@ from hi_codex.cli.routing import PLACE_OPTIONS
 from hi_codex.codex.flags import SANDBOXES
 from hi_codex.config.load import load_settings
 from hi_codex.errors import HiCodexError
-from hi_codex.run.notices.titles import title_of
+from hi_codex.status.wording import title_of
 from hi_codex.text import one_line
 
 _MOST_IDS = 30
@@ -145,14 +145,14 @@ def _values_of(metavar: str, directory: Path) -> Candidates:
 def _ids(directory: Path, kinds: list[str]) -> Iterator[tuple[str, str]]:
     if "RUN" not in kinds:
         return
-    from hi_codex.run.storage import store
+    from hi_codex.records import run_store
 
     workspace = load_settings(Path(os.path.expanduser(directory))).workspace  # noqa: PTH111
-    for run_id in store.workspace_ids(workspace)[:_MOST_IDS]:
+    for run_id in run_store.workspace_ids(workspace)[:_MOST_IDS]:
         with contextlib.suppress(HiCodexError):
-            yield run_id, title_of(store.load(run_id).record.goal, 50)
+            yield run_id, title_of(run_store.load(run_id).record.goal, 50)
     if "BATCH" in kinds:
-        from hi_codex.batch.storage import store as batches
+        from hi_codex.records import batch_store as batches
 
         yield from ((one, "a batch") for one in batches.workspace_ids(workspace)[:_MOST_IDS])
 

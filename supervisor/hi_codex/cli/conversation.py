@@ -20,16 +20,16 @@ from hi_codex.codex.program import child_environment
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.process.shell import run_command
+from hi_codex.records.run_record import RunRecord
+from hi_codex.records.saved_run import check_message
 from hi_codex.run.client import why_not
-from hi_codex.run.data.record import RunRecord
-from hi_codex.run.data.saved import check_message
 from hi_codex.run.events import ChooseModel, Command, Retry, Send
-from hi_codex.run.launch.run import Run
+from hi_codex.run.handle import Run
 from hi_codex.tasks import in_background
 from hi_codex.triggers import summarize as trigger
 
 if TYPE_CHECKING:
-    from hi_codex.run.review.undoing import Applied, Proposal
+    from hi_codex.run.changes.undoing import Applied, Proposal
 
 COMMANDS = {
     "/diff [TURN]": "Show what the run, or one turn, has changed.",
@@ -91,7 +91,7 @@ class Conversation:
             run.handle_command(command)
 
         async def apply_undo(proposal: "Proposal") -> "Applied":
-            from hi_codex.run.review.undoing import apply
+            from hi_codex.run.changes.undoing import apply
 
             # This holds up the event loop on purpose, so that no turn can start halfway through.
             return apply(proposal, run.held())
@@ -208,7 +208,7 @@ class Conversation:
 
     async def _undo(self, turn: int | None, *, redo: bool) -> None:
         from hi_codex.cli.undo import plan_lines, question_about, result_lines
-        from hi_codex.run.review.undoing import plan_redo, plan_undo
+        from hi_codex.run.changes.undoing import plan_redo, plan_undo
 
         verb, record = "redo" if redo else "undo", copy.deepcopy(self.record())
         if not self._confirm:

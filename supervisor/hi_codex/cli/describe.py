@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 from hi_codex.clock import now
-from hi_codex.run.data.event_types import EventType
-from hi_codex.run.data.record import RunRecord
-from hi_codex.run.notices.account import outcome_lines
-from hi_codex.run.notices.titles import title_of
-from hi_codex.run.notices.wording import answer_command, question_lines, window_texts
+from hi_codex.records.event_types import EventType
+from hi_codex.records.run_record import RunRecord
+from hi_codex.status.account import outcome_lines
+from hi_codex.status.wording import answer_command, question_lines, title_of, window_texts
 from hi_codex.text import duration, one_line, plural
 from hi_codex.times import local_time
 from hi_codex_notifiers import Notification

@@ -8,14 +8,14 @@ from typing import Annotated
 
 import typer
 
-from hi_codex.batch.review import batch_branches
+from hi_codex.batch import branches
 from hi_codex.cli.batch_records import batch_meant
 from hi_codex.cli.file_lists import not_covered_lines, visible
 from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunOrBatch, find_run
 from hi_codex.cli.output import say, say_json, tell
 from hi_codex.cli.pager import page
 from hi_codex.errors import HiCodexError
-from hi_codex.run.review.changes import Changes, changes_of
+from hi_codex.run.changes.diffs import Changes, changes_of
 from hi_codex.text import plural, printable
 from hi_codex.workspace.diff import ChangedFile
 
@@ -42,7 +42,7 @@ def diff(
     if batch_id := batch_meant(run, directory, config):
         if turn is not None:
             raise HiCodexError(f"A batch has no turns. `hi-codex show {batch_id}` lists its runs.")
-        changes = batch_branches.changes_of(batch_id)
+        changes = branches.changes_of(batch_id)
     else:
         changes = changes_of(find_run(run, directory, config), turn)
     show_changes(changes, stat=stat, as_json=as_json)

@@ -18,13 +18,13 @@ from hi_codex.cli.printer import Printer
 from hi_codex.cli.view import View
 from hi_codex.codex.sizes import MAX_MESSAGE_CHARACTERS
 from hi_codex.errors import HiCodexError
-from hi_codex.run.data.event_types import EventType
-from hi_codex.run.data.record import RunRecord
+from hi_codex.records.event_types import EventType
+from hi_codex.records.run_record import RunRecord
 from hi_codex.run.events import Stop
-from hi_codex.run.launch.run import Run
+from hi_codex.run.handle import Run
+from hi_codex.run.launch.opened import Opened
 from hi_codex.run.launch.signals import stopping_on_signals
-from hi_codex.run.notices.wording import question_lines
-from hi_codex.run.opened import Opened
+from hi_codex.status.wording import question_lines
 from hi_codex_notifiers import Notification
 from hi_codex_notifiers.channel import off_loop
 

@@ -5,19 +5,19 @@ from typing import Annotated
 
 import typer
 
+from hi_codex.batch import branches as batch_branches
 from hi_codex.batch.client import wake_for
-from hi_codex.batch.notices import wording
-from hi_codex.batch.review import batch_branches
 from hi_codex.cli.batch_records import batch_meant
 from hi_codex.cli.file_lists import listed, visible
 from hi_codex.cli.options import ConfigFile, Directory, RunOrBatch, Yes, find_run, with_trust
 from hi_codex.cli.output import require_consent, say, tell
 from hi_codex.errors import HiCodexError
-from hi_codex.run.data.record import RunRecord, State
-from hi_codex.run.notices.account import left_out_lines
-from hi_codex.run.notices.wording import doubt_lines, telling_lines
-from hi_codex.run.review import branches, run_branches
-from hi_codex.run.review.branches import Branch, Landed, LandProposal
+from hi_codex.records.run_record import RunRecord, State
+from hi_codex.run.changes import branches, run_branches
+from hi_codex.run.changes.branches import Branch, Landed, LandProposal
+from hi_codex.status import batch_account
+from hi_codex.status.account import left_out_lines
+from hi_codex.status.wording import doubt_lines, telling_lines
 from hi_codex.text import one_line, plural
 from hi_codex.workspace.commits import Unlanded
 from hi_codex.workspace.landing import Landing, Verdict
@@ -88,7 +88,7 @@ def discard(
 def _land_batch(batch_id: str, *, pr: bool, hand_back: bool, yes: bool) -> None:
     proposal = batch_branches.plan_land(batch_id)
     branch, landed = proposal.branch, Landed(proposal.landing)
-    name, cautions = branch.worktree.branch, wording.cautions(proposal.record)
+    name, cautions = branch.worktree.branch, batch_account.cautions(proposal.record)
     if hand_back:
         raise HiCodexError(f"A batch has no one session to hand it to. Run `git merge {name}`.")
     if pr and landed.landing.verdict is not Verdict.NOTHING_TO_LAND:

@@ -12,8 +12,8 @@ from hi_codex.codex.events import Usage
 from hi_codex.codex.sessions import require_rollout
 from hi_codex.config.load import Settings
 from hi_codex.handoff.settings import handoff_settings
-from hi_codex.run.data.record import RunRecord
-from hi_codex.run.storage import store
+from hi_codex.records import run_store
+from hi_codex.records.run_record import RunRecord
 
 if TYPE_CHECKING:
     from hi_codex.codex.side_call import SideCall
@@ -37,7 +37,7 @@ async def handoff(settings: Settings, record: RunRecord, bill: Bill) -> str:
     with _sources(settings, record, bill) as (rollout, side_call):
         written = await write_handoff(
             rollout,
-            Path(store.load(record.id).workspace),
+            Path(run_store.load(record.id).workspace),
             handoff_settings(settings),
             mask=masker(settings),
             side_call=side_call,
@@ -52,7 +52,7 @@ async def handoff(settings: Settings, record: RunRecord, bill: Bill) -> str:
 async def report(settings: Settings, record: RunRecord, line: str) -> str:
     from hi_codex.cli.learn import answer
 
-    flags = store.load(record.id).flags if record.goal else []
+    flags = run_store.load(record.id).flags if record.goal else []
     return await answer(line, settings, record.session_id, flags)
 
 
@@ -63,7 +63,7 @@ def _sources(
     from hi_codex.codex.side_call import side_call_for
 
     rollout = require_rollout(record.session_id or "")
-    side_call = side_call_for(settings, rollout, record.model, store.load(record.id).flags)
+    side_call = side_call_for(settings, rollout, record.model, run_store.load(record.id).flags)
     try:
         yield rollout, side_call
     finally:

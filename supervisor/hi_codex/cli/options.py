@@ -74,13 +74,13 @@ def read_settings(directory: Path | None, file: Path | None) -> Settings:
 
 
 def find_run(part: str | None, directory: Path | None, config: Path | None) -> str:
-    from hi_codex.run.storage import store
+    from hi_codex.records import run_store
 
-    if part and store.exists(part):  # whatever is wrong with the settings, a run can be stopped
+    if part and run_store.exists(part):  # whatever is wrong with the settings, a run can be stopped
         return part
     refuse_batch(part)
     workspace = read_settings(directory, config).workspace
-    return store.choose(part, store.workspace_ids(workspace), workspace)
+    return run_store.choose(part, run_store.workspace_ids(workspace), workspace)
 
 
 def refuse_batch(part: str | None) -> None:

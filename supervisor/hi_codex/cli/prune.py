@@ -13,9 +13,9 @@ from hi_codex.clock import now
 from hi_codex.config import units
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
+from hi_codex.jobs.pruning import free_checkpoints, remove_worktree, why_kept
+from hi_codex.records import run_store
 from hi_codex.run.launch.worktree import remove_unbegun
-from hi_codex.run.review.pruning import free_checkpoints, remove_worktree, why_kept
-from hi_codex.run.storage import store
 from hi_codex.text import duration, one_line, plural
 
 
@@ -39,7 +39,7 @@ def prune(
     settings = read_settings(directory, config)
     if not dry_run:
         remove_unbegun()
-    records = readable(store.all_ids() if everywhere else local_ids(settings), settings)
+    records = readable(run_store.all_ids() if everywhere else local_ids(settings), settings)
     old = [
         one for one in records if one.settled and (now() - one.updated_at).total_seconds() >= age
     ]
@@ -50,15 +50,15 @@ def prune(
     question = f"Remove {plural(len(old), 'run')}?"
     if dry_run or not old or not (yes or not on_terminal() or confirm(question)):
         return tell("Nothing was removed.")
-    known = [store.load(record.id) for record in old if store.exists(record.id)]
+    known = [run_store.load(record.id) for record in old if run_store.exists(record.id)]
     removed = sum(_may_go(record.id) and _remove(record.id, settings) for record in old)
-    free_checkpoints(saved for saved in known if not store.exists(saved.id))
+    free_checkpoints(saved for saved in known if not run_store.exists(saved.id))
     return tell(f"Removed {plural(removed, 'run')}.")
 
 
 def _may_go(run_id: str) -> bool:
     try:
-        if not (store.exists(run_id) and (reason := why_kept(store.load(run_id)))):
+        if not (run_store.exists(run_id) and (reason := why_kept(run_store.load(run_id)))):
             return True
         warn(f"Kept {run_id}: {reason}")
     except (HiCodexError, OSError) as error:
@@ -68,15 +68,15 @@ def _may_go(run_id: str) -> bool:
 
 def _remove(run_id: str, settings: Settings) -> bool:
     try:
-        with store.claim(run_id, seconds=0.1):
-            saved = store.load(run_id) if store.exists(run_id) else None
+        with run_store.claim(run_id, seconds=0.1):
+            saved = run_store.load(run_id) if run_store.exists(run_id) else None
             if (folder := folder_of(run_id, settings)).path.exists():
                 folder.file(".")  # refuses a link out of the workspace
                 shutil.rmtree(folder.path)
             if saved and not Path(saved.folder).exists():  # else we removed only a copy
                 remove_worktree(saved)
-                store.remove(saved)
-            store.discard_if_unused(run_id)
+                run_store.remove(saved)
+            run_store.discard_if_unused(run_id)
     except (HiCodexError, OSError) as error:
         warn(f"Kept {run_id}: {error}")
         return False

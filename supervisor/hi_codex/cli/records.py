@@ -23,13 +23,13 @@ from hi_codex.cli.output import say_json, tell, warn
 from hi_codex.cli.view import View
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
-from hi_codex.run.data.record import RunRecord
+from hi_codex.records import run_store
+from hi_codex.records.digests import digests_of
+from hi_codex.records.folder import EventLog, RunFolder, current_record
+from hi_codex.records.run_record import RunRecord
 from hi_codex.run.launch.worktree import remove_unbegun
-from hi_codex.run.notices.account import account_of
-from hi_codex.run.notices.titles import title_of
-from hi_codex.run.storage import store
-from hi_codex.run.storage.digests import digests_of
-from hi_codex.run.storage.folder import EventLog, RunFolder, current_record
+from hi_codex.status.account import account_of
+from hi_codex.status.wording import title_of
 from hi_codex.text import duration, one_line, plural
 from hi_codex.times import local_clock
 
@@ -51,7 +51,7 @@ def runs(
     """List this workspace's runs, newest first."""
     settings = read_settings(directory, config)
     remove_unbegun()
-    ids = store.all_ids() if everywhere else local_ids(settings)
+    ids = run_store.all_ids() if everywhere else local_ids(settings)
     records = list(readable(ids[: limit or None], settings))
     if as_json:
         say_json(records)
@@ -106,7 +106,7 @@ def logs(
     log, going = EventLog(folder), True
     while going:
         # Asked first, so that the last look at the log comes after the end.
-        going = follow and store.exists(folder.id) and not current_record(folder.id).settled
+        going = follow and run_store.exists(folder.id) and not current_record(folder.id).settled
         for event in log.read():
             if as_json:
                 say_json(event, indent=-1)
@@ -116,25 +116,25 @@ def logs(
 
 
 def local_ids(settings: Settings) -> list[str]:
-    ids = {*store.ids_in(settings.miruns), *store.workspace_ids(settings.workspace)}
+    ids = {*run_store.ids_in(settings.miruns), *run_store.workspace_ids(settings.workspace)}
     return sorted(ids, reverse=True)
 
 
 def folder_of(run_id: str, settings: Settings) -> RunFolder:
     """Return a run's folder, preferring one in this `miruns/`, such as a copy from CI."""
-    if (here := settings.miruns / run_id).is_dir() or not store.exists(run_id):
+    if (here := settings.miruns / run_id).is_dir() or not run_store.exists(run_id):
         return RunFolder(here, settings.workspace)
-    return RunFolder.of(store.load(run_id))
+    return RunFolder.of(run_store.load(run_id))
 
 
 def _chosen_folder(part: str | None, settings: Settings) -> RunFolder:
     refuse_batch(part)
     ids = local_ids(settings)
-    return folder_of(store.choose(part, ids, settings.workspace), settings)
+    return folder_of(run_store.choose(part, ids, settings.workspace), settings)
 
 
 def _settled_record(folder: RunFolder) -> RunRecord:
-    if not store.needs_settling(record := folder.read_record()):
+    if not run_store.needs_settling(record := folder.read_record()):
         return record
     from hi_codex.run.launch.ended import settle
 

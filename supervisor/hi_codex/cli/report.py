@@ -8,14 +8,14 @@ import anyio
 import msgspec
 import typer
 
-from hi_codex.batch.notices import report_text
-from hi_codex.batch.notices.report import Report
-from hi_codex.batch.storage.report_sources import gather
 from hi_codex.cli.options import AsJson, ConfigFile, Directory, read_settings, trusted_settings
 from hi_codex.cli.output import complain, say, say_json, tell, warn
 from hi_codex.config import units
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
+from hi_codex.jobs.report import gather
+from hi_codex.status import report_text
+from hi_codex.status.report import Report
 from hi_codex.text import one_line
 from hi_codex.times import timestamp
 from hi_codex_notifiers import Notification

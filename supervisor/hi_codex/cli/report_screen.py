@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
-from hi_codex.batch.notices.report_text import Item, Section
+from hi_codex.status.report_text import Item, Section
 
 _INDENT = "  "
 _LEFT_OUT = "`hi-codex report | less` shows all"

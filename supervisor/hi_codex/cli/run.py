@@ -11,12 +11,12 @@ from hi_codex.cli.output import on_terminal, open_stdin, say, tell, warn
 from hi_codex.cli.run_options import RunOptions, flags_for_writing, with_run_options
 from hi_codex.codex.sizes import MAX_MESSAGE_CHARACTERS
 from hi_codex.errors import HiCodexError
+from hi_codex.records.saved_run import SavedRun, check_message
 from hi_codex.run import client
-from hi_codex.run.data.saved import SavedRun, check_message
 from hi_codex.run.events import Retry
 from hi_codex.run.launch import opening
 from hi_codex.run.launch.head_start import start_early
-from hi_codex.run.opened import Opened
+from hi_codex.run.launch.opened import Opened
 
 
 @with_run_options
@@ -141,7 +141,7 @@ def _wake_batch(saved: SavedRun) -> None:
 
 
 def _detach(opened: Opened, message: str | None) -> int:
-    from hi_codex.run.launch.run import Run
+    from hi_codex.run.handle import Run
 
     saved = opened.state.saved
     for warning in opened.warnings:

@@ -10,7 +10,7 @@ from hi_codex.cli.output import say, tell, warn
 from hi_codex.config.load import load_settings
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import server_dir
-from hi_codex.run.storage.server_files import server_url
+from hi_codex.records.server_files import server_url
 
 _SHORTEST_SAFE_TOKEN = 16
 

@@ -26,12 +26,12 @@ from hi_codex.cli.output import Detail, on_terminal, say, say_json, tell
 from hi_codex.cli.printer import Printer
 from hi_codex.cli.view import View
 from hi_codex.errors import HiCodexError
+from hi_codex.records import run_store
+from hi_codex.records.folder import EventLog, RunFolder, current_record
+from hi_codex.records.run_record import ExitCode, State
 from hi_codex.run.client import OverBudgetError, UnfitCommandError, submit, wait_until_ended
-from hi_codex.run.data.record import ExitCode, State
 from hi_codex.run.events import Command, Drop, Retry, Send, Stop
-from hi_codex.run.notices.wording import question_lines
-from hi_codex.run.storage import store
-from hi_codex.run.storage.folder import EventLog, RunFolder, current_record
+from hi_codex.status.wording import question_lines
 from hi_codex.tasks import in_background
 from hi_codex.text import one_line
 from hi_codex_notifiers import Notification
@@ -70,7 +70,7 @@ def wait(run: RunOrBatch = None, directory: Directory = None, config: ConfigFile
         raise typer.Exit(wait_for_batch(batch_id))
     record = wait_until_ended(find_run(run, directory, config))
     if record.state is State.COMPLETE:
-        say(store.load(record.id).reply or record.last_reply)
+        say(run_store.load(record.id).reply or record.last_reply)
     else:
         ending = f"Run {record.id}: {record.state}. {record.reason}"
         asked = question_lines(record.question) if record.question else []
@@ -116,12 +116,12 @@ def queue(
 ) -> None:
     """List the messages that wait to be sent to Codex."""
     run_id = find_run(run, directory, config)
-    waiting = store.load(run_id).waiting
+    waiting = run_store.load(run_id).waiting
     if drop is not None:
         if not 1 <= drop <= len(waiting):
             raise HiCodexError(f"No message has number {drop}. `hi-codex queue` lists them.")
         submit(run_id, Drop(drop - 1, text := waiting[drop - 1]))
-        waiting = store.load(run_id).waiting
+        waiting = run_store.load(run_id).waiting
         tell(f"Dropped: {one_line(text)}")
     if as_json:
         return say_json(waiting)
@@ -159,8 +159,8 @@ def _steer(run_id: str, command: Command, outcome: str) -> None:
 async def _converse(run_id: str, view: View) -> None:
     from hi_codex.cli.conversation import Conversation, Replies
     from hi_codex.cli.prompt import converse
+    from hi_codex.run.changes import undoing
     from hi_codex.run.launch.opening import settings_of
-    from hi_codex.run.review import undoing
 
     async def submit_command(command: Command) -> None:
         await anyio.to_thread.run_sync(submit, run_id, command)
@@ -177,7 +177,7 @@ async def _converse(run_id: str, view: View) -> None:
             await anyio.sleep(_FOLLOW_SECONDS)
             record = await anyio.to_thread.run_sync(current_record, run_id)
 
-    settings = settings_of(store.load(run_id))
+    settings = settings_of(run_store.load(run_id))
     conversation = Conversation(
         settings, lambda: record, submit_command, apply_undo, Replies.of(view)
     )
@@ -186,7 +186,7 @@ async def _converse(run_id: str, view: View) -> None:
 
 
 async def _follow(run_id: str, view: View, *, until_ended: bool = False) -> None:
-    log, going = EventLog(RunFolder.of(store.load(run_id))), True
+    log, going = EventLog(RunFolder.of(run_store.load(run_id))), True
     while going:
         going = not (until_ended and current_record(run_id).settled)
         news: deque[Notification] = deque(maxlen=None if log.offset else _REPLAYED_EVENTS)

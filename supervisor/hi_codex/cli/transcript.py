@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from hi_codex.cli.describe import ENDINGS, NOTICES, Entry, describe, exit_text, indented
 from hi_codex.cli.output import Detail
 from hi_codex.codex.events import SUPERVISOR_MARK
-from hi_codex.run.data.event_types import EventType
-from hi_codex.run.notices.titles import title_of
-from hi_codex.run.notices.wording import telling_lines
+from hi_codex.records.event_types import EventType
+from hi_codex.status.wording import telling_lines, title_of
 from hi_codex.text import one_line
 from hi_codex_notifiers import Notification
 

@@ -8,10 +8,10 @@ import typer
 from hi_codex.cli.file_lists import listed, not_covered_lines
 from hi_codex.cli.options import ConfigFile, Directory, RunName, Yes, find_run
 from hi_codex.cli.output import require_consent, say, tell
-from hi_codex.run.data.record import RunRecord
-from hi_codex.run.review import undoing
-from hi_codex.run.review.undoing import Applied, Proposal
-from hi_codex.run.storage.folder import current_record
+from hi_codex.records.folder import current_record
+from hi_codex.records.run_record import RunRecord
+from hi_codex.run.changes import undoing
+from hi_codex.run.changes.undoing import Applied, Proposal
 from hi_codex.text import plural
 
 _KEPT = "Keep, because they were edited outside the run"

@@ -12,7 +12,7 @@ import msgspec
 from hi_codex.cli.describe import Entry, indented, status_bar
 from hi_codex.cli.output import Detail, is_terminal, say, tell
 from hi_codex.cli.transcript import Transcript
-from hi_codex.run.data.record import RunRecord
+from hi_codex.records.run_record import RunRecord
 from hi_codex.text import inert
 from hi_codex_notifiers import Notification
 

@@ -11,8 +11,8 @@ from starlette.responses import Response
 
 from hi_codex.config.remote import Server
 from hi_codex.errors import HiCodexError
-from hi_codex.run.storage import tickets
-from hi_codex.run.storage.server_files import stored_secret
+from hi_codex.records import tickets
+from hi_codex.records.server_files import stored_secret
 
 COOKIE = "hi_codex_session"
 SIGN_IN = "/sign-in"

@@ -32,7 +32,7 @@ from hi_codex.control.steering import Refusal
 from hi_codex.control.subjects import BATCH, RUN
 from hi_codex.control.wire import as_json
 from hi_codex.errors import HiCodexError
-from hi_codex.recap.redaction import Mask
+from hi_codex.masking.masker import Mask
 
 _FOR_PROGRAMS = ("/api", "/metrics", "/healthz", "/slack")
 

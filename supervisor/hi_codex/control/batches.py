@@ -5,16 +5,15 @@ import threading
 from functools import partial
 from http import HTTPStatus
 
-from hi_codex.batch import client
-from hi_codex.batch.data.record import BatchRecord, BatchState, TaskState
-from hi_codex.batch.review import batch_branches
-from hi_codex.batch.storage import store
+from hi_codex.batch import branches, client
 from hi_codex.control.decisions import Decision, Proposal, as_conflict, discarding, landing
 from hi_codex.control.diffs import PagedDiff
 from hi_codex.control.steering import Refusal
 from hi_codex.errors import HiCodexError
-from hi_codex.run.data.record import Doubt
-from hi_codex.run.storage import store as runs
+from hi_codex.records import batch_store
+from hi_codex.records import run_store as runs
+from hi_codex.records.batch_record import BatchRecord, BatchState, TaskState
+from hi_codex.records.run_record import Doubt
 
 _log = logging.getLogger(__name__)
 
@@ -29,14 +28,14 @@ class BatchCatalog:
     def records(self) -> list[BatchRecord]:
         """Return every batch's record, the newest first."""
         with self._lock:
-            return [record for id in store.all_ids() if (record := self._read(id))]
+            return [record for id in batch_store.all_ids() if (record := self._read(id))]
 
     def _read(self, batch_id: str) -> BatchRecord | None:
         try:
-            stamp = (store.batch_dir(batch_id) / "record.json").stat().st_mtime_ns
+            stamp = (batch_store.batch_dir(batch_id) / "record.json").stat().st_mtime_ns
             if (known := self._ended.get(batch_id)) and known[0] == stamp:
                 return known[1]
-            record = store.load_record(batch_id)
+            record = batch_store.load_record(batch_id)
         except (HiCodexError, OSError) as error:
             _log.warning("Batch %s is left out of the list: %s", batch_id, error)
             return None
@@ -46,9 +45,9 @@ class BatchCatalog:
 
 
 def batch_of(batch_id: str) -> BatchRecord:
-    if batch_id not in store.all_ids():
+    if batch_id not in batch_store.all_ids():
         raise Refusal(HTTPStatus.NOT_FOUND, "There is no such batch. It may have been pruned.")
-    return store.load_record(batch_id)
+    return batch_store.load_record(batch_id)
 
 
 def doubts_of(record: BatchRecord) -> list[Doubt]:
@@ -66,7 +65,7 @@ def diff_of(batch_id: str, turn: int | None) -> PagedDiff:
     if turn:
         raise Refusal(HTTPStatus.NOT_FOUND, "A batch has no turns. Each task's run has its own.")
     with as_conflict():
-        return PagedDiff(batch_branches.changes_of(batch_id), doubts_of(record))
+        return PagedDiff(branches.changes_of(batch_id), doubts_of(record))
 
 
 def decisions_for(record: BatchRecord) -> list[Decision]:
@@ -80,11 +79,11 @@ def propose(batch_id: str, decision: Decision, _turn: int | None) -> Proposal:
     batch_of(batch_id)
     with as_conflict():
         if decision is Decision.LAND:
-            proposal = batch_branches.plan_land(batch_id)
-            land = partial(batch_branches.land, proposal, own_environment=True)
+            proposal = branches.plan_land(batch_id)
+            land = partial(branches.land, proposal, own_environment=True)
             return landing(proposal.branch, proposal.landing, land)
-        name, lost = store.load(batch_id).branch.branch, batch_branches.plan_discard(batch_id)
-        return discarding(name, lost, partial(batch_branches.discard, batch_id))
+        name, lost = batch_store.load(batch_id).branch.branch, branches.plan_discard(batch_id)
+        return discarding(name, lost, partial(branches.discard, batch_id))
 
 
 def can_resume(record: BatchRecord) -> bool:

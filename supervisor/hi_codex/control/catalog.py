@@ -15,19 +15,19 @@ from typing import NamedTuple
 
 import msgspec
 
-from hi_codex.batch.notices.report import Report, report_of
 from hi_codex.clock import now
 from hi_codex.codex.events import Question, UsageWindow
 from hi_codex.control.batches import BatchCatalog
 from hi_codex.control.projects import ProjectNames
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import state_dir
+from hi_codex.records import run_store
+from hi_codex.records.folder import current_record
+from hi_codex.records.run_record import ENDED, Outcome, RunRecord, State
 from hi_codex.run.client import Verb, verbs_for
-from hi_codex.run.data.record import ENDED, Outcome, RunRecord, State
 from hi_codex.run.launch.ended import settle
-from hi_codex.run.notices.titles import title_of
-from hi_codex.run.storage import store
-from hi_codex.run.storage.folder import current_record
+from hi_codex.status.report import Report, report_of
+from hi_codex.status.wording import title_of
 from hi_codex.text import one_line
 
 REPORT_SPAN = timedelta(hours=12)
@@ -115,7 +115,7 @@ class Catalog:
         with self._lock:
             if (modified := _modified(self._folder)) != self._listed:
                 self._listed = modified  # first, so that a run that starts now is not missed
-                for run_id in self._entries.keys() ^ set(store.all_ids()):
+                for run_id in self._entries.keys() ^ set(run_store.all_ids()):
                     self._look_at(run_id)
             top = (row.id for row in self._rows[:_ALWAYS_WATCHED])
             for run_id in {*also, *self._unsettled, *top}:
@@ -123,7 +123,7 @@ class Catalog:
 
     def sweep(self) -> None:
         """Do the slow work, on a background thread: reread old runs and find dead supervisors."""
-        self._unswept = self._unswept or store.all_ids()
+        self._unswept = self._unswept or run_store.all_ids()
         batch, self._unswept = self._unswept[:_PER_SWEEP], self._unswept[_PER_SWEEP:]
         for run_id in batch:
             with self._lock:  # for each, so that no request waits for the batch
@@ -132,7 +132,7 @@ class Catalog:
             self.refresh()
             suspects = self._unsettled & self._entries.keys()
         for run_id in suspects:
-            if not store.is_supervised(run_id):  # this waits for a lock, so ours is not held
+            if not run_store.is_supervised(run_id):  # this waits for a lock, so ours is not held
                 settle(run_id)
                 with self._lock:
                     self._look_at(run_id, orphaned=True)
@@ -199,7 +199,7 @@ class Catalog:
         if old and unchanged and not (orphaned or (old.row and _outdated(old.row))):
             return
         try:
-            saved = store.load(run_id).record  # a plan that has just changed has a supervisor
+            saved = run_store.load(run_id).record  # a plan that has just changed has a supervisor
             record = current_record(run_id) if unchanged or orphaned else saved
             entry = _Entry(stamp, _row(record), _amounts(record), _if_current(record))
         except (HiCodexError, OSError) as error:

@@ -11,9 +11,9 @@ import msgspec
 
 from hi_codex.control.steering import Refusal, fingerprint, require_run
 from hi_codex.errors import HiCodexError
-from hi_codex.run.data.record import RunRecord
-from hi_codex.run.notices.wording import telling_lines
-from hi_codex.run.review import branches, run_branches, undoing
+from hi_codex.records.run_record import RunRecord
+from hi_codex.run.changes import branches, run_branches, undoing
+from hi_codex.status.wording import telling_lines
 from hi_codex.text import plural, printable
 from hi_codex.workspace.commits import Unlanded
 from hi_codex.workspace.landing import Landing, Verdict

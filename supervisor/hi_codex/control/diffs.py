@@ -10,8 +10,8 @@ from msgspec import Meta
 
 from hi_codex.control.patches import Piece, piece_of
 from hi_codex.control.steering import Refusal, fingerprint, record_of
-from hi_codex.run.data.record import Doubt
-from hi_codex.run.review.changes import Changes, NoCheckpointsError, changes_of
+from hi_codex.records.run_record import Doubt
+from hi_codex.run.changes.diffs import Changes, NoCheckpointsError, changes_of
 from hi_codex.text import printable
 from hi_codex.workspace.diff import ChangedFile, Kind
 from hi_codex.workspace.limits import Reason

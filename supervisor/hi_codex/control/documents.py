@@ -3,14 +3,14 @@
 import os
 
 from hi_codex.files import open_regular
-from hi_codex.run.storage import store
-from hi_codex.run.storage.folder import RunFolder
+from hi_codex.records import run_store
+from hi_codex.records.folder import RunFolder
 
 MAX_DOCUMENT_BYTES = 2 * 2**20
 
 
 def folder_of(run_id: str) -> RunFolder:
-    return RunFolder.of(store.load(run_id))
+    return RunFolder.of(run_store.load(run_id))
 
 
 def read_document(folder: RunFolder, name: str) -> str:

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from hi_codex.channels import outbox_path
 from hi_codex.codex.faults import FaultClass
 from hi_codex.control.catalog import Catalog, Group
-from hi_codex.run.data.record import Outcome, State
+from hi_codex.records.run_record import Outcome, State
 from hi_codex_notifiers.outbox import Outbox
 
 

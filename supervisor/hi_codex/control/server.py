@@ -18,8 +18,8 @@ from hi_codex.control.access import Access
 from hi_codex.control.app import create_app
 from hi_codex.control.catalog import Catalog
 from hi_codex.errors import HiCodexError
-from hi_codex.recap.redaction import Masker
-from hi_codex.run.storage.server_files import announce, only_server
+from hi_codex.masking.masker import Masker
+from hi_codex.records.server_files import announce, only_server
 
 _TICK_SECONDS = 0.5
 _GRACE_SECONDS = 5

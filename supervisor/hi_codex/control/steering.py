@@ -10,14 +10,14 @@ import msgspec
 from hi_codex.batch.client import wake_for
 from hi_codex.codex.events import Question
 from hi_codex.errors import HiCodexError
-from hi_codex.recap.redaction import Mask
+from hi_codex.masking.masker import Mask
+from hi_codex.records import run_store
+from hi_codex.records.folder import current_record
+from hi_codex.records.run_record import RETRYABLE, RunRecord, State
 from hi_codex.run import client
 from hi_codex.run.client import Verb
-from hi_codex.run.data.record import RETRYABLE, RunRecord, State
 from hi_codex.run.events import Command, Drop, Retry, Send, Stop
 from hi_codex.run.launch.ended import settle
-from hi_codex.run.storage import store
-from hi_codex.run.storage.folder import current_record
 
 _STATUSES: dict[type, HTTPStatus] = {
     client.UnfitCommandError: HTTPStatus.CONFLICT,
@@ -39,13 +39,13 @@ class QueuedMessage(msgspec.Struct):
 
 
 def require_run(run_id: str) -> str:
-    if not store.exists(run_id):
+    if not run_store.exists(run_id):
         raise Refusal(HTTPStatus.NOT_FOUND, "There is no such run. It may have been pruned.")
     return run_id
 
 
 def record_of(run_id: str) -> RunRecord:
-    if not store.needs_settling(record := current_record(require_run(run_id))):
+    if not run_store.needs_settling(record := current_record(require_run(run_id))):
         return record
     settle(run_id)
     return current_record(run_id)
@@ -80,7 +80,7 @@ def carry_out(command: Command, record: RunRecord) -> str:
     if goes_on := isinstance(command, Send | Retry):
         wake_for(record.id, own_environment=True)  # the tasks that wait for this one may go on
     effect = _effect_of(command, record)
-    if goes_on and record.ended and (missing := client.missing_keys(store.load(record.id))):
+    if goes_on and record.ended and (missing := client.missing_keys(run_store.load(record.id))):
         return f"{effect} The run began with keys that the server lacks: {', '.join(missing)}."
     return effect
 
@@ -122,7 +122,7 @@ def require_open(record: RunRecord, asked: str | None) -> Question:
 
 def chosen_option(record: RunRecord, number: int, asked: str | None) -> str:
     require_open(record, asked)
-    options = store.load(record.id).question_options
+    options = run_store.load(record.id).question_options
     if not 1 <= number <= len(options):
         raise Refusal(HTTPStatus.BAD_REQUEST, f"The question has no option {number}.")
     return options[number - 1]
@@ -145,7 +145,7 @@ def send_message_now(record: RunRecord, message_id: str) -> str:
 
 
 def _drops(run_id: str) -> dict[str, Drop]:
-    waiting = enumerate(store.load(run_id).waiting)
+    waiting = enumerate(run_store.load(run_id).waiting)
     return {f"{at}-{fingerprint(text)}": Drop(at, text) for at, text in waiting}
 
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from hi_codex.batch.data.record import BatchState, TaskState
 from hi_codex.clock import now
-from hi_codex.run.data.record import Outcome, RunRecord, State
-from hi_codex.run.notices.account import outcome_lines
-from hi_codex.run.notices.wording import doubt_lines
+from hi_codex.records.batch_record import BatchState, TaskState
+from hi_codex.records.run_record import Outcome, RunRecord, State
+from hi_codex.status.account import outcome_lines
+from hi_codex.status.wording import doubt_lines
 from hi_codex.text import duration
 
 

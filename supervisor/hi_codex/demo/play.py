@@ -13,7 +13,7 @@ from pathlib import Path
 
 from hi_codex.demo.scripted_model import Request, ScriptedModel, Step, answer_aside, usage_limit
 from hi_codex.process.python import installed_command
-from hi_codex.run.data.record import ExitCode
+from hi_codex.records.run_record import ExitCode
 from hi_codex.workspace.git import git
 
 _GOAL = "Make slugify handle accents and punctuation"

@@ -3,9 +3,9 @@
 from hi_codex.config import units
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
+from hi_codex.records.run_record import RunRecord
+from hi_codex.records.server_files import server_url
 from hi_codex.run.client import Verb, verbs_for
-from hi_codex.run.data.record import RunRecord
-from hi_codex.run.storage.server_files import server_url
 from hi_codex_notifiers import Action
 
 
@@ -21,7 +21,7 @@ def actions_for(record: RunRecord, settings: Settings) -> list[Action]:
         # A running server knows best which names it answers to.
         if not (base := server_url() or server.public_url):
             return []
-        from hi_codex.run.storage.tickets import issue
+        from hi_codex.records.tickets import issue
 
         seconds = units.seconds(server.action_lifetime)
         paths = {verb: action_path(record.id, verb) for verb in verbs_for(record)}

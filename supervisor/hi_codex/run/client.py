@@ -13,14 +13,14 @@ from hi_codex.config.load import KEYS
 from hi_codex.errors import HiCodexError
 from hi_codex.files import open_for_append
 from hi_codex.process.python import start_detached
-from hi_codex.run.data.record import ACTIVE, ENDED, RETRYABLE, ExitCode, RunRecord, State
-from hi_codex.run.data.saved import SavedRun, check_message, with_kept
-from hi_codex.run.decisions.states import fits
+from hi_codex.records import run_store
+from hi_codex.records.folder import current_record
+from hi_codex.records.run_record import ACTIVE, ENDED, RETRYABLE, ExitCode, RunRecord, State
+from hi_codex.records.saved_run import SavedRun, check_message, with_kept
 from hi_codex.run.events import Command, Retry, Send, Stop
-from hi_codex.run.policy.messages import GO_ON
-from hi_codex.run.storage import store
-from hi_codex.run.storage.folder import current_record
-from hi_codex.run.storage.inbox import ANSWER_SECONDS, Inbox, refusal_of
+from hi_codex.run.inbox import ANSWER_SECONDS, Inbox, refusal_of
+from hi_codex.run.table import fits
+from hi_codex.run.turns.messages import GO_ON
 
 _POLL_SECONDS = 0.05
 
@@ -124,7 +124,7 @@ def submit(run_id: str, command: Command, *, own_environment: bool = False) -> N
 
     That supervisor gets our environment, or with `own_environment` the run's PATH and the like.
     """
-    saved, record = store.load(run_id), current_record(run_id)
+    saved, record = run_store.load(run_id), current_record(run_id)
     if isinstance(command, Send):
         check_message(command.text)
         if record.state is not State.ERROR:  # or finished work would turn into a failure
@@ -135,7 +135,7 @@ def submit(run_id: str, command: Command, *, own_environment: bool = False) -> N
     # A run that is being resumed still reads as ended, and must get its stop all the same.
     if refusal and isinstance(command, Stop) and _is_attended(run_id, inbox, posted=0):
         _deliver(run_id, inbox, command, environment)
-        if current_record(run_id).ended and store.load(run_id).endings == endings:
+        if current_record(run_id).ended and run_store.load(run_id).endings == endings:
             raise UnfitCommandError(refusal)
     elif refusal:
         raise UnfitCommandError(refusal)
@@ -162,7 +162,7 @@ def _require_budget(record: RunRecord, new: Mapping[str, int | str] | None = Non
 
 def _is_attended(run_id: str, inbox: Inbox, posted: int) -> bool:
     """Return whether the run has a supervisor, or another sender is about to start one."""
-    return store.is_supervised(run_id) or len(inbox.pending()) > posted
+    return run_store.is_supervised(run_id) or len(inbox.pending()) > posted
 
 
 def _deliver(run_id: str, inbox: Inbox, command: Command, env: dict[str, str]) -> None:
@@ -177,7 +177,7 @@ def _deliver(run_id: str, inbox: Inbox, command: Command, env: dict[str, str]) -
                 )
             if isinstance(command, Stop) and not _is_attended(run_id, inbox, posted=1):
                 return
-            if isinstance(command, Stop) or store.is_supervised(run_id):
+            if isinstance(command, Stop) or run_store.is_supervised(run_id):
                 time.sleep(_POLL_SECONDS)
             elif posted.exists():
                 _launch(run_id, env)
@@ -194,7 +194,7 @@ def wait_until_ended(run_id: str) -> RunRecord:
 
 
 def _launch(run_id: str, env: dict[str, str]) -> None:
-    folder = store.run_dir(run_id)
+    folder = run_store.run_dir(run_id)
     reader, writer = os.pipe()
     with os.fdopen(reader, "rb") as report:
         with os.fdopen(writer, "wb") as out, open_for_append(folder / "stderr.log") as log:

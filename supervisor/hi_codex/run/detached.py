@@ -10,11 +10,11 @@ import msgspec
 
 from hi_codex.errors import HiCodexError
 from hi_codex.locks import BusyError
+from hi_codex.records.event_types import EventType
+from hi_codex.records.run_record import ExitCode
 from hi_codex.run.client import Launch
-from hi_codex.run.data.event_types import EventType
-from hi_codex.run.data.record import ExitCode
+from hi_codex.run.handle import Run
 from hi_codex.run.launch.opening import Request, open_earlier
-from hi_codex.run.launch.run import Run
 from hi_codex.run.launch.signals import stopping_on_signals
 from hi_codex.tasks import in_background
 from hi_codex_notifiers import Notification

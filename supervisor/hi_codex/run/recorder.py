@@ -14,14 +14,14 @@ from hi_codex.channels import open_dispatcher
 from hi_codex.clock import now, working_seconds
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
+from hi_codex.records import run_store
+from hi_codex.records.folder import RunFolder, restore_all
+from hi_codex.records.run_record import MAX_GOAL
 from hi_codex.run import events
 from hi_codex.run.actions import actions_for
-from hi_codex.run.data.record import MAX_GOAL
-from hi_codex.run.data.state import RunState
-from hi_codex.run.decisions.machine import StateMachine
-from hi_codex.run.notices.entries import Entry
-from hi_codex.run.storage import store
-from hi_codex.run.storage.folder import RunFolder, restore_all
+from hi_codex.run.entries import Entry
+from hi_codex.run.machine import StateMachine
+from hi_codex.run.state import RunState
 from hi_codex.times import timestamp
 from hi_codex_notifiers import Audience, Channel, Notification
 
@@ -112,7 +112,7 @@ class Recorder:
             self._save_whole_texts({"goal.md": saved.goal, "reply.md": saved.reply})
             self.folder.write_record(saved.record)
         with self.warning_if_unwritable("the run's plan, which a resume needs"):
-            store.save(saved)
+            run_store.save(saved)
 
     def flush(self) -> None:
         notices, self._unwritten = self._unwritten, []

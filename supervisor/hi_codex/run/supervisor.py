@@ -5,16 +5,15 @@ import traceback
 import anyio
 
 from hi_codex.process.keeper import Keeper
-from hi_codex.run import events
-from hi_codex.run.data.record import Ending, ExitCode
-from hi_codex.run.decisions import states
-from hi_codex.run.opened import Opened
+from hi_codex.records.run_record import Ending, ExitCode
+from hi_codex.run import events, steps, table
+from hi_codex.run.changes.tracker import Changes
+from hi_codex.run.context import StepContext
+from hi_codex.run.dispatch import function_for
+from hi_codex.run.launch.opened import Opened
+from hi_codex.run.lifecycle.presence import at_work
 from hi_codex.run.recorder import Recorder
-from hi_codex.run.steps import function_for
-from hi_codex.run.steps.changes import Changes
-from hi_codex.run.steps.context import StepContext
-from hi_codex.run.steps.presence import at_work
-from hi_codex.run.steps.recap import Recaps
+from hi_codex.run.relay.recaps import Recaps
 from hi_codex.tasks import Condition
 from hi_codex.workspace.identity import WatchedFolder
 
@@ -37,26 +36,26 @@ class Supervisor:
             recaps=self.recaps,
             emit=self.handle,
         )
-        self._task: states.Task | None = None  # decided on, and not yet begun
+        self._task: steps.Task | None = None  # decided on, and not yet begun
         self.is_gone = False
 
     def handle(self, event: events.Event) -> None:
         self._recorder.record(event)
-        self._carry_out(states.next_step(self._state, event))
+        self._carry_out(table.next_step(self._state, event))
         self.changed.notify()
 
-    def _carry_out(self, step: states.Step | None) -> None:
+    def _carry_out(self, step: steps.Step | None) -> None:
         match step:
             case tuple():
                 for each in step:
                     self._carry_out(each)
-            case states.Conclude():
+            case steps.Conclude():
                 self.handle(step.event)
-            case states.Interrupt():
+            case steps.Interrupt():
                 self._context.scope.cancel()
-            case states.Recap():
+            case steps.Recap():
                 self.recaps.start(step)
-            case states.Task():
+            case steps.Task():
                 self._task, self._context.scope = step, anyio.CancelScope()
 
     async def serve(self) -> None:
@@ -87,7 +86,7 @@ class Supervisor:
             self._task = None
             return events.RunFailed(Ending("fail", ExitCode.FAILED, f"hi-codex failed: {error!r}"))
 
-    def _take_task(self) -> states.Task | None:
+    def _take_task(self) -> steps.Task | None:
         if self._task is None:
             self.handle(events.Ready())
         task, self._task = self._task, None

@@ -15,10 +15,10 @@ from hi_codex.control.api.operation import RUN, Operation
 from hi_codex.control.catalog import Catalog
 from hi_codex.control.steering import QueuedMessage, carry_out, command_for, require_run
 from hi_codex.control.wire import as_json, json_in
-from hi_codex.recap.redaction import Mask
+from hi_codex.masking.masker import Mask
+from hi_codex.records.folder import current_record
+from hi_codex.records.run_record import RunRecord
 from hi_codex.run.client import Verb
-from hi_codex.run.data.record import RunRecord
-from hi_codex.run.storage.folder import current_record
 
 _SOURCE = "through the API"
 _BUDGET_SCHEMA = {

@@ -6,11 +6,11 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from hi_codex.batch.data.record import BatchRecord
 from hi_codex.control import batches
 from hi_codex.control.api.operation import Done, Operation
 from hi_codex.control.catalog import Catalog
 from hi_codex.control.wire import as_json
+from hi_codex.records.batch_record import BatchRecord
 
 _BATCH = "/api/batches/{id}"
 

@@ -18,7 +18,7 @@ from hi_codex.control.documents import folder_of
 from hi_codex.control.steering import require_run
 from hi_codex.control.wire import query_of
 from hi_codex.errors import HiCodexError
-from hi_codex.run.storage.folder import EventLog, current_record
+from hi_codex.records.folder import EventLog, current_record
 
 EVENT_STREAM = "text/event-stream"
 _POLL_SECONDS = 0.2

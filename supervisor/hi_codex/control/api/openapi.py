@@ -9,7 +9,7 @@ import msgspec
 
 from hi_codex.control.api.operation import Operation, Problem
 from hi_codex.control.idempotency import MAX_KEY_CHARACTERS
-from hi_codex.run.data.record import RUN_ID
+from hi_codex.records.run_record import RUN_ID
 
 _IN_PATH = {
     "id": {"pattern": RUN_ID},

@@ -9,14 +9,14 @@ from msgspec import Meta
 from starlette.requests import Request
 from starlette.responses import Response
 
-from hi_codex.batch.notices.report import Report
 from hi_codex.codex.events import UsageWindow
 from hi_codex.control.api.operation import RUN, Operation
 from hi_codex.control.catalog import Catalog, Group, Row
 from hi_codex.control.documents import folder_of, read_document
 from hi_codex.control.steering import Refusal, record_of, require_run
 from hi_codex.control.wire import as_json, query_of
-from hi_codex.run.data.record import RunRecord, State
+from hi_codex.records.run_record import RunRecord, State
+from hi_codex.status.report import Report
 
 MARKDOWN = "text/markdown"
 _SHOWN = "|".join([*Group, *State])

@@ -14,8 +14,8 @@ from hi_codex.control.api.actions import Action, drop_queued, perform, send_queu
 from hi_codex.control.catalog import Catalog
 from hi_codex.control.steering import Refusal, carry_out, command_for
 from hi_codex.control.wire import form_in
+from hi_codex.records.run_record import RunRecord
 from hi_codex.run.client import Verb
-from hi_codex.run.data.record import RunRecord
 
 _SOURCE = "from the dashboard"
 

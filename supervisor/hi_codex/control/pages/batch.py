@@ -9,12 +9,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from hi_codex.batch.data.record import HELD
 from hi_codex.control import batches
 from hi_codex.control.catalog import Catalog
 from hi_codex.control.pages.actions import acted
 from hi_codex.control.pages.rendering import page
 from hi_codex.control.wording import BATCH_STYLES
+from hi_codex.records.batch_record import HELD
 
 
 class BatchPages:

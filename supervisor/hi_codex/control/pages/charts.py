@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from hi_codex.clock import now
 from hi_codex.control.pages.timeline import ContextSample
-from hi_codex.run.data.record import ACTIVE, RunRecord, State
+from hi_codex.records.run_record import ACTIVE, RunRecord, State
 
 
 class Band(NamedTuple):

@@ -15,10 +15,10 @@ from hi_codex.control.pages.rendering import page
 from hi_codex.control.steering import Refusal, carry_out, command_for, record_of
 from hi_codex.control.wire import form_in, form_of
 from hi_codex.control.wording import outcome_of
+from hi_codex.records import tickets
+from hi_codex.records.run_record import RETRYABLE
 from hi_codex.run.actions import action_path
 from hi_codex.run.client import Verb
-from hi_codex.run.data.record import RETRYABLE
-from hi_codex.run.storage import tickets
 
 _USED = "This link has been used, and each works once. Nothing more was done."
 

@@ -5,13 +5,13 @@ from functools import partial
 from starlette.requests import Request
 from starlette.responses import Response
 
-from hi_codex.batch.notices.report import Need
-from hi_codex.batch.notices.report_text import totals_line
 from hi_codex.control.api.runs import Search, page_of
 from hi_codex.control.catalog import Catalog, Group
 from hi_codex.control.pages.rendering import page
 from hi_codex.control.wire import query_of, query_string
-from hi_codex.run.data.record import State
+from hi_codex.records.run_record import State
+from hi_codex.status.report import Need
+from hi_codex.status.report_text import totals_line
 
 _FILTERS = {
     "": "All",

@@ -20,8 +20,7 @@ from hi_codex.clock import now
 from hi_codex.control import wording
 from hi_codex.control.pages.markdown import code_spans, inline_markdown, markdown
 from hi_codex.control.steering import fingerprint
-from hi_codex.run.notices.titles import title_of
-from hi_codex.run.notices.wording import window_text
+from hi_codex.status.wording import title_of, window_text
 from hi_codex.text import cut_middle, duration, inert, one_line, plural
 
 # What all pages of one run or batch show: `frame`, the template around them, `base`, their path,

@@ -20,12 +20,12 @@ from hi_codex.control.steering import queue_of, record_of
 from hi_codex.control.wire import query_of
 from hi_codex.control.wording import outcome_of
 from hi_codex.errors import HiCodexError
-from hi_codex.recap.redaction import Mask
+from hi_codex.masking.masker import Mask
+from hi_codex.records.digests import digests_of
+from hi_codex.records.run_record import RETRYABLE, RunRecord
 from hi_codex.run.client import verbs_for
-from hi_codex.run.data.record import RETRYABLE, RunRecord
-from hi_codex.run.notices.account import Section, account_of
-from hi_codex.run.notices.wording import telling_lines
-from hi_codex.run.storage.digests import digests_of
+from hi_codex.status.account import Section, account_of
+from hi_codex.status.wording import telling_lines
 from hi_codex.text import cut_middle
 
 _TIMELINES_KEPT = 16

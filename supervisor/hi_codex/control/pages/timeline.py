@@ -14,9 +14,9 @@ from typing import Annotated, Generic, NamedTuple, TypeVar
 import msgspec
 
 from hi_codex.errors import HiCodexError
-from hi_codex.run.data.event_types import EventType
-from hi_codex.run.data.record import State
-from hi_codex.run.storage.folder import EventLog, RunFolder
+from hi_codex.records.event_types import EventType
+from hi_codex.records.folder import EventLog, RunFolder
+from hi_codex.records.run_record import State
 from hi_codex.text import cut_middle, one_line
 from hi_codex_notifiers import Notification
 

@@ -25,7 +25,7 @@ from hi_codex.control.slack.mirror import Mirror
 from hi_codex.control.steering import Refusal
 from hi_codex.control.wire import as_json, form_of, json_in
 from hi_codex.errors import HiCodexError
-from hi_codex.recap.redaction import Mask
+from hi_codex.masking.masker import Mask
 from hi_codex_notifiers.proxy import is_exempt
 
 _log = logging.getLogger(__name__)

@@ -8,11 +8,11 @@ from hi_codex.codex.events import Question
 from hi_codex.control.catalog import Row
 from hi_codex.control.steering import fingerprint
 from hi_codex.control.wording import compact, style_of
+from hi_codex.masking.masker import Mask
 from hi_codex.recap.markdown import plain
-from hi_codex.recap.redaction import Mask
+from hi_codex.records.run_record import ENDED, RETRYABLE, State
 from hi_codex.run.client import Verb
-from hi_codex.run.data.record import ENDED, RETRYABLE, State
-from hi_codex.run.notices.wording import question_lines
+from hi_codex.status.wording import question_lines
 from hi_codex.text import duration, plural
 from hi_codex.times import local_time
 from hi_codex_notifiers import Notification, block_kit

@@ -18,10 +18,10 @@ from hi_codex.control.catalog import Catalog
 from hi_codex.control.slack import cards
 from hi_codex.control.slack.failures import code_of
 from hi_codex.errors import HiCodexError
-from hi_codex.recap.redaction import Mask
+from hi_codex.masking.masker import Mask
+from hi_codex.records.run_record import RETRYABLE, RunRecord
+from hi_codex.records.tickets import Ticket
 from hi_codex.run.client import Verb
-from hi_codex.run.data.record import RETRYABLE, RunRecord
-from hi_codex.run.storage.tickets import Ticket
 from hi_codex_notifiers.markdown import escape
 
 _VERBS = {f"{cards.BUTTON_PREFIX}{verb}": verb for verb in Verb}

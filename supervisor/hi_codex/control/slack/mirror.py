@@ -22,10 +22,10 @@ from hi_codex.control.steering import fingerprint
 from hi_codex.errors import HiCodexError
 from hi_codex.file_format import FORMAT
 from hi_codex.files import read_json, write_json
-from hi_codex.recap.redaction import Mask
-from hi_codex.run.data.event_types import EventType
-from hi_codex.run.storage import store
-from hi_codex.run.storage.folder import EventLog
+from hi_codex.masking.masker import Mask
+from hi_codex.records import run_store
+from hi_codex.records.event_types import EventType
+from hi_codex.records.folder import EventLog
 from hi_codex.times import timestamp
 from hi_codex_notifiers import Notification
 from hi_codex_notifiers.block_kit import Message, without_blocks
@@ -65,7 +65,7 @@ class Mirror:
         self._retry = RetryTimer("post to Slack")
         self._threads: dict[str, Thread] = {}
         self._left_out: set[str] = set()
-        for run_id in store.all_ids():
+        for run_id in run_store.all_ids():
             try:
                 self._threads[run_id] = read_thread(_thread_file(run_id))
             except FileNotFoundError:
@@ -176,7 +176,7 @@ class Mirror:
 
     def _save(self, run_id: str, thread: Thread) -> None:
         self._threads[run_id] = thread
-        if store.exists(run_id):  # or the folder of a pruned run would come back
+        if run_store.exists(run_id):  # or the folder of a pruned run would come back
             write_json(_thread_file(run_id), thread, sync=False)
 
 
@@ -198,4 +198,4 @@ def read_thread(path: Path) -> Thread:
 
 
 def _thread_file(run_id: str) -> Path:
-    return store.run_dir(run_id) / "slack.json"
+    return run_store.run_dir(run_id) / "slack.json"

@@ -18,7 +18,7 @@ from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.masking.masker import Masker
 from hi_codex.recap.saved import save_page
 from hi_codex.recap.summary import TOO_BRIEF, Summary, summarize_new
-from hi_codex.run.storage.store import run_of_session
+from hi_codex.records.run_store import run_of_session
 
 # A rollout, how far to read it, and its project's settings.
 _Job = tuple[Path, int | None, Settings]

@@ -7,14 +7,14 @@ from pathlib import Path
 import anyio
 
 from hi_codex.errors import HiCodexError
+from hi_codex.records import run_store
 from hi_codex.run import events
-from hi_codex.run.data.state import RunState
+from hi_codex.run.changes.counting import count_again
+from hi_codex.run.changes.tracker import Changes
 from hi_codex.run.launch.history import catch_up
 from hi_codex.run.launch.opening import settings_of, state_of
 from hi_codex.run.recorder import Recorder
-from hi_codex.run.steps.changes import Changes
-from hi_codex.run.steps.counting import count_again
-from hi_codex.run.storage import store
+from hi_codex.run.state import RunState
 
 
 @contextlib.contextmanager
@@ -23,9 +23,9 @@ def open_ended(run_id: str, *, seconds: float = 2) -> Iterator[tuple[RunState, R
 
     Events that are given to the recorder are applied, logged and saved.
     """
-    store.load(run_id)  # an unknown id is refused before a lock file is made for it
-    with store.claim(run_id, seconds):
-        saved = store.load(run_id)
+    run_store.load(run_id)  # an unknown id is refused before a lock file is made for it
+    with run_store.claim(run_id, seconds):
+        saved = run_store.load(run_id)
         settings = settings_of(saved)
         state = state_of(saved, settings)
         if killed := not saved.record.ended:
@@ -40,9 +40,9 @@ def open_ended(run_id: str, *, seconds: float = 2) -> Iterator[tuple[RunState, R
 def settle(run_id: str) -> None:
     """Make the record true after a kill, or after somebody has committed on the run's branch."""
     with contextlib.suppress(HiCodexError, OSError):
-        saved = store.load(run_id)
-        moved = saved.record.ended and store.branch_has_moved(saved)
-        if (moved or not saved.record.ended) and not store.is_supervised(run_id):
+        saved = run_store.load(run_id)
+        moved = saved.record.ended and run_store.branch_has_moved(saved)
+        if (moved or not saved.record.ended) and not run_store.is_supervised(run_id):
             with open_ended(run_id, seconds=0.1) as (state, recorder):
                 for event in count_again(state.saved) if moved else ():
                     recorder.record(event)

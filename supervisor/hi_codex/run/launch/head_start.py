@@ -6,9 +6,9 @@ Codex reads its settings and then waits for its message, which it is sent as on 
 from concurrent.futures import ThreadPoolExecutor
 
 from hi_codex.process.keeper_process import KeeperProcess
-from hi_codex.run.opened import Opened
-from hi_codex.run.steps.programs import next_attempt
-from hi_codex.run.storage.checkpoints import take_first
+from hi_codex.records.checkpoints import take_first
+from hi_codex.run.attempts.program import next_attempt
+from hi_codex.run.launch.opened import Opened
 
 
 def start_early(opened: Opened) -> None:

@@ -8,14 +8,14 @@ from datetime import timedelta
 from hi_codex.codex import events as codex
 from hi_codex.codex.rollout_files import start_of
 from hi_codex.codex.sessions import find_rollout
+from hi_codex.records import run_store
+from hi_codex.records.evidence import Evidence
+from hi_codex.records.run_record import State
+from hi_codex.records.saved_run import Turn
 from hi_codex.run import events
-from hi_codex.run.data.evidence import Evidence
-from hi_codex.run.data.record import State
-from hi_codex.run.data.saved import Turn
-from hi_codex.run.data.state import RunState
-from hi_codex.run.decisions.verdict import why_unfinished
-from hi_codex.run.steps.rollouts import Rollouts
-from hi_codex.run.storage import store
+from hi_codex.run.attempts.rollouts import Rollouts
+from hi_codex.run.state import RunState
+from hi_codex.run.verdict import why_unfinished
 
 _WORTH_KEEPING = (codex.UserMessage, codex.AgentMessage, codex.CommandFinished, codex.FilesChanged)
 
@@ -36,7 +36,7 @@ def catch_up(state: RunState) -> list[codex.CodexEvent]:
                 events.TurnCompleted().apply(state)
     if state.record.state is State.USAGE_LIMITED:  # a record is not saved while it only waits
         saved_at = state.record.updated_at
-        if 0 < (waited := store.last_alive(saved.id) - saved_at.timestamp()) < math.inf:
+        if 0 < (waited := run_store.last_alive(saved.id) - saved_at.timestamp()) < math.inf:
             events.TimePassed(waited, saved_at + timedelta(seconds=waited)).apply(state)
     events.SupervisorGone().apply(state)
     return _import_history(state) if saved.session and not died else []

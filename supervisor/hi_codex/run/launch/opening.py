@@ -23,16 +23,16 @@ from hi_codex.config.writable import distrust_workspace
 from hi_codex.errors import HiCodexError
 from hi_codex.handoff.settings import handoff_settings
 from hi_codex.paths import codex_home
+from hi_codex.records import run_store
+from hi_codex.records.folder import RunFolder
+from hi_codex.records.run_record import RunBranch, RunRecord
+from hi_codex.records.run_store import new_run_id
+from hi_codex.records.saved_run import SavedRun, kept_variables
 from hi_codex.run.client import missing_keys
-from hi_codex.run.data.record import RunBranch, RunRecord
-from hi_codex.run.data.saved import SavedRun, kept_variables
-from hi_codex.run.data.state import RunState
 from hi_codex.run.events import CheckedFirst, FlagsAdded, Reopened, SessionJoined, SlotTaken
+from hi_codex.run.launch.opened import Opened
 from hi_codex.run.launch.worktree import make_worktree, prepare_environment, take_slot
-from hi_codex.run.opened import Opened
-from hi_codex.run.storage import store
-from hi_codex.run.storage.folder import RunFolder
-from hi_codex.run.storage.store import new_run_id
+from hi_codex.run.state import RunState
 from hi_codex.text import inert
 from hi_codex.workspace.git import repository_root
 from hi_codex.workspace.worktrees import Worktree
@@ -83,9 +83,9 @@ def open_new(request: Request) -> Opened:
 def open_earlier(run_id: str, request: Request) -> Opened:
     from hi_codex.run.launch.history import catch_up
 
-    store.load(run_id)  # an unknown id is refused before a lock file is made for it
+    run_store.load(run_id)  # an unknown id is refused before a lock file is made for it
     with _claiming(run_id) as claim:
-        saved = store.load(run_id)
+        saved = run_store.load(run_id)
         if Path(saved.codex_home) != codex_home():
             remedy = f"set CODEX_HOME={saved.codex_home}"
             raise HiCodexError(f"Run {run_id} needs its sessions: {remedy}")
@@ -111,8 +111,8 @@ def open_earlier(run_id: str, request: Request) -> Opened:
 def open_session(session_id: str, request: Request) -> Opened:
     """Open the run that owns the session, or a new one with its folder, model and sandbox."""
     session_id = session_id.lower()
-    with store.adoption_lock():
-        if (run_id := store.run_of_session(session_id)) is None:
+    with run_store.adoption_lock():
+        if (run_id := run_store.run_of_session(session_id)) is None:
             return _adopt(session_id, request)
     return open_earlier(run_id, request)
 
@@ -128,7 +128,7 @@ def skip_first_check(opened: Opened) -> None:
 
 def find_run(part: str | None, request: Request) -> str:
     workspace = replace(request, vet=lambda load: load()).settings().workspace
-    return store.choose(part, store.workspace_ids(workspace), workspace)
+    return run_store.choose(part, run_store.workspace_ids(workspace), workspace)
 
 
 def settings_of(saved: SavedRun, *, named: bool = False) -> Settings:
@@ -163,8 +163,8 @@ def _adopt(session_id: str, request: Request) -> Opened:
     FlagsAdded([*inherited, *without(request.flags, "--cd")]).apply(state)
     with _claiming(saved.id, new=True) as claim:
         opened = _ready(state, settings, claim, history)
-        store.save(saved)
-        store.own_session(session_id, saved.id)
+        run_store.save(saved)
+        run_store.own_session(session_id, saved.id)
         return opened
 
 
@@ -224,8 +224,8 @@ def _claiming(run_id: str, *, new: bool = False) -> Iterator[contextlib.ExitStac
     """Claim the run. The claim is kept after the block, and released if the block fails."""
     claim = contextlib.ExitStack()
     if new:
-        claim.callback(store.discard_if_unused, run_id)
-    claim.enter_context(store.claim(run_id))
+        claim.callback(run_store.discard_if_unused, run_id)
+    claim.enter_context(run_store.claim(run_id))
     try:
         yield claim
     except BaseException:

@@ -11,8 +11,8 @@ from hi_codex.errors import HiCodexError
 from hi_codex.file_format import FORMAT
 from hi_codex.files import read_json, write_json
 from hi_codex.paths import state_dir
-from hi_codex.run.data.saved import SavedRun
-from hi_codex.run.storage import store
+from hi_codex.records import run_store
+from hi_codex.records.saved_run import SavedRun
 from hi_codex.text import plural, some_paths
 from hi_codex.workspace.extras import note_given
 from hi_codex.workspace.git import Git
@@ -41,7 +41,7 @@ def make_worktree(
     planned = plan_worktree(project, run_id, start=start)
     write_json(_note_file(run_id), _Note(planned), sync=False)
     worktree = create_worktree(planned)
-    claim.callback(lambda: store.exists(run_id) or discard(worktree))  # it never got a goal
+    claim.callback(lambda: run_store.exists(run_id) or discard(worktree))  # it never got a goal
     checkout = Git(Path(worktree.project))
     left_behind = [] if start else uncommitted(checkout)
     remarks = {
@@ -65,26 +65,26 @@ def prepare_environment(saved: SavedRun, config: Config) -> None:
     commands = [*filter(None, [config.worktree.setup]), *saved.checks]
     environment, prefix = saved.worktree.environment, saved.worktree.prefix
     environment.prepare(child_environment(), commands, pool=saved.record.batch, prefix=prefix)
-    if not store.exists(saved.id):
+    if not run_store.exists(saved.id):
         note_given(saved.worktree)
 
 
 def remove_unbegun() -> None:
     """Remove the worktrees and branches of launches that were killed before they saved a run."""
-    for run_id in store.all_ids():
-        if store.exists(run_id) or not _note_file(run_id).exists():
+    for run_id in run_store.all_ids():
+        if run_store.exists(run_id) or not _note_file(run_id).exists():
             continue
         # A run that another process is opening just now holds its lock.
-        with contextlib.suppress(HiCodexError, OSError), store.claim(run_id, seconds=0):
+        with contextlib.suppress(HiCodexError, OSError), run_store.claim(run_id, seconds=0):
             worktree = read_json(_note_file(run_id), _Note, remedy="").worktree
-            untouched = not store.has_worked(run_id) and worktree.tip() in (None, worktree.base)
-            if untouched and not store.exists(run_id):
+            untouched = not run_store.has_worked(run_id) and worktree.tip() in (None, worktree.base)
+            if untouched and not run_store.exists(run_id):
                 discard(worktree)
-                store.discard_if_unused(run_id)
+                run_store.discard_if_unused(run_id)
 
 
 def _note_file(run_id: str) -> Path:
-    return store.run_dir(run_id) / "worktree.json"
+    return run_store.run_dir(run_id) / "worktree.json"
 
 
 def take_slot(saved: SavedRun, claim: contextlib.ExitStack) -> int:

@@ -1,1 +1,0 @@
-"""What a batch holds, as plain types. Only `batch/state` changes them."""

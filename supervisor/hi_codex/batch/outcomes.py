@@ -1,0 +1,51 @@
+"""What the end of a run means for its task and for the batch. Nothing here does I/O."""
+
+from hi_codex.codex.faults import OF_EVERY_RUN, REFUSALS
+from hi_codex.records.batch_record import TaskState
+from hi_codex.records.run_record import ExitCode, RunRecord, State
+from hi_codex.records.saved_batch import SavedBatch
+from hi_codex.run.budget import twice_the_time, twice_the_tokens
+
+
+def state_after(run: RunRecord) -> TaskState:
+    """A task that did not complete has the state that is named like its run's outcome."""
+    if run.outcome is None:
+        return TaskState.RUNNING
+    if run.state is State.COMPLETE:
+        return TaskState.MERGING
+    otherwise = TaskState.STOPPED if run.state is State.STOPPED else TaskState.FAILED
+    return TaskState.__members__.get(run.outcome.name, otherwise)
+
+
+def is_landed(run: RunRecord) -> bool:
+    """By the batch before it was killed, or by a person with `hi-codex land RUN`."""
+    return bool(run.worktree and run.worktree.status == "landed")
+
+
+def is_finished(run: RunRecord) -> bool:
+    return is_landed(run) or state_after(run) is TaskState.MERGING
+
+
+def larger_budget(saved: SavedBatch, seconds: float, tokens: int) -> dict[str, int | str]:
+    """Twice what was used of each of the batch's own bounds that is spent."""
+    larger: dict[str, int | str] = {}
+    if saved.max_seconds is not None and seconds >= saved.max_seconds:
+        larger["maxTime"] = twice_the_time(seconds)
+    if saved.max_tokens and tokens >= saved.max_tokens:
+        larger["maxTokens"] = twice_the_tokens(tokens)
+    return larger
+
+
+def halts_batch(run: RunRecord) -> bool:
+    """Return whether every other task would end in the same way."""
+    cannot_begin = run.exit_code == ExitCode.BAD_USAGE and not run.turns  # a check or the set-up
+    return cannot_begin or run.fault in OF_EVERY_RUN  # a limit only if it outlasts --max-wait
+
+
+def may_resume(run: RunRecord, *, retry: bool, new_options: bool) -> bool:
+    """Whether to take up a run that has ended. `retry` means that a person resumed the batch."""
+    if run.orphaned:
+        return True
+    if state_after(run) in (TaskState.MERGING, TaskState.NEEDS_INPUT):
+        return False
+    return retry and run.fault not in REFUSALS and (new_options or not run.budget_spent)

@@ -1,1 +1,0 @@
-"""What a person does with a batch's work once it is there."""

@@ -1,0 +1,1 @@
+"""What is stored of runs and batches: the two kinds of record, their stores and their locks."""

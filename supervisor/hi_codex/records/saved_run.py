@@ -1,0 +1,175 @@
+"""What a resume needs: `plan.json`. It is exact, so it is kept where the agent cannot write."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from hi_codex.codex.events import FileChange, Question, TokenMeter
+from hi_codex.codex.flags import Flag
+from hi_codex.codex.sizes import MAX_MESSAGE_CHARACTERS
+from hi_codex.errors import HiCodexError
+from hi_codex.file_format import FORMAT
+from hi_codex.records.evidence import Evidence
+from hi_codex.records.run_record import Doubt, Ending, RunRecord
+from hi_codex.text import printable
+from hi_codex.workspace.checkpoints import Checkpoint
+from hi_codex.workspace.worktrees import Span, Worktree
+
+# These say where programs and libraries are found, and hold no secret.
+_KEPT_VARIABLES = (
+    *("PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "NODE_PATH", "JAVA_HOME", "GOPATH"),
+    *("GOROOT", "CARGO_HOME", "RUSTUP_HOME", "GEM_HOME", "GEM_PATH", "LD_LIBRARY_PATH"),
+    *("PKG_CONFIG_PATH", "CODEX_BIN", "LANG", "LC_ALL", "TZ", "SHELL"),
+)
+
+
+class Turn(msgspec.Struct, rename="camel"):
+    message: str
+    delivered: bool = False  # it is in the session, so a nudge is enough to carry on
+    superseded: bool = False  # a newer message takes its place
+    unanswered: bool = False  # it was sent, and the model has not responded to it
+    assuming: bool = False  # it tells the agent to answer its own question
+    notes: list[str] = []  # the user's additions to it, which have not been sent
+    answered: dict[str, list[Question]] = {}  # the questions that each waiting message answers
+    addition: str = ""  # the notes on their way, which `message` then ends with
+    evidence: Evidence = msgspec.field(default_factory=Evidence)
+
+    @property
+    def unsent(self) -> str:
+        return "" if self.delivered else self.addition or self.message
+
+    @property
+    def all_unsent(self) -> list[str]:
+        return [*filter(None, [self.unsent]), *self.notes]
+
+
+class Subagent(msgspec.Struct, rename="camel"):
+    offset: int = 0
+    meter: TokenMeter = msgspec.field(default_factory=TokenMeter)
+    began: bool = False  # its first turn has begun
+
+
+class Session(msgspec.Struct, rename="camel"):
+    id: str
+    established: bool = False  # it holds a message; until then it cannot be resumed
+    offset: int = 0  # how far its rollout has been read and its tokens counted
+    file_start: int = 0  # the offset at which its present file begins
+    meter: TokenMeter = msgspec.field(default_factory=TokenMeter)
+    worked: bool = False
+    first_context: int = 0  # in tokens, at its first response
+    unseen_bytes: int = 0  # of tool output that no count of tokens includes yet
+    handed_off_at: int | None = None  # the context's size at the last handoff since a compaction
+    unrelayable: bool = False
+    briefed: bool = False  # it has been told that nobody is watching
+    subagents: dict[str, Subagent] = {}
+
+
+class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
+    format: int = FORMAT
+    record: RunRecord  # the original of run.json, saved in one write with the rest
+    goal: str = ""
+    origin: str  # where it was started, which `-C` makes differ from the workspace
+    directory: str  # where the settings are looked up
+    workspace: str  # where Codex works: the project, or the run's worktree
+    project: str | None = None  # if it is not the workspace
+    worktree: Worktree | None = None
+    is_set_up: bool = False  # `worktree.setup` has run
+    manifests_changed: bool = False  # since then, so it runs again before the next check
+    span: Span | None = None  # of the branch's work, when its files were last counted
+    after_undo: Checkpoint | None = None  # the files after the latest undo or redo
+    slot: int | None = None
+    handoff_path: str = ""
+    environment: dict[str, str] = {}  # where programs are found, for a resume by the server
+    key_names: list[str] = []  # of the variables that held a key at the start
+    folder: str  # of the record
+    codex_home: str
+    config_file: str | None = None
+    options: dict[str, Any] = {}  # settings given as flags, by dotted key
+    flags: list[Flag] = []
+    checks: list[str] = []
+    check_exits: dict[str, int | None] = {}  # the latest exit code of each check
+    runnable_checks: set[str] = set()  # those that have started once, so a 127 is the agent's doing
+    session: Session | None = None
+    turn: Turn | None = None  # the unfinished one
+    queue: list[str] = []
+    urgent: int = 0  # how many at the head of the queue were sent to go first
+    # A turn has completed, and has yet to be checked and judged.
+    needs_verdict: bool = msgspec.field(default=False, name="unverified")
+    turn_unsaved: bool = False  # it still lacks its checkpoint and its commit
+    restore_owed: bool = False  # something has run since the protected files were put back
+    edited_after_kill: list[str] = []  # by someone else, before the kill was noticed
+    last_turn: Turn | None = None  # the turn to judge, unless it ended with a plain answer
+    followups: list[str] = []  # the user's later requests, for a review
+    to_tell: list[str] = []  # what the session must hear along with its next message
+    unresolved: list[str] = []  # files that still have conflict markers
+    warned_of_no_windows: bool = False  # the user was told that the reserve cannot be kept
+    review_doubts: list[Doubt] = []
+    review_rounds: int = 0  # since the user's last message
+    reply: str = ""  # the last one, whole
+    exact_options: tuple[str, ...] = ()  # of the record's question, which has them masked and cut
+    model: str | None = None  # the first turn's, which an edit of Codex's config must not change
+    relayed: bool = False  # the session, and each later one, was seeded by a handoff
+    endings: int = 0
+    unannounced: Ending | None = None  # these two are owed if the supervisor dies before them
+    unsummarized: Ending | None = None
+    earlier_files: list[FileChange] = []  # changed up to the last completion
+
+    @property
+    def id(self) -> str:
+        return self.record.id
+
+    @property
+    def project_root(self) -> str:
+        """Return the checkout that holds the settings and the records."""
+        return self.project or self.workspace
+
+    @property
+    def commit_error(self) -> str:
+        return self.record.worktree.commit_error if self.record.worktree else ""
+
+    @property
+    def is_uncommitted(self) -> bool:
+        """Return whether something has kept the latest work from the run's branch."""
+        return bool(self.unresolved or self.commit_error)
+
+    @property
+    def has_work(self) -> bool:
+        """Return whether a turn is waiting, unfinished, unsaved or without its verdict."""
+        return bool(self.turn or self.queue or self.needs_verdict or self.turn_unsaved)
+
+    @property
+    def question_options(self) -> tuple[str, ...]:
+        """Return the open question's options, unmasked unless an older release stored it."""
+        shown = self.record.question.options if self.record.question else ()
+        return self.exact_options if len(self.exact_options) == len(shown) else shown
+
+    @property
+    def waiting(self) -> list[str]:
+        """List the messages that Codex has yet to get, in the order of sending."""
+        return [*(self.turn.notes if self.turn else ()), *self.queue]
+
+
+def kept_variables(environment: Mapping[str, str]) -> dict[str, str]:
+    return {name: printable(environment[name]) for name in _KEPT_VARIABLES if name in environment}
+
+
+def with_kept(environment: Mapping[str, str], kept: Mapping[str, str]) -> dict[str, str]:
+    """Put a run's `kept_variables` in place of the environment's own, if it stored any."""
+    others = {k: v for k, v in environment.items() if not (kept and k in _KEPT_VARIABLES)}
+    return {**others, **kept}
+
+
+def check_message(text: str) -> str:
+    if not text.strip():
+        raise HiCodexError('The message is empty. Say what to do: hi-codex "make the tests pass"')
+    if len(text) > MAX_MESSAGE_CHARACTERS:
+        raise HiCodexError(
+            f"The message is longer than the {MAX_MESSAGE_CHARACTERS:,} characters that Codex "
+            "takes. Put it in a file in the workspace, and name that file instead."
+        )
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise HiCodexError("The message is not UTF-8 text. Convert it and try again.") from None
+    return text

@@ -1,0 +1,57 @@
+"""How a run calls Codex, and in what environment."""
+
+import json
+from pathlib import Path
+
+from hi_codex.codex.flags import Flag, merged
+from hi_codex.codex.program import child_environment, exec_command
+from hi_codex.process.keeper_process import Program
+from hi_codex.records.saved_run import SavedRun
+from hi_codex.run.state import RunState
+from hi_codex.workspace.environments.environment import Environment
+
+
+def next_attempt(state: RunState, codex: str) -> Program:
+    saved, session = state.saved, state.saved.session
+    own, fallback = (
+        [Flag("--model", model)] if model else [] for model in (saved.model, state.work.fallback)
+    )
+    resumed = session.id if session and session.established else None
+    inherited = _codex_environment(saved)
+    flags = merged(own, saved.flags, fallback, _worktree_flags(saved, inherited))
+    return Program(exec_command(codex, flags, resumed), saved.workspace, inherited)
+
+
+def run_environment(saved: SavedRun) -> dict[str, str]:
+    """Return the environment for the checks and a worktree's set-up command."""
+    inherited, environment = _codex_environment(saved), _worktree_environment(saved)
+    return inherited | (environment.variables(inherited) if environment else {})
+
+
+def _codex_environment(saved: SavedRun) -> dict[str, str]:
+    return child_environment() | ({"HI_CODEX_SLOT": str(saved.slot)} if saved.slot else {})
+
+
+def _worktree_flags(saved: SavedRun, inherited: dict[str, str]) -> list[Flag]:
+    """Give the worktree's variables to the agent's commands, and not to Codex itself.
+
+    Codex runs `git` from its own PATH outside the sandbox, and the agent could plant one.
+    """
+    if not (environment := _worktree_environment(saved)):
+        return []
+    # PATH is given even if it is the same, since a login shell may reset it.
+    variables = {"PATH": inherited.get("PATH", "")} | environment.agent_variables(inherited)
+    return [
+        Flag("--config", f"shell_environment_policy.set.{name}={_as_toml(value)}")
+        for name, value in variables.items()
+        if value and name.isidentifier()
+    ]
+
+
+def _as_toml(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _worktree_environment(saved: SavedRun) -> Environment | None:
+    worktree = saved.worktree
+    return Environment(Path(worktree.project), Path(worktree.root)) if worktree else None

@@ -1,0 +1,209 @@
+"""One `codex exec` process, watched from its start to its end."""
+
+import random
+import time
+from collections import Counter
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+import anyio
+from msgspec.structs import replace
+
+from hi_codex.clock import now, working_seconds
+from hi_codex.codex import events as codex
+from hi_codex.codex import stream
+from hi_codex.codex.faults import Fault, classify_exit, classify_failure
+from hi_codex.process.keeper import Exit
+from hi_codex.records import run_store
+from hi_codex.records.run_record import State
+from hi_codex.run import events, steps
+from hi_codex.run.attempts.program import next_attempt
+from hi_codex.run.context import StepContext
+from hi_codex.run.faults.shared_limit import SharedLimit
+from hi_codex.run.turns import messages
+from hi_codex.run.verdict import why_unfinished
+from hi_codex.text import tail
+
+if TYPE_CHECKING:
+    from hi_codex.run.attempts.rollouts import Rollouts
+
+_LINGER_SECONDS = 3.0
+_POLL_SECONDS = 0.25
+_BUSY_POLL_SECONDS = 0.02  # the rollout follows the stream closely, and a step's end is in it
+
+_MOST_COMPARED = 5000  # commands of the stream against those of the rollout
+
+_TurnEnd = codex.TurnCompleted | codex.TurnFailed
+
+
+async def attempt(context: StepContext, _: steps.Attempt) -> events.Fact:
+    if context.workspace.is_lost():
+        return events.WorkspaceLost()
+    if resets_at := SharedLimit(context.state.saved).reset_after(time.time()):
+        return events.LimitShared(resets_at, time.time())
+    context.emit(events.AttemptStarted())
+    state, process = context.state, _CodexProcess(context)
+    fault = await process.run()
+    assert state.saved.turn
+    # The files are compared only if this attempt may be repeating earlier ones.
+    may_repeat = state.work.attempt.work if fault else why_unfinished(state.saved.turn.evidence)
+    changed = await context.changes.changed_in_attempt() if may_repeat else None
+    interrupted = context.scope.cancel_called and not state.work.attempt.abandoned_for
+    return events.AttemptEnded(fault, interrupted, changed, time.time(), random.random())
+
+
+class _CodexProcess:
+    def __init__(self, context: StepContext) -> None:
+        self._context, self._state, self._emit = context, context.state, context.emit
+        self._rollouts: Rollouts | None = None
+        self._output_came = anyio.Event()
+        self._progress_at = working_seconds()
+        self._asleep_until = self._ended_at = 0.0
+        self._streamed_end: _TurnEnd | None = None
+        self._recorded_end: _TurnEnd | None = None
+        self._window_full_until: float | None = None
+        self._tokens_in_rollout = False
+        self._streamed_commands: Counter[str] = Counter()
+        self._recorded_failures: list[codex.CommandFinished] = []
+
+    async def run(self) -> Fault | None:
+        """Run Codex and report all that it did. Return its fault, or None if it ended the turn."""
+        saved, keeper = self._state.saved, self._context.keeper
+        program = next_attempt(self._state, self._context.codex)
+        translate = saved.worktree.environment.message if saved.worktree else str
+        message = messages.for_attempt(saved, self._state.work.nudge_reason, translate)
+        ended = Exit(None, "")
+        with self._context.scope:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self._watch, tasks.cancel_scope)
+                ended = await keeper.run(
+                    **program._asdict(), on_lines=self._on_lines, stdin=message
+                )
+                tasks.cancel_scope.cancel()
+        if self._streamed_end is None:
+            await keeper.stop()  # npm's shim can die and leave the real Codex working
+        self._read_rollouts(last=True)
+        self._report_unstreamed_failures()
+        return self._conclude(ended)
+
+    def _report_unstreamed_failures(self) -> None:
+        """Report what only the rollout shows: failed patches and some blocked commands."""
+        for failure in self._recorded_failures:
+            self._streamed_commands[failure.command] -= 1
+            if self._streamed_commands[failure.command] < 0:
+                self._emit(events.UnstreamedFailure(failure))
+
+    def _conclude(self, ended: Exit) -> Fault | None:
+        # The rollout's account of a failure comes first, because it has Codex's code for it.
+        for end in (self._recorded_end, self._streamed_end):
+            if isinstance(end, codex.TurnFailed):
+                return classify_failure(end, time.time(), self._window_full_until)
+        turn, flags, streamed = self._state.saved.turn, self._state.saved.flags, self._streamed_end
+        assert turn
+        if self._rollouts and isinstance(streamed, codex.TurnCompleted):
+            self._emit(
+                self._rollouts.end_of_turn(
+                    flags, None if self._tokens_in_rollout else streamed.total
+                )
+            )
+            return None
+        if self._rollouts and self._recorded_end and turn.evidence.reply:  # the stream fell silent
+            if not self._state.work.attempt.streamed.reply:
+                self._emit(events.FromStream(codex.AgentMessage(turn.evidence.reply)))
+            self._emit(self._rollouts.end_of_turn(flags))
+            return None
+        started, has_run = bool(self._rollouts), bool(self._state.record.sessions)
+        exited = classify_exit(ended, session_started=started, has_run=has_run, now=time.time())
+        return self._state.work.attempt.abandoned_for or exited
+
+    def _on_lines(self, lines: list[bytes]) -> None:
+        self._read_rollouts()  # first, since a step's end there comes before the next one's start
+        for line in lines:
+            if not self._state.work.attempt.abandoned_for and (event := stream.decode(line)):
+                self._on_stream(event)
+        self._context.recorder.flush()
+        self._output_came.set()
+
+    def _on_stream(self, event: codex.CodexEvent) -> None:
+        if not isinstance(event, codex.Reconnecting):
+            self._progressed()
+        self._emit(events.FromStream(event))
+        if isinstance(event, codex.FilesChanged):
+            self._context.changes.saw(event.changes)
+        elif (
+            isinstance(event, codex.CommandStarted)
+            and len(self._streamed_commands) < _MOST_COMPARED
+        ):
+            self._streamed_commands[event.command] += 1
+        elif isinstance(event, codex.SessionStarted):
+            self._follow(event.id)
+        elif isinstance(event, _TurnEnd):
+            self._streamed_end, self._ended_at = event, working_seconds()
+
+    def _follow(self, session_id: str) -> None:
+        """Begin to read the session's rollouts, if it is the run's session."""
+        from hi_codex.run.attempts.rollouts import Rollouts
+
+        saved = self._state.saved
+        if saved.session and saved.session.id == session_id:
+            if not saved.session.established:
+                with self._context.recorder.warning_if_unwritable("the index of sessions"):
+                    run_store.own_session(session_id, saved.id)
+            self._rollouts = Rollouts(saved.session, self._on_rollout)
+
+    def _on_rollout(self, seen: events.FromRollout | events.FromSubagent) -> None:
+        self._emit(seen)
+        match event := seen.event:
+            case codex.SleepStarted():
+                self._asleep_until = max(self._asleep_until, working_seconds() + event.seconds)
+                self._emit(events.SleepStarted(now() + timedelta(seconds=event.seconds)))
+            case codex.FilesChanged() if isinstance(seen, events.FromSubagent):
+                self._context.changes.saw(event.changes)
+            case _ if isinstance(seen, events.FromSubagent):
+                pass
+            case codex.UserMessage():
+                self._recorded_end = None
+            case codex.TurnCompleted() | codex.TurnFailed():
+                self._recorded_end = self._recorded_end or event
+            case codex.CommandFinished() if (
+                event.exit_code and len(self._streamed_commands) < _MOST_COMPARED
+            ):
+                self._recorded_failures.append(replace(event, output=tail(event.output)))
+            case codex.ToolAnswered():
+                self._asleep_until = 0
+            case codex.TokensCounted():
+                self._tokens_in_rollout, self._window_full_until = True, None
+            case codex.LimitReached():
+                self._window_full_until = event.resets_at
+
+    def _read_rollouts(self, *, last: bool = False) -> None:
+        if self._rollouts and self._rollouts.read(last=last) and not last:
+            self._progressed()
+
+    def _progressed(self) -> None:
+        self._progress_at = working_seconds()
+        if self._state.record.state is not State.RUNNING:  # otherwise it would change nothing
+            self._emit(events.Progressed())
+
+    async def _watch(self, process_scope: anyio.CancelScope) -> None:
+        config = self._state.config
+        tolerated = min(config.silence_timeout_ms, config.stall_timeout_ms) / 1000
+        while True:
+            await self._wait_for_next_look()
+            self._read_rollouts()
+            silent = working_seconds() - max(self._progress_at, self._asleep_until)
+            lingered = working_seconds() - self._ended_at if self._streamed_end else silent
+            if (self._streamed_end or self._recorded_end) and lingered > _LINGER_SECONDS:
+                await self._context.keeper.terminate()  # Codex alone, not what the agent left
+                await anyio.sleep(_LINGER_SECONDS)
+                process_scope.cancel()
+            elif silent >= tolerated and not self._streamed_end:
+                self._emit(events.Silence(silent))
+
+    async def _wait_for_next_look(self) -> None:
+        if working_seconds() < self._progress_at + _POLL_SECONDS:
+            return await anyio.sleep(_BUSY_POLL_SECONDS)
+        self._output_came = anyio.Event()
+        with anyio.move_on_after(_POLL_SECONDS):
+            await self._output_came.wait()
+        return None

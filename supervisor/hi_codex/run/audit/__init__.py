@@ -1,0 +1,1 @@
+"""Having another model call judge the work against its goal."""

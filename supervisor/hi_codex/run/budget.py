@@ -1,0 +1,87 @@
+"""What a run may spend. Each bound covers the whole run, across its resumes."""
+
+import math
+
+from hi_codex.codex.faults import FaultClass
+from hi_codex.config import units
+from hi_codex.records.run_record import Ending, ExitCode
+from hi_codex.run.state import RunState
+from hi_codex.text import duration, plural
+from hi_codex.times import local_time
+
+_TURNS_WITH_CHECK = 20
+
+
+def out_of_turns(state: RunState) -> Ending | None:
+    turns, checked = state.record.turns, bool(state.saved.checks)
+    if turns < (state.config.budget.max_turns or (_TURNS_WITH_CHECK if checked else math.inf)):
+        return None
+    unmet = " The check has not passed." if checked else ""
+    return _spent(f"{plural(turns, 'turn')} is spent.{unmet}", f"--max-turns {2 * turns}")
+
+
+def out_of_tokens(state: RunState, used: int | None = None) -> Ending | None:
+    if not (budget := state.config.budget.max_tokens):
+        return None
+    used = state.record.usage.total if used is None else used
+    if used < (most := units.count(budget)):
+        return None
+    more = f"--max-tokens {twice_the_tokens(used)}"
+    return _spent(f"{most:,} tokens is spent ({used:,} used).", more, narrate=False)
+
+
+def out_of_time(state: RunState) -> Ending | None:
+    """Return an ending if the time is spent. A batch's task is not charged for quota waits."""
+    record, most = state.record, _max_time(state)
+    if record.active_seconds - (record.limited_seconds if record.batch else 0) < most:
+        return None
+    return _spent(f"{duration(most)} is spent.", _more_time(record.active_seconds))
+
+
+def larger_budget(state: RunState) -> dict[str, int | str]:
+    """Suggest twice the amount used for each bound that is spent, by its key in the settings."""
+    record, larger = state.record, dict[str, int | str]()
+    if out_of_turns(state):
+        larger["maxTurns"] = 2 * record.turns
+    if out_of_tokens(state):
+        larger["maxTokens"] = twice_the_tokens(record.usage.total)
+    if out_of_time(state):
+        larger["maxTime"] = twice_the_time(record.active_seconds)
+    return larger
+
+
+def twice_the_tokens(used: int) -> str:
+    return f"{math.ceil(2 * used / 1000) or 1}k"
+
+
+def twice_the_time(seconds: float) -> str:
+    return duration(max(60, 2 * seconds))
+
+
+def reset_out_of_reach(state: RunState, wait: float, now: float) -> Ending | None:
+    most = _max_time(state)
+    if state.record.batch or state.record.active_seconds + wait < most:
+        return None
+    reason = (
+        f"The usage limit lasts beyond --max-time ({duration(most)}). "
+        f"Resume after {local_time(now + wait)}."
+    )
+    return Ending("fail", ExitCode.SPENT, reason, _more_time(most), fault=FaultClass.USAGE_LIMIT)
+
+
+def max_wait(state: RunState) -> float:
+    return units.seconds(state.config.budget.max_wait or ("10m" if state.in_ci else "24h"))
+
+
+def _max_time(state: RunState) -> float:
+    budget = state.config.budget.max_time
+    return units.seconds(budget) if budget else math.inf
+
+
+def _spent(what: str, more: str, *, narrate: bool = True) -> Ending:
+    reason = f"The budget of {what}"
+    return Ending("fail", ExitCode.SPENT, reason, more, narrate, budget_spent=True)
+
+
+def _more_time(seconds: float) -> str:
+    return f"--max-time {twice_the_time(seconds)}"

@@ -1,0 +1,1 @@
+"""The files that a run changes: counting, showing, undoing and landing them."""

@@ -1,0 +1,84 @@
+"""What a run, one of its turns, or a branch has changed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
+
+from hi_codex.config.writable import distrust_workspace
+from hi_codex.errors import HiCodexError
+from hi_codex.records import run_store
+from hi_codex.records.checkpoints import Mark, RunCheckpoints
+from hi_codex.records.saved_run import SavedRun
+from hi_codex.run.changes.counting import committed_span
+from hi_codex.run.launch.ended import settle
+from hi_codex.workspace.branch_diff import BranchDiff
+from hi_codex.workspace.diff import ChangedFile
+from hi_codex.workspace.limits import Reason
+
+
+class NoCheckpointsError(HiCodexError):
+    """The run has no checkpoints of what was asked for."""
+
+
+class Changes(Protocol):
+    """What a `Diff` and a `BranchDiff` share. Paths and patches are exact, and not masked."""
+
+    not_covered: dict[str, Reason]
+
+    def files(self) -> list[ChangedFile]: ...
+
+    def patch(self, path: str | None = None, *, binary: bool = True) -> Iterator[bytes]: ...
+
+
+def changes_of(run_id: str, turn: int | None = None) -> Changes:
+    """Return the changes of a run or of one turn, up to this moment if it is at work.
+
+    Whenever a run's branch could land, its changes are read from that branch.
+    """
+    saved = load_for_review(run_id)
+    if turn is None and saved.worktree and (span := committed_span(saved)):
+        return BranchDiff(saved.worktree, span)
+    checkpoints = RunCheckpoints(saved)
+    live = not saved.record.ended and run_store.is_supervised(run_id)
+    diff = checkpoints.of_run(live=live) if turn is None else checkpoints.of_turn(turn, live=live)
+    marks = checkpoints.marks()
+    if diff is None or (turn is None and lacks_start(marks)):
+        raise missing_checkpoints(saved, marks, turn)
+    return diff
+
+
+def load_for_review(run_id: str) -> SavedRun:
+    """Load a run, and first bring its record up to date with a kill or a new commit."""
+    saved = run_store.load(run_id)
+    distrust_workspace(Path(saved.project_root))  # it may be named from any other folder
+    if saved.worktree:
+        distrust_workspace(Path(saved.worktree.root))
+    settle(run_id)
+    return run_store.load(run_id)
+
+
+def lacks_start(marks: list[Mark]) -> bool:
+    """Tell whether the run began without checkpoints, and got them on a resume."""
+    return bool(marks and marks[0].turn)
+
+
+def missing_checkpoints(saved: SavedRun, marks: list[Mark], turn: int | None) -> NoCheckpointsError:
+    turns = saved.record.turns
+    if not marks and not turns:
+        return NoCheckpointsError(f"Run {saved.id} has not begun its first turn.")
+    if not marks:
+        tree = saved.worktree
+        instead = f"git diff {tree.base[:12]} {tree.branch}" if tree else "git diff"
+        return NoCheckpointsError(
+            f'Run {saved.id} has no checkpoints: it ran with "checkpoints" off, or under an older '
+            f"hi-codex. `hi-codex show {saved.id} --json` lists its files, and `{instead}` shows "
+            "what git knows of them."
+        )
+    if turn is None:
+        first = marks[0].turn + 1
+        return NoCheckpointsError(
+            f"Run {saved.id} has checkpoints only from turn {first} on. Name a turn with --turn."
+        )
+    if 1 <= turn <= turns:
+        return NoCheckpointsError(f"Turn {turn} of run {saved.id} ran without checkpoints.")
+    return NoCheckpointsError(f"Run {saved.id} has no turn {turn}. It has taken {turns}.")

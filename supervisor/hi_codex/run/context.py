@@ -1,0 +1,68 @@
+"""What every task works with."""
+
+import contextlib
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, field
+
+import anyio
+from anyio.to_thread import run_sync
+
+from hi_codex.config.load import Settings
+from hi_codex.process.keeper import Keeper
+from hi_codex.process.shell import run_command
+from hi_codex.run.attempts.program import _codex_environment as inherited_environment
+from hi_codex.run.changes.tracker import Changes
+from hi_codex.run.checks.clean_checkout import run_in
+from hi_codex.run.events import Fact
+from hi_codex.run.recorder import Recorder
+from hi_codex.run.relay.recaps import Recaps
+from hi_codex.run.state import RunState
+from hi_codex.workspace.identity import WatchedFolder
+
+
+@dataclass
+class StepContext:
+    state: RunState  # to read; a task changes it only through `emit`
+    settings: Settings
+    codex: str
+    recorder: Recorder
+    workspace: WatchedFolder
+    keeper: Keeper
+    changes: Changes
+    recaps: Recaps
+    emit: Callable[[Fact], None]
+    scope: anyio.CancelScope = field(init=False)  # a task does in it what `Interrupt` may cut short
+
+    async def run_command(self, command: str) -> tuple[int | None, str]:
+        """Run a check or the set-up in the workspace."""
+        saved, config = self.state.saved, self.state.config
+        if saved.worktree:
+            return await run_in(saved.worktree, command, config, inherited_environment(saved))
+        seconds = config.until_timeout_ms / 1000
+        return await run_command(
+            command, self.workspace.path, inherited_environment(saved), seconds
+        )
+
+    @contextlib.asynccontextmanager
+    async def noting_by_products(self, *, commit_manifests: bool = False) -> AsyncIterator[None]:
+        """Keep what the block's commands write in a worktree out of its commits."""
+        if not (worktree := self.state.saved.worktree):
+            yield
+            return
+        from hi_codex.workspace.environments.names import is_manifest
+        from hi_codex.workspace.extras import extra_files, note_by_products
+
+        def note() -> None:
+            files = extra_files(worktree).items()
+            after = {
+                path: one for path, one in files if not (commit_manifests and is_manifest(path))
+            }
+            note_by_products(worktree, before, after)
+
+        before = await run_sync(extra_files, worktree)
+        try:
+            yield
+        finally:
+            unwritable = self.recorder.warning_if_unwritable("the list of a check's own files")
+            with anyio.CancelScope(shield=True), unwritable:
+                await run_sync(note)

@@ -1,0 +1,1 @@
+"""Waiting out faults and usage limits, and deciding when to give up."""

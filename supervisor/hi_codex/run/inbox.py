@@ -1,0 +1,79 @@
+"""The inbox through which other processes give a run its commands, a file for each.
+
+The removal of a file tells its sender that the run has acted. A command that this version cannot
+read stays where it is, and a file beside it tells the sender so.
+"""
+
+import contextlib
+import functools
+import operator
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from hi_codex.files import write_atomically
+from hi_codex.records import run_store
+from hi_codex.run.events import Command, Retry, Send, Stop
+
+ANSWER_SECONDS = 20  # how long a sender waits
+_SUFFIXES = (".json", ".command")
+_ANY_COMMAND = functools.reduce(operator.or_, Command.__subclasses__())
+_FIRST_RELEASE_KEYS = {"type", "text", "now", "reason", "exit_code"}
+
+
+class Inbox:
+    def __init__(self, run_id: str) -> None:
+        self._folder = run_store.run_dir(run_id) / "inbox"
+        self._spare = self._folder / "stop.spare"
+
+    def post(self, command: Command) -> Path:
+        path = self._folder / f"{time.time_ns()}-{os.urandom(4).hex()}{_suffix_for(command)}"
+        try:
+            write_atomically(path, msgspec.json.encode(command))
+        except OSError:
+            if not (isinstance(command, Stop) and self._spare.exists()):
+                raise
+            self._spare.touch()
+            self._spare.rename(path)
+        return path
+
+    def keep_spare_stop(self) -> None:
+        """Write a `stop` in advance, which a sender only has to rename when the disk is full."""
+        with contextlib.suppress(OSError):
+            write_atomically(self._spare, msgspec.json.encode(Stop()), sync=False)
+
+    def pending(self) -> list[Path]:
+        try:
+            names = sorted(os.listdir(self._folder))  # noqa: PTH208 (polled, so kept cheap)
+        except OSError:
+            return []
+        paths = (self._folder / name for name in names if name.endswith(_SUFFIXES))
+        return [path for path in paths if not refusal_of(path).exists()]
+
+    def take(self) -> Iterator[Command]:
+        for path in self.pending():
+            with contextlib.suppress(OSError):  # its sender has withdrawn it
+                try:
+                    command = msgspec.json.decode(path.read_bytes(), type=_ANY_COMMAND)
+                except (msgspec.DecodeError, UnicodeDecodeError):
+                    refusal_of(path).touch()
+                    continue
+                # A stop whose sender was killed must not end some later night's work.
+                is_stale = time.time() > path.stat().st_mtime + ANSWER_SECONDS
+                if not (isinstance(command, Stop) and is_stale):
+                    yield command
+                path.unlink()
+
+
+def _suffix_for(command: Command) -> str:
+    """Use `.json` only for commands that the first release knows, since it deletes others."""
+    keys = msgspec.to_builtins(command).keys()
+    is_old = isinstance(command, Send | Retry | Stop) and keys <= _FIRST_RELEASE_KEYS
+    return ".json" if is_old else ".command"
+
+
+def refusal_of(posted: Path) -> Path:
+    return posted.with_suffix(".refused")

@@ -1,0 +1,1 @@
+"""How a stretch of work starts and ends, and what people are told of its end."""

@@ -1,0 +1,31 @@
+"""The ways in which work ends, apart from a spent budget, and what the user is told of each."""
+
+from hi_codex.codex.faults import Fault
+from hi_codex.records.run_record import Ending, ExitCode
+from hi_codex.records.saved_run import SavedRun
+
+HINT = '--followup "HINT"'
+_CIRCLING = "Codex kept repeating the same work and never answered. It needs a hint."
+
+DONE = Ending("finish", ExitCode.COMPLETE, model_usable=True)
+CIRCLING = Ending("fail", ExitCode.SPENT, _CIRCLING, HINT, model_usable=True)
+
+
+def failure(fault: Fault, comment: str = "") -> Ending:
+    reason = "\n".join(filter(None, [fault.message, comment, fault.remedy]))
+    return Ending("fail", ExitCode.FAILED, reason, fault=fault.kind)
+
+
+def workspace_lost(saved: SavedRun) -> Ending:
+    reason = f"The workspace {saved.workspace} was moved or removed. Put it back before you resume."
+    return Ending("fail", ExitCode.FAILED, reason)
+
+
+def unresolved(paths: list[str]) -> Ending:
+    reason = f"Conflict markers remain in {', '.join(paths[:20])}. Codex needs a hint."
+    return Ending("fail", ExitCode.SPENT, reason, HINT, model_usable=True)
+
+
+def not_committed(error: str) -> Ending:
+    reason = f"The work could not be committed: {error}\nMend that, and resume the run."
+    return Ending("fail", ExitCode.FAILED, reason, model_usable=True)

@@ -1,0 +1,33 @@
+"""Noting the files as they are before the work."""
+
+from hi_codex.run import events
+from hi_codex.run.checks.protected import restore_protected
+from hi_codex.run.context import StepContext
+from hi_codex.run.steps import End, Prepare
+from hi_codex.run.turns.step import commit
+from hi_codex.text import one_line
+
+
+async def prepare(context: StepContext, step: Prepare) -> events.Fact:
+    await context.keeper.prepare()
+    await context.changes.notice_kill()
+    if step.restore and (await restore_protected(context, resuming=True)).failed:
+        return events.PreparationFailed()
+    await context.changes.begin()
+    return events.Prepared()
+
+
+async def end(context: StepContext, end: End) -> events.Fact:
+    context.emit(events.EndingDecided(end.ending))
+    spared = await context.keeper.release() if end.spare_processes else []
+    await context.keeper.stop()
+    if not context.workspace.is_lost():
+        if end.restore:
+            await restore_protected(context)
+        if end.commit:
+            await commit(context)
+        if end.checkpoint:
+            await context.changes.take("end")
+    context.emit(await context.changes.count(complete=end.ending.trigger == "finish"))
+    left_running = tuple(one_line(context.state.mask(process), 120) for process in spared)
+    return events.ENDED_BY[end.ending.trigger](end.ending, end.summarize, left_running)

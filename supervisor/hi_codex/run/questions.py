@@ -1,0 +1,68 @@
+"""Finding questions and assumptions in the text of the agent's reply."""
+
+import re
+
+from hi_codex.codex.events import Question
+from hi_codex.records.evidence import Evidence
+from hi_codex.records.run_record import Ending, ExitCode
+
+NEEDS_INPUT_MARK = "NEEDS INPUT:"
+ASSUMED_MARK = "ASSUMED:"
+
+_FENCED_CODE = re.compile(r"^```.*?(?:^```|\Z)", re.MULTILINE | re.DOTALL)
+_DECORATION = r"[ \t>#*_`-]*"  # models like to set a mark in bold, or as a heading
+_DECLARATION = re.compile(
+    rf"(?:^{_DECORATION}|(?<=[.!?] )[*_]*)NEEDS[ _]INPUT[*_`]*[:：][*_`]*(.*)",
+    re.MULTILINE | re.DOTALL,
+)
+_ASSUMPTION = re.compile(rf"^{_DECORATION}ASSUMED[*_`]*[:：][*_`]*(.+)", re.MULTILINE)
+_NOTHING = re.compile(r"\W*(?:none|no|nothing|n/a)\W*", re.IGNORECASE)
+_LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)]|[A-Za-z][.)])\s+(.+)")
+_QUESTION_MARK = re.compile(r"[?？؟](?:[\s*_\"”’)）]|$)|？")
+
+
+def is_plain_answer(evidence: Evidence) -> bool:
+    """Return whether the turn is free of any question or blockage that could need a person."""
+    asks = evidence.questions or evidence.blocked or declared_question(evidence.reply)
+    return not (asks or closing_question(evidence.reply))
+
+
+def declared_question(reply: str) -> Question | None:
+    """Return the question that follows the mark that the agent was told to use, if any."""
+    found = _DECLARATION.search(_FENCED_CODE.sub("", reply))
+    if not found or _NOTHING.fullmatch(found[1]):
+        return None
+    text, options = _split_options(found[1])
+    return Question(text or reply.strip(), options)
+
+
+def closing_question(reply: str) -> Question | None:
+    """Return the reply's last paragraph and the options after it, if it asks something."""
+    text, options = _split_options(_FENCED_CODE.sub("", reply))
+    paragraph = text.rpartition("\n\n")[2]
+    if _QUESTION_MARK.search(paragraph):
+        return Question(paragraph, options)
+    if any(map(_QUESTION_MARK.search, options)):  # a list of questions
+        return Question("\n".join([paragraph, *options]).strip())
+    return None
+
+
+def stated_assumption(reply: str) -> str:
+    """Return what the agent marked as assumed, or else its whole reply."""
+    return " ".join(line.strip() for line in _ASSUMPTION.findall(reply)) or reply.strip()
+
+
+def _split_options(text: str) -> tuple[str, tuple[str, ...]]:
+    lines, options = text.strip().splitlines(), list[str]()
+    while lines and ((item := _LIST_ITEM.fullmatch(lines[-1])) or not lines[-1].strip()):
+        lines.pop()
+        options += [item[1].strip()] if item else []
+    return "\n".join(lines).strip(), tuple(reversed(options))
+
+
+def needs_input(question: Question | None, *, blocked: bool, sandbox: str | None) -> Ending:
+    reason, options = "Codex needs an answer.", ""
+    if blocked:
+        reason = "The sandbox stopped Codex, and nobody was there to approve."
+        options = "-s workspace-write" if sandbox == "read-only" else ""
+    return Ending("stop", ExitCode.NEEDS_INPUT, reason, options, True, question)

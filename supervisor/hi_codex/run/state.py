@@ -1,0 +1,94 @@
+"""All that `next_step` decides from: what is stored, the settings, and the work under way."""
+
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from hi_codex.codex.faults import Fault, FaultClass
+from hi_codex.config.handoff import Handoff
+from hi_codex.config.schema import Config
+from hi_codex.records.evidence import Evidence, Unfinished
+from hi_codex.records.run_record import MAX_TEXT, Ending, RunRecord
+from hi_codex.records.saved_run import SavedRun
+from hi_codex.text import cut_middle
+
+
+class CheckFailure(NamedTuple):
+    command: str
+    exit_code: int | None  # None if it timed out
+    output: str
+    missing: Sequence[str] = ()  # if it failed only on a clean checkout, what that lacks
+
+
+class FaultStreak(msgspec.Struct):
+    """The faults since Codex last did any work."""
+
+    counts: dict[FaultClass, int] = {}
+    probes: int = 0  # of a usage limit that names no reset
+    limited_seconds: float = 0
+    patient_since: float | None = None
+
+
+class Repeats(msgspec.Struct):
+    """The attempts in a row that ended without an answer and took no new step."""
+
+    seen: set[int] = set()
+    count: int = 0
+    idle: int = 0  # those that changed no file either
+
+
+class AttemptState(msgspec.Struct):
+    """What the latest `codex exec` process has shown."""
+
+    running: dict[str, None] = {}  # commands, oldest first
+    work: set[int] = set()  # the fingerprints of its steps
+    streamed: Evidence = msgspec.field(default_factory=Evidence)  # for when there is no rollout
+    remarks_sent: int = 0  # how many of `to_tell` its message holds
+    abandoned_for: Fault | None = None
+
+
+class Work(msgspec.Struct):
+    """What is known only from one start or resume to its ending."""
+
+    attempt: AttemptState = msgspec.field(default_factory=AttemptState)
+    streak: FaultStreak = msgspec.field(default_factory=FaultStreak)
+    repeats: Repeats = msgspec.field(default_factory=Repeats)
+    prepared: bool = False  # the files were noted before the work
+    files_may_differ: bool = False  # the files may have changed since the latest checkpoint
+    unprotected: Sequence[str] = ()  # protected files that could not be put back
+    tampered: Sequence[str] = ()  # those that changed during the checks
+    reviewed: bool = False  # the latest turn has been reviewed
+    uncommitted_turns: int = 0  # the turns in a row whose work could not be committed
+    fallback: str | None = None  # the model in the place of the run's own
+    limit_waived: bool = False  # `retry` has lifted the reserve for the rest of the turn
+    nudge_reason: Unfinished | None = None
+    relay_reason: str = ""  # set while a relay is due
+    tokens_before_response: int = 0
+    check_failure: CheckFailure | None = None
+    fruitless_turns: int = 0  # the turns in a row that changed no file before a check
+    ending: Ending | None = None  # once it is set, no more work is taken up
+    restart: bool = False  # a command came after the ending was decided
+
+
+class RunState(msgspec.Struct):
+    saved: SavedRun
+    config: Config
+    handoff: Handoff
+    mask: Callable[[str], str]
+    in_ci: bool = False
+    conversation: bool = False
+    summarized_once: bool = False
+    told_of_silence_at: float = -math.inf  # in the run's own seconds
+    work: Work = msgspec.field(default_factory=Work)
+
+    @property
+    def record(self) -> RunRecord:
+        return self.saved.record
+
+    def clean(self, text: str, limit: int = MAX_TEXT, file: str = "") -> str:
+        """Mask and shorten a text for storing and sending. `file` holds the whole text."""
+        whole = str(Path(self.saved.folder, file)) if file else "Codex's session"
+        return cut_middle(self.mask(text), limit, whole)

@@ -1,1 +1,0 @@
-"""A run's files, in the state folder and in `miruns/`."""

@@ -1,0 +1,470 @@
+"""What a run does after any event. Nothing here does I/O or reads a clock.
+
+`TABLE`, at the end, has a row for each event that changes the run's state or calls for a step. The
+supervisor applies an event, calls `next_step`, and carries out the step. Whenever no task is under
+way, the next event is `Ready`, so start reading at `_carry_on`. `data/` explains each field, and
+the event in `events/` that sets it is as free of I/O as these rules are.
+
+A person's command arrives here only if it `fits`. A `Send` has been queued by then, at the place
+that `policy/queue.py` gives it. A signal to exit arrives as `Stop`. Some commands from other
+processes never arrive: `client.py` may refuse one because the budget is spent, and the inbox drops
+a `Stop` for which its sender no longer waits.
+
+An error of our own ends any task with `RunFailed`, without the task `End`. The next resume then
+puts the protected files back and takes the checkpoint.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from hi_codex.codex import events as codex
+from hi_codex.codex.faults import Fault, FaultClass
+from hi_codex.records.evidence import Evidence, Unfinished
+from hi_codex.records.run_record import ACTIVE, ENDED, RETRYABLE, Doubt, Ending, Outcome, State
+from hi_codex.run import budget, events
+from hi_codex.run.attempts import circles
+from hi_codex.run.checks import failures
+from hi_codex.run.faults import quota
+from hi_codex.run.faults.retry import RetryPolicy, Wait
+from hi_codex.run.lifecycle import endings
+from hi_codex.run.questions import needs_input
+from hi_codex.run.relay import thresholds
+from hi_codex.run.state import RunState
+from hi_codex.run.steps import (
+    Attempt,
+    BeginTurn,
+    Check,
+    Conclude,
+    End,
+    Interrupt,
+    Pause,
+    Prepare,
+    ReadClosingQuestion,
+    Recap,
+    Relay,
+    Review,
+    SaveTurn,
+    SetUp,
+    Step,
+)
+from hi_codex.run.turns import messages
+from hi_codex.run.verdict import Undecided, Verdict, judge, why_unfinished
+from hi_codex.text import duration
+
+_NEARLY = 0.8  # of the stall timeout
+_BETWEEN_SILENCE_NOTICES = 600  # seconds
+_FRUITLESS_TURNS = 3
+_MOST_ASSUMPTIONS = 20
+_MOST_REVIEW_ROUNDS = 2
+_NO_REPLY = Fault(FaultClass.PASSING, "The model ended its turn with no reply.")
+_CODEX_ALIVE = (State.RUNNING, State.WAITING, State.RETRYABLE_NETWORK)
+_BEFORE_VERDICT = (State.RUNNING, State.VERIFYING)
+
+
+class Row(NamedTuple):
+    """What an event means for the run."""
+
+    rule: Callable[[RunState, Any], Step | None] | None = None  # it gives the step that follows
+    moves_to: State | None = None
+    only_from: tuple[State, ...] = ACTIVE  # the states in which that move is allowed
+    fits: tuple[State, ...] = (*ACTIVE, *ENDED)  # in any other state, a command is refused
+
+
+def next_step(state: RunState, event: events.Event) -> Step | None:
+    """Return the step that follows the event, if any. `state` already has the event applied."""
+    row = TABLE.get(type(event))
+    return row.rule(state, event) if row and row.rule else None
+
+
+def fits(command: events.Command, present: State, *, ending: bool) -> bool:
+    """Return whether the run takes the command. A run that is `ending` also counts as ended."""
+    states = TABLE.get(type(command), Row()).fits
+    return present in states or (ending and State.STOPPED in states)
+
+
+def _carry_on(state: RunState, _: object = None) -> Step | None:
+    saved = state.saved
+    if state.record.ended:
+        return _start_again(state) if state.work.restart else None
+    if saved.turn_unsaved and state.work.prepared:
+        return SaveTurn()
+    if not saved.has_work and state.work.prepared:  # even if a stop came in the last moment
+        return _end(state, endings.DONE)
+    if ending := state.work.ending or budget.out_of_time(state):
+        return _end(state, ending)
+    if saved.worktree and (setup := state.config.worktree.setup) and not saved.is_set_up:
+        return SetUp(setup)
+    if not state.work.prepared:
+        return Prepare(restore=saved.restore_owed)
+    unbegun = not (state.record.turns or saved.session)
+    if state.config.check_first and saved.checks and unbegun and state.record.passed_before is None:
+        return Check(before_work=True)
+    if saved.turn and not saved.turn.superseded:
+        if ending := budget.out_of_tokens(state):
+            return _end(state, ending)
+        if reserved := quota.reserve_reached(state):
+            return _recover(state, reserved, state.record.updated_at.timestamp())
+        return Relay() if state.work.relay_reason else Attempt()
+    if saved.queue and (saved.turn or saved.urgent or not saved.last_turn):
+        return _begin(state, BeginTurn())
+    return Check()
+
+
+def _begin(state: RunState, turn: BeginTurn) -> Step:
+    return _end(state, ending) if (ending := budget.out_of_turns(state)) else turn
+
+
+def _end(state: RunState, ending: Ending) -> End:
+    """Build the last task. A conversation is summarized here once, as its user may be away."""
+    by_person = ending.trigger == "stop" and not ending.question
+    began = state.work.prepared
+    return End(
+        ending,
+        summarize=not (state.conversation and (state.summarized_once or by_person)),
+        spare_processes=ending.trigger == "finish",
+        restore=began and state.saved.restore_owed,
+        commit=began and state.saved.turn is not None,
+        checkpoint=began,
+    )
+
+
+def _end_unprotected(state: RunState, _: object = None) -> End:
+    return _end(state, failures.not_protected(state.work.unprotected or state.work.tampered))
+
+
+def _interrupt(*_: object) -> Step:
+    return Interrupt()
+
+
+def _halt(state: RunState, ending: Ending | None) -> Step | None:
+    """End the work in the middle of a step, unless an ending has already been decided."""
+    if ending is None or state.work.ending or state.record.ended:
+        return None
+    return Conclude(events.EndingDecided(ending))
+
+
+def _after_end(_: RunState, ended: events.RunEnded) -> Step:
+    return _recap_of(ended.ending, summarize=ended.summarize), Conclude(events.EndAnnounced())
+
+
+def _recap_of(ending: Ending, *, summarize: bool = True) -> Recap:
+    finished = ending.trigger == "finish"
+    return Recap(close_handoffs=finished, last_summary=ending if summarize else None)
+
+
+def _send_what_is_owed(state: RunState, _: object) -> Step:
+    """Send the last summary and notice, if an earlier supervisor was killed before it could."""
+    unsummarized, unannounced = state.saved.unsummarized, state.saved.unannounced
+    return (
+        _recap_of(unsummarized) if unsummarized else None,
+        Conclude(events.EndRepeated(unannounced)) if unannounced else None,
+    )
+
+
+def _summarize_before_leaving(state: RunState, _: object) -> Step | None:
+    """Write the summary that a conversation has put off."""
+    if not (ending := state.saved.unsummarized):
+        return None
+    usable = ending.model_usable or ending.trigger == "stop"
+    return Recap(last_summary=replace(ending, model_usable=usable))
+
+
+def _after_stop(state: RunState, stop: events.Stop) -> Step | None:
+    halt = _halt(state, Ending("stop", stop.exit_code, stop.reason))
+    return (Recap(cut_short=True), halt) if halt else None
+
+
+def _after_set_up(state: RunState, done: events.SetUpFinished) -> Step | None:
+    if state.saved.is_set_up:  # if it fails later, the agent hears of it as of a failed check
+        return None
+    return _halt(state, failures.set_up_failed(done.command, done.exit_code, done.output))
+
+
+def _after_first_check(state: RunState, checked: events.CheckedFirst) -> Step | None:
+    check = checked.unrunnable
+    return _halt(state, failures.check_cannot_run(check, before_work=True)) if check else None
+
+
+def _after_send(state: RunState, send: events.Send) -> Step | None:
+    if state.record.ended:
+        return Conclude(events.RunStarted())
+    joins_turn = send.note and state.saved.turn and not state.record.resume_at
+    return Interrupt() if send.now or joins_turn else None
+
+
+def _after_retry(state: RunState, _: events.Retry) -> Step | None:
+    if state.record.ended:
+        return _start_again(state)
+    return Interrupt() if state.record.state in RETRYABLE else None
+
+
+def _start_again(state: RunState) -> Step | None:
+    saved = state.saved
+    # The user may have removed the obstacle, whereas a question still needs its answer.
+    blocked = state.record.question and saved.last_turn and saved.last_turn.evidence.blocked
+    message = messages.LOOK_AGAIN if (blocked and not saved.urgent) or not saved.has_work else ""
+    return Conclude(events.RunStarted(message)) if saved.goal else None
+
+
+def _after_stream(state: RunState, seen: events.FromStream) -> Step | None:
+    match seen.event:
+        case codex.SessionStarted(id=session_id):
+            return _join_session(state, session_id)
+        case codex.CommandStarted():
+            return _halt(state, budget.out_of_tokens(state))
+        case codex.Reconnecting() if state.record.state is State.RUNNING:
+            return Conclude(events.Reconnecting())
+    return None
+
+
+def _join_session(state: RunState, session_id: str) -> Step | None:
+    if (session := state.saved.session) is None:
+        return Conclude(events.SessionJoined(session_id))
+    if session.id == session_id:
+        return None
+    problem = f"Codex opened session {session_id} when asked to resume {session.id}."
+    remedy = "Nothing from it was counted. Check Codex's flags, and upgrade an old Codex."
+    return Conclude(events.AttemptAbandoned(Fault(FaultClass.SET_UP, problem, remedy)))
+
+
+def _after_rollout(state: RunState, seen: events.FromRollout) -> Step | None:
+    match seen.event:
+        case codex.Compacted() if state.saved.session:
+            lacks_handoff = state.handoff.enabled and state.saved.session.handed_off_at is None
+            return Conclude(events.Compacted(lacks_handoff))
+        case codex.ToolAnswered():
+            # Newer Codex names its window only after the first step's output.
+            weighed = _weigh_context(state) if state.record.context_window else None
+            return _halt(state, budget.out_of_tokens(state)) or weighed or _keep_reserve(state)
+        case codex.TokensCounted():
+            return _after_response(state, seen) or _weigh_context(state)
+        case codex.WindowsReported():
+            return _keep_reserve(state)
+        case codex.ResponseBilled():
+            return _after_response(state, seen)
+    return None
+
+
+def _after_response(state: RunState, _: object) -> Step | None:
+    """End the run if its tokens were spent before this response, which may be the answer."""
+    spent_before = budget.out_of_tokens(state, state.work.tokens_before_response)
+    return _halt(state, spent_before and budget.out_of_tokens(state))
+
+
+def _keep_reserve(state: RunState) -> Step | None:
+    """Interrupt once the reserve is reached, but between steps, so that no command is cut."""
+    between_steps = state.saved.session and state.saved.session.unseen_bytes > 0
+    safe = between_steps and not state.work.attempt.running
+    return Interrupt() if safe and quota.reserve_reached(state) else None
+
+
+def _warn_of_unknown_reserve(state: RunState, _: object) -> Step | None:
+    unknown = state.config.reserve and not state.record.usage_windows
+    return (
+        Conclude(events.ReserveUnknown())
+        if unknown and not state.saved.warned_of_no_windows
+        else None
+    )
+
+
+def _weigh_context(state: RunState, _: object = None) -> Step | None:
+    return Conclude(due) if (due := thresholds.what_is_due(state)) else None
+
+
+def _after_compaction(_: RunState, compacted: events.Compacted) -> Step:
+    late = "Codex compacted before the threshold was seen." if compacted.lacks_handoff else ""
+    return Recap("Codex compacted its context here; the work goes on.", late)
+
+
+def _after_handoff(_: RunState, written: events.HandoffWritten) -> Step | None:
+    return Recap("The run went on in a fresh session from here.") if written.relay else None
+
+
+def _after_silence(state: RunState, silence: events.Silence) -> Step | None:
+    seconds, attempt = silence.seconds, state.work.attempt
+    stall = state.config.stall_timeout_ms / 1000
+    if seconds >= stall:
+        problem = f"No progress for {duration(seconds)}. Last: {state.record.activity}"
+        return Conclude(events.AttemptAbandoned(Fault(FaultClass.PASSING, problem)))
+    due = state.record.active_seconds >= state.told_of_silence_at + _BETWEEN_SILENCE_NOTICES
+    if state.record.state is not State.WAITING:
+        # A silent command is usually a healthy one, so people hear of it only near the stall.
+        return Conclude(events.WentSilent(seconds, tell_people=due and not attempt.running))
+    if due and attempt.running and seconds >= _NEARLY * stall:
+        return Conclude(events.NearlyStalled(seconds, tell_people=True, left=stall - seconds))
+    return None
+
+
+def _after_attempt(state: RunState, ended: events.AttemptEnded) -> Step | None:
+    assert state.saved.turn
+    fault = ended.fault
+    unfinished = None if fault else why_unfinished(state.saved.turn.evidence)
+    if not (fault or unfinished):
+        return Conclude(events.TurnCompleted(overtook_relay=state.work.relay_reason))
+    if fault and fault.kind is FaultClass.SAFETY:  # it outranks a relay that is due
+        return _end(state, state.work.ending or endings.failure(fault))
+    if state.work.ending or ended.interrupted:
+        return _carry_on(state)
+    if circles.is_circling(state.work.repeats):
+        return _end(state, endings.CIRCLING)
+    if unfinished and unfinished is not Unfinished.NO_REPLY:
+        return Conclude(events.TurnNudged(unfinished))
+    if fault and fault.kind is FaultClass.SET_UP and state.work.fallback:
+        problem = f"The fallback model {state.work.fallback} cannot be used: {fault.message}"
+        fault = Fault(FaultClass.PASSING, problem, of_one_model=True)
+    if fault and (model := quota.next_model(state, fault)):
+        return Conclude(events.ModelChanged(model, fault))
+    return _recover(state, fault or _NO_REPLY, ended.at, ended.jitter)
+
+
+def _after_shared_limit(state: RunState, shared: events.LimitShared) -> Step:
+    problem = "Another run on this account has met its usage limit."
+    return _recover(state, Fault(FaultClass.USAGE_LIMIT, problem, "", shared.resets_at), shared.at)
+
+
+def _recover(state: RunState, fault: Fault, now: float, jitter: float = 0) -> Step:
+    policy = RetryPolicy(state.config.retry, budget.max_wait(state), now, jitter)
+    decision = policy.decide(fault, state.work.streak)
+    if isinstance(decision, Wait):
+        late = decision.limited and budget.reset_out_of_reach(state, decision.seconds, now)
+        of_account = fault.kind is FaultClass.USAGE_LIMIT and not fault.of_one_model
+        return _end(state, late) if late else Pause(decision, of_account and decision.stated)
+    if thresholds.relay_can_rescue(state, fault):
+        return Conclude(events.RelayDue(f"The session kept failing: {fault.message}"))
+    return _end(state, decision)
+
+
+def _after_turn(_: RunState, completed: events.TurnCompleted) -> Step | None:
+    """Write the handoff that is still due if the turn ended before its relay could happen."""
+    return Recap(handoff=completed.overtook_relay) if completed.overtook_relay else None
+
+
+def _give_verdict(state: RunState, _: object) -> Step | None:
+    saved, failure = state.saved, state.work.check_failure
+    if state.work.unprotected or state.work.tampered:
+        return _end_unprotected(state)
+    evidence = saved.last_turn.evidence if saved.last_turn else Evidence()
+    checks_pass = failure is None if saved.checks else None
+    verdict = judge(evidence, checks_pass, checks_are_own=state.record.batch is None)
+    if isinstance(verdict, Verdict) and verdict.outcome in (Outcome.VERIFIED, Outcome.FINISHED):
+        return _accept(state)
+    if state.work.ending or saved.urgent:
+        return _carry_on(state)
+    if verdict is Undecided.CLOSING_QUESTION:
+        unaffordable = budget.out_of_tokens(state)
+        return (
+            Conclude(events.ClosingQuestionRead(False)) if unaffordable else ReadClosingQuestion()
+        )
+    if isinstance(verdict, Verdict):
+        if _may_assume(state, verdict):
+            return BeginTurn(messages.ASSUME, verdict.question)
+        blocked, sandbox = verdict.needs_permission, state.record.sandbox
+        return _end(state, needs_input(verdict.question, blocked=blocked, sandbox=sandbox))
+    assert failure
+    if failure.command not in saved.runnable_checks:
+        return _end(state, failures.check_cannot_run(failure))
+    if saved.queue:  # the hint that it may need has just come
+        return _begin(state, BeginTurn())
+    outcome = failures.how_it_failed(failure, state.config.until_timeout_ms / 1000)
+    if state.work.fruitless_turns >= _FRUITLESS_TURNS:
+        return _end(state, failures.check_never_passes(failure, outcome, _FRUITLESS_TURNS))
+    return _begin(state, BeginTurn(failures.check_failed(failure, outcome)))
+
+
+def _accept(state: RunState) -> Step | None:
+    saved, work = state.saved, state.work
+    wants_review = state.config.review and not (work.reviewed or saved.queue)
+    if not (saved.is_uncommitted or wants_review):
+        return Conclude(events.TurnAccepted())
+    if work.ending or saved.urgent:
+        return _carry_on(state)
+    if saved.unresolved and work.uncommitted_turns > 1:
+        return _end(state, endings.unresolved(saved.unresolved))
+    if saved.commit_error and work.uncommitted_turns > 1:
+        return _end(state, endings.not_committed(saved.commit_error))
+    if saved.commit_error:
+        return _begin(state, BeginTurn(messages.not_committed(saved.commit_error)))
+    if saved.unresolved:
+        return _begin(state, BeginTurn(messages.unresolved(saved.unresolved)))
+    if budget.out_of_tokens(state):
+        unpaid = Doubt("not_reviewed", "No review could be had: the token budget is spent.")
+        return Conclude(events.ReviewEnded([unpaid]))
+    return Review()
+
+
+def _after_review(state: RunState, review: events.ReviewEnded) -> Step | None:
+    severe = [doubt.text for doubt in review.doubts if doubt.kind == "review_severe"]
+    spent = budget.out_of_turns(state) or budget.out_of_tokens(state) or state.work.ending
+    if severe and state.saved.review_rounds <= _MOST_REVIEW_ROUNDS and not spent:
+        return BeginTurn(messages.review_found(severe))
+    return _give_verdict(state, review)
+
+
+def _may_assume(state: RunState, verdict: Verdict) -> bool:
+    turn = state.saved.last_turn
+    assert turn and verdict.question
+    asked = [assumption.question for assumption in state.record.assumptions]
+    in_vain = verdict.question.text in asked or (turn.assuming and not turn.evidence.changed_files)
+    return (
+        state.config.on_question == "assume"
+        and not (verdict.needs_permission or in_vain or budget.out_of_turns(state))
+        and len(asked) < _MOST_ASSUMPTIONS
+    )
+
+
+TABLE: dict[type[events.Event], Row] = {
+    # A person's commands
+    events.Send: Row(_after_send),
+    events.Retry: Row(_after_retry, fits=(*RETRYABLE, *ENDED)),
+    events.Stop: Row(_after_stop, fits=ACTIVE),
+    # The run as a whole
+    events.SupervisionBegan: Row(_send_what_is_owed),
+    events.RunStarted: Row(_carry_on, State.RUNNING, ENDED),
+    events.Ready: Row(_carry_on),
+    events.TimePassed: Row(lambda state, _: _halt(state, budget.out_of_time(state))),
+    events.WorkspaceLost: Row(lambda state, _: _halt(state, endings.workspace_lost(state.saved))),
+    events.SetUpFinished: Row(_after_set_up),
+    events.PreparationFailed: Row(_end_unprotected),
+    events.EndingDecided: Row(_interrupt),
+    events.RunCompleted: Row(_after_end, State.COMPLETE, _BEFORE_VERDICT),
+    events.RunFailed: Row(_after_end, State.ERROR),
+    events.RunStopped: Row(_after_end, State.STOPPED),
+    events.EndRepeated: Row(lambda *_: Conclude(events.EndAnnounced())),
+    events.ReadyToLeave: Row(_summarize_before_leaving),
+    # A turn and its attempts
+    events.TurnStarted: Row(None, State.RUNNING),
+    events.AttemptStarted: Row(None, State.RUNNING),
+    events.FromStream: Row(_after_stream),
+    events.FromRollout: Row(_after_rollout),
+    events.FromSubagent: Row(_after_response),
+    events.Silence: Row(_after_silence),
+    events.WentSilent: Row(None, State.WAITING, (State.RUNNING, State.RETRYABLE_NETWORK)),
+    events.Reconnecting: Row(None, State.RETRYABLE_NETWORK, (State.RUNNING,)),
+    events.Progressed: Row(None, State.RUNNING, _CODEX_ALIVE),
+    events.AttemptAbandoned: Row(_interrupt),
+    events.CodexEndedTurn: Row(_warn_of_unknown_reserve),
+    events.AttemptEnded: Row(_after_attempt),
+    events.TurnCompleted: Row(_after_turn, State.RUNNING, _CODEX_ALIVE),
+    # Pauses
+    events.LimitShared: Row(_after_shared_limit),
+    events.BackoffStarted: Row(None, State.RETRYABLE_NETWORK, _CODEX_ALIVE),
+    events.LimitWaitStarted: Row(None, State.USAGE_LIMITED),
+    # A filling context
+    events.Compacted: Row(_after_compaction),
+    events.HandoffDue: Row(lambda _, due: Recap(handoff=due.reason)),
+    events.HandoffWritten: Row(_after_handoff),
+    events.RelayDue: Row(_interrupt),
+    events.RelayWouldLoop: Row(_weigh_context),
+    events.RelayStarted: Row(
+        None, State.HANDING_OFF, (*_CODEX_ALIVE, State.USAGE_LIMITED, State.HANDING_OFF)
+    ),
+    # The verdict
+    events.CheckStarted: Row(None, State.VERIFYING, _BEFORE_VERDICT),
+    events.CheckedFirst: Row(_after_first_check),
+    events.ChecksEnded: Row(_give_verdict),
+    events.ClosingQuestionRead: Row(_give_verdict),
+    events.ReviewStarted: Row(None, State.VERIFYING, _BEFORE_VERDICT),
+    events.ReviewEnded: Row(_after_review),
+}

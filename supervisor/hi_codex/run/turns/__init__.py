@@ -1,0 +1,1 @@
+"""A run's messages: the commands that bring them, their queue and the turns that they start."""

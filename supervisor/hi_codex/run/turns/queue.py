@@ -1,0 +1,74 @@
+"""What a person's message means, and which waiting messages Codex is sent next."""
+
+from collections.abc import Sequence
+from enum import Enum, auto
+
+from hi_codex.codex.faults import REFUSALS
+from hi_codex.codex.sizes import MAX_MESSAGE_CHARACTERS
+from hi_codex.records.run_record import Ending, ExitCode, RunRecord
+from hi_codex.records.saved_run import SavedRun
+from hi_codex.run.state import RunState
+
+
+class Meaning(Enum):
+    ANSWER = auto()  # to the agent's question, so it goes first
+    NOTE = auto()  # it joins the unfinished turn
+    CORRECTION = auto()  # it goes first, and replaces the unfinished turn
+    NEXT_TURN = auto()  # it waits behind the others
+
+
+def with_superseded(saved: SavedRun) -> tuple[list[str], int]:
+    """Return the queue, led by a replaced turn's unsent text, and how many entries are urgent."""
+    unsent = saved.turn.all_unsent if saved.turn else []
+    return [*unsent, *saved.queue], len(unsent) + max(1, saved.urgent)
+
+
+def next_message(saved: SavedRun) -> tuple[str, int]:
+    """Join the urgent messages and count them. Sent singly, each would interrupt the last."""
+    queue, urgent = with_superseded(saved)
+    return joined(queue[:urgent])
+
+
+def joined(messages: Sequence[str]) -> tuple[str, int]:
+    """Join as many leading messages as fit Codex's limit, and return the text and the count."""
+    count, length = 0, -2
+    for message in messages:
+        if (length := length + 2 + len(message)) > MAX_MESSAGE_CHARACTERS and count:
+            break
+        count += 1
+    return "\n\n".join(messages[:count]), count
+
+
+def meaning_of(state: RunState, *, now: bool, note: bool) -> Meaning:
+    saved, ending = state.saved, _last_ending(state)
+    if (ending and ending.question) or (saved.last_turn and not state.record.ended):
+        return Meaning.ANSWER
+    if note and saved.turn and not saved.turn.superseded:
+        return Meaning.NOTE
+    if now or note or (ending and _wants_correction(ending, state)):
+        return Meaning.CORRECTION
+    return Meaning.NEXT_TURN
+
+
+def as_answer(text: str, state: RunState) -> str:
+    """Replace a bare number with that option of the open question."""
+    ending = _last_ending(state)
+    options = ending.question.options if ending and ending.question else ()
+    if isinstance(ending, RunRecord):
+        options = state.saved.question_options
+    numbered = {str(number): option for number, option in enumerate(options, 1)}
+    return text if text.strip() in options else numbered.get(text.strip(), text)
+
+
+def _last_ending(state: RunState) -> Ending | RunRecord | None:
+    """Return how the work ended or is ending, or None if a message already restarts it."""
+    if state.work.restart:
+        return None
+    return state.record if state.record.ended else state.work.ending
+
+
+def _wants_correction(ending: Ending | RunRecord, state: RunState) -> bool:
+    """Return whether a new message should replace the unfinished turn, and not follow it."""
+    stopped_by_person = ending.exit_code == ExitCode.STOPPED and not state.record.orphaned
+    needs_hint = ending.exit_code == ExitCode.SPENT and not (ending.budget_spent or ending.fault)
+    return stopped_by_person or ending.fault in REFUSALS or (needs_hint and bool(state.saved.turn))

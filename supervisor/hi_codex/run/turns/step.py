@@ -1,0 +1,55 @@
+"""Taking the next message for a turn."""
+
+from functools import partial
+
+import anyio.to_thread
+
+from hi_codex.errors import HiCodexError
+from hi_codex.records.checkpoints import not_work
+from hi_codex.run import events
+from hi_codex.run.checks.protected import restore_protected
+from hi_codex.run.context import StepContext
+from hi_codex.run.steps import BeginTurn, SaveTurn
+from hi_codex.run.turns.messages import commit_message
+from hi_codex.run.turns.queue import next_message
+from hi_codex.text import printable
+
+
+async def begin_turn(context: StepContext, turn: BeginTurn) -> events.Fact:
+    saved = context.state.saved
+    if context.state.work.files_may_differ:  # a check's own output is not the agent's work
+        await context.changes.begin_turn()
+    if context.scope.cancel_called or not (turn.message or saved.queue):
+        return events.Ready()
+    if turn.message:
+        return events.TurnStarted(turn.message, assuming=turn.assuming)
+    return events.TurnStarted(*next_message(saved))
+
+
+async def save_turn(context: StepContext, _: SaveTurn) -> events.Fact:
+    if context.workspace.is_lost():
+        context.emit(events.WorkspaceLost())
+        return events.TurnSaved(workspace_lost=True)
+    await restore_protected(context)
+    await context.changes.take("after")
+    await commit(context)
+    return events.TurnSaved()
+
+
+async def commit(context: StepContext) -> None:
+    """Commit a worktree's changes, since the sandbox keeps Codex from doing so."""
+    saved = context.state.saved
+    if not saved.worktree:
+        return
+    from hi_codex.workspace.commits import commit_turn
+    from hi_codex.workspace.environments.names import is_manifest
+
+    message = commit_message(saved, context.state.mask)
+    make = partial(commit_turn, saved.worktree, message, exclude=not_work(saved))
+    try:
+        done = await anyio.to_thread.run_sync(make)
+    except (OSError, HiCodexError) as error:
+        context.emit(events.CommitTried(error=str(error)))
+    else:
+        unresolved = [printable(path) for path in done.unresolved]
+        context.emit(events.CommitTried(unresolved, "", any(map(is_manifest, done.paths))))

@@ -1,0 +1,158 @@
+"""The report in words, for a terminal or a notice."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from pathlib import PurePath
+from typing import NamedTuple, TypeVar
+
+from hi_codex.recap.markdown import code, plain
+from hi_codex.records.run_record import State
+from hi_codex.status.report import Cause, Entry, Need, Report, Result, Working
+from hi_codex.text import duration, one_line, plural
+
+E = TypeVar("E", bound=Entry)
+
+_MAX_TEXT = 1000
+_MOST_DOUBTS = 3
+_CAUSES = {
+    Cause.QUESTION: ("?", "asks", "yellow"),
+    Cause.FAILED: ("✗", "failed", "red"),
+    Cause.INTERRUPTED: ("■", "was interrupted", "yellow"),
+    Cause.SPENT: ("◷", "gave up", "yellow"),
+}
+_STATES = {
+    State.WAITING: "waiting for Codex",
+    State.RETRYABLE_NETWORK: "retrying",
+    State.USAGE_LIMITED: "at a usage limit",
+    State.VERIFYING: "running its checks",
+    State.HANDING_OFF: "handing off",
+}
+
+
+class Item(NamedTuple):
+    """One entry, in the parts that a narrow screen treats differently."""
+
+    mark: str
+    style: str
+    title: str
+    facts: str
+    details: list[str]
+    command: str
+    is_question: bool = False
+
+
+class Section(NamedTuple):
+    heading: str
+    items: list[Item]
+    calls_for_action: bool
+
+
+def sections_of(report: Report, *, with_projects: bool) -> list[Section]:
+    """Those that are not empty, the most urgent first."""
+
+    def section(
+        heading: str, entries: Sequence[E], item_of: Callable[[E], Item], *, action: bool = False
+    ) -> Section:
+        items = [item_of(one)._replace(title=_title(one, with_projects)) for one in entries]
+        return Section(f"{heading} ({len(items)})", items, action)
+
+    sections = [
+        section("Needs you", report.needs_you, _need, action=True),
+        section("Ready to land", report.ready_to_land, _result, action=True),
+        section("Finished", report.finished, _result),
+        section("At work", report.at_work, lambda one: _working(one, report.until)),
+    ]
+    return [one for one in sections if one.items]
+
+
+def headline(report: Report) -> str:
+    needs = len(report.needs_you)
+    counts = {
+        "needs you" if needs == 1 else "need you": needs,
+        "ready to land": len(report.ready_to_land),
+        "finished": len(report.finished),
+        "at work": len(report.at_work),
+    }
+    parts = [f"{count} {what}" for what, count in counts.items() if count]
+    return ", ".join(parts) or "Nothing needs you"
+
+
+def totals_line(report: Report) -> str:
+    totals, period = report.totals, duration((report.until - report.since).total_seconds())
+    if not totals.runs:
+        return f"No run was active in the last {period}."
+    worked = _roughly(totals.seconds - totals.limited_seconds)
+    return (
+        f"Last {period}: {plural(totals.runs, 'run')}, {_count(totals.tokens)} tokens, "
+        f"{worked} at work, {_roughly(totals.limited_seconds)} waiting for quota."
+    )
+
+
+def whole_text(report: Report, *, with_projects: bool) -> str:
+    """For a pipe, where there is no screen to fit."""
+    lines = []
+    for section in sections_of(report, with_projects=with_projects):
+        lines.append(section.heading)
+        for item in section.items:
+            lines.append(f"{item.mark} {item.title} · {item.facts}")
+            lines += [f"  {line}" for line in [*item.details, f"$ {item.command}"]]
+        lines.append("")
+    return "\n".join([*lines, totals_line(report)])
+
+
+def as_markdown(report: Report) -> str:
+    """For a notice. It is read away from the project, so each entry names its own."""
+    blocks = []
+    for section in sections_of(report, with_projects=True):
+        blocks.append(f"**{section.heading}**")
+        for item in section.items:
+            # The mark and the dash keep a user's first word from being read as Markdown.
+            details = [f"– {plain(text)}" for text in item.details]
+            head = f"{item.mark} {plain(item.title)} · {item.facts}"
+            blocks.append("  \n".join([head, *details, code(item.command, _MAX_TEXT)]))
+    return "\n\n".join([*blocks, totals_line(report)])
+
+
+def _title(entry: Entry, with_project: bool) -> str:
+    project = f"[{PurePath(entry.cwd).name}] " if with_project else ""
+    kind = f"Task {entry.task}: " if entry.task else "Batch " if entry.batch else ""
+    return one_line(project + kind + entry.title, _MAX_TEXT)
+
+
+def _need(need: Need) -> Item:
+    mark, facts, style = _CAUSES[need.cause]
+    if need.holds_up:
+        facts += f", holds up {plural(need.holds_up, 'task')}"
+    options = "  ".join(f"({n}) {option}" for n, option in enumerate(need.options, 1))
+    details = [one_line(text, _MAX_TEXT) for text in (need.text, options) if text]
+    return Item(mark, style, need.title, facts, details, need.command, need.cause is Cause.QUESTION)
+
+
+def _result(result: Result) -> Item:
+    facts = [plural(result.files, "file"), "verified" if result.verified else "not verified"]
+    if progress := result.progress:
+        facts.insert(0, f"{progress.done}/{progress.total} tasks")
+    elif not result.complete:
+        facts[1] = "unfinished"
+    if result.doubts:
+        facts.append(plural(len(result.doubts), "doubt"))
+    details = [f"Doubt: {one_line(text, _MAX_TEXT)}" for text in result.doubts[:_MOST_DOUBTS]]
+    mark, style = ("✓", "green") if result.complete and not result.doubts else ("!", "yellow")
+    return Item(mark, style, result.title, ", ".join(facts), details, result.command)
+
+
+def _working(working: Working, now: datetime) -> Item:
+    state = _STATES.get(working.state, f"running for {_roughly(working.seconds)}")
+    if working.resume_at:
+        state += f", again in {_roughly((working.resume_at - now).total_seconds())}"
+    if progress := working.progress:
+        state = f"{progress.done}/{progress.total} tasks, {state}"
+    return Item("…", "cyan", working.title, state, [], working.command)
+
+
+def _roughly(seconds: float) -> str:
+    return duration(round(seconds) if seconds < 60 else 60 * round(seconds / 60))
+
+
+def _count(tokens: int) -> str:
+    return f"{tokens / 1e6:,.1f}M" if tokens >= 1_000_000 else f"{tokens:,}"
