@@ -68,6 +68,16 @@ def open_rollout(path: Path) -> Iterator[BinaryIO]:
         yield cast(BinaryIO, _Joined(files, last)) if files else last
 
 
+def lines_between(rollout: Path, start: int, end: int) -> Iterator[bytes]:
+    """Yield the lines between two offsets, after the first line, which identifies the session."""
+    with open_rollout(rollout) as file:
+        for index, (line, after) in enumerate(read_lines(file)):
+            if after > end:
+                return
+            if not index or after > start:
+                yield line
+
+
 def length_of(path: Path) -> int:
     """Return the length of the whole rollout in uncompressed bytes."""
     if path.suffix != ".zst":

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from hi_codex.codex.rollout_files import open_rollout
+from hi_codex.codex.rollout_files import lines_between
 from hi_codex.config.handoff import Handoff
 from hi_codex.errors import HiCodexError
 from hi_codex.files import (
@@ -20,7 +20,6 @@ from hi_codex.handoff.compose import session_tag
 from hi_codex.handoff.evidence import SessionEvidence
 from hi_codex.handoff.manifest import HandoffManifest
 from hi_codex.handoff.takeover import seed_in
-from hi_codex.lines import read_lines
 from hi_codex.masking.masker import Mask
 from hi_codex.paths import key_of, path_from, real_path
 
@@ -116,7 +115,7 @@ class Archive:
         """Archive the rollout masked. Of a huge one, keep the first record and the end."""
         start = max(0, end - MAX_COPY_BYTES)
         with open_for_append(self.file_of(handoff_id, ROLLOUT)) as copy:
-            for line in _lines(rollout, start, end):
+            for line in lines_between(rollout, start, end):
                 copy.write(f"{mask(line.decode(errors='replace'))}\n".encode())
                 checkpoint()
         for old in sorted(self.folder.glob(f"*/{ROLLOUT}"))[: -self.options.max_history]:
@@ -130,12 +129,3 @@ def _readable(paths: Iterable[Path]) -> Iterator[HandoffManifest]:
     for path in paths:
         with contextlib.suppress(DamagedFileError):  # an older one can still carry the goal
             yield read_manifest(path)
-
-
-def _lines(rollout: Path, start: int, end: int) -> Iterator[bytes]:
-    with open_rollout(rollout) as file:
-        for index, (line, after) in enumerate(read_lines(file)):
-            if after > end:
-                return
-            if not index or after > start:
-                yield line
