@@ -9,11 +9,10 @@ from functools import partial
 from unittest import mock
 
 from benchmarks.timing import Row, medians, seconds_of
-from hi_codex.batch import schedule
 from hi_codex.batch.plans.plan import parse_plan
-from hi_codex.batch.selection import graph_of, tasks_to_do
-from hi_codex.records import batch_store
+from hi_codex.batch.schedule import Schedule, tasks_to_do
 from hi_codex.records.batch_record import TaskRecord
+from hi_codex.records.store import batch_store
 from tests.batch.backlog import QUIET, write_own_file
 from tests.rig.stage import Stage
 
@@ -63,13 +62,10 @@ def _per_task(count: int, needed: Callable[[int], int], names: Iterator[str]) ->
     )
     text, batch_id, began = "\n".join(lines), next(names), time.process_time()
     tasks = tasks_to_do(parse_plan(text))
-    graph, at_work = graph_of(tasks), list[int]()
-    progress = schedule.begin(graph)
+    schedule, at_work = Schedule(tasks), list[int]()
     for _ in tasks:
-        for task in schedule.may_start(progress, _JOBS):
-            progress = schedule.started(progress, task)
-            at_work.append(task)
-        progress = schedule.finished(graph, progress, task := at_work.pop(0))
+        at_work += schedule.take(_JOBS - len(at_work))
+        schedule.finish(task := at_work.pop(0))
         batch_store.save_task(batch_id, TaskRecord(id=tasks[task].id, title=tasks[task].title))
-    assert progress.done.bit_count() == count
+    assert not (at_work or schedule.has_ready)
     return 1000 * (time.process_time() - began) / count

@@ -20,10 +20,10 @@ import msgspec
 from hi_codex.clock import now
 from hi_codex.codex.events import FileChange, Usage
 from hi_codex.paths import codex_home
-from hi_codex.records import run_store
 from hi_codex.records.folder import RunFolder
 from hi_codex.records.run_record import ExitCode, RunRecord, State
 from hi_codex.records.saved_run import SavedRun, Session
+from hi_codex.records.store import run_store
 from hi_codex_notifiers import Notification
 
 _STARTS = 5

@@ -59,6 +59,20 @@ def open_for_append(path: Path) -> BinaryIO:
     return open(path, "a+b", buffering=0, opener=_open_private)
 
 
+def append_lines(path: Path, lines: bytes, *, sync: bool = False) -> int:
+    """Append to a file on a line of their own, and return the file's new length."""
+    with open_for_append(path) as file:
+        if file.seek(0, os.SEEK_END):
+            file.seek(-1, os.SEEK_END)
+            if file.read(1) != b"\n":  # torn by a crash or a full disk
+                lines = b"\n" + lines
+        while lines:
+            lines = lines[file.write(lines) :]
+        if sync:
+            os.fsync(file.fileno())
+        return file.tell()
+
+
 def open_regular(path: Path) -> BinaryIO:
     """Open a file for reading. Anything else, such as a FIFO, is an `OSError` and never blocks."""
     file = open(path, "rb", opener=lambda at, flags: os.open(at, flags | _NON_BLOCKING))  # noqa: SIM115

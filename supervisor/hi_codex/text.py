@@ -9,6 +9,9 @@ _ESCAPES = re.compile(
     r"|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # window titles, links and the clipboard
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 )
+_INVISIBLE = re.compile(
+    r"[\x00-\x08\x0a-\x1f\x7f-\x9f\xad\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]"
+)
 
 
 def inert(text: str) -> str:
@@ -24,6 +27,16 @@ def printable(path: str) -> str:
 def one_line(text: str, limit: int = 80) -> str:
     line = " ".join(inert(text).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def visible(text: str) -> str:
+    """Spell out what could hide in a line or reorder it, since a reviewer must see that."""
+    return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], printable(text))
+
+
+def first_of(items: Sequence[str], most: int) -> list[str]:
+    """Return the first items, and then one that says how many more there are."""
+    return [*items[:most], *([f"and {len(items) - most:,} more"] if len(items) > most else [])]
 
 
 def some_paths(paths: Sequence[str]) -> str:

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hi_codex.batch import schedule
 from hi_codex.batch.plans.plan import parse_plan
-from hi_codex.batch.selection import tasks_to_do, unmet_dependencies
+from hi_codex.batch.schedule import Schedule, tasks_to_do, unmet_dependencies
 from hi_codex.errors import HiCodexError
+from hi_codex.records.batch_record import TaskRecord
 
 
 @st.composite
@@ -27,32 +27,33 @@ def ancestors(needs, task):
 
 @given(plans(), st.integers(1, 5), st.data())
 def test_exactly_the_earliest_unblocked_tasks_start_whatever_happens(needs, jobs, data):
-    graph, tasks = schedule.graph_of(needs), range(len(needs))
-    progress, done, held, at_work = schedule.begin(graph), set(), set(), set()
+    tasks = range(len(needs))
+    records = [
+        TaskRecord(id=str(one), title="", depends_on=(*map(str, needs[one]),)) for one in tasks
+    ]
+    schedule, done, held, at_work = Schedule(records), set(), set(), set()
     while True:
         unblocked = [
             one for one in tasks if one not in done | held | at_work and needs[one] <= done
         ]
-        starting = schedule.may_start(progress, jobs)
+        starting = schedule.take(jobs - len(at_work))
         assert starting == unblocked[: max(0, jobs - len(at_work))]
-        for task in starting:
-            progress = schedule.started(progress, task)
-            at_work.add(task)
+        at_work.update(starting)
         if not at_work:
             break
         task = data.draw(st.sampled_from(sorted(at_work)))
         match data.draw(st.sampled_from(["done", "held", "answered", "killed"])):
             case "done":
-                progress, done = schedule.finished(graph, progress, task), done | {task}
+                schedule.finish(task)
+                done.add(task)
                 at_work.remove(task)
             case "held":
-                progress, held = schedule.held(progress, task), held | {task}
+                held.add(task)
                 at_work.remove(task)
             case "answered" if held:
-                at_work.add(answered := held.pop())
-                progress = schedule.started(progress, answered)
+                at_work.add(held.pop())
             case "killed":
-                progress, at_work = schedule.begin(graph, done=done, held=held), set()
+                schedule, at_work = Schedule(records, done=done, held={*held}), set()
     assert done == {one for one in tasks if not ({one} | ancestors(needs, one)) & held}
 
 

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from hi_codex.cli.diff import for_terminal
-from hi_codex.records import run_store
+from hi_codex.records.store import run_store
 from hi_codex.workspace.checkpoints import CheckpointStore, store_folder
 from tests.rig import needs
 from tests.rig.stage import said, wait_for

@@ -10,7 +10,6 @@ from hi_codex.cli.near_misses import nearest_command, question_near_miss
 from hi_codex.cli.routing import command_first
 from hi_codex.cli.run_options import RunOptions
 from hi_codex.errors import HiCodexError
-from hi_codex.records import batch_store as batches
 from tests.run.test_supervision import PNG
 
 

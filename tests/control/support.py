@@ -10,7 +10,7 @@ import jsonschema
 import msgspec
 
 from benchmarks.dashboard import write_runs
-from hi_codex.records import run_store
+from hi_codex.records.store import run_store
 from tests.rig.stage import wait_for
 
 PATIENCE = 60

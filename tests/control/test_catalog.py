@@ -14,8 +14,8 @@ from hi_codex.control.documents import folder_of
 from hi_codex.control.pages.charts import context_chart, state_band
 from hi_codex.control.pages.timeline import Timeline
 from hi_codex.control.projects import ProjectNames
-from hi_codex.records import run_store
 from hi_codex.records.run_record import RunBranch, RunRecord, State
+from hi_codex.records.store import run_store
 from hi_codex_notifiers import Notification
 from tests.control.support import save_with
 
@@ -71,7 +71,7 @@ def test_pruned_and_damaged_runs_leave_the_list_but_not_the_totals(five, caplog)
     catalog = Catalog()
     totals = catalog.totals()
     run_store.remove(run_store.load(five[0]))
-    (run_store.run_dir(five[1]) / "plan.json").write_text("{")
+    (run_store.folder(five[1]) / "plan.json").write_text("{")
     catalog.refresh()
     catalog.sweep()
     assert (order(catalog), catalog.totals()) == (five[2:], totals)

@@ -5,14 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from hi_codex.run.actions import action_path, actions_for
 
 from hi_codex.config.load import load_settings
 from hi_codex.masking.masker import Masker
 from hi_codex.paths import server_dir
 from hi_codex.records import server_files, tickets
 from hi_codex.records.run_record import RunRecord, State
-from hi_codex.records.run_store import new_run_id
-from hi_codex.run.actions import action_path, actions_for
+from hi_codex.records.store import new_run_id
 from tests.control.support import (
     HANG,
     QUICK_TO_WAIT,

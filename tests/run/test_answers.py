@@ -6,9 +6,8 @@ from hi_codex.codex.events import Question
 from hi_codex.config.handoff import Handoff
 from hi_codex.config.schema import Config
 from hi_codex.control.steering import chosen_option
-from hi_codex.records import run_store
 from hi_codex.records.run_record import Ending, ExitCode, State
-from hi_codex.records.run_store import new_run_id
+from hi_codex.records.store import new_run_id, run_store
 from hi_codex.run import events
 from hi_codex.run.events import Send
 from tests.run.support import new_state

@@ -7,9 +7,8 @@ import pytest
 
 import hi_codex
 from hi_codex.codex.events import FileChange, FilesChanged
-from hi_codex.records import run_store
 from hi_codex.records.run_record import RunRecord
-from hi_codex.records.run_store import new_run_id
+from hi_codex.records.store import new_run_id, run_store
 from hi_codex.run import client, events
 from hi_codex.run.events import Send
 from hi_codex.run.inbox import Inbox
@@ -33,7 +32,7 @@ def test_the_sender_of_a_command_that_cannot_be_read_is_told_so(monkeypatch, new
         supervisor.start()
         client.submit(saved.id, Send("x"))
     supervisor.join()
-    assert (taken, list((run_store.run_dir(saved.id) / "inbox").iterdir())) == ([], [])
+    assert (taken, list((run_store.folder(saved.id) / "inbox").iterdir())) == ([], [])
 
 
 def test_a_stop_that_comes_while_a_resume_is_starting_stops_it(staged):

@@ -9,7 +9,10 @@ _MOST_TITLES = 200  # or the late tasks of a long plan would start with a full c
 
 
 def goal_of(saved: SavedBatch, task_id: str, done: Sequence[str]) -> str:
-    """`done` has titles, oldest first. The goal's first line becomes the subject of a commit."""
+    """Write a task's goal, whose first line becomes a commit's subject.
+
+    `done` has the titles of the finished tasks, oldest first.
+    """
     titles = [f"- {one_line(title, 200)}" for title in done[-_MOST_TITLES:]]
     if earlier := len(done) - len(titles):
         titles.insert(0, f"- ({plural(earlier, 'earlier task')})")

@@ -1,11 +1,8 @@
 """The changes to a batch's record once it is open. A change is stored, then made known."""
 
-import contextlib
-import itertools
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
@@ -14,13 +11,16 @@ from hi_codex.batch.goals import goal_of
 from hi_codex.batch.opening import OpenedBatch
 from hi_codex.channels import masker, open_dispatcher
 from hi_codex.clock import now, working_seconds
-from hi_codex.records import batch_store
-from hi_codex.records.batch_record import AT_WORK, BatchRecord, BatchState, TaskRecord, TaskState
+from hi_codex.records.batch_record import AT_WORK, BatchState, TaskRecord, TaskState
 from hi_codex.records.event_types import EventType
+from hi_codex.records.publisher import Publisher
 from hi_codex.records.run_record import RunRecord
+from hi_codex.records.store import batch_store
 from hi_codex.status import batch_account
+from hi_codex.status.status import status_of
+from hi_codex.status.styles import TASK_STYLES
+from hi_codex.status.wording import name_of
 from hi_codex.text import inert
-from hi_codex.times import timestamp
 from hi_codex_notifiers import Audience, Notification
 
 _SAVE_EVERY_SECONDS = 5
@@ -35,32 +35,24 @@ class BatchEvent(StrEnum):
     ENDED = "batch.ended"
 
 
-def close_branch(record: BatchRecord, status: Literal["landed", "discarded"]) -> None:
-    """Note what became of the branch of a batch that has no supervisor."""
-    record.status = status
-    batch_store.save_record(record)
-
-
 class Journal:
     def __init__(self, opened: OpenedBatch, listen: Listener) -> None:
-        self._saved, self.record, self.pass_on = opened.saved, opened.record, listen
+        self._saved, self.record, self.listen = opened.saved, opened.record, listen
         self._mask = masker(opened.settings)
         self.dispatcher = open_dispatcher(opened.settings, self._mask, self.warn)
         self.runs: dict[str, RunRecord] = {}  # of the tasks at work, by task
-        self._tokens_at_rest = self.record.tokens  # without what is in `runs`
+        self._settled_tokens = self.record.tokens  # of the tasks that are not in `runs`
         self._done = [*self._saved.done_before]
         self._done += (
             self._saved.titles[task.id]
             for task in self.record.tasks
             if task.state is TaskState.DONE
         )
-        self._ids = map(f"evt_{os.urandom(8).hex()}_{{}}".format, itertools.count(1))
-        self._counted_at = self._saved_at = working_seconds()
-        self._cannot_write = False
+        self._publisher, self._saved_at = Publisher(self.warn), working_seconds()
 
     @property
     def tokens(self) -> int:
-        return self._tokens_at_rest + sum(run.usage.total for run in list(self.runs.values()))
+        return self._settled_tokens + sum(run.usage.total for run in list(self.runs.values()))
 
     def goal_of(self, task: TaskRecord) -> str:
         return goal_of(self._saved, task.id, self._done)
@@ -81,12 +73,12 @@ class Journal:
                 self.record.status = "open"
                 self._save()
         if state not in AT_WORK:
-            self._rest(task)
-        with self._surviving():
+            self._stop_watching(task)
+        with self._publisher.warning_if_unwritable("the batch's record"):
             batch_store.save_task(self.record.id, task)
         data = {"batch": self.record.id, "task": msgspec.to_builtins(task)}
-        title = f"{batch_account.name_of(task)} {batch_account.STATE_WORDS[state]}: {task.title}"
-        self.pass_on(task, self._notification(BatchEvent.TASK_CHANGED, title, task.reason, data))
+        title = f"{name_of(task)} {TASK_STYLES[state].word}: {task.title}"
+        self.listen(task, self._notification(BatchEvent.TASK_CHANGED, title, task.reason, data))
 
     def start(self, task: TaskRecord, run_id: str) -> None:
         task.run, task.handed_back, task.endings = run_id, False, 0
@@ -103,13 +95,13 @@ class Journal:
 
     def watch(self, task: TaskRecord, run: RunRecord) -> None:
         if task.id not in self.runs:
-            self._tokens_at_rest -= task.tokens
+            self._settled_tokens -= task.tokens
         self.runs[task.id] = run
 
-    def take_in(self, task: TaskRecord, run: RunRecord, endings: int) -> None:
+    def note_ending(self, task: TaskRecord, run: RunRecord, endings: int) -> None:
         """Note how the task's run has ended."""
         self.watch(task, run)
-        self._rest(task)
+        self._stop_watching(task)
         task.question, task.doubts, task.endings = run.question, len(run.doubts), endings
         task.larger_budget, task.resume_options = run.larger_budget, run.resume_options
         task.fault, task.exit_code = run.fault, run.exit_code
@@ -126,11 +118,10 @@ class Journal:
             task.kept, task.kept_files = run.worktree.kept_in, run.worktree.left_out[:20]
 
     def count_time(self) -> None:
-        before, self._counted_at = self._counted_at, working_seconds()
-        self.record.active_seconds += self._counted_at - before
+        self.record.active_seconds += self._publisher.seconds_passed()
         for run in self.runs.values():
             self._note_windows(run)
-        if self._counted_at > self._saved_at + _SAVE_EVERY_SECONDS:
+        if working_seconds() > self._saved_at + _SAVE_EVERY_SECONDS:
             self._save()
 
     def end(self, state: BatchState, reason: str, *, interrupted: bool) -> None:
@@ -140,7 +131,8 @@ class Journal:
         self.count_time()
         spent = outcomes.larger_budget(self._saved, record.active_seconds, self.tokens)
         record.larger_budget = spent if state is BatchState.SPENT else {}
-        # Whoever stopped it knows. The notice goes first: a kill may repeat it but not lose it.
+        # A person who stopped the batch needs no notice. The notice goes before the save, so that a
+        # kill may repeat it but not lose it.
         people = [] if state is BatchState.STOPPED and not interrupted else [Audience.PEOPLE]
         message = "\n".join(batch_account.outcome_lines(record))
         self._announce(
@@ -149,48 +141,37 @@ class Journal:
         self._save()
 
     def warn(self, text: str) -> None:
-        self.pass_on(None, self._notification(EventType.WARNING, "Warning", self._mask(text), {}))
+        self.listen(None, self._notification(EventType.WARNING, "Warning", self._mask(text), {}))
 
-    def _rest(self, task: TaskRecord) -> None:
+    def _stop_watching(self, task: TaskRecord) -> None:
         if run := self.runs.pop(task.id, None):
             self._note_windows(run)
             task.tokens = run.usage.total
-            self._tokens_at_rest += task.tokens
+            self._settled_tokens += task.tokens
 
     def _note_windows(self, run: RunRecord) -> None:
         self.record.usage_windows = run.usage_windows or self.record.usage_windows
 
     def _save(self) -> None:
         self.record.updated_at, self._saved_at = now(), working_seconds()
-        with self._surviving():
+        with self._publisher.warning_if_unwritable("the batch's record"):
             batch_store.save_record(self.record)
 
     def _announce(self, kind: BatchEvent, title: str, message: str, *audiences: Audience) -> None:
         record = self.record
-        data = {
+        data: dict[str, Any] = {
             "batch": record.id,
             "state": record.state.value,
             "branch": record.branch,
             "counts": {state.value: count for state, count in record.counts.items()},
             "exitCode": int(record.exit_code) if record.ended else None,
         }
+        data |= status_of(record).notice_data() if record.ended else {}
         notice = self._notification(kind, title, message, data)
         self.dispatcher.post(notice, *audiences)
-        self.pass_on(None, notice)
+        self.listen(None, notice)
 
     def _notification(
         self, kind: StrEnum, title: str, message: str, data: dict[str, Any]
     ) -> Notification:
-        return Notification(
-            next(self._ids), kind.value, timestamp(now()), title, message, {}, data=data
-        )
-
-    @contextlib.contextmanager
-    def _surviving(self) -> Iterator[None]:
-        """A write that fails is told once, and the tasks work on."""
-        try:
-            yield
-        except OSError as error:
-            if not self._cannot_write:
-                self.warn(f"Cannot write the batch's record: {error}. The work goes on.")
-            self._cannot_write = True
+        return self._publisher.notification(kind.value, title, message, {}, data)

@@ -13,7 +13,7 @@ from hi_codex.records.run_record import RunRecord
 from hi_codex.records.saved_batch import SavedBatch
 from hi_codex.records.saved_run import SavedRun
 from hi_codex.run import events
-from hi_codex.run.changes import branches, run_branches
+from hi_codex.run.changes import branches
 from hi_codex.run.changes.branches import Branch, Landed
 from hi_codex.run.launch.ended import open_ended
 from hi_codex.run.turns.messages import commit_message
@@ -59,32 +59,32 @@ def remove_merged(run_id: str, endings: int) -> RunRecord:
         assert saved.worktree
         if saved.endings != endings or not saved.record.ended:
             raise BusyError(f"Run {run_id} has gone back to work.")
-        files = only_copies(saved.worktree, run_branches.branch_in(saved).exclude)
-        run_branches.remove_worktree(saved.worktree, files, recorder, saved.record.batch)
+        files = only_copies(saved.worktree, branches.branch_in(saved).exclude)
+        branches.remove_worktree(saved.worktree, files, recorder, saved.record.batch)
         return saved.record
 
 
 def _land(saved: SavedRun, checks: list[str], message: str, settings: Settings) -> Landed:
-    own = run_branches.branch_in(saved)
+    own = branches.branch_in(saved)
     passed = own.passed_trees if checks == saved.checks else ()
     branch = Branch(
         own.worktree, checks, own.exclude, passed_trees=passed, batch=saved.record.batch
     )
-    if (plan := branches.plan_land(branch)).verdict is Verdict.UNCOMMITTED:
+    if (plan := branch.plan_landing()).verdict is Verdict.UNCOMMITTED:
         plan = _plan_with_uncommitted(branch, message)
     while True:
         landed = branches.land(branch, plan, lambda: settings)
         if landed.landing.verdict is not Verdict.OUTDATED:
             return landed
-        plan = branches.plan_land(branch)
+        plan = branch.plan_landing()
 
 
 def _plan_with_uncommitted(branch: Branch, message: str) -> Landing:
-    """A kill can come before a turn's commit, or in the middle of a hand-back."""
+    """Commit what a kill left uncommitted, unless it came in the middle of a hand-back."""
     if commit_of(branch.worktree.git(), "MERGE_HEAD"):
-        return msgspec.structs.replace(branches.plan_land(branch), verdict=Verdict.CONFLICT)
+        return msgspec.structs.replace(branch.plan_landing(), verdict=Verdict.CONFLICT)
     commit_turn(branch.worktree, message, exclude=branch.exclude)
-    return branches.plan_land(branch)
+    return branch.plan_landing()
 
 
 def _why_not(landed: Landed) -> str:

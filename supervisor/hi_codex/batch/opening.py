@@ -14,11 +14,10 @@ from hi_codex.codex.sizes import MAX_MESSAGE_CHARACTERS
 from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import codex_home
-from hi_codex.records import batch_store
 from hi_codex.records.batch_record import BatchRecord, TaskRecord, TaskState
-from hi_codex.records.run_store import new_run_id
 from hi_codex.records.saved_batch import SavedBatch
 from hi_codex.records.saved_run import kept_variables
+from hi_codex.records.store import batch_store, new_id
 from hi_codex.run.launch.opening import Request
 from hi_codex.text import inert, one_line, plural, printable, some_paths
 from hi_codex.workspace.status import commit_of, uncommitted
@@ -57,9 +56,9 @@ def checks_of(settings: Settings, plan_checks: Sequence[str]) -> list[str]:
 def open_new(
     file: Path, plan: Plan, tasks: Sequence[Task], settings: Settings, request: BatchRequest
 ) -> OpenedBatch:
-    """The caller has had the plan's checks approved."""
+    """Store and claim a new batch. The caller must have had the plan's checks approved."""
     find_codex(settings)  # without it no task could start, so nothing should be made
-    batch_id, config_file = new_run_id(), request.run.config_file
+    batch_id, config_file = new_id(), request.run.config_file
     saved = SavedBatch(
         id=batch_id,
         preamble=plan.preamble,
@@ -106,7 +105,7 @@ def open_earlier(batch_id: str, request: BatchRequest) -> OpenedBatch:
     batch_store.load(batch_id)  # an unknown id is refused before a lock file is made for it
     with contextlib.ExitStack() as claim:
         claim.enter_context(batch_store.claim(batch_id))
-        saved, record = batch_store.load(batch_id), batch_store.read_record(batch_id)
+        saved, record = batch_store.load(batch_id), batch_store.saved_record(batch_id)
         if record.status == "discarded":
             raise HiCodexError(f"Batch {batch_id} was discarded. Start a new one.")
         if Path(saved.codex_home) != codex_home():
@@ -120,7 +119,6 @@ def open_earlier(batch_id: str, request: BatchRequest) -> OpenedBatch:
         _require_branch(saved, record)
         batch_store.save(saved)
         batch_store.save_record(record)
-        batch_store.stop_file(batch_id).unlink(missing_ok=True)
         return OpenedBatch(saved, record, settings, claim.pop_all())
 
 
@@ -134,7 +132,7 @@ def settings_of(saved: SavedBatch, *, named: bool = False) -> Settings:
 
 
 def request_for_task(opened: OpenedBatch) -> Request:
-    """Every task gets the settings that the batch began with, so none can need a new approval."""
+    """Request a run with the batch's own settings, so that no task can need a new approval."""
     saved = opened.saved
     return Request(
         origin=Path(saved.origin),

@@ -8,7 +8,7 @@ from hi_codex.run.budget import twice_the_time, twice_the_tokens
 
 
 def state_after(run: RunRecord) -> TaskState:
-    """A task that did not complete has the state that is named like its run's outcome."""
+    """Return the task's state. Unless its run completed, that is named like the run's outcome."""
     if run.outcome is None:
         return TaskState.RUNNING
     if run.state is State.COMPLETE:
@@ -18,7 +18,7 @@ def state_after(run: RunRecord) -> TaskState:
 
 
 def is_landed(run: RunRecord) -> bool:
-    """By the batch before it was killed, or by a person with `hi-codex land RUN`."""
+    """Return whether the run is merged, by the batch or by a person with `hi-codex land RUN`."""
     return bool(run.worktree and run.worktree.status == "landed")
 
 
@@ -27,7 +27,7 @@ def is_finished(run: RunRecord) -> bool:
 
 
 def larger_budget(saved: SavedBatch, seconds: float, tokens: int) -> dict[str, int | str]:
-    """Twice what was used of each of the batch's own bounds that is spent."""
+    """Suggest twice what was used of each of the batch's own bounds that is spent."""
     larger: dict[str, int | str] = {}
     if saved.max_seconds is not None and seconds >= saved.max_seconds:
         larger["maxTime"] = twice_the_time(seconds)
@@ -43,7 +43,7 @@ def halts_batch(run: RunRecord) -> bool:
 
 
 def may_resume(run: RunRecord, *, retry: bool, new_options: bool) -> bool:
-    """Whether to take up a run that has ended. `retry` means that a person resumed the batch."""
+    """Decide whether to resume an ended run. `retry` means that a person resumed the batch."""
     if run.orphaned:
         return True
     if state_after(run) in (TaskState.MERGING, TaskState.NEEDS_INPUT):

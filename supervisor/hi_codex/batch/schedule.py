@@ -1,82 +1,91 @@
-"""Which tasks may start. Nothing here does I/O or changes its arguments.
+"""Which tasks a batch does, and which of them may start. Nothing here does I/O."""
 
-A task is its position in the plan, and a set of tasks is an integer with those bits set. A step
-therefore looks only at the task that changed and at those that depend on it.
-"""
+import heapq
+from collections.abc import Collection, Sequence
+from graphlib import TopologicalSorter
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import islice
-from typing import NamedTuple
+from msgspec.structs import replace
 
-
-class Graph(NamedTuple):
-    needs: Sequence[int]  # for each task, the set that must be done first
-    dependents: Sequence[Sequence[int]]
+from hi_codex.batch.plans.plan import Plan, Task
+from hi_codex.errors import HiCodexError
+from hi_codex.records.batch_record import TaskRecord
+from hi_codex.text import one_line
 
 
-class Progress(NamedTuple):
-    """A task that is in none of these sets is held, or waits for another."""
+class Schedule:
+    """The tasks that are ready to start. A task is named by its position in the plan."""
 
-    ready: int = 0
-    at_work: int = 0
-    done: int = 0
+    def __init__(
+        self,
+        tasks: Sequence[Task | TaskRecord],
+        *,
+        done: Collection[int] = (),
+        held: Collection[int] = (),
+    ) -> None:
+        """A `held` task is never offered, but it can be finished like one that was."""
+        position = {task.id: number for number, task in enumerate(tasks)}
+        self._held, self._ready = held, list[int]()
+        self._sorter = TopologicalSorter[int]()
+        for number, task in enumerate(tasks):
+            if number not in done:
+                needed = (position[other] for other in task.depends_on)
+                self._sorter.add(number, *(other for other in needed if other not in done))
+        self._sorter.prepare()
+        self._collect_ready()
 
+    @property
+    def has_ready(self) -> bool:
+        return bool(self._ready)
 
-def graph_of(dependencies: Sequence[Collection[int]]) -> Graph:
-    dependents: list[list[int]] = [[] for _ in dependencies]
-    for task, needed in enumerate(dependencies):
-        for other in needed:
-            dependents[other].append(task)
-    return Graph([_set_of(needed) for needed in dependencies], dependents)
+    def take(self, most: int) -> list[int]:
+        """Take the earliest tasks whose dependencies are all done."""
+        return [heapq.heappop(self._ready) for _ in range(min(most, len(self._ready)))]
 
+    def finish(self, task: int) -> None:
+        self._sorter.done(task)
+        self._collect_ready()
 
-def begin(graph: Graph, *, done: Iterable[int] = (), held: Iterable[int] = ()) -> Progress:
-    finished = _set_of(done)
-    unblocked = _unblocked(graph, range(len(graph.needs)), finished)
-    return Progress(ready=unblocked & ~finished & ~_set_of(held), done=finished)
-
-
-def may_start(progress: Progress, jobs: int) -> list[int]:
-    """The earliest tasks whose dependencies are all done, as many as there are free places."""
-    free = max(0, jobs - progress.at_work.bit_count())
-    return list(islice(_members(progress.ready), free))
-
-
-def started(progress: Progress, task: int) -> Progress:
-    """It was ready, or it was held and a person has set it going."""
-    bit = 1 << task
-    return Progress(progress.ready & ~bit, progress.at_work | bit, progress.done)
-
-
-def held(progress: Progress, task: int) -> Progress:
-    return progress._replace(at_work=progress.at_work & ~(1 << task))
-
-
-def finished(graph: Graph, progress: Progress, task: int) -> Progress:
-    done = progress.done | 1 << task
-    ready = progress.ready | _unblocked(graph, graph.dependents[task], done)
-    return Progress(ready, progress.at_work & ~done, done)
+    def _collect_ready(self) -> None:
+        for task in self._sorter.get_ready():
+            if task not in self._held:
+                heapq.heappush(self._ready, task)
 
 
-def order(graph: Graph) -> list[int]:
-    """The order in which the tasks run when there is one place and nothing goes wrong."""
-    progress, ordered = begin(graph), []
-    while tasks := may_start(progress, 1):
-        ordered += tasks
-        progress = finished(graph, started(progress, tasks[0]), tasks[0])
+def in_order(tasks: Sequence[Task]) -> list[Task]:
+    """Return the tasks as they run when one works at a time and nothing goes wrong."""
+    schedule, ordered = Schedule(tasks), []
+    while taken := schedule.take(1):
+        ordered.append(tasks[taken[0]])
+        schedule.finish(taken[0])
     return ordered
 
 
-def _unblocked(graph: Graph, tasks: Iterable[int], done: int) -> int:
-    return _set_of(task for task in tasks if not graph.needs[task] & ~done)
+def tasks_to_do(plan: Plan, only: Sequence[str] = ()) -> list[Task]:
+    """Return the unticked tasks, or those in `only`. Each depends only on others in the list."""
+    chosen = _named(plan, only) if only else {task.id for task in plan.tasks}
+    tasks, stands_for = [], dict[str, tuple[str, ...]]()
+    for task in in_order(plan.tasks):
+        needed = tuple(dict.fromkeys(one for other in task.depends_on for one in stands_for[other]))
+        if task.id in chosen and not task.done:
+            tasks.append(replace(task, depends_on=needed))
+            stands_for[task.id] = (task.id,)
+        else:  # leaving a task out must not undo the order of those around it
+            stands_for[task.id] = needed
+    return tasks
 
 
-def _set_of(tasks: Iterable[int]) -> int:
-    return sum(1 << task for task in set(tasks))
+def unmet_dependencies(plan: Plan, tasks: Sequence[Task]) -> list[str]:
+    """List the unticked tasks that are left out although one of `tasks` depends on them."""
+    chosen = {task.id for task in tasks}
+    needed = {other for task in plan.tasks if task.id in chosen for other in task.depends_on}
+    return [one.id for one in plan.tasks if one.id in needed and not (one.done or one.id in chosen)]
 
 
-def _members(tasks: int) -> Iterator[int]:
-    while tasks:
-        lowest = tasks & -tasks
-        yield lowest.bit_length() - 1
-        tasks ^= lowest
+def _named(plan: Plan, names: Sequence[str]) -> set[str]:
+    ids = {task.id.casefold(): task.id for task in plan.tasks}
+    for name in names:
+        if name.casefold() not in ids:
+            raise HiCodexError(
+                f'--only: the plan has no task "{one_line(name)}". --dry-run lists the ids.'
+            )
+    return {ids[name.casefold()] for name in names}

@@ -1,6 +1,5 @@
 """Taking one task from wherever it stands to its merge, or to where it needs a person."""
 
-import contextlib
 from collections.abc import Callable
 from functools import partial
 
@@ -12,14 +11,13 @@ from hi_codex.batch.journal import Journal
 from hi_codex.batch.opening import OpenedBatch, request_for_task
 from hi_codex.errors import HiCodexError
 from hi_codex.locks import BusyError
-from hi_codex.records import run_store as runs
 from hi_codex.records.batch_record import TaskRecord, TaskState
-from hi_codex.records.folder import current_record
 from hi_codex.records.run_record import RunRecord
-from hi_codex.run import client
-from hi_codex.run.changes.run_branches import merge_for_agent
+from hi_codex.records.store import run_store
+from hi_codex.run.changes.branches import merge_for_agent
 from hi_codex.run.events import Stop
 from hi_codex.run.handle import Run
+from hi_codex.run.inbox import ANSWER_SECONDS, Inbox
 from hi_codex.run.launch import opening
 from hi_codex.run.launch.head_start import start_early
 from hi_codex.run.launch.opened import Opened
@@ -29,7 +27,7 @@ _FOLLOW_SECONDS = 0.2
 
 
 class Worker:
-    """`merge_queue` is shared by the batch's workers, so that one task is merged at a time."""
+    """The worker of one task. All share `merge_queue`, so that one task is merged at a time."""
 
     def __init__(
         self, opened: OpenedBatch, journal: Journal, merge_queue: anyio.Lock, task: TaskRecord
@@ -47,10 +45,10 @@ class Worker:
         if self._task.state is TaskState.FAILED:  # a person has asked for another try
             self._journal.allow_hand_back(self._task)
         try:
-            ended: RunRecord | None = await self._bring_to_an_end(retry=retry)
+            ended: RunRecord | None = await self._run_to_its_end(retry=retry)
         except (HiCodexError, OSError) as error:
             self._journal.change(self._task, TaskState.FAILED, f"It could not start: {error}")
-            has_run = self._task.run and runs.exists(self._task.run)
+            has_run = self._task.run and run_store.exists(self._task.run)
             return None if has_run else halt(str(error))  # no other task could be opened either
         while ended and outcomes.is_finished(ended):
             run_id = ended.id
@@ -68,7 +66,7 @@ class Worker:
         return None
 
     def stop(self, reason: str, *, at_once: bool) -> None:
-        """Unless it is `at_once`, finished work is still merged and summarized."""
+        """Stop the task. Unless that is `at_once`, finished work is still merged and summarized."""
         self._stop = Stop(reason)
         if self._run:
             self._run.handle_command(self._stop)
@@ -77,14 +75,14 @@ class Worker:
         if at_once:
             self._merging.cancel()
 
-    async def _bring_to_an_end(self, *, retry: bool) -> RunRecord:
+    async def _run_to_its_end(self, *, retry: bool) -> RunRecord:
         task = self._task
-        if task.run and runs.exists(task.run):
+        if task.run and run_store.exists(task.run):
             self._journal.change(task, TaskState.RUNNING)
             ended = await self._follow(task.run)
             if outcomes.is_landed(ended):
                 return ended
-            if (worktree := runs.load(task.run).worktree) and worktree.exists:
+            if (worktree := run_store.load(task.run).worktree) and worktree.exists:
                 return await self._resume(ended, retry=retry)
             if not retry:  # it was discarded, so only a resume of the batch begins it again
                 return ended
@@ -129,11 +127,11 @@ class Worker:
         return await self._supervise(opened, begin)
 
     def _new_options(self, run_id: str) -> dict[str, object]:
-        had = runs.load(run_id).options
+        had = run_store.load(run_id).options
         return {key: one for key, one in self._opened.saved.options.items() if had.get(key) != one}
 
     async def _supervise(self, opened: Opened, begin: Callable[[Run], None]) -> RunRecord:
-        run = Run(opened, listen=partial(self._journal.pass_on, self._task))
+        run = Run(opened, listen=partial(self._journal.listen, self._task))
         self._run = run
         self._journal.watch(self._task, run.record)
         async with run.supervised():
@@ -141,25 +139,27 @@ class Worker:
             if self._stop:
                 run.handle_command(self._stop)
         self._run = None
-        self._journal.take_in(self._task, run.record, opened.state.saved.endings)
+        self._journal.note_ending(self._task, run.record, opened.state.saved.endings)
         return run.record
 
     async def _follow(self, run_id: str) -> RunRecord:
         """Wait for as long as another process supervises the run."""
-        while await run_sync(runs.is_supervised, run_id):
-            self._journal.watch(self._task, await run_sync(current_record, run_id))
-            if self._stop:
-                with contextlib.suppress(HiCodexError):
-                    await run_sync(client.submit, run_id, self._stop)
-                await run_sync(client.wait_until_ended, run_id)
-                break
+        inbox, posted = Inbox(run_store.folder(run_id)), None
+        while await run_sync(run_store.is_supervised, run_id):
+            self._journal.watch(self._task, await run_sync(run_store.record, run_id))
+            if self._stop and not posted:
+                posted, give_up_at = inbox.post(self._stop), anyio.current_time() + ANSWER_SECONDS
+            if posted and posted.exists() and anyio.current_time() > give_up_at:
+                break  # its supervisor is suspended
             await anyio.sleep(_FOLLOW_SECONDS)
-        record = await run_sync(current_record, run_id)
-        self._journal.take_in(self._task, record, runs.load(run_id).endings)
+        if posted:
+            posted.unlink(missing_ok=True)
+        record = await run_sync(run_store.record, run_id)
+        self._journal.note_ending(self._task, record, run_store.load(run_id).endings)
         return record
 
     async def _merge(self, ended: RunRecord) -> RunRecord | None:
-        """Return how the run ended if it has gone back to work and is not finished."""
+        """Merge the task. Return its run's record if that went back to work and did not finish."""
         task, change = self._task, partial(self._journal.change, self._task)
         change(TaskState.MERGING)
         # The queue is kept during a hand-back, or the next merge could spoil the task's one try.
@@ -177,7 +177,7 @@ class Worker:
                     return ended
                 change(TaskState.MERGING)
             head = await run_sync(merging.head_of, self._opened.saved)
-            self._journal.note_merge(*head, await run_sync(current_record, ended.id))
+            self._journal.note_merge(*head, await run_sync(run_store.record, ended.id))
         try:
             merged = await run_sync(merging.remove_merged, ended.id, task.endings)
             self._journal.note_kept(task, merged)
@@ -188,7 +188,7 @@ class Worker:
         return change(TaskState.DONE)
 
     async def _try_merge(self, run_id: str) -> merging.Obstacle | None:
-        """A check may take half an hour. One that is abandoned ends with this process."""
+        """Merge in a thread that a stop can abandon, since a check may take half an hour."""
         if not self._merging.cancel_called:
             with anyio.CancelScope() as self._merging:
                 merge = partial(

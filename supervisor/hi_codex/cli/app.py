@@ -1,7 +1,7 @@
 """Running a command line. Only the command that it names is imported."""
 
-import importlib
 import io
+import pkgutil
 import sys
 from collections.abc import Iterable
 from typing import Any
@@ -66,8 +66,8 @@ def application(names: Iterable[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in names:
-        module, _, attribute = COMMANDS[name].partition(":")
-        command: Any = getattr(importlib.import_module(f"hi_codex.cli.{module}"), attribute)
+        found = pkgutil.resolve_name(f"hi_codex.cli.{COMMANDS[name] or 'actions:command_for'}")
+        command = found if COMMANDS[name] else found(name)
         if isinstance(command, typer.Typer):
             built.add_typer(command, name=name)
         else:

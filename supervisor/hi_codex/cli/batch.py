@@ -6,24 +6,25 @@ from typing import Annotated
 
 import typer
 
-from hi_codex.batch import client, opening
+from hi_codex.batch import opening
 from hi_codex.batch.opening import BatchRequest, OpenedBatch
 from hi_codex.batch.plans.file import read_plan
 from hi_codex.batch.plans.plan import Plan, Task
-from hi_codex.batch.selection import tasks_to_do, unmet_dependencies
+from hi_codex.batch.schedule import tasks_to_do, unmet_dependencies
 from hi_codex.cli.batch_foreground import supervise
-from hi_codex.cli.batch_records import wait_for_batch
 from hi_codex.cli.options import Text, option, split_at_dashes
 from hi_codex.cli.output import confirm, on_terminal, say, say_json, tell, warn
 from hi_codex.cli.run_options import RunOptions, flags_for_writing, with_run_options
+from hi_codex.cli.steer import wait_for
 from hi_codex.codex.flags import merged, parse_flags
 from hi_codex.config import units
 from hi_codex.config.document import checked
 from hi_codex.config.load import KEYS, Settings
 from hi_codex.errors import HiCodexError
+from hi_codex.jobs.commands import Retry
+from hi_codex.jobs.finding import batch_ids, batch_job, batch_named
 from hi_codex.locks import BusyError
-from hi_codex.records import batch_store
-from hi_codex.text import one_line, plural
+from hi_codex.text import one_line, plural, visible
 
 _MOST_JOBS = 64
 
@@ -131,9 +132,9 @@ def _open_earlier(
 ) -> OpenedBatch:
     if name is None:
         workspace = _unvetted_settings(request).workspace
-        if not (batch_id := next(iter(batch_store.workspace_ids(workspace)), None)):
+        if not (batch_id := next(iter(batch_ids(workspace)), None)):
             raise HiCodexError(f"There is no batch in {workspace}. Start one with a plan.")
-    elif not (batch_id := client.named(name)):
+    elif not (batch_id := batch_named(name)):
         raise HiCodexError(
             f'No batch\'s id fits "{one_line(name)}". A resume uses the plan as it was first read, '
             "so `hi-codex batch --resume` needs no file."
@@ -144,7 +145,7 @@ def _open_earlier(
         if detach or request != BatchRequest(replace(request.run, flags=[], options={})):
             raise
     tell(f"Batch {batch_id} is already at work, so this waits for it.")
-    raise typer.Exit(wait_for_batch(batch_id, as_json=as_json))
+    raise typer.Exit(wait_for(batch_job(batch_id), as_json=as_json))
 
 
 def _unvetted_settings(request: BatchRequest) -> Settings:
@@ -171,7 +172,7 @@ def _show_plan(tasks: list[Task], checks: list[str], *, as_json: bool) -> None:
         say(f"  {task.id:{width}}  {title}{f' (after {needed})' if needed else ''}")
     say("Checks, for each task and each merge:" if checks else "No checks. --until adds one.")
     for check in checks:
-        say(f"  {_visible(check)}")
+        say(f"  {visible(check)}")
     return None
 
 
@@ -180,14 +181,9 @@ def _approve_commands(file: Path, plan: Plan, *, yes: bool) -> None:
         return
     tell(f"{file} has these commands, which would run outside the sandbox, as you:")
     for check in plan.checks:
-        tell(f"  {_visible(check)}")
+        tell(f"  {visible(check)}")
     if not (yes or (on_terminal() and confirm("Trust these commands?"))):
         raise HiCodexError("The plan's commands need your trust. Read them, then pass --yes.")
-
-
-def _visible(command: str) -> str:
-    """Escape unprintable characters, so that the person who approves a command sees it all."""
-    return "".join(one if one.isprintable() else repr(one)[1:-1] for one in command)
 
 
 def _offer_writing(request: BatchRequest, settings: Settings) -> None:
@@ -200,7 +196,7 @@ def _detach(opened: OpenedBatch) -> int:
     for warning in opened.warnings:
         warn(warning)
     opened.claim.close()
-    client.start(opened.saved.id)
+    batch_job(opened.saved.id).command(Retry())
     say(opened.saved.id)
     if on_terminal():
         tell("Detached. Use `hi-codex show`, `wait` or `stop`.")

@@ -8,14 +8,16 @@ import anyio
 
 from hi_codex.batch.journal import BatchEvent
 from hi_codex.batch.opening import OpenedBatch
-from hi_codex.batch.runner import Runner, stopping_on_signals
-from hi_codex.cli.batch_table import STYLES, live_table
+from hi_codex.batch.runner import Runner
+from hi_codex.cli.batch_table import colour_of, live_table
 from hi_codex.cli.output import say, say_json
 from hi_codex.cli.printer import Printer
 from hi_codex.cli.view import View
 from hi_codex.records.batch_record import AT_WORK, TaskRecord, TaskState
 from hi_codex.records.event_types import EventType
+from hi_codex.run.launch.signals import stopping_on_signals
 from hi_codex.status import batch_account
+from hi_codex.status.wording import name_of
 from hi_codex.text import one_line, plural
 from hi_codex_notifiers import Notification
 
@@ -75,11 +77,11 @@ class _Foreground:
             size = f"{plural(len(record.tasks), 'task')}, {record.jobs} at a time"
             self._say(f"Batch {record.id}: {size}", "dim")
         elif task and event.type == BatchEvent.TASK_CHANGED and self._is_news(task):
-            self._say(one_line(event.title, 200), STYLES[task.state])
-            for line in batch_account.question_of(task) or task.reason.splitlines():
+            self._say(one_line(event.title, 200), colour_of(task))
+            for line in batch_account.question_of(record, task) or task.reason.splitlines():
                 self._say(f"  {line}")
         elif task and event.type in (EventType.RUN_LIMITED, EventType.RUN_RETRYING):
-            self._say(f"{batch_account.name_of(task)}: {one_line(event.message, 300)}", "yellow")
+            self._say(f"{name_of(task)}: {one_line(event.message, 300)}", "yellow")
 
     def _is_news(self, task: TaskRecord) -> bool:
         """Tell whether a task's state gets a line. A terminal's table shows those at work."""

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from hi_codex.errors import HiCodexError
 from hi_codex.recap.language import language_of_page
-from hi_codex.records.run_record import RunRecord, State
+from hi_codex.records.run_record import RunRecord
 from hi_codex.status.account import account_of, change_notes, count_of_files
-from hi_codex.status.wording import answer_command, question_lines, resume_run_command
+from hi_codex.status.commands import NextCommand, Purpose
+from hi_codex.status.status import status_of
+from hi_codex.status.wording import question_lines
 from hi_codex.text import duration, one_line, plural
 
 _MOST_FILES = 3
@@ -15,7 +17,7 @@ LineCounts = tuple[int, int]  # added and removed
 
 
 def closing_lines(record: RunRecord, counts: LineCounts | None, *, at_prompt: bool) -> list[str]:
-    account = account_of(record)
+    account, command = account_of(record), status_of(record).next
     spent = f"{plural(record.turns, 'turn')} and {plural(record.usage.total, 'token')}"
     return [
         *account.lines("Doubts"),
@@ -24,7 +26,7 @@ def closing_lines(record: RunRecord, counts: LineCounts | None, *, at_prompt: bo
         *_change(record, counts),
         *account.lines("Checks", "Assumptions", "What is left"),
         f"It took {duration(record.elapsed)}, {spent}.",
-        (at_prompt and _next_at_prompt(record)) or next_command(record),
+        (at_prompt and _next_at_prompt(record, command)) or command.line,
     ]
 
 
@@ -32,10 +34,10 @@ def line_counts(record: RunRecord) -> LineCounts | None:
     """Count the run's added and removed lines. Return None without changes or checkpoints."""
     if not count_of_files(record):
         return None
-    from hi_codex.run.changes.diffs import changes_of
+    from hi_codex.jobs.run_job import RunJob
 
     try:
-        files = changes_of(record.id).files()
+        files = RunJob(record.id).changes().files()
     except (HiCodexError, OSError):
         return None
     added = sum(file.added_lines or 0 for file in files)
@@ -54,21 +56,13 @@ def _change(record: RunRecord, counts: LineCounts | None) -> Iterator[str]:
     yield from change_notes(record, tr)
 
 
-def next_command(record: RunRecord) -> str:
-    if record.question:
-        return f"To answer: {answer_command(record.id, record.resume_options)}"
-    if record.state is not State.COMPLETE:
-        return f"To carry on: {resume_run_command(record.id, record.fault, record.resume_options)}"
-    return f"To review: hi-codex {'diff' if count_of_files(record) else 'show'} {record.id}"
-
-
-def _next_at_prompt(record: RunRecord) -> str | None:
+def _next_at_prompt(record: RunRecord, command: NextCommand) -> str | None:
     """Say what to type next, or return None if carrying on needs a new command line."""
-    if record.resume_options:
+    if command.needs_options:
         return None
     if record.question:
         return "Type your answer" + (" or its number." if record.question.options else ".")
-    if record.state is not State.COMPLETE:
+    if command.purpose is Purpose.CARRY_ON:
         return "Type /retry to carry on, or a new message."
     if count_of_files(record):
         return "Type /diff to review, /undo to take it back, or a new message."

@@ -1,7 +1,9 @@
 """The table of commands, grouped by what the user wants to do."""
 
+from hi_codex.status.actions import ACTIONS
+
 # Each has the `module:name` of its function or `typer.Typer` group in this package, and the few
-# words that `--help` says of it.
+# words that `--help` says of it. An action that needs no options of its own has no function.
 GROUPS = {
     "Start": {
         "run": ("run:run", "start or resume a run"),
@@ -24,10 +26,10 @@ GROUPS = {
     },
     "Review": {
         "diff": ("diff:diff", "see what changed"),
-        "land": ("land:land", "merge a run's branch"),
-        "undo": ("undo:undo", "put the files back"),
-        "redo": ("undo:redo", "take back an undo"),
-        "discard": ("land:discard", "delete a run's branch"),
+        "land": ("actions:land", "merge a run's branch"),
+        "undo": ("actions:undo", "put the files back"),
+        "redo": ("", "take back an undo"),
+        "discard": ("actions:discard", "delete a run's branch"),
         "prune": ("prune:prune", "remove old runs"),
     },
     "Remember": {
@@ -46,6 +48,12 @@ GROUPS = {
         "serve": ("serve:serve", "serve the dashboard"),
         "install": ("tree_hole:install", "save Tree Hole's key"),
     },
+}
+_OPTIONS_OF_LAND = ("hand-back",)
+GROUPS["Review"] |= {
+    name: ("", action.label.lower())
+    for name, action in ACTIONS.items()
+    if name not in (*GROUPS["Review"], *_OPTIONS_OF_LAND)
 }
 ALIASES = {"总结": "summarize"}
 

@@ -145,16 +145,16 @@ def _values_of(metavar: str, directory: Path) -> Candidates:
 def _ids(directory: Path, kinds: list[str]) -> Iterator[tuple[str, str]]:
     if "RUN" not in kinds:
         return
-    from hi_codex.records import run_store
+    from hi_codex.records.store import run_store
 
     workspace = load_settings(Path(os.path.expanduser(directory))).workspace  # noqa: PTH111
     for run_id in run_store.workspace_ids(workspace)[:_MOST_IDS]:
         with contextlib.suppress(HiCodexError):
             yield run_id, title_of(run_store.load(run_id).record.goal, 50)
     if "BATCH" in kinds:
-        from hi_codex.records import batch_store as batches
+        from hi_codex.records.store import batch_store
 
-        yield from ((one, "a batch") for one in batches.workspace_ids(workspace)[:_MOST_IDS])
+        yield from ((one, "a batch") for one in batch_store.workspace_ids(workspace)[:_MOST_IDS])
 
 
 def _first_sentence(text: str | None) -> str:

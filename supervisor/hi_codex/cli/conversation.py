@@ -1,13 +1,13 @@
 """What a typed or piped line means: a message for Codex, or a command."""
 
-import copy
 import math
 import re
 import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import anyio
 from anyio.to_thread import run_sync
@@ -19,17 +19,15 @@ from hi_codex.cli.view import View
 from hi_codex.codex.program import child_environment
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
+from hi_codex.jobs.commands import ChooseModel, Command, Retry, Send, why_not
+from hi_codex.jobs.proposals import Hint
+from hi_codex.jobs.run_job import Hold, RunJob
 from hi_codex.process.shell import run_command
 from hi_codex.records.run_record import RunRecord
 from hi_codex.records.saved_run import check_message
-from hi_codex.run.client import why_not
-from hi_codex.run.events import ChooseModel, Command, Retry, Send
 from hi_codex.run.handle import Run
 from hi_codex.tasks import in_background
 from hi_codex.triggers import summarize as trigger
-
-if TYPE_CHECKING:
-    from hi_codex.run.changes.undoing import Applied, Proposal
 
 COMMANDS = {
     "/diff [TURN]": "Show what the run, or one turn, has changed.",
@@ -78,8 +76,8 @@ class Conversation:
     settings: Settings
     record: Callable[[], RunRecord]
     submit: Callable[[Command], Awaitable[None]]
-    apply_undo: "Callable[[Proposal], Awaitable[Applied]]"
     replies: Replies
+    hold: Hold | None = None  # if this process supervises the run
     bill: on_demand.Bill = lambda _: None
     had_command: bool = False
     jobs: set[anyio.CancelScope] = field(default_factory=set)  # those under way beside a prompt
@@ -90,13 +88,7 @@ class Conversation:
         async def submit(command: Command) -> None:
             run.handle_command(command)
 
-        async def apply_undo(proposal: "Proposal") -> "Applied":
-            from hi_codex.run.changes.undoing import apply
-
-            # This holds up the event loop on purpose, so that no turn can start halfway through.
-            return apply(proposal, run.held())
-
-        return cls(run.settings, lambda: run.record, submit, apply_undo, replies, run.bill)
+        return cls(run.settings, lambda: run.record, submit, replies, run.held, run.bill)
 
     @property
     def workspace(self) -> Path:
@@ -207,29 +199,32 @@ class Conversation:
                 self.say(f"{name} is not a command. /help lists them.")
 
     async def _undo(self, turn: int | None, *, redo: bool) -> None:
-        from hi_codex.cli.undo import plan_lines, question_about, result_lines
-        from hi_codex.run.changes.undoing import plan_redo, plan_undo
+        from hi_codex.cli.actions import lines_of
 
-        verb, record = "redo" if redo else "undo", copy.deepcopy(self.record())
+        verb, record = "redo" if redo else "undo", self.record()
         if not self._confirm:
             raise HiCodexError(f"/{verb} must ask first. In a script, use `hi-codex {verb} --yes`.")
         if not record.ended:
             raise HiCodexError(f"Codex is at work. Let it finish or stop it, and then /{verb}.")
-        proposal = await run_sync(
-            lambda: plan_redo(record.id) if redo else plan_undo(record.id, turn)
-        )
-        lines = list(plan_lines(proposal))
-        if proposal.is_empty:
-            if redo:
-                await self.apply_undo(proposal)  # so that the next one reaches an earlier undo
-            return self.say("\n".join([*lines, f"There is nothing to {verb}."]))
-        if turn is None and not redo and record.turns > 1:
+        job = RunJob(record.id, hold=self.hold)
+        proposal = await run_sync(job.plan_redo if redo else partial(job.plan_undo, turn))
+        lines = list(lines_of(proposal.parts))
+        if proposal.is_possible and turn is None and not redo and record.turns > 1:
             lines.append(f"This undoes every turn. /undo {record.turns} undoes only the latest.")
-        self.say("\n".join(lines))
-        if not await self._confirm(question_about(proposal)):
+        if lines:
+            self.say("\n".join(lines))
+        if proposal.is_possible and not await self._confirm(proposal.question):
             return self.say("Nothing was changed.")
-        results = result_lines(proposal, await self.apply_undo(proposal), record, "/redo")
-        return self.say("\n".join([*results, "Codex will be told with your next message."]))
+        # The run's own supervisor is held up on purpose, so that no turn starts halfway through.
+        result = proposal.apply() if self.hold else await run_sync(proposal.apply)
+        parts = [
+            part._replace(command=f"/{part.action}")
+            if isinstance(part, Hint) and part.action
+            else part
+            for part in result.parts
+        ]
+        told = ["Codex will be told with your next message."] if proposal.is_possible else []
+        return self.say("\n".join([*lines_of(parts), *told]))
 
     async def _run_in_shell(self, command: str) -> None:
         code, output = await run_command(command, self.workspace, child_environment(), math.inf)

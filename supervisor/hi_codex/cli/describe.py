@@ -6,7 +6,9 @@ from hi_codex.clock import now
 from hi_codex.records.event_types import EventType
 from hi_codex.records.run_record import RunRecord
 from hi_codex.status.account import outcome_lines
-from hi_codex.status.wording import answer_command, question_lines, title_of, window_texts
+from hi_codex.status.status import status_of
+from hi_codex.status.styles import style_of
+from hi_codex.status.wording import question_lines, title_of, window_texts
 from hi_codex.text import duration, one_line, plural
 from hi_codex.times import local_time
 from hi_codex_notifiers import Notification
@@ -26,7 +28,7 @@ NOTICES: dict[str, tuple[str, str]] = {
 ENDINGS = (EventType.RUN_COMPLETED, EventType.RUN_FAILED, EventType.RUN_STOPPED)
 
 
-class Entry(NamedTuple):
+class Block(NamedTuple):
     head: str
     style: str = ""
     body: str = ""
@@ -34,44 +36,43 @@ class Entry(NamedTuple):
     clipped: bool = False  # the head is cut at the terminal's edge
 
 
-def describe(event: Notification) -> Entry | None:
+def describe(event: Notification) -> Block | None:
     """Describe the event in full, or return None if it is only for programs."""
     title, message, data = event.title, event.message, event.data
     match event.type:
         case EventType.COMMAND_STARTED:
-            return Entry(f"$ {one_line(title, 200)}", "bold")
+            return Block(f"$ {one_line(title, 200)}", "bold")
         case EventType.CHECK_STARTED:
             where = " a clean checkout" if data.get("onCommit") else ""
-            return Entry(f"? checking{where}: {one_line(title, 200)}", "bold")
+            return Block(f"? checking{where}: {one_line(title, 200)}", "bold")
         case EventType.COMMAND_FINISHED | EventType.CHECK_FINISHED:
             code, head = data.get("exitCode"), f"  {exit_text(event)}: {one_line(title, 60)}"
             tail = (one_line(line, 200) for line in message.splitlines()[-_OUTPUT_LINES:])
-            return Entry(head, "dim" if code == 0 else "red", indented("\n".join(tail), 4))
+            return Block(head, "dim" if code == 0 else "red", indented("\n".join(tail), 4))
         case EventType.FILE_CHANGED:
-            return Entry(f"{_CHANGE_MARKS.get(data.get('change', ''), '~')} {title}", "cyan")
+            return Block(f"{_CHANGE_MARKS.get(data.get('change', ''), '~')} {title}", "cyan")
         case EventType.AGENT_MESSAGE | EventType.SUMMARY_READY:
-            return Entry("", body=message, markdown=True)
+            return Block("", body=message, markdown=True)
         case EventType.TOOL_USED:
-            return Entry(f"• {title}", "dim")
+            return Block(f"• {title}", "dim")
         case EventType.PLAN_UPDATED:
-            return Entry("• Plan", "dim", indented(message))
+            return Block("• Plan", "dim", indented(message))
         case EventType.USER_MESSAGE | EventType.MESSAGE_QUEUED | EventType.TURN_STARTED:
-            return Entry(f"▸ {title}: {one_line(message, 100)}", "dim")
+            return Block(f"▸ {title}: {one_line(message, 100)}", "dim")
         case EventType.CODEX_RECONNECTING:
-            return Entry(f"↻ {one_line(message, 200)}", "yellow")
+            return Block(f"↻ {one_line(message, 200)}", "yellow")
         case EventType.WARNING:
-            return Entry(f"hi-codex: warning: {message}", "yellow")
+            return Block(f"hi-codex: warning: {message}", "yellow")
         case EventType.RUN_STARTED:
-            return Entry(f"Run {event.run.get('id')}", "dim")
+            return Block(f"Run {event.run.get('id')}", "dim")
         case EventType.AGENT_SLEEPING:
-            return Entry(f"… {title}", "dim")
+            return Block(f"… {title}", "dim")
         case EventType.TURN_NUDGED:
-            return Entry("↻ Codex stopped before it had finished, and is told to go on.", "dim")
+            return Block("↻ Codex stopped before it had finished, and is told to go on.", "dim")
         case kind if kind in NOTICES:
             mark, style = NOTICES[kind]
             # A completion ends with the last reply, which has just been shown.
-            body = message.partition("\n\n")[0] if kind == EventType.RUN_COMPLETED else message
-            return Entry(f"{mark} {title}", f"bold {style}", indented(body))
+            return Block(f"{mark} {title}", f"bold {style}", indented(data.get("account", message)))
     return None
 
 
@@ -84,7 +85,8 @@ def status_bar(record: RunRecord) -> str:
     """Write the status line, with the main facts first since a narrow window cuts the rest."""
     if not record.goal:
         return "Type a goal, or /help"
-    parts = ["Codex waits for your answer" if record.question else record.state.value]
+    label = style_of(record.state, record.outcome).label
+    parts = ["Codex waits for your answer" if record.question else label]
     if record.resume_at:
         parts.append(f"again in {duration(round((record.resume_at - now()).total_seconds()))}")
     parts += [duration(round(record.elapsed)), f"turn {record.turns}"]
@@ -98,17 +100,18 @@ def status_bar(record: RunRecord) -> str:
     return " · ".join(filter(None, [*parts, one_line(record.activity)]))
 
 
-def status_lines(record: RunRecord) -> list[str]:
-    usage, fill = record.usage, record.context_fill
+def status_lines(record: RunRecord, *, whole: bool = True) -> list[str]:
+    """List the run's facts. Unless `whole`, those that its account tells are left out."""
+    usage, fill, status = record.usage, record.context_fill, status_of(record)
     attempts = plural(record.attempts, "attempt")
     context = f"{record.context_tokens:,} of {record.context_window or 0:,} tokens"
     rows = {
         "run": record.id,
-        "goal": title_of(record.goal, 200),
-        "state": record.state.value,
-        "reason": record.reason,
+        "goal": title_of(record.goal, 200) if whole else "",
+        "state": status.label,
+        "reason": record.reason if whole else "",
         "question": "\n".join(question_lines(record.question)) if record.question else "",
-        "answer": answer_command(record.id, record.resume_options) if record.question else "",
+        "next": status.next.text if record.ended else "",
         "doing": one_line(record.activity, 200),
         "again at": local_time(record.resume_at.timestamp()) if record.resume_at else "",
         "session": " → ".join(record.sessions),
@@ -121,7 +124,7 @@ def status_lines(record: RunRecord) -> list[str]:
         "context": "unknown" if fill is None else f"{fill:.0%} ({context})",
         "usage": ", ".join(window_texts(record.usage_windows, now().timestamp())),
         "worktree": record.worktree.path if record.worktree else "",
-        "outcome": "\n".join([record.outcome, *outcome_lines(record)]) if record.outcome else "",
+        "outcome": "\n".join(outcome_lines(record)) if record.ended and whole else "",
     }
     return [f"{name:9}{indented(text, 9).lstrip()}" for name, text in rows.items() if text]
 

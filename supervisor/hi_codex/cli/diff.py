@@ -8,19 +8,15 @@ from typing import Annotated
 
 import typer
 
-from hi_codex.batch import branches
-from hi_codex.cli.batch_records import batch_meant
-from hi_codex.cli.file_lists import not_covered_lines, visible
-from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunOrBatch, find_run
+from hi_codex.cli.actions import lines_of
+from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunOrBatch, find_job
 from hi_codex.cli.output import say, say_json, tell
 from hi_codex.cli.pager import page
-from hi_codex.errors import HiCodexError
-from hi_codex.run.changes.diffs import Changes, changes_of
-from hi_codex.text import plural, printable
-from hi_codex.workspace.diff import ChangedFile
+from hi_codex.jobs.changes import ChangedFile, Changes, not_covered_files
+from hi_codex.jobs.run_job import RunJob
+from hi_codex.text import plural, printable, visible
 
 _LINES_AT_PROMPT = 500
-_NOT_COVERED = "Not covered by the checkpoints"
 _BOLD, _RED, _GREEN, _CYAN = 1, 31, 32, 36
 _COLOURS_IN_HUNKS = {"+": _GREEN, "-": _RED, "@": _CYAN}
 
@@ -38,14 +34,7 @@ def diff(
     config: ConfigFile = None,
 ) -> None:
     """Show what a run or a batch has changed. In a pipe it is a patch that `git apply` takes."""
-    changes: Changes
-    if batch_id := batch_meant(run, directory, config):
-        if turn is not None:
-            raise HiCodexError(f"A batch has no turns. `hi-codex show {batch_id}` lists its runs.")
-        changes = branches.changes_of(batch_id)
-    else:
-        changes = changes_of(find_run(run, directory, config), turn)
-    show_changes(changes, stat=stat, as_json=as_json)
+    show_changes(find_job(run, directory, config).changes(turn), stat=stat, as_json=as_json)
 
 
 def show_changes(changes: Changes, *, stat: bool, as_json: bool) -> None:
@@ -61,21 +50,21 @@ def show_changes(changes: Changes, *, stat: bool, as_json: bool) -> None:
         page(for_terminal(changes.patch(binary=False), colour=not os.environ.get("NO_COLOR")))
     else:
         _write_exactly(changes.patch())
-    if gaps_lines := not_covered_lines(_NOT_COVERED, changes.not_covered):
+    if gaps_lines := _not_covered(changes):
         tell("\n".join(gaps_lines))
     return None
 
 
 def diff_for_prompt(run_id: str, turn: int | None) -> str:
     """Return the start of the patch and the list of files, since the prompt has no pager."""
-    changes = changes_of(run_id, turn)
+    changes = RunJob(run_id).changes(turn)
     patch = for_terminal(changes.patch(binary=False), colour=not os.environ.get("NO_COLOR"))
     shown = "".join(itertools.islice(patch, _LINES_AT_PROMPT))
     notes = [*_stat_lines(files)] if (files := changes.files()) else ["No file was changed."]
     if next(patch, None) is not None:
         whole = f"hi-codex diff {run_id}" + ("" if turn is None else f" --turn {turn}")
         notes.append(f"Only {_LINES_AT_PROMPT} lines are shown. For all of them: {whole}")
-    return shown + "\n".join([*notes, *not_covered_lines(_NOT_COVERED, changes.not_covered)])
+    return shown + "\n".join([*notes, *_not_covered(changes)])
 
 
 def for_terminal(patch: Iterable[bytes], *, colour: bool) -> Iterator[str]:
@@ -111,3 +100,7 @@ def _stat_lines(files: list[ChangedFile]) -> Iterator[str]:
 def _as_json(file: ChangedFile) -> dict[str, object]:
     counts = {"addedLines": file.added_lines, "removedLines": file.removed_lines}
     return {"path": printable(file.path), "kind": file.kind, **counts}
+
+
+def _not_covered(changes: Changes) -> list[str]:
+    return [*lines_of([not_covered_files("Not covered by the checkpoints", changes.not_covered)])]

@@ -12,8 +12,8 @@ from hi_codex.codex.events import Usage
 from hi_codex.codex.sessions import require_rollout
 from hi_codex.config.load import Settings
 from hi_codex.handoff.settings import handoff_settings
-from hi_codex.records import run_store
 from hi_codex.records.run_record import RunRecord
+from hi_codex.records.store import run_store
 
 if TYPE_CHECKING:
     from hi_codex.codex.side_call import SideCall

@@ -1,8 +1,9 @@
 """The options that many commands share, and the settings that they lead to."""
 
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 import typer
@@ -10,6 +11,11 @@ import typer
 from hi_codex.cli.output import Detail, confirm, on_terminal, tell, warn
 from hi_codex.config.load import KEYS, Settings, load_settings
 from hi_codex.errors import HiCodexError
+from hi_codex.text import one_line
+
+if TYPE_CHECKING:
+    from hi_codex.jobs.job import Caller, Job
+    from hi_codex.jobs.run_job import RunJob
 
 Text = str | None
 
@@ -73,21 +79,22 @@ def read_settings(directory: Path | None, file: Path | None) -> Settings:
     return settings
 
 
-def find_run(part: str | None, directory: Path | None, config: Path | None) -> str:
-    from hi_codex.records import run_store
+def find_job(name: str | None, directory: Path | None, config: Path | None) -> "Job[Any]":
+    from hi_codex.jobs import finding
 
-    if part and run_store.exists(part):  # whatever is wrong with the settings, a run can be stopped
-        return part
-    refuse_batch(part)
-    workspace = read_settings(directory, config).workspace
-    return run_store.choose(part, run_store.workspace_ids(workspace), workspace)
+    return finding.find_job(name, cache(lambda: read_settings(directory, config)), _caller())
 
 
-def refuse_batch(part: str | None) -> None:
-    from hi_codex.batch.client import named
+def find_run(name: str | None, directory: Path | None, config: Path | None) -> "RunJob":
+    from hi_codex.jobs import finding
 
-    if part and (batch_id := named(part)):
-        raise HiCodexError(f"That is a batch. `hi-codex show {batch_id}` lists its runs.")
+    return finding.find_run(name, lambda: read_settings(directory, config), _caller())
+
+
+def _caller() -> "Caller":
+    from hi_codex.jobs.job import Caller
+
+    return Caller(with_trust, lambda command: tell(f"? checking: {one_line(command, 200)}"))
 
 
 def trusted_settings(directory: Path | None, file: Path | None) -> Settings:

@@ -19,8 +19,8 @@ from hi_codex.cli.conversation import COMMANDS, Conversation
 from hi_codex.cli.describe import status_bar
 from hi_codex.cli.printer import Printer, QueuedTerminal
 from hi_codex.files import open_for_append
+from hi_codex.jobs.commands import Stop
 from hi_codex.paths import state_dir
-from hi_codex.run.events import Stop
 
 
 class _History(FileHistory):

@@ -1,5 +1,6 @@
 """`hi-codex GOAL`: from the command line to a run that is ready to be supervised."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +13,6 @@ from hi_codex.cli.run_options import RunOptions, flags_for_writing, with_run_opt
 from hi_codex.codex.sizes import MAX_MESSAGE_CHARACTERS
 from hi_codex.errors import HiCodexError
 from hi_codex.records.saved_run import SavedRun, check_message
-from hi_codex.run import client
 from hi_codex.run.events import Retry
 from hi_codex.run.launch import opening
 from hi_codex.run.launch.head_start import start_early
@@ -123,8 +123,14 @@ def _open(
             warn(f"Its run has moved on to session {current}, and carries on there.")
         return opened
     if resume or run_id is not None:
-        return opening.open_earlier(opening.find_run(run_id, request), request)
+        return opening.open_earlier(_find_run(run_id, request), request)
     return opening.open_new(request)
+
+
+def _find_run(name: str | None, request: opening.Request) -> str:
+    from hi_codex.jobs.finding import find_run
+
+    return find_run(name, replace(request, vet=lambda load: load()).settings).id
 
 
 def offer_writing(opened: Opened) -> None:
@@ -135,12 +141,13 @@ def offer_writing(opened: Opened) -> None:
 
 def _wake_batch(saved: SavedRun) -> None:
     if saved.record.batch:
-        from hi_codex.batch.client import wake_for
+        from hi_codex.jobs.run_job import RunJob
 
-        wake_for(saved.id)
+        RunJob(saved.id).wake_batch()
 
 
 def _detach(opened: Opened, message: str | None) -> int:
+    from hi_codex.jobs.run_job import RunJob
     from hi_codex.run.handle import Run
 
     saved = opened.state.saved
@@ -150,8 +157,7 @@ def _detach(opened: Opened, message: str | None) -> int:
     opened.claim.close()
     if not saved.has_work:
         raise HiCodexError(f'Run {saved.id} has nothing unfinished. Add --followup "TEXT".')
-    client.submit(saved.id, Retry())
-    _wake_batch(saved)
+    RunJob(saved.id).command(Retry())
     say(saved.id)
     if on_terminal():
         tell("Detached. Use `hi-codex attach`, `wait`, `send`, `retry` or `stop`.")

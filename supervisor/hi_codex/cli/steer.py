@@ -3,15 +3,12 @@
 import functools
 import sys
 from collections import deque
-from typing import Annotated
+from typing import Annotated, Any
 
 import anyio
 import anyio.to_thread
 import typer
 
-from hi_codex.batch.client import wake_for
-from hi_codex.cli.batch_records import batch_meant, stop_batch, wait_for_batch
-from hi_codex.cli.closing import next_command
 from hi_codex.cli.describe import ENDINGS, describe
 from hi_codex.cli.options import (
     AsJson,
@@ -20,17 +17,29 @@ from hi_codex.cli.options import (
     RunName,
     RunOrBatch,
     Verbose,
+    find_job,
     find_run,
 )
 from hi_codex.cli.output import Detail, on_terminal, say, say_json, tell
 from hi_codex.cli.printer import Printer
 from hi_codex.cli.view import View
 from hi_codex.errors import HiCodexError
-from hi_codex.records import run_store
-from hi_codex.records.folder import EventLog, RunFolder, current_record
+from hi_codex.jobs.commands import (
+    Command,
+    Drop,
+    OverBudgetError,
+    Retry,
+    Send,
+    Stop,
+    UnfitCommandError,
+)
+from hi_codex.jobs.job import Job
+from hi_codex.jobs.run_job import RunJob
+from hi_codex.records.folder import EventLog
 from hi_codex.records.run_record import ExitCode, State
-from hi_codex.run.client import OverBudgetError, UnfitCommandError, submit, wait_until_ended
-from hi_codex.run.events import Command, Drop, Retry, Send, Stop
+from hi_codex.records.store import run_store
+from hi_codex.status import batch_account
+from hi_codex.status.status import status_of
 from hi_codex.status.wording import question_lines
 from hi_codex.tasks import in_background
 from hi_codex.text import one_line
@@ -47,35 +56,49 @@ def attach(
     config: ConfigFile = None,
 ) -> None:
     """Watch and steer a run. It keeps going when you leave with Ctrl-C, Ctrl-D or /quit."""
-    run_id, detail = find_run(run, directory, config), Detail.VERBOSE if verbose else Detail.NORMAL
+    job, detail = find_run(run, directory, config), Detail.VERBOSE if verbose else Detail.NORMAL
+    run_id = job.id
     if not (on_terminal() and sys.stdout.isatty()):
-        anyio.run(functools.partial(_follow, run_id, View(detail), until_ended=True))
+        anyio.run(functools.partial(_follow, job, View(detail), until_ended=True))
         return wait(run_id, directory, config)
     from hi_codex.cli.prompt import printing_above_prompt
 
     terminal = Printer()
     try:
         with printing_above_prompt(terminal):
-            anyio.run(_converse, run_id, View(detail, at_prompt=True))
+            anyio.run(_converse, job, View(detail, at_prompt=True))
     finally:
         terminal.finish(None)
-    if not current_record(run_id).ended:
+    if not run_store.record(run_id).ended:
         tell(f"Run {run_id} goes on. `hi-codex stop {run_id}` ends it.")
     return None
 
 
 def wait(run: RunOrBatch = None, directory: Directory = None, config: ConfigFile = None) -> None:
     """Wait for a run or a batch to end, print its result, and exit with its code."""
-    if batch_id := batch_meant(run, directory, config):
-        raise typer.Exit(wait_for_batch(batch_id))
-    record = wait_until_ended(find_run(run, directory, config))
-    if record.state is State.COMPLETE:
-        say(run_store.load(record.id).reply or record.last_reply)
+    raise typer.Exit(wait_for(find_job(run, directory, config)))
+
+
+def wait_for(job: Job[Any], *, as_json: bool = False) -> int:
+    """Wait for the job to end, print its result, and return its exit code."""
+    from hi_codex.cli.records import with_status
+
+    record = job.wait()
+    if as_json:
+        say_json(with_status(record), indent=-1)
+    elif not isinstance(job, RunJob):
+        say(batch_account.account(record))
+    elif record.state is State.COMPLETE:
+        say(job.saved().reply or record.last_reply)
     else:
-        ending = f"Run {record.id}: {record.state}. {record.reason}"
-        asked = question_lines(record.question) if record.question else []
-        tell("\n".join([ending, *asked, next_command(record)]))
-    raise typer.Exit(ExitCode.STOPPED if record.exit_code is None else record.exit_code)
+        status, asked = (
+            status_of(record),
+            question_lines(record.question) if record.question else [],
+        )
+        tell(
+            "\n".join([f"Run {job.id}: {status.label}. {record.reason}", *asked, status.next.line])
+        )
+    return int(ExitCode.STOPPED if record.exit_code is None else record.exit_code)
 
 
 def send(
@@ -115,19 +138,19 @@ def queue(
     config: ConfigFile = None,
 ) -> None:
     """List the messages that wait to be sent to Codex."""
-    run_id = find_run(run, directory, config)
-    waiting = run_store.load(run_id).waiting
+    job = find_run(run, directory, config)
+    waiting = job.saved().waiting
     if drop is not None:
         if not 1 <= drop <= len(waiting):
             raise HiCodexError(f"No message has number {drop}. `hi-codex queue` lists them.")
-        submit(run_id, Drop(drop - 1, text := waiting[drop - 1]))
-        waiting = run_store.load(run_id).waiting
+        job.command(Drop(drop - 1, text := waiting[drop - 1]))
+        waiting = job.saved().waiting
         tell(f"Dropped: {one_line(text)}")
     if as_json:
         return say_json(waiting)
     for number, text in enumerate(waiting, 1):
         say(f"{number}. {text}".replace("\n", "\n   "))
-    return None if waiting else tell(f"No message waits for run {run_id}.")
+    return None if waiting else tell(f"No message waits for run {job.id}.")
 
 
 def retry(run: RunName = None, directory: Directory = None, config: ConfigFile = None) -> None:
@@ -137,63 +160,50 @@ def retry(run: RunName = None, directory: Directory = None, config: ConfigFile =
 
 def stop(run: RunOrBatch = None, directory: Directory = None, config: ConfigFile = None) -> None:
     """End a run or a batch, and every process that it started. It can be resumed."""
-    if batch_id := batch_meant(run, directory, config):
-        return stop_batch(batch_id)
-    return _steer(find_run(run, directory, config), Stop(), "has stopped")
+    _steer(find_job(run, directory, config), Stop(), "has stopped")
 
 
-def _steer(run_id: str, command: Command, outcome: str) -> None:
+def _steer(job: Job[Any], command: Command, outcome: str) -> None:
     try:
-        submit(run_id, command)
+        job.command(command)
     except OverBudgetError:
         raise
     except UnfitCommandError as refusal:
         return tell(str(refusal))
-    if isinstance(command, Stop):
-        wait_until_ended(run_id)
-    else:
-        wake_for(run_id)
-    return tell(f"Run {run_id} {outcome}.")
+    next_step = f" {status_of(job.wait()).next.line}" if isinstance(command, Stop) else ""
+    return tell(f"{job.kind.title()} {job.id} {outcome}.{next_step}")
 
 
-async def _converse(run_id: str, view: View) -> None:
+async def _converse(job: RunJob, view: View) -> None:
     from hi_codex.cli.conversation import Conversation, Replies
     from hi_codex.cli.prompt import converse
-    from hi_codex.run.changes import undoing
-    from hi_codex.run.launch.opening import settings_of
 
     async def submit_command(command: Command) -> None:
-        await anyio.to_thread.run_sync(submit, run_id, command)
-        wake_for(run_id)
+        await anyio.to_thread.run_sync(job.command, command)
 
-    async def apply_undo(proposal: undoing.Proposal) -> undoing.Applied:
-        return await anyio.to_thread.run_sync(undoing.apply, proposal)
-
-    record = current_record(run_id)
+    run_id = job.id
+    record = run_store.record(run_id)
 
     async def refresh_record() -> None:  # not at each redraw, which comes with each key
         nonlocal record
         while True:
             await anyio.sleep(_FOLLOW_SECONDS)
-            record = await anyio.to_thread.run_sync(current_record, run_id)
+            record = await anyio.to_thread.run_sync(run_store.record, run_id)
 
-    settings = settings_of(run_store.load(run_id))
-    conversation = Conversation(
-        settings, lambda: record, submit_command, apply_undo, Replies.of(view)
-    )
-    async with in_background(refresh_record, functools.partial(_follow, run_id, view)):
+    conversation = Conversation(job.settings(), lambda: record, submit_command, Replies.of(view))
+    async with in_background(refresh_record, functools.partial(_follow, job, view)):
         await converse(conversation, attached=True)
 
 
-async def _follow(run_id: str, view: View, *, until_ended: bool = False) -> None:
-    log, going = EventLog(RunFolder.of(run_store.load(run_id))), True
+async def _follow(job: RunJob, view: View, *, until_ended: bool = False) -> None:
+    run_id, log, going = job.id, EventLog(job.folder()), True
     while going:
-        going = not (until_ended and current_record(run_id).settled)
+        going = not (until_ended and run_store.record(run_id).settled)
         news: deque[Notification] = deque(maxlen=None if log.offset else _REPLAYED_EVENTS)
         news.extend(filter(describe, log.read()))
         # The record tells only of the latest ending, and of none once the run is at work again.
         latest = next((event for event in reversed(news) if event.type in ENDINGS), None)
         for event in news:
-            record = current_record(run_id) if event is latest else None
+            record = run_store.record(run_id) if event is latest else None
             view.show(event, record if record and record.ended else None)
         await anyio.sleep(_FOLLOW_SECONDS if going else 0)

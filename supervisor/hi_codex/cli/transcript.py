@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from hi_codex.cli.describe import ENDINGS, NOTICES, Entry, describe, exit_text, indented
+from hi_codex.cli.describe import ENDINGS, NOTICES, Block, describe, exit_text, indented
 from hi_codex.cli.output import Detail
 from hi_codex.codex.events import SUPERVISOR_MARK
 from hi_codex.records.event_types import EventType
@@ -21,13 +21,13 @@ class Transcript:
         self._goal: str | None = None
         self._running = Counter[str]()
         self._last_shown: Notification | None = None
-        self._held: list[Entry] = []  # a message that may turn out to be the final reply
+        self._held: list[Block] = []  # a message that may turn out to be the final reply
 
     @property
     def ends_with_failed_check(self) -> bool:
         return bool(self._last_shown and self._last_shown.type == EventType.CHECK_FINISHED)
 
-    def entries(self, event: Notification) -> list[Entry]:
+    def entries(self, event: Notification) -> list[Block]:
         if (full := describe(event)) is None:
             return []
         if self._detail is Detail.VERBOSE:
@@ -44,16 +44,16 @@ class Transcript:
             self._held, entries = entries, []
         return entries if event.type == EventType.RUN_COMPLETED else [*held, *entries]
 
-    def _brief(self, event: Notification, full: Entry) -> Iterator[Entry]:
+    def _brief(self, event: Notification, full: Block) -> Iterator[Block]:
         match event.type:
             case EventType.RUN_STARTED:
                 if self._goal is None:
-                    yield Entry(f"{full.head}: {title_of(event.message, 100)}", "dim", clipped=True)
+                    yield Block(f"{full.head}: {title_of(event.message, 100)}", "dim", clipped=True)
                 self._goal = event.message
             case EventType.TURN_STARTED:
                 if event.message != self._goal:
                     said = title_of(event.message.removeprefix(SUPERVISOR_MARK), 100)
-                    yield Entry(f"▸ {event.title}: {said}", "dim", clipped=True)
+                    yield Block(f"▸ {event.title}: {said}", "dim", clipped=True)
             case EventType.COMMAND_STARTED:
                 self._running[event.title] += 1
                 yield full._replace(clipped=True)
@@ -63,21 +63,21 @@ class Transcript:
                 if event.data.get("exitCode") != 0:  # the closing block tells of a pass
                     head = f"✗ The check failed ({exit_text(event)}): {one_line(event.title, 200)}"
                     output = "\n".join(telling_lines(event.message))
-                    yield Entry(head, "red", indented(output), clipped=True)
+                    yield Block(head, "red", indented(output), clipped=True)
             case kind if kind in NOTICES and kind not in ENDINGS:
                 mark, style = NOTICES[kind]
-                yield Entry(f"{mark} {indented(event.message).lstrip()}", style)
+                yield Block(f"{mark} {indented(event.message).lstrip()}", style)
             case kind if kind not in _VERBOSE_ONLY:
                 yield full
 
-    def _command_finished(self, event: Notification) -> Iterator[Entry]:
+    def _command_finished(self, event: Notification) -> Iterator[Block]:
         """Name the command again only if it failed and other lines have come between."""
         last, failed = self._last_shown, event.data.get("exitCode") != 0
         is_above = last and (last.type, last.title) == (EventType.COMMAND_STARTED, event.title)
         # A subagent's commands and imported ones have no event for their start.
         if not self._running[event.title] or (failed and not is_above):
-            yield Entry(f"$ {one_line(event.title, 200)}", "bold", clipped=True)
+            yield Block(f"$ {one_line(event.title, 200)}", "bold", clipped=True)
         self._running -= Counter([event.title])
         if failed:
             head = ": ".join([exit_text(event), *telling_lines(event.message)[-1:]])
-            yield Entry(f"  {head}", "red", clipped=True)
+            yield Block(f"  {head}", "red", clipped=True)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from hi_codex.cli.describe import Entry, indented, status_bar
+from hi_codex.cli.describe import Block, indented, status_bar
 from hi_codex.cli.output import Detail, is_terminal, say, tell
 from hi_codex.cli.transcript import Transcript
 from hi_codex.records.run_record import RunRecord
@@ -102,12 +102,12 @@ class View:
             with contextlib.suppress(OSError):
                 live.stop()
 
-    def _closing(self, ending: Entry, record: RunRecord) -> Entry:
+    def _closing(self, ending: Block, record: RunRecord) -> Block:
         from hi_codex.cli.closing import closing_lines, line_counts
 
         lines = closing_lines(record, line_counts(record), at_prompt=self._at_prompt)
         style = ending.style.replace("green", "yellow") if record.doubts else ending.style
-        return Entry(ending.head, style, indented("\n".join(lines)), clipped=True)
+        return Block(ending.head, style, indented("\n".join(lines)), clipped=True)
 
     @functools.cached_property
     def _console(self) -> "Console":

@@ -10,10 +10,9 @@ from hi_codex.control.decisions import Decision, Proposal, as_conflict, discardi
 from hi_codex.control.diffs import PagedDiff
 from hi_codex.control.steering import Refusal
 from hi_codex.errors import HiCodexError
-from hi_codex.records import batch_store
-from hi_codex.records import run_store as runs
 from hi_codex.records.batch_record import BatchRecord, BatchState, TaskState
 from hi_codex.records.run_record import Doubt
+from hi_codex.records.store import batch_store, run_store
 
 _log = logging.getLogger(__name__)
 
@@ -32,10 +31,10 @@ class BatchCatalog:
 
     def _read(self, batch_id: str) -> BatchRecord | None:
         try:
-            stamp = (batch_store.batch_dir(batch_id) / "record.json").stat().st_mtime_ns
+            stamp = (batch_store.folder(batch_id) / "record.json").stat().st_mtime_ns
             if (known := self._ended.get(batch_id)) and known[0] == stamp:
                 return known[1]
-            record = batch_store.load_record(batch_id)
+            record = batch_store.record(batch_id)
         except (HiCodexError, OSError) as error:
             _log.warning("Batch %s is left out of the list: %s", batch_id, error)
             return None
@@ -47,7 +46,7 @@ class BatchCatalog:
 def batch_of(batch_id: str) -> BatchRecord:
     if batch_id not in batch_store.all_ids():
         raise Refusal(HTTPStatus.NOT_FOUND, "There is no such batch. It may have been pruned.")
-    return batch_store.load_record(batch_id)
+    return batch_store.record(batch_id)
 
 
 def doubts_of(record: BatchRecord) -> list[Doubt]:
@@ -55,8 +54,8 @@ def doubts_of(record: BatchRecord) -> list[Doubt]:
     return [
         Doubt(doubt.kind, f"Task {task.id}: {doubt.text}", doubt.path)
         for task in record.tasks
-        if task.doubts and task.state is TaskState.DONE and task.run and runs.exists(task.run)
-        for doubt in runs.load(task.run).record.doubts
+        if task.doubts and task.state is TaskState.DONE and task.run and run_store.exists(task.run)
+        for doubt in run_store.load(task.run).record.doubts
     ]
 
 

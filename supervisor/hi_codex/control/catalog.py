@@ -21,9 +21,8 @@ from hi_codex.control.batches import BatchCatalog
 from hi_codex.control.projects import ProjectNames
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import state_dir
-from hi_codex.records import run_store
-from hi_codex.records.folder import current_record
 from hi_codex.records.run_record import ENDED, Outcome, RunRecord, State
+from hi_codex.records.store import run_store
 from hi_codex.run.client import Verb, verbs_for
 from hi_codex.run.launch.ended import settle
 from hi_codex.status.report import Report, report_of
@@ -200,7 +199,7 @@ class Catalog:
             return
         try:
             saved = run_store.load(run_id).record  # a plan that has just changed has a supervisor
-            record = current_record(run_id) if unchanged or orphaned else saved
+            record = run_store.record(run_id) if unchanged or orphaned else saved
             entry = _Entry(stamp, _row(record), _amounts(record), _if_current(record))
         except (HiCodexError, OSError) as error:
             _log.warning("Run %s is left out of the list: %s", run_id, error)

@@ -3,8 +3,8 @@
 import os
 
 from hi_codex.files import open_regular
-from hi_codex.records import run_store
 from hi_codex.records.folder import RunFolder
+from hi_codex.records.store import run_store
 
 MAX_DOCUMENT_BYTES = 2 * 2**20
 

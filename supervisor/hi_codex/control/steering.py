@@ -11,9 +11,8 @@ from hi_codex.batch.client import wake_for
 from hi_codex.codex.events import Question
 from hi_codex.errors import HiCodexError
 from hi_codex.masking.masker import Mask
-from hi_codex.records import run_store
-from hi_codex.records.folder import current_record
 from hi_codex.records.run_record import RETRYABLE, RunRecord, State
+from hi_codex.records.store import run_store
 from hi_codex.run import client
 from hi_codex.run.client import Verb
 from hi_codex.run.events import Command, Drop, Retry, Send, Stop
@@ -45,10 +44,10 @@ def require_run(run_id: str) -> str:
 
 
 def record_of(run_id: str) -> RunRecord:
-    if not run_store.needs_settling(record := current_record(require_run(run_id))):
+    if not run_store.needs_settling(record := run_store.record(require_run(run_id))):
         return record
     settle(run_id)
-    return current_record(run_id)
+    return run_store.record(run_id)
 
 
 def verb_named(name: str) -> Verb:

@@ -1,43 +1,48 @@
-"""Freeing what a run keeps besides its record: its worktree, its branch and its checkpoints."""
+"""Removing old jobs, with all that they keep in the state folder."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
+from hi_codex.errors import HiCodexError
+from hi_codex.jobs.job import Job
+from hi_codex.jobs.run_job import RunJob
 from hi_codex.locks import is_held
-from hi_codex.records import run_store
 from hi_codex.records.saved_run import SavedRun
-from hi_codex.run.changes.run_branches import BranchGoneError, plan_discard
-from hi_codex.text import some_paths
+from hi_codex.records.store import run_store
+from hi_codex.run.launch.worktree import remove_unbegun
 from hi_codex.workspace.checkpoints import CheckpointStore, store_folder
-from hi_codex.workspace.worktrees import discard
+
+__all__ = ["may_go", "prune_all", "remove_unbegun"]
+
+Warn = Callable[[str], None]
 
 
-def why_kept(saved: SavedRun) -> str | None:
-    """Say what work would be lost with the run, or return None if it can go."""
-    if not (tree := saved.worktree):
-        return None
-    if any(not path.is_dir() for path in tree.kept_folder.rglob("*")):
-        return f"{tree.kept_folder} has the only copy of files that it made. Move or delete them."
-    unlanded = "its work has not landed. Use `hi-codex land` or `discard` on it."
-    if not Path(tree.project).is_dir():  # git can no longer say, and the files may be all there is
-        return unlanded if Path(tree.root).is_dir() else None
+def may_go(job: Job[Any], warn: Warn) -> bool:
     try:
-        work = plan_discard(saved.id)
-    except BranchGoneError:
-        return None
-    if work.files and not work.commits:
-        files = some_paths(work.files)
-        return f"{tree.root} has the only copy of {files}. Move or delete those files."
-    return unlanded if work else None
+        reason = job.why_kept()
+    except (HiCodexError, OSError) as error:
+        reason = str(error)
+    if reason:
+        warn(f"Kept {job.id}: {reason}")
+    return not reason
 
 
-def remove_worktree(saved: SavedRun) -> None:
-    if saved.worktree and Path(saved.worktree.project).is_dir():
-        discard(saved.worktree)
+def prune_all(jobs: Sequence[Job[Any]], warn: Warn) -> list[Job[Any]]:
+    """Remove those of the jobs that may still go, and return them."""
+    runs, removed = [job.saved() for job in jobs if isinstance(job, RunJob) and job.exists()], []
+    for job in (job for job in jobs if may_go(job, warn)):
+        try:
+            job.prune()
+            removed.append(job)
+        except (HiCodexError, OSError) as error:
+            warn(f"Kept {job.id}: {error}")
+    _free_checkpoints(saved for saved in runs if not run_store.exists(saved.id))
+    return removed
 
 
-def free_checkpoints(runs: Iterable[SavedRun]) -> None:
+def _free_checkpoints(runs: Iterable[SavedRun]) -> None:
     """Free the runs' checkpoints a project at a time, since each call repacks its store."""
     owners: defaultdict[Path, list[str]] = defaultdict(list)
     for saved in runs:
@@ -49,5 +54,5 @@ def free_checkpoints(runs: Iterable[SavedRun]) -> None:
 
 def _was_never_saved(run_id: str) -> bool:
     """Tell whether a launch died after its first checkpoint and before saving its run."""
-    lock = run_store.run_dir(run_id) / "lock"
+    lock = run_store.folder(run_id) / "lock"
     return not (lock.exists() and is_held(lock)) and not run_store.exists(run_id)

@@ -1,7 +1,4 @@
-"""What a batch tells the world. Its text is masked, and nothing is run from it.
-
-`store.load_record` reads a record, and `store.all_ids` and `store.workspace_ids` list the batches.
-"""
+"""What a batch tells the world. Its text is masked, and nothing is run from it."""
 
 from collections import Counter
 from datetime import datetime
@@ -90,6 +87,14 @@ class BatchRecord(msgspec.Struct, rename="camel", kw_only=True):
         return self.state is not BatchState.RUNNING
 
     @property
+    def settled(self) -> bool:
+        return self.ended
+
+    @property
+    def elapsed(self) -> float:
+        return self.active_seconds
+
+    @property
     def verified(self) -> bool:
         return self.tree in self.passed_trees
 
@@ -99,7 +104,7 @@ class BatchRecord(msgspec.Struct, rename="camel", kw_only=True):
 
     @property
     def progress(self) -> float:
-        """The share of the tasks that are done, from 0 to 1."""
+        """Return the share of the tasks that are done, from 0 to 1."""
         return self.counts[TaskState.DONE] / len(self.tasks) if self.tasks else 1
 
     @property
@@ -118,7 +123,7 @@ class BatchRecord(msgspec.Struct, rename="camel", kw_only=True):
         return ExitCode.NEEDS_INPUT if counts[TaskState.NEEDS_INPUT] else ExitCode.SPENT
 
     def waits_for(self) -> dict[str, list[str]]:
-        """For each pending task, those of its dependencies that are not done."""
+        """Map each pending task to those of its dependencies that are not done."""
         done = {task.id for task in self.tasks if task.state is TaskState.DONE}
         return {
             task.id: [other for other in task.depends_on if other not in done]
@@ -127,7 +132,7 @@ class BatchRecord(msgspec.Struct, rename="camel", kw_only=True):
         }
 
     def without_supervisor(self) -> "BatchRecord":
-        """The record as it reads once its supervisor has died."""
+        """Return a copy of the record for a batch whose supervisor has died."""
         tasks = [
             msgspec.structs.replace(task, state=TaskState.STOPPED, reason="It was interrupted.")
             if task.state in AT_WORK

@@ -131,7 +131,7 @@ class RunCheckpoints:
 
     def edited_after_kill(self) -> list[str]:
         """List the files in the `killed` checkpoint that changed after Codex was gone."""
-        from hi_codex.records import run_store
+        from hi_codex.records.store import run_store
 
         *_, before, killed = self.marks()
         gone_at = run_store.last_alive(self._id) + _KEEPER_SECONDS

@@ -3,16 +3,16 @@
 import contextlib
 import errno
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 
 from hi_codex.errors import HiCodexError
 from hi_codex.files import (
+    append_lines,
     confine,
     make_private_dir,
-    open_for_append,
     open_regular,
     read_json,
     read_regular,
@@ -20,9 +20,9 @@ from hi_codex.files import (
     write_json,
 )
 from hi_codex.lines import read_lines
-from hi_codex.records import run_store
 from hi_codex.records.run_record import RunRecord
 from hi_codex.records.saved_run import SavedRun
+from hi_codex.records.store import ids_in, run_store
 from hi_codex_notifiers import Notification
 
 _decode_event = msgspec.json.Decoder(Notification).decode
@@ -34,7 +34,7 @@ class RunFolder:
     def __init__(self, path: Path, workspace: Path) -> None:
         self.path, self.id = path, path.name
         self._workspace = workspace
-        self._copies = run_store.run_dir(self.id) / "copies"
+        self._copies = run_store.folder(self.id) / "copies"
         self.was_restored = False
 
     @classmethod
@@ -66,7 +66,7 @@ class RunFolder:
         miruns = make_private_dir(folder.parent)
         if not (miruns / ".gitignore").exists():
             # A folder that holds the user's own files must not be hidden from git.
-            shared = len(os.listdir(miruns)) > len(run_store.ids_in(miruns))  # noqa: PTH208
+            shared = len(os.listdir(miruns)) > len(ids_in(miruns))  # noqa: PTH208
             write_atomically((folder if shared else miruns) / ".gitignore", b"*\n", sync=False)
         make_private_dir(folder)
         for copy in self._copies.glob("[!.]*"):
@@ -93,25 +93,19 @@ class RunFolder:
         with contextlib.suppress(OSError, HiCodexError):
             if not copy.exists() and self.file(name).is_file():  # an older release kept no copy
                 write_atomically(copy, read_regular(self.file(name)), sync=False)
-            copied = _append(copy, data)
+            copied = append_lines(copy, data)
         if self.create() and copied:
             return
         path = self.file(".") / name
-        if path.is_fifo() or _append(path, data) < copied:
+        if path.is_fifo() or append_lines(path, data) < copied:
             self.was_restored = True
             write_atomically(path, copy.read_bytes(), sync=False)
 
     def read_record(self) -> RunRecord:
-        if not (self.path / "run.json").is_file() and run_store.exists(self.id):
-            return current_record(self.id)
-        remedy = f"`hi-codex --resume --run {self.id}` writes it again, and carries on."
-
-        def read() -> RunRecord:
-            record = read_json(self.file("run.json"), RunRecord, remedy=remedy)
-            # Paths are made from the id, and the agent can write this file.
-            return msgspec.structs.replace(record, id=self.id)
-
-        return as_it_stands(read)
+        """Read `run.json`, for a run that the state folder lacks, such as a copy from CI."""
+        record = read_json(self.file("run.json"), RunRecord, remedy="Remove that run's folder.")
+        # Paths are made from the id, and the agent can write this file.
+        return msgspec.structs.replace(record, id=self.id).without_supervisor()
 
     def read_summary(self) -> str:
         path = self.to_read("summary.md")
@@ -144,28 +138,3 @@ def restore_all(workspace: Path) -> None:
             (folder := RunFolder.of(saved := run_store.load(run_id))).restore()
             if not folder.file("run.json").exists():
                 folder.write_record(saved.record)
-
-
-def _append(path: Path, data: bytes) -> int:
-    """Append data on a new line, and return the file's new length."""
-    with open_for_append(path) as file:
-        if file.seek(0, os.SEEK_END):
-            file.seek(-1, os.SEEK_END)
-            if file.read(1) != b"\n":  # torn by a crash or a full disk
-                data = b"\n" + data
-        while data:
-            data = data[file.write(data) :]
-        return file.tell()
-
-
-def current_record(run_id: str) -> RunRecord:
-    """Read the record from the state folder, which the agent cannot remove or change."""
-    return as_it_stands(lambda: run_store.load(run_id).record)
-
-
-def as_it_stands(read: Callable[[], RunRecord]) -> RunRecord:
-    """Read a record, and show the run as stopped if its supervisor has died."""
-    record = read()
-    if record.settled or run_store.is_supervised(record.id):
-        return record
-    return read().without_supervisor()  # read again, as it may have ended well meanwhile

@@ -14,6 +14,7 @@ from hi_codex.file_format import FORMAT
 RUN_ID = r"\d{8}-\d{6}-[0-9a-f]{7}"
 MAX_TEXT = 20_000
 MAX_GOAL = 4000
+SHUTDOWN_CODES = (128 + 1, 128 + 15)  # the exits after SIGHUP and SIGTERM, which nobody typed
 ORPHANED = "Its supervisor died."
 UNNAMED_TREE = "unnamed"  # the files as they are, where no commit or checkpoint names them
 
@@ -42,10 +43,6 @@ class Outcome(StrEnum):
     SPENT = "spent"
     FAILED = "failed"
     STOPPED = "stopped"
-
-    @property
-    def label(self) -> str:
-        return self.replace("_", " ").capitalize()
 
 
 class ExitCode(IntEnum):

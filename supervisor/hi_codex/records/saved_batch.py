@@ -32,5 +32,5 @@ class SavedBatch(msgspec.Struct, rename="camel", kw_only=True):
 
     @property
     def checks(self) -> list[str]:
-        """The user's own, then the plan's."""
+        """List the user's own checks, and then the plan's."""
         return list(self.options.get("until", ()))

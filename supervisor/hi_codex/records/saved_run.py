@@ -1,5 +1,6 @@
 """What a resume needs: `plan.json`. It is exact, so it is kept where the agent cannot write."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -123,6 +124,22 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     def project_root(self) -> str:
         """Return the checkout that holds the settings and the records."""
         return self.project or self.workspace
+
+    def branch_has_moved(self) -> bool:
+        """Look whether the run's branch has changed since its files were counted."""
+        with contextlib.suppress(HiCodexError):
+            tree, span = self.worktree, self.span
+            return bool(tree and span and tree.exists and tree.tip() not in (None, span.tip))
+        return False
+
+    def missing_keys(self, environment: Mapping[str, str]) -> list[str]:
+        """List the variables that held a key when the run began, and that `environment` lacks."""
+        return [name for name in self.key_names if not environment.get(name)]
+
+    @property
+    def places(self) -> set[str]:
+        """Return the folders in which the run is listed."""
+        return {self.workspace, self.project_root, self.origin}
 
     @property
     def commit_error(self) -> str:

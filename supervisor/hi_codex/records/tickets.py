@@ -61,3 +61,8 @@ def genuine(text: str, purpose: str) -> Ticket | None:
 def _signature(ticket: Ticket, purpose: str) -> str:
     key = stored_secret("signing-key").encode()
     return hmac.digest(key, f"{ticket} {purpose}".encode(errors="replace"), "sha256").hex()[:32]
+
+
+def action_path(run_id: str, verb: str) -> str:
+    """Return the URL path of an action. A ticket is signed for it, and so fits no other."""
+    return f"/act/{run_id}/{verb}"

@@ -46,7 +46,8 @@ def notice(
 ) -> Entry:
     for_people &= not state.record.batch or bool(state.record.question)  # a batch tells the rest
     audiences = (*PROGRAMS, Audience.PEOPLE) if for_people else PROGRAMS
-    return Entry(kind, f"{title}: {title_of(state.record.goal, 60)}", message, data, audiences)
+    whole = f"{title}: {title_of(state.record.goal, 60)}"
+    return Entry(kind, whole, message, data | {"label": title}, audiences)
 
 
 def activity(event: codex.CodexEvent, state: RunState, **data: bool) -> Entries:

@@ -9,10 +9,10 @@ import anyio
 
 from hi_codex.codex.events import Usage
 from hi_codex.errors import HiCodexError
-from hi_codex.records import run_store
 from hi_codex.records.run_record import RunRecord
 from hi_codex.records.saved_run import check_message
-from hi_codex.run import client, events
+from hi_codex.records.store import run_store
+from hi_codex.run import events, table
 from hi_codex.run.dispatch import import_all_after_launch
 from hi_codex.run.events import Command, Retry, Send, Stop
 from hi_codex.run.inbox import Inbox
@@ -46,7 +46,7 @@ class Run:
         opened.claim.callback(self._workspace.close)
         self._supervisor = Supervisor(opened, self._recorder, self._workspace)
         self._changed, self._recaps = self._supervisor.changed, self._supervisor.recaps
-        self._inbox = Inbox(self.record.id)
+        self._inbox = Inbox(run_store.folder(self.record.id))
         self._closed = False
         if conversation:
             self._recorder.record(events.ConversationBegan())
@@ -89,7 +89,7 @@ class Run:
             run_id = self.record.id
             raise HiCodexError(f"Run {run_id} is no longer supervised here. Use `hi-codex send`.")
         ending = self._state.work.ending is not None
-        if client.why_not(command, self.record, ending=ending) is None:
+        if table.fits(command, self.record.state, ending=ending):
             self._supervisor.handle(command)
 
     @contextlib.contextmanager

@@ -1,6 +1,6 @@
-"""The inbox through which other processes give a run its commands, a file for each.
+"""The inbox through which other processes give a job its commands, a file for each.
 
-The removal of a file tells its sender that the run has acted. A command that this version cannot
+The removal of a file tells its sender that the job has acted. A command that this version cannot
 read stays where it is, and a file beside it tells the sender so.
 """
 
@@ -15,22 +15,20 @@ from pathlib import Path
 import msgspec
 
 from hi_codex.files import write_atomically
-from hi_codex.records import run_store
-from hi_codex.run.events import Command, Retry, Send, Stop
+from hi_codex.run.events import Command, Stop
 
 ANSWER_SECONDS = 20  # how long a sender waits
-_SUFFIXES = (".json", ".command")
+_SUFFIXES = (".json", ".command")  # an inbox that was stored earlier may hold the second
 _ANY_COMMAND = functools.reduce(operator.or_, Command.__subclasses__())
-_FIRST_RELEASE_KEYS = {"type", "text", "now", "reason", "exit_code"}
 
 
 class Inbox:
-    def __init__(self, run_id: str) -> None:
-        self._folder = run_store.run_dir(run_id) / "inbox"
+    def __init__(self, job_folder: Path) -> None:
+        self._folder = job_folder / "inbox"
         self._spare = self._folder / "stop.spare"
 
     def post(self, command: Command) -> Path:
-        path = self._folder / f"{time.time_ns()}-{os.urandom(4).hex()}{_suffix_for(command)}"
+        path = self._folder / f"{time.time_ns()}-{os.urandom(4).hex()}.json"
         try:
             write_atomically(path, msgspec.json.encode(command))
         except OSError:
@@ -66,13 +64,6 @@ class Inbox:
                 if not (isinstance(command, Stop) and is_stale):
                     yield command
                 path.unlink()
-
-
-def _suffix_for(command: Command) -> str:
-    """Use `.json` only for commands that the first release knows, since it deletes others."""
-    keys = msgspec.to_builtins(command).keys()
-    is_old = isinstance(command, Send | Retry | Stop) and keys <= _FIRST_RELEASE_KEYS
-    return ".json" if is_old else ".command"
 
 
 def refusal_of(posted: Path) -> Path:

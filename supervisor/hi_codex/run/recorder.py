@@ -1,28 +1,25 @@
 """Once a run is open, each event passes through here to be applied, stored and made known."""
 
 import contextlib
-import itertools
-import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from hi_codex.channels import open_dispatcher
-from hi_codex.clock import now, working_seconds
+from hi_codex.clock import now
 from hi_codex.config.load import Settings
-from hi_codex.errors import HiCodexError
-from hi_codex.records import run_store
 from hi_codex.records.folder import RunFolder, restore_all
+from hi_codex.records.publisher import Publisher
 from hi_codex.records.run_record import MAX_GOAL
+from hi_codex.records.store import run_store
 from hi_codex.run import events
-from hi_codex.run.actions import actions_for
+from hi_codex.run.buttons import buttons_for
 from hi_codex.run.entries import Entry
 from hi_codex.run.machine import StateMachine
 from hi_codex.run.state import RunState
-from hi_codex.times import timestamp
 from hi_codex_notifiers import Audience, Channel, Notification
 
 _SAVE_EVERY_SECONDS = 0.5
@@ -40,13 +37,13 @@ class Recorder:
         self._state, self._settings, self._listen = state, settings, listen
         self.folder = RunFolder.of(state.saved)
         self._machine = StateMachine()
-        self._ids = map(f"evt_{os.urandom(8).hex()}_{{}}".format, itertools.count(1))
+        self._publisher = Publisher(lambda text: self.record(events.Warned(text)))
+        self.warning_if_unwritable = self._publisher.warning_if_unwritable
         self._as_saved: dict[str, Any] = msgspec.to_builtins(state.record)
         self._unwritten: list[Notification] = []
         self._whole_texts: dict[str, str] = {}
-        self._saved_at, self._counted_at = time.monotonic(), working_seconds()
+        self._saved_at = time.monotonic()
         self._changed = False
-        self._troubles: set[str] = set()
         self.dispatcher = open_dispatcher(settings, state.mask, self.warn, notifiers)
 
     def record(self, event: events.Event) -> None:
@@ -79,7 +76,7 @@ class Recorder:
                 self._log(self._notification(entry))
 
     def publish(self, notice: Notification, *audiences: Audience) -> None:
-        actions = actions_for(self._state.record, self._settings)
+        actions = buttons_for(self._state.record, self._settings)
         notice = msgspec.structs.replace(notice, run=self._as_saved, actions=actions)
         self._log(notice)
         self.flush()
@@ -90,8 +87,7 @@ class Recorder:
         self.flush()  # a channel's warning can come after the last save
 
     def time_passed(self) -> events.TimePassed:
-        before, self._counted_at = self._counted_at, working_seconds()
-        return events.TimePassed(self._counted_at - before, now())
+        return events.TimePassed(self._publisher.seconds_passed(), now())
 
     def save_if_due(self) -> None:
         self.flush()
@@ -121,16 +117,6 @@ class Recorder:
                 self._restore_folder()
                 self.folder.append("events.jsonl", _encode_lines(notices))
 
-    @contextlib.contextmanager
-    def warning_if_unwritable(self, what: str) -> Iterator[None]:
-        """Turn a failed write into a warning, given once, so that Codex works on."""
-        try:
-            yield
-        except (OSError, HiCodexError) as error:
-            if what not in self._troubles:
-                self._troubles.add(what)
-                self.record(events.Warned(f"Cannot write {what}: {error}. The work goes on."))
-
     def _save_whole_texts(self, texts: dict[str, str]) -> None:
         """Keep the texts that the record or a notice may have to cut."""
         for name, text in texts.items():
@@ -145,14 +131,9 @@ class Recorder:
                 self.record(events.Warned(f"{self.folder.path} was removed, and is restored."))
 
     def _notification(self, entry: Entry) -> Notification:
-        return Notification(
-            id=entry.id or next(self._ids),
-            type=entry.type.value,
-            time=timestamp(now()),
-            title=entry.title,
-            message=self._state.clean(entry.message) if entry.message else "",
-            run=self._as_saved,
-            data=entry.data,
+        message = self._state.clean(entry.message) if entry.message else ""
+        return self._publisher.notification(
+            entry.type.value, entry.title, message, self._as_saved, entry.data, entry.id
         )
 
     def _log(self, notice: Notification) -> None:

@@ -37,7 +37,7 @@ class Recap(msgspec.Struct):
 
 
 class Task(msgspec.Struct):
-    """A step that takes time. One runs at a time, and `steps/` has a file of the same name.
+    """A step that takes time. One runs at a time, and `dispatch.py` names its function.
 
     `Attempt` and `Check` end with `WorkspaceLost` if they find that the workspace is gone.
     """

@@ -5,12 +5,12 @@ import traceback
 import anyio
 
 from hi_codex.process.keeper import Keeper
-from hi_codex.records.run_record import Ending, ExitCode
 from hi_codex.run import events, steps, table
 from hi_codex.run.changes.tracker import Changes
 from hi_codex.run.context import StepContext
 from hi_codex.run.dispatch import function_for
 from hi_codex.run.launch.opened import Opened
+from hi_codex.run.lifecycle import endings
 from hi_codex.run.lifecycle.presence import at_work
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.relay.recaps import Recaps
@@ -76,15 +76,25 @@ class Supervisor:
         try:
             async with at_work(self._context.settings), self._context.keeper:
                 while task := self._take_task():
-                    event = await function_for(type(task))(self._context, task)
-                    if isinstance(event, events.RunEnded):
-                        return event
-                    self.handle(event)
+                    if ended := await self._do(task):
+                        return ended
             raise AssertionError("no task follows, although the run has not ended")
-        except Exception as error:  # whoever walked away must hear of this too
-            self.handle(events.Crashed(traceback.format_exc()))
+        except Exception as error:  # not even `End` works, but whoever walked away must hear
+            self.handle(events.Crashed(repr(error), traceback.format_exc()))
             self._task = None
-            return events.RunFailed(Ending("fail", ExitCode.FAILED, f"hi-codex failed: {error!r}"))
+            return events.RunFailed(endings.crashed(repr(error)))
+
+    async def _do(self, task: steps.Task) -> events.RunEnded | None:
+        try:
+            event = await function_for(type(task))(self._context, task)
+            if isinstance(event, events.RunEnded):
+                return event
+            self.handle(event)
+        except Exception as error:
+            if isinstance(task, steps.End):
+                raise
+            self.handle(events.Crashed(repr(error), traceback.format_exc()))
+        return None
 
     def _take_task(self) -> steps.Task | None:
         if self._task is None:

@@ -2,16 +2,13 @@
 
 `TABLE`, at the end, has a row for each event that changes the run's state or calls for a step. The
 supervisor applies an event, calls `next_step`, and carries out the step. Whenever no task is under
-way, the next event is `Ready`, so start reading at `_carry_on`. `data/` explains each field, and
-the event in `events/` that sets it is as free of I/O as these rules are.
+way, the next event is `Ready`, so start reading at `_carry_on`. `steps.py` describes each step,
+`state.py` explains each field, and the event that sets a field is as free of I/O as these rules.
 
 A person's command arrives here only if it `fits`. A `Send` has been queued by then, at the place
-that `policy/queue.py` gives it. A signal to exit arrives as `Stop`. Some commands from other
-processes never arrive: `client.py` may refuse one because the budget is spent, and the inbox drops
-a `Stop` for which its sender no longer waits.
-
-An error of our own ends any task with `RunFailed`, without the task `End`. The next resume then
-puts the protected files back and takes the checkpoint.
+that `turns/queue.py` gives it. A signal to exit arrives as `Stop`. Some commands from other
+processes never arrive: `jobs/` may refuse one because the budget is spent, and the inbox drops a
+`Stop` for which its sender no longer waits.
 """
 
 from collections.abc import Callable
@@ -125,7 +122,7 @@ def _end(state: RunState, ending: Ending) -> End:
         summarize=not (state.conversation and (state.summarized_once or by_person)),
         spare_processes=ending.trigger == "finish",
         restore=began and state.saved.restore_owed,
-        commit=began and state.saved.turn is not None,
+        commit=began and (state.saved.turn is not None or state.saved.turn_unsaved),
         checkpoint=began,
     )
 
@@ -427,6 +424,7 @@ TABLE: dict[type[events.Event], Row] = {
     events.WorkspaceLost: Row(lambda state, _: _halt(state, endings.workspace_lost(state.saved))),
     events.SetUpFinished: Row(_after_set_up),
     events.PreparationFailed: Row(_end_unprotected),
+    events.Crashed: Row(lambda state, crash: _end(state, endings.crashed(crash.error))),
     events.EndingDecided: Row(_interrupt),
     events.RunCompleted: Row(_after_end, State.COMPLETE, _BEFORE_VERDICT),
     events.RunFailed: Row(_after_end, State.ERROR),

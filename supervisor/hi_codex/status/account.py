@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from hi_codex.recap.digest import Digest
 from hi_codex.recap.language import ENGLISH, Language, language_of_page
 from hi_codex.recap.markdown import bullets, code, plain
-from hi_codex.records.run_record import Outcome, RunRecord, State
-from hi_codex.status.wording import doubt_lines, telling_lines
+from hi_codex.records.run_record import RunRecord, State
+from hi_codex.status.cautions import doubt_lines, left_out_lines
+from hi_codex.status.styles import OUTCOME_STYLES
+from hi_codex.status.wording import telling_lines
 from hi_codex.text import one_line, plural
 
 _MOST_FILES = 12
 _MOST_POINTS = 8
 _LINE_CHARACTERS = 500
-_OUTCOMES = {Outcome.VERIFIED: "Done and verified.", Outcome.FINISHED: "Done."}
 _BRANCHES = {
     "open": "The work is on {branch}: `hi-codex land {id}` merges it.",
     "landed": "The work is on {branch}: it was landed.",
@@ -81,7 +82,7 @@ def count_of_files(record: RunRecord) -> int:
 
 def _outcome(record: RunRecord, tr: Language) -> Iterator[str]:
     outcome = record.outcome
-    yield tr(_OUTCOMES.get(outcome, f"{outcome.label}.") if outcome else "Still at work.")
+    yield tr(f"{OUTCOME_STYLES[outcome].label}." if outcome else "Still at work.")
     yield from record.reason.splitlines()  # whole, since it ends with the remedy
     if record.question:
         yield one_line(record.question.text, _LINE_CHARACTERS)
@@ -113,19 +114,6 @@ def change_notes(record: RunRecord, tr: Language) -> Iterator[str]:
     elif branch:
         yield tr(_BRANCHES[branch.status], branch=branch.branch, id=record.id)
     yield from left_out_lines(record, tr)
-
-
-def left_out_lines(record: RunRecord, tr: Language = ENGLISH) -> Iterator[str]:
-    """Name the agent's files that its branch lacks, and say where they are."""
-    if (branch := record.worktree) and branch.left_out:
-        names = [code(path) for path in branch.left_out[:_MOST_FILES]]
-        if (more := branch.left_out_count - len(names)) > 0:
-            names.append(tr("{count} more", count=more))
-        yield tr(
-            "These files are not on the branch, and are kept in {folder}: {files}.",
-            folder=code(branch.kept_in or branch.path, 1000),
-            files=", ".join(names),
-        )
 
 
 def _checks(record: RunRecord, tr: Language) -> Iterator[str]:

@@ -1,12 +1,11 @@
 """The morning's report, as values: what needs the user, what is ready, and what is at work.
 
-`report_of` is pure. `report_sources.gather` reads the records for it.
+`jobs/report.py` reads the records for it.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from enum import StrEnum
 from typing import Any
 
 import msgspec
@@ -20,21 +19,13 @@ from hi_codex.records.batch_record import (
     TaskState,
 )
 from hi_codex.records.run_record import Outcome, RunRecord, State
-from hi_codex.status.batch_account import carry_on_command, resume_command
+from hi_codex.status.actions import can_land
+from hi_codex.status.commands import next_for_task
+from hi_codex.status.status import CAUSES, OUTCOME_OF_TASK, Cause, status_of
 from hi_codex.status.wording import title_of
 from hi_codex.text import one_line
 
 _MAX_TITLE = 200
-_SHUTDOWN_CODES = (128 + 1, 128 + 15)  # SIGHUP and SIGTERM, which nobody typed
-
-
-class Cause(StrEnum):
-    """Why the user is needed, in the order of the report."""
-
-    QUESTION = "question"
-    FAILED = "failed"
-    INTERRUPTED = "interrupted"
-    SPENT = "spent"
 
 
 class Entry(msgspec.Struct, rename="camel", frozen=True, kw_only=True):
@@ -46,6 +37,8 @@ class Entry(msgspec.Struct, rename="camel", frozen=True, kw_only=True):
     title: str
     cwd: str
     updated_at: datetime
+    outcome: Outcome | None
+    verified: bool
     command: str  # the next thing to type
 
 
@@ -66,7 +59,6 @@ class Result(Entry, frozen=True, kw_only=True):
     files: int
     unlanded: bool
     complete: bool
-    verified: bool
     doubts: tuple[str, ...] = ()
     progress: Progress | None = None  # of a batch
 
@@ -79,7 +71,7 @@ class Working(Entry, frozen=True, kw_only=True):
 
 
 class Totals(msgspec.Struct, rename="camel", frozen=True):
-    """Of the runs that were active in the period, each counted whole."""
+    """The sums over the runs that were active in the period, each counted whole."""
 
     runs: int
     tokens: int
@@ -100,7 +92,7 @@ class Report(msgspec.Struct, rename="camel", frozen=True):
 def report_of(
     runs: Iterable[RunRecord], batches: Sequence[BatchRecord], *, since: datetime, now: datetime
 ) -> Report:
-    """An open question and work that has not landed are reported however old they are."""
+    """Build the report. It has open questions and unlanded work, however old they are."""
     by_id = {run.id: run for run in runs}
     known: dict[str | None, BatchRecord] = {batch.id: batch for batch in batches}
     entries: list[Entry] = []
@@ -132,55 +124,27 @@ def report_of(
 
 
 def _run_entry(run: RunRecord, since: datetime, now: datetime) -> Entry | None:
-    recent = run.updated_at >= since
+    recent, status, about = run.updated_at >= since, status_of(run), _about_run(run)
     if not run.ended:
         return Working(
-            **_about_run(run),
-            command=f"hi-codex attach {run.id}",
-            state=run.state,
-            seconds=_seconds(run, now),
-            resume_at=run.resume_at,
+            **about, state=run.state, seconds=_seconds(run, now), resume_at=run.resume_at
         )
     if run.worktree and run.worktree.status != "open":
         return None
-    if (need := _need_of(run)) and (recent or run.question or _unlanded(run)):
-        return need
-    if not (_unlanded(run) or (recent and run.state is State.COMPLETE and not run.undone)):
+    if status.need and (recent or run.question or can_land(run)):
+        text, options = (
+            (run.question.text, run.question.options) if run.question else (run.reason, ())
+        )
+        return Need(**about, cause=status.need, text=text, options=options)
+    taken_back = run.undone and not run.file_count
+    if not (can_land(run) or (recent and run.state is State.COMPLETE and not taken_back)):
         return None
-    verb = "land" if _unlanded(run) else "diff" if run.file_count else "show"
     return Result(
-        **_about_run(run),
-        command=f"hi-codex {verb} {run.id}",
+        **about,
         files=run.file_count or 0,
-        unlanded=_unlanded(run),
+        unlanded=can_land(run),
         complete=run.state is State.COMPLETE,
-        verified=run.verified,
         doubts=tuple(doubt.text for doubt in run.doubts),
-    )
-
-
-def _unlanded(run: RunRecord) -> bool:
-    is_open = run.worktree is not None and run.worktree.status == "open"
-    return is_open and bool(run.file_count)
-
-
-def _cause_of(run: RunRecord) -> Cause | None:
-    if run.orphaned or run.exit_code in _SHUTDOWN_CODES:
-        return Cause.INTERRUPTED
-    if run.state is State.ERROR:
-        return Cause.SPENT if run.outcome is Outcome.SPENT else Cause.FAILED
-    return Cause.QUESTION if run.outcome is Outcome.NEEDS_INPUT else None
-
-
-def _need_of(run: RunRecord) -> Need | None:
-    if (cause := _cause_of(run)) is None:
-        return None
-    return Need(
-        **_about_run(run),
-        command=carry_on_command(run.id, run),
-        cause=cause,
-        text=run.question.text if run.question else run.reason,
-        options=run.question.options if run.question else (),
     )
 
 
@@ -189,7 +153,7 @@ def _seconds(run: RunRecord, now: datetime) -> float:
 
 
 def _limited_now(run: RunRecord, now: datetime) -> float:
-    """A record is not saved while its run only waits."""
+    """Return the wait for a limit since the last save, as a run that only waits is not saved."""
     return _since_update(run, now) if run.state is State.USAGE_LIMITED else 0
 
 
@@ -235,36 +199,30 @@ def _batch_needs(batch: BatchRecord, runs: Mapping[str, RunRecord]) -> list[Need
 
 
 def _need_of_batch(batch: BatchRecord) -> Need | None:
-    causes = {BatchState.HALTED: Cause.FAILED, BatchState.SPENT: Cause.SPENT}
-    if not (cause := Cause.INTERRUPTED if batch.interrupted else causes.get(batch.state)):
+    """Return what the batch as a whole needs. Where only tasks are held, they say it."""
+    if batch.state is BatchState.HELD or not (cause := status_of(batch).need):
         return None
-    return Need(
-        **_about_batch(batch),
-        command=resume_command(batch),
-        cause=cause,
-        text=batch.reason,
-        holds_up=len(batch.tasks) - batch.counts[TaskState.DONE],
-    )
+    holds_up = len(batch.tasks) - batch.counts[TaskState.DONE]
+    return Need(**_about_batch(batch), cause=cause, text=batch.reason, holds_up=holds_up)
 
 
 def _need_of_task(
     batch: BatchRecord, task: TaskRecord, run: RunRecord | None, holds_up: int
 ) -> Need:
-    causes = {
-        TaskState.NEEDS_INPUT: Cause.QUESTION,
-        TaskState.FAILED: Cause.FAILED,
-        TaskState.SPENT: Cause.SPENT,
-        TaskState.STOPPED: Cause.INTERRUPTED,
-    }
-    cause, text = causes[task.state], task.question.text if task.question else task.reason
-    command = resume_command(batch, task)
+    outcome, reason = OUTCOME_OF_TASK[task.state], task.reason
     # The run's own record is the later one, since the user may have steered it meanwhile.
-    if run and (need := _need_of(run)):
-        cause, text, command = need.cause, need.text, need.command
-    elif run and run.state is State.STOPPED:
-        cause, text, command = Cause.INTERRUPTED, run.reason, carry_on_command(run.id, run)
+    if run and run.outcome in CAUSES:
+        outcome, reason = run.outcome, run.reason
+        task = msgspec.structs.replace(
+            task,
+            question=run.question,
+            fault=run.fault,
+            larger_budget=run.larger_budget,
+            resume_options=run.resume_options,
+        )
     elif run and task.state is not TaskState.FAILED:
-        cause, text = Cause.INTERRUPTED, "It has finished since, and is still to be merged."
+        outcome, reason = Outcome.STOPPED, "It has finished since, and is still to be merged."
+        task = msgspec.structs.replace(task, question=None, fault=None, larger_budget={})
     return Need(
         run=task.run,
         batch=batch.id,
@@ -272,16 +230,18 @@ def _need_of_task(
         title=one_line(task.title, _MAX_TITLE),
         cwd=batch.cwd,
         updated_at=run.updated_at if run else batch.updated_at,
-        command=command,
-        cause=cause,
-        text=text,
-        options=run.question.options if run and run.question else (),
+        outcome=outcome,
+        verified=False,
+        command=next_for_task(batch, task).text,
+        cause=CAUSES[outcome],
+        text=task.question.text if task.question else reason,
+        options=task.question.options if task.question else (),
         holds_up=holds_up,
     )
 
 
 def _reach(start: str, dependents: Mapping[str, list[str]]) -> int:
-    """How many tasks wait for this one, directly or through others."""
+    """Count the tasks that wait for this one, directly or through others."""
     seen, to_visit = set[str](), [start]
     while to_visit:
         new = set(dependents.get(to_visit.pop(), ())) - seen
@@ -298,7 +258,6 @@ def _batch_at_work(
     resumes = [run.resume_at for run in going if run.resume_at and limited]
     return Working(
         **_about_batch(batch),
-        command=f"hi-codex show {batch.id}",
         state=State.USAGE_LIMITED if limited else State.RUNNING,
         seconds=batch.active_seconds + _since_update(batch, now),
         resume_at=min(resumes, default=None),
@@ -315,13 +274,14 @@ def _batch_result(batch: BatchRecord, progress: Progress, runs: Mapping[str, Run
     listed = {file.path for run in done.values() for file in run.files}
     unlisted = sum(max(0, (run.file_count or 0) - len(run.files)) for run in done.values())
     unlanded = bool(listed or unlisted) or len(done) < progress.done  # a run may have been pruned
+    about, status = _about_batch(batch), status_of(batch)
+    if unlanded and status.need:  # another entry has the command with which the rest goes on
+        about["command"] = f"hi-codex land {batch.id}"
     return Result(
-        **_about_batch(batch),
-        command=f"hi-codex {'land' if unlanded else 'show'} {batch.id}",
+        **about,
         unlanded=unlanded,
         files=len(listed) + unlisted,
         complete=progress.done == progress.total,
-        verified=batch.verified,
         doubts=tuple(f"Task {id_}: {one.text}" for id_, run in done.items() for one in run.doubts),
         progress=progress,
     )
@@ -332,10 +292,15 @@ def _run_of(task: TaskRecord, runs: Mapping[str, RunRecord]) -> RunRecord | None
 
 
 def _about_run(run: RunRecord) -> dict[str, Any]:
-    title = title_of(run.goal, _MAX_TITLE)
-    return {"run": run.id, "title": title, "cwd": run.cwd, "updated_at": run.updated_at}
+    return {"run": run.id, "title": title_of(run.goal, _MAX_TITLE), **_about(run)}
 
 
 def _about_batch(batch: BatchRecord) -> dict[str, Any]:
     title = one_line(batch.plan.removeprefix(batch.cwd.rstrip("/\\")).lstrip("/\\"), _MAX_TITLE)
-    return {"batch": batch.id, "title": title, "cwd": batch.cwd, "updated_at": batch.updated_at}
+    return {"batch": batch.id, "title": title, **_about(batch)}
+
+
+def _about(record: RunRecord | BatchRecord) -> dict[str, Any]:
+    status = status_of(record)
+    verdict = {"outcome": status.outcome, "verified": status.verified, "command": status.next.text}
+    return {"cwd": record.cwd, "updated_at": record.updated_at, **verdict}

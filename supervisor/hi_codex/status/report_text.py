@@ -7,26 +7,15 @@ from typing import NamedTuple, TypeVar
 
 from hi_codex.recap.markdown import code, plain
 from hi_codex.records.run_record import State
-from hi_codex.status.report import Cause, Entry, Need, Report, Result, Working
+from hi_codex.status.report import Entry, Need, Report, Result, Working
+from hi_codex.status.status import Cause
+from hi_codex.status.styles import style_of
 from hi_codex.text import duration, one_line, plural
 
 E = TypeVar("E", bound=Entry)
 
 _MAX_TEXT = 1000
 _MOST_DOUBTS = 3
-_CAUSES = {
-    Cause.QUESTION: ("?", "asks", "yellow"),
-    Cause.FAILED: ("✗", "failed", "red"),
-    Cause.INTERRUPTED: ("■", "was interrupted", "yellow"),
-    Cause.SPENT: ("◷", "gave up", "yellow"),
-}
-_STATES = {
-    State.WAITING: "waiting for Codex",
-    State.RETRYABLE_NETWORK: "retrying",
-    State.USAGE_LIMITED: "at a usage limit",
-    State.VERIFYING: "running its checks",
-    State.HANDING_OFF: "handing off",
-}
 
 
 class Item(NamedTuple):
@@ -48,7 +37,7 @@ class Section(NamedTuple):
 
 
 def sections_of(report: Report, *, with_projects: bool) -> list[Section]:
-    """Those that are not empty, the most urgent first."""
+    """Return the sections that are not empty, the most urgent first."""
 
     def section(
         heading: str, entries: Sequence[E], item_of: Callable[[E], Item], *, action: bool = False
@@ -89,7 +78,7 @@ def totals_line(report: Report) -> str:
 
 
 def whole_text(report: Report, *, with_projects: bool) -> str:
-    """For a pipe, where there is no screen to fit."""
+    """Write the report for a pipe, where there is no screen to fit."""
     lines = []
     for section in sections_of(report, with_projects=with_projects):
         lines.append(section.heading)
@@ -101,7 +90,7 @@ def whole_text(report: Report, *, with_projects: bool) -> str:
 
 
 def as_markdown(report: Report) -> str:
-    """For a notice. It is read away from the project, so each entry names its own."""
+    """Write the report for a notice. That is read away from the project, so entries name it."""
     blocks = []
     for section in sections_of(report, with_projects=True):
         blocks.append(f"**{section.heading}**")
@@ -120,20 +109,22 @@ def _title(entry: Entry, with_project: bool) -> str:
 
 
 def _need(need: Need) -> Item:
-    mark, facts, style = _CAUSES[need.cause]
+    style = style_of(State.STOPPED, need.outcome)
+    facts = style.word
     if need.holds_up:
         facts += f", holds up {plural(need.holds_up, 'task')}"
     options = "  ".join(f"({n}) {option}" for n, option in enumerate(need.options, 1))
     details = [one_line(text, _MAX_TEXT) for text in (need.text, options) if text]
-    return Item(mark, style, need.title, facts, details, need.command, need.cause is Cause.QUESTION)
+    is_question = need.cause is Cause.QUESTION
+    return Item(style.mark, style.colour, need.title, facts, details, need.command, is_question)
 
 
 def _result(result: Result) -> Item:
-    facts = [plural(result.files, "file"), "verified" if result.verified else "not verified"]
+    facts = [style_of(State.STOPPED, result.outcome).word, plural(result.files, "file")]
     if progress := result.progress:
-        facts.insert(0, f"{progress.done}/{progress.total} tasks")
-    elif not result.complete:
-        facts[1] = "unfinished"
+        facts.insert(1, f"{progress.done}/{progress.total} tasks")
+    if not result.verified:
+        facts.append("not verified" if result.complete else "unfinished")
     if result.doubts:
         facts.append(plural(len(result.doubts), "doubt"))
     details = [f"Doubt: {one_line(text, _MAX_TEXT)}" for text in result.doubts[:_MOST_DOUBTS]]
@@ -142,7 +133,9 @@ def _result(result: Result) -> Item:
 
 
 def _working(working: Working, now: datetime) -> Item:
-    state = _STATES.get(working.state, f"running for {_roughly(working.seconds)}")
+    state = style_of(working.state, None).word
+    if working.state is State.RUNNING:
+        state += f" for {_roughly(working.seconds)}"
     if working.resume_at:
         state += f", again in {_roughly((working.resume_at - now).total_seconds())}"
     if progress := working.progress:

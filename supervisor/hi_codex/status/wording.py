@@ -1,11 +1,11 @@
-"""How a run's outcome and question are put to a person."""
+"""The small pieces of a record in words: titles, questions, tallies and failures."""
 
 import re
 from collections.abc import Iterable
 
 from hi_codex.codex.events import Question, UsageWindow
-from hi_codex.codex.faults import REFUSALS, FaultClass
-from hi_codex.records.run_record import RunRecord
+from hi_codex.records.batch_record import BatchRecord, TaskRecord, TaskState
+from hi_codex.status.styles import TASK_STYLES
 from hi_codex.text import duration, one_line, plural
 
 _MOST_LINES = 8
@@ -16,16 +16,19 @@ def question_lines(question: Question) -> list[str]:
     return [question.text, *(f"{n}. {option}" for n, option in enumerate(question.options, 1))]
 
 
-def answer_command(run_id: str, options: str = "") -> str:
-    if options:
-        return f'hi-codex --resume --run {run_id} {options} --followup "ANSWER"'
-    return f'hi-codex send {run_id} "ANSWER"'
+def name_of(task: TaskRecord) -> str:
+    """Name a task so that a number at the start of a line does not read as a count."""
+    return f"Task {task.id}" if task.id[0].isdigit() else task.id
 
 
-def resume_run_command(run_id: str, fault: FaultClass | None, options: str) -> str:
-    if fault in REFUSALS:
-        return f'hi-codex send {run_id} "NEW INSTRUCTIONS"'
-    return f"hi-codex --resume --run {run_id} {options}".strip()
+def tally(record: BatchRecord) -> str:
+    """Count a batch's tasks, as in "27 of 30 tasks done, 1 failed, 2 waiting"."""
+    counts = record.counts
+    done = f"{counts.pop(TaskState.DONE, 0):,} of {plural(len(record.tasks), 'task')} done"
+    others = (
+        f"{counts[state]:,} {one.word}" for state, one in TASK_STYLES.items() if counts[state]
+    )
+    return ", ".join([done, *others])
 
 
 def window_texts(windows: Iterable[UsageWindow], now: float) -> list[str]:
@@ -36,13 +39,6 @@ def window_texts(windows: Iterable[UsageWindow], now: float) -> list[str]:
 def window_text(window: UsageWindow) -> str:
     span = f"{duration(window.minutes * 60)} " if window.minutes else ""
     return f"{span}window {window.used_percent:.0f}% used"
-
-
-def doubt_lines(record: RunRecord) -> list[str]:
-    lines = [f"Doubt: {doubt.text}" for doubt in record.doubts[:_MOST_LINES]]
-    if (more := len(record.doubts) - len(lines)) > 0:
-        lines.append(f"`hi-codex show {record.id} --json` has {plural(more, 'more doubt')}.")
-    return lines
 
 
 def telling_lines(output: str) -> list[str]:

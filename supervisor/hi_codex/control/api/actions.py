@@ -16,8 +16,8 @@ from hi_codex.control.catalog import Catalog
 from hi_codex.control.steering import QueuedMessage, carry_out, command_for, require_run
 from hi_codex.control.wire import as_json, json_in
 from hi_codex.masking.masker import Mask
-from hi_codex.records.folder import current_record
 from hi_codex.records.run_record import RunRecord
+from hi_codex.records.store import run_store
 from hi_codex.run.client import Verb
 
 _SOURCE = "through the API"
@@ -58,7 +58,7 @@ def operations(catalog: Catalog, mask: Mask) -> list[Operation]:
     def action(path: str, summary: str, act: Action, body: type | None = None) -> Operation:
         def handle(request: Request) -> Response:
             message = perform(catalog, act, request)
-            return as_json(Outcome(message, current_record(request.path_params["id"])))
+            return as_json(Outcome(message, run_store.record(request.path_params["id"])))
 
         name = path.rpartition("/")[2]
         return Operation(name, "POST", f"{RUN}/{path}", summary, handle, Outcome, body=body)

@@ -18,7 +18,8 @@ from hi_codex.control.documents import folder_of
 from hi_codex.control.steering import require_run
 from hi_codex.control.wire import query_of
 from hi_codex.errors import HiCodexError
-from hi_codex.records.folder import EventLog, current_record
+from hi_codex.records.folder import EventLog
+from hi_codex.records.store import run_store
 
 EVENT_STREAM = "text/event-stream"
 _POLL_SECONDS = 0.2
@@ -46,7 +47,7 @@ def _events(closing: threading.Event, request: Request) -> Response:
 
     def read() -> tuple[bytes, bool]:
         # Asked first, so that the last look at the log comes after the end.
-        ended = wanted.until_ended and current_record(run_id).settled
+        ended = wanted.until_ended and run_store.record(run_id).settled
         # An event's id is the offset past it. Its type stays inside the JSON, where a log that
         # the agent has written to cannot break the framing.
         events = itertools.islice(log.read(), _EVENTS_AT_ONCE)

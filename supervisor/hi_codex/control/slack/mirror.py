@@ -23,9 +23,9 @@ from hi_codex.errors import HiCodexError
 from hi_codex.file_format import FORMAT
 from hi_codex.files import read_json, write_json
 from hi_codex.masking.masker import Mask
-from hi_codex.records import run_store
 from hi_codex.records.event_types import EventType
 from hi_codex.records.folder import EventLog
+from hi_codex.records.store import run_store
 from hi_codex.times import timestamp
 from hi_codex_notifiers import Notification
 from hi_codex_notifiers.block_kit import Message, without_blocks
@@ -198,4 +198,4 @@ def read_thread(path: Path) -> Thread:
 
 
 def _thread_file(run_id: str) -> Path:
-    return run_store.run_dir(run_id) / "slack.json"
+    return run_store.folder(run_id) / "slack.json"

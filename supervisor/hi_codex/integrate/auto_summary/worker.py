@@ -18,7 +18,7 @@ from hi_codex.integrate.debug_log import DebugLog
 from hi_codex.masking.masker import Masker
 from hi_codex.recap.saved import save_page
 from hi_codex.recap.summary import TOO_BRIEF, Summary, summarize_new
-from hi_codex.records.run_store import run_of_session
+from hi_codex.records.store import run_store
 
 # A rollout, how far to read it, and its project's settings.
 _Job = tuple[Path, int | None, Settings]
@@ -45,7 +45,7 @@ def _after_wrapper(
     )
     # First, so that the work is on record even if its session is never found.
     settings = settings_after_work(Path(directory), launch.started)
-    rollout = launch.rollout(run_of_session)
+    rollout = launch.rollout(run_store.run_of_session)
     if (session := identify(rollout)) and Path(session.cwd).resolve() != settings.directory:
         settings = settings_after_work(Path(session.cwd), launch.started)  # resumed from elsewhere
     return rollout, None, settings

@@ -14,8 +14,8 @@ from hi_codex.codex import events as codex
 from hi_codex.codex import stream
 from hi_codex.codex.faults import Fault, classify_exit, classify_failure
 from hi_codex.process.keeper import Exit
-from hi_codex.records import run_store
 from hi_codex.records.run_record import State
+from hi_codex.records.store import run_store
 from hi_codex.run import events, steps
 from hi_codex.run.attempts.program import next_attempt
 from hi_codex.run.context import StepContext

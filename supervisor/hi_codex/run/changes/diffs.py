@@ -1,16 +1,13 @@
 """What a run, one of its turns, or a branch has changed."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Protocol
 
-from hi_codex.config.writable import distrust_workspace
 from hi_codex.errors import HiCodexError
-from hi_codex.records import run_store
 from hi_codex.records.checkpoints import Mark, RunCheckpoints
 from hi_codex.records.saved_run import SavedRun
+from hi_codex.records.store import run_store
 from hi_codex.run.changes.counting import committed_span
-from hi_codex.run.launch.ended import settle
 from hi_codex.workspace.branch_diff import BranchDiff
 from hi_codex.workspace.diff import ChangedFile
 from hi_codex.workspace.limits import Reason
@@ -30,31 +27,20 @@ class Changes(Protocol):
     def patch(self, path: str | None = None, *, binary: bool = True) -> Iterator[bytes]: ...
 
 
-def changes_of(run_id: str, turn: int | None = None) -> Changes:
+def changes_of(saved: SavedRun, turn: int | None = None) -> Changes:
     """Return the changes of a run or of one turn, up to this moment if it is at work.
 
     Whenever a run's branch could land, its changes are read from that branch.
     """
-    saved = load_for_review(run_id)
     if turn is None and saved.worktree and (span := committed_span(saved)):
         return BranchDiff(saved.worktree, span)
     checkpoints = RunCheckpoints(saved)
-    live = not saved.record.ended and run_store.is_supervised(run_id)
+    live = not saved.record.ended and run_store.is_supervised(saved.id)
     diff = checkpoints.of_run(live=live) if turn is None else checkpoints.of_turn(turn, live=live)
     marks = checkpoints.marks()
     if diff is None or (turn is None and lacks_start(marks)):
         raise missing_checkpoints(saved, marks, turn)
     return diff
-
-
-def load_for_review(run_id: str) -> SavedRun:
-    """Load a run, and first bring its record up to date with a kill or a new commit."""
-    saved = run_store.load(run_id)
-    distrust_workspace(Path(saved.project_root))  # it may be named from any other folder
-    if saved.worktree:
-        distrust_workspace(Path(saved.worktree.root))
-    settle(run_id)
-    return run_store.load(run_id)
 
 
 def lacks_start(marks: list[Mark]) -> bool:

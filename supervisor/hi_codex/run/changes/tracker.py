@@ -13,9 +13,9 @@ from hi_codex.codex.events import FileChange
 from hi_codex.errors import HiCodexError
 from hi_codex.file_format import FORMAT
 from hi_codex.files import read_json, write_json
-from hi_codex.records import run_store
 from hi_codex.records.checkpoints import Moment, RunCheckpoints
 from hi_codex.records.run_record import Doubt
+from hi_codex.records.store import run_store
 from hi_codex.run import events
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.state import RunState
@@ -43,7 +43,7 @@ class Changes:
         """Track a run's changes. `first` is the checkpoint that the launch has begun to take."""
         self._state, self._recorder, self._first = state, recorder, first
         self._workspace = Path(state.saved.workspace)
-        self._file = run_store.run_dir(state.saved.id) / "baseline.json"
+        self._file = run_store.folder(state.saved.id) / "baseline.json"
         self._baseline: _Tree = None
         self._summarized: _Tree = None
         self._before_turn: _Tree = None

@@ -11,12 +11,12 @@ from hi_codex.errors import HiCodexError
 from hi_codex.file_format import FORMAT
 from hi_codex.files import read_optional_json, write_json
 from hi_codex.locks import BusyError
-from hi_codex.records import run_store
 from hi_codex.records.checkpoints import Mark, RunCheckpoints, from_turn
 from hi_codex.records.saved_run import SavedRun
+from hi_codex.records.store import run_store
 from hi_codex.run import events
 from hi_codex.run.changes.counting import count_again
-from hi_codex.run.changes.diffs import lacks_start, load_for_review, missing_checkpoints
+from hi_codex.run.changes.diffs import lacks_start, missing_checkpoints
 from hi_codex.run.launch.ended import open_ended
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.state import RunState
@@ -48,7 +48,7 @@ class _History(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Proposal:
+class UndoProposal:
     """What an undo or a redo would do. Paths are relative to the run's workspace."""
 
     run_id: str
@@ -70,7 +70,7 @@ class Applied:
     commit: str | None  # the one that records it on a worktree's branch
 
 
-def plan_undo(run_id: str, turn: int | None = None) -> Proposal:
+def plan_undo(run_id: str, turn: int | None = None) -> UndoProposal:
     """Plan to undo the whole run, or `turn` and all later turns."""
     saved = _load_idle(run_id)
     checkpoints = RunCheckpoints(saved)
@@ -89,10 +89,10 @@ def plan_undo(run_id: str, turn: int | None = None) -> Proposal:
     plan = msgspec.structs.replace(plan, kept=sorted({*plan.kept, *kept}))
     head_command = None if saved.worktree else command_to_return(older.head, now.head)
     was_killed = any(mark.moment == "killed" for mark in marks)
-    return Proposal(run_id, turn, False, plan, head_command, was_killed, diff)
+    return UndoProposal(run_id, turn, False, plan, head_command, was_killed, diff)
 
 
-def plan_redo(run_id: str) -> Proposal:
+def plan_redo(run_id: str) -> UndoProposal:
     """Plan to take back the latest undo that still stands."""
     saved = _load_idle(run_id)
     if not (standing := _read_history(run_id).standing()):
@@ -100,11 +100,13 @@ def plan_redo(run_id: str) -> Proposal:
     last, paths = standing[-1], set(standing[-1].paths)
     diff = Diff(RunCheckpoints(saved).store, last.older, last.newer)
     diff.changes = {path: one for path, one in diff.changes.items() if printable(path) in paths}
-    return Proposal(run_id, last.turn, True, files.plan_undo(diff, redo=True), None, False, diff)
+    return UndoProposal(
+        run_id, last.turn, True, files.plan_undo(diff, redo=True), None, False, diff
+    )
 
 
 def apply(
-    proposal: Proposal, held: AbstractContextManager[tuple[RunState, Recorder]] | None = None
+    proposal: UndoProposal, held: AbstractContextManager[tuple[RunState, Recorder]] | None = None
 ) -> Applied:
     """Carry out the proposal, touching only files that it named and nobody has edited since."""
     run_id, diff, plan = proposal.run_id, proposal.diff, proposal.files
@@ -178,7 +180,7 @@ def _edited_by_hand(gap: Diff, undos: list[_Undo]) -> set[str]:
 
 
 def _load_idle(run_id: str) -> SavedRun:
-    saved = load_for_review(run_id)
+    saved = run_store.load(run_id)
     if saved.worktree and not saved.worktree.exists:
         raise HiCodexError(
             f"The worktree of run {run_id} is gone, so it has no files to put back. "
@@ -213,7 +215,7 @@ def _refuse_half_a_merge(worktree: Worktree, older: Checkpoint) -> None:
 
 
 def _commit(
-    worktree: Worktree, touched: list[str], proposal: Proposal, recorder: Recorder
+    worktree: Worktree, touched: list[str], proposal: UndoProposal, recorder: Recorder
 ) -> str | None:
     """Commit the files that an undo or a redo touched, and nothing else."""
     paths = {worktree.prefix + path for path in touched}
@@ -228,7 +230,7 @@ def _commit(
 
 
 def _history_file(run_id: str) -> Path:
-    return run_store.run_dir(run_id) / "undos.json"
+    return run_store.folder(run_id) / "undos.json"
 
 
 def _read_history(run_id: str) -> _History:

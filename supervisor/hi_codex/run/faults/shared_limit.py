@@ -7,15 +7,15 @@ from pathlib import Path
 
 import msgspec
 
-from hi_codex.codex.user_config import provider
+from hi_codex.codex.user_config import provider, signed_in_account
 from hi_codex.errors import HiCodexError
 from hi_codex.file_format import FORMAT
 from hi_codex.files import read_json, write_json
 from hi_codex.locks import locked
 from hi_codex.paths import state_dir
-from hi_codex.records.folder import current_record
 from hi_codex.records.run_record import State
 from hi_codex.records.saved_run import SavedRun
+from hi_codex.records.store import run_store
 
 
 class _Limit(msgspec.Struct, kw_only=True):
@@ -50,12 +50,8 @@ class SharedLimit:
             self._file().unlink()
 
     def _file(self) -> Path:
-        home, account = self._saved.codex_home, None
-        with contextlib.suppress(OSError, msgspec.DecodeError, AttributeError):
-            sign_in = msgspec.json.decode(Path(home, "auth.json").read_bytes())
-            account = (sign_in.get("tokens") or {}).get("account_id") or sign_in.get(
-                "OPENAI_API_KEY"
-            )
+        home = self._saved.codex_home
+        account = signed_in_account(Path(home))
         key = repr([home, provider(self._saved.flags), account, os.environ.get("CODEX_API_KEY")])
         return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()[:20]}.json"
 
@@ -68,5 +64,5 @@ class SharedLimit:
 
 def _still_waits(run_id: str) -> bool:
     with contextlib.suppress(OSError, HiCodexError):
-        return current_record(run_id).state is State.USAGE_LIMITED
+        return run_store.record(run_id).state is State.USAGE_LIMITED
     return False

@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio
 
 from hi_codex.errors import HiCodexError
-from hi_codex.records import run_store
+from hi_codex.records.store import run_store
 from hi_codex.run import events
 from hi_codex.run.changes.counting import count_again
 from hi_codex.run.changes.tracker import Changes
@@ -41,7 +41,7 @@ def settle(run_id: str) -> None:
     """Make the record true after a kill, or after somebody has committed on the run's branch."""
     with contextlib.suppress(HiCodexError, OSError):
         saved = run_store.load(run_id)
-        moved = saved.record.ended and run_store.branch_has_moved(saved)
+        moved = saved.record.ended and saved.branch_has_moved()
         if (moved or not saved.record.ended) and not run_store.is_supervised(run_id):
             with open_ended(run_id, seconds=0.1) as (state, recorder):
                 for event in count_again(state.saved) if moved else ():

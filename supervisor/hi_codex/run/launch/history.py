@@ -8,10 +8,10 @@ from datetime import timedelta
 from hi_codex.codex import events as codex
 from hi_codex.codex.rollout_files import start_of
 from hi_codex.codex.sessions import find_rollout
-from hi_codex.records import run_store
 from hi_codex.records.evidence import Evidence
 from hi_codex.records.run_record import State
 from hi_codex.records.saved_run import Turn
+from hi_codex.records.store import run_store
 from hi_codex.run import events
 from hi_codex.run.attempts.rollouts import Rollouts
 from hi_codex.run.state import RunState

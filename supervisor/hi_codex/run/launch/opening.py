@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,12 +24,10 @@ from hi_codex.config.writable import distrust_workspace
 from hi_codex.errors import HiCodexError
 from hi_codex.handoff.settings import handoff_settings
 from hi_codex.paths import codex_home
-from hi_codex.records import run_store
 from hi_codex.records.folder import RunFolder
 from hi_codex.records.run_record import RunBranch, RunRecord
-from hi_codex.records.run_store import new_run_id
 from hi_codex.records.saved_run import SavedRun, kept_variables
-from hi_codex.run.client import missing_keys
+from hi_codex.records.store import new_id, run_store
 from hi_codex.run.events import CheckedFirst, FlagsAdded, Reopened, SessionJoined, SlotTaken
 from hi_codex.run.launch.opened import Opened
 from hi_codex.run.launch.worktree import make_worktree, prepare_environment, take_slot
@@ -72,7 +71,7 @@ class Request:
 
 def open_new(request: Request) -> Opened:
     settings = request.settings()
-    run_id, worktree, warnings = new_run_id(), None, list[str]()
+    run_id, worktree, warnings = new_id(), None, list[str]()
     with _claiming(run_id, new=True) as claim:
         if settings.config.worktree.enabled:
             worktree, warnings = make_worktree(settings.workspace, run_id, request.start, claim)
@@ -101,7 +100,7 @@ def open_earlier(run_id: str, request: Request) -> Opened:
         FlagsAdded(without(request.flags, "--cd")).apply(state)
         Reopened(options, file, _checks(settings), "until" in request.options).apply(state)
         opened = _ready(state, settings, claim, catch_up(state))
-        if missing := ", ".join(missing_keys(saved)):
+        if missing := ", ".join(saved.missing_keys(os.environ)):
             opened.warnings.append(
                 f"The run began with these keys, which are not set now: {missing}"
             )
@@ -126,11 +125,6 @@ def skip_first_check(opened: Opened) -> None:
     CheckedFirst(passed=True).apply(opened.state)
 
 
-def find_run(part: str | None, request: Request) -> str:
-    workspace = replace(request, vet=lambda load: load()).settings().workspace
-    return run_store.choose(part, run_store.workspace_ids(workspace), workspace)
-
-
 def settings_of(saved: SavedRun, *, named: bool = False) -> Settings:
     return load_settings(
         Path(saved.directory),
@@ -150,7 +144,7 @@ def _adopt(session_id: str, request: Request) -> Opened:
     workspace = value_of(request.flags, "--cd") or identity.cwd
     _require_directory(Path(workspace))
     settings = request.settings(workspace)
-    state = state_of(_new_run(new_run_id(), request, settings), settings)
+    state = state_of(_new_run(new_id(), request, settings), settings)
     saved, inherited = state.saved, provider_flags(rollout)
     SessionJoined(session_id).apply(state)
     history = catch_up(state)

@@ -11,8 +11,8 @@ from hi_codex.errors import HiCodexError
 from hi_codex.file_format import FORMAT
 from hi_codex.files import read_json, write_json
 from hi_codex.paths import state_dir
-from hi_codex.records import run_store
 from hi_codex.records.saved_run import SavedRun
+from hi_codex.records.store import run_store
 from hi_codex.text import plural, some_paths
 from hi_codex.workspace.extras import note_given
 from hi_codex.workspace.git import Git
@@ -84,7 +84,7 @@ def remove_unbegun() -> None:
 
 
 def _note_file(run_id: str) -> Path:
-    return run_store.run_dir(run_id) / "worktree.json"
+    return run_store.folder(run_id) / "worktree.json"
 
 
 def take_slot(saved: SavedRun, claim: contextlib.ExitStack) -> int:

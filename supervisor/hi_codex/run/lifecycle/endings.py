@@ -16,6 +16,10 @@ def failure(fault: Fault, comment: str = "") -> Ending:
     return Ending("fail", ExitCode.FAILED, reason, fault=fault.kind)
 
 
+def crashed(error: str) -> Ending:
+    return Ending("fail", ExitCode.FAILED, f"hi-codex failed: {error}")
+
+
 def workspace_lost(saved: SavedRun) -> Ending:
     reason = f"The workspace {saved.workspace} was moved or removed. Put it back before you resume."
     return Ending("fail", ExitCode.FAILED, reason)

@@ -96,7 +96,7 @@ class _EndTold(Fact):
     def entries(self, state: RunState) -> Entries:
         from hi_codex.run.lifecycle.notice import final_notice
 
-        yield final_notice(state, self.ending)
+        yield final_notice(state)
 
 
 class RunEnded(_EndTold):
@@ -173,6 +173,9 @@ class Warned(Fact):
 
 
 class Crashed(Fact):
+    """A task has raised an error of our own."""
+
+    error: str
     traceback: str
 
     def entries(self, state: RunState) -> Entries:

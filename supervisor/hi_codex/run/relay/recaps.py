@@ -19,6 +19,7 @@ from hi_codex.run.recorder import Recorder
 from hi_codex.run.state import RunState
 from hi_codex.run.steps import Recap
 from hi_codex.status.account import outcome_lines
+from hi_codex.status.styles import style_of
 from hi_codex.text import one_line
 from hi_codex_notifiers import Audience
 
@@ -69,7 +70,8 @@ class Recaps:
     def _summarize_ending(self, ending: Ending) -> None:
         record, summarized = self._saved.record, events.EndSummarized(self._saved.endings)
         asked = record.question.text if record.question else ""
-        verdict = one_line(f"Run {record.id}: {record.state}. {record.reason} {asked}", 500)
+        label = style_of(record.state, record.outcome).label
+        verdict = one_line(f"Run {record.id}: {label}. {record.reason} {asked}", 500)
         why_no_model = "" if ending.model_usable else "the run ended before its work did"
         self._summarize_later(verdict, *outcome_lines(record), why_no_model=why_no_model)
 

@@ -88,7 +88,8 @@ class Drop(Command, tag="drop", frozen=True):
             del notes[position]
             return
         del saved.queue[position - len(notes)]
-        saved.urgent -= position - len(notes) < saved.urgent
+        if position - len(notes) < saved.urgent:
+            saved.urgent -= 1
         if saved.turn and not saved.urgent:
             saved.turn.superseded = False
 

@@ -13,7 +13,7 @@ from hi_codex.records.evidence import Unfinished
 from hi_codex.records.saved_run import SavedRun, Turn
 from hi_codex.run.questions import ASSUMED_MARK, NEEDS_INPUT_MARK
 from hi_codex.status.wording import title_of
-from hi_codex.text import cut_middle, one_line
+from hi_codex.text import cut_middle, first_of, one_line
 
 _REPEATED_CHARACTERS = 20_000  # a longer request would fill the context if each retry held it
 _UNATTENDED = (
@@ -84,6 +84,19 @@ def _with_note(message: str, note: str) -> str:
     return noted if note and len(noted) <= MAX_MESSAGE_CHARACTERS else message
 
 
+def merged_for_agent(target: str | None, conflicts: Sequence[str]) -> str:
+    task = "Nothing conflicts. Run the checks, and mend whatever is broken."
+    if conflicts:
+        task = (
+            f"These files conflict: {listed(conflicts)}. Edit them so that the work of both sides "
+            "is kept and no conflict marker is left."
+        )
+    return (
+        f"{SUPERVISOR_MARK} The branch {target} is now merged into your files. {task} "
+        "Do not run git to finish the merge; it is committed for you."
+    )
+
+
 def not_committed(error: str) -> str:
     return (
         f"{SUPERVISOR_MARK} Your work could not be committed. Change your files so that it can be, "
@@ -108,9 +121,8 @@ def files_undone(paths: list[str], *, redo: bool) -> str:
     return f"The user {what} to {listed(paths)}. Look at the files before you rely on them."
 
 
-def listed(paths: Sequence[str], most: int = 50) -> str:
-    more = f" and {len(paths) - most:,} more" if len(paths) > most else ""
-    return ", ".join(paths[:most]) + more
+def listed(paths: Sequence[str]) -> str:
+    return ", ".join(first_of(paths, 50))
 
 
 def session_lost(goal: str, message: str) -> str:

@@ -1,0 +1,169 @@
+"""The handle for a job, which is a run or a batch. Its methods block, and print nothing."""
+
+import abc
+import contextlib
+import os
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+
+from hi_codex.config.load import Settings
+from hi_codex.errors import HiCodexError
+from hi_codex.jobs.commands import Command, Stop, UndeliveredError
+from hi_codex.jobs.starting import start_supervisor
+from hi_codex.records.batch_record import BatchRecord
+from hi_codex.records.run_record import Doubt, RunRecord
+from hi_codex.records.saved_batch import SavedBatch
+from hi_codex.records.saved_run import SavedRun, with_kept
+from hi_codex.records.store import Store
+from hi_codex.run.inbox import ANSWER_SECONDS, Inbox, refusal_of
+from hi_codex.run.launch.opening import require_trust
+from hi_codex.status.actions import ACTIONS
+from hi_codex.status.status import Status, status_of
+
+if TYPE_CHECKING:  # most commands only read a record, and should not wait for these imports
+    from hi_codex.jobs.proposals import Proposal
+    from hi_codex.run.changes.branches import Branch, Landed
+    from hi_codex.run.changes.diffs import Changes
+    from hi_codex.workspace.commits import Unlanded
+    from hi_codex.workspace.landing import Landing
+
+R = TypeVar("R", RunRecord, BatchRecord)
+
+POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Caller:
+    """What differs between the front ends."""
+
+    vet: Callable[[Callable[[], Settings]], Settings] = require_trust  # a terminal may ask the user
+    on_check: Callable[[str], None] = lambda _: None  # a landing is about to run this command
+    is_server: bool = False  # so the job's own PATH and the like take the place of the caller's
+
+
+class Job(abc.ABC, Generic[R]):
+    store: ClassVar[Store]
+
+    def __init__(self, id: str, caller: Caller = Caller()) -> None:
+        self.id, self.caller = id, caller
+
+    @property
+    def kind(self) -> str:
+        return self.store.kind
+
+    def exists(self) -> bool:
+        return self.store.exists(self.id)
+
+    @abc.abstractmethod
+    def saved(self) -> SavedRun | SavedBatch:
+        """Return what a resume needs. It is exact, and so not masked."""
+
+    @abc.abstractmethod
+    def record(self) -> R:
+        """Return the record, brought up to date with a kill or with a commit on its branch."""
+
+    def status(self) -> Status:
+        return status_of(self.record())
+
+    @abc.abstractmethod
+    def command(self, command: Command) -> None:
+        """Give the job a command and wait until it has acted, starting a supervisor if needed."""
+
+    @abc.abstractmethod
+    def wait(self) -> R:
+        """Wait until the job has ended, and nothing is about to wake it."""
+
+    @abc.abstractmethod
+    def changes(self, turn: int | None = None) -> "Changes":
+        """Return what the job, or one turn of a run, has changed."""
+
+    @abc.abstractmethod
+    def doubts(self) -> list[Doubt]:
+        """List the doubts about `changes`."""
+
+    def propose(self, action: str, **options: Any) -> "Proposal":
+        """Plan one of `ACTIONS`."""
+        if not (plan := getattr(self, ACTIONS[action].method, None)):
+            raise HiCodexError(
+                f"A {self.kind} has no {action}. `hi-codex show {self.id}` lists its runs."
+            )
+        proposal: Proposal = plan(**options)
+        return proposal
+
+    def plan_land(self) -> "Proposal":
+        from hi_codex.jobs.landing import propose_land
+
+        return propose_land(self)
+
+    def plan_pull_request(self) -> "Proposal":
+        """Plan a push. It is not among `ACTIONS`, because only the terminal may ask for one."""
+        from hi_codex.jobs.landing import propose_pull_request
+
+        return propose_pull_request(self)
+
+    def plan_discard(self) -> "Proposal":
+        from hi_codex.jobs.landing import propose_discard
+
+        return propose_discard(self)
+
+    @abc.abstractmethod
+    def why_kept(self) -> str | None:
+        """Say what work `prune` would lose, or return None if the job can go."""
+
+    @abc.abstractmethod
+    def prune(self) -> None:
+        """Remove the job, with its worktree and branch."""
+
+    # What the proposals need to know of each kind of job.
+
+    @abc.abstractmethod
+    def branch(self) -> "Branch":
+        """Return the job's branch. Raise an error if it has none or is still at work."""
+
+    @abc.abstractmethod
+    def land(self, branch: "Branch", plan: "Landing") -> "Landed": ...
+
+    @abc.abstractmethod
+    def unlanded(self) -> "Unlanded": ...
+
+    @abc.abstractmethod
+    def discard(self) -> str | None:
+        """Remove the job's worktrees and branches, and return the last commit of its own."""
+
+    @abc.abstractmethod
+    def pull_request_text(self) -> tuple[str, str]:
+        """Return a title and a description, both masked."""
+
+    def _environment(self) -> dict[str, str]:
+        saved = self.saved()
+        kept: Mapping[str, str] = saved.environment if self.caller.is_server else {}
+        return with_kept(os.environ, kept) | {"CODEX_HOME": saved.codex_home}
+
+    def _is_attended(self, posted: int = 0) -> bool:
+        """Return whether the job has a supervisor, or another sender is about to start one."""
+        pending = Inbox(self.store.folder(self.id)).pending()
+        return self.store.is_supervised(self.id) or len(pending) > posted
+
+    def _deliver(self, command: Command) -> None:
+        posted = Inbox(self.store.folder(self.id)).post(command)
+        deadline = time.monotonic() + ANSWER_SECONDS
+        try:
+            while posted.exists():
+                if refusal_of(posted).exists() or time.monotonic() > deadline:
+                    raise UndeliveredError(
+                        f"{self.kind.title()} {self.id} did not take the command, so it was "
+                        "withdrawn. If its hi-codex is suspended, bring it back with `fg`. If it "
+                        "is an older version, stop it and resume it."
+                    )
+                if isinstance(command, Stop) and not self._is_attended(posted=1):
+                    return
+                if isinstance(command, Stop) or self.store.is_supervised(self.id):
+                    time.sleep(POLL_SECONDS)
+                elif posted.exists():
+                    start_supervisor(self.store, self.id, self._environment())
+        finally:
+            for file in (posted, refusal_of(posted)):
+                with contextlib.suppress(FileNotFoundError):
+                    file.unlink()

@@ -1,0 +1,242 @@
+"""A run, as a job."""
+
+import contextlib
+import os
+import shutil
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hi_codex.config.writable import distrust_workspace
+from hi_codex.errors import HiCodexError
+from hi_codex.jobs.commands import (
+    Command,
+    Retry,
+    Send,
+    Stop,
+    UnfitCommandError,
+    require_budget,
+    why_not,
+)
+from hi_codex.jobs.job import POLL_SECONDS, Caller, Job
+from hi_codex.jobs.starting import start_supervisor
+from hi_codex.locks import BusyError
+from hi_codex.records.folder import RunFolder
+from hi_codex.records.run_record import Doubt, RunRecord, State
+from hi_codex.records.saved_run import SavedRun, check_message
+from hi_codex.records.store import batch_store, run_store
+from hi_codex.run.launch.opening import settings_of
+from hi_codex.status.account import outcome_lines
+from hi_codex.status.wording import title_of
+from hi_codex.text import some_paths
+
+if TYPE_CHECKING:
+    from hi_codex.config.load import Settings
+    from hi_codex.jobs.proposals import Proposal
+    from hi_codex.run.changes.branches import Branch, Landed
+    from hi_codex.run.changes.diffs import Changes
+    from hi_codex.run.recorder import Recorder
+    from hi_codex.run.state import RunState
+    from hi_codex.workspace.commits import Unlanded
+    from hi_codex.workspace.landing import Landing
+
+Hold = Callable[[], AbstractContextManager[tuple["RunState", "Recorder"]]]
+
+
+class BranchGoneError(HiCodexError):
+    """The run had a worktree and a branch, and both have been removed."""
+
+
+class RunJob(Job[RunRecord]):
+    store = run_store
+
+    def __init__(
+        self,
+        id: str,
+        caller: Caller = Caller(),  # noqa: B008 (frozen)
+        *,
+        copy: RunFolder | None = None,
+        hold: Hold | None = None,
+    ) -> None:
+        """`copy` is a record that is only in `miruns/`. `hold` is for the run's own supervisor."""
+        super().__init__(id, caller)
+        self._copy, self._hold = copy, hold
+
+    def saved(self) -> SavedRun:
+        return run_store.load(self.id)
+
+    def settings(self) -> "Settings":
+        return settings_of(self.saved())
+
+    def folder(self) -> RunFolder:
+        return self._copy or RunFolder.of(self.saved())
+
+    def record(self) -> RunRecord:
+        if self._copy and not self.exists():
+            return self._copy.read_record()
+        record = run_store.record(self.id)
+        has_branch = record.ended and record.worktree and record.worktree.status != "discarded"
+        if not (record.orphaned or (has_branch and self.saved().branch_has_moved())):
+            return record
+        from hi_codex.run.launch.ended import settle
+
+        self._distrust_folders()
+        settle(self.id)
+        return run_store.record(self.id)
+
+    def command(self, command: Command) -> None:
+        endings, record = self.saved().endings, run_store.record(self.id)
+        if isinstance(command, Send):
+            check_message(command.text)
+            if record.state is not State.ERROR:  # or finished work would turn into a failure
+                require_budget(record, command.budget)
+        refusal = why_not(command, record)
+        # A run that is being resumed still reads as ended, and must get its stop all the same.
+        if refusal and not (isinstance(command, Stop) and self._is_attended()):
+            raise UnfitCommandError(refusal)
+        self._deliver(command)
+        if refusal and run_store.record(self.id).ended and self.saved().endings == endings:
+            raise UnfitCommandError(refusal)
+        if isinstance(command, Send | Retry):
+            self.wake_batch()
+
+    def wake_batch(self) -> None:
+        """Let the run's batch go on, if the run is a task that the batch was waiting for."""
+        if (batch_id := self.saved().record.batch) and batch_store.exists(batch_id):
+            start_supervisor(batch_store, batch_id, self._environment(), wait=False)
+
+    def missing_keys(self) -> list[str]:
+        """List the variables that held a key when the run began, and that this process lacks."""
+        return self.saved().missing_keys(os.environ)
+
+    def wait(self) -> RunRecord:
+        while not run_store.record(self.id).settled:
+            time.sleep(4 * POLL_SECONDS)
+        return self.record()
+
+    def changes(self, turn: int | None = None) -> "Changes":
+        from hi_codex.run.changes.diffs import changes_of
+
+        return changes_of(self._for_review(), turn)
+
+    def doubts(self) -> list[Doubt]:
+        return self.record().doubts
+
+    def plan_hand_back(self) -> "Proposal":
+        from hi_codex.jobs.landing import propose_hand_back
+
+        return propose_hand_back(self)
+
+    def plan_undo(self, turn: int | None = None) -> "Proposal":
+        from hi_codex.jobs.undoing import propose_undo
+
+        return propose_undo(self._for_review().record, turn, self._hold)
+
+    def plan_redo(self) -> "Proposal":
+        from hi_codex.jobs.undoing import propose_redo
+
+        return propose_redo(self._for_review().record, self._hold)
+
+    def why_kept(self) -> str | None:
+        if not (self.exists() and (tree := self.saved().worktree)):
+            return None
+        if any(not path.is_dir() for path in tree.kept_folder.rglob("*")):
+            return f"{tree.kept_folder} has the only copy of its files. Move or delete them."
+        unlanded = "its work has not landed. Use `hi-codex land` or `discard` on it."
+        if not Path(tree.project).is_dir():  # git cannot say, and the files may be all there is
+            return unlanded if Path(tree.root).is_dir() else None
+        with contextlib.suppress(BranchGoneError):
+            if (work := self.unlanded()).commits:
+                return unlanded
+            if work.files:
+                files = some_paths(work.files)
+                return f"{tree.root} has the only copy of {files}. Move or delete those files."
+        return None
+
+    def prune(self) -> None:
+        """Remove the run. Its checkpoints stay, since freeing many at once is much faster."""
+        from hi_codex.workspace.worktrees import discard
+
+        with run_store.claim(self.id, seconds=0.1):
+            saved, folder = self.saved() if self.exists() else None, self.folder()
+            if folder.path.exists():
+                folder.file(".")  # refuses a link out of the workspace
+                shutil.rmtree(folder.path)
+            if saved and not Path(saved.folder).exists():  # or else only a copy was removed
+                if saved.worktree and Path(saved.worktree.project).is_dir():
+                    discard(saved.worktree)
+                run_store.remove(saved)
+            run_store.discard_if_unused(self.id)
+
+    def branch(self) -> "Branch":
+        from hi_codex.run.changes.branches import branch_in
+
+        saved, id = self._for_review(), self.id
+        if not (tree := saved.worktree):
+            raise HiCodexError(
+                f"Run {id} has no branch: it worked in {saved.workspace} itself. Commit its "
+                f"changes there, or take them back with `hi-codex undo {id}`. "
+                "`--worktree` gives a new run a branch."
+            )
+        if not saved.record.ended and run_store.is_supervised(id):
+            raise BusyError(
+                f"Run {id} is still at work. Wait for it with `hi-codex wait {id}`, or end it "
+                f"with `hi-codex stop {id}`."
+            )
+        if not (Path(tree.root).exists() or tree.tip()):
+            raise BranchGoneError(
+                f"The worktree and the branch of run {id} are gone. `hi-codex diff {id}` "
+                "still gives its changes as a patch."
+            )
+        return branch_in(saved)
+
+    def land(self, branch: "Branch", plan: "Landing") -> "Landed":
+        from hi_codex.jobs.landing import land_for
+        from hi_codex.run.changes.events import BranchClosed
+        from hi_codex.run.launch.ended import open_ended
+
+        with open_ended(self.id) as (state, recorder):
+            landed = land_for(self.caller, branch, plan, partial(settings_of, state.saved))
+            if landed.landing.commit:
+                recorder.record(BranchClosed("landed", landed.passed_tree))
+        self.wake_batch()
+        return landed
+
+    def unlanded(self) -> "Unlanded":
+        return self.branch().unlanded()
+
+    def discard(self) -> str | None:
+        from hi_codex.run.changes.branches import remove_worktree
+        from hi_codex.run.changes.events import BranchClosed
+        from hi_codex.run.launch.ended import open_ended
+
+        branch = self.branch()
+        with open_ended(self.id) as (state, recorder):
+            assert state.record.worktree
+            unlanded = branch.unlanded()
+            last = remove_worktree(branch.worktree, unlanded.files, recorder)
+            if unlanded.commits or state.record.worktree.status != "landed":
+                recorder.record(BranchClosed("discarded"))
+        return last
+
+    def pull_request_text(self) -> tuple[str, str]:
+        from hi_codex.channels import masker
+
+        record, summary = self.record(), self.folder().read_summary()
+        body = summary or "\n\n".join([record.last_reply, *outcome_lines(record)])
+        return title_of(record.goal, 200), masker(self.settings())(body)
+
+    def _for_review(self) -> SavedRun:
+        self._distrust_folders()
+        self.record()
+        return self.saved()
+
+    def _distrust_folders(self) -> None:
+        """Take no program from the run's folders, which may be far from the current one."""
+        saved = self.saved()
+        distrust_workspace(Path(saved.project_root))
+        if saved.worktree:
+            distrust_workspace(Path(saved.worktree.root))

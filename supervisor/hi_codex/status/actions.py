@@ -1,0 +1,114 @@
+"""What can be done with a job, and when each of those things fits.
+
+A verb steers the work, and acts at once. An action changes files or branches, so it is first shown
+as a proposal. Every front end builds its commands, routes and buttons from `ACTIONS`.
+"""
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import NamedTuple
+
+from hi_codex.records.batch_record import BatchRecord, BatchState, TaskState
+from hi_codex.records.run_record import ACTIVE, ENDED, RETRYABLE, RunRecord, State
+
+Record = RunRecord | BatchRecord
+
+
+class Verb(StrEnum):
+    """What a button asks of the work."""
+
+    CONTINUE = "continue"
+    RETRY = "retry"
+    ABORT = "abort"
+
+
+VERB_STATES = {
+    Verb.CONTINUE: (*RETRYABLE, *ENDED),
+    Verb.RETRY: (*RETRYABLE, State.ERROR, State.STOPPED),
+    Verb.ABORT: ACTIVE,
+}
+
+
+class Action(NamedTuple):
+    label: str  # of its button
+    purpose: str  # what it does, as it follows "to"
+    method: str  # of `Job`, which returns the proposal
+    is_offered: Callable[[Record], bool]  # for a job that has ended
+    of_batches: bool = False  # whether a batch has it too
+    takes_turn: bool = False
+
+
+def verbs_for(record: Record) -> tuple[Verb, ...]:
+    if isinstance(record, RunRecord):
+        fitting = (verb for verb, states in VERB_STATES.items() if record.state in states)
+        return () if record.budget_spent else tuple(fitting)
+    if not record.ended:
+        return (Verb.ABORT,)
+    has_room = record.status != "discarded" and record.state is not BatchState.SPENT
+    return (Verb.RETRY,) if has_room and record.progress < 1 else ()
+
+
+def actions_for(record: Record) -> tuple[str, ...]:
+    """Name the actions to offer. A task's work is dealt with through its batch."""
+    is_run = isinstance(record, RunRecord)
+    if not record.ended or branch_status(record) == "discarded":
+        return ()
+    if isinstance(record, RunRecord) and record.batch:
+        return ()
+    fitting = {name: action for name, action in ACTIONS.items() if is_run or action.of_batches}
+    return tuple(name for name, action in fitting.items() if action.is_offered(record))
+
+
+def branch_status(record: Record) -> str | None:
+    """Return `open`, `landed` or `discarded`, or None for a run that has no branch."""
+    if isinstance(record, BatchRecord):
+        return record.status
+    return record.worktree.status if record.worktree else None
+
+
+def has_work(record: Record) -> bool:
+    """Return whether the job has changes that have been neither landed nor discarded."""
+    made = record.file_count if isinstance(record, RunRecord) else record.counts[TaskState.DONE]
+    return bool(made) and branch_status(record) in (None, "open")
+
+
+def can_land(record: Record) -> bool:
+    return branch_status(record) == "open" and has_work(record)
+
+
+ACTIONS = {
+    "land": Action(
+        "Land",
+        "merge the work into the branch that it came from",
+        "plan_land",
+        can_land,
+        of_batches=True,
+    ),
+    # Only a landing that meets an obstacle offers this.
+    "hand-back": Action(
+        "Hand back",
+        "merge that branch into the worktree, and have Codex mend the result",
+        "plan_hand_back",
+        lambda _: False,
+    ),
+    "undo": Action(
+        "Undo",
+        "put the files back to before the run or a turn",
+        "plan_undo",
+        has_work,
+        takes_turn=True,
+    ),
+    "redo": Action(
+        "Redo",
+        "take the latest undo back",
+        "plan_redo",
+        lambda record: isinstance(record, RunRecord) and record.undone,
+    ),
+    "discard": Action(
+        "Discard",
+        "remove the branch and its worktree",
+        "plan_discard",
+        lambda record: branch_status(record) is not None,
+        of_batches=True,
+    ),
+}

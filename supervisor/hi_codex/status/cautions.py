@@ -1,0 +1,64 @@
+"""What a person should know before they land a job's work."""
+
+from collections.abc import Iterator
+
+from hi_codex.recap.language import ENGLISH, Language
+from hi_codex.recap.markdown import code
+from hi_codex.records.batch_record import BatchRecord
+from hi_codex.records.run_record import RunRecord, State
+from hi_codex.status.actions import Record
+from hi_codex.status.styles import style_of
+from hi_codex.status.wording import name_of, tally
+from hi_codex.text import first_of, plural, some_paths
+
+_MOST_DOUBTS = 8
+_MOST_FILES = 12
+_MOST_TASKS = 10
+_UNVERIFIED = "No check has verified the work."
+
+
+def cautions_of(record: Record) -> list[str]:
+    if isinstance(record, BatchRecord):
+        unfinished = [f"Only finished tasks land: {tally(record)}."] if record.progress < 1 else []
+        return [*task_cautions(record), *unfinished, *([] if record.verified else [_UNVERIFIED])]
+    lines = [*doubt_lines(record), *left_out_lines(record)]
+    if record.ended and record.state is not State.COMPLETE:
+        word = style_of(record.state, record.outcome).word
+        return [*lines, f"The run did not finish its work ({word})."]
+    return lines if record.verified else [*lines, _UNVERIFIED]
+
+
+def doubt_lines(record: RunRecord) -> list[str]:
+    lines = [f"Doubt: {doubt.text}" for doubt in record.doubts[:_MOST_DOUBTS]]
+    if (more := len(record.doubts) - len(lines)) > 0:
+        lines.append(f"`hi-codex show {record.id} --json` has {plural(more, 'more doubt')}.")
+    return lines
+
+
+def left_out_lines(record: RunRecord, tr: Language = ENGLISH) -> Iterator[str]:
+    """Name the agent's files that its branch lacks, and say where they are."""
+    if (branch := record.worktree) and branch.left_out:
+        names = [code(path) for path in branch.left_out[:_MOST_FILES]]
+        if (more := branch.left_out_count - len(names)) > 0:
+            names.append(tr("{count} more", count=more))
+        yield tr(
+            "These files are not on the branch, and are kept in {folder}: {files}.",
+            folder=code(branch.kept_in or branch.path, 1000),
+            files=", ".join(names),
+        )
+
+
+def task_cautions(record: BatchRecord) -> list[str]:
+    """Name the tasks that have doubts, or files that are in no commit."""
+    doubted = [
+        f"{name_of(task)} has {plural(task.doubts, 'doubt')}: hi-codex show {task.run}"
+        for task in record.tasks
+        if task.doubts
+    ]
+    kept = [
+        f"{name_of(task)} made files that are in no commit, and are kept in {task.kept}: "
+        + some_paths(task.kept_files)
+        for task in record.tasks
+        if task.kept
+    ]
+    return [*first_of(doubted, _MOST_TASKS), *kept]
