@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.supervision import BARE, OURS, to_first_request
 from benchmarks.timing import Row, medians, seconds_of
-from hi_codex.workspace.checkpoints import CheckpointStore
+from hi_codex.workspace.checkpoints.store import CheckpointStore
 from tests.rig.stage import Stage
 
 # The name, and the numbers of tracked and of untracked files. They lie in folders of 100.

@@ -58,3 +58,17 @@ def _folded(name: str) -> str:
 def path_from(base: Path, path: str) -> Path:
     """Take a path from the settings as relative to `base`, without following its links."""
     return Path(os.path.normpath(base / os.path.expanduser(path)))  # noqa: PTH111 (never raises)
+
+
+def repository_root(directory: Path) -> Path | None:
+    """Find the repository's root as Codex does, by the nearest `.git`."""
+    return next(filter(holds_repository, (directory, *directory.parents)), None)
+
+
+def holds_repository(folder: Path) -> bool:
+    """Tell whether the folder has a real `.git`, as Codex's sandbox leaves empty ones."""
+    marker = folder / ".git"
+    try:
+        return any(marker.iterdir())
+    except OSError:  # a worktree's is a file
+        return marker.exists()

@@ -5,7 +5,7 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from hi_codex.cli.report_screen import fitted
+from hi_codex.cli.terminal.report_screen import fitted
 from hi_codex.codex.events import Question, Usage
 from hi_codex.codex.faults import FaultClass
 from hi_codex.records.batch_record import BatchState, TaskState

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 from hi_codex.cli.app import described, dispatch
 from hi_codex.cli.commands import COMMANDS, overview
-from hi_codex.cli.completion import candidates
+from hi_codex.cli.settings.completion import candidates
 from tests.rig import needs
 from tests.rig.terminal import Terminal
 
@@ -45,7 +45,7 @@ def test_each_option_of_a_run_is_under_a_heading(capsys):
 def test_a_launch_loads_nothing_that_only_the_screen_or_a_channel_needs():
     code = "import sys, hi_codex.cli.app, hi_codex.cli.run, hi_codex.cli.foreground\n"
     loaded = subprocess.check_output([sys.executable, "-c", f"{code}print(*sys.modules)"])
-    heavy = b"rich prompt_toolkit httpx hi_codex.cli.completion hi_codex.cli.closing"
+    heavy = b"rich prompt_toolkit httpx hi_codex.cli.completion hi_codex.cli.terminal.closing"
     assert not {*heavy.split()} & {*loaded.split()}
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hi_codex.cli.diff import for_terminal
 from hi_codex.records.store import run_store
-from hi_codex.workspace.checkpoints import CheckpointStore, store_folder
+from hi_codex.workspace.checkpoints.store import CheckpointStore, store_folder
 from tests.rig import needs
 from tests.rig.stage import said, wait_for
 from tests.rig.terminal import Terminal

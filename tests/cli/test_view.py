@@ -2,10 +2,10 @@
 
 import pytest
 
-from hi_codex.cli.closing import closing_lines
-from hi_codex.cli.describe import status_lines
 from hi_codex.cli.output import Detail
-from hi_codex.cli.view import View
+from hi_codex.cli.terminal.closing import closing_lines
+from hi_codex.cli.terminal.describe import status_lines
+from hi_codex.cli.terminal.view import View
 from hi_codex.cli.wrapping import wrapped
 from hi_codex.codex.events import FileChange, Question, UsageWindow
 from hi_codex.codex.faults import FaultClass

@@ -223,7 +223,7 @@ def test_lessons_asks_before_it_replaces_or_displaces_a_rule(world, monkeypatch,
 
     world.learn(stand_in("jq", "yq"))
     assert "Pending:\n" in review("g") and not world.rules.exists()  # nobody can be asked
-    monkeypatch.setattr("hi_codex.cli.lessons.on_terminal", lambda: True)
+    monkeypatch.setattr("hi_codex.cli.recaps.lessons.on_terminal", lambda: True)
     review("g")
     world.learn(stand_in("jq", "gojq"))
     assert "Conflicts with: Use `yq`" in review("g", "y")

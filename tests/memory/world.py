@@ -7,7 +7,7 @@ import uuid
 
 import anyio
 
-from hi_codex.cli.learn import answer
+from hi_codex.cli.recaps.learn import answer
 from hi_codex.config.load import load_settings
 from hi_codex.memory.store import Store, pages_folder
 from tests.recap.records import append, command, event, meta, patched, user

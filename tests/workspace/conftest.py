@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from hi_codex.process import programs
-from hi_codex.workspace.checkpoints import CheckpointStore
-from hi_codex.workspace.diff import Diff
+from hi_codex.workspace.checkpoints.diff import Diff
+from hi_codex.workspace.checkpoints.store import CheckpointStore
 from tests.workspace.support import sh, write
 
 

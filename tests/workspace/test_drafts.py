@@ -5,8 +5,8 @@ import os
 import pytest
 
 from hi_codex.files import write_atomically
+from hi_codex.workspace.checkpoints.diff import Diff
 from hi_codex.workspace.commits import commit_turn
-from hi_codex.workspace.diff import Diff
 from hi_codex.workspace.snapshot import take_snapshot
 from hi_codex.workspace.worktrees import create_worktree, plan_worktree
 from tests.workspace.support import sh, write

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from hi_codex.paths import repository_root
 from hi_codex.workspace.git import (
     Git,
     GitError,
@@ -13,7 +14,6 @@ from hi_codex.workspace.git import (
     GitTimeoutError,
     NotARepositoryError,
     git,
-    repository_root,
 )
 from tests.rig import needs
 from tests.rig.planted import PLANTED, Site

@@ -13,12 +13,12 @@ import traceback
 import psutil
 import pytest
 
-from hi_codex.workspace import stamps
-from hi_codex.workspace.checkpoints import CheckpointStore
+from hi_codex.workspace.checkpoints import stamps
+from hi_codex.workspace.checkpoints.diff import Diff
+from hi_codex.workspace.checkpoints.store import CheckpointStore
+from hi_codex.workspace.checkpoints.undo import undo
 from hi_codex.workspace.commits import commit_turn
-from hi_codex.workspace.diff import Diff
 from hi_codex.workspace.landing import Verdict, land, plan_landing
-from hi_codex.workspace.undo import undo
 from hi_codex.workspace.worktrees import create_worktree, discard, plan_worktree
 from tests.workspace.support import contents, sh, write
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from hi_codex.workspace.diff import Diff
-from hi_codex.workspace.limits import Reason
-from hi_codex.workspace.undo import undo
+from hi_codex.workspace.checkpoints.diff import Diff
+from hi_codex.workspace.checkpoints.limits import Reason
+from hi_codex.workspace.checkpoints.undo import undo
 from tests.workspace.support import contents, sh, write
 
 ROOT = Path(__file__).parents[2]

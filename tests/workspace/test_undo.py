@@ -1,9 +1,15 @@
 import pytest
 
-from hi_codex.workspace.diff import Change, Version
-from hi_codex.workspace.limits import Reason
+from hi_codex.workspace.checkpoints.diff import Change, Version
+from hi_codex.workspace.checkpoints.limits import Reason
+from hi_codex.workspace.checkpoints.undo import (
+    UndoPlan,
+    plan_changes,
+    plan_undo,
+    restore_matching,
+    undo,
+)
 from hi_codex.workspace.tree_paths import matches
-from hi_codex.workspace.undo import UndoPlan, plan_changes, plan_undo, restore_matching, undo
 from tests.workspace.support import contents, sh, write
 
 

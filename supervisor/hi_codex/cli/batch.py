@@ -11,11 +11,11 @@ from hi_codex.batch.opening import BatchRequest, OpenedBatch
 from hi_codex.batch.plans.file import read_plan
 from hi_codex.batch.plans.plan import Plan, Task
 from hi_codex.batch.schedule import tasks_to_do, unmet_dependencies
-from hi_codex.cli.batch_foreground import supervise
 from hi_codex.cli.options import Text, option, split_at_dashes
 from hi_codex.cli.output import confirm, on_terminal, say, say_json, tell, warn
 from hi_codex.cli.run_options import RunOptions, flags_for_writing, with_run_options
 from hi_codex.cli.steer import wait_for
+from hi_codex.cli.terminal.batch_foreground import supervise
 from hi_codex.codex.flags import merged, parse_flags
 from hi_codex.config import units
 from hi_codex.config.document import checked

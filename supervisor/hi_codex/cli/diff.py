@@ -11,7 +11,7 @@ import typer
 from hi_codex.cli.actions import lines_of
 from hi_codex.cli.options import AsJson, ConfigFile, Directory, RunOrBatch, find_job
 from hi_codex.cli.output import say, say_json, tell
-from hi_codex.cli.pager import page
+from hi_codex.cli.terminal.pager import page
 from hi_codex.jobs.changes import ChangedFile, Changes, not_covered_files
 from hi_codex.jobs.run_job import RunJob
 from hi_codex.text import plural, printable, visible

@@ -8,8 +8,6 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
-from hi_codex.cli.batch_table import batch_lines
-from hi_codex.cli.describe import status_lines
 from hi_codex.cli.options import (
     AsJson,
     ConfigFile,
@@ -21,7 +19,9 @@ from hi_codex.cli.options import (
     read_settings,
 )
 from hi_codex.cli.output import say, say_json, tell, warn
-from hi_codex.cli.view import View
+from hi_codex.cli.terminal.batch_table import batch_lines
+from hi_codex.cli.terminal.describe import status_lines
+from hi_codex.cli.terminal.view import View
 from hi_codex.jobs.finding import list_runs
 from hi_codex.jobs.pruning import remove_unbegun
 from hi_codex.jobs.report import readable

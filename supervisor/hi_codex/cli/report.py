@@ -54,7 +54,7 @@ def report(
 def _show_on_screen(found: Report, *, with_projects: bool) -> None:
     from rich.console import Console
 
-    from hi_codex.cli.report_screen import fitted
+    from hi_codex.cli.terminal.report_screen import fitted
 
     console = Console(highlight=False)
     sections = report_text.sections_of(found, with_projects=with_projects)
@@ -64,7 +64,7 @@ def _show_on_screen(found: Report, *, with_projects: bool) -> None:
 
 def _send(found: Report, settings: Settings) -> bool:
     """Send the report, and return whether some channel took it and none failed."""
-    from hi_codex.cli.notify import no_channel_advice, send_now
+    from hi_codex.cli.settings.notify import no_channel_advice, send_now
 
     notice = Notification(
         id=str(uuid.uuid4()),

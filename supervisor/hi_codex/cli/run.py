@@ -94,7 +94,7 @@ def run(
         _wake_batch(opened.state.saved)
         if message is not None:
             start_early(opened)
-        from hi_codex.cli.foreground import Foreground
+        from hi_codex.cli.terminal.foreground import Foreground
 
         foreground = Foreground(opened, once=once, as_json=as_json, detail=detail)
         raise typer.Exit(foreground.supervise(message))

@@ -9,7 +9,6 @@ import anyio
 import anyio.to_thread
 import typer
 
-from hi_codex.cli.describe import ENDINGS, describe
 from hi_codex.cli.options import (
     AsJson,
     ConfigFile,
@@ -21,8 +20,9 @@ from hi_codex.cli.options import (
     find_run,
 )
 from hi_codex.cli.output import Detail, on_terminal, say, say_json, tell
-from hi_codex.cli.printer import Printer
-from hi_codex.cli.view import View
+from hi_codex.cli.terminal.describe import ENDINGS, describe
+from hi_codex.cli.terminal.printer import Printer
+from hi_codex.cli.terminal.view import View
 from hi_codex.errors import HiCodexError
 from hi_codex.jobs.commands import (
     Command,
@@ -61,7 +61,7 @@ def attach(
     if not (on_terminal() and sys.stdout.isatty()):
         anyio.run(functools.partial(_follow, job, View(detail), until_ended=True))
         return wait(run_id, directory, config)
-    from hi_codex.cli.prompt import printing_above_prompt
+    from hi_codex.cli.terminal.prompt import printing_above_prompt
 
     terminal = Printer()
     try:
@@ -175,8 +175,8 @@ def _steer(job: Job[Any], command: Command, outcome: str) -> None:
 
 
 async def _converse(job: RunJob, view: View) -> None:
-    from hi_codex.cli.conversation import Conversation, Replies
-    from hi_codex.cli.prompt import converse
+    from hi_codex.cli.terminal.conversation import Conversation, Replies
+    from hi_codex.cli.terminal.prompt import converse
 
     async def submit_command(command: Command) -> None:
         await anyio.to_thread.run_sync(job.command, command)

@@ -10,8 +10,7 @@ from typing import Any
 
 from hi_codex.codex.flags import Flag, chooses_sandbox, overrides, value_of
 from hi_codex.files import read_regular
-from hi_codex.paths import codex_home
-from hi_codex.workspace.git import repository_root
+from hi_codex.paths import codex_home, repository_root
 
 Table = dict[str, Any]
 

@@ -17,8 +17,8 @@ import msgspec
 from hi_codex.errors import HiCodexError
 from hi_codex.file_format import FORMAT
 from hi_codex.files import read_optional_json, write_atomically, write_json
-from hi_codex.paths import key_of, real_path, state_dir
-from hi_codex.workspace.git import GitError, git, holds_repository
+from hi_codex.paths import holds_repository, key_of, real_path, state_dir
+from hi_codex.workspace.git import GitError, git
 
 PROJECT_FILES = ("codex-agent.json", "codex-agent.config.json", "config/codex-agent.json")
 LEASE_SECONDS = 20

@@ -13,8 +13,8 @@ from hi_codex.control.steering import Refusal, fingerprint, record_of
 from hi_codex.records.run_record import Doubt
 from hi_codex.run.changes.diffs import Changes, NoCheckpointsError, changes_of
 from hi_codex.text import printable
-from hi_codex.workspace.diff import ChangedFile, Kind
-from hi_codex.workspace.limits import Reason
+from hi_codex.workspace.checkpoints.diff import ChangedFile, Kind
+from hi_codex.workspace.checkpoints.limits import Reason
 
 _MOST_NOT_COVERED = 100
 _CHUNK_BYTES = 2**16

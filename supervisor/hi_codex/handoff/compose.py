@@ -12,12 +12,12 @@ from hi_codex.handoff.account import HandoffAccount
 from hi_codex.handoff.checks import as_listed
 from hi_codex.handoff.evidence import SessionEvidence
 from hi_codex.handoff.manifest import HandoffManifest, HistoryEntry, SessionWork
+from hi_codex.paths import repository_root
 from hi_codex.recap.facts import Facts
 from hi_codex.recap.language import ENGLISH
 from hi_codex.recap.narrative import TITLE_CHARACTERS
 from hi_codex.recap.overview import incompleteness
 from hi_codex.text import cut_middle, one_line, plural
-from hi_codex.workspace.git import repository_root
 
 _CARRIED_CHARACTERS = 2_000
 _MOST_CARRIED = 40

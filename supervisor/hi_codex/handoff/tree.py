@@ -7,9 +7,10 @@ from pathlib import Path
 import msgspec
 
 from hi_codex.masking.masker import Mask
+from hi_codex.paths import repository_root
 from hi_codex.recap.markdown import abridged
 from hi_codex.text import one_line, plural
-from hi_codex.workspace.git import GitError, git, repository_root
+from hi_codex.workspace.git import GitError, git
 from hi_codex.workspace.snapshot import take_snapshot
 
 DETACHED = "(detached)"

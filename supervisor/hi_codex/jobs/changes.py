@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from hi_codex.jobs.proposals import Effect, Files
 from hi_codex.run.changes.diffs import Changes, NoCheckpointsError
-from hi_codex.workspace.diff import ChangedFile, Kind
-from hi_codex.workspace.limits import Reason
+from hi_codex.workspace.checkpoints.diff import ChangedFile, Kind
+from hi_codex.workspace.checkpoints.limits import Reason
 
 __all__ = ["ChangedFile", "Changes", "Kind", "NoCheckpointsError", "Reason", "not_covered_files"]
 

@@ -12,7 +12,7 @@ from hi_codex.locks import is_held
 from hi_codex.records.saved_run import SavedRun
 from hi_codex.records.store import run_store
 from hi_codex.run.launch.worktree import remove_unbegun
-from hi_codex.workspace.checkpoints import CheckpointStore, store_folder
+from hi_codex.workspace.checkpoints.store import CheckpointStore, store_folder
 
 __all__ = ["may_go", "prune_all", "remove_unbegun"]
 

@@ -13,8 +13,9 @@ from hi_codex.edits.changes import Block, FileDraft, FileEdit
 from hi_codex.errors import HiCodexError
 from hi_codex.files import confine, read_regular
 from hi_codex.memory.store import ledger_file, path_as_code
+from hi_codex.paths import repository_root
 from hi_codex.recap.language import Language
-from hi_codex.workspace.git import GitError, git, repository_root
+from hi_codex.workspace.git import GitError, git
 
 _COMMIT_MESSAGE = "Update the lessons from earlier agent sessions"
 

@@ -12,9 +12,9 @@ from hi_codex.config.load import Settings
 from hi_codex.masking.masker import Mask
 from hi_codex.memory.hosts import CODEX, LessonHost
 from hi_codex.memory.store import Store, path_as_code
+from hi_codex.paths import repository_root
 from hi_codex.recap.language import ENGLISH, Language
 from hi_codex.recap.markdown import code
-from hi_codex.workspace.git import repository_root
 
 
 @dataclass

@@ -16,6 +16,7 @@ from hi_codex.codex.rollout import RolloutReader
 from hi_codex.codex.rollout_turns import events_not_taken_back
 from hi_codex.codex.subagents import SubagentBilled, SubagentPosition, SubagentReader
 from hi_codex.masking.masker import Mask
+from hi_codex.paths import repository_root
 from hi_codex.recap import claude_code
 from hi_codex.recap.sessions import require_session
 from hi_codex.recap.transcript import (
@@ -30,7 +31,6 @@ from hi_codex.recap.transcript import (
 from hi_codex.text import one_line
 from hi_codex.triggers import summarize as report
 from hi_codex.triggers.handoff import OFFERS, mode_asked_for
-from hi_codex.workspace.git import repository_root
 
 BRIEF_BYTES = 2_048
 

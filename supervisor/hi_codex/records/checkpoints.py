@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from hi_codex.errors import HiCodexError
 from hi_codex.handoff.settings import handoff_settings
-from hi_codex.workspace.checkpoints import Checkpoint, CheckpointStore, store_folder
-from hi_codex.workspace.diff import Diff
+from hi_codex.workspace.checkpoints.diff import Diff
+from hi_codex.workspace.checkpoints.store import Checkpoint, CheckpointStore, store_folder
 
 if TYPE_CHECKING:  # `take_first` runs before most of hi-codex is imported
     from hi_codex.config.load import Settings

@@ -14,7 +14,7 @@ from hi_codex.file_format import FORMAT
 from hi_codex.records.evidence import Evidence
 from hi_codex.records.run_record import Doubt, Ending, RunRecord
 from hi_codex.text import printable
-from hi_codex.workspace.checkpoints import Checkpoint
+from hi_codex.workspace.checkpoints.store import Checkpoint
 from hi_codex.workspace.worktrees import Span, Worktree
 
 # These say where programs and libraries are found, and hold no secret.

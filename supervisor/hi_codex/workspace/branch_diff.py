@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import msgspec
 
-from hi_codex.workspace.diff import READER_SECONDS, ChangedFile, Kind
-from hi_codex.workspace.limits import Reason
+from hi_codex.workspace.checkpoints.diff import READER_SECONDS, ChangedFile, Kind
+from hi_codex.workspace.checkpoints.limits import Reason
 from hi_codex.workspace.status import commit_of
 from hi_codex.workspace.worktrees import Span, Worktree
 

@@ -15,9 +15,9 @@ import msgspec
 
 from hi_codex.drafts import DRAFTS
 from hi_codex.files import make_private_dir, read_regular, write_atomically
+from hi_codex.workspace.checkpoints.scan import identity_of
 from hi_codex.workspace.environments.names import holds_dependencies, is_dependency_or_cache
 from hi_codex.workspace.git import Git
-from hi_codex.workspace.scan import identity_of
 from hi_codex.workspace.status import submodules, uncommitted
 from hi_codex.workspace.tree_paths import has_real_folders, is_within
 from hi_codex.workspace.worktrees import Worktree

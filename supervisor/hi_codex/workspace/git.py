@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from hi_codex.errors import HiCodexError
+from hi_codex.paths import repository_root
 from hi_codex.process.programs import WritableFolders, find_program, safe_environment
 from hi_codex.text import duration, one_line
 from hi_codex.workspace import git_guards
@@ -52,20 +53,6 @@ class Finished(NamedTuple):
 def git(directory: Path, *arguments: str, env: Mapping[str, str] | None = None) -> str:
     """Run git and return its output. `env` stands in for this process's environment."""
     return Git(directory, env=env).text(*arguments)
-
-
-def repository_root(directory: Path) -> Path | None:
-    """Find the repository's root as Codex does, by the nearest `.git`."""
-    return next(filter(holds_repository, (directory, *directory.parents)), None)
-
-
-def holds_repository(folder: Path) -> bool:
-    """Tell whether the folder has a real `.git`, as Codex's sandbox leaves empty ones."""
-    marker = folder / ".git"
-    try:
-        return any(marker.iterdir())
-    except OSError:  # a worktree's is a file
-        return marker.exists()
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,8 +8,9 @@ from typing import Literal
 import msgspec
 
 from hi_codex.drafts import DRAFTS
+from hi_codex.paths import repository_root
 from hi_codex.text import printable
-from hi_codex.workspace.git import GitError, git, repository_root
+from hi_codex.workspace.git import GitError, git
 
 _LARGEST_HASHED = 2**20  # a larger file is known by its size and time
 _ABSENT = ""

@@ -14,10 +14,10 @@ import platformdirs
 from hi_codex.errors import HiCodexError
 from hi_codex.files import make_private_dir, read_regular, write_atomically
 from hi_codex.locks import locked
-from hi_codex.paths import key_of, state_dir
-from hi_codex.workspace.checkpoints import read_head
+from hi_codex.paths import key_of, repository_root, state_dir
+from hi_codex.workspace.checkpoints.store import read_head
 from hi_codex.workspace.environments.environment import Environment
-from hi_codex.workspace.git import Git, GitMissingError, NotARepositoryError, repository_root
+from hi_codex.workspace.git import Git, GitMissingError, NotARepositoryError
 from hi_codex.workspace.includes import copy_files, files_to_include
 from hi_codex.workspace.status import commit_of, version
 

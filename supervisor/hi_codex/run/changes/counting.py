@@ -10,8 +10,8 @@ from hi_codex.records.saved_run import SavedRun
 from hi_codex.run import events
 from hi_codex.text import printable
 from hi_codex.workspace.branch_diff import BranchDiff, shared_commit, span_of
+from hi_codex.workspace.checkpoints.diff import Diff
 from hi_codex.workspace.commits import pending
-from hi_codex.workspace.diff import Diff
 from hi_codex.workspace.extras import is_noted, only_copies
 from hi_codex.workspace.worktrees import Span
 

@@ -9,8 +9,8 @@ from hi_codex.records.saved_run import SavedRun
 from hi_codex.records.store import run_store
 from hi_codex.run.changes.counting import committed_span
 from hi_codex.workspace.branch_diff import BranchDiff
-from hi_codex.workspace.diff import ChangedFile
-from hi_codex.workspace.limits import Reason
+from hi_codex.workspace.checkpoints.diff import ChangedFile
+from hi_codex.workspace.checkpoints.limits import Reason
 
 
 class NoCheckpointsError(HiCodexError):

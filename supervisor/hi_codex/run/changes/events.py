@@ -14,7 +14,7 @@ from hi_codex.run.event import Fact
 from hi_codex.run.state import RunState
 from hi_codex.run.turns import messages
 from hi_codex.text import plural
-from hi_codex.workspace.checkpoints import Checkpoint
+from hi_codex.workspace.checkpoints.store import Checkpoint
 from hi_codex.workspace.worktrees import Span
 
 _MOST_LISTED = 200

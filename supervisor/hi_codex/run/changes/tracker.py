@@ -13,6 +13,7 @@ from hi_codex.codex.events import FileChange
 from hi_codex.errors import HiCodexError
 from hi_codex.file_format import FORMAT
 from hi_codex.files import read_json, write_json
+from hi_codex.paths import repository_root
 from hi_codex.records.checkpoints import Moment, RunCheckpoints
 from hi_codex.records.run_record import Doubt
 from hi_codex.records.store import run_store
@@ -20,8 +21,7 @@ from hi_codex.run import events
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.state import RunState
 from hi_codex.text import printable
-from hi_codex.workspace.checkpoints import Checkpoint
-from hi_codex.workspace.git import repository_root
+from hi_codex.workspace.checkpoints.store import Checkpoint
 from hi_codex.workspace.snapshot import Snapshot, changes_between, take_snapshot
 from hi_codex.workspace.worktrees import Span
 

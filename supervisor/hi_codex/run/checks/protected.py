@@ -26,7 +26,7 @@ async def restore_protected(
 def _restore(
     checkpoints: RunCheckpoints, globs: tuple[str, ...], resuming: bool
 ) -> events.ProtectedRestored:
-    from hi_codex.workspace.undo import restore_matching
+    from hi_codex.workspace.checkpoints.undo import restore_matching
 
     keep = checkpoints.edited_since_end() if resuming else set()
     done = restore_matching(checkpoints.store, checkpoints.original(), globs, keep)

@@ -20,7 +20,7 @@ from hi_codex.run.state import CheckFailure
 from hi_codex.run.steps import Check, SetUp
 from hi_codex.run.turns.step import commit
 from hi_codex.text import printable
-from hi_codex.workspace.checkpoints import Checkpoint
+from hi_codex.workspace.checkpoints.store import Checkpoint
 from hi_codex.workspace.environments.names import is_dependency_or_cache
 from hi_codex.workspace.extras import unlike_clean_checkout
 from hi_codex.workspace.worktrees import Worktree

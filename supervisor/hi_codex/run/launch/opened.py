@@ -9,7 +9,7 @@ from hi_codex.codex.events import CodexEvent
 from hi_codex.config.load import Settings
 from hi_codex.process.keeper_process import KeeperProcess
 from hi_codex.run.state import RunState
-from hi_codex.workspace.checkpoints import Checkpoint
+from hi_codex.workspace.checkpoints.store import Checkpoint
 
 
 @dataclass

@@ -23,7 +23,7 @@ from hi_codex.config.trust import has_project_file
 from hi_codex.config.writable import distrust_workspace
 from hi_codex.errors import HiCodexError
 from hi_codex.handoff.settings import handoff_settings
-from hi_codex.paths import codex_home
+from hi_codex.paths import codex_home, repository_root
 from hi_codex.records.folder import RunFolder
 from hi_codex.records.run_record import RunBranch, RunRecord
 from hi_codex.records.saved_run import SavedRun, kept_variables
@@ -33,7 +33,6 @@ from hi_codex.run.launch.opened import Opened
 from hi_codex.run.launch.worktree import make_worktree, prepare_environment, take_slot
 from hi_codex.run.state import RunState
 from hi_codex.text import inert
-from hi_codex.workspace.git import repository_root
 from hi_codex.workspace.worktrees import Worktree
 
 _KEY_NAME = re.compile(r"[A-Za-z0-9_]*(API_KEY|ACCESS_KEY|_TOKEN)")

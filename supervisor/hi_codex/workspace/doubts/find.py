@@ -6,7 +6,7 @@ from enum import StrEnum
 
 import msgspec
 
-from hi_codex.workspace.diff import Diff
+from hi_codex.workspace.checkpoints.diff import Diff
 from hi_codex.workspace.doubts.check_files import CheckFiles
 from hi_codex.workspace.doubts.suites import is_test_file, may_hold_tests, read_suite
 

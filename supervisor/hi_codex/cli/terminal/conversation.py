@@ -12,10 +12,10 @@ from typing import NamedTuple, Self
 import anyio
 from anyio.to_thread import run_sync
 
-from hi_codex.cli import on_demand
-from hi_codex.cli.describe import status_lines
 from hi_codex.cli.output import write
-from hi_codex.cli.view import View
+from hi_codex.cli.terminal import on_demand
+from hi_codex.cli.terminal.describe import status_lines
+from hi_codex.cli.terminal.view import View
 from hi_codex.codex.program import child_environment
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError

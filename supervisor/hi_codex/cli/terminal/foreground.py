@@ -12,10 +12,10 @@ from typing import Any
 
 import anyio
 
-from hi_codex.cli.describe import ENDINGS
 from hi_codex.cli.output import Detail, is_terminal, on_terminal, open_stdin, say, say_json, tell
-from hi_codex.cli.printer import Printer
-from hi_codex.cli.view import View
+from hi_codex.cli.terminal.describe import ENDINGS
+from hi_codex.cli.terminal.printer import Printer
+from hi_codex.cli.terminal.view import View
 from hi_codex.codex.sizes import MAX_MESSAGE_CHARACTERS
 from hi_codex.errors import HiCodexError
 from hi_codex.records.event_types import EventType
@@ -71,7 +71,7 @@ class Foreground:
 
     def _open_screen(self, screen: contextlib.ExitStack, piped: bool) -> None:
         if self._terminal:
-            from hi_codex.cli.prompt import printing_above_prompt
+            from hi_codex.cli.terminal.prompt import printing_above_prompt
 
             screen.enter_context(printing_above_prompt(self._terminal))
         else:
@@ -104,15 +104,15 @@ class Foreground:
 
     async def _converse(self, run: Run) -> None:
         await off_loop(self._screen_open.wait)
-        from hi_codex.cli.conversation import Conversation, Replies
-        from hi_codex.cli.prompt import converse
+        from hi_codex.cli.terminal.conversation import Conversation, Replies
+        from hi_codex.cli.terminal.prompt import converse
 
         replies = Replies(*(partial(self._print, show) for show in Replies.of(self._view)))
         await converse(Conversation.with_own(run, replies))
         run.handle_command(Stop("The conversation was left."))
 
     async def _read_pipe(self, run: Run) -> None:
-        from hi_codex.cli.conversation import Conversation, Replies
+        from hi_codex.cli.terminal.conversation import Conversation, Replies
 
         answer = partial(self._print, tell if self._as_json else say)
         conversation = Conversation.with_own(run, Replies(answer, answer, answer))
@@ -151,7 +151,9 @@ class Foreground:
     def _listen(self, event: Notification) -> None:
         if event.type in _FROM_CODEX and not self._launched.is_set():
             self._launched.set()
-            self._print(import_module, "hi_codex.cli.closing")  # before an upgrade can replace it
+            self._print(
+                import_module, "hi_codex.cli.terminal.closing"
+            )  # before an upgrade can replace it
         if event.type == EventType.RUN_COMPLETED and not self._as_json:
             reply = self._saved.reply or self._record.last_reply
             # The view's copy will not do if it was masked or cut.

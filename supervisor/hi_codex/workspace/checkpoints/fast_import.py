@@ -4,11 +4,11 @@ import os
 import stat
 from collections.abc import Iterator
 
+from hi_codex.workspace.checkpoints.limits import Reason
+from hi_codex.workspace.checkpoints.manifest import git_mode
+from hi_codex.workspace.checkpoints.scan import Scan
+from hi_codex.workspace.checkpoints.stamps import mode_in, size_in
 from hi_codex.workspace.git import Git
-from hi_codex.workspace.limits import Reason
-from hi_codex.workspace.manifest import git_mode
-from hi_codex.workspace.scan import Scan
-from hi_codex.workspace.stamps import mode_in, size_in
 
 # What the scan saw as a file may since have become a link or a pipe.
 _READ = os.O_RDONLY | sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))

@@ -6,9 +6,9 @@ and an undo must leave it alone.
 
 import contextlib
 
-from hi_codex.workspace.diff import Diff
-from hi_codex.workspace.limits import Reason
-from hi_codex.workspace.scan import identity_of
+from hi_codex.workspace.checkpoints.diff import Diff
+from hi_codex.workspace.checkpoints.limits import Reason
+from hi_codex.workspace.checkpoints.scan import identity_of
 from hi_codex.workspace.tree_paths import folders_above
 
 _CLOCK_SLACK_SECONDS = 2

@@ -7,9 +7,9 @@ import anyio
 import typer
 
 from hi_codex.channels import masker
-from hi_codex.cli import summary_options as shared
 from hi_codex.cli.options import AsJson, ConfigFile, Directory, Yes, read_settings, trusted_settings
 from hi_codex.cli.output import on_terminal, say, say_json, tell
+from hi_codex.cli.recaps import summary_options as shared
 from hi_codex.codex.side_call import side_call_about
 from hi_codex.errors import HiCodexError
 from hi_codex.recap.facts import read_stretch
@@ -39,7 +39,7 @@ def summary(
     if learn and as_json:
         raise HiCodexError("--learn prints a report, and no JSON. Give one of them.")
     if learn:
-        from hi_codex.cli import learn as learning
+        from hi_codex.cli.recaps import learn as learning
 
         given = (words, session, file, notes, host, no_model, yes, commit)
         learning.summarize(context, *given, directory=directory, config=config)

@@ -11,7 +11,6 @@ from typing import Annotated
 import typer
 
 from hi_codex.channels import masker
-from hi_codex.cli import installing
 from hi_codex.cli.help_page import Command
 from hi_codex.cli.options import (
     ConfigFile,
@@ -24,6 +23,7 @@ from hi_codex.cli.options import (
     with_trust,
 )
 from hi_codex.cli.output import confirm, on_terminal, require_consent, say, tell, warn
+from hi_codex.cli.settings import installing
 from hi_codex.cli.subcommands import AnyOrderGroup
 from hi_codex.codex.flags import Flag, merged, parse_flags
 from hi_codex.codex.sessions import enclosing_session_id
@@ -311,8 +311,8 @@ def _start_run(
     relay: bool,
     as_json: bool,
 ) -> None:
-    from hi_codex.cli.foreground import Foreground
     from hi_codex.cli.run import offer_writing
+    from hi_codex.cli.terminal.foreground import Foreground
     from hi_codex.run.launch import opening
 
     request = opening.Request(

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import msgspec
 
-from hi_codex.workspace.limits import Limits, Reason, crowded
-from hi_codex.workspace.listing import Listing
-from hi_codex.workspace.stamps import Stamps, is_settled, size_in, stamp_of
+from hi_codex.workspace.checkpoints.limits import Limits, Reason, crowded
+from hi_codex.workspace.checkpoints.listing import Listing
+from hi_codex.workspace.checkpoints.stamps import Stamps, is_settled, size_in, stamp_of
 from hi_codex.workspace.tree_paths import folder_of, is_reserved
 
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from hi_codex.cli.describe import Block, indented, status_bar
 from hi_codex.cli.output import Detail, is_terminal, say, tell
-from hi_codex.cli.transcript import Transcript
+from hi_codex.cli.terminal.describe import Block, indented, status_bar
+from hi_codex.cli.terminal.transcript import Transcript
 from hi_codex.records.run_record import RunRecord
 from hi_codex.text import inert
 from hi_codex_notifiers import Notification
@@ -65,7 +65,7 @@ class View:
     def markdown(self, text: str) -> None:
         if not self.rich:
             return self._plain(text)
-        from hi_codex.cli.rich_markdown import rendered
+        from hi_codex.cli.terminal.rich_markdown import rendered
 
         return self._print(rendered(inert(text)), soft_wrap=False)
 
@@ -103,7 +103,7 @@ class View:
                 live.stop()
 
     def _closing(self, ending: Block, record: RunRecord) -> Block:
-        from hi_codex.cli.closing import closing_lines, line_counts
+        from hi_codex.cli.terminal.closing import closing_lines, line_counts
 
         lines = closing_lines(record, line_counts(record), at_prompt=self._at_prompt)
         style = ending.style.replace("green", "yellow") if record.doubts else ending.style

@@ -7,9 +7,9 @@ from dataclasses import replace
 import typer
 
 from hi_codex.channels import masker
-from hi_codex.cli import summary_options as shared
 from hi_codex.cli.options import ConfigFile, Directory, read_settings
 from hi_codex.cli.output import complain, confirm, on_terminal, say
+from hi_codex.cli.recaps import summary_options as shared
 from hi_codex.errors import HiCodexError
 from hi_codex.memory import consent, routes, rules
 from hi_codex.memory.context import MemoryContext

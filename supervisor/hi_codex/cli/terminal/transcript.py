@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from hi_codex.cli.describe import ENDINGS, NOTICES, Block, describe, exit_text, indented
 from hi_codex.cli.output import Detail
+from hi_codex.cli.terminal.describe import ENDINGS, NOTICES, Block, describe, exit_text, indented
 from hi_codex.codex.events import SUPERVISOR_MARK
 from hi_codex.records.event_types import EventType
 from hi_codex.status.wording import telling_lines, title_of

@@ -50,7 +50,7 @@ async def handoff(settings: Settings, record: RunRecord, bill: Bill) -> str:
 
 
 async def report(settings: Settings, record: RunRecord, line: str) -> str:
-    from hi_codex.cli.learn import answer
+    from hi_codex.cli.recaps.learn import answer
 
     flags = run_store.load(record.id).flags if record.goal else []
     return await answer(line, settings, record.session_id, flags)

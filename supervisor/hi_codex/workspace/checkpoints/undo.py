@@ -9,12 +9,12 @@ from collections.abc import Collection, Mapping, Sequence
 
 import msgspec
 
-from hi_codex.workspace.checkpoints import Checkpoint, CheckpointStore
-from hi_codex.workspace.diff import Change, Diff, Version
-from hi_codex.workspace.limits import Reason
-from hi_codex.workspace.moves import renamed, taken_from_folders
-from hi_codex.workspace.restore import delete_file, remove_drafts, write_file
-from hi_codex.workspace.scan import identity_of
+from hi_codex.workspace.checkpoints.diff import Change, Diff, Version
+from hi_codex.workspace.checkpoints.limits import Reason
+from hi_codex.workspace.checkpoints.moves import renamed, taken_from_folders
+from hi_codex.workspace.checkpoints.restore import delete_file, remove_drafts, write_file
+from hi_codex.workspace.checkpoints.scan import identity_of
+from hi_codex.workspace.checkpoints.store import Checkpoint, CheckpointStore
 from hi_codex.workspace.tree_paths import folders_above, matches
 
 # The labels of the checkpoints that are taken here.

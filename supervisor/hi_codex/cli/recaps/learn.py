@@ -8,10 +8,10 @@ import anyio
 import typer
 
 from hi_codex.channels import masker
-from hi_codex.cli import installing
-from hi_codex.cli import summary_options as shared
 from hi_codex.cli.options import ConfigFile, Directory, Yes, read_settings, trusted_settings
 from hi_codex.cli.output import confirm, on_terminal, say
+from hi_codex.cli.recaps import summary_options as shared
+from hi_codex.cli.settings import installing
 from hi_codex.codex.flags import Flag
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError

@@ -22,15 +22,15 @@ from hi_codex.drafts import DRAFTS
 from hi_codex.errors import HiCodexError
 from hi_codex.files import make_private_dir, refuse_newer_format, write_atomically
 from hi_codex.locks import locked
-from hi_codex.paths import key_of, state_dir
-from hi_codex.workspace.fast_import import write_tree
-from hi_codex.workspace.git import Git, GitRefusedError, NotARepositoryError, repository_root
-from hi_codex.workspace.limits import Limits, Reason
-from hi_codex.workspace.listing import list_files
-from hi_codex.workspace.manifest import Manifest, from_line, to_line
-from hi_codex.workspace.objects import read_objects, write_commit
-from hi_codex.workspace.scan import Scan
-from hi_codex.workspace.stamps import MOST_RECENT, Stamps, mode_in
+from hi_codex.paths import key_of, repository_root, state_dir
+from hi_codex.workspace.checkpoints.fast_import import write_tree
+from hi_codex.workspace.checkpoints.limits import Limits, Reason
+from hi_codex.workspace.checkpoints.listing import list_files
+from hi_codex.workspace.checkpoints.manifest import Manifest, from_line, to_line
+from hi_codex.workspace.checkpoints.objects import read_objects, write_commit
+from hi_codex.workspace.checkpoints.scan import Scan
+from hi_codex.workspace.checkpoints.stamps import MOST_RECENT, Stamps, mode_in
+from hi_codex.workspace.git import Git, GitRefusedError, NotARepositoryError
 
 _REFS = "refs/checkpoints"
 _OWNER = re.compile(r"\w[\w-]*", re.ASCII)

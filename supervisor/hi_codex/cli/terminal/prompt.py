@@ -15,9 +15,9 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.patch_stdout import StdoutProxy
 
 from hi_codex.channels import masker
-from hi_codex.cli.conversation import COMMANDS, Conversation
-from hi_codex.cli.describe import status_bar
-from hi_codex.cli.printer import Printer, QueuedTerminal
+from hi_codex.cli.terminal.conversation import COMMANDS, Conversation
+from hi_codex.cli.terminal.describe import status_bar
+from hi_codex.cli.terminal.printer import Printer, QueuedTerminal
 from hi_codex.files import open_for_append
 from hi_codex.jobs.commands import Stop
 from hi_codex.paths import state_dir

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from hi_codex.workspace.checkpoints import Checkpoint, CheckpointStore
-from hi_codex.workspace.limits import Reason
-from hi_codex.workspace.manifest import Manifest
+from hi_codex.workspace.checkpoints.limits import Reason
+from hi_codex.workspace.checkpoints.manifest import Manifest
+from hi_codex.workspace.checkpoints.store import Checkpoint, CheckpointStore
 from hi_codex.workspace.tree_paths import is_within
 
 _CHUNK_BYTES = 2**16

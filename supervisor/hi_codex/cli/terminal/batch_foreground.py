@@ -9,10 +9,10 @@ import anyio
 from hi_codex.batch.journal import BatchEvent
 from hi_codex.batch.opening import OpenedBatch
 from hi_codex.batch.runner import Runner
-from hi_codex.cli.batch_table import colour_of, live_table
 from hi_codex.cli.output import say, say_json
-from hi_codex.cli.printer import Printer
-from hi_codex.cli.view import View
+from hi_codex.cli.terminal.batch_table import colour_of, live_table
+from hi_codex.cli.terminal.printer import Printer
+from hi_codex.cli.terminal.view import View
 from hi_codex.records.batch_record import AT_WORK, TaskRecord, TaskState
 from hi_codex.records.event_types import EventType
 from hi_codex.run.launch.signals import stopping_on_signals

@@ -10,7 +10,8 @@ from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from hi_codex.workspace.git import Git, GitRefusedError, NotARepositoryError, repository_root
+from hi_codex.paths import repository_root
+from hi_codex.workspace.git import Git, GitRefusedError, NotARepositoryError
 from hi_codex.workspace.tree_paths import folder_of, has_real_folders, is_reserved
 
 _MOST_SEARCHED = 1_000  # for more names, parsing the whole index is quicker

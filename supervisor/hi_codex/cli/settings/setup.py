@@ -4,11 +4,16 @@ from typing import Annotated
 
 import typer
 
-from hi_codex.cli import installing
-from hi_codex.cli.auto_summary import OPEN_NEW_SHELL, ShellNames, choose_shells, install_for
-from hi_codex.cli.installing import Install
 from hi_codex.cli.options import Yes, option, read_settings
 from hi_codex.cli.output import say, warn
+from hi_codex.cli.settings import installing
+from hi_codex.cli.settings.auto_summary import (
+    OPEN_NEW_SHELL,
+    ShellNames,
+    choose_shells,
+    install_for,
+)
+from hi_codex.cli.settings.installing import Install
 from hi_codex.errors import HiCodexError
 from hi_codex.handoff.codex_host import Codex
 from hi_codex.integrate.auto_summary.shells import SHELLS, shell_name

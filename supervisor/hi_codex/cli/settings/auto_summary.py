@@ -8,9 +8,9 @@ import typer
 from msgspec import structs
 
 from hi_codex.channels import describe_channels, tree_hole_credentials
-from hi_codex.cli import installing
 from hi_codex.cli.options import Yes, read_settings
 from hi_codex.cli.output import on_terminal, say, tell, warn
+from hi_codex.cli.settings import installing
 from hi_codex.config.keys import without_secret
 from hi_codex.config.load import Settings, user_file
 from hi_codex.edits.changes import Block, OwnFile

@@ -17,9 +17,9 @@ from hi_codex.codex.user_config import provider, would_be_read_only
 from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
 from hi_codex.integrate.diagnosis import diagnose
+from hi_codex.paths import repository_root
 from hi_codex.process.agent_folders import exposures
 from hi_codex.text import one_line
-from hi_codex.workspace.git import repository_root
 from hi_codex_notifiers.channel import SetupError
 
 OK, WARN, FAIL = "ok", "warn", "FAIL"

@@ -9,8 +9,8 @@ from typing import TypeVar
 import msgspec
 
 from hi_codex.file_format import FORMAT
-from hi_codex.workspace.limits import Reason
-from hi_codex.workspace.scan import LeftOut
+from hi_codex.workspace.checkpoints.limits import Reason
+from hi_codex.workspace.checkpoints.scan import LeftOut
 
 T = TypeVar("T")
 

@@ -1,0 +1,1 @@
+"""The commands that set hi-codex up, and check its settings and channels."""
