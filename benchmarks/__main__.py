@@ -5,7 +5,7 @@ python -m benchmarks [NAME ...]
 
 import argparse
 
-from benchmarks import batches, checkpoints, masking, peers, scale, supervision
+from benchmarks import batches, checkpoints, environments, masking, peers, scale, supervision
 
 BENCHMARKS = {
     "launch": supervision.launch,
@@ -19,6 +19,7 @@ BENCHMARKS = {
     "records": scale.records,
     "dashboard": scale.dashboard,
     "checkpoints": checkpoints.checkpoints,
+    "environments": environments.environments,
     "batch": batches.beside_xargs,
     "scheduling": batches.scheduling,
 }

@@ -17,6 +17,7 @@ _PATTERNS = (
     r"handoff/test_plain_codex\.py",
     r"integrate/test_auto_summary_sessions\.py",
     r"memory/test_real_codex\.py",
+    r"projects/test_real_projects\.py",
     r"run/test_chaos\.py",
     r"run/test_control\.py::test_twenty_runs",
     r"run/test_supervision\.py::test_a_stop_leaves_no_descendant_however_it_hides\[[12]\]",

@@ -389,7 +389,6 @@ def test_a_later_task_takes_an_environment_only_if_nothing_changed_it(project, s
     first = Tree(project, "task-1").prepare(pool="batch")
     first.run(".venv/bin/where; .venv/bin/python -c 'import library'")
     os.link(first.root / library, project.parent / "witness")  # so its inode is not used again
-    first.environment.mark_unchanged()
     if spoiler:
         write((venv if spoiler == "the user" else first.root / ".venv") / LIBRARY, {"new.py": ""})
     if spoiler == "a set-up":
