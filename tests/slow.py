@@ -1,6 +1,7 @@
-"""The tests that the default command leaves out, so that CI stays under 15 minutes on two cores.
+"""The tests that the default command leaves out, so that it stays quick.
 
-`pytest -m slow` runs them. Each is a long scenario, or repeats a test on another version of Codex.
+`pytest -m slow` runs them, as CI does. Each is a long scenario, fetches a published project, or
+repeats a test on another version of Codex.
 """
 
 import re

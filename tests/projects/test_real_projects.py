@@ -80,7 +80,7 @@ def test_installing_in_a_setup_leaves_the_users_environment_alone(staged, name):
     stage = staged(Agent({"Add the answer": project.correct}))
     set_up(stage, project)
     stage.configure(worktree={"setup": "pip install -q -e . six"})
-    assert stage.hi("trust", "--yes").code == 0
+    assert stage.hi("config", "trust").code == 0
     before = users_files(stage, project)
     done = night(stage, f"python -c 'import six' && {project.check}", "Add the answer")
     assert done.code == 0, done.stderr

@@ -333,6 +333,14 @@ def test_a_command_that_would_not_test_the_worktree_is_refused(project, folder, 
         Tree(project).prepare(command.format(project))
 
 
+def test_a_check_that_a_resume_adds_is_held_to_the_same_rule(project, folder):
+    make_venv(project / ".venv", project)
+    outside = make_venv(folder / "outside", project)
+    tree = Tree(project).prepare("true").prepare("true", ".venv/bin/where", "python3 -V")
+    with pytest.raises(HiCodexError, match="outside imports your checkout"):
+        tree.prepare(f"{outside}/bin/where")
+
+
 def test_a_command_may_name_what_it_makes_and_copy_from_the_checkout(project):
     write(project, {"local.env": "mine", "build/out.js": "", "logs/last": ""})
     setup = f"cp {project}/local.env {project}/src/"

@@ -41,10 +41,19 @@ class Environment:
         They come from the worktree `source`, from a spare in `pool`, or else from the checkout.
         `prefix` is the place in the repository where the commands run.
         """
-        if read_notes(self._own):
+        notes = read_notes(self._own)
+        added = [command for command in commands if notes and command not in notes.commands]
+        if notes and not added:
             return
         from hi_codex.workspace.environments import preparation
 
+        if notes:
+            with self._explained():
+                preparation.admit(
+                    Survey(self._project, self._root, inherited, added, prefix), notes
+                )
+                write_notes(self._own, notes)
+            return
         survey = Survey(self._project, self._root, inherited, commands, prefix)
         spares = pool_folder(self._root.parent, pool) if pool else None
         with self._explained():

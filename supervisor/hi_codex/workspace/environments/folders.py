@@ -15,6 +15,7 @@ from hi_codex.process.programs import find_program, safe_environment
 from hi_codex.text import one_line
 from hi_codex.workspace.tree_paths import has_real_folders
 
+_LARGEST_SCRIPT_BYTES = 10_000_000
 _CLONE_OPTIONS = {"linux": ["-a", "--reflink=auto"], "darwin": ["-a", "-c"]}
 
 
@@ -76,9 +77,9 @@ def read_text(file: Path) -> str:
 
 
 def read_script(file: Path) -> str:
-    """Read a file unless it is binary, as a large program is."""
+    """Read a file unless it is binary or very large, as no script is."""
     with contextlib.suppress(OSError):
-        if file.is_file():
+        if file.is_file() and file.stat().st_size <= _LARGEST_SCRIPT_BYTES:
             with file.open("rb") as opened:
                 if b"\0" not in (start := opened.read(512)):
                     return os.fsdecode(start + opened.read())

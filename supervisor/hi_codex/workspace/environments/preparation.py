@@ -73,6 +73,14 @@ def prepare(survey: Survey, source: Path | None, pool: Path | None) -> Notes:
     return notes
 
 
+def admit(survey: Survey, notes: Notes) -> None:
+    """Note the commands that a resume has added, or refuse them."""
+    notes.kept += commands.originals_to_copy(survey)
+    commands.require_worktree_paths(survey, notes)
+    python.require_planned(survey, notes)
+    notes.commands += survey.commands
+
+
 def verify(survey: Survey, notes: Notes) -> None:
     """Repoint what a set-up has made, or refuse it."""
     _adopt_folders(survey, notes, done=set())

@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from hi_codex.errors import HiCodexError
 from hi_codex.workspace.environments import conda, layers, poetry, virtualenvs
@@ -13,8 +14,16 @@ from hi_codex.workspace.environments.layers import Python
 from hi_codex.workspace.environments.names import is_python_manifest, is_virtual_environment
 from hi_codex.workspace.environments.notes import Notes, notes_folder
 from hi_codex.workspace.environments.survey import Survey
+from hi_codex.workspace.environments.translation import Translation
+from hi_codex.workspace.environments.variables import search_path
 
 _INTERPRETER = re.compile(r"(python|pypy)[\d.]*t?")
+
+
+class _Use(NamedTuple):
+    program: Path
+    entry: str | None  # of PATH, if that is how it is found
+    may_install: bool  # a command could install into it
 
 
 def plan(survey: Survey, notes: Notes) -> list[Path]:
@@ -23,7 +32,7 @@ def plan(survey: Survey, notes: Notes) -> list[Path]:
     is_python = any(map(is_python_manifest, survey.manifests)) or "pip" in survey.words
     active = _active(survey)
     used, layered = [], dict[Path, tuple[Python, Path]]()
-    for program, entry, is_default in dict.fromkeys(_programs(survey, active)):
+    for program, entry, may_install in dict.fromkeys(_programs(survey, active)):
         prefix = program.parent.parent
         if folder := _own_folder(survey, prefix, notes):
             place = survey.root / folder
@@ -32,7 +41,7 @@ def plan(survey: Survey, notes: Notes) -> list[Path]:
             sites = virtualenvs.site_folders(prefix)
             used += [place / site.relative_to(prefix) for site in sites]
         elif (python := layers.describe(program, survey)) and (
-            (is_default and is_python) or python.has_installed(survey.project)
+            (may_install and is_python) or python.has_installed(survey.project)
         ):
             new = notes_folder(survey.root) / f"python-{len(layered) + 1}"
             place = layered.setdefault(python.prefix, (python, new))[1]
@@ -48,14 +57,7 @@ def plan(survey: Survey, notes: Notes) -> list[Path]:
             notes.programs.append((str(place / "bin"), entry))
     for python, layer in layered.values():
         layers.build(python, layer, layers.translation_for(notes))
-        if not is_virtual_environment(python.prefix):  # the rest of its folder is not in the layer
-            for folder_of_scripts in python.scripts:
-                names = (file.name for file in (layer / "bin").iterdir())
-                notes.moves |= {
-                    str(folder_of_scripts / name): str(layer / "bin" / name)
-                    for name in names
-                    if (folder_of_scripts / name).exists()
-                }
+        notes.moves |= _moved_scripts(python, layer)
         used += virtualenvs.site_folders(layer)
     originals = [site for python, _ in layered.values() for site in python.sites]
     for folder in notes.copied:
@@ -72,6 +74,30 @@ def plan(survey: Survey, notes: Notes) -> list[Path]:
     return used
 
 
+def require_planned(survey: Survey, notes: Notes) -> None:
+    """Refuse commands that use a Python which imports the checkout and has no counterpart."""
+    conda.refuse_bypasses(survey)
+    translation, path = Translation(notes.moves), search_path(survey.inherited, notes)
+    for program, _, _ in _programs_named(survey, survey.words, path):
+        moved = Path(translation.path(str(program)))
+        if moved != program and moved.exists():
+            continue
+        if (python := layers.describe(program, survey)) and python.has_installed(survey.project):
+            raise HiCodexError(
+                f"{python.prefix} imports your checkout, and this run's worktree was made without "
+                "it, so a command that uses it would not test the worktree. Start a new run."
+            )
+
+
+def _moved_scripts(python: Python, layer: Path) -> dict[str, str]:
+    """Map a plain Python's scripts one by one, since their folder holds other programs too."""
+    if is_virtual_environment(python.prefix):
+        return {}
+    owns = list((layer / "bin").iterdir())
+    pairs = ((folder / own.name, own) for folder in python.scripts for own in owns)
+    return {str(old): str(own) for old, own in pairs if old.exists()}
+
+
 def _active(survey: Survey) -> Path | None:
     """Return the environment that pip, uv and Poetry would install into."""
     named = survey.inherited.get("VIRTUAL_ENV") or poetry.environment(survey)
@@ -79,29 +105,33 @@ def _active(survey: Survey) -> Path | None:
     return Path(os.path.realpath(named)) if named else None
 
 
-def _programs(survey: Survey, active: Path | None) -> Iterator[tuple[Path, str | None, bool]]:
-    """Yield each Python, the entry of PATH that leads to it, and whether it is used by default."""
-    search_path = survey.inherited.get("PATH", os.defpath)
-    for word in dict.fromkeys(["python", "python3", "pip", "pytest", *survey.words]):
-        if "/" in word:
-            file, entry = survey.locate(word), None
-        elif found := shutil.which(word, path=search_path):
-            file, entry = Path(found).absolute(), str(Path(found).parent)
-        else:
-            continue
-        is_interpreter = bool(_INTERPRETER.fullmatch(file.name))
-        if is_interpreter:
-            yield _real_folder(file), entry, entry is not None or "pip" in survey.words
-        elif file.parent.name == "bin" and is_virtual_environment(file.parent.parent):
-            yield _real_folder(file.with_name("python")), entry, entry is None or word == "pip"
-        elif interpreter := virtualenvs.interpreter_of(read_script(file)):
-            yield _real_folder(Path(interpreter[0])), entry, file.name.startswith("pip")
+def _programs(survey: Survey, active: Path | None) -> Iterator[_Use]:
+    words = ["python", "python3", "pip", "pytest", *survey.words]
+    yield from _programs_named(survey, words, survey.inherited.get("PATH", os.defpath))
     if active:
-        yield active / "bin/python", str(active / "bin"), True
+        yield _Use(active / "bin/python", str(active / "bin"), True)
     if "uv" in survey.words or survey.named("uv.lock"):
         chosen = survey.locate(survey.inherited.get("UV_PROJECT_ENVIRONMENT", ".venv"))
         if is_virtual_environment(chosen):
-            yield _real_folder(chosen / "bin/python"), None, True
+            yield _Use(_real_folder(chosen / "bin/python"), None, True)
+
+
+def _programs_named(survey: Survey, words: list[str], path: str) -> Iterator[_Use]:
+    for word in dict.fromkeys(words):
+        if "/" in word:
+            file, entry = survey.locate(word), None
+        elif found := shutil.which(word, path=path):
+            file, entry = Path(found).absolute(), str(Path(found).parent)
+        else:
+            continue
+        if _INTERPRETER.fullmatch(file.name):
+            yield _Use(_real_folder(file), entry, entry is not None or "pip" in survey.words)
+        elif file.parent.name == "bin" and is_virtual_environment(file.parent.parent):
+            yield _Use(
+                _real_folder(file.with_name("python")), entry, entry is None or word == "pip"
+            )
+        elif interpreter := virtualenvs.interpreter_of(read_script(file)):
+            yield _Use(_real_folder(Path(interpreter[0])), entry, file.name.startswith("pip"))
 
 
 def _real_folder(program: Path) -> Path:
