@@ -107,6 +107,7 @@ def _minimist(stage, folder):
 
 def _npm(stage):
     _minimist(stage, ".")
+    stage.env["NPM_CONFIG_UPDATE_NOTIFIER"] = "false"
     as_user(stage, "npm install --silent --no-audit")
 
 

@@ -52,14 +52,14 @@ def test_a_breaking_change_is_not_verified_and_a_correct_one_lands(staged, name)
     before = users_files(stage, project)
 
     broken = night(stage, project.check, "Break it")
-    checks = [event["exit_code"] for event in stage.events("check.finished")]
-    assert broken.code != 0 and stage.record()["state"] != "done", broken.stderr
+    checks = [event["data"]["exitCode"] for event in stage.events("check.finished")]
+    assert (broken.code, stage.record()["verified"]) == (3, False), broken.stderr
     assert checks[0] == 0 and checks[-1] not in (0, 126, 127, None)
     assert stage.hi("discard", "--yes").code == 0
 
     correct = night(stage, project.check, "Add the answer")
     assert correct.code == 0, correct.stderr
-    assert "verified" in stage.hi("runs").stdout.splitlines()[1].lower()
+    assert stage.record()["verified"]
     seen = agent.seen["Add the answer"]
     assert re.findall(r"the agent saw exit code (\d+)", seen) == ["0"], seen
     assert users_files(stage, project) == before

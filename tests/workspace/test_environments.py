@@ -179,6 +179,8 @@ def test_a_plain_python_that_has_the_checkout_in_the_users_site_gets_a_layer(pro
     tree = Tree(project).prepare("where", inherited=inherited)
     for command in ("where", "python ~/.local/bin/where", "~/.local/bin/where"):
         assert tree.run(command, inherited)[0] == tree.thing
+    tool = f"{make_venv(folder / 'tool', folder / 'other')}/bin/python -V"  # on the same Python
+    assert tree.environment.command(tool) == tool
 
 
 def test_a_venv_that_shares_its_base_packages_does_not_get_the_checkout_from_there(project, folder):
@@ -386,7 +388,9 @@ def test_dependencies_can_come_from_another_worktree(project):
     make_venv(project / ".venv", project, "finder")
     first = Tree(project).prepare()
     write(first.root / ".venv" / LIBRARY, {"added.py": ""})
+    write(first.root, {"node_modules/new.js": ""})
     second = Tree(project, "second").prepare(source=first.root)
+    assert second.environment.folders() == [".venv/", "node_modules/"]
     assert second.run(".venv/bin/python -c 'import added'; .venv/bin/where")[0] == second.thing
 
 
@@ -396,7 +400,7 @@ def test_a_later_task_takes_an_environment_only_if_nothing_changed_it(project, s
     library = f".venv/{LIBRARY}/library/__init__.py"
     first = Tree(project, "task-1").prepare(pool="batch")
     first.run(".venv/bin/where; .venv/bin/python -c 'import library'")
-    os.link(first.root / library, project.parent / "witness")  # so its inode is not used again
+    made = (first.root / library).stat().st_ctime_ns
     if spoiler:
         write((venv if spoiler == "the user" else first.root / ".venv") / LIBRARY, {"new.py": ""})
     if spoiler == "a set-up":
@@ -404,7 +408,7 @@ def test_a_later_task_takes_an_environment_only_if_nothing_changed_it(project, s
         first.environment.mark_unchanged()
     first.environment.remove(pool="batch")
     second = Tree(project, "task-2").prepare(pool="batch")
-    assert (second.root / library).samefile(project.parent / "witness") == (not spoiler)
+    assert ((second.root / library).stat().st_ctime_ns == made) == (not spoiler)
     assert not list((second.root / library).parent.rglob("*.pyc"))
     assert (second.root / ".venv" / LIBRARY / "new.py").exists() == (spoiler == "the user")
     assert second.run(".venv/bin/where") == [second.thing, f"{second.root}/.venv"]

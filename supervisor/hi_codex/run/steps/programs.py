@@ -3,12 +3,14 @@
 import json
 from pathlib import Path
 
-from hi_codex.codex.flags import Flag, merged
+from hi_codex.codex.flags import Flag, merged, overrides
 from hi_codex.codex.program import child_environment, exec_command
 from hi_codex.process.keeper_process import Program
 from hi_codex.run.data.saved import SavedRun
 from hi_codex.run.data.state import RunState
 from hi_codex.workspace.environments.environment import Environment
+
+_SET = "shell_environment_policy.set."
 
 
 def next_attempt(state: RunState, codex: str) -> Program:
@@ -39,10 +41,12 @@ def _worktree_flags(saved: SavedRun, inherited: dict[str, str]) -> list[Flag]:
     """
     if not (environment := _worktree_environment(saved)):
         return []
+    given = overrides(saved.flags).items()
+    users = inherited | {key.removeprefix(_SET): one for key, one in given if key.startswith(_SET)}
     # PATH is given even if it is the same, since a login shell may reset it.
-    variables = {"PATH": inherited.get("PATH", "")} | environment.agent_variables(inherited)
+    variables = {"PATH": users.get("PATH", "")} | environment.agent_variables(users)
     return [
-        Flag("--config", f"shell_environment_policy.set.{name}={_as_toml(value)}")
+        Flag("--config", f"{_SET}{name}={_as_toml(value)}")
         for name, value in variables.items()
         if value and name.isidentifier()
     ]

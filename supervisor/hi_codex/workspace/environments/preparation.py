@@ -98,7 +98,8 @@ def _copy_folders(survey: Survey, notes: Notes, source: Path | None, pool: Path 
     project, root = survey.project, survey.root
     origins = {folder: (project / folder).resolve() for folder in notes.copied}
     if source and (theirs := read_notes(notes_folder(source))):
-        real = (one for one in theirs.folders if one != OWN_CACHE and is_real_folder(source, one))
+        folders = _folders_in(Survey(project, source, {}, ()), theirs)
+        real = (folder for folder in folders if is_real_folder(source, folder))
         origins |= {folder: source / folder for folder in real}
     origins = {
         folder: origin
@@ -137,12 +138,8 @@ def _state_of(origins: dict[str, Path]) -> str:
 def _adopt_folders(survey: Survey, notes: Notes, done: set[str]) -> None:
     """Repoint the dependency folders that a set-up or `.worktreeinclude` put in the worktree."""
     root, translation = survey.root, Translation(notes.moves)
-    found = {f"{path.rstrip('/')}/" for path in survey.worktree_others()} | {*notes.folders}
-    for folder in sorted(found - done):
+    for folder in sorted(_folders_in(survey, notes) - done):
         at = root / folder
-        # A new `vendor` may be meant for the commit.
-        if at.name == "vendor" or not holds_dependencies(at):
-            continue
         if is_real_folder(root, folder):
             _repoint(at, at, translation)
             if is_virtual_environment(at):
@@ -154,6 +151,13 @@ def _adopt_folders(survey: Survey, notes: Notes, done: set[str]) -> None:
                 f"{at} is a link to your own {target}, so the checks would test your checkout. "
                 'Remove the link, and take it out of "worktree.setup": a worktree gets a copy.'
             )
+
+
+def _folders_in(survey: Survey, notes: Notes) -> set[str]:
+    """List a worktree's dependency folders. A new `vendor` is none, as it may be for the commit."""
+    others = {f"{path.rstrip('/')}/" for path in survey.worktree_others()}
+    folders = {folder for folder in others if Path(folder).name != "vendor"} | {*notes.folders}
+    return {folder for folder in folders if holds_dependencies(survey.root / folder)}
 
 
 def _repoint(folder: Path, origin: Path, translation: Translation, *, links: bool = True) -> None:

@@ -21,7 +21,7 @@ class Translation:
 
     def __init__(self, moves: Mapping[str, str]) -> None:
         self._moves = dict(sorted(moves.items(), key=lambda move: -len(move[0])))
-        self._real = functools.cache(os.path.realpath)
+        self._real = functools.cache(_real_path)
 
     def path(self, path: str) -> str:
         """Translate a whole path, however it is spelled. Return any other path as it is."""
@@ -103,3 +103,11 @@ class Translation:
             if path == old or path.startswith(old + os.sep):
                 return new + path.removeprefix(old)
         return ""
+
+
+def _real_path(path: str) -> str:
+    """Follow links, except an interpreter's, whose own place decides what it imports."""
+    folder, name = os.path.split(path)
+    if re.fullmatch(r"(python|pypy)[\d.]*t?", name) and os.path.isfile(path):  # noqa: PTH113
+        return str(Path(os.path.realpath(folder), name))
+    return os.path.realpath(path)
