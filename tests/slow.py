@@ -1,6 +1,7 @@
-"""The tests that the default command leaves out, so that CI stays under 15 minutes on two cores.
+"""The tests that the default command leaves out, so that it stays quick.
 
-`pytest -m slow` runs them. Each is a long scenario, or repeats a test on another version of Codex.
+`pytest -m slow` runs them, as CI does. Each is a long scenario, fetches a published project, or
+repeats a test on another version of Codex.
 """
 
 import re
@@ -17,6 +18,7 @@ _PATTERNS = (
     r"handoff/test_plain_codex\.py",
     r"integrate/test_auto_summary_sessions\.py",
     r"memory/test_real_codex\.py",
+    r"projects/test_real_projects\.py",
     r"run/test_chaos\.py",
     r"run/test_control\.py::test_twenty_runs",
     r"run/test_supervision\.py::test_a_stop_leaves_no_descendant_however_it_hides\[[12]\]",
