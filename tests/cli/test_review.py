@@ -5,7 +5,7 @@ import shlex
 import time
 from pathlib import Path
 
-from hi_codex.cli.diff import for_terminal
+from hi_codex.cli.terminal.patches import for_terminal
 from hi_codex.records.store import run_store
 from hi_codex.workspace.checkpoints.store import CheckpointStore, store_folder
 from tests.rig import needs

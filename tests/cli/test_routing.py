@@ -83,7 +83,7 @@ def test_help_and_a_leading_folder_start_no_run(staged):
 @pytest.mark.parametrize("command", ["logs", "undo"])
 def test_a_command_for_runs_says_so_when_it_is_given_a_batch(command, monkeypatch, capsys):
     batch_id = "20260101-000000-0000000"
-    monkeypatch.setattr(batches, "all_ids", lambda: [batch_id])
+    monkeypatch.setattr(batch_store, "all_ids", lambda: [batch_id])
     assert dispatch([command, "0000000"]) == 2
     assert f"That is a batch. `hi-codex show {batch_id}`" in capsys.readouterr().err
 

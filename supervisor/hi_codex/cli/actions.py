@@ -1,18 +1,16 @@
 """The commands that propose something, ask, and then do it: `land`, `discard`, `undo`, `redo`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from typing import Annotated, NoReturn
 
 import typer
 
 from hi_codex.cli.options import ConfigFile, Directory, RunName, RunOrBatch, Yes, find_job, find_run
 from hi_codex.cli.output import require_consent, say, tell
+from hi_codex.cli.terminal.parts import lines_of
 from hi_codex.errors import HiCodexError
-from hi_codex.jobs.proposals import Files, Hint, Part, Proposal
+from hi_codex.jobs.proposals import Proposal
 from hi_codex.status.actions import ACTIONS
-from hi_codex.text import first_of, visible
-
-_MOST_LISTED = 40
 
 
 def land(
@@ -78,21 +76,6 @@ def command_for(name: str) -> Callable[..., None]:
     if not action.of_batches:
         command.__annotations__["run"] = RunName
     return command
-
-
-def lines_of(parts: Iterable[Part]) -> Iterator[str]:
-    for part in parts:
-        if isinstance(part, Hint):
-            yield f"{part.purpose}: {visible(part.command)}"
-        elif not isinstance(part, Files):
-            yield part
-        elif part.paths:
-            named = [
-                f"{path} ({part.remarks[path]})" if path in part.remarks else path
-                for path in part.paths
-            ]
-            yield f"{part.heading}:"
-            yield from (f"  {visible(name)}" for name in first_of(named, _MOST_LISTED))
 
 
 def _carry_out(proposal: Proposal, *, yes: bool) -> NoReturn:

@@ -14,7 +14,8 @@ from hi_codex.errors import HiCodexError
 from hi_codex.text import one_line
 
 if TYPE_CHECKING:
-    from hi_codex.jobs.job import Caller, Job
+    from hi_codex.jobs.branch_owner import Caller
+    from hi_codex.jobs.job import Job
     from hi_codex.jobs.run_job import RunJob
 
 Text = str | None
@@ -92,7 +93,7 @@ def find_run(name: str | None, directory: Path | None, config: Path | None) -> "
 
 
 def _caller() -> "Caller":
-    from hi_codex.jobs.job import Caller
+    from hi_codex.jobs.branch_owner import Caller
 
     return Caller(with_trust, lambda command: tell(f"? checking: {one_line(command, 200)}"))
 

@@ -6,16 +6,16 @@ from typing import Any
 
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
-from hi_codex.jobs.job import Caller, Job
+from hi_codex.jobs.branch_owner import ANYBODY, Caller
+from hi_codex.jobs.job import Job
 from hi_codex.jobs.run_job import RunJob
 from hi_codex.records.folder import RunFolder
 from hi_codex.records.store import batch_store, ids_in, run_store
 from hi_codex.workspace.worktrees import BRANCH_PREFIXES
 
-_ANYBODY = Caller()
 
 
-def find_job(name: str | None, load: Callable[[], Settings], caller: Caller = _ANYBODY) -> Job[Any]:
+def find_job(name: str | None, load: Callable[[], Settings], caller: Caller = ANYBODY) -> Job[Any]:
     """Find a run or a batch by its id, its branch, or the start or end of its id.
 
     Without a name it is the latest here. The settings are loaded only if they are needed, so that a
@@ -28,7 +28,7 @@ def find_job(name: str | None, load: Callable[[], Settings], caller: Caller = _A
     return batch_job(batch_id, caller) if batch_id else find_run(name, load, caller)
 
 
-def find_run(name: str | None, load: Callable[[], Settings], caller: Caller = _ANYBODY) -> RunJob:
+def find_run(name: str | None, load: Callable[[], Settings], caller: Caller = ANYBODY) -> RunJob:
     if name and run_store.exists(name):
         return RunJob(name, caller)
     if name and (batch_id := batch_named(name)):
@@ -57,7 +57,7 @@ def batch_named(name: str) -> str | None:
     return _only_fit(batch_ids(None), bare, "batches")
 
 
-def batch_job(batch_id: str, caller: Caller = _ANYBODY) -> Job[Any]:
+def batch_job(batch_id: str, caller: Caller = ANYBODY) -> Job[Any]:
     from hi_codex.jobs.batch_job import BatchJob
 
     return BatchJob(batch_id, caller)
@@ -72,7 +72,7 @@ def batch_ids(workspace: Path | None) -> list[str]:
 def list_runs(settings: Settings, *, everywhere: bool) -> list[RunJob]:
     """List the runs, newest first, with those that have only a record in this `miruns/`."""
     ids = run_store.all_ids() if everywhere else _local_ids(settings)
-    return [_run_job(run_id, settings, _ANYBODY) for run_id in ids]
+    return [_run_job(run_id, settings, ANYBODY) for run_id in ids]
 
 
 def _local_ids(settings: Settings) -> list[str]:

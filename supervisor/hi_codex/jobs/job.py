@@ -4,12 +4,11 @@ import abc
 import contextlib
 import os
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
+from hi_codex.jobs.branch_owner import ANYBODY, BranchOwner, Caller
 from hi_codex.jobs.commands import Command, Stop, UndeliveredError
 from hi_codex.jobs.starting import start_supervisor
 from hi_codex.records.batch_record import BatchRecord
@@ -18,35 +17,22 @@ from hi_codex.records.saved_batch import SavedBatch
 from hi_codex.records.saved_run import SavedRun, with_kept
 from hi_codex.records.store import Store
 from hi_codex.run.inbox import ANSWER_SECONDS, Inbox, refusal_of
-from hi_codex.run.launch.opening import require_trust
 from hi_codex.status.actions import ACTIONS
 from hi_codex.status.status import Status, status_of
 
 if TYPE_CHECKING:  # most commands only read a record, and should not wait for these imports
     from hi_codex.jobs.proposals import Proposal
-    from hi_codex.run.changes.branches import Branch, Landed
     from hi_codex.run.changes.diffs import Changes
-    from hi_codex.workspace.commits import Unlanded
-    from hi_codex.workspace.landing import Landing
 
 R = TypeVar("R", RunRecord, BatchRecord)
 
 POLL_SECONDS = 0.05
 
 
-@dataclass(frozen=True)
-class Caller:
-    """What differs between the front ends."""
-
-    vet: Callable[[Callable[[], Settings]], Settings] = require_trust  # a terminal may ask the user
-    on_check: Callable[[str], None] = lambda _: None  # a landing is about to run this command
-    is_server: bool = False  # so the job's own PATH and the like take the place of the caller's
-
-
-class Job(abc.ABC, Generic[R]):
+class Job(BranchOwner, Generic[R]):
     store: ClassVar[Store]
 
-    def __init__(self, id: str, caller: Caller = Caller()) -> None:
+    def __init__(self, id: str, caller: Caller = ANYBODY) -> None:
         self.id, self.caller = id, caller
 
     @property
@@ -66,10 +52,6 @@ class Job(abc.ABC, Generic[R]):
 
     def status(self) -> Status:
         return status_of(self.record())
-
-    @abc.abstractmethod
-    def command(self, command: Command) -> None:
-        """Give the job a command and wait until it has acted, starting a supervisor if needed."""
 
     @abc.abstractmethod
     def wait(self) -> R:
@@ -115,26 +97,6 @@ class Job(abc.ABC, Generic[R]):
     @abc.abstractmethod
     def prune(self) -> None:
         """Remove the job, with its worktree and branch."""
-
-    # What the proposals need to know of each kind of job.
-
-    @abc.abstractmethod
-    def branch(self) -> "Branch":
-        """Return the job's branch. Raise an error if it has none or is still at work."""
-
-    @abc.abstractmethod
-    def land(self, branch: "Branch", plan: "Landing") -> "Landed": ...
-
-    @abc.abstractmethod
-    def unlanded(self) -> "Unlanded": ...
-
-    @abc.abstractmethod
-    def discard(self) -> str | None:
-        """Remove the job's worktrees and branches, and return the last commit of its own."""
-
-    @abc.abstractmethod
-    def pull_request_text(self) -> tuple[str, str]:
-        """Return a title and a description, both masked."""
 
     def _environment(self) -> dict[str, str]:
         saved = self.saved()

@@ -2,11 +2,10 @@
 
 import shlex
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
 
 from hi_codex.config.load import Settings
+from hi_codex.jobs.branch_owner import BranchOwner, Caller
 from hi_codex.jobs.commands import OverBudgetError, Send
-from hi_codex.jobs.job import Caller, Job
 from hi_codex.jobs.proposals import Effect, Files, Hint, Part, Proposal, Result
 from hi_codex.run.changes import branches
 from hi_codex.run.changes.branches import Branch, Landed
@@ -15,15 +14,12 @@ from hi_codex.text import plural
 from hi_codex.workspace.landing import Landing, Verdict
 from hi_codex.workspace.pull_requests import open_pull_request
 
-if TYPE_CHECKING:
-    from hi_codex.jobs.run_job import RunJob
-
 
 def land_for(caller: Caller, branch: Branch, plan: Landing, load: Callable[[], Settings]) -> Landed:
     return branches.land(branch, plan, load, caller.vet, caller.on_check, caller.is_server)
 
 
-def propose_land(job: Job[Any]) -> Proposal:
+def propose_land(job: BranchOwner) -> Proposal:
     branch = job.branch()
     plan, name = branch.plan_landing(), branch.worktree.branch
     if plan.verdict is not Verdict.READY:
@@ -45,7 +41,7 @@ def propose_land(job: Job[Any]) -> Proposal:
     )
 
 
-def propose_pull_request(job: Job[Any]) -> Proposal:
+def propose_pull_request(job: BranchOwner) -> Proposal:
     branch = job.branch()
     plan, name = branch.plan_landing(), branch.worktree.branch
     if plan.verdict in (Verdict.UNCOMMITTED, Verdict.NOTHING_TO_LAND):
@@ -61,7 +57,7 @@ def propose_pull_request(job: Job[Any]) -> Proposal:
     )
 
 
-def propose_hand_back(job: "RunJob") -> Proposal:
+def propose_hand_back(job: BranchOwner) -> Proposal:
     def apply() -> Result:
         conflicts, message = branches.merge_for_agent(job.id)
         try:
@@ -100,7 +96,7 @@ def propose_hand_back(job: "RunJob") -> Proposal:
     )
 
 
-def propose_discard(job: Job[Any]) -> Proposal:
+def propose_discard(job: BranchOwner) -> Proposal:
     def apply() -> Result:
         last = job.discard()
         done: list[Part] = [f"The branch {tree.branch} is discarded, with {worktrees}."]
@@ -129,7 +125,7 @@ def propose_discard(job: Job[Any]) -> Proposal:
     )
 
 
-def _not_ready(job: Job[Any], branch: Branch, plan: Landing) -> Proposal:
+def _not_ready(job: BranchOwner, branch: Branch, plan: Landing) -> Proposal:
     result = _result_of(job, branch, Landed(plan))
     return Proposal(
         question="",
@@ -143,7 +139,7 @@ def _not_ready(job: Job[Any], branch: Branch, plan: Landing) -> Proposal:
     )
 
 
-def _result_of(job: Job[Any], branch: Branch, landed: Landed) -> Result:
+def _result_of(job: BranchOwner, branch: Branch, landed: Landed) -> Result:
     plan = landed.landing
     tidy = Hint("To remove the branch and its worktree", f"hi-codex discard {job.id}", "discard")
     if plan.commit:
@@ -153,7 +149,7 @@ def _result_of(job: Job[Any], branch: Branch, landed: Landed) -> Result:
     return Result(_obstacle(job, branch, landed), succeeded=False)
 
 
-def _obstacle(job: Job[Any], branch: Branch, landed: Landed) -> list[Part]:
+def _obstacle(job: BranchOwner, branch: Branch, landed: Landed) -> list[Part]:
     plan, target, unchanged = landed.landing, landed.landing.target, "Nothing was changed."
     remedy = Hint(
         "To hand it back to the agent", f"hi-codex land {job.id} --hand-back", "hand-back"

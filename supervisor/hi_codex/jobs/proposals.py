@@ -1,13 +1,21 @@
 """What an action will do and what it has done, as parts that each front end lays out itself."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from hi_codex.workspace.landing import Verdict as LandingVerdict
 
-__all__ = ["Effect", "Files", "Hint", "LandingVerdict", "Part", "Proposal", "Result"]
+if TYPE_CHECKING:
+    from hi_codex.run.recorder import Recorder
+    from hi_codex.run.state import RunState
+
+# How a run's own supervisor lends its state to an action, since it holds the run's lock.
+Hold = Callable[[], AbstractContextManager[tuple["RunState", "Recorder"]]]
+
+__all__ = ["Effect", "Files", "Hint", "Hold", "LandingVerdict", "Part", "Proposal", "Result"]
 
 
 class Effect(StrEnum):

@@ -4,14 +4,13 @@ import contextlib
 import os
 import shutil
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hi_codex.config.writable import distrust_workspace
 from hi_codex.errors import HiCodexError
+from hi_codex.jobs.branch_owner import ANYBODY, Caller
 from hi_codex.jobs.commands import (
     Command,
     Retry,
@@ -21,7 +20,8 @@ from hi_codex.jobs.commands import (
     require_budget,
     why_not,
 )
-from hi_codex.jobs.job import POLL_SECONDS, Caller, Job
+from hi_codex.jobs.job import POLL_SECONDS, Job
+from hi_codex.jobs.proposals import Hold, Proposal
 from hi_codex.jobs.starting import start_supervisor
 from hi_codex.locks import BusyError
 from hi_codex.records.folder import RunFolder
@@ -35,15 +35,10 @@ from hi_codex.text import some_paths
 
 if TYPE_CHECKING:
     from hi_codex.config.load import Settings
-    from hi_codex.jobs.proposals import Proposal
     from hi_codex.run.changes.branches import Branch, Landed
     from hi_codex.run.changes.diffs import Changes
-    from hi_codex.run.recorder import Recorder
-    from hi_codex.run.state import RunState
     from hi_codex.workspace.commits import Unlanded
     from hi_codex.workspace.landing import Landing
-
-Hold = Callable[[], AbstractContextManager[tuple["RunState", "Recorder"]]]
 
 
 class BranchGoneError(HiCodexError):
@@ -56,7 +51,7 @@ class RunJob(Job[RunRecord]):
     def __init__(
         self,
         id: str,
-        caller: Caller = Caller(),  # noqa: B008 (frozen)
+        caller: Caller = ANYBODY,
         *,
         copy: RunFolder | None = None,
         hold: Hold | None = None,

@@ -1,33 +1,29 @@
 """The proposals to undo a run's work, and to take an undo back."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from hi_codex.jobs.changes import not_covered_files
-from hi_codex.jobs.proposals import Effect, Files, Hint, Part, Proposal, Result
+from hi_codex.jobs.proposals import Effect, Files, Hint, Hold, Part, Proposal, Result
 from hi_codex.records.run_record import RunRecord
 from hi_codex.run.changes import undoing
 from hi_codex.run.changes.undoing import Applied, UndoProposal
 from hi_codex.text import plural
 
-if TYPE_CHECKING:
-    from hi_codex.jobs.run_job import Hold
-
 _KEPT = "Keep, because they were edited outside the run"
 
 
-def propose_undo(record: RunRecord, turn: int | None, hold: "Hold | None") -> Proposal:
+def propose_undo(record: RunRecord, turn: int | None, hold: Hold | None) -> Proposal:
     moment = "the run" if turn is None else f"turn {turn}"
     explanation = f"This puts the files back to before {moment}. Redo takes it back."
     return _proposal(undoing.plan_undo(record.id, turn), explanation, record, hold)
 
 
-def propose_redo(record: RunRecord, hold: "Hold | None") -> Proposal:
+def propose_redo(record: RunRecord, hold: Hold | None) -> Proposal:
     return _proposal(undoing.plan_redo(record.id), "This takes the latest undo back.", record, hold)
 
 
 def _proposal(
-    plan: UndoProposal, explanation: str, record: RunRecord, hold: "Hold | None"
+    plan: UndoProposal, explanation: str, record: RunRecord, hold: Hold | None
 ) -> Proposal:
     def apply() -> Result:
         if plan.is_empty and not plan.redo:

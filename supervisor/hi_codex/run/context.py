@@ -10,7 +10,7 @@ from anyio.to_thread import run_sync
 from hi_codex.config.load import Settings
 from hi_codex.process.keeper import Keeper
 from hi_codex.process.shell import run_command
-from hi_codex.run.attempts.program import _codex_environment as inherited_environment
+from hi_codex.run.attempts.program import inherited_environment
 from hi_codex.run.changes.tracker import Changes
 from hi_codex.run.checks.clean_checkout import run_in
 from hi_codex.run.events import Fact

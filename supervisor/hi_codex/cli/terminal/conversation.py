@@ -20,8 +20,8 @@ from hi_codex.codex.program import child_environment
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.jobs.commands import ChooseModel, Command, Retry, Send, why_not
-from hi_codex.jobs.proposals import Hint
-from hi_codex.jobs.run_job import Hold, RunJob
+from hi_codex.jobs.proposals import Hint, Hold
+from hi_codex.jobs.run_job import RunJob
 from hi_codex.process.shell import run_command
 from hi_codex.records.run_record import RunRecord
 from hi_codex.records.saved_run import check_message
@@ -185,7 +185,7 @@ class Conversation:
                 latest = f"Codex last used {record.model}. " if record.model else ""
                 self.say(f"{latest}Type /model NAME to choose a model.")
             case "/diff":
-                from hi_codex.cli.diff import diff_for_prompt
+                from hi_codex.cli.terminal.patches import diff_for_prompt
 
                 self.replies.verbatim(await run_sync(diff_for_prompt, record.id, _turn(argument)))
             case "/undo" | "/redo":
@@ -199,7 +199,7 @@ class Conversation:
                 self.say(f"{name} is not a command. /help lists them.")
 
     async def _undo(self, turn: int | None, *, redo: bool) -> None:
-        from hi_codex.cli.actions import lines_of
+        from hi_codex.cli.terminal.parts import lines_of
 
         verb, record = "redo" if redo else "undo", self.record()
         if not self._confirm:

@@ -19,18 +19,13 @@ def next_attempt(state: RunState, codex: str) -> Program:
         [Flag("--model", model)] if model else [] for model in (saved.model, state.work.fallback)
     )
     resumed = session.id if session and session.established else None
-    inherited = _codex_environment(saved)
+    inherited = inherited_environment(saved)
     flags = merged(own, saved.flags, fallback, _worktree_flags(saved, inherited))
     return Program(exec_command(codex, flags, resumed), saved.workspace, inherited)
 
 
-def run_environment(saved: SavedRun) -> dict[str, str]:
-    """Return the environment for the checks and a worktree's set-up command."""
-    inherited, environment = _codex_environment(saved), _worktree_environment(saved)
-    return inherited | (environment.variables(inherited) if environment else {})
-
-
-def _codex_environment(saved: SavedRun) -> dict[str, str]:
+def inherited_environment(saved: SavedRun) -> dict[str, str]:
+    """Return the environment for Codex and the checks, before a worktree adapts it."""
     return child_environment() | ({"HI_CODEX_SLOT": str(saved.slot)} if saved.slot else {})
 
 
@@ -39,12 +34,12 @@ def _worktree_flags(saved: SavedRun, inherited: dict[str, str]) -> list[Flag]:
 
     Codex runs `git` from its own PATH outside the sandbox, and the agent could plant one.
     """
-    if not (environment := _worktree_environment(saved)):
+    if not saved.worktree:
         return []
     given = overrides(saved.flags).items()
     users = inherited | {key.removeprefix(_SET): one for key, one in given if key.startswith(_SET)}
     # PATH is given even if it is the same, since a login shell may reset it.
-    variables = {"PATH": users.get("PATH", "")} | environment.agent_variables(users)
+    variables = {"PATH": users.get("PATH", "")} | saved.worktree.environment.agent_variables(users)
     return [
         Flag("--config", f"{_SET}{name}={_as_toml(value)}")
         for name, value in variables.items()
@@ -56,6 +51,3 @@ def _as_toml(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _worktree_environment(saved: SavedRun) -> Environment | None:
-    worktree = saved.worktree
-    return Environment(Path(worktree.project), Path(worktree.root)) if worktree else None

@@ -11,7 +11,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.records.checkpoints import not_work
 from hi_codex.records.run_record import UNNAMED_TREE
 from hi_codex.run import events
-from hi_codex.run.attempts.program import _codex_environment as inherited_environment
+from hi_codex.run.attempts.program import inherited_environment
 from hi_codex.run.checks.clean_checkout import CleanCheckout
 from hi_codex.run.checks.failures import cannot_run
 from hi_codex.run.checks.protected import restore_protected

@@ -1,0 +1,61 @@
+"""What the proposals about a branch need of the job that owns it."""
+
+import abc
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from hi_codex.config.load import Settings
+from hi_codex.jobs.commands import Command
+from hi_codex.run.launch.opening import require_trust
+from hi_codex.status.status import Status
+
+if TYPE_CHECKING:
+    from hi_codex.run.changes.branches import Branch, Landed
+    from hi_codex.workspace.commits import Unlanded
+    from hi_codex.workspace.landing import Landing
+
+
+@dataclass(frozen=True)
+class Caller:
+    """What differs between the front ends."""
+
+    vet: Callable[[Callable[[], Settings]], Settings] = require_trust  # a terminal may ask the user
+    on_check: Callable[[str], None] = lambda _: None  # a landing is about to run this command
+    is_server: bool = False  # so the job's own PATH and the like take the place of the caller's
+
+
+ANYBODY = Caller()
+
+
+class BranchOwner(abc.ABC):
+    id: str
+
+    @property
+    @abc.abstractmethod
+    def kind(self) -> str: ...
+
+    @abc.abstractmethod
+    def status(self) -> Status: ...
+
+    @abc.abstractmethod
+    def command(self, command: Command) -> None:
+        """Give the job a command and wait until it has acted, starting a supervisor if needed."""
+
+    @abc.abstractmethod
+    def branch(self) -> "Branch":
+        """Return the job's branch. Raise an error if it has none or is still at work."""
+
+    @abc.abstractmethod
+    def land(self, branch: "Branch", plan: "Landing") -> "Landed": ...
+
+    @abc.abstractmethod
+    def unlanded(self) -> "Unlanded": ...
+
+    @abc.abstractmethod
+    def discard(self) -> str | None:
+        """Remove the job's worktrees and branches, and return the last commit of its own."""
+
+    @abc.abstractmethod
+    def pull_request_text(self) -> tuple[str, str]:
+        """Return a title and a description, both masked."""
