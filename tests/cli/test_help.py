@@ -43,9 +43,11 @@ def test_each_option_of_a_run_is_under_a_heading(capsys):
 
 
 def test_a_launch_loads_nothing_that_only_the_screen_or_a_channel_needs():
-    code = "import sys, hi_codex.cli.app, hi_codex.cli.run, hi_codex.cli.foreground\n"
+    code = "import sys, hi_codex.cli.app, hi_codex.cli.run, hi_codex.cli.terminal.foreground\n"
     loaded = subprocess.check_output([sys.executable, "-c", f"{code}print(*sys.modules)"])
-    heavy = b"rich prompt_toolkit httpx hi_codex.cli.completion hi_codex.cli.terminal.closing"
+    heavy = (
+        b"rich prompt_toolkit httpx hi_codex.cli.settings.completion hi_codex.cli.terminal.closing"
+    )
     assert not {*heavy.split()} & {*loaded.split()}
 
 

@@ -169,7 +169,7 @@ def test_of_three_runs_at_once_two_land_and_the_third_is_handed_back(staged):
     def refused(run, words):
         before, result = state(), stage.hi("land", run, "--yes")
         assert (result.code, state()) == (1, before) and words in result.stderr, result.stderr
-        return result.stderr.splitlines()[-1]
+        return result.stderr.splitlines()[-1].partition(": ")[2]
 
     def hand_back(run, command):
         sh(stage, command)

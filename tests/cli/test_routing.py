@@ -10,6 +10,7 @@ from hi_codex.cli.near_misses import nearest_command, question_near_miss
 from hi_codex.cli.routing import command_first
 from hi_codex.cli.run_options import RunOptions
 from hi_codex.errors import HiCodexError
+from hi_codex.records.store import batch_store
 from tests.run.test_supervision import PNG
 
 
@@ -84,6 +85,7 @@ def test_help_and_a_leading_folder_start_no_run(staged):
 def test_a_command_for_runs_says_so_when_it_is_given_a_batch(command, monkeypatch, capsys):
     batch_id = "20260101-000000-0000000"
     monkeypatch.setattr(batch_store, "all_ids", lambda: [batch_id])
+    monkeypatch.setattr(batch_store, "exists", lambda _: True)
     assert dispatch([command, "0000000"]) == 2
     assert f"That is a batch. `hi-codex show {batch_id}`" in capsys.readouterr().err
 

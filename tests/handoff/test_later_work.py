@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
+from hi_codex.cli import handoff as cli
 from hi_codex.cli import output
-from hi_codex.cli.recaps import handoff as cli
 from tests.handoff.support import GOAL, id_of, new_session, page_at, write
 from tests.recap.records import agent, append, command, patched, user
 

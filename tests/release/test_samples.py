@@ -58,7 +58,7 @@ def test_a_newer_format_is_refused_by_name_and_left_untouched(staged):
     stage = staged([DONE])
     record, private = restore_run(stage)
     newer = '{"format": 2, "state": {"new": "shape"}}'
-    commands = {record / "run.json": ["show"], private / "plan.json": ["--run", RECORD["id"]]}
+    commands = {private / "plan.json": ["show"], record / "run.json": ["--run", RECORD["id"]]}
     for file, words in commands.items():
         file.write_text(newer)
         result = stage.hi(*words)

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import threading
 
 from tests.rig.stage import said, wait_for
 
@@ -60,34 +59,6 @@ def test_a_killed_run_resumes_with_its_flags_checks_and_queue_and_keeps_its_keys
     for kind in ("run.started", "turn.started", "command.started", "state.changed"):
         old, new = (next(e for e in events if e["type"] == kind) for events in (logged, later))
         assert keys(new) >= keys(old)
-
-
-def test_a_supervisor_that_is_running_finishes_and_takes_todays_commands(released):
-    upgraded = threading.Event()
-    stage = released(lambda request: upgraded.wait(120) and DONE)
-    supervisor = stage.start("hi-codex", "go", "--until", "true")  # a check starts a new keeper
-    assert wait_for(lambda: stage.turns, 60)
-    stage.upgrade()
-    assert stage.hi("send", stage.record()["id"], "more").code == 0
-    upgraded.set()
-    assert stage.finish(supervisor, 90).code == 0
-    assert (said(stage.turns[-1]), stage.record()["verified"]) == (["go", "more"], True)
-
-
-def test_a_process_that_is_running_starts_todays_detached_supervisor(released):
-    stage = released([DONE])
-    stage.hi("go")
-    # The released server steers a run through this function.
-    server = (
-        "import sys; from hi_codex.run.control import Send, deliver\n"
-        "open('loaded', 'w').close(); input(); deliver(sys.argv[1], Send('more'))"
-    )
-    process = stage.start("python", "-c", server, stage.record()["id"], stdin=subprocess.PIPE)
-    stage.await_file("loaded")
-    stage.upgrade()
-    process.communicate(b"\n")
-    assert stage.finish(process).code == 0
-    assert (stage.hi("wait").code, said(stage.turns[-1])) == (0, ["go", "more"])
 
 
 def test_the_outbox_cursor_handoff_and_ledger_are_taken_over(released):

@@ -7,7 +7,7 @@ from hi_codex.config.handoff import Handoff
 from hi_codex.config.schema import Config
 from hi_codex.control.steering import chosen_option
 from hi_codex.records.run_record import Ending, ExitCode, State
-from hi_codex.records.store import new_run_id, run_store
+from hi_codex.records.store import new_id, run_store
 from hi_codex.run import events
 from hi_codex.run.events import Send
 from tests.run.support import new_state
@@ -34,7 +34,7 @@ def test_a_typed_number_sends_the_option_as_the_agent_wrote_it(asking, number):
 
 @pytest.mark.parametrize("number", [1, 2])
 def test_a_button_sends_the_option_as_the_agent_wrote_it(asking, number):
-    asking.record.id = new_run_id()
+    asking.record.id = new_id()
     run_store.save(asking.saved)
     assert chosen_option(asking.record, number, None) == OPTIONS[number - 1]
 

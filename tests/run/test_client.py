@@ -7,9 +7,11 @@ import pytest
 
 import hi_codex
 from hi_codex.codex.events import FileChange, FilesChanged
+from hi_codex.jobs.commands import UndeliveredError
+from hi_codex.jobs.run_job import RunJob
 from hi_codex.records.run_record import RunRecord
-from hi_codex.records.store import new_run_id, run_store
-from hi_codex.run import client, events
+from hi_codex.records.store import new_id, run_store
+from hi_codex.run import events
 from hi_codex.run.events import Send
 from hi_codex.run.inbox import Inbox
 from tests.rig.stage import wait_for
@@ -21,16 +23,16 @@ QUIET = {"summary": {"mode": "off"}}
 @pytest.mark.parametrize("newer", [{"type": "rewind"}, {"type": "send", "text": "x", "at": "6am"}])
 def test_the_sender_of_a_command_that_cannot_be_read_is_told_so(monkeypatch, newer):
     saved = new_state().saved
-    saved.record = RunRecord(id=new_run_id(), cwd="/work")
+    saved.record = RunRecord(id=new_id(), cwd="/work")
     run_store.save(saved)
     monkeypatch.setattr("msgspec.json.encode", lambda _: json.dumps(newer).encode())
-    inbox, taken = Inbox(saved.id), []
+    inbox, taken = Inbox(run_store.folder(saved.id)), []
     supervisor = threading.Thread(
         target=lambda: wait_for(inbox.pending, 10) and taken.extend(inbox.take())
     )
-    with run_store.claim(saved.id), pytest.raises(client.UndeliveredError, match="older version"):
+    with run_store.claim(saved.id), pytest.raises(UndeliveredError, match="older version"):
         supervisor.start()
-        client.submit(saved.id, Send("x"))
+        RunJob(saved.id).command(Send("x"))
     supervisor.join()
     assert (taken, list((run_store.folder(saved.id) / "inbox").iterdir())) == ([], [])
 
@@ -42,7 +44,8 @@ def test_a_stop_that_comes_while_a_resume_is_starting_stops_it(staged):
     # It holds the run's lock, and reaches its first step only once the stop has been posted.
     slow_resume = f"""
 import pathlib, sys, time
-from hi_codex.cli import app, foreground
+from hi_codex.cli import app
+from hi_codex.cli.terminal import foreground
 supervise = foreground.Foreground.supervise
 def slowly(*arguments):
     pathlib.Path("claimed").touch()

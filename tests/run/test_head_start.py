@@ -75,6 +75,8 @@ def test_all_that_a_step_imports_late_is_loaded_soon_after_the_launch():
     """Otherwise an upgrade during the night would mix two releases in one process."""
     sources = "".join(file.read_text() for file in Path(steps.__file__).parent.glob("*.py"))
     late = set(re.findall(r"^ +from (hi_codex\S+) import", sources, re.MULTILINE))
-    program = "import sys, hi_codex.run.steps as steps; steps.import_all(); print(*sys.modules)"
+    program = (
+        "import sys, hi_codex.run.dispatch as dispatch; dispatch.import_all(); print(*sys.modules)"
+    )
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert late and late <= set(loaded)

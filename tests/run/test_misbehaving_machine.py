@@ -9,7 +9,7 @@ import time
 import psutil
 import pytest
 
-from hi_codex.run import client
+from hi_codex.jobs.run_job import RunJob
 from hi_codex.run.events import Stop
 from tests.rig.stage import said, wait_for
 
@@ -42,7 +42,7 @@ def test_a_stop_gets_through_when_nothing_can_be_written(inside, monkeypatch):
     process = stage.start("hi-codex", "go")
     stage.await_file("busy")
     monkeypatch.setattr("hi_codex.run.inbox.write_atomically", full)
-    client.submit(stage.record()["id"], Stop())
+    RunJob(stage.record()["id"]).command(Stop())
     assert stage.finish(process).code == 4
 
 

@@ -4,7 +4,10 @@ import json
 import time
 
 from hi_codex.demo.scripted_model import usage_limit
-from hi_codex.run import client
+from hi_codex.jobs.branch_owner import Caller
+from hi_codex.jobs.commands import command_for
+from hi_codex.jobs.run_job import RunJob
+from hi_codex.status.actions import Verb
 from tests.rig.stage import said, wait_for
 
 QUIET = {"summary": {"mode": "off"}}
@@ -93,13 +96,11 @@ def test_a_follow_up_at_the_turn_cap_needs_more_budget_and_gets_the_runs_own_pat
     run = stage.record()["id"]
     refused = stage.hi("send", run, "more")
     assert (refused.code, "larger budget" in refused.stderr) == (2, True)
-    record = client.wait_until_ended(run)
+    record = RunJob(run).wait()
     assert (record.outcome, record.larger_budget) == ("verified", {"maxTurns": 2})
-    more = client.command_for(
-        client.Verb.CONTINUE, record, source="", text="more", budget=record.larger_budget
-    )
-    client.submit(run, more, own_environment=True)
-    assert (client.wait_until_ended(run).outcome, said(stage.turns[-1])[-1]) == ("verified", "more")
+    more = command_for(Verb.CONTINUE, record, source="", text="more", budget=record.larger_budget)
+    RunJob(run, Caller(is_server=True)).command(more)
+    assert (RunJob(run).wait().outcome, said(stage.turns[-1])[-1]) == ("verified", "more")
     assert "MY_API_KEY" in json.dumps(stage.events("warning"))
     assert (
         "not-a-real-key"

@@ -13,7 +13,7 @@ from hi_codex.config.handoff import Handoff
 from hi_codex.config.schema import Budget, Config, Retry
 from hi_codex.records.run_record import Doubt, Ending, RunBranch, State
 from hi_codex.records.saved_run import Session, Turn
-from hi_codex.run import client, events, steps, table
+from hi_codex.run import events, steps, table
 from hi_codex.run.machine import StateMachine
 from hi_codex.run.state import CheckFailure
 from hi_codex.run.steps import function_for
@@ -82,7 +82,7 @@ class World:
 
     def command(self, command):
         ending = self.state.work.ending is not None
-        if client.why_not(command, self.state.record, ending=ending) is None:
+        if table.fits(command, self.state.record.state, ending=ending):
             self.sent += [command.text] if isinstance(command, events.Send) else []
             self.handle(command)
 

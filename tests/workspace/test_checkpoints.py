@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from hi_codex.errors import HiCodexError
+from hi_codex.workspace.checkpoints import fast_import
 from hi_codex.workspace.checkpoints.diff import ChangedFile, Diff, Kind
 from hi_codex.workspace.checkpoints.limits import Limits, Reason, crowded
-from hi_codex.workspace.checkpoints.store import CheckpointStore, Head, fast_import
+from hi_codex.workspace.checkpoints.store import CheckpointStore, Head
 from hi_codex.workspace.checkpoints.undo import undo
 from tests.workspace.support import contents, sh, write
 

@@ -13,8 +13,9 @@ import traceback
 import psutil
 import pytest
 
+from hi_codex.workspace.checkpoints import stamps
 from hi_codex.workspace.checkpoints.diff import Diff
-from hi_codex.workspace.checkpoints.store import CheckpointStore, stamps
+from hi_codex.workspace.checkpoints.store import CheckpointStore
 from hi_codex.workspace.checkpoints.undo import undo
 from hi_codex.workspace.commits import commit_turn
 from hi_codex.workspace.landing import Verdict, land, plan_landing

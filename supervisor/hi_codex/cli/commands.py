@@ -35,7 +35,7 @@ GROUPS = {
     "Remember": {
         "summary": ("recaps.summary:summary", "summarize a session"),
         "summarize": ("recaps.learn:summarize", "keep its lessons (总结)"),
-        "handoff": ("recaps.handoff:handoff", "hand work to a session"),
+        "handoff": ("handoff:handoff", "hand work to a session"),
         "lessons": ("recaps.lessons:lessons", "approve or drop lessons"),
     },
     "Set up": {

@@ -14,7 +14,6 @@ from hi_codex.records.store import batch_store, ids_in, run_store
 from hi_codex.workspace.worktrees import BRANCH_PREFIXES
 
 
-
 def find_job(name: str | None, load: Callable[[], Settings], caller: Caller = ANYBODY) -> Job[Any]:
     """Find a run or a batch by its id, its branch, or the start or end of its id.
 

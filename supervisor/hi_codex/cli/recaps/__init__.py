@@ -1,1 +1,1 @@
-"""The commands for summaries, handoffs and lessons."""
+"""The commands for summaries and lessons."""

@@ -21,9 +21,9 @@ from hi_codex.run.launch.ended import open_ended
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.state import RunState
 from hi_codex.text import printable
+from hi_codex.workspace.checkpoints import undo as files
 from hi_codex.workspace.checkpoints.diff import Diff
 from hi_codex.workspace.checkpoints.store import Checkpoint, Head
-from hi_codex.workspace.checkpoints import undo as files
 from hi_codex.workspace.commits import commit_turn, pending
 from hi_codex.workspace.environments.names import is_manifest
 from hi_codex.workspace.extras import note_restored
