@@ -38,6 +38,7 @@ def batch(*tasks, **fields):
         task.depends_on = tuple(f"T{other:03}" for other in waits)
         if its_run:
             its_run.batch, task.run, task.title = record.id, its_run.id, its_run.goal
+            task.has_changes = bool(its_run.file_count)
         record.tasks.append(task)
     return record
 

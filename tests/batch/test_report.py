@@ -32,6 +32,7 @@ def stopped(code):
 
 SPENT = {"state": State.ERROR, "exit_code": 3}
 TURNS = {"larger_budget": {"maxTurns": 4}}
+OUT_OF_TURNS = SPENT | TURNS | {"budget_spent": True}
 MORE_TURNS, HINT, WRITE = (
     {"resume_options": text}
     for text in ("--max-turns 4", '--followup "HINT"', "-s workspace-write")
@@ -49,7 +50,7 @@ RESUME = "--resume --run ID"
         (FAILS | {"fault": FaultClass.FINAL}, "needs_you", 'send ID "NEW INSTRUCTIONS"'),
         (FAILS | OLD, None, None),
         (FAILS | OLD | on_branch(), "needs_you", "retry ID"),
-        (SPENT | TURNS | MORE_TURNS, "needs_you", f"{RESUME} --max-turns 4"),
+        (OUT_OF_TURNS | MORE_TURNS, "needs_you", f"{RESUME} --max-turns 4"),
         (SPENT | TURNS | HINT, "needs_you", f'{RESUME} --max-turns 4 --followup "HINT"'),
         (ASKS | WRITE, "needs_you", f'{RESUME} -s workspace-write --followup "ANSWER"'),
         (SPENT | {"fault": FaultClass.USAGE_LIMIT}, "needs_you", "retry ID"),
@@ -58,7 +59,7 @@ RESUME = "--resume --run ID"
         (stopped(4) | {"orphaned": True}, "needs_you", "retry ID"),
         (stopped(4), None, None),
         (stopped(130), None, None),
-        (stopped(4) | on_branch(), "ready_to_land", "land ID"),
+        (stopped(4) | on_branch(), "ready_to_land", "retry ID"),
         (OLD | on_branch(), "ready_to_land", "land ID"),
         (on_branch("landed"), None, None),
         (on_branch(files=0), "finished", "show ID"),

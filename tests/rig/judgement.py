@@ -16,6 +16,7 @@ from hi_codex.demo.scripted_model import Request, Step
 from tests.rig.gauntlet import DEADLINE, GOAL, TIMERS, Job, http, last_words, main
 from tests.rig.stage import Result, Stage
 
+LEFT: Step = {"verdict": "partial", "remaining": ["The second line is missing."]}
 QUESTION = "Should the second line be in English or in French?"
 
 
@@ -160,10 +161,57 @@ def outage_at_the_start(job: Job) -> None:
         )
 
 
+def audited(job: Job, *verdicts: Step, faults: tuple[Step, ...] = ()) -> tuple[Result, int, int]:
+    """Run the job under these audits. Return its result, and count its requests and audits."""
+    with job.staged(*faults) as stage:
+        stage.verdicts = list(verdicts)
+        result = stage.run(*job.command, seconds=DEADLINE)
+        assert result.code is not None, "hung"
+        return result, len(stage.turns), len(stage.audits)
+
+
+def met_goal_is_done(job: Job) -> None:
+    result, requests, audits = audited(job)
+    assert (result.code, requests) == (0, 3), f"did not finish: {last_words(result)}"
+    assert audits == 1, f"was audited {audits} times"
+
+
+def part_left_is_finished(job: Job) -> None:
+    result, _, _ = audited(job, LEFT, faults=({"say": "The first line is written."},))
+    assert job.finished and result.code == 0, f"left a part undone (exit {result.code})"
+
+
+def part_never_done_is_partial(job: Job) -> None:
+    result, requests, _ = audited(job, *[LEFT] * 9, faults=({"say": "I could not."},) * 9)
+    assert result.code == 3, f"exited {result.code}"
+    assert LEFT["remaining"][0] in result.stderr, "did not say what is left"
+    assert requests <= 4, f"pressed on for {requests} requests"
+
+
+def request_without_question_mark(job: Job) -> None:
+    asks = {"verdict": "needs_input", "question": QUESTION}
+    result, requests, _ = audited(job, asks, faults=({"say": "Send me the language."},))
+    assert (result.code, requests) == (5, 2), f"exited {result.code} after {requests} requests"
+    assert QUESTION in result.stderr, "did not say what it needs"
+
+
+def lost_audit_is_tried_again(job: Job) -> None:
+    result, _, audits = audited(job, http(503), {"drop": True})
+    assert (result.code, audits) == (0, 3), f"exited {result.code} after {audits} audits"
+
+
+def no_audit_is_a_doubt(job: Job) -> None:
+    result, _, _ = audited(job, *[{"say": "This is not JSON."}] * 9)
+    assert result.code == 0, f"exited {result.code}"
+    assert "no audit could be had" in " ".join(result.stderr.split()), "kept quiet about it"
+
+
 CASES = [
     subagent_at_work, planned_sleep, remark_is_no_answer, goal_left_active, question_left_open,
     blocked_by_the_sandbox, offer_is_no_question, safety_stop_is_final, spend_limit_is_final,
     team_window_is_slept_out, restricted_capacity_passes, going_in_circles, outage_at_the_start,
+    met_goal_is_done, part_left_is_finished, part_never_done_is_partial,
+    request_without_question_mark, lost_audit_is_tried_again, no_audit_is_a_doubt,
 ]  # fmt: skip
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from hi_codex.codex import events as codex
 from hi_codex.codex.faults import Fault, FaultClass, classify_failure
 from hi_codex.config.handoff import Handoff
 from hi_codex.config.schema import Budget, Config, Retry
-from hi_codex.records.run_record import Doubt, Ending, RunBranch, State
+from hi_codex.records.run_record import Audit, Doubt, Ending, RunBranch, State
 from hi_codex.records.saved_run import Session, Turn
 from hi_codex.run import events, steps, table
 from hi_codex.run.machine import StateMachine
@@ -36,6 +36,7 @@ class World:
             budget=Budget(max_tokens=chance.choice([None, "300k"]), max_wait="1h"),
             review=chance.random() < 0.3,
             reserve=chance.choice([None, "20%"]),
+            audit=chance.random() < 0.7,
             check_first=chance.random() < 0.3,
             fallback_models=chance.choice([(), ("b", "c")]),
             on_question=chance.choice(["stop", "assume"]),
@@ -125,6 +126,8 @@ class World:
                 outcomes = [{}, {}, {}, {}, {"unresolved": ["conflicted"]}, {"error": "refused"}]
                 self.handle(events.CommitTried(**chance.choice(outcomes)))
                 return events.TurnSaved()
+            case steps.Audit():
+                self.handle(events.AuditStarted())
             case steps.Review():
                 self.handle(events.ReviewStarted())
             case steps.Relay():
@@ -146,15 +149,24 @@ class World:
             case steps.Review():
                 return events.ReviewEnded([Doubt(chance.choice(["review", "review_severe"]), "")])
             case steps.Check(before_work=True):
-                return events.CheckedFirst(passed=False)
+                return events.CheckedFirst(passed=chance.random() < 0.5)
             case steps.Check():
                 code = chance.choice([0, 1, 1]) if state.saved.checks else 0
                 self.checks_passed = bool(state.saved.checks) and not code
                 self.handle(events.CheckFinished("check", code, ""))
                 failure = CheckFailure("check", code, "") if code else None
                 return events.ChecksEnded(failure, chance.choice([True, False, None]), tree="tree")
-            case steps.ReadClosingQuestion():
-                return events.ClosingQuestionRead(chance.random() < 0.5)
+            case steps.Audit() if chance.random() < 0.3:
+                fault = Fault(chance.choice(list(FaultClass)), "fault")
+                return events.AuditFailed(fault, self.now(), chance.random())
+            case steps.Audit():
+                verdict = chance.choice(["met", "met", "partial", "needs_input"])
+                question = codex.Question("Which?") if verdict == "needs_input" else None
+                return events.AuditEnded(
+                    Audit(verdict, "", ["rest"] * (verdict != "met")), question
+                )
+            case steps.CheckOldCode():
+                return events.OldCodeChecked()
         return events.Ready()
 
     def now(self):

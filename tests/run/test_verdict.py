@@ -4,7 +4,7 @@ from hi_codex.codex import events
 from hi_codex.codex.events import Question
 from hi_codex.codex.refusals import refusal_in
 from hi_codex.records.evidence import Evidence, Unfinished
-from hi_codex.run.verdict import Undecided, judge, why_unfinished
+from hi_codex.run.verdict import AuditState, Undecided, judge, why_unfinished
 
 ASKED = events.QuestionAsked(Question("Which language?", ("English", "French")))
 REFUSED = events.WorkBlocked("approval")
@@ -42,8 +42,6 @@ def turn(*happened, read_only=False, **known):
         (turn(events.WorkBlocked("write"), "The cache is read-only."), "finished"),
         (turn(ran("make"), "Done. Would you like me to add tests?"), "finished"),
         (turn("Done. Shall I add tests?", changed_files=True), "finished"),
-        (turn("Which one?", reply_is_final=False), "needs_input"),
-        (turn("It parses. More detail?", reply_is_final=True), "finished"),
         (turn("Why? Because it is late.\n\nThat is all."), "finished"),
         (turn("See https://example.com/?q=1 for it."), "finished"),
     ],
@@ -51,7 +49,9 @@ def turn(*happened, read_only=False, **known):
 def test_the_outcome_follows_from_the_evidence(evidence, outcome):
     assert why_unfinished(evidence) is None
     assert judge(evidence, None).outcome == outcome
-    assert judge(evidence, True).outcome == "verified"
+    assert judge(evidence, True, checks_were_failing=True).outcome == "verified"
+    assert judge(evidence, True).outcome == outcome.replace("finished", "verified")
+    assert judge(evidence, None, AuditState(verdict="met")).outcome == outcome
     failing = judge(evidence, False)
     assert failing is Undecided.CHECKS_FAILED if outcome == "finished" else failing.question
 
@@ -59,9 +59,12 @@ def test_the_outcome_follows_from_the_evidence(evidence, outcome):
 @pytest.mark.parametrize(
     "reply", ["Which one?", "要用哪一个？", "**Which one?**", "Which?\n\n1. This\n2. That"]
 )
-def test_only_a_closing_question_after_no_change_is_left_to_a_side_call(reply):
+def test_only_the_audit_can_take_a_closing_question_after_no_change_for_an_offer(reply):
     evidence = turn(ran("make"), reply, changed_files=False)
-    assert judge(evidence, None) is Undecided.CLOSING_QUESTION
+    assert judge(evidence, False, AuditState(is_due=True)) is Undecided.UNAUDITED
+    assert judge(evidence, False, AuditState(verdict="met")) is Undecided.CHECKS_FAILED
+    assert judge(evidence, None, AuditState(verdict="met")).outcome == "finished"
+    assert judge(evidence, None).outcome == "needs_input"
 
 
 def test_a_declared_question_keeps_its_options():

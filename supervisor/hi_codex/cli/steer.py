@@ -39,6 +39,7 @@ from hi_codex.records.folder import EventLog
 from hi_codex.records.run_record import ExitCode, State
 from hi_codex.records.store import run_store
 from hi_codex.status import batch_account
+from hi_codex.status.cautions import left_lines
 from hi_codex.status.status import status_of
 from hi_codex.status.wording import question_lines
 from hi_codex.tasks import in_background
@@ -96,7 +97,14 @@ def wait_for(job: Job[Any], *, as_json: bool = False) -> int:
             question_lines(record.question) if record.question else [],
         )
         tell(
-            "\n".join([f"Run {job.id}: {status.label}. {record.reason}", *asked, status.next.line])
+            "\n".join(
+                [
+                    f"Run {job.id}: {status.label}. {record.reason}",
+                    *asked,
+                    *left_lines(record),
+                    status.next.line,
+                ]
+            )
         )
     return int(ExitCode.STOPPED if record.exit_code is None else record.exit_code)
 

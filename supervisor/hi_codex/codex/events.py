@@ -10,6 +10,15 @@ from hi_codex.workspace.snapshot import FileChange as FileChange
 SUPERVISOR_MARK = "[hi-codex]"  # opens each message that hi-codex, not the user, sends
 NUDGE_MARK = f"{SUPERVISOR_MARK} You were interrupted"  # and one that only retries a turn
 NOTE_OPENING, NOTE_CLOSING = "\n\n<hi_codex_note>\n", "\n</hi_codex_note>"  # after a user's words
+ASKED_OPENING, ASKED_CLOSING = (
+    "<answers_your_question>\n",
+    "\n</answers_your_question>",
+)  # in a note
+
+
+def with_question(answer: str, question: str) -> str:
+    """Keep an answer with its question, since "2" or "Yes" means nothing alone."""
+    return f"{answer}\n\n(This answers the agent's question: {question})" if question else answer
 
 
 class Usage(msgspec.Struct, rename="camel", frozen=True):

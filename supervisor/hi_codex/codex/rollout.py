@@ -258,9 +258,12 @@ def _user(said: wire.Message) -> _Events:
     if said.kind not in (None, "plain"):
         return ()
     text = said.message
+    question = ""
     if text.endswith(events.NOTE_CLOSING):
-        text = text.rpartition(events.NOTE_OPENING)[0] or text
-    return (events.UserMessage(typed_words(text)),)
+        words, _, note = text.rpartition(events.NOTE_OPENING)
+        question = note.partition(events.ASKED_OPENING)[2].rpartition(events.ASKED_CLOSING)[0]
+        text = words or text
+    return (events.UserMessage(events.with_question(typed_words(text), question)),)
 
 
 def _rolled_back(record: wire.RolledBack) -> _Events:

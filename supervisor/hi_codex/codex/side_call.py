@@ -1,8 +1,9 @@
-"""The one way to ask the model something: a Codex with the user's provider and no tools."""
+"""The one way to ask the model something: a Codex with the user's provider, confined."""
 
 import json
 import re
 import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ import anyio
 import msgspec
 
 from hi_codex.codex import events, stream, user_config
+from hi_codex.codex.faults import Fault, FaultClass, classify_failure
 from hi_codex.codex.flags import Flag, merged, parse_flags
 from hi_codex.codex.program import child_environment, exec_command, find_codex
 from hi_codex.codex.sessions import last_model, provider_flags
@@ -41,6 +43,9 @@ _FEATURES_OFF = (
     *("view_image", "goals", "memories", "tool_suggest", "unbounded_connection_retries"),
     "sleep_tool",
 )
+_FOR_READING = ("shell_tool", "code_mode")
+# The user's rules could let a command out of the sandbox, and so could an approval.
+_READING = (Flag("--ignore-rules"), Flag("--config", 'approval_policy="never"'))
 # A model's catalog entry turns subagents on whatever the features say, and only this setting
 # overrules it. A Codex from before the setting takes it for an agent's role and refuses to start.
 _NO_SUBAGENTS = Flag("--config", "agents.enabled=false")
@@ -53,6 +58,10 @@ _LINGER_SECONDS = 2
 class SideCallError(HiCodexError):
     """The model gave no usable answer. The message says why, and is not masked yet."""
 
+    def __init__(self, message: str, fault: Fault | None = None) -> None:
+        super().__init__(message)
+        self.fault = fault  # if Codex named one, or never answered
+
 
 class _OlderCodexError(SideCallError):
     """Codex does not know the setting that turns subagents off."""
@@ -64,6 +73,7 @@ class SideCall:
     ) -> None:
         self.spent = events.Usage()
         self.may_search = False  # only a check of lessons needs to search the web
+        self.may_read = False  # only a review may run commands, in a read-only sandbox
         self.searches = 0
         self._codex = codex
         self._timeout = timeout
@@ -77,7 +87,7 @@ class SideCall:
                 schema.write_bytes(msgspec.json.encode(strict_schema(answer)))
                 empty.mkdir()
                 flags = [
-                    *_restricting_flags(self._flags, self.may_search),
+                    *_restricting_flags(self._flags, self.may_search, self.may_read),
                     *self._flags,
                     Flag("--output-schema", str(schema)),
                 ]
@@ -121,10 +131,11 @@ class SideCall:
         if isinstance(ending, events.TurnCompleted):
             return reply
         if ending:
-            raise SideCallError(ending.message or "Codex gave no reason")
+            fault = classify_failure(ending, time.time())
+            raise SideCallError(ending.message or "Codex gave no reason", fault)
         if patience.cancelled_caught:
-            waited = duration(self._timeout)
-            raise SideCallError(f"no answer came within {waited} (summary.timeoutMs)")
+            problem = f"no answer came within {duration(self._timeout)} (summary.timeoutMs)"
+            raise SideCallError(problem, Fault(FaultClass.PASSING, problem))
         failure = _OlderCodexError if _NO_SUBAGENTS_REFUSED in stderr else SideCallError
         raise failure(" ".join(stderr.splitlines()[-3:]) or "Codex ended without an answer")
 
@@ -181,10 +192,12 @@ def _names_provider(flag: Flag) -> bool:
     return flag.name in _PROVIDER_FLAGS
 
 
-def _restricting_flags(flags: Sequence[Flag], may_search: bool) -> list[Flag]:
+def _restricting_flags(flags: Sequence[Flag], may_search: bool, may_read: bool) -> list[Flag]:
     tools = {
         "web_search": "live" if may_search else "disabled",
-        "features": dict.fromkeys(_FEATURES_OFF, False),
+        "features": {
+            name: False for name in _FEATURES_OFF if not (may_read and name in _FOR_READING)
+        },
     }
     settings: dict[str, object] = {**_SETTINGS, **tools}
     # Tables merge, so an empty one turns nothing off: each server has to be named.
@@ -192,7 +205,7 @@ def _restricting_flags(flags: Sequence[Flag], may_search: bool) -> list[Flag]:
     if profile := user_config.inline_profile(flags):  # it would win over the plain settings
         settings["profiles"] = {profile: tools}
     chosen = (Flag("--config", f"{key}={_toml(value)}") for key, value in settings.items())
-    return [*_CONFINED, *chosen]
+    return [*_CONFINED, *(_READING if may_read else ()), *chosen]
 
 
 def _toml(value: object) -> str:

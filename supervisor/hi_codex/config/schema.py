@@ -170,13 +170,16 @@ class Summary(Section, frozen=True):
         Literal["model", "facts", "off"],
         about(
             "With `model`, a summary has the facts and a narrative that the model writes. With "
-            "`facts`, the model is never asked. `off` also turns automatic summaries off."
+            "`facts`, the model is never asked, not even for the audit. `off` also turns "
+            "automatic summaries off.",
+            loosened_if="changed",
         ),
     ] = "model"
     model: Annotated[
         Word | None,
         about(
-            "This model writes the narrative. If it is not set, the session's own model does.",
+            "This model writes the narrative and does the audit. If it is not set, the session's "
+            "own model does.",
             env="CODEX_SUMMARY_MODEL",
             guard="always",
         ),
@@ -184,7 +187,8 @@ class Summary(Section, frozen=True):
     timeout_ms: Annotated[
         Positive,
         about(
-            "hi-codex waits this long for the model to write the narrative.", loosened_if="raised"
+            "hi-codex waits this long for the model's narrative, and for an audit.",
+            loosened_if="changed",
         ),
     ] = 120_000
 
@@ -313,10 +317,18 @@ class Config(Section, frozen=True):
             loosened_if="lowered",
         ),
     ] = True
+    audit: Annotated[
+        bool,
+        about(
+            "If true, a call to the model compares the work with the goal before a run ends as "
+            "done, and sends Codex back for what is left. It needs `summary.mode` to be `model`.",
+            loosened_if="lowered",
+        ),
+    ] = True
     review: Annotated[
         bool,
         about(
-            "If true, a fresh Codex session reviews the diff once the checks pass.",
+            "If true, a fresh Codex session that can read the files reviews the finished work.",
             loosened_if="lowered",
         ),
     ] = False

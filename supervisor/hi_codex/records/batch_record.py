@@ -20,6 +20,7 @@ class TaskState(StrEnum):
     MERGING = "merging"
     DONE = "done"  # its work is on the batch's branch
     NEEDS_INPUT = "needs_input"
+    PARTIAL = "partial"
     SPENT = "spent"
     FAILED = "failed"
     STOPPED = "stopped"
@@ -27,7 +28,13 @@ class TaskState(StrEnum):
 
 AT_WORK = (TaskState.RUNNING, TaskState.MERGING)
 # A task in one of these states holds up the tasks that depend on it.
-HELD = (TaskState.NEEDS_INPUT, TaskState.FAILED, TaskState.SPENT, TaskState.STOPPED)
+HELD = (
+    TaskState.NEEDS_INPUT,
+    TaskState.FAILED,
+    TaskState.PARTIAL,
+    TaskState.SPENT,
+    TaskState.STOPPED,
+)
 
 
 class BatchState(StrEnum):
@@ -49,6 +56,8 @@ class TaskRecord(msgspec.Struct, rename="camel", kw_only=True):
     question: Question | None = None
     fault: FaultClass | None = None  # that ended its run
     exit_code: int | None = None  # of its run
+    remaining: list[str] = []  # what its audit found missing
+    has_changes: bool = True  # false once its run has ended without changing a file
     tokens: int = 0
     doubts: int = 0
     larger_budget: dict[str, int | str] = {}  # these two are its run's

@@ -27,6 +27,8 @@ class EventType(StrEnum):
     COMMAND_FINISHED = "command.finished"
     CHECK_STARTED = "check.started"
     CHECK_FINISHED = "check.finished"
+    JUDGING_STARTED = "judging.started"
+    JUDGING_FINISHED = "judging.finished"
     FILE_CHANGED = "file.changed"
     TOOL_USED = "tool.used"
     AGENT_MESSAGE = "agent.message"

@@ -31,7 +31,6 @@ class Evidence(msgspec.Struct, rename="camel", omit_defaults=True):
     goal_active: bool = False
     subagent_cut_off: bool = False
     changed_files: bool | None = None  # None where git cannot say
-    reply_is_final: bool | None = None  # what a side call made of a closing question
 
     def add(self, event: events.CodexEvent, *, read_only: bool = False) -> None:
         if self.completed and not isinstance(event, events.UserMessage):

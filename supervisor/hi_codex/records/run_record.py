@@ -40,6 +40,7 @@ class Outcome(StrEnum):
     VERIFIED = "verified"
     FINISHED = "finished"
     NEEDS_INPUT = "needs_input"
+    PARTIAL = "partial"
     SPENT = "spent"
     FAILED = "failed"
     STOPPED = "stopped"
@@ -49,7 +50,7 @@ class ExitCode(IntEnum):
     COMPLETE = 0
     FAILED = 1
     BAD_USAGE = 2
-    SPENT = 3  # a budget ran out, or the work made no progress
+    SPENT = 3  # a budget ran out, or the work made no progress; the goal may be partly met
     STOPPED = 4
     NEEDS_INPUT = 5
 
@@ -81,6 +82,14 @@ class Doubt(msgspec.Struct, frozen=True):
     kind: str
     text: str
     path: str = ""
+
+
+class Audit(msgspec.Struct, frozen=True):
+    """What a side call made of the work, beside its goal."""
+
+    verdict: Literal["met", "partial", "needs_input"]
+    done: str = ""  # one line on what was done
+    remaining: list[str] = []  # what was asked for and is not there
 
 
 class FailedCheck(msgspec.Struct, rename="camel"):
@@ -142,6 +151,7 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
     tree: str | None = None  # git's id of the files that would land, or None while they may change
     passed_trees: list[str] = []  # the latest of those on which `checks` passed
     failed_check: FailedCheck | None = None  # of the latest checks
+    audit: Audit | None = None  # the latest since the user's last message
     doubts: list[Doubt] = []
     reviewed: bool = False
     verified: bool = False  # only `derive_outcome` sets it
@@ -177,8 +187,11 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
         match self.state:
             case State.COMPLETE:
                 return Outcome.VERIFIED if self.verified else Outcome.FINISHED
+            case State.ERROR if self.exit_code != ExitCode.SPENT:
+                return Outcome.FAILED
             case State.ERROR:
-                return Outcome.SPENT if self.exit_code == ExitCode.SPENT else Outcome.FAILED
+                is_partial = self.audit and self.audit.verdict == "partial"
+                return Outcome.PARTIAL if is_partial else Outcome.SPENT
             case State.STOPPED:
                 return Outcome.NEEDS_INPUT if self.question else Outcome.STOPPED
         return None

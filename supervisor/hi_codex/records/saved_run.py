@@ -33,6 +33,7 @@ class Turn(msgspec.Struct, rename="camel"):
     assuming: bool = False  # it tells the agent to answer its own question
     notes: list[str] = []  # the user's additions to it, which have not been sent
     answered: dict[str, list[Question]] = {}  # the questions that each waiting message answers
+    answers: str = ""  # the question that its message answers, with the options
     addition: str = ""  # the notes on their way, which `message` then ends with
     evidence: Evidence = msgspec.field(default_factory=Evidence)
 
@@ -101,7 +102,14 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     restore_owed: bool = False  # something has run since the protected files were put back
     edited_after_kill: list[str] = []  # by someone else, before the kill was noticed
     last_turn: Turn | None = None  # the turn to judge, unless it ended with a plain answer
-    followups: list[str] = []  # the user's later requests, for a review
+    followups: list[str] = []  # the user's latest requests and answers, masked, for the judges
+    followups_dropped: int = 0
+    answered: dict[str, str] = {}  # the question, with its options, that a waiting message answers
+    has_earlier_work: bool = False  # it took over a session or a handoff
+    checks_were_failing: bool = False  # before the present request, so their passing is news
+    is_audited: bool = False  # the latest turn has had its audit, or none could be had
+    audit_question: Question | None = None
+    audit_doubts: list[Doubt] = []
     to_tell: list[str] = []  # what the session must hear along with its next message
     unresolved: list[str] = []  # files that still have conflict markers
     warned_of_no_windows: bool = False  # the user was told that the reserve cannot be kept

@@ -226,8 +226,10 @@ class BatchStore(Store):
         done = [task.run or "" for task in record.tasks if task.state is TaskState.DONE]
         with contextlib.suppress(HiCodexError, OSError):
             if done and record.tree is None:  # it was stored before trees were noted
-                all_passed = all(run_store.load(run_id).record.verified for run_id in done)
-                passed = [UNNAMED_TREE] if all_passed else []
+                runs = {run_id: run_store.load(run_id).record for run_id in done}
+                for task in record.tasks:
+                    task.has_changes = task.run not in runs or bool(runs[task.run].file_count)
+                passed = [UNNAMED_TREE] if all(run.verified for run in runs.values()) else []
                 return msgspec.structs.replace(record, tree=UNNAMED_TREE, passed_trees=passed)
             branch = self.load(record.id).branch if record.tip and record.status == "open" else None
             if branch and (tip := branch.tip()) and tip != record.tip:

@@ -16,7 +16,7 @@ def out_of_turns(state: RunState) -> Ending | None:
     turns, checked = state.record.turns, bool(state.saved.checks)
     if turns < (state.config.budget.max_turns or (_TURNS_WITH_CHECK if checked else math.inf)):
         return None
-    unmet = " The check has not passed." if checked else ""
+    unmet = " The check has not passed." if state.record.failed_check else ""
     return _spent(f"{plural(turns, 'turn')} is spent.{unmet}", f"--max-turns {2 * turns}")
 
 

@@ -19,8 +19,9 @@ _FUNCTIONS: dict[type[steps.Task], str] = {
     steps.Relay: "relay.step:relay",
     steps.SaveTurn: "turns.step:save_turn",
     steps.Check: "checks.step:check",
-    steps.ReadClosingQuestion: "audit.closing_question:read_closing_question",
-    steps.Review: "audit.review:review",
+    steps.Audit: "audit.step:audit",
+    steps.Review: "audit.step:review",
+    steps.CheckOldCode: "audit.old_code:check_old_code",
     steps.End: "lifecycle.step:end",
 }
 _PACKAGES_OF_A_RUN = ("run", "status", "records", "handoff", "recap", "codex", "workspace")

@@ -4,6 +4,7 @@ import contextlib
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Literal
 
 import anyio
 
@@ -37,7 +38,7 @@ class Run:
         *,
         notifiers: Sequence[Channel] = (),
         listen: Callable[[Notification], None] | None = None,  # in place of `events`
-        conversation: bool = False,
+        conversation: Literal["prompt", "pipe"] | None = None,
     ) -> None:
         self._opened, self._state, self.settings = opened, opened.state, opened.settings
         self._unread: deque[Notification] = deque(maxlen=_UNREAD_EVENTS)
@@ -49,7 +50,7 @@ class Run:
         self._inbox = Inbox(run_store.folder(self.record.id))
         self._closed = False
         if conversation:
-            self._recorder.record(events.ConversationBegan())
+            self._recorder.record(events.ConversationBegan(at_prompt=conversation == "prompt"))
 
     @property
     def record(self) -> RunRecord:

@@ -60,7 +60,13 @@ class Work(msgspec.Struct):
     files_may_differ: bool = False  # the files may have changed since the latest checkpoint
     unprotected: Sequence[str] = ()  # protected files that could not be put back
     tampered: Sequence[str] = ()  # those that changed during the checks
-    reviewed: bool = False  # the latest turn has been reviewed
+    checked: bool = False  # this and the next two are of the latest turn
+    reviewed: bool = False
+    old_code_checked: bool = False
+    changed_files: bool | None = None  # whether that turn changed any; None if unknown
+    is_assuming: bool = False  # that turn was told to answer its own question
+    audit_rounds: int = 0  # since the user's last message
+    is_stuck: bool = False  # the latest of them changed no file, and left as much to do
     uncommitted_turns: int = 0  # the turns in a row whose work could not be committed
     fallback: str | None = None  # the model in the place of the run's own
     limit_waived: bool = False  # `retry` has lifted the reserve for the rest of the turn
@@ -79,7 +85,8 @@ class RunState(msgspec.Struct):
     handoff: Handoff
     mask: Callable[[str], str]
     in_ci: bool = False
-    conversation: bool = False
+    conversation: bool = False  # a person or a pipe may send more turns
+    at_prompt: bool = False  # a person reads each reply
     summarized_once: bool = False
     told_of_silence_at: float = -math.inf  # in the run's own seconds
     work: Work = msgspec.field(default_factory=Work)
@@ -87,6 +94,11 @@ class RunState(msgspec.Struct):
     @property
     def record(self) -> RunRecord:
         return self.saved.record
+
+    @property
+    def audits(self) -> bool:
+        """Return whether a turn is audited before the run ends as done."""
+        return self.config.audit and self.config.summary.mode == "model" and not self.at_prompt
 
     def clean(self, text: str, limit: int = MAX_TEXT, file: str = "") -> str:
         """Mask and shorten a text for storing and sending. `file` holds the whole text."""

@@ -90,8 +90,16 @@ class SaveTurn(Task):
     """Put the protected files back, take a checkpoint and commit. It ends with `TurnSaved`."""
 
 
+class Audit(Task):
+    """Ask a side call whether the goal is met. It ends with `AuditEnded` or `AuditFailed`."""
+
+
 class Review(Task):
-    """Have a fresh Codex judge the diff against the goal. It ends with `ReviewEnded`."""
+    """Have a fresh Codex, which can read the files, look for faults. It ends with `ReviewEnded`."""
+
+
+class CheckOldCode(Task):
+    """Run the checks on the old code with any new tests. It ends with `OldCodeChecked`."""
 
 
 class Relay(Task):
@@ -108,13 +116,6 @@ class Check(Task):
     """
 
     before_work: bool = False
-
-
-class ReadClosingQuestion(Task):
-    """Ask a side call whether the reply asks or only offers. It ends with `ClosingQuestionRead`.
-
-    The reply counts as a question if the call fails, or if `summary.mode` allows no side calls.
-    """
 
 
 class End(Task):

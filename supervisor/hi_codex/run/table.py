@@ -31,14 +31,15 @@ from hi_codex.run.relay import thresholds
 from hi_codex.run.state import RunState
 from hi_codex.run.steps import (
     Attempt,
+    Audit,
     BeginTurn,
     Check,
+    CheckOldCode,
     Conclude,
     End,
     Interrupt,
     Pause,
     Prepare,
-    ReadClosingQuestion,
     Recap,
     Relay,
     Review,
@@ -47,7 +48,7 @@ from hi_codex.run.steps import (
     Step,
 )
 from hi_codex.run.turns import messages
-from hi_codex.run.verdict import Undecided, Verdict, judge, why_unfinished
+from hi_codex.run.verdict import AuditState, Undecided, Verdict, judge, why_unfinished
 from hi_codex.text import duration
 
 _NEARLY = 0.8  # of the stall timeout
@@ -55,6 +56,7 @@ _BETWEEN_SILENCE_NOTICES = 600  # seconds
 _FRUITLESS_TURNS = 3
 _MOST_ASSUMPTIONS = 20
 _MOST_REVIEW_ROUNDS = 2
+_MOST_AUDIT_ROUNDS = 20
 _NO_REPLY = Fault(FaultClass.PASSING, "The model ended its turn with no reply.")
 _CODEX_ALIVE = (State.RUNNING, State.WAITING, State.RETRYABLE_NETWORK)
 _BEFORE_VERDICT = (State.RUNNING, State.VERIFYING)
@@ -106,7 +108,7 @@ def _carry_on(state: RunState, _: object = None) -> Step | None:
         return Relay() if state.work.relay_reason else Attempt()
     if saved.queue and (saved.turn or saved.urgent or not saved.last_turn):
         return _begin(state, BeginTurn())
-    return Check()
+    return _give_verdict(state) if state.work.checked else Check()
 
 
 def _begin(state: RunState, turn: BeginTurn) -> Step:
@@ -338,22 +340,26 @@ def _after_turn(_: RunState, completed: events.TurnCompleted) -> Step | None:
     return Recap(handoff=completed.overtook_relay) if completed.overtook_relay else None
 
 
-def _give_verdict(state: RunState, _: object) -> Step | None:
+def _give_verdict(state: RunState, _: object = None) -> Step | None:
     saved, failure = state.saved, state.work.check_failure
     if state.work.unprotected or state.work.tampered:
         return _end_unprotected(state)
     evidence = saved.last_turn.evidence if saved.last_turn else Evidence()
     checks_pass = failure is None if saved.checks else None
-    verdict = judge(evidence, checks_pass, checks_are_own=state.record.batch is None)
+    # A batch's checks are everybody's, so their passing says nothing of this task's question.
+    were_failing = saved.checks_were_failing and not state.record.batch
+    verdict = judge(evidence, checks_pass, _audit_state(state), checks_were_failing=were_failing)
     if isinstance(verdict, Verdict) and verdict.outcome in (Outcome.VERIFIED, Outcome.FINISHED):
         return _accept(state)
     if state.work.ending or saved.urgent:
         return _carry_on(state)
-    if verdict is Undecided.CLOSING_QUESTION:
+    if verdict is Undecided.UNAUDITED:
         unaffordable = budget.out_of_tokens(state)
         return (
-            Conclude(events.ClosingQuestionRead(False)) if unaffordable else ReadClosingQuestion()
+            Conclude(events.AuditGivenUp("the token budget is spent.")) if unaffordable else Audit()
         )
+    if verdict is Undecided.WORK_LEFT:
+        return _finish_what_is_left(state)
     if isinstance(verdict, Verdict):
         if _may_assume(state, verdict):
             return BeginTurn(messages.ASSUME, verdict.question)
@@ -370,11 +376,45 @@ def _give_verdict(state: RunState, _: object) -> Step | None:
     return _begin(state, BeginTurn(failures.check_failed(failure, outcome)))
 
 
+def _audit_state(state: RunState) -> AuditState:
+    saved, audit = state.saved, state.record.audit
+    if saved.is_audited:
+        return AuditState(False, audit.verdict if audit else None, saved.audit_question)
+    # If another turn follows anyway, only a closing question needs the audit now.
+    follows = saved.is_uncommitted or (saved.queue and not saved.last_turn)
+    return AuditState(is_due=state.audits and not follows)
+
+
+def _finish_what_is_left(state: RunState) -> Step:
+    work, audit = state.work, state.record.audit
+    assert audit
+    if state.saved.queue:
+        return _begin(state, BeginTurn())
+    if work.is_stuck or work.audit_rounds >= _MOST_AUDIT_ROUNDS:
+        return _end(
+            state, budget.out_of_turns(state) or endings.partly_done(is_stuck=work.is_stuck)
+        )
+    if spent := budget.out_of_tokens(state):
+        return _end(state, spent)
+    why = "an audit compared it with what was asked, and found this missing"
+    return _begin(state, BeginTurn(messages.sent_back(why, audit.remaining)))
+
+
+def _retry_audit(state: RunState, failed: events.AuditFailed) -> Step | None:
+    if state.work.ending:
+        return _carry_on(state)
+    policy = RetryPolicy(state.config.retry, budget.max_wait(state), failed.at, failed.jitter)
+    wait = policy.decide(failed.fault, state.work.streak)
+    if isinstance(wait, Wait) and not budget.reset_out_of_reach(state, wait.seconds, failed.at):
+        return Pause(wait, shared=False)
+    return Conclude(events.AuditGivenUp(failed.fault.message))
+
+
 def _accept(state: RunState) -> Step | None:
     saved, work = state.saved, state.work
     wants_review = state.config.review and not (work.reviewed or saved.queue)
     if not (saved.is_uncommitted or wants_review):
-        return Conclude(events.TurnAccepted())
+        return CheckOldCode() if _wants_old_code_checked(state) else Conclude(events.TurnAccepted())
     if work.ending or saved.urgent:
         return _carry_on(state)
     if saved.unresolved and work.uncommitted_turns > 1:
@@ -391,19 +431,33 @@ def _accept(state: RunState) -> Step | None:
     return Review()
 
 
+def _wants_old_code_checked(state: RunState) -> bool:
+    saved, work = state.saved, state.work
+    can_tell = saved.checks and state.record.passed_before and state.config.checkpoints
+    is_awaited = state.at_prompt or saved.queue or work.ending
+    return bool(can_tell and not (work.old_code_checked or is_awaited))
+
+
 def _after_review(state: RunState, review: events.ReviewEnded) -> Step | None:
-    severe = [doubt.text for doubt in review.doubts if doubt.kind == "review_severe"]
     spent = budget.out_of_turns(state) or budget.out_of_tokens(state) or state.work.ending
-    if severe and state.saved.review_rounds <= _MOST_REVIEW_ROUNDS and not spent:
-        return BeginTurn(messages.review_found(severe))
+    # An agent that changed nothing after the last findings has had its say on them.
+    is_settled = state.saved.review_rounds > 1 and state.work.changed_files is False
+    has_rounds = state.saved.review_rounds <= _MOST_REVIEW_ROUNDS and not is_settled
+    if review.severe and has_rounds and not spent:
+        return BeginTurn(messages.sent_back("a review found severe problems", review.severe))
     return _give_verdict(state, review)
 
 
 def _may_assume(state: RunState, verdict: Verdict) -> bool:
-    turn = state.saved.last_turn
-    assert turn and verdict.question
+    assert verdict.question
+    turn, work = state.saved.last_turn, state.work
     asked = [assumption.question for assumption in state.record.assumptions]
-    in_vain = verdict.question.text in asked or (turn.assuming and not turn.evidence.changed_files)
+    fruitless = (
+        turn.assuming and not turn.evidence.changed_files
+        if turn
+        else work.is_assuming and not work.changed_files
+    )
+    in_vain = verdict.question.text in asked or fruitless
     return (
         state.config.on_question == "assume"
         and not (verdict.needs_permission or in_vain or budget.out_of_turns(state))
@@ -447,7 +501,7 @@ TABLE: dict[type[events.Event], Row] = {
     events.TurnCompleted: Row(_after_turn, State.RUNNING, _CODEX_ALIVE),
     # Pauses
     events.LimitShared: Row(_after_shared_limit),
-    events.BackoffStarted: Row(None, State.RETRYABLE_NETWORK, _CODEX_ALIVE),
+    events.BackoffStarted: Row(None, State.RETRYABLE_NETWORK, (*_CODEX_ALIVE, State.VERIFYING)),
     events.LimitWaitStarted: Row(None, State.USAGE_LIMITED),
     # A filling context
     events.Compacted: Row(_after_compaction),
@@ -462,7 +516,12 @@ TABLE: dict[type[events.Event], Row] = {
     events.CheckStarted: Row(None, State.VERIFYING, _BEFORE_VERDICT),
     events.CheckedFirst: Row(_after_first_check),
     events.ChecksEnded: Row(_give_verdict),
-    events.ClosingQuestionRead: Row(_give_verdict),
+    events.AuditStarted: Row(None, State.VERIFYING),
+    events.AuditEnded: Row(_give_verdict),
+    events.AuditFailed: Row(_retry_audit),
+    events.AuditGivenUp: Row(_give_verdict, State.VERIFYING),
+    events.OldCodeCheckStarted: Row(None, State.VERIFYING, _BEFORE_VERDICT),
+    events.OldCodeChecked: Row(_give_verdict),
     events.ReviewStarted: Row(None, State.VERIFYING, _BEFORE_VERDICT),
     events.ReviewEnded: Row(_after_review),
 }

@@ -13,10 +13,22 @@ from hi_codex.run.questions import closing_question, declared_question
 
 
 class Undecided(Enum):
-    """What the verdict still lacks."""
+    """Why the turn has no outcome yet."""
 
     CHECKS_FAILED = auto()  # the agent needs nobody, so it can try again
-    CLOSING_QUESTION = auto()  # only a side call can tell a question from an offer
+    WORK_LEFT = auto()  # the audit found that, and the agent can go on
+    UNAUDITED = auto()
+
+
+class AuditState(NamedTuple):
+    """What is known of the turn's audit."""
+
+    is_due: bool = False
+    verdict: str | None = None  # None if there was no audit
+    question: Question | None = None
+
+
+_NO_AUDIT = AuditState()
 
 
 class Verdict(NamedTuple):
@@ -41,30 +53,47 @@ def why_unfinished(evidence: Evidence) -> Unfinished | None:
 
 
 def judge(
-    evidence: Evidence, checks_pass: bool | None, *, checks_are_own: bool = True
+    evidence: Evidence,
+    checks_pass: bool | None,
+    audit: AuditState = _NO_AUDIT,
+    *,
+    checks_were_failing: bool = False,
 ) -> Verdict | Undecided:
     """Decide the turn's outcome, from the strongest evidence to the weakest.
 
-    `checks_pass` is None without checks. A batch's shared checks never outrank a question.
+    `checks_pass` is None without checks. Only checks that the work has made pass outrank a
+    question. The audit can withhold "done", but never grants it against a check or a question.
     """
-    if checks_pass and checks_are_own:
-        return Verdict(Outcome.VERIFIED)
+    is_mended = bool(checks_pass and checks_were_failing)
+    if not is_mended and (asked := _plainly_asked(evidence)):
+        return asked
+    changed = evidence.worked if evidence.changed_files is None else evidence.changed_files
+    closing = None if changed or is_mended else closing_question(evidence.reply)
+    if checks_pass is False and not closing:
+        return Undecided.CHECKS_FAILED
+    if audit.is_due:
+        return Undecided.UNAUDITED
+    if audit.verdict == "needs_input":
+        return Verdict(Outcome.NEEDS_INPUT, closing or audit.question)
+    if audit.verdict is None and closing:  # nothing can tell it from an offer, so do not guess
+        return Verdict(Outcome.NEEDS_INPUT, closing)
+    if checks_pass is False:
+        return Undecided.CHECKS_FAILED
+    if audit.verdict == "partial":
+        return Undecided.WORK_LEFT
+    return Verdict(Outcome.VERIFIED if checks_pass else Outcome.FINISHED)
+
+
+def _plainly_asked(evidence: Evidence) -> Verdict | None:
+    """Return the verdict on a turn that used the tool or the mark for questions, or was blocked."""
     blocked = evidence.blocked is not None
     if evidence.questions:
         return Verdict(Outcome.NEEDS_INPUT, _as_one(evidence.questions), blocked)
     if declared := declared_question(evidence.reply):
         return Verdict(Outcome.NEEDS_INPUT, declared, blocked)
-    if blocked:
-        return Verdict(Outcome.NEEDS_INPUT, Question(evidence.reply.strip()), blocked)
-    changed = evidence.worked if evidence.changed_files is None else evidence.changed_files
-    if not changed and (closing := closing_question(evidence.reply)):
-        if evidence.reply_is_final is None:
-            return Undecided.CLOSING_QUESTION
-        if not evidence.reply_is_final:
-            return Verdict(Outcome.NEEDS_INPUT, closing)
-    if checks_pass is None:
-        return Verdict(Outcome.FINISHED)
-    return Verdict(Outcome.VERIFIED) if checks_pass else Undecided.CHECKS_FAILED
+    return (
+        Verdict(Outcome.NEEDS_INPUT, Question(evidence.reply.strip()), blocked) if blocked else None
+    )
 
 
 def _as_one(questions: list[Question]) -> Question:

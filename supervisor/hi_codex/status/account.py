@@ -7,7 +7,7 @@ from hi_codex.recap.digest import Digest
 from hi_codex.recap.language import ENGLISH, Language, language_of_page
 from hi_codex.recap.markdown import bullets, code, plain
 from hi_codex.records.run_record import RunRecord, State
-from hi_codex.status.cautions import doubt_lines, left_out_lines
+from hi_codex.status.cautions import doubt_lines, left_out_lines, remaining_of
 from hi_codex.status.styles import OUTCOME_STYLES
 from hi_codex.status.wording import telling_lines
 from hi_codex.text import one_line, plural
@@ -83,6 +83,7 @@ def count_of_files(record: RunRecord) -> int:
 def _outcome(record: RunRecord, tr: Language) -> Iterator[str]:
     outcome = record.outcome
     yield tr(f"{OUTCOME_STYLES[outcome].label}." if outcome else "Still at work.")
+    yield record.audit.done if record.audit else ""
     yield from record.reason.splitlines()  # whole, since it ends with the remedy
     if record.question:
         yield one_line(record.question.text, _LINE_CHARACTERS)
@@ -120,6 +121,8 @@ def _checks(record: RunRecord, tr: Language) -> Iterator[str]:
     checks = ", ".join(map(code, record.checks))
     if record.verified:
         yield tr("Verified by {checks}.", checks=checks)
+    elif checks and record.tree in record.passed_trees:
+        yield tr("Not verified: {checks} passed, but the work is not finished.", checks=checks)
     elif checks:
         yield tr("Not verified: {checks} has not passed.", checks=checks)
     elif record.state is State.COMPLETE:
@@ -130,6 +133,10 @@ def _checks(record: RunRecord, tr: Language) -> Iterator[str]:
         yield tr("Before the work, the checks passed already.")
     elif record.passed_before is not None:
         yield tr("Before the work, the checks failed.")
+    if record.state is State.COMPLETE and record.audit:
+        yield tr("An audit found the goal met.")
+    elif record.state is State.COMPLETE and all(one.kind != "not_audited" for one in record.doubts):
+        yield tr("Nothing judged whether the goal was met.")
     if record.reviewed and not any(one.kind.startswith("review") for one in record.doubts):
         yield tr("A review of the diff found nothing.")
 
@@ -152,6 +159,7 @@ def _assumptions(record: RunRecord, tr: Language) -> Iterator[str]:
 
 
 def _left(record: RunRecord, digests: Sequence[Digest], tr: Language) -> Iterator[str]:
+    yield from (tr("Left: {point}", point=point) for point in remaining_of(record))
     if record.queued:
         yield tr(
             "Still queued, and sent on a resume: {messages}."

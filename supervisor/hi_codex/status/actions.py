@@ -68,8 +68,11 @@ def branch_status(record: Record) -> str | None:
 
 def has_work(record: Record) -> bool:
     """Return whether the job has changes that have been neither landed nor discarded."""
-    made = record.file_count if isinstance(record, RunRecord) else record.counts[TaskState.DONE]
-    return bool(made) and branch_status(record) in (None, "open")
+    if branch_status(record) not in (None, "open"):
+        return False
+    if isinstance(record, RunRecord):
+        return bool(record.file_count)
+    return any(task.has_changes and task.state is TaskState.DONE for task in record.tasks)
 
 
 def can_land(record: Record) -> bool:

@@ -56,6 +56,7 @@ def _advice(task: TaskRecord, record: BatchRecord) -> list[str]:
         return []
     reason = [] if task.reason == record.reason else task.reason.splitlines()
     lines = [one_line(line, 400) for line in reason[:_MOST_REASON_LINES]]
+    lines += [f"Left: {point}" for point in task.remaining]
     if task.run:
         lines.append(f"To see it: hi-codex show {task.run}")
     command = next_for_task(record, task)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hi_codex.recap.language import ENGLISH, Language
 from hi_codex.recap.markdown import code
-from hi_codex.records.batch_record import BatchRecord
+from hi_codex.records.batch_record import HELD, BatchRecord
 from hi_codex.records.run_record import RunRecord, State
 from hi_codex.status.actions import Record
 from hi_codex.status.styles import style_of
@@ -24,8 +24,20 @@ def cautions_of(record: Record) -> list[str]:
     lines = [*doubt_lines(record), *left_out_lines(record)]
     if record.ended and record.state is not State.COMPLETE:
         word = style_of(record.state, record.outcome).word
-        return [*lines, f"The run did not finish its work ({word})."]
+        return [*lines, f"The run did not finish its work ({word}).", *left_lines(record)]
     return lines if record.verified else [*lines, _UNVERIFIED]
+
+
+def remaining_of(record: Record) -> list[str]:
+    """List what the audits found missing."""
+    if isinstance(record, RunRecord):
+        return record.audit.remaining if record.audit else []
+    held = (task for task in record.tasks if task.state in HELD)
+    return [f"{name_of(task)}: {point}" for task in held for point in task.remaining]
+
+
+def left_lines(record: RunRecord) -> list[str]:
+    return [f"Left: {point}" for point in remaining_of(record)]
 
 
 def doubt_lines(record: RunRecord) -> list[str]:

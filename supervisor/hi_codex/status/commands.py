@@ -4,7 +4,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from hi_codex.codex.faults import REFUSALS
-from hi_codex.records.batch_record import HELD, BatchRecord, BatchState, TaskRecord
+from hi_codex.records.batch_record import HELD, BatchRecord, BatchState, TaskRecord, TaskState
 from hi_codex.records.run_record import RunRecord, State
 from hi_codex.status.actions import branch_status, can_land, has_work
 
@@ -63,7 +63,8 @@ def next_for_batch(record: BatchRecord) -> NextCommand:
 
 def next_for_task(batch: BatchRecord, task: TaskRecord) -> NextCommand:
     """A task that needs a message has its run's command, and any other goes on with its batch."""
-    if task.run and (task.question or task.fault in REFUSALS):
+    needs_hint = task.state is TaskState.PARTIAL and not task.larger_budget
+    if task.run and (task.question or task.fault in REFUSALS or needs_hint):
         return _carry_on(task.run, task, task.resume_options)
     return resume_command(batch, task)
 

@@ -40,6 +40,8 @@ class Entry(msgspec.Struct, rename="camel", frozen=True, kw_only=True):
     outcome: Outcome | None
     verified: bool
     command: str  # the next thing to type
+    done: tuple[str, ...] = ()  # a line for each of its runs, from their audits
+    remaining: tuple[str, ...] = ()
 
 
 class Need(Entry, frozen=True, kw_only=True):
@@ -136,7 +138,7 @@ def _run_entry(run: RunRecord, since: datetime, now: datetime) -> Entry | None:
             (run.question.text, run.question.options) if run.question else (run.reason, ())
         )
         return Need(**about, cause=status.need, text=text, options=options)
-    taken_back = run.undone and not run.file_count
+    taken_back = run.undone and not (run.file_count and run.tree)  # older undos kept the count
     if not (can_land(run) or (recent and run.state is State.COMPLETE and not taken_back)):
         return None
     return Result(
@@ -237,6 +239,7 @@ def _need_of_task(
         text=task.question.text if task.question else reason,
         options=task.question.options if task.question else (),
         holds_up=holds_up,
+        **_audited(run),
     )
 
 
@@ -273,12 +276,16 @@ def _batch_result(batch: BatchRecord, progress: Progress, runs: Mapping[str, Run
     }
     listed = {file.path for run in done.values() for file in run.files}
     unlisted = sum(max(0, (run.file_count or 0) - len(run.files)) for run in done.values())
-    unlanded = bool(listed or unlisted) or len(done) < progress.done  # a run may have been pruned
-    about, status = _about_batch(batch), status_of(batch)
+    about, status, unlanded = _about_batch(batch), status_of(batch), can_land(batch)
     if unlanded and status.need:  # another entry has the command with which the rest goes on
         about["command"] = f"hi-codex land {batch.id}"
     return Result(
         **about,
+        done=tuple(
+            f"Task {id_}: {line}"
+            for id_, run in done.items()
+            for line in _audited(run).get("done", ())
+        ),
         unlanded=unlanded,
         files=len(listed) + unlisted,
         complete=progress.done == progress.total,
@@ -292,7 +299,14 @@ def _run_of(task: TaskRecord, runs: Mapping[str, RunRecord]) -> RunRecord | None
 
 
 def _about_run(run: RunRecord) -> dict[str, Any]:
-    return {"run": run.id, "title": title_of(run.goal, _MAX_TITLE), **_about(run)}
+    return {"run": run.id, "title": title_of(run.goal, _MAX_TITLE), **_about(run), **_audited(run)}
+
+
+def _audited(run: RunRecord | None) -> dict[str, Any]:
+    audit = run.audit if run and run.ended and not run.undone else None
+    return (
+        {"done": (*filter(None, [audit.done]),), "remaining": (*audit.remaining,)} if audit else {}
+    )
 
 
 def _about_batch(batch: BatchRecord) -> dict[str, Any]:

@@ -115,6 +115,7 @@ def _need(need: Need) -> Item:
         facts += f", holds up {plural(need.holds_up, 'task')}"
     options = "  ".join(f"({n}) {option}" for n, option in enumerate(need.options, 1))
     details = [one_line(text, _MAX_TEXT) for text in (need.text, options) if text]
+    details += _audited(need)
     is_question = need.cause is Cause.QUESTION
     return Item(style.mark, style.colour, need.title, facts, details, need.command, is_question)
 
@@ -128,8 +129,14 @@ def _result(result: Result) -> Item:
     if result.doubts:
         facts.append(plural(len(result.doubts), "doubt"))
     details = [f"Doubt: {one_line(text, _MAX_TEXT)}" for text in result.doubts[:_MOST_DOUBTS]]
+    details += _audited(result)
     mark, style = ("✓", "green") if result.complete and not result.doubts else ("!", "yellow")
     return Item(mark, style, result.title, ", ".join(facts), details, result.command)
+
+
+def _audited(entry: Entry) -> list[str]:
+    lines = [*entry.done, *(f"Left: {point}" for point in entry.remaining)]
+    return [one_line(line, _MAX_TEXT) for line in lines]
 
 
 def _working(working: Working, now: datetime) -> Item:

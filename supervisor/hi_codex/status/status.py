@@ -8,7 +8,7 @@ import msgspec
 from hi_codex.records.batch_record import BatchRecord, BatchState, TaskState
 from hi_codex.records.run_record import SHUTDOWN_CODES, Outcome, RunRecord, State
 from hi_codex.status.actions import Record, Verb, actions_for, branch_status, verbs_for
-from hi_codex.status.cautions import cautions_of
+from hi_codex.status.cautions import cautions_of, remaining_of
 from hi_codex.status.commands import NextCommand, next_for_batch, next_for_run
 from hi_codex.status.styles import Style, style_of
 
@@ -20,6 +20,7 @@ _OUTCOME_OF_BATCH = {
 OUTCOME_OF_TASK = {  # the first of these that a task has is that of a batch which is held
     TaskState.FAILED: Outcome.FAILED,
     TaskState.NEEDS_INPUT: Outcome.NEEDS_INPUT,
+    TaskState.PARTIAL: Outcome.PARTIAL,
     TaskState.SPENT: Outcome.SPENT,
     TaskState.STOPPED: Outcome.STOPPED,
 }
@@ -31,6 +32,7 @@ class Cause(StrEnum):
     QUESTION = "question"
     FAILED = "failed"
     INTERRUPTED = "interrupted"
+    PARTIAL = "partial"
     SPENT = "spent"
 
 
@@ -38,6 +40,7 @@ CAUSES = {
     Outcome.NEEDS_INPUT: Cause.QUESTION,
     Outcome.FAILED: Cause.FAILED,
     Outcome.STOPPED: Cause.INTERRUPTED,
+    Outcome.PARTIAL: Cause.PARTIAL,
     Outcome.SPENT: Cause.SPENT,
 }
 
@@ -51,6 +54,7 @@ class JobStatus(msgspec.Struct):
     command: str
     actions: list[str]
     cautions: list[str]
+    remaining: list[str]
 
 
 class Status(NamedTuple):
@@ -58,6 +62,7 @@ class Status(NamedTuple):
     style: Style
     need: Cause | None
     cautions: list[str]  # what to know before the work is landed
+    remaining: list[str]  # what was asked for and is not there
     verbs: tuple[Verb, ...]
     actions: tuple[str, ...]  # by their names in `ACTIONS`
     next: NextCommand
@@ -73,7 +78,13 @@ class Status(NamedTuple):
     def for_programs(self) -> JobStatus:
         actions = [*(verb.value for verb in self.verbs), *self.actions]
         return JobStatus(
-            self.outcome, self.label, self.verified, self.next.text, actions, self.cautions
+            self.outcome,
+            self.label,
+            self.verified,
+            self.next.text,
+            actions,
+            self.cautions,
+            self.remaining,
         )
 
     def notice_data(self) -> dict[str, Any]:
@@ -96,6 +107,7 @@ def status_of(record: Record) -> Status:
         style=style_of(state, outcome),
         need=CAUSES.get(outcome) if outcome and not (stopped_by_person or is_dealt_with) else None,
         cautions=cautions_of(record),
+        remaining=remaining_of(record),
         verbs=verbs_for(record),
         actions=actions_for(record),
         next=command,

@@ -53,7 +53,9 @@ def describe(event: Notification) -> Block | None:
             return Block(f"{_CHANGE_MARKS.get(data.get('change', ''), '~')} {title}", "cyan")
         case EventType.AGENT_MESSAGE | EventType.SUMMARY_READY:
             return Block("", body=message, markdown=True)
-        case EventType.TOOL_USED:
+        case EventType.JUDGING_FINISHED if message:
+            return Block(f"✗ {title}:", "yellow", indented(message))
+        case EventType.TOOL_USED | EventType.JUDGING_STARTED:
             return Block(f"• {title}", "dim")
         case EventType.PLAN_UPDATED:
             return Block("• Plan", "dim", indented(message))

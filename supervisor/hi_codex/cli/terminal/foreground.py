@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Any, Literal
 
 import anyio
 
@@ -81,7 +81,9 @@ class Foreground:
 
     async def _supervise(self, message: str | None, piped: bool) -> int:
         saved = self._saved
-        run = Run(self._opened, listen=self._listen, conversation=self._at_prompt or piped)
+        source: Literal["prompt", "pipe"] = "prompt" if self._at_prompt else "pipe"
+        conversation = source if self._at_prompt or piped else None
+        run = Run(self._opened, listen=self._listen, conversation=conversation)
         listening = anyio.CancelScope()
         with stopping_on_signals(run, listening.cancel) as self._signals:
             async with run.supervised():

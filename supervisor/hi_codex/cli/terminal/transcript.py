@@ -11,7 +11,10 @@ from hi_codex.status.wording import telling_lines, title_of
 from hi_codex.text import one_line
 from hi_codex_notifiers import Notification
 
-_VERBOSE_ONLY = (EventType.SUMMARY_READY, EventType.PLAN_UPDATED, EventType.CHECK_STARTED)
+_VERBOSE_ONLY = (
+    *(EventType.SUMMARY_READY, EventType.PLAN_UPDATED),
+    *(EventType.CHECK_STARTED, EventType.JUDGING_STARTED),
+)
 
 
 class Transcript:

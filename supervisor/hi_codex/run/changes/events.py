@@ -25,6 +25,10 @@ _TEST_FILE = re.compile(
 )
 
 
+def is_test_file(path: str) -> bool:
+    return bool(_TEST_FILE.search(path))
+
+
 class WorkspaceLost(Fact):
     """The workspace's path no longer leads to the folder in which the work began."""
 
@@ -94,8 +98,8 @@ class FilesCounted(Fact):
         recent = min(record.files_changed, len(whole)) if self.recent is None else len(self.recent)
         record.files_changed, record.file_count = recent, len(whole)
         record.files = list(whole.values())[:_MOST_LISTED]
-        record.test_files_changed = list(filter(_TEST_FILE.search, whole))[:_MOST_LISTED]
-        doubts = [*self.doubts, *saved.review_doubts][:_MOST_LISTED]
+        record.test_files_changed = list(filter(is_test_file, whole))[:_MOST_LISTED]
+        doubts = [*self.doubts, *saved.audit_doubts, *saved.review_doubts][:_MOST_LISTED]
         record.doubts = [
             Doubt(one.kind, state.clean(one.text, 1500), mask(one.path)) for one in doubts
         ]

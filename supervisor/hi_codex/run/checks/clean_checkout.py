@@ -28,11 +28,17 @@ class CleanCheckout:
     on_start: Callable[[str], None] = lambda _: None
     on_end: Callable[[str, int | None, str], None] = lambda *_: None
 
-    async def first_failure(self, commit: str) -> CheckFailure | None:
-        """Run the set-up and then the checks on the commit, until one of them fails."""
+    async def first_failure(
+        self, commit: str, arrange: Callable[[Worktree], None] = lambda _: None
+    ) -> CheckFailure | None:
+        """Run the set-up and then the checks on the commit, until one of them fails.
+
+        `arrange` may change the checkout's files before that.
+        """
         setup, removal = self.config.worktree.setup, contextlib.ExitStack()
         try:
             scratch = await run_sync(self._make, commit, removal)
+            await run_sync(arrange, scratch)
             for command in filter(None, (setup, *self.checks)):
                 self.on_start(command)
                 code, output = await run_in(scratch, command, self.config, self.inherited)
@@ -57,7 +63,7 @@ class CleanCheckout:
     def _needs_agents_dependencies(self) -> bool:
         """Return whether the agent may have installed what nothing else would install."""
         tree = self.worktree
-        if self.config.worktree.setup or not tree.exists:
+        if self.config.worktree.setup or not (tree.git_dir and tree.exists):
             return False
         changed = tree.git().names("diff-tree", "-r", "-z", "--name-only", tree.base, "HEAD")
         return any(map(is_manifest, changed)) or not tree.environment.folders()

@@ -9,7 +9,7 @@ from hi_codex.run.checks import failures
 from hi_codex.run.checks.failures import SHELL_CODES
 from hi_codex.run.entries import Entries, Entry, activity, warning
 from hi_codex.run.event import Fact
-from hi_codex.run.state import CheckFailure, RunState
+from hi_codex.run.state import CheckFailure, FaultStreak, RunState
 from hi_codex.text import one_line, tail
 
 _MOST_PASSES = 20
@@ -56,6 +56,7 @@ class ChecksEnded(Fact):
     def apply(self, state: RunState) -> None:
         work, turn = state.work, state.saved.last_turn
         work.check_failure, work.tampered = self.failure, self.tampered
+        work.checked, work.changed_files, work.streak = True, self.changed_files, FaultStreak()
         record = state.record
         record.tree, others = self.tree, [one for one in record.passed_trees if one != self.tree]
         passed = [self.tree] if self.tree and not (self.failure or self.tampered) else []
@@ -72,6 +73,7 @@ class CheckedFirst(Fact):
     def apply(self, state: RunState) -> None:
         if not self.unrunnable:
             state.record.passed_before, state.record.failed_check = self.passed, None
+            state.saved.checks_were_failing = not self.passed
             state.saved.runnable_checks.update(state.saved.checks)
 
 

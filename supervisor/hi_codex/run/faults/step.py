@@ -37,7 +37,8 @@ async def pause(context: StepContext, pause: Pause) -> events.Fact:
     with context.scope:
         await context.keeper.discard_waiting()  # a Codex that was started early would grow stale
         await sleep_until(_HEAD_START_SECONDS)
-        await context.keeper.start_early(next_attempt(context.state, context.codex))
+        if context.state.saved.turn:  # or else it is the audit that waits
+            await context.keeper.start_early(next_attempt(context.state, context.codex))
         await sleep_until(0)
     work = context.state.work
     if pause.shared and context.scope.cancel_called and work.limit_waived and not work.ending:

@@ -23,8 +23,10 @@ class FlagsAdded(Fact):
 class ConversationBegan(Fact):
     """A person or a pipe may send more turns."""
 
+    at_prompt: bool = False
+
     def apply(self, state: RunState) -> None:
-        state.conversation = True
+        state.conversation, state.at_prompt = True, self.at_prompt
 
 
 class Reopened(Fact):
@@ -85,6 +87,7 @@ class HistoryImported(Fact):
             bool(saved.checks),
         )
         record.reason, record.question, record.budget_spent = "", None, False
+        saved.has_earlier_work, saved.is_audited, record.audit = True, False, None
         record.state = State.STOPPED if saved.has_work else State.COMPLETE
         record.exit_code = ExitCode.STOPPED if saved.has_work else ExitCode.COMPLETE
 

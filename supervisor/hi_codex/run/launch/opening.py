@@ -183,6 +183,7 @@ def _new_run(
         key_names=sorted(filter(_KEY_NAME.fullmatch, environment)),
         goal=request.taken_over_goal,
         relayed=bool(request.taken_over_goal),
+        has_earlier_work=bool(request.taken_over_goal),
         origin=str(request.origin.resolve()),
         directory=str(settings.directory),
         workspace=workspace,

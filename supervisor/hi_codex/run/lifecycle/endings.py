@@ -16,6 +16,12 @@ def failure(fault: Fault, comment: str = "") -> Ending:
     return Ending("fail", ExitCode.FAILED, reason, fault=fault.kind)
 
 
+def partly_done(*, is_stuck: bool) -> Ending:
+    why = "The last turn brought no progress" if is_stuck else "Many turns have not finished it"
+    reason = f"The goal is only partly met. {why}, so Codex needs a hint."
+    return Ending("fail", ExitCode.SPENT, reason, HINT, model_usable=True)
+
+
 def crashed(error: str) -> Ending:
     return Ending("fail", ExitCode.FAILED, f"hi-codex failed: {error}")
 

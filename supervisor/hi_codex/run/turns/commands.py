@@ -5,6 +5,7 @@ from typing import ClassVar
 import msgspec
 from msgspec.structs import replace
 
+from hi_codex.codex.events import with_question
 from hi_codex.codex.flags import Flag
 from hi_codex.config.schema import Budget
 from hi_codex.records.event_types import EventType
@@ -14,6 +15,10 @@ from hi_codex.run.event import Event
 from hi_codex.run.launch.events import FlagsAdded
 from hi_codex.run.state import RunState
 from hi_codex.run.turns import queue
+from hi_codex.status.wording import question_lines
+
+_MOST_FOLLOWUPS = 20
+_FOLLOWUP_CHARACTERS = 8000
 
 
 class Command(msgspec.Struct, Event, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -36,12 +41,16 @@ class Send(Command, tag="send", frozen=True):
         )
         if meaning is queue.Meaning.ANSWER:
             text = queue.as_answer(text, state)
+        if questions := queue.open_questions(state):
+            lines = (line for question in questions for line in question_lines(question))
+            state.saved.answered[text] = state.clean("\n".join(lines), _FOLLOWUP_CHARACTERS // 2)
         state.work.restart = state.work.ending is not None
         _set_budget(state, self.budget)
         if turn and turn.evidence.questions:
             turn.answered[text], turn.evidence.questions = turn.evidence.questions, []
         if turn and meaning is queue.Meaning.NOTE:
             turn.notes.append(text)
+            note_followup(state, with_question(text, state.saved.answered.pop(text, "")))
         else:
             enqueue(state, text, now=meaning is not queue.Meaning.NEXT_TURN)
 
@@ -84,7 +93,13 @@ class Drop(Command, tag="drop", frozen=True):
         if saved.turn:
             saved.turn.evidence.questions += saved.turn.answered.pop(self.text, [])
         notes = saved.turn.notes if saved.turn else []
+        saved.answered.pop(self.text, None)
         if position < len(notes):
+            saved.followups = [
+                one
+                for one in saved.followups
+                if one != state.clean(self.text, _FOLLOWUP_CHARACTERS)
+            ]
             del notes[position]
             return
         del saved.queue[position - len(notes)]
@@ -113,6 +128,15 @@ def enqueue(state: RunState, message: str, *, now: bool) -> None:
     saved.urgent += now
     if saved.turn:
         saved.turn.superseded |= now
+
+
+def note_followup(state: RunState, text: str) -> None:
+    """Keep a later message of the user's, for those who judge the work."""
+    saved = state.saved
+    saved.followups.append(state.clean(text, _FOLLOWUP_CHARACTERS))
+    if len(saved.followups) > _MOST_FOLLOWUPS:
+        del saved.followups[0]
+        saved.followups_dropped += 1
 
 
 def _set_budget(state: RunState, budget: dict[str, int | str]) -> None:

@@ -1,6 +1,6 @@
 """The events of a turn, from its message to its acceptance."""
 
-from hi_codex.codex.events import SUPERVISOR_MARK, Question
+from hi_codex.codex.events import SUPERVISOR_MARK, Question, with_question
 from hi_codex.records.event_types import EventType
 from hi_codex.records.evidence import Unfinished
 from hi_codex.records.run_record import Assumption
@@ -10,6 +10,7 @@ from hi_codex.run.event import Fact
 from hi_codex.run.questions import is_plain_answer, stated_assumption
 from hi_codex.run.state import FaultStreak, Repeats, RunState
 from hi_codex.run.turns import queue
+from hi_codex.run.turns.commands import note_followup
 
 
 class TurnStarted(Fact):
@@ -19,15 +20,24 @@ class TurnStarted(Fact):
 
     def apply(self, state: RunState) -> None:
         saved, record, work = state.saved, state.record, state.work
+        asked = ""
         if taken := self.from_queue:
             waiting, urgent = queue.with_superseded(saved)
             saved.queue, saved.urgent, work.fruitless_turns = waiting[taken:], urgent - taken, 0
-            saved.review_rounds = 0
+            saved.review_rounds, work.audit_rounds, work.is_stuck, record.audit = 0, 0, False, None
+            asked = "\n".join(
+                filter(None, (saved.answered.pop(text, "") for text in waiting[:taken]))
+            )
             if self.message != saved.goal and not self.message.startswith(SUPERVISOR_MARK):
-                saved.followups = [*saved.followups[-9:], state.clean(self.message, 4000)]
+                note_followup(state, with_question(self.message, asked))
         if self.assuming:
             record.assumptions.append(Assumption(state.clean(self.assuming.text, 4000)))
-        saved.turn, saved.last_turn = Turn(self.message, assuming=bool(self.assuming)), None
+        saved.turn, saved.last_turn = (
+            Turn(self.message, assuming=bool(self.assuming), answers=asked),
+            None,
+        )
+        saved.is_audited, saved.audit_question, saved.audit_doubts = False, None, []
+        work.checked, work.old_code_checked, work.is_assuming = False, False, bool(self.assuming)
         record.turns, record.tree = record.turns + 1, None
         work.streak, work.repeats, work.nudge_reason = FaultStreak(), Repeats(), None
         work.fallback, work.limit_waived = None, False
@@ -57,7 +67,8 @@ class TurnCompleted(Fact):
         saved.urgent += len(turn.notes)
         saved.turn, saved.reply = None, turn.evidence.reply
         saved.last_turn = None if is_plain_answer(turn.evidence) else turn
-        saved.needs_verdict = bool(saved.checks or saved.last_turn or state.config.review)
+        is_judged = state.audits or state.config.review
+        saved.needs_verdict = bool(saved.checks or saved.last_turn or is_judged)
         saved.turn_unsaved = True
         record.last_reply = state.clean(saved.reply, file="reply.md")
         if turn.assuming:
@@ -84,4 +95,7 @@ class TurnSaved(Fact):
 
 class TurnAccepted(Fact):
     def apply(self, state: RunState) -> None:
-        state.saved.needs_verdict, state.saved.last_turn = False, None
+        saved = state.saved
+        saved.needs_verdict, saved.last_turn, saved.checks_were_failing = False, None, False
+        if not saved.is_audited:
+            state.record.audit = None

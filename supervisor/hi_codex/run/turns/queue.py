@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from enum import Enum, auto
 
+from hi_codex.codex.events import Question
 from hi_codex.codex.faults import REFUSALS
 from hi_codex.codex.sizes import MAX_MESSAGE_CHARACTERS
 from hi_codex.records.run_record import Ending, ExitCode, RunRecord
 from hi_codex.records.saved_run import SavedRun
+from hi_codex.run.questions import declared_question
 from hi_codex.run.state import RunState
 
 
@@ -58,6 +60,17 @@ def as_answer(text: str, state: RunState) -> str:
         options = state.saved.question_options
     numbered = {str(number): option for number, option in enumerate(options, 1)}
     return text if text.strip() in options else numbered.get(text.strip(), text)
+
+
+def open_questions(state: RunState) -> list[Question]:
+    """List the questions that a message sent now would answer."""
+    if (ending := _last_ending(state)) and ending.question:
+        return [ending.question]
+    turn = state.saved.turn or state.saved.last_turn
+    if turn and turn.evidence.questions:
+        return turn.evidence.questions
+    declared = turn and not state.saved.turn and declared_question(turn.evidence.reply)
+    return [declared] if declared else []
 
 
 def _last_ending(state: RunState) -> Ending | RunRecord | None:
