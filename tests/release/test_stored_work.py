@@ -78,6 +78,7 @@ def files_in(folder):
 def test_a_worktree_run_opens(restored):
     stage = restored("worktree-run")
     stored, record = stage.record(), shown(stage)
+    assert record["worktree"].items() >= stored.pop("worktree").items()
     assert {key: record[key] for key in stored} == stored
     assert "Extend the notes" in output(stage, "show")
     assert f"hi-codex land {stored['id']}" in output(stage, "report", "--since", "36500d")

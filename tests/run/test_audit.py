@@ -88,7 +88,7 @@ def test_an_answer_is_kept_with_its_question(staged):
 
 
 def handoff_of(stage):
-    stage.hi("handoff", "write", "--no-model")
+    assert stage.hi("handoff", "dump").code == 0
     return (stage.workspace / "docs/CODEX_HANDOFF.md").read_text()
 
 
