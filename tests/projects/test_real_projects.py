@@ -39,8 +39,13 @@ def night(stage, check, goal):
 
 def users_files(stage, project):
     """What is in the checkout and its dependencies, less hi-codex's records."""
-    files = contents(stage.workspace) | contents(stage.workspace / project.dependencies)
-    return {path: file for path, file in files.items() if not path.startswith("miruns/")}
+    own = contents(stage.workspace).items()
+    # Under a layer, Python caches its bytecode beside the user's packages, as on any import.
+    dependencies = contents(stage.workspace / project.dependencies).items()
+    return (
+        {path: file for path, file in own if not path.startswith("miruns/")},
+        {path: file for path, file in dependencies if not path.endswith(".pyc")},
+    )
 
 
 @pytest.mark.parametrize("name", PROJECTS)
