@@ -179,7 +179,7 @@ def test_a_plain_python_that_has_the_checkout_in_the_users_site_gets_a_layer(pro
     tree = Tree(project).prepare("where", inherited=inherited)
     for command in ("where", "python ~/.local/bin/where", "~/.local/bin/where"):
         assert tree.run(command, inherited)[0] == tree.thing
-    tool = f"{make_venv(folder / 'tool', folder / 'other')}/bin/python -V"  # on the same Python
+    tool = f"{make_venv(folder / 'tool', folder)}/bin/python -V"  # on the same Python
     assert tree.environment.command(tool) == tool
 
 

@@ -1,14 +1,12 @@
 """How a run calls Codex, and in what environment."""
 
 import json
-from pathlib import Path
 
 from hi_codex.codex.flags import Flag, merged, overrides
 from hi_codex.codex.program import child_environment, exec_command
 from hi_codex.process.keeper_process import Program
 from hi_codex.records.saved_run import SavedRun
 from hi_codex.run.state import RunState
-from hi_codex.workspace.environments.environment import Environment
 
 _SET = "shell_environment_policy.set."
 
@@ -49,5 +47,3 @@ def _worktree_flags(saved: SavedRun, inherited: dict[str, str]) -> list[Flag]:
 
 def _as_toml(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
-
-
