@@ -25,6 +25,7 @@ class Project(NamedTuple):
     breaking: str  # shell commands for the agent
     correct: str  # it adds a test that passes only with the new code
     dependencies: str = ""  # a folder that must stay as it is, from the workspace
+    agents_check: str = ""  # if the check itself cannot run in Codex's sandbox
 
 
 def as_user(stage, script):
@@ -199,7 +200,13 @@ PROJECTS = {
     "poetry": Project(
         _poetry, "poetry run pytest -q", *_ITSDANGEROUS, "../home/.cache/pypoetry/virtualenvs"
     ),
-    "npm": Project(_npm, "npm run tests-only", *_node_changes(".", "test", "../"), "node_modules"),
+    "npm": Project(
+        _npm,
+        "npm run tests-only",
+        *_node_changes(".", "test", "../"),
+        "node_modules",
+        "npx --offline tape 'test/*.js' >/dev/null",  # this nyc writes in the home folder
+    ),
     "pnpm": Project(
         _pnpm,
         "pnpm -r test",

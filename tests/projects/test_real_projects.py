@@ -51,7 +51,8 @@ def users_files(stage, project):
 @pytest.mark.parametrize("name", PROJECTS)
 def test_a_breaking_change_is_not_verified_and_a_correct_one_lands(staged, name):
     project = PROJECTS[name]
-    tried = f"{project.correct}; {project.check}; echo the agent saw exit code $?"
+    check = project.agents_check or project.check
+    tried = f"{project.correct}; {check}; echo the agent saw exit code $?"
     stage = staged(agent := Agent({"Break it": project.breaking, "Add the answer": tried}))
     set_up(stage, project)
     before = users_files(stage, project)

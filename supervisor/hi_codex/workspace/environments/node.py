@@ -7,18 +7,10 @@ from pathlib import Path
 
 from hi_codex.errors import HiCodexError
 from hi_codex.workspace.environments.folders import rewrite
-from hi_codex.workspace.environments.names import OWN_CACHE
-from hi_codex.workspace.environments.notes import Notes
 from hi_codex.workspace.environments.survey import Survey
 from hi_codex.workspace.environments.translation import Translation
 
 _STATE = re.compile(r"\.modules\.yaml|\.pnpm-workspace-state[^/]*\.json")
-
-
-def plan(survey: Survey, notes: Notes) -> None:
-    """Before version 15, nyc writes in the home folder, where the agent cannot."""
-    if any(survey.project.joinpath(folder, ".bin/nyc").exists() for folder in notes.copied):
-        notes.agent_variables["SPAWN_WRAP_SHIM_ROOT"] = str(survey.root / OWN_CACHE)
 
 
 def repoint(folder: Path, files: Iterable[str], translation: Translation) -> None:

@@ -53,10 +53,10 @@ def prepare(survey: Survey, source: Path | None, pool: Path | None) -> Notes:
             notes.moves[str(original.resolve())] = str(root / folder)
     notes.files = [path for path in survey.ignored if path.rpartition("/")[2] in LOCK_FILES]
     sites = python.plan(survey, notes)
-    for ecosystem in (uv, node, cargo, go):
+    for ecosystem in (uv, cargo, go):
         ecosystem.plan(survey, notes)
 
-    if any(OWN_CACHE[:-1] in value for value in (notes.variables | notes.agent_variables).values()):
+    if any(OWN_CACHE in value for value in (notes.variables | notes.agent_variables).values()):
         notes.folders.append(OWN_CACHE)
         if is_real_folder(root, OWN_CACHE, create=True):
             write_text(root / OWN_CACHE / ".gitignore", "*\n")
