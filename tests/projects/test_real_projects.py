@@ -39,14 +39,20 @@ def night(stage, check, goal):
 
 def users_files(stage, project):
     """What is in the checkout and its dependencies, less hi-codex's records."""
-    files = contents(stage.workspace) | contents(stage.workspace / project.dependencies)
-    return {path: file for path, file in files.items() if not path.startswith("miruns/")}
+    own = contents(stage.workspace).items()
+    # Under a layer, Python caches its bytecode beside the user's packages, as on any import.
+    dependencies = contents(stage.workspace / project.dependencies).items()
+    return (
+        {path: file for path, file in own if not path.startswith("miruns/")},
+        {path: file for path, file in dependencies if not path.endswith(".pyc")},
+    )
 
 
 @pytest.mark.parametrize("name", PROJECTS)
 def test_a_breaking_change_is_not_verified_and_a_correct_one_lands(staged, name):
     project = PROJECTS[name]
-    tried = f"{project.correct}; {project.check}; echo the agent saw exit code $?"
+    check = project.agents_check or project.check
+    tried = f"{project.correct}; {check}; echo the agent saw exit code $?"
     stage = staged(agent := Agent({"Break it": project.breaking, "Add the answer": tried}))
     set_up(stage, project)
     before = users_files(stage, project)
