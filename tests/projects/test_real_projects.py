@@ -40,11 +40,9 @@ def night(stage, check, goal):
 def users_files(stage, project):
     """What is in the checkout and its dependencies, less hi-codex's records."""
     own = contents(stage.workspace).items()
-    # Under a layer, Python caches its bytecode beside the user's packages, as on any import.
-    dependencies = contents(stage.workspace / project.dependencies).items()
     return (
         {path: file for path, file in own if not path.startswith("miruns/")},
-        {path: file for path, file in dependencies if not path.endswith(".pyc")},
+        contents(stage.workspace / project.dependencies),
     )
 
 

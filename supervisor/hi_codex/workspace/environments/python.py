@@ -11,7 +11,11 @@ from hi_codex.errors import HiCodexError
 from hi_codex.workspace.environments import conda, layers, poetry, virtualenvs
 from hi_codex.workspace.environments.folders import read_script
 from hi_codex.workspace.environments.layers import Python
-from hi_codex.workspace.environments.names import is_python_manifest, is_virtual_environment
+from hi_codex.workspace.environments.names import (
+    OWN_CACHE,
+    is_python_manifest,
+    is_virtual_environment,
+)
 from hi_codex.workspace.environments.notes import Notes, notes_folder
 from hi_codex.workspace.environments.survey import Survey
 from hi_codex.workspace.environments.translation import Translation
@@ -59,6 +63,8 @@ def plan(survey: Survey, notes: Notes) -> list[Path]:
         layers.build(python, layer, layers.translation_for(notes))
         notes.moves |= _moved_scripts(python, layer)
         used += virtualenvs.site_folders(layer)
+        # Otherwise an import would write its bytecode among the user's packages.
+        notes.variables["PYTHONPYCACHEPREFIX"] = str(survey.root / OWN_CACHE / "python")
     originals = [site for python, _ in layered.values() for site in python.sites]
     for folder in notes.copied:
         venv = survey.project / folder
