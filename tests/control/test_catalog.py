@@ -9,11 +9,10 @@ import pytest
 from benchmarks.dashboard import write_runs
 from hi_codex.clock import now
 from hi_codex.control import catalog as catalog_module
-from hi_codex.control.catalog import Catalog
+from hi_codex.control.catalog import Catalog, ProjectNames
 from hi_codex.control.documents import folder_of
 from hi_codex.control.pages.charts import context_chart, state_band
 from hi_codex.control.pages.timeline import Timeline
-from hi_codex.control.projects import ProjectNames
 from hi_codex.records.run_record import RunBranch, RunRecord, State
 from hi_codex.records.store import run_store
 from hi_codex_notifiers import Notification
@@ -142,6 +141,29 @@ def test_a_long_timeline_keeps_its_peak_and_its_relay(five):
     chart = context_chart(timeline.readings, record)
     assert len(timeline.readings) <= 600
     assert (chart.peak, chart.threshold, chart.cuts) == (3001, 25, [(75, "fresh session")])
+
+
+def test_an_ending_has_its_label_in_a_new_log_and_in_an_old_one(five):
+    asked = {"question": {"text": "Which one?\nThere are two.", "options": []}}
+    endings = [
+        ("run.failed", "No turn is left.\nMore.", {"label": "Spent", "outcome": "spent"}),
+        ("run.failed", "No credit.\nMore.", {}),
+        ("run.stopped", "Whatever the notice says.", asked),
+        ("run.completed", "The last reply.", {}),
+    ]
+    events = [
+        Notification("1", kind, now().isoformat(), "A title: a goal", message, {}, data=data)
+        for kind, message, data in endings
+    ]
+    timeline = Timeline(folder := folder_of(five[0]))
+    folder.append("events.jsonl", msgspec.json.Encoder().encode_lines(events))
+    timeline.catch_up()
+    assert [(one.label, one.detail) for _, one in reversed(timeline.entries(4).items)] == [
+        ("Spent", "No turn is left."),
+        ("Failed", "No credit."),
+        ("Needs input", "Which one? There are two."),
+        ("Done", ""),
+    ]
 
 
 def test_the_band_leaves_out_the_time_between_an_end_and_a_resume():

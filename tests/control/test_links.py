@@ -5,14 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from hi_codex.run.actions import action_path, actions_for
 
 from hi_codex.config.load import load_settings
 from hi_codex.masking.masker import Masker
 from hi_codex.paths import server_dir
 from hi_codex.records import server_files, tickets
 from hi_codex.records.run_record import RunRecord, State
-from hi_codex.records.store import new_run_id
+from hi_codex.records.store import new_id
+from hi_codex.records.tickets import action_path
+from hi_codex.run.buttons import buttons_for
 from tests.control.support import (
     HANG,
     QUICK_TO_WAIT,
@@ -29,8 +30,8 @@ PUBLIC = {"server.publicUrl": "https://codex.example.com/"}
 
 
 def actions(directory, state=State.WAITING, options=None):
-    record = RunRecord(id=new_run_id(), cwd=str(directory), state=state)
-    return actions_for(record, load_settings(directory, flags=options))
+    record = RunRecord(id=new_id(), cwd=str(directory), state=state)
+    return buttons_for(record, load_settings(directory, flags=options))
 
 
 def test_a_link_acts_once_on_post_and_only_while_it_fits(staged, serve):

@@ -10,12 +10,12 @@ from datetime import datetime
 import pytest
 from playwright.sync_api import expect
 
-from hi_codex.control.decisions import Decision
 from hi_codex.control.wording import compact
 from hi_codex.recap.digest import Digest
 from hi_codex.recap.saved import save_digest
 from hi_codex.records import tickets
-from hi_codex.run.actions import action_path
+from hi_codex.records.tickets import action_path
+from hi_codex.status.actions import ACTIONS
 from hi_codex.text import duration, plural
 from tests.control import night as runs
 from tests.control.readability import assert_readable
@@ -38,11 +38,11 @@ LABELS = {
     "failed": "Failed",
     "terminated": "Stopped",
     "killed": "Stopped",
-    "verified": "Verified",
+    "verified": "Done and verified",
     "finished": "Done",
     "relayed": "Done",
     "stopped": "Stopped",
-    "branched": "Verified",
+    "branched": "Done and verified",
 }
 FILES = dict(zip(LABELS, (0, 1, 0, 1, 1, 2, 4, 231, 4, 1, 2), strict=True))
 
@@ -284,7 +284,7 @@ def test_a_spent_run_goes_on_with_more_budget_and_its_own_path(night, page):
     turns.fill("3")
     page.keyboard.press("Enter")
     expect(outcome).to_contain_text("keys that the server lacks: DEPLOY_API_KEY.")
-    expect(page.locator("h1 .badge")).to_have_text("Verified")
+    expect(page.locator("h1 .badge")).to_have_text("Done and verified")
     assert night.stage.run("grep", "-rq", runs.KEY, str(night.stage.home / ".local")).code == 1
 
     page.get_by_role("link", name="Changes", exact=True).click()
@@ -322,9 +322,9 @@ def test_an_undo_does_only_what_was_confirmed_and_a_redo_takes_it_back(night, pa
     expect(page.locator("#kept code")).to_have_text(["also"])
     assert (project / "begun").exists()
     page.get_by_role("button", name="Undo").click()
-    expect(page.locator("#result")).to_contain_text("0 files put back and 1 deleted")
+    expect(page.locator("#result")).to_contain_text("Restored 0 files and deleted 1.")
     page.reload()  # which posts the form again
-    expect(page.locator("#result")).to_contain_text("0 files put back and 1 deleted")
+    expect(page.locator("#result")).to_contain_text("Restored 0 files and deleted 1.")
     assert (project / "also").exists() and not (project / "begun").exists()
 
     api, redo = night.server.api, f"/api{run}/redo"
@@ -336,13 +336,13 @@ def test_an_undo_does_only_what_was_confirmed_and_a_redo_takes_it_back(night, pa
 
 
 def test_no_signed_link_lands_discards_or_undoes(night):
-    for decision in Decision:
+    for action in ACTIONS:
         with at_home(night.stage):
-            link = action_path(night.ids["branched"], decision)
+            link = action_path(night.ids["branched"], action)
             link += f"/{tickets.issue(link, 60)}"
         assert night.server.stranger.post(link).status_code == 404
         for base in ("", "/api"):
-            path = f"{base}/runs/{night.ids['branched']}/{decision}"
+            path = f"{base}/runs/{night.ids['branched']}/{action}"
             assert night.server.stranger.post(path).status_code == 401
 
 
@@ -355,22 +355,22 @@ def test_a_conflict_is_handed_back_and_the_work_then_lands_and_is_discarded(nigh
     expect(page.locator("#plan")).to_contain_text("The work conflicts")
     expect(page.locator("#blocking code")).to_have_text(["app.py"])
     expect(page.get_by_role("button", name="Land")).to_have_count(0)
-    page.get_by_role("link", name="Hand it back").click()
+    page.get_by_role("link", name="Hand back").click()
     page.get_by_role("button", name="Hand back").click()
     expect(page.locator("#result")).to_contain_text("Codex is at work on it")
     assert night.settles("branched", "verified")["turns"] == 2
 
     night.git("branched", "commit", "-q", "--allow-empty", "-m", "Later")
     night.open(page, "branched", "/land")
-    expect(page.locator("#plan")).to_contain_text("the checks first run on the merged result")
+    expect(page.locator("#plan")).to_contain_text("so they run first")
     expect(page.locator("#changed code")).to_have_text(["app.py", "new.py"])
     assert (project / "app.py").read_text() == "mine\n"
     press_by_keyboard(page, page.get_by_role("button", name="Land"))
-    expect(page.locator("#result")).to_contain_text("The work has landed")
+    expect(page.locator("#result")).to_contain_text("Landed in")
     assert (project / "app.py").read_text() == "merged\n"
 
     page.get_by_role("link", name="Discard").click()
-    expect(page.locator("#plan")).to_contain_text("No work is lost.")
+    expect(page.locator("#plan")).to_contain_text("has no work that has yet to land")
     page.get_by_role("button", name="Discard").click()
     expect(page.locator("#result")).to_contain_text("is discarded")
     assert "hi-codex/" not in night.git("branched", "branch")

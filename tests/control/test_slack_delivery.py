@@ -71,8 +71,9 @@ def run(slack, tmp_path):
 
 def test_a_card_and_a_reply_fit_with_what_is_added_to_them(run):
     run.change(state=State.ERROR)
-    row = msgspec.structs.replace(run.catalog.row(run.id), note="a & b " * 5000, cwd="&" * 250)
-    card = cards.card(row, "app", str, BASE, steerable=True)
+    row, status = run.catalog.row_and_status(run.id)
+    row = msgspec.structs.replace(row, note="a & b " * 5000, cwd="&" * 250)
+    card = cards.card(row, status, "app", str, BASE, steerable=True)
     reply = cards.reply(notice(message="a & b " * 5000), str, [OWNER] * 100)
     for message, ending in ((card, run.id), (reply, f"<@{OWNER}>")):
         assert len(json.dumps(message["blocks"], ensure_ascii=False)) <= 12_000
@@ -98,6 +99,18 @@ def test_a_late_thread_skips_the_passing_notices_that_are_over(run, slack, monke
     monkeypatch.setattr(mirror, "_LATE", timedelta(seconds=-5))
     run.log("run.retrying", "run.waiting", "run.failed", "run.limited")
     assert [one["text"] for one in slack.thread(*slack.cards())] == ["run.failed", "run.limited"]
+
+
+def test_a_card_follows_an_undo_long_after_the_run_ended(run, slack, monkeypatch):
+    monkeypatch.setattr(mirror, "_LOG_LAG", timedelta(seconds=-5))
+    run.change(state=State.COMPLETE, file_count=1)
+    assert f"hi-codex diff {run.id}" in json.dumps(slack.cards())
+    save_with(run.id, undone=True, file_count=0)
+    run.catalog.refresh(run.id)
+    run.mirror.catch_up()
+    [card] = slack.cards()
+    assert f"hi-codex show {run.id}" in json.dumps(card)
+    assert f"{BASE}/runs/{run.id}/redo" in json.dumps(card)
 
 
 def test_the_socket_honours_no_proxy(slack, monkeypatch):

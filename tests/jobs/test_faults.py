@@ -105,6 +105,21 @@ def test_prune_removes_old_batches_and_keeps_one_whose_work_has_not_landed(stage
     assert files_on(stage, "HEAD") == {"landed.txt", "open.txt"}
 
 
+def test_the_lists_stop_saying_verified_once_a_person_commits_on_the_branch(staged, serve):
+    def verified():
+        [row] = server.api.get("/api/runs").json()["runs"]
+        [ready] = server.api.get("/api/report").json()["readyToLand"]
+        return row["verified"], ready["verified"]
+
+    stage = staged(write_own_file, QUIET)
+    assert stage.hi("Write a", "--worktree", "--until", "test -e a.txt").code == 0
+    server, worktree = serve(stage), stage.record()["worktree"]["path"]
+    assert verified() == (True, True)
+    git(stage, "-C", worktree, "mv", "a.txt", "moved.txt")
+    git(stage, "-C", worktree, "commit", "-qm", "Mine")
+    assert verified() == (False, False)
+
+
 def test_the_hand_back_message_is_marked_as_ours_and_is_no_request_of_the_user(staged):
     def script(request):
         has_worked = request["input"][-1].get("type", "").endswith("call_output")

@@ -1,4 +1,4 @@
-"""The web application: its routes behind the gate, and how each kind of refusal is told."""
+"""The web application: its routes behind the gate, and the response to each kind of refusal."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -19,18 +19,17 @@ from hi_codex.control.api.operation import Problem
 from hi_codex.control.catalog import Catalog
 from hi_codex.control.gate import Gate
 from hi_codex.control.idempotency import Idempotency
+from hi_codex.control.kinds import BATCHES, RUNS
 from hi_codex.control.metrics import Metrics
 from hi_codex.control.pages import actions as buttons
 from hi_codex.control.pages.batch import BatchPages
-from hi_codex.control.pages.decisions import DecisionPages
 from hi_codex.control.pages.diff import DiffPages
 from hi_codex.control.pages.links import Links, sign_in_page
 from hi_codex.control.pages.overview import overview
+from hi_codex.control.pages.plans import PlanPages
 from hi_codex.control.pages.rendering import compile_templates, page
 from hi_codex.control.pages.run import RunPages
-from hi_codex.control.steering import Refusal
-from hi_codex.control.subjects import BATCH, RUN
-from hi_codex.control.wire import as_json
+from hi_codex.control.wire import Refusal, as_json
 from hi_codex.errors import HiCodexError
 from hi_codex.masking.masker import Mask
 
@@ -50,9 +49,9 @@ def create_app(
         *runs.operations(catalog),
         *events.operations(closing),
         *actions.operations(catalog, mask),
-        *changes.operations(RUN),
+        *changes.operations(RUNS),
         *batches.operations(catalog),
-        *changes.operations(BATCH),
+        *changes.operations(BATCHES),
     ]
     return Starlette(
         routes=[
@@ -73,11 +72,11 @@ def create_app(
 
 def _pages(access: Access, catalog: Catalog, mask: Mask) -> Iterator[Route]:
     yield Route("/", partial(overview, catalog))
-    for subject, pages in ((RUN, RunPages(catalog, mask)), (BATCH, BatchPages(catalog))):
+    for kind, pages in ((RUNS, RunPages(catalog, mask)), (BATCHES, BatchPages(catalog))):
         yield from pages.routes()
-        yield from DiffPages(subject, pages.frame).routes()
-        yield from DecisionPages(subject, pages.frame).routes()
-    yield from buttons.routes(catalog)  # after the decisions, since its verb matches any word
+        yield from DiffPages(kind, pages.frame).routes()
+        yield from PlanPages(kind, pages.frame).routes()
+    yield from buttons.routes(catalog)  # after the plans, since its verb matches any word
     yield from Links(access, catalog).routes()
 
 

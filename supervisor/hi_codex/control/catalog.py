@@ -1,31 +1,35 @@
-"""A sorted list of all runs, kept in memory so that no request has to read every record."""
+"""The lists of all runs and batches, kept in memory so that no request reads every record."""
 
 import bisect
+import contextlib
 import logging
 import math
 import os
 import re
-import signal
 import threading
-from collections import Counter
+import time
+from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 from enum import StrEnum
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 import msgspec
 
 from hi_codex.clock import now
 from hi_codex.codex.events import Question, UsageWindow
-from hi_codex.control.batches import BatchCatalog
-from hi_codex.control.projects import ProjectNames
+from hi_codex.control.kinds import SERVER
 from hi_codex.errors import HiCodexError
+from hi_codex.jobs.batch_job import BatchJob
+from hi_codex.jobs.run_job import RunJob
 from hi_codex.paths import state_dir
+from hi_codex.records.batch_record import BatchRecord
 from hi_codex.records.run_record import ENDED, Outcome, RunRecord, State
-from hi_codex.records.store import run_store
-from hi_codex.run.client import Verb, verbs_for
-from hi_codex.run.launch.ended import settle
+from hi_codex.records.saved_run import SavedRun
+from hi_codex.records.store import batch_store, run_store
+from hi_codex.status.actions import Verb, branch_status, can_land
 from hi_codex.status.report import Report, report_of
+from hi_codex.status.status import Status, status_of
 from hi_codex.status.wording import title_of
 from hi_codex.text import one_line
 
@@ -34,7 +38,7 @@ ATTENTION_SPAN = timedelta(days=3)  # outlasts a weekend; older failures are his
 _ALWAYS_WATCHED = 100  # how many runs at the top of the list are always read again
 _PER_SWEEP = 500
 _LINE_CHARACTERS = 300
-_ENDED_BY_THE_SYSTEM = (128 + signal.SIGTERM, 128 + signal.SIGHUP)  # a reboot, or a lost terminal
+_BRANCH_CHECK_SECONDS = 30
 # What only lays out a reply: a table's row, a fence, a rule, or the mark that opens a line.
 _LAYOUT = re.compile(
     r"^ *(?:\|.*|```.*|[-*_]{3,}$|(?:(?:#+|>|[-*+]|\[[ xX]\]) +)+(?:\[!\w+\])?)", re.MULTILINE
@@ -79,16 +83,63 @@ class Row(msgspec.Struct, rename="camel", frozen=True, gc=False):
     actions: tuple[Verb, ...]  # those that fit
 
 
-class Listing(NamedTuple):
+class FoundRows(NamedTuple):
     rows: list[Row]
     total: int
 
 
-class _Entry(NamedTuple):
+class _CachedRun(NamedTuple):
     stamp: tuple[int, int]
     row: Row | None  # None if its plan cannot be read
     amounts: dict[tuple[str, str], float]
-    current: RunRecord | None = None  # if a report may tell of it
+    status: Status | None = None
+    current: RunRecord | None = None  # if a report may include it
+    verified_branch: SavedRun | None = None  # if a commit on its branch would end its "verified"
+
+
+class ProjectNames:
+    """The folders of the listed runs, from which their short names are made."""
+
+    def __init__(self) -> None:
+        self._namesakes: defaultdict[str, Counter[str]] = defaultdict(Counter)
+
+    def count(self, folder: str, runs: int) -> None:
+        self._namesakes[folder.rpartition("/")[2]][folder] += runs
+
+    def of(self, folder: str) -> str:
+        """Return the shortest end of the path that no other project's path has."""
+        parts, namesakes = PurePath(folder).parts, +self._namesakes[folder.rpartition("/")[2]]
+        others = [PurePath(other).parts for other in namesakes if other != folder]
+        for length in range(1, len(parts)):
+            if all(other[-length:] != parts[-length:] for other in others):
+                return str(PurePath(*parts[-length:]))
+        return folder
+
+
+class BatchCatalog:
+    """The batches' records. Those whose branch is closed are read again only after a change."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._ended: dict[str, tuple[int, BatchRecord]] = {}
+
+    def records(self) -> list[BatchRecord]:
+        """Return every batch's record, the newest first."""
+        with self._lock:
+            return [record for id in batch_store.all_ids() if (record := self._read(id))]
+
+    def _read(self, batch_id: str) -> BatchRecord | None:
+        try:
+            stamp = (batch_store.folder(batch_id) / "record.json").stat().st_mtime_ns
+            if (known := self._ended.get(batch_id)) and known[0] == stamp:
+                return known[1]
+            record = BatchJob(batch_id, SERVER).record()
+        except (HiCodexError, OSError) as error:
+            _log.warning("Batch %s is left out of the list: %s", batch_id, error)
+            return None
+        if record.ended and record.status != "open":  # a person can commit on an open branch
+            self._ended[batch_id] = (stamp, record)
+        return record
 
 
 class Catalog:
@@ -97,10 +148,13 @@ class Catalog:
     def __init__(self) -> None:
         self._folder = state_dir() / "runs"
         self._lock = threading.RLock()
-        self._entries: dict[str, _Entry] = {}
+        self._entries: dict[str, _CachedRun] = {}
         self._rows: list[Row] = []
         self._unsettled: set[str] = set()  # also those whose plan is yet to be written
         self._current: dict[str, RunRecord] = {}
+        self._verified_branches: dict[str, SavedRun] = {}
+        self._branches_due = time.monotonic() + _BRANCH_CHECK_SECONDS
+        self._changed: set[str] = set()
         self.batches = BatchCatalog()
         self._unswept: list[str] = []
         self._listed: int | None = None
@@ -115,10 +169,19 @@ class Catalog:
             if (modified := _modified(self._folder)) != self._listed:
                 self._listed = modified  # first, so that a run that starts now is not missed
                 for run_id in self._entries.keys() ^ set(run_store.all_ids()):
-                    self._look_at(run_id)
+                    self._reread(run_id)
             top = (row.id for row in self._rows[:_ALWAYS_WATCHED])
             for run_id in {*also, *self._unsettled, *top}:
-                self._look_at(run_id)
+                self._reread(run_id)
+
+    def check_branches(self) -> None:
+        """Settle the verified runs on whose branch somebody has committed since."""
+        with self._lock:
+            branches = list(self._verified_branches.items())
+            self._branches_due = time.monotonic() + _BRANCH_CHECK_SECONDS
+        for run_id, saved in branches:
+            if saved.branch_has_moved():
+                self._settle(run_id)
 
     def sweep(self) -> None:
         """Do the slow work, on a background thread: reread old runs and find dead supervisors."""
@@ -126,17 +189,17 @@ class Catalog:
         batch, self._unswept = self._unswept[:_PER_SWEEP], self._unswept[_PER_SWEEP:]
         for run_id in batch:
             with self._lock:  # for each, so that no request waits for the batch
-                self._look_at(run_id)
+                self._reread(run_id)
         with self._lock:
             self.refresh()
             suspects = self._unsettled & self._entries.keys()
         for run_id in suspects:
             if not run_store.is_supervised(run_id):  # this waits for a lock, so ours is not held
-                settle(run_id)
-                with self._lock:
-                    self._look_at(run_id, orphaned=True)
+                self._settle(run_id)
+        if time.monotonic() > self._branches_due:
+            self.check_branches()
 
-    def find(self, show: str = "", words: str = "", start: int = 0, count: int = 50) -> Listing:
+    def find(self, show: str = "", words: str = "", start: int = 0, count: int = 50) -> FoundRows:
         """List runs in the group or state `show`, with `words` in id, goal, note or cwd."""
         with self._lock:
             rows = self._rows
@@ -144,7 +207,7 @@ class Catalog:
                 rows = [row for row in rows if show in (row.group, row.state)]
             for word in words.casefold().split():
                 rows = [row for row in rows if word in _searchable(row)]
-            return Listing(rows[start : start + count], len(rows))
+            return FoundRows(rows[start : start + count], len(rows))
 
     def since(self, moment: datetime) -> list[Row]:
         """List the runs that have not ended, or that have changed after `moment`."""
@@ -156,6 +219,16 @@ class Catalog:
     def row(self, run_id: str) -> Row | None:
         return entry.row if (entry := self._entries.get(run_id)) else None
 
+    def row_and_status(self, run_id: str) -> tuple[Row, Status] | None:
+        entry = self._entries.get(run_id)
+        return (entry.row, entry.status) if entry and entry.row and entry.status else None
+
+    def take_changed(self) -> set[str]:
+        """Return the runs that were read anew since the last call. An undo or a landing counts."""
+        with self._lock:
+            changed, self._changed = self._changed, set()
+        return changed
+
     def report(self) -> Report:
         """Make the report of `hi-codex report --all`, without reading every run as that does."""
         with self._lock:
@@ -165,8 +238,8 @@ class Catalog:
     def usage_windows(self) -> list[UsageWindow]:
         """Return the usage windows that a run saw last, except those that have reset since."""
         with self._lock:
-            told = [record for record in self._current.values() if record.usage_windows]
-        latest = max(told, key=lambda record: record.updated_at, default=None)
+            with_windows = [record for record in self._current.values() if record.usage_windows]
+        latest = max(with_windows, key=lambda record: record.updated_at, default=None)
         windows = latest.usage_windows if latest else []
         return [one for one in windows if (one.resets_at or math.inf) > now().timestamp()]
 
@@ -184,32 +257,42 @@ class Catalog:
         with self._lock:
             return self._totals.copy()
 
-    def _look_at(self, run_id: str, *, orphaned: bool = False) -> None:
+    def _settle(self, run_id: str) -> None:
+        with contextlib.suppress(HiCodexError, OSError):  # `_reread` reports a damaged run
+            RunJob(run_id, SERVER).record()
+        with self._lock:
+            self._reread(run_id, force=True)
+
+    def _reread(self, run_id: str, *, force: bool = False) -> None:
         old = self._entries.get(run_id)
         try:
-            status = os.stat(f"{self._folder}/{run_id}/plan.json")  # noqa: PTH116 (thrice as fast)
+            file = os.stat(f"{self._folder}/{run_id}/plan.json")  # noqa: PTH116 (thrice as fast)
         except OSError:
             self._replace(run_id, None)
             if (self._folder / run_id).is_dir():
                 self._unsettled.add(run_id)
             return
-        stamp = (status.st_mtime_ns, status.st_ino)
+        stamp = (file.st_mtime_ns, file.st_ino)
         unchanged = old is not None and old.stamp == stamp
-        if old and unchanged and not (orphaned or (old.row and _outdated(old.row))):
+        if old and unchanged and not (force or (old.row and _outdated(old.row))):
             return
         try:
-            saved = run_store.load(run_id).record  # a plan that has just changed has a supervisor
-            record = run_store.record(run_id) if unchanged or orphaned else saved
-            entry = _Entry(stamp, _row(record), _amounts(record), _if_current(record))
+            saved = run_store.load(run_id)  # a plan that has just changed has a supervisor
+            record = run_store.record(run_id) if unchanged or force else saved.record
+            status, current = status_of(record), _if_current(record)
+            is_watched = status.verified and branch_status(record) in ("open", "landed")
+            row, branch = _row(record, status), saved if is_watched else None
+            entry = _CachedRun(stamp, row, _amounts(record), status, current, branch)
         except (HiCodexError, OSError) as error:
             _log.warning("Run %s is left out of the list: %s", run_id, error)
-            entry = _Entry(stamp, None, old.amounts if old else {})
+            entry = _CachedRun(stamp, None, old.amounts if old else {})
         self._replace(run_id, entry)
 
-    def _replace(self, run_id: str, entry: _Entry | None) -> None:
+    def _replace(self, run_id: str, entry: _CachedRun | None) -> None:
         old = self._entries.pop(run_id, None)
         self._unsettled.discard(run_id)
         self._current.pop(run_id, None)
+        self._verified_branches.pop(run_id, None)
         if old and old.row:
             del self._rows[bisect.bisect_left(self._rows, _rank(old.row), key=_rank)]
             self._tally.subtract(_tallied(old.row))
@@ -217,6 +300,9 @@ class Catalog:
         if entry is None:
             return
         self._entries[run_id] = entry
+        self._changed.add(run_id)
+        if entry.verified_branch:
+            self._verified_branches[run_id] = entry.verified_branch
         if entry.current:
             self._current[run_id] = entry.current
         for key, amount in entry.amounts.items():
@@ -230,16 +316,11 @@ class Catalog:
                 self._unsettled.add(run_id)
 
 
-def _group(record: RunRecord) -> Group:
+def _group(record: RunRecord, status: Status) -> Group:
     if not record.ended:
         return Group.ATTENTION if record.state is State.WAITING else Group.ACTIVE
-    if record.worktree and record.worktree.status != "open":  # a person has dealt with it
-        return Group.ENDED
-    cut_short = record.orphaned or record.exit_code in _ENDED_BY_THE_SYSTEM
-    matters = _is_recent(record.updated_at) or (record.worktree and record.file_count)
-    if record.question or ((cut_short or record.state is State.ERROR) and matters):
-        return Group.ATTENTION
-    return Group.ENDED
+    still_matters = record.question or can_land(record) or _is_recent(record.updated_at)
+    return Group.ATTENTION if status.need and still_matters else Group.ENDED
 
 
 def _if_current(record: RunRecord) -> RunRecord | None:
@@ -249,8 +330,8 @@ def _if_current(record: RunRecord) -> RunRecord | None:
     return None if record.ended else record
 
 
-def _row(record: RunRecord) -> Row:
-    group = _group(record)
+def _row(record: RunRecord, status: Status) -> Row:
+    group = _group(record, status)
     question = record.question if group is Group.ATTENTION else None
     reply = _LAYOUT.sub("", record.last_reply[: 4 * _LINE_CHARACTERS])
     note = (record.reason or reply) if record.ended else record.activity
@@ -258,7 +339,7 @@ def _row(record: RunRecord) -> Row:
     return Row(
         id=record.id,
         state=record.state,
-        outcome=record.outcome,
+        outcome=status.outcome,
         group=group,
         goal=title_of(record.goal, _LINE_CHARACTERS),
         note=one_line(note[: 2 * _LINE_CHARACTERS], _LINE_CHARACTERS),
@@ -272,11 +353,11 @@ def _row(record: RunRecord) -> Row:
         queued=record.queued,
         tokens=record.usage.total,
         files_changed=record.file_count or 0,
-        verified=record.verified,
+        verified=status.verified,
         doubts=len(record.doubts),
         larger_budget=record.larger_budget,
         settled=record.settled,
-        actions=verbs_for(record),
+        actions=status.verbs,
     )
 
 

@@ -3,18 +3,18 @@
 import functools
 from collections.abc import Iterator
 from http import HTTPStatus
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
 
 from hi_codex.control.patches import Piece, piece_of
-from hi_codex.control.steering import Refusal, fingerprint, record_of
+from hi_codex.control.wire import Refusal, fingerprint
+from hi_codex.errors import HiCodexError
+from hi_codex.jobs.changes import ChangedFile, Changes, Kind, NoCheckpointsError, Reason
+from hi_codex.jobs.job import Job
 from hi_codex.records.run_record import Doubt
-from hi_codex.run.changes.diffs import Changes, NoCheckpointsError, changes_of
 from hi_codex.text import printable
-from hi_codex.workspace.checkpoints.diff import ChangedFile, Kind
-from hi_codex.workspace.checkpoints.limits import Reason
 
 _MOST_NOT_COVERED = 100
 _CHUNK_BYTES = 2**16
@@ -97,9 +97,12 @@ class PagedDiff:
         yield bytes(chunk)
 
 
-def diff_of_run(run_id: str, turn: int | None) -> PagedDiff:
-    doubts = record_of(run_id).doubts
+def diff_of(job: Job[Any], turn: int | None) -> PagedDiff:
+    if turn and job.kind == "batch":
+        raise Refusal(HTTPStatus.NOT_FOUND, "A batch has no turns. Each task's run has its own.")
     try:
-        return PagedDiff(changes_of(run_id, turn), doubts)
-    except NoCheckpointsError as error:
-        raise Refusal(HTTPStatus.NOT_FOUND, str(error)) from None
+        return PagedDiff(job.changes(turn), job.doubts())
+    except HiCodexError as error:
+        is_missing = isinstance(error, NoCheckpointsError)
+        status = HTTPStatus.NOT_FOUND if is_missing else HTTPStatus.CONFLICT
+        raise Refusal(status, str(error)) from None

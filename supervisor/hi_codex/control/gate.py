@@ -8,8 +8,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hi_codex.control.access import SIGN_IN, Access
 from hi_codex.control.pages.rendering import content_policy
-from hi_codex.control.steering import Refusal
-from hi_codex.control.wire import Refuse
+from hi_codex.control.wire import Refusal, Refuse
 
 MAX_BODY_BYTES = 2**20
 

@@ -13,8 +13,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hi_codex.control.steering import Refusal, fingerprint
-from hi_codex.control.wire import Refuse
+from hi_codex.control.wire import Refusal, Refuse, fingerprint
 from hi_codex.errors import HiCodexError
 from hi_codex.file_format import FORMAT
 from hi_codex.files import make_private_dir, read_optional_json, write_json

@@ -25,7 +25,7 @@ class LineKind(StrEnum):
 _KINDS = {" ": LineKind.CONTEXT, "+": LineKind.ADDED, "-": LineKind.REMOVED, "\\": LineKind.REMARK}
 
 
-class Line(NamedTuple):
+class PatchLine(NamedTuple):
     kind: LineKind
     raw: str  # as git printed it
     old_number: int | None = None
@@ -39,13 +39,13 @@ class Line(NamedTuple):
 
 
 class Piece(NamedTuple):
-    lines: list[Line]
+    lines: list[PatchLine]
     next_start: int | None
 
 
 def piece_of(patch: Iterable[bytes], start: int) -> Piece:
     """Return the piece of a patch from line `start`. `patch` may yield parts of lines."""
-    lines, size = list[Line](), 0
+    lines, size = list[PatchLine](), 0
     for line in itertools.islice(_numbered(patch), start, None):
         if len(lines) == MOST_LINES or size > MOST_CHARACTERS:
             return Piece(lines, start + len(lines))
@@ -54,21 +54,21 @@ def piece_of(patch: Iterable[bytes], start: int) -> Piece:
     return Piece(lines, None)
 
 
-def _numbered(patch: Iterable[bytes]) -> Iterator[Line]:
+def _numbered(patch: Iterable[bytes]) -> Iterator[PatchLine]:
     kind, old, new, continued = LineKind.HEADER, 0, 0, False
     parts = (
         line[at : at + _PART_BYTES] for line in patch for at in range(0, len(line), _PART_BYTES)
     )
     for raw in codecs.iterdecode(parts, "utf-8", "backslashreplace"):
         if continued:
-            yield Line(kind, raw, continued=True)
+            yield PatchLine(kind, raw, continued=True)
         elif hunk := _HUNK.match(raw):
             kind, old, new = LineKind.HUNK, int(hunk[1]), int(hunk[2])
-            yield Line(kind, raw)
+            yield PatchLine(kind, raw)
         else:
             kind = kind if kind is LineKind.HEADER else _KINDS.get(raw[0], LineKind.HEADER)
             in_old = kind in (LineKind.CONTEXT, LineKind.REMOVED)
             in_new = kind in (LineKind.CONTEXT, LineKind.ADDED)
-            yield Line(kind, raw, old if in_old else None, new if in_new else None)
+            yield PatchLine(kind, raw, old if in_old else None, new if in_new else None)
             old, new = old + in_old, new + in_new
         continued = not raw.endswith("\n")

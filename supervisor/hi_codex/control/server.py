@@ -1,4 +1,4 @@
-"""The server's life: its socket, the threads beside it, and its shutdown."""
+"""Running the server: its socket, its background threads and its shutdown."""
 
 import contextlib
 import errno
@@ -38,23 +38,23 @@ def run_server(
     with only_server(), _listening(config.server.host, config.server.port) as listener:
         local = _url_of(listener)
         base, catalog = access.public_origin or local, Catalog()
-        jobs, routes = [catalog.sweep], []
+        tasks, routes = [catalog.sweep], []
         if any((config.slack.bot_token, config.slack.app_token, config.slack.signing_secret)):
             from hi_codex.control.slack.app import SlackApp
 
             slack = SlackApp(config.slack, catalog, mask, base)
-            jobs, routes = [*jobs, *slack.jobs], slack.routes
-        server = _Server(create_app(access, catalog, mask, closing, routes), closing)
+            tasks, routes = [*tasks, *slack.tasks], slack.routes
+        server = _ClosingServer(create_app(access, catalog, mask, closing, routes), closing)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)  # uvicorn raises it again once it is done
         announce(base)
         ready(local, base)
-        for job in jobs:
-            threading.Thread(target=_repeat, args=(job, closing), daemon=True).start()
+        for task in tasks:
+            threading.Thread(target=_repeat, args=(task, closing), daemon=True).start()
         server.run([listener])
 
 
-class _Server(uvicorn.Server):
+class _ClosingServer(uvicorn.Server):
     def __init__(self, app: Callable[..., object], closing: threading.Event) -> None:
         config = uvicorn.Config(
             app,
@@ -81,18 +81,18 @@ class _Reporter(logging.Handler):
         self._last = ""
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (text := self.format(record)) != self._last:  # an outage is told once
+        if (text := self.format(record)) != self._last:  # an outage is reported once
             self._last = text
             self._report(text)
 
 
-def _repeat(job: Callable[[], None], closing: threading.Event) -> None:
+def _repeat(task: Callable[[], None], closing: threading.Event) -> None:
     while not closing.wait(_TICK_SECONDS):
         try:
-            job()
+            task()
         except Exception:  # the next round may go better, and the dashboard does not depend on it
             if not closing.is_set():
-                _log.exception("A background job failed.")
+                _log.exception("A background task failed.")
 
 
 @contextlib.contextmanager

@@ -1,53 +1,31 @@
-"""Steering a run, the same from the API, a page, a link and Slack."""
+"""Steering a run or a batch, the same from the API, a page, a link and Slack."""
 
 import contextlib
-import hashlib
 from collections.abc import Iterator
 from http import HTTPStatus
 
 import msgspec
 
-from hi_codex.batch.client import wake_for
 from hi_codex.codex.events import Question
+from hi_codex.control.kinds import BATCHES, RUNS
+from hi_codex.control.wire import Refusal, as_conflict, fingerprint
 from hi_codex.errors import HiCodexError
+from hi_codex.jobs import commands
+from hi_codex.jobs.commands import Command, Drop, Retry, Send, Stop
 from hi_codex.masking.masker import Mask
 from hi_codex.records.run_record import RETRYABLE, RunRecord, State
 from hi_codex.records.store import run_store
-from hi_codex.run import client
-from hi_codex.run.client import Verb
-from hi_codex.run.events import Command, Drop, Retry, Send, Stop
-from hi_codex.run.launch.ended import settle
+from hi_codex.status.actions import Verb
 
 _STATUSES: dict[type, HTTPStatus] = {
-    client.UnfitCommandError: HTTPStatus.CONFLICT,
-    client.UndeliveredError: HTTPStatus.SERVICE_UNAVAILABLE,
+    commands.UnfitCommandError: HTTPStatus.CONFLICT,
+    commands.UndeliveredError: HTTPStatus.SERVICE_UNAVAILABLE,
 }
-
-
-class Refusal(HiCodexError):
-    """A request was refused and changed nothing. The message says why."""
-
-    def __init__(self, status: HTTPStatus, message: str) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 class QueuedMessage(msgspec.Struct):
     id: str  # its position and its fingerprint, so that it never names another message
     text: str
-
-
-def require_run(run_id: str) -> str:
-    if not run_store.exists(run_id):
-        raise Refusal(HTTPStatus.NOT_FOUND, "There is no such run. It may have been pruned.")
-    return run_id
-
-
-def record_of(run_id: str) -> RunRecord:
-    if not run_store.needs_settling(record := run_store.record(require_run(run_id))):
-        return record
-    settle(run_id)
-    return run_store.record(run_id)
 
 
 def verb_named(name: str) -> Verb:
@@ -61,27 +39,43 @@ def verb_named(name: str) -> Verb:
 def _as_refusal() -> Iterator[None]:
     try:
         yield
-    except client.OverBudgetError as error:
+    except commands.OverBudgetError as error:
         problem = f"{error} Continue takes one too, on the run's page and in the API."
         raise Refusal(HTTPStatus.CONFLICT, problem) from None
     except HiCodexError as error:
         raise Refusal(_STATUSES.get(type(error), HTTPStatus.BAD_REQUEST), str(error)) from None
 
 
-require_fit = _as_refusal()(client.require_fit)
-command_for = _as_refusal()(client.command_for)
+require_fit = _as_refusal()(commands.require_fit)
+command_for = _as_refusal()(commands.command_for)
 
 
 def carry_out(command: Command, record: RunRecord) -> str:
     """Block until the run has acted, and say what it did."""
+    job = RUNS.find(record.id)
     with _as_refusal():
-        client.submit(record.id, command, own_environment=True)
-    if goes_on := isinstance(command, Send | Retry):
-        wake_for(record.id, own_environment=True)  # the tasks that wait for this one may go on
-    effect = _effect_of(command, record)
-    if goes_on and record.ended and (missing := client.missing_keys(run_store.load(record.id))):
+        job.command(command)
+    effect, goes_on = _effect_of(command, record), isinstance(command, Send | Retry)
+    if goes_on and record.ended and (missing := job.missing_keys()):
         return f"{effect} The run began with keys that the server lacks: {', '.join(missing)}."
     return effect
+
+
+def resume_batch(batch_id: str) -> str:
+    job = BATCHES.find(batch_id)
+    if Verb.RETRY not in (status := job.status()).verbs:
+        problem = f"The batch cannot be resumed here ({status.style.word}). Nothing was done."
+        raise Refusal(HTTPStatus.CONFLICT, f"{problem} {status.next.line}")
+    with as_conflict():
+        job.command(Retry())
+    return "The batch is resuming."
+
+
+def stop_batch(batch_id: str) -> str:
+    job = BATCHES.find(batch_id)
+    with as_conflict():
+        job.command(Stop())
+    return "The batch has stopped. It can be resumed."
 
 
 def _effect_of(command: Command, record: RunRecord) -> str:
@@ -105,11 +99,6 @@ def _effect_of(command: Command, record: RunRecord) -> str:
         case Send():
             return "The message is queued as the next turn."
     return "The run has taken the command."
-
-
-def fingerprint(data: str | bytes, length: int = 12) -> str:
-    """Return a short digest. With one, a button says which question or message it was made for."""
-    return hashlib.sha256(data.encode() if isinstance(data, str) else data).hexdigest()[:length]
 
 
 def require_open(record: RunRecord, asked: str | None) -> Question:

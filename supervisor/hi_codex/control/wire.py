@@ -1,6 +1,7 @@
-"""Typed values out of a request, and JSON into a response."""
+"""Typed values out of a request, JSON into a response, and the error that refuses a request."""
 
 import contextlib
+import hashlib
 from collections.abc import Callable, Iterator
 from http import HTTPStatus
 from typing import TypeVar
@@ -10,12 +11,33 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from hi_codex.control.steering import Refusal
+from hi_codex.errors import HiCodexError
 
 T = TypeVar("T")
-Refuse = Callable[[Request, Exception], Response]  # tells an error in the form that was asked for
+Refuse = Callable[[Request, Exception], Response]  # words an error as JSON, text or a page
 
 _MOST_FIELDS = 20
+
+
+class Refusal(HiCodexError):
+    """A request was refused and changed nothing. The message says why."""
+
+    def __init__(self, status: HTTPStatus, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@contextlib.contextmanager
+def as_conflict() -> Iterator[None]:
+    try:
+        yield
+    except HiCodexError as error:
+        raise Refusal(HTTPStatus.CONFLICT, str(error)) from None
+
+
+def fingerprint(data: str | bytes, length: int = 12) -> str:
+    """Return a short digest, by which a button names the question or plan that it was made for."""
+    return hashlib.sha256(data.encode() if isinstance(data, str) else data).hexdigest()[:length]
 
 
 @contextlib.contextmanager

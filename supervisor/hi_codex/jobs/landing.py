@@ -6,7 +6,7 @@ from collections.abc import Callable
 from hi_codex.config.load import Settings
 from hi_codex.jobs.branch_owner import BranchOwner, Caller
 from hi_codex.jobs.commands import OverBudgetError, Send
-from hi_codex.jobs.proposals import Effect, Files, Hint, Part, Proposal, Result
+from hi_codex.jobs.proposals import ActionResult, Effect, Files, Hint, Part, Proposal
 from hi_codex.run.changes import branches
 from hi_codex.run.changes.branches import Branch, Landed
 from hi_codex.status.wording import telling_lines
@@ -51,14 +51,14 @@ def propose_pull_request(job: BranchOwner) -> Proposal:
         explanation=f"This pushes `{name}`, and opens a pull request into `{plan.target}`.",
         parts=[],
         cautions=job.status().cautions,
-        apply=lambda: Result(
+        apply=lambda: ActionResult(
             [], address=open_pull_request(branch.worktree, *job.pull_request_text())
         ),
     )
 
 
 def propose_hand_back(job: BranchOwner) -> Proposal:
-    def apply() -> Result:
+    def apply() -> ActionResult:
         conflicts, message = branches.merge_for_agent(job.id)
         try:
             job.command(Send(message))
@@ -68,7 +68,7 @@ def propose_hand_back(job: BranchOwner) -> Proposal:
                 f"larger one to this: hi-codex --resume --run {job.id} --followup "
                 + shlex.quote(message)
             ) from None
-        return Result(
+        return ActionResult(
             [
                 f"{plan.target} is merged into the worktree, and Codex is at work on it.",
                 Files(Effect.BLOCKING, "The agent is resolving", conflicts),
@@ -97,7 +97,7 @@ def propose_hand_back(job: BranchOwner) -> Proposal:
 
 
 def propose_discard(job: BranchOwner) -> Proposal:
-    def apply() -> Result:
+    def apply() -> ActionResult:
         last = job.discard()
         done: list[Part] = [f"The branch {tree.branch} is discarded, with {worktrees}."]
         if lost.files:
@@ -105,7 +105,7 @@ def propose_discard(job: BranchOwner) -> Proposal:
             done.append(f"The files that were in no commit are kept in {folder}.")
         if last and lost.commits:
             done.append(Hint("To get the commits back", f"git branch {tree.branch} {last[:12]}"))
-        return Result(done)
+        return ActionResult(done)
 
     tree, lost = job.branch().worktree, job.unlanded()
     worktrees = "its worktree" if job.kind == "run" else "its tasks' worktrees and branches"
@@ -129,7 +129,7 @@ def _not_ready(job: BranchOwner, branch: Branch, plan: Landing) -> Proposal:
     result = _result_of(job, branch, Landed(plan))
     return Proposal(
         question="",
-        explanation="",
+        explanation=_nothing_to_land(branch, plan) if result.succeeded else "",
         parts=[] if result.succeeded else result.parts,
         apply=lambda: result,
         is_blocked=not result.succeeded,
@@ -139,14 +139,18 @@ def _not_ready(job: BranchOwner, branch: Branch, plan: Landing) -> Proposal:
     )
 
 
-def _result_of(job: BranchOwner, branch: Branch, landed: Landed) -> Result:
+def _nothing_to_land(branch: Branch, plan: Landing) -> str:
+    return f"{plan.target} already has all of {branch.worktree.branch}."
+
+
+def _result_of(job: BranchOwner, branch: Branch, landed: Landed) -> ActionResult:
     plan = landed.landing
     tidy = Hint("To remove the branch and its worktree", f"hi-codex discard {job.id}", "discard")
     if plan.commit:
-        return Result([f"Landed in {plan.target} as {plan.commit[:12]}.", tidy])
+        return ActionResult([f"Landed in {plan.target} as {plan.commit[:12]}.", tidy])
     if plan.verdict is Verdict.NOTHING_TO_LAND:
-        return Result([f"{plan.target} already has all of {branch.worktree.branch}.", tidy])
-    return Result(_obstacle(job, branch, landed), succeeded=False)
+        return ActionResult([_nothing_to_land(branch, plan), tidy])
+    return ActionResult(_obstacle(job, branch, landed), succeeded=False)
 
 
 def _obstacle(job: BranchOwner, branch: Branch, landed: Landed) -> list[Part]:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 # How a run's own supervisor lends its state to an action, since it holds the run's lock.
 Hold = Callable[[], AbstractContextManager[tuple["RunState", "Recorder"]]]
 
-__all__ = ["Effect", "Files", "Hint", "Hold", "LandingVerdict", "Part", "Proposal", "Result"]
+__all__ = ["ActionResult", "Effect", "Files", "Hint", "Hold", "LandingVerdict", "Part", "Proposal"]
 
 
 class Effect(StrEnum):
@@ -49,7 +49,7 @@ class Hint(NamedTuple):
 Part = str | Files | Hint  # a string is a sentence, or a line of a command's output
 
 
-class Result(NamedTuple):
+class ActionResult(NamedTuple):
     parts: Sequence[Part]
     succeeded: bool = True
     address: str | None = None  # of a pull request
@@ -60,9 +60,9 @@ class Proposal:
     """An action that has been planned. Nothing changes until `apply` is called."""
 
     question: str  # with which a terminal asks for consent
-    explanation: str  # what the action does, for a page, where a button asks
+    explanation: str  # for a page: what the action does, or why there is nothing to do
     parts: Sequence[Part]
-    apply: Callable[[], Result]  # it blocks, and must be called outside any event loop
+    apply: Callable[[], ActionResult]  # it blocks, and must be called outside any event loop
     cautions: Sequence[str] = ()
     is_blocked: bool = False  # `parts` says what is in the way
     is_empty: bool = False  # there is nothing to do, so `apply` needs no consent and only says so

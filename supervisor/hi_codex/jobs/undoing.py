@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hi_codex.jobs.changes import not_covered_files
-from hi_codex.jobs.proposals import Effect, Files, Hint, Hold, Part, Proposal, Result
+from hi_codex.jobs.proposals import ActionResult, Effect, Files, Hint, Hold, Part, Proposal
 from hi_codex.records.run_record import RunRecord
 from hi_codex.run.changes import undoing
 from hi_codex.run.changes.undoing import Applied, UndoProposal
@@ -25,24 +25,28 @@ def propose_redo(record: RunRecord, hold: Hold | None) -> Proposal:
 def _proposal(
     plan: UndoProposal, explanation: str, record: RunRecord, hold: Hold | None
 ) -> Proposal:
-    def apply() -> Result:
+    def apply() -> ActionResult:
         if plan.is_empty and not plan.redo:
             return nothing
         # An empty redo is applied too, so that the next one reaches the undo before it.
         applied = undoing.apply(plan, hold() if hold else None)
         if plan.is_empty:
             return nothing
-        return Result([*_done(plan, applied, record, verb)], succeeded=not applied.files.failed)
+        return ActionResult(
+            [*_done(plan, applied, record, verb)], succeeded=not applied.files.failed
+        )
 
     verb = "redo" if plan.redo else "undo"
-    nothing = Result([f"There is nothing to {verb}."])
+    no_change = f"There is nothing to {verb}."
+    nothing = ActionResult([no_change])
     what = "" if plan.turn is None else f" from turn {plan.turn} on"
     return Proposal(
         question=f"{verb.title()} run {record.id}{what}?",
-        explanation=explanation,
+        explanation=no_change if plan.is_empty else explanation,
         parts=[*_planned(plan)],
         apply=apply,
         is_empty=plan.is_empty,
+        details=plan.files.restore,
     )
 
 

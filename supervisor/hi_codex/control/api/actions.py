@@ -1,4 +1,4 @@
-"""Steering a run: its three actions, its question and its queue."""
+"""Steering a run: Continue, Retry and Abort, its question and its queue."""
 
 from collections.abc import Callable
 from functools import partial
@@ -13,12 +13,13 @@ from hi_codex.config.schema import Budget
 from hi_codex.control import steering
 from hi_codex.control.api.operation import RUN, Operation
 from hi_codex.control.catalog import Catalog
-from hi_codex.control.steering import QueuedMessage, carry_out, command_for, require_run
-from hi_codex.control.wire import as_json, json_in
+from hi_codex.control.kinds import RUNS
+from hi_codex.control.steering import QueuedMessage, carry_out, command_for
+from hi_codex.control.wire import as_json, fingerprint, json_in
 from hi_codex.masking.masker import Mask
 from hi_codex.records.run_record import RunRecord
 from hi_codex.records.store import run_store
-from hi_codex.run.client import Verb
+from hi_codex.status.actions import Verb
 
 _SOURCE = "through the API"
 _BUDGET_SCHEMA = {
@@ -26,7 +27,7 @@ _BUDGET_SCHEMA = {
     "additionalProperties": False,
 }
 
-Action = Callable[[Request, RunRecord], str]  # acts, and says what it did
+Steer = Callable[[Request, RunRecord], str]  # acts, and says what it did
 
 
 class Followup(msgspec.Struct, forbid_unknown_fields=True):
@@ -55,7 +56,7 @@ class Outcome(msgspec.Struct):
 
 
 def operations(catalog: Catalog, mask: Mask) -> list[Operation]:
-    def action(path: str, summary: str, act: Action, body: type | None = None) -> Operation:
+    def action(path: str, summary: str, act: Steer, body: type | None = None) -> Operation:
         def handle(request: Request) -> Response:
             message = perform(catalog, act, request)
             return as_json(Outcome(message, run_store.record(request.path_params["id"])))
@@ -64,7 +65,7 @@ def operations(catalog: Catalog, mask: Mask) -> list[Operation]:
         return Operation(name, "POST", f"{RUN}/{path}", summary, handle, Outcome, body=body)
 
     def queue(request: Request) -> Response:
-        return as_json(Queue(steering.queue_of(require_run(request.path_params["id"]), mask)))
+        return as_json(Queue(steering.queue_of(RUNS.find(request.path_params["id"]).id, mask)))
 
     retry, abort = partial(_steer, Verb.RETRY), partial(_steer, Verb.ABORT)
     waiting = "The messages that Codex has yet to get, in order."
@@ -81,9 +82,9 @@ def operations(catalog: Catalog, mask: Mask) -> list[Operation]:
     ]
 
 
-def perform(catalog: Catalog, act: Action, request: Request) -> str:
+def perform(catalog: Catalog, act: Steer, request: Request) -> str:
     """Act on the run that the request's path names, and say what was done."""
-    record = steering.record_of(request.path_params["id"])
+    record = RUNS.find(request.path_params["id"]).record()
     message = act(request, record)
     catalog.refresh(record.id)
     return message
@@ -104,7 +105,7 @@ def _continue(request: Request, record: RunRecord) -> str:
 
 def _answer(request: Request, record: RunRecord) -> str:
     choice = json_in(request.state.body, Choice)
-    asked = None if choice.question is None else steering.fingerprint(choice.question)
+    asked = None if choice.question is None else fingerprint(choice.question)
     text = steering.chosen_option(record, choice.option, asked)
     return carry_out(command_for(Verb.CONTINUE, record, source=_SOURCE, text=text), record)
 

@@ -6,11 +6,13 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from hi_codex.control import batches
+from hi_codex.control import steering
 from hi_codex.control.api.operation import Done, Operation
 from hi_codex.control.catalog import Catalog
+from hi_codex.control.kinds import BATCHES
 from hi_codex.control.wire import as_json
 from hi_codex.records.batch_record import BatchRecord
+from hi_codex.status.status import JobStatus, status_of
 
 _BATCH = "/api/batches/{id}"
 
@@ -23,6 +25,7 @@ class BatchProgress(msgspec.Struct, rename="camel"):
     batch: BatchRecord
     progress: float  # the share of its tasks that are done
     waits_for: dict[str, list[str]]  # by pending task, its dependencies that are not done
+    job: JobStatus
 
 
 def operations(catalog: Catalog) -> list[Operation]:
@@ -41,13 +44,14 @@ def _list(catalog: Catalog, _: Request) -> Response:
 
 
 def _show(request: Request) -> Response:
-    record = batches.batch_of(request.path_params["id"])
-    return as_json(BatchProgress(record, record.progress, record.waits_for()))
+    record = BATCHES.find(request.path_params["id"]).record()
+    job = status_of(record).for_programs()
+    return as_json(BatchProgress(record, record.progress, record.waits_for(), job))
 
 
 def _stop(request: Request) -> Response:
-    return as_json(Done(batches.stop(request.path_params["id"])))
+    return as_json(Done(steering.stop_batch(request.path_params["id"])))
 
 
 def _resume(request: Request) -> Response:
-    return as_json(Done(batches.resume(request.path_params["id"])))
+    return as_json(Done(steering.resume_batch(request.path_params["id"])))

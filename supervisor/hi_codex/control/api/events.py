@@ -15,7 +15,7 @@ from starlette.responses import Response, StreamingResponse
 
 from hi_codex.control.api.operation import RUN, Operation
 from hi_codex.control.documents import folder_of
-from hi_codex.control.steering import require_run
+from hi_codex.control.kinds import RUNS
 from hi_codex.control.wire import query_of
 from hi_codex.errors import HiCodexError
 from hi_codex.records.folder import EventLog
@@ -40,7 +40,7 @@ def operations(closing: threading.Event) -> list[Operation]:
 
 
 def _events(closing: threading.Event, request: Request) -> Response:
-    run_id = require_run(request.path_params["id"])
+    run_id = RUNS.find(request.path_params["id"]).id
     resumed = {"after": last} if (last := request.headers.get("last-event-id")) else {}
     wanted = query_of(request, Following, **resumed)
     log, session = EventLog(folder_of(run_id), wanted.after), request.state.session

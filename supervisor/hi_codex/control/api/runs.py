@@ -13,10 +13,11 @@ from hi_codex.codex.events import UsageWindow
 from hi_codex.control.api.operation import RUN, Operation
 from hi_codex.control.catalog import Catalog, Group, Row
 from hi_codex.control.documents import folder_of, read_document
-from hi_codex.control.steering import Refusal, record_of, require_run
-from hi_codex.control.wire import as_json, query_of
+from hi_codex.control.kinds import RUNS
+from hi_codex.control.wire import Refusal, as_json, query_of
 from hi_codex.records.run_record import RunRecord, State
 from hi_codex.status.report import Report
+from hi_codex.status.status import JobStatus, status_of
 
 MARKDOWN = "text/markdown"
 _SHOWN = "|".join([*Group, *State])
@@ -36,6 +37,10 @@ class Page(msgspec.Struct, rename="camel"):
     usage_windows: list[UsageWindow]
 
 
+class RunDetail(RunRecord, kw_only=True):
+    job: JobStatus
+
+
 def operations(catalog: Catalog) -> list[Operation]:
     def document(name: str) -> Operation:
         handle = partial(_document, name)
@@ -46,7 +51,7 @@ def operations(catalog: Catalog) -> list[Operation]:
     return [
         Operation("list", "GET", "/api/runs", listing, partial(_list, catalog), Page, Search),
         Operation("report", "GET", "/api/report", morning, partial(_report, catalog), Report),
-        Operation("show", "GET", RUN, "The run's record.", _show, RunRecord),
+        Operation("show", "GET", RUN, "The run's record and status.", _show, RunDetail),
         document("summary"),
         document("handoff"),
     ]
@@ -54,6 +59,7 @@ def operations(catalog: Catalog) -> list[Operation]:
 
 def page_of(catalog: Catalog, search: Search) -> Page:
     catalog.refresh()
+    catalog.check_branches()
     start = (search.page - 1) * search.per_page
     rows, total = catalog.find(search.show, search.q, start, search.per_page)
     next_page = search.page + 1 if start + search.per_page < total else None
@@ -66,14 +72,17 @@ def _list(catalog: Catalog, request: Request) -> Response:
 
 def _report(catalog: Catalog, _: Request) -> Response:
     catalog.refresh()
+    catalog.check_branches()
     return as_json(catalog.report())
 
 
 def _show(request: Request) -> Response:
-    return as_json(record_of(request.path_params["id"]))
+    record = RUNS.find(request.path_params["id"]).record()
+    job = status_of(record).for_programs()
+    return as_json(RunDetail(**msgspec.structs.asdict(record), job=job))
 
 
 def _document(name: str, request: Request) -> Response:
-    if text := read_document(folder_of(require_run(request.path_params["id"])), f"{name}.md"):
+    if text := read_document(folder_of(RUNS.find(request.path_params["id"]).id), f"{name}.md"):
         return Response(text, media_type=MARKDOWN)
     raise Refusal(HTTPStatus.NOT_FOUND, f"The run has no {name} yet.")

@@ -10,12 +10,12 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from hi_codex.control import steering
-from hi_codex.control.api.actions import Action, drop_queued, perform, send_queued
+from hi_codex.control.api.actions import Steer, drop_queued, perform, send_queued
 from hi_codex.control.catalog import Catalog
-from hi_codex.control.steering import Refusal, carry_out, command_for
-from hi_codex.control.wire import form_in
+from hi_codex.control.steering import carry_out, command_for
+from hi_codex.control.wire import Refusal, form_in
 from hi_codex.records.run_record import RunRecord
-from hi_codex.run.client import Verb
+from hi_codex.status.actions import Verb
 
 _SOURCE = "from the dashboard"
 
@@ -50,11 +50,13 @@ def routes(catalog: Catalog) -> Iterator[Route]:
         yield Route(f"/runs/{{id}}/{path}", partial(_act, catalog, act), methods=["POST"])
 
 
-def _act(catalog: Catalog, act: Action, request: Request) -> Response:
-    return acted(request, perform(catalog, act, request), f"/runs/{request.path_params['id']}")
+def _act(catalog: Catalog, act: Steer, request: Request) -> Response:
+    return button_response(
+        request, perform(catalog, act, request), f"/runs/{request.path_params['id']}"
+    )
 
 
-def acted(request: Request, outcome: str, back: str) -> Response:
+def button_response(request: Request, outcome: str, back: str) -> Response:
     if request.headers.get("accept") == "text/plain":  # the page's script
         return Response(outcome, media_type="text/plain")
     return RedirectResponse(back, HTTPStatus.SEE_OTHER)

@@ -9,12 +9,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from hi_codex.control import batches
+from hi_codex.control import steering
 from hi_codex.control.catalog import Catalog
-from hi_codex.control.pages.actions import acted
+from hi_codex.control.kinds import BATCHES
+from hi_codex.control.pages.actions import button_response
 from hi_codex.control.pages.rendering import page
-from hi_codex.control.wording import BATCH_STYLES
 from hi_codex.records.batch_record import HELD
+from hi_codex.status.status import status_of
 
 
 class BatchPages:
@@ -24,22 +25,22 @@ class BatchPages:
     def routes(self) -> list[Route]:
         return [
             Route("/batches/{id}", self._tasks),
-            Route("/batches/{id}/stop", partial(_act, batches.stop), methods=["POST"]),
-            Route("/batches/{id}/resume", partial(_act, batches.resume), methods=["POST"]),
+            Route("/batches/{id}/stop", partial(_act, steering.stop_batch), methods=["POST"]),
+            Route("/batches/{id}/resume", partial(_act, steering.resume_batch), methods=["POST"]),
         ]
 
     @contextlib.contextmanager
     def frame(self, request: Request) -> Iterator[dict[str, Any]]:
-        record = batches.batch_of(request.path_params["id"])
+        job = BATCHES.find(request.path_params["id"])
+        record = job.record()
         yield {
             "frame": "batch_frame.html",
             "base": f"/batches/{record.id}",
-            "doubts": batches.doubts_of(record),
-            "decisions": batches.decisions_for(record),
+            "doubts": job.doubts(),
+            "job_status": status_of(record),
             "turns": 0,
             "at_work": not record.ended,
             "batch": record,
-            "batch_style": BATCH_STYLES[record.state],
             "project": self._catalog.project_name(record.cwd),
         }
 
@@ -52,11 +53,10 @@ class BatchPages:
                 **frame,
                 tasks=sorted(record.tasks, key=lambda task: task.state not in HELD),
                 waits_for=record.waits_for(),
-                can_resume=batches.can_resume(record),
                 row_of=self._catalog.row,
             )
 
 
 def _act(act: Callable[[str], str], request: Request) -> Response:
     batch_id = request.path_params["id"]
-    return acted(request, act(batch_id), f"/batches/{batch_id}")
+    return button_response(request, act(batch_id), f"/batches/{batch_id}")

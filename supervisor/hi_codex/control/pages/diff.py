@@ -3,20 +3,19 @@
 import itertools
 import re
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from hi_codex.control.diffs import DiffFile, PagedDiff, WhichFiles, WhichPiece
+from hi_codex.control.diffs import DiffFile, PagedDiff, WhichFiles, WhichPiece, diff_of
+from hi_codex.control.kinds import JobKind
 from hi_codex.control.pages.highlighting import highlighted, lexer_for_file
 from hi_codex.control.pages.rendering import Frame, page, visible
-from hi_codex.control.patches import Line, LineKind
-from hi_codex.control.steering import Refusal
-from hi_codex.control.subjects import Reviewable
-from hi_codex.control.wire import query_of, query_string
+from hi_codex.control.patches import LineKind, PatchLine
+from hi_codex.control.wire import Refusal, query_of, query_string
 from hi_codex.text import printable
 
 _MOST_OPEN_FILES, _MOST_OPEN_LINES = 8, 300  # the other files are fetched when they are opened
@@ -24,22 +23,22 @@ _REDUNDANT_HEADER = re.compile(r"diff --git |index |--- |\+\+\+ |(new|deleted) f
 
 
 class ShownPiece(NamedTuple):
-    rows: list[tuple[Line, Markup]]
+    rows: list[tuple[PatchLine, Markup]]
     next_start: int | None
 
 
 class DiffPages:
-    def __init__(self, subject: Reviewable, frame: Frame) -> None:
-        self._subject, self._frame = subject, frame
+    def __init__(self, kind: JobKind[Any], frame: Frame) -> None:
+        self._kind, self._frame = kind, frame
 
     def routes(self) -> list[Route]:
-        path = f"{self._subject.path}/diff"
+        path = f"{self._kind.path}/diff"
         return [Route(path, self._files), Route(f"{path}/{{file}}", self._file)]
 
     def _files(self, request: Request) -> Response:
         which, listing, opened, problem = query_of(request, WhichFiles), None, {}, ""
         try:
-            diff = self._subject.diff_of(request.path_params["id"], which.turn)
+            diff = diff_of(self._kind.find(request.path_params["id"]), which.turn)
             listing = diff.page(which.page, which.per_page)
             opened = {one.id: _shown(diff, one.id, 0) for one in _open_at_first(listing.files)}
         except Refusal as refusal:  # the tabs and the other turns are still of use
@@ -50,7 +49,7 @@ class DiffPages:
 
     def _file(self, request: Request) -> Response:
         which, file_id = query_of(request, WhichPiece), request.path_params["file"]
-        diff = self._subject.diff_of(request.path_params["id"], which.turn)
+        diff = diff_of(self._kind.find(request.path_params["id"]), which.turn)
         piece, path = _shown(diff, file_id, which.start), printable(diff.path_of(file_id))
         with self._frame(request) as frame:
             frame["query"] = partial(query_string, turn=which.turn)
@@ -71,14 +70,14 @@ def _shown(diff: PagedDiff, file_id: str, start: int) -> ShownPiece:
     return ShownPiece(rows_of(piece.lines, diff.path_of(file_id)), piece.next_start)
 
 
-def rows_of(lines: list[Line], path: str) -> list[tuple[Line, Markup]]:
+def rows_of(lines: list[PatchLine], path: str) -> list[tuple[PatchLine, Markup]]:
     """Pair each line with its HTML. A hunk is highlighted as the old text and as the new."""
     shown = [
         line
         for line in lines
         if not (line.kind is LineKind.HEADER and _REDUNDANT_HEADER.match(line.raw))
     ]
-    rows: list[tuple[Line, Markup]] = []
+    rows: list[tuple[PatchLine, Markup]] = []
     code_kinds = (LineKind.CONTEXT, LineKind.ADDED, LineKind.REMOVED)
     for is_code, group in itertools.groupby(shown, lambda line: line.kind in code_kinds):
         hunk, html = list(group), dict[int, Markup]()

@@ -10,15 +10,16 @@ from starlette.routing import Route
 from hi_codex.control import steering
 from hi_codex.control.access import COOKIE, SIGN_IN, Access
 from hi_codex.control.catalog import Catalog
+from hi_codex.control.kinds import RUNS
 from hi_codex.control.pages.actions import SteeringForm
 from hi_codex.control.pages.rendering import page
-from hi_codex.control.steering import Refusal, carry_out, command_for, record_of
-from hi_codex.control.wire import form_in, form_of
+from hi_codex.control.steering import carry_out, command_for
+from hi_codex.control.wire import Refusal, form_in, form_of
 from hi_codex.control.wording import outcome_of
 from hi_codex.records import tickets
 from hi_codex.records.run_record import RETRYABLE
-from hi_codex.run.actions import action_path
-from hi_codex.run.client import Verb
+from hi_codex.records.tickets import action_path
+from hi_codex.status.actions import Verb
 
 _USED = "This link has been used, and each works once. Nothing more was done."
 
@@ -67,7 +68,7 @@ class Links:
         """Act on POST. GET only asks, as previews and mail scanners fetch every link."""
         run_id, verb = request.path_params["id"], steering.verb_named(request.path_params["verb"])
         ticket = _unexpired(request.path_params["ticket"], action_path(run_id, verb))
-        record, signed_in = record_of(run_id), request.state.signed_in
+        record, signed_in = RUNS.find(run_id).record(), request.state.signed_in
         if ticket.spent:
             return _state_page(run_id, _USED, HTTPStatus.GONE)
         try:
@@ -103,7 +104,7 @@ def sign_in_page(
 
 def _state_page(run_id: str, message: str, status: HTTPStatus) -> Response:
     """Show the run's state, and no more of it than the notification with the link showed."""
-    record = record_of(run_id)
+    record = RUNS.find(run_id).record()
     return page("link_state.html", status, run=record, outcome=outcome_of(record), message=message)
 
 

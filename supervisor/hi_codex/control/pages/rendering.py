@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import os
-import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
@@ -16,15 +15,18 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
+from hi_codex import text as plain_text
 from hi_codex.clock import now
 from hi_codex.control import wording
 from hi_codex.control.pages.markdown import code_spans, inline_markdown, markdown
-from hi_codex.control.steering import fingerprint
+from hi_codex.control.wire import fingerprint
+from hi_codex.status import styles
+from hi_codex.status.actions import ACTIONS
 from hi_codex.status.wording import title_of, window_text
-from hi_codex.text import cut_middle, duration, inert, one_line, plural
+from hi_codex.text import cut_middle, duration, inert, one_line, plural, printable
 
 # What all pages of one run or batch show: `frame`, the template around them, `base`, their path,
-# `doubts`, the `decisions` to offer, how many `turns` there are, and whether it is `at_work`.
+# `doubts`, its `job_status`, how many `turns` there are, and whether it is `at_work`.
 Frame = Callable[[Request], AbstractContextManager[dict[str, Any]]]
 
 # Both are inlined, so that the pages that come before a sign-in need no open route for them.
@@ -34,16 +36,12 @@ _STYLE, _SCRIPT = (
 )
 
 
-# What would hide in a line, or reorder it. A reviewer must see that it is there.
-_INVISIBLE = re.compile(
-    r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]"
-)
-
-
 def visible(text: str) -> str:
-    return _INVISIBLE.sub(
-        lambda found: "␍" if found[0] == "\r" else f"⟨U+{ord(found[0]):04X}⟩", text
-    )
+    """Spell out the characters that `hi_codex.text.visible` does, in the notation of a page."""
+    if plain_text.visible(text := printable(text)) == text:
+        return text
+    hidden = (one for one in set(text) if plain_text.visible(one) != one)
+    return text.translate({ord(one): f"⟨U+{ord(one):04X}⟩" for one in hidden} | {ord("\r"): "␍"})
 
 
 def content_policy() -> str:
@@ -94,14 +92,17 @@ _TEMPLATES.filters |= {
     "markdown": markdown,
     "one_line": one_line,
     "plural": plural,
+    "printable": printable,
     "title_of": title_of,
     "window_text": window_text,
 }
 _TEMPLATES.globals |= {
-    "STATE_STYLES": wording.STATE_STYLES,
-    "TASK_STYLES": wording.TASK_STYLES,
+    "ACTIONS": ACTIONS,
+    "OUTCOME_STYLES": styles.OUTCOME_STYLES,
+    "STATE_STYLES": styles.STATE_STYLES,
+    "TASK_STYLES": styles.TASK_STYLES,
     "visible": visible,
-    "style_of": wording.style_of,
+    "style_of": styles.style_of,
     "style": Markup(_STYLE),
     "script": Markup(_SCRIPT),
 }

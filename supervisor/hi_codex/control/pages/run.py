@@ -11,20 +11,20 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from hi_codex.control.catalog import Catalog
-from hi_codex.control.decisions import decisions_for
 from hi_codex.control.documents import folder_of, read_document
+from hi_codex.control.kinds import RUNS
 from hi_codex.control.pages.charts import context_chart, state_band
 from hi_codex.control.pages.rendering import page
 from hi_codex.control.pages.timeline import Timeline
-from hi_codex.control.steering import queue_of, record_of
+from hi_codex.control.steering import queue_of
 from hi_codex.control.wire import query_of
 from hi_codex.control.wording import outcome_of
 from hi_codex.errors import HiCodexError
 from hi_codex.masking.masker import Mask
 from hi_codex.records.digests import digests_of
 from hi_codex.records.run_record import RETRYABLE, RunRecord
-from hi_codex.run.client import verbs_for
 from hi_codex.status.account import Section, account_of
+from hi_codex.status.status import status_of
 from hi_codex.status.wording import telling_lines
 from hi_codex.text import cut_middle
 
@@ -54,7 +54,7 @@ class RunPages:
     @contextlib.contextmanager
     def frame(self, request: Request) -> Iterator[dict[str, Any]]:
         """Yield the values that all of a run's pages show, and lock the timeline meanwhile."""
-        record = record_of(request.path_params["id"])
+        record = RUNS.find(request.path_params["id"]).record()
         timeline, trouble = self._timeline_of(record.id), ""
         self._catalog.refresh(record.id)
         with timeline.lock:
@@ -66,7 +66,7 @@ class RunPages:
                 "frame": "run_frame.html",
                 "base": f"/runs/{record.id}",
                 "doubts": record.doubts,
-                "decisions": decisions_for(record),
+                "job_status": status_of(record),
                 "turns": record.turns,
                 "at_work": not record.ended,
                 "run": record,
@@ -86,7 +86,6 @@ class RunPages:
             return page(
                 "run.html",
                 **frame,
-                verbs=verbs_for(record),
                 stuck=record.state in RETRYABLE,
                 failures=telling_lines(record.failed_check.output) if record.failed_check else [],
                 account=_account(record),

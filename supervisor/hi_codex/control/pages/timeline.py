@@ -13,11 +13,14 @@ from typing import Annotated, Generic, NamedTuple, TypeVar
 
 import msgspec
 
+from hi_codex.codex.events import Question
 from hi_codex.errors import HiCodexError
 from hi_codex.records.event_types import EventType
 from hi_codex.records.folder import EventLog, RunFolder
-from hi_codex.records.run_record import State
-from hi_codex.text import cut_middle, one_line
+from hi_codex.records.run_record import Outcome, State
+from hi_codex.status.styles import OUTCOME_STYLES
+from hi_codex.status.wording import title_of
+from hi_codex.text import cut_middle, duration, one_line
 from hi_codex_notifiers import Notification
 
 T = TypeVar("T")
@@ -38,10 +41,13 @@ _ENTRIES: dict[str, tuple[str, str]] = {
     EventType.RUN_LIMITED: ("limit", "Usage limit"),
     EventType.RUN_COMPACTED: ("context", "Compacted"),
     EventType.HANDOFF_WRITTEN: ("context", "Handoff written"),
-    EventType.RUN_COMPLETED: ("good", "Done"),
-    EventType.RUN_FAILED: ("bad", "Failed"),
-    EventType.RUN_STOPPED: ("quiet", "Stopped"),
     EventType.WARNING: ("warn", ""),
+}
+# The outcome of an ending that an older release logged without one.
+_ENDINGS: dict[str, Outcome] = {
+    EventType.RUN_COMPLETED: Outcome.FINISHED,
+    EventType.RUN_FAILED: Outcome.FAILED,
+    EventType.RUN_STOPPED: Outcome.STOPPED,
 }
 _CHECKS = (EventType.CHECK_STARTED, EventType.CHECK_FINISHED)
 _FINISHES = (EventType.COMMAND_FINISHED, EventType.CHECK_FINISHED)
@@ -54,7 +60,7 @@ class TimelineEntry(NamedTuple):
     detail: str
 
 
-class Command(NamedTuple):
+class LoggedCommand(NamedTuple):
     text: str
     is_check: bool
     finished: bool
@@ -84,6 +90,10 @@ class _Data(msgspec.Struct, rename="camel"):
     exit_code: int | None = None
     change: str = "changed"
     session_id: str = ""
+    seconds: Annotated[float, msgspec.Meta(ge=0, le=10**9)] = 0
+    label: str = ""
+    outcome: Outcome | None = None
+    question: Question | None = None
 
 
 class _Logged(NamedTuple):
@@ -120,12 +130,12 @@ class Timeline:
         for event in self.log.read():
             if logged := _parsed(event):
                 with contextlib.suppress(ValueError):
-                    self._take(logged, offset)
+                    self._add_event(logged, offset)
             offset = self.log.offset
 
     def commands(
         self, count: int, before: int | None = None, *, failed: bool = False
-    ) -> Excerpt[Command]:
+    ) -> Excerpt[LoggedCommand]:
         numbers = range(len(self._commands))[:before]
         chosen = sorted(self._failed.intersection(numbers)) if failed else numbers
         return Excerpt(self._read(self._commands, chosen[-count:], _command), len(chosen) > count)
@@ -145,7 +155,7 @@ class Timeline:
                     found.append((number, make(logged)))
         return found
 
-    def _take(self, logged: _Logged, offset: int) -> None:
+    def _add_event(self, logged: _Logged, offset: int) -> None:
         event, time, data = logged
         match event.type:
             case EventType.STATE_CHANGED:
@@ -166,7 +176,7 @@ class Timeline:
                     self._entries.append(offset)
             case EventType.RUN_COMPACTED:
                 self._cut = "compaction"
-        if event.type in _ENTRIES or event.type == EventType.CHECK_FINISHED:
+        if event.type in (*_ENTRIES, *_ENDINGS, EventType.CHECK_FINISHED):
             self._entries.append(offset)
 
     def _index_command(self, logged: _Logged, offset: int) -> None:
@@ -208,9 +218,9 @@ def _parsed(event: Notification) -> _Logged | None:
         return None
 
 
-def _command(logged: _Logged) -> Command:
+def _command(logged: _Logged) -> LoggedCommand:
     event, _, data = logged
-    return Command(
+    return LoggedCommand(
         text=cut_middle(event.title, 2000),
         is_check=event.type in _CHECKS,
         finished=event.type in _FINISHES,
@@ -220,6 +230,7 @@ def _command(logged: _Logged) -> Command:
 
 
 def _entry(logged: _Logged) -> TimelineEntry:
+    tone: str
     event, time, data = logged
     match event.type:
         case EventType.CHECK_FINISHED if data.exit_code == 0:
@@ -228,26 +239,26 @@ def _entry(logged: _Logged) -> TimelineEntry:
             tone, label, detail = "bad", "Check failed", event.title
         case EventType.SESSION_STARTED:
             tone, label, detail = "context", "Fresh session", event.title
-        case EventType.RUN_STOPPED if event.data.get("question"):
-            tone, label, detail = "warn", "Needs input", event.message.partition("\n")[0]
+        case kind if kind in _ENDINGS:
+            outcome = data.outcome or (Outcome.NEEDS_INPUT if data.question else _ENDINGS[kind])
+            tone, label = OUTCOME_STYLES[outcome].tone, data.label or OUTCOME_STYLES[outcome].label
+            detail = data.question.text if data.question else _detail(logged)
         case _:
-            (tone, label), detail = _ENTRIES.get(event.type, ("quiet", "")), _detail(event)
+            (tone, label), detail = _ENTRIES.get(event.type, ("quiet", "")), _detail(logged)
     return TimelineEntry(time, tone, one_line(label or event.title), one_line(detail, 300))
 
 
-def _detail(event: Notification) -> str:
-    """Leave out what the page says elsewhere, or has a button for."""
-    lines = event.message.splitlines()
-    if command := event.data.get("command"):
-        lines = [line for line in lines if str(command) not in line]
+def _detail(logged: _Logged) -> str:
+    """Preview the event's message, unless the page says the same elsewhere."""
+    event = logged.event
     match event.type:
         case EventType.RUN_COMPLETED | EventType.RUN_COMPACTED:
             return ""
-        case EventType.RUN_LIMITED:  # Codex's own words are the same advertisement each time
-            return "".join(lines[-1:])
+        case EventType.RUN_LIMITED if logged.data.seconds:  # Codex's words never change
+            return f"The wait is {duration(logged.data.seconds)}."
         case EventType.RUN_FAILED | EventType.RUN_STOPPED:
-            return "".join(lines[:1])
-    return " · ".join(filter(None, lines))
+            return title_of(event.message, 300)
+    return " · ".join(filter(None, event.message.splitlines()))
 
 
 def _merged(first: ContextSample, second: ContextSample) -> ContextSample:

@@ -22,8 +22,7 @@ from hi_codex.control.catalog import Catalog
 from hi_codex.control.slack.failures import RetryTimer
 from hi_codex.control.slack.inbound import Inbound
 from hi_codex.control.slack.mirror import Mirror
-from hi_codex.control.steering import Refusal
-from hi_codex.control.wire import as_json, form_of, json_in
+from hi_codex.control.wire import Refusal, as_json, form_of, json_in
 from hi_codex.errors import HiCodexError
 from hi_codex.masking.masker import Mask
 from hi_codex_notifiers.proxy import is_exempt
@@ -32,7 +31,7 @@ _log = logging.getLogger(__name__)
 
 
 class SlackApp:
-    """The app. The server repeats each of `jobs` on its own thread, and mounts `routes`."""
+    """The app. The server repeats each of `tasks` on its own thread, and mounts `routes`."""
 
     def __init__(self, config: Slack, catalog: Catalog, mask: Mask, base_url: str) -> None:
         _check(config)
@@ -41,7 +40,7 @@ class SlackApp:
         web.retry_handlers.append(RateLimitErrorRetryHandler(max_retry_count=3))
         mirror = Mirror(web, config, catalog, mask, base_url)
         self._inbound = Inbound(web, config, catalog, mask, mirror.run_of_thread)
-        self.jobs: list[Callable[[], None]] = [mirror.catch_up]
+        self.tasks: list[Callable[[], None]] = [mirror.catch_up]
         self.routes: list[Route] = []
         if config.signing_secret:
             self._verifier = SignatureVerifier(config.signing_secret)
@@ -55,7 +54,7 @@ class SlackApp:
                 self._socket.proxy = None
             self._socket.socket_mode_request_listeners.append(self._on_envelope)
             self._retry = RetryTimer("connect to Slack")
-            self.jobs.append(self._stay_connected)
+            self.tasks.append(self._stay_connected)
 
     def _stay_connected(self) -> None:
         """Connect if need be. The SDK reconnects only after a first success, and says nothing."""
@@ -69,7 +68,7 @@ class SlackApp:
                 self._retry.failed(error)
 
     def _on_envelope(self, client: BaseSocketModeClient, envelope: SocketModeRequest) -> None:
-        self._inbound.take(envelope.payload)
+        self._inbound.accept(envelope.payload)
         client.send_socket_mode_response({"envelope_id": envelope.envelope_id})
 
     def _on_http(self, request: Request) -> Response:
@@ -81,7 +80,7 @@ class SlackApp:
         payload = json_in(body if is_json else form_of(request).get("payload", ""), dict[str, Any])
         if payload.get("type") == "url_verification":
             return as_json({"challenge": payload.get("challenge")})
-        self._inbound.take(payload)
+        self._inbound.accept(payload)
         return Response()
 
 

@@ -6,12 +6,13 @@ import msgspec
 
 from hi_codex.codex.events import Question
 from hi_codex.control.catalog import Row
-from hi_codex.control.steering import fingerprint
-from hi_codex.control.wording import compact, style_of
+from hi_codex.control.wire import fingerprint
+from hi_codex.control.wording import compact
 from hi_codex.masking.masker import Mask
 from hi_codex.recap.markdown import plain
 from hi_codex.records.run_record import ENDED, RETRYABLE, State
-from hi_codex.run.client import Verb
+from hi_codex.status.actions import ACTIONS, Verb
+from hi_codex.status.status import Status
 from hi_codex.status.wording import question_lines
 from hi_codex.text import duration, plural
 from hi_codex.times import local_time
@@ -26,29 +27,34 @@ OPTION, ANSWER, SEND_NOW = (f"{BUTTON_PREFIX}{name}" for name in ("option", "ans
 _MOST_OPTIONS = 10  # as buttons; any option can be answered by its number
 
 
-def card(row: Row, project: str, mask: Mask, base_url: str, *, steerable: bool) -> Message:
+def card(
+    row: Row, status: Status, project: str, mask: Mask, base_url: str, *, steerable: bool
+) -> Message:
     """Make the run's message. It omits what changes with each step, to need few updates."""
     lines = [plain(row.note)] if row.state in (*ENDED, *RETRYABLE) else []
     if row.question:
         lines = [plain(line) for line in question_lines(row.question)]
     if row.resume_at:
         lines.append(f"Again at {local_time(row.resume_at.timestamp())}.")
-    style = style_of(row.state, row.outcome)
+    lines.append(f"{status.next.purpose}: `{status.next.text}`")
+    style, page = status.style, f"{base_url}/runs/{row.id}"
     title = f"{style.emoji} {style.label}: {row.goal}"
     notification = Notification(row.id, "", "", title, "\n".join(lines), {})
     facts = [project, plural(row.turns, "turn")]
     if row.state in ENDED:
         facts += [f"{plural(row.files_changed, 'file')} changed", duration(row.active_seconds)]
         facts.append(f"{compact(row.tokens)} tokens")
-    footer = f"{escape(mask(' · '.join(facts)))} · <{base_url}/runs/{row.id}|{row.id}>"
+    footer = f"{escape(mask(' · '.join(facts)))} · <{page}|{row.id}>"
     blocks: list[Block] = []
-    if steerable and row.actions:
-        buttons = [_button(verb, row) for verb in row.actions]
+    if steerable and status.verbs:
+        buttons = [_verb_button(verb, row) for verb in status.verbs]
         if row.queued and row.state in RETRYABLE:
-            buttons.append(_labelled("Send the queued message now", SEND_NOW, row.id))
+            buttons.append(_button("Send the queued message now", SEND_NOW, row.id))
         blocks += _answer_blocks(row.id, row.question, mask) if row.question else []
         blocks.append({"type": "actions", "elements": buttons})
         footer += " · Reply in the thread to send Codex a message."
+    if links := [_link_button(name, page) for name in status.actions]:
+        blocks.append({"type": "actions", "elements": links})
     blocks.append({"type": "context", "elements": [block_kit.mrkdwn_text(footer)]})
     return block_kit.message_for(masked(notification, mask), blocks)
 
@@ -56,7 +62,7 @@ def card(row: Row, project: str, mask: Mask, base_url: str, *, steerable: bool) 
 def reply(event: Notification, mask: Mask, mentions: Sequence[str]) -> Message:
     """Make a reply for the thread. Slack notifies only the people that a reply mentions."""
     if event.type.startswith("run."):  # the card above already has the goal
-        event = msgspec.structs.replace(event, title=event.title.partition(": ")[0])
+        event = msgspec.structs.replace(event, title=str(event.data.get("label") or event.title))
     event = msgspec.structs.replace(event, data={})
     names = " ".join(f"<@{escape(user)}>" for user in mentions)
     footer = [{"type": "section", "text": {"type": "mrkdwn", "text": names}}] if names else []
@@ -67,7 +73,7 @@ def _answer_blocks(run_id: str, question: Question, mask: Mask) -> list[Block]:
     """Make a button for each option, and a text box. Their ids name the question."""
     asked = fingerprint(question.text)
     options = [
-        _labelled(mask(option), f"{OPTION} {asked} {number}", run_id)
+        _button(mask(option), f"{OPTION} {asked} {number}", run_id)
         for number, option in enumerate(question.options[:_MOST_OPTIONS], 1)
     ]
     box = {
@@ -84,13 +90,19 @@ def _answer_blocks(run_id: str, question: Question, mask: Mask) -> list[Block]:
     return [{"type": "actions", "elements": options}, box] if options else [box]
 
 
-def _labelled(label: str, action_id: str, run_id: str) -> Block:
+def _button(label: str, action_id: str, run_id: str) -> Block:
     text = block_kit.plain_text(label.strip() or "…", block_kit.MAX_LABEL)
     return {"type": "button", "action_id": action_id, "text": text, "value": run_id}
 
 
-def _button(verb: Verb, row: Row) -> Block:
-    button = _labelled(verb.title(), f"{BUTTON_PREFIX}{verb}", row.id)
+def _link_button(action: str, page: str) -> Block:
+    """Make a button that only opens the action's confirmation page, which needs a sign-in."""
+    text = block_kit.plain_text(f"{ACTIONS[action].label}…", block_kit.MAX_LABEL)
+    return {"type": "button", "action_id": action, "text": text, "url": f"{page}/{action}"}
+
+
+def _verb_button(verb: Verb, row: Row) -> Block:
+    button = _button(verb.title(), f"{BUTTON_PREFIX}{verb}", row.id)
     if verb is Verb.ABORT:
         button["style"] = "danger"
     elif verb is Verb.RETRY and row.state is State.WAITING:

@@ -40,12 +40,12 @@ class RetryTimer:
         return time.monotonic() < self._until
 
     def succeeded(self) -> None:
-        self._failures, self._until, self._told = 0, 0.0, ""
+        self._failures, self._until, self._logged_code = 0, 0.0, ""
 
     def failed(self, error: Exception) -> None:
         self._failures += 1
         self._until = time.monotonic() + backoff(self._failures, 1, _LONGEST_WAIT_SECONDS)
-        if (code := code_of(error)) != self._told:
-            self._told = code
+        if (code := code_of(error)) != self._logged_code:
+            self._logged_code = code
             remedy = _REMEDIES.get(code, "It will be tried again.")
             _log.warning("Cannot %s (%s). %s", self._task, code, remedy)

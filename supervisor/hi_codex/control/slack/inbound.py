@@ -15,13 +15,15 @@ from slack_sdk.errors import SlackClientError
 from hi_codex.config.remote import Slack
 from hi_codex.control import steering
 from hi_codex.control.catalog import Catalog
+from hi_codex.control.kinds import RUNS
 from hi_codex.control.slack import cards
 from hi_codex.control.slack.failures import code_of
+from hi_codex.control.wire import fingerprint
 from hi_codex.errors import HiCodexError
 from hi_codex.masking.masker import Mask
 from hi_codex.records.run_record import RETRYABLE, RunRecord
 from hi_codex.records.tickets import Ticket
-from hi_codex.run.client import Verb
+from hi_codex.status.actions import Verb
 from hi_codex_notifiers.markdown import escape
 
 _VERBS = {f"{cards.BUTTON_PREFIX}{verb}": verb for verb in Verb}
@@ -42,7 +44,7 @@ class _Click(msgspec.Struct):
     value: str = ""
 
 
-class _Event(msgspec.Struct):
+class _SlackEvent(msgspec.Struct):
     type: str = ""
     subtype: str | None = None
     bot_id: str | None = None
@@ -57,10 +59,10 @@ class _Payload(msgspec.Struct):
     user: _Named = msgspec.field(default_factory=_Named)
     channel: _Named = msgspec.field(default_factory=_Named)
     actions: list[_Click] = []
-    event: _Event = msgspec.field(default_factory=_Event)
+    event: _SlackEvent = msgspec.field(default_factory=_SlackEvent)
 
 
-class _Action(NamedTuple):
+class _Instruction(NamedTuple):
     user: str
     channel: str
     ts: str  # of the click or the reply, and the same each time that it is delivered
@@ -86,7 +88,7 @@ class Inbound:
         self._run_of_thread = run_of_thread
         self._worker = ThreadPoolExecutor(1)
 
-    def take(self, payload: dict[str, Any]) -> None:
+    def accept(self, payload: dict[str, Any]) -> None:
         """Queue the action and return, as Slack waits only three seconds for an answer."""
         try:
             action = self._action_in(msgspec.convert(payload, _Payload))
@@ -95,7 +97,7 @@ class Inbound:
         if action:
             self._worker.submit(self._answer, action)
 
-    def _action_in(self, payload: _Payload) -> _Action | None:
+    def _action_in(self, payload: _Payload) -> _Instruction | None:
         for click in payload.actions:
             if action := _clicked(payload, click):
                 return action
@@ -104,10 +106,10 @@ class Inbound:
             return None
         text = _as_typed(event.text)
         if text.strip() and (run_id := self._run_of_thread(event.channel, event.thread_ts)):
-            return _Action(event.user, event.channel, event.ts, run_id, text, event.thread_ts)
+            return _Instruction(event.user, event.channel, event.ts, run_id, text, event.thread_ts)
         return None
 
-    def _answer(self, action: _Action) -> None:
+    def _answer(self, action: _Instruction) -> None:
         try:
             if not _is_first_delivery(action):
                 return
@@ -124,10 +126,10 @@ class Inbound:
         except (SlackClientError, OSError) as error:
             _log.warning("Cannot answer %s in Slack (%s): %s", action.user, code_of(error), outcome)
 
-    def _carry_out(self, action: _Action) -> str:
+    def _carry_out(self, action: _Instruction) -> str:
         if action.user not in self._config.allowed_users:
             return f"Nothing was done: your id, {action.user}, is not in slack.allowedUsers."
-        record = steering.record_of(action.run_id)
+        record = RUNS.find(action.run_id).record()
         outcome = self._send_now(record) if action.send_now else _steer(action, record)
         self._catalog.refresh(record.id)
         return outcome
@@ -138,8 +140,8 @@ class Inbound:
         return steering.send_message_now(record, queue[0].id)
 
 
-def _clicked(payload: _Payload, click: _Click) -> _Action | None:
-    action = _Action(payload.user.id, payload.channel.id, click.action_ts, click.value)
+def _clicked(payload: _Payload, click: _Click) -> _Instruction | None:
+    action = _Instruction(payload.user.id, payload.channel.id, click.action_ts, click.value)
     match click.action_id.split():
         case [name] if name in _VERBS:
             return action._replace(verb=_VERBS[name])
@@ -153,7 +155,7 @@ def _clicked(payload: _Payload, click: _Click) -> _Action | None:
     return None
 
 
-def _steer(action: _Action, record: RunRecord) -> str:
+def _steer(action: _Instruction, record: RunRecord) -> str:
     text = action.text
     if action.option is not None:
         text = steering.chosen_option(record, action.option, action.question)
@@ -166,9 +168,9 @@ def _steer(action: _Action, record: RunRecord) -> str:
     return steering.carry_out(command, record)
 
 
-def _is_first_delivery(action: _Action) -> bool:
+def _is_first_delivery(action: _Instruction) -> bool:
     """Identify the action by user, channel and time, as a retry may come in a new envelope."""
-    name = steering.fingerprint(f"{action.user} {action.channel} {action.ts}", 32)
+    name = fingerprint(f"{action.user} {action.channel} {action.ts}", 32)
     return Ticket(int(time.time()) + _REDELIVERY_SECONDS, name).spend()
 
 

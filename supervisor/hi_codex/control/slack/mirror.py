@@ -18,7 +18,7 @@ from hi_codex.control.catalog import Catalog, Row
 from hi_codex.control.documents import folder_of
 from hi_codex.control.slack import cards
 from hi_codex.control.slack.failures import RetryTimer, code_of
-from hi_codex.control.steering import fingerprint
+from hi_codex.control.wire import fingerprint
 from hi_codex.errors import HiCodexError
 from hi_codex.file_format import FORMAT
 from hi_codex.files import read_json, write_json
@@ -26,14 +26,15 @@ from hi_codex.masking.masker import Mask
 from hi_codex.records.event_types import EventType
 from hi_codex.records.folder import EventLog
 from hi_codex.records.store import run_store
+from hi_codex.status.status import Status
 from hi_codex.times import timestamp
 from hi_codex_notifiers import Notification
 from hi_codex_notifiers.block_kit import Message, without_blocks
 from hi_codex_notifiers.notification import PASSING_TYPES
 
 _WITH_MENTION = {EventType.RUN_WAITING, EventType.RUN_COMPLETED, EventType.RUN_FAILED}
-_TOLD = {*PASSING_TYPES, *_WITH_MENTION, EventType.RUN_STOPPED, EventType.RUN_COMPACTED}
-_TOLD |= {EventType.HANDOFF_WRITTEN, EventType.SUMMARY_READY}
+_POSTED = {*PASSING_TYPES, *_WITH_MENTION, EventType.RUN_STOPPED, EventType.RUN_COMPACTED}
+_POSTED |= {EventType.HANDOFF_WRITTEN, EventType.SUMMARY_READY}
 _BETWEEN_RECURRING_SECONDS = 600
 _LOG_LAG = timedelta(seconds=10)  # a run's last events may follow its record's last change
 _LATE = timedelta(minutes=1)
@@ -50,9 +51,10 @@ class Thread(msgspec.Struct, rename="camel", kw_only=True):
     channel: str
     ts: str
     card: str  # a digest of the message as Slack has it
-    offset: int  # in events.jsonl, past what has been told
-    told_at: dict[str, float] = {}  # by type of event, for those that recur
-    final: datetime | None = None  # the record's `updatedAt`, once all of it has been told
+    offset: int  # in events.jsonl, past what has been posted
+    told_at: dict[str, float] = {}  # when each type of event that recurs was last posted
+    final: datetime | None = None  # the record's `updatedAt`, once all its events are posted
+    final_status: str | None = None  # a digest of it, as an undo or a landing keeps `updatedAt`
 
 
 class Mirror:
@@ -83,35 +85,41 @@ class Mirror:
         # With a margin, since the catalog comes round to an old run that was resumed only later.
         since, self._looked = max(self._started, self._looked - timedelta(hours=1)), now()
         self._due |= {row.id for row in self._catalog.since(since)} - self._left_out
+        self._due |= self._catalog.take_changed() & self._threads.keys()
         if self._retry.waiting:
             return
         try:
             for run_id in sorted(self._due):
-                row = self._catalog.row(run_id)
-                if row is None or self._mirror(row):
+                listed = self._catalog.row_and_status(run_id)
+                if listed is None or self._mirror(*listed):
                     self._due.discard(run_id)
             self._retry.succeeded()
         except (SlackClientError, OSError) as error:
             self._retry.failed(error)
 
-    def _mirror(self, row: Row) -> bool:
+    def _mirror(self, row: Row, status: Status) -> bool:
         """Bring the run's message and thread up to date. Return True if nothing more will come."""
         thread = self._threads.get(row.id)
+        digest = fingerprint(msgspec.json.encode([status.for_programs(), row.files_changed]), 16)
         if thread and thread.final == row.updated_at:
-            return True
+            if thread.final_status is None:  # an upgrade must not edit every old message
+                thread.final_status = digest
+                self._save(row.id, thread)
+            if thread.final_status == digest:
+                return True
         over = row.settled and now() > row.updated_at + _LOG_LAG
-        thread = self._show_card(row, thread)
+        thread = self._show_card(row, status, thread)
         with contextlib.suppress(HiCodexError, PermissionError):  # the run's page says why
-            self._tell_events(row.id, thread)
+            self._post_events(row.id, thread)
         if over:
-            thread.final = row.updated_at
+            thread.final, thread.final_status = row.updated_at, digest
             self._save(row.id, thread)
         return over
 
-    def _show_card(self, row: Row, thread: Thread | None) -> Thread:
+    def _show_card(self, row: Row, status: Status, thread: Thread | None) -> Thread:
         steerable = bool(self._config.allowed_users)
         project = self._catalog.project_name(row.cwd)
-        card = cards.card(row, project, self._mask, self._base_url, steerable=steerable)
+        card = cards.card(row, status, project, self._mask, self._base_url, steerable=steerable)
         digest = fingerprint(msgspec.json.encode(card), 16)
         if thread and thread.card == digest:
             return thread
@@ -148,7 +156,7 @@ class Mirror:
                 offset = log.offset
         return offset
 
-    def _tell_events(self, run_id: str, thread: Thread) -> None:
+    def _post_events(self, run_id: str, thread: Thread) -> None:
         log = EventLog(folder_of(run_id), thread.offset)
         news = [(event, log.offset) for event in log.read() if _is_news(event)]
         late = timestamp(now() - _LATE)
@@ -162,8 +170,8 @@ class Mirror:
         thread.offset = log.offset
 
     def _reply(self, thread: Thread, event: Notification) -> None:
-        calls_people = event.type in _WITH_MENTION or event.data.get("question")
-        mentions = self._config.allowed_users if calls_people else ()
+        has_mentions = event.type in _WITH_MENTION or event.data.get("question")
+        mentions = self._config.allowed_users if has_mentions else ()
         message = cards.reply(event, self._mask, mentions)
         try:
             _send(self._web.chat_postMessage, message, channel=thread.channel, thread_ts=thread.ts)
@@ -181,7 +189,7 @@ class Mirror:
 
 
 def _is_news(event: Notification) -> bool:
-    return event.type in _TOLD and not event.data.get("routine")
+    return event.type in _POSTED and not event.data.get("routine")
 
 
 def _send(method: Callable[..., SlackResponse], message: Message, **where: object) -> SlackResponse:
