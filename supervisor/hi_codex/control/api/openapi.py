@@ -9,7 +9,7 @@ import msgspec
 
 from hi_codex.control.api.operation import Operation, Problem
 from hi_codex.control.idempotency import MAX_KEY_CHARACTERS
-from hi_codex.records.run_record import RUN_ID
+from hi_codex.records.run_record import RUN_ID, Outcome
 
 _IN_PATH = {
     "id": {"pattern": RUN_ID},
@@ -23,6 +23,8 @@ _IDEMPOTENCY_KEY = {
     "not act again.",
     "schema": {"type": "string", "maxLength": MAX_KEY_CHARACTERS},
 }
+# Two types are called Outcome, so msgspec adds the module to each name. Clients rely on the name.
+_OUTCOME_SCHEMA = b"hi_codex.run.data.record.Outcome"
 _REFUSALS = (
     "Nothing was done. 400: bad input. 401: no valid token. 403: another site's request. "
     "404: no such run or document. 409: it does not fit the run's state. 413: too large. "
@@ -31,7 +33,13 @@ _REFUSALS = (
 )
 
 
-def describe_api(operations: Sequence[Operation]) -> dict[str, Any]:
+def describe_api(operations: Sequence[Operation]) -> msgspec.Raw:
+    generated = f"{Outcome.__module__}.{Outcome.__name__}".encode()
+    document = msgspec.json.encode(_document_of(operations))
+    return msgspec.Raw(document.replace(generated, _OUTCOME_SCHEMA))
+
+
+def _document_of(operations: Sequence[Operation]) -> dict[str, Any]:
     used = (kind for one in operations for kind in (one.answer, one.body))
     kinds = [Problem, *(kind for kind in used if isinstance(kind, type))]
     references, schemas = msgspec.json.schema_components(
