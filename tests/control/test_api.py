@@ -9,6 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from hi_codex.control.documents import MAX_DOCUMENT_BYTES
 from hi_codex.demo.scripted_model import usage_limit
+from hi_codex.records.run_record import RunBranch
 from hi_codex.run.turns.messages import GO_ON
 from tests.control.support import (
     HANG,
@@ -17,6 +18,7 @@ from tests.control.support import (
     eventually,
     made_up_runs,
     reaches,
+    rewrite,
     start_run,
 )
 from tests.rig.stage import said
@@ -173,3 +175,14 @@ def test_the_list_is_paged_and_the_agents_files_are_not_trusted(staged, serve):
     (folder / "handoff.md").symlink_to(stage.root / "outside")
     for answer in (server.api.get(f"/api{run}/handoff"), server.api.get(run)):
         assert "leads out of" in answer.text and "not for the web" not in answer.text
+
+
+def test_a_runs_page_names_the_work_that_its_branch_lacks(staged, serve):
+    stage = staged([])
+    [run_id] = made_up_runs(stage, 1)
+    lacks = {"left_out": [".env"], "left_out_count": 1, "kept_in": "/kept"}
+    branch = RunBranch("/tree", "hi-codex/1", "main", **lacks, commit_error="The disk is <full>.")
+    rewrite(stage, run_id, worktree=branch)
+    page = serve(stage).api.get(f"/runs/{run_id}").text
+    assert "kept in <code>/kept</code>: <code>.env</code>" in page
+    assert "The disk is &lt;full&gt;." in page

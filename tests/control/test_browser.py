@@ -167,7 +167,7 @@ def test_a_batch_shows_what_each_task_waits_for_and_is_answered_and_landed(stage
     page.get_by_role("link", name="Land").click()
     assert not (stage.workspace / "first").exists()
     page.get_by_role("button", name="Land").click()
-    expect(page.locator("#result")).to_contain_text("The work has landed")
+    expect(page.locator("#result")).to_contain_text("Landed in")
     assert (stage.workspace / "second").exists()
     assert server.api.get("/api/report").json()["readyToLand"] == []
     assert {server.api.post(f"{batch}/{verb}").status_code for verb in ("stop", "resume")} == {409}

@@ -7,14 +7,22 @@ import msgspec
 from hi_codex.clock import now
 from hi_codex.records.run_record import RunRecord
 from hi_codex.status.account import outcome_lines
-from hi_codex.status.cautions import doubt_lines
+from hi_codex.status.cautions import doubt_lines, left_out_lines
 from hi_codex.text import duration
 
 
 def outcome_of(record: RunRecord) -> list[str]:
-    """Describe an ended run, without the doubts, failed check and queue, which have cards."""
-    shown = msgspec.structs.replace(record, failed_check=None, queued=0)
-    return outcome_lines(shown)[len(doubt_lines(record)) :] if record.ended else []
+    """Describe an ended run, leaving out what a page has a card or a button for."""
+    shown = msgspec.structs.replace(
+        record, failed_check=None, undone=False, worktree=None, queued=0
+    )
+    lines = outcome_lines(shown)[len(doubt_lines(record)) :]  # the doubts come first
+    if record.undone:
+        lines.append("Changes were undone.")
+    if branch := record.worktree:
+        where = f"Its branch is `{branch.branch}`."
+        lines.append(where if branch.status == "open" else f"It was {branch.status}.")
+    return [*lines, *left_out_lines(record)] if record.ended else []
 
 
 def compact(count: int) -> str:
