@@ -131,7 +131,7 @@ def test_the_numbers_are_those_of_show(night, page, name):
 
 def test_a_refused_command_and_a_failed_patch_are_listed_as_failed(night, page):
     night.open(page, "verified", "/commands?failed=true")
-    expect(page.locator("#commands h2 small")).to_have_text("3 run, 2 failed; 1 check")
+    expect(page.locator("#commands h2 small")).to_have_text("3 run, 2 failed; 2 checks")
     expect(page.locator("#commands summary")).to_contain_text(["apply_patch", "touch ~/x"])
 
 
@@ -360,7 +360,8 @@ def test_a_conflict_is_handed_back_and_the_work_then_lands_and_is_discarded(nigh
     expect(page.locator("#result")).to_contain_text("Codex is at work on it")
     assert night.settles("branched", "verified")["turns"] == 2
 
-    night.git("branched", "commit", "-q", "--allow-empty", "-m", "Later")
+    (project / "test_app.py").write_text("# Later\n")
+    night.git("branched", "commit", "-qam", "Later")
     night.open(page, "branched", "/land")
     expect(page.locator("#plan")).to_contain_text("so they run first")
     expect(page.locator("#changed code")).to_have_text(["app.py", "new.py"])

@@ -2,7 +2,7 @@
 
 from hi_codex.clock import now
 from hi_codex.records.run_record import State
-from tests.control.slack_stand_in import APP_TOKEN, BOT_TOKEN, CHANNEL, SlackStandIn, buttons
+from tests.control.slack_stand_in import APP_TOKEN, BOT_TOKEN, CHANNEL, OWNER, SlackStandIn, buttons
 from tests.control.support import checked, eventually, made_up_runs, rewrite
 
 # Python imports this as it starts, so every command of the stage has the action.
@@ -29,7 +29,8 @@ ACTIONS["archive"] = Action("Archive", "put the run away", "plan_archive", lambd
 def test_a_new_action_shows_in_every_front_end(staged, serve, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(SITE_CUSTOMIZE)
     with SlackStandIn() as slack:
-        stage = staged([], {"slack": {"apiUrl": f"http://{slack.address}/api", "channel": CHANNEL}})
+        app = {"apiUrl": f"http://{slack.address}/api", "channel": CHANNEL, "allowedUsers": [OWNER]}
+        stage = staged([], {"slack": app})
         stage.env["PYTHONPATH"] = str(tmp_path)
         stage.env["HI_CODEX_SLACK_BOT_TOKEN"] = BOT_TOKEN
         stage.env["HI_CODEX_SLACK_APP_TOKEN"] = APP_TOKEN

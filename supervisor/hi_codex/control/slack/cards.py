@@ -53,7 +53,7 @@ def card(
         blocks += _answer_blocks(row.id, row.question, mask) if row.question else []
         blocks.append({"type": "actions", "elements": buttons})
         footer += " · Reply in the thread to send Codex a message."
-    if links := [_link_button(name, page) for name in status.actions]:
+    if steerable and (links := [_link_button(name, page) for name in status.actions]):
         blocks.append({"type": "actions", "elements": links})
     blocks.append({"type": "context", "elements": [block_kit.mrkdwn_text(footer)]})
     return block_kit.message_for(masked(notification, mask), blocks)
