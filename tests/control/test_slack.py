@@ -227,7 +227,7 @@ def test_a_refusal_by_slack_is_explained_and_outlived(with_app, slack, serve):
         stage, run_id, reason="The budget of 2 turns is spent.", budget_spent=True, updated_at=now()
     )
     eventually(lambda: "2 turns is spent" in json.dumps(slack.cards()))
-    assert "actions" not in [block["type"] for block in slack.card("Failed")["blocks"]]
+    assert labels(slack.card("Failed")) == ["Undo…"]  # no button steers a spent run
     del slack.messages[slack.card("Failed")["ts"]]  # someone deletes it
     rewrite(stage, run_id, state=State.COMPLETE, updated_at=now())
     assert slack.card("Done") and eventually(lambda: slack.sockets)
