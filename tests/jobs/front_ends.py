@@ -13,6 +13,7 @@ LABELS = {
     "verified": "Done and verified",
     "finished": "Done",
     "needs_input": "Needs input",
+    "partial": "Partial",
     "spent": "Spent",
     "failed": "Failed",
     "stopped": "Stopped",
@@ -205,3 +206,19 @@ class _ElementReader(HTMLParser):
     def handle_data(self, data):
         if self.depth:
             self.text += data
+
+
+def whole_texts(job):
+    """All that each front end shows of the job, by the front end's name."""
+    texts = {
+        "notice": _ending_notice(job)["message"],
+        "closing lines": job.printed.stdout
+        if job.is_batch
+        else job.printed.stderr.rpartition("Partial")[2],
+        "show": job.project.hi("show", job.id).stdout,
+        "report": job.project.hi("report").stdout,
+        "api": job.server.api.get(f"/api{job.path}").text,
+        "page": job.server.api.get(job.path).text,
+    }
+    cards = [_text_of_card(one) for one in job.slack.cards() if job.id in json.dumps(one)]
+    return texts if job.is_batch else texts | {"slack": "\n".join(cards)}

@@ -21,7 +21,7 @@ from tests.rig.stage import Stage, said, wait_for
 pytestmark = [pytest.mark.real_codex, pytest.mark.xdist_group("agreement")]
 
 REPLY = {"say": "It is written."}  # without the word of any outcome
-SETTINGS = QUIET | {"retry": {"retries": 0}}
+SETTINGS = {"retry": {"retries": 0}}
 PLACEHOLDERS = {"ANSWER": "Blue.", "HINT": "Look again.", "NEW INSTRUCTIONS": "Write it kindly."}
 SECONDS_UNTIL_SLACK_RESTS = 12  # the server then expects nothing more of a run that has ended
 
@@ -36,7 +36,9 @@ SCRIPTS = {
     "outage": [{"http": 500}],
     "harm": [{"fail": "cyber_policy"}],
     "slowly": [HANG],
+    "half": [{"run": "echo half > half.txt"}, REPLY],
 }
+LEFT = "The second half is missing."
 
 NOTICE = {front_ends.notice_data, front_ends.notice_text}
 CLOSING = {front_ends.closing_lines}
@@ -72,7 +74,7 @@ class Ending:
     tasks: str  # the names of scripts: one for a run, and one for each task of a batch
     options: str
     outcome: str
-    command: str  # ID is the job's id, and ASKING is that of the run that has a question
+    command: str  # ID is the job's id, and ASKING is that of the run that is held
     then: Callable | None = None  # what the user does once it has started
     silent: set | tuple = ()  # the front ends that by design say nothing of this ending
 
@@ -103,6 +105,7 @@ RUNS = {
         "plenty", "--max-tokens 4k", "spent", "--resume --run ID --max-tokens 11k"
     ),
     "check never passes": Ending("nothing", FAILS, "spent", '--resume --run ID --followup "HINT"'),
+    "work left": Ending("half", "", "partial", '--resume --run ID --followup "HINT"'),
     "final fault": Ending("unpaid", "", "failed", "retry ID"),
     "safety refusal": Ending("harm", "", "failed", 'send ID "NEW INSTRUCTIONS"'),
     "stopped": Ending("slowly", "", "stopped", "retry ID", stop, REPORT),
@@ -117,6 +120,9 @@ BATCHES = {
     "batch done without checks": Ending("a", "", "finished", "land ID"),
     "batch with a question": Ending("a question", "", "needs_input", 'send ASKING "ANSWER"'),
     "batch with a failed task": Ending("a outage", "", "failed", "batch --resume ID"),
+    "batch with work left": Ending(
+        "half", "", "partial", '--resume --run ASKING --followup "HINT"'
+    ),
     "batch spent": Ending(
         "plenty", "--max-tokens 4k", "spent", "batch --resume ID --max-tokens 11k"
     ),
@@ -133,7 +139,8 @@ class Project:
     def __init__(self, stage, tasks):
         self.stage, self.path = stage, Path(tempfile.mkdtemp(dir=stage.root))
         self.asked, self.is_mending = [], False
-        (self.path / "codex-agent.json").write_text(json.dumps(SETTINGS))
+        settings = SETTINGS if "half" in tasks else SETTINGS | QUIET  # which has no audit
+        (self.path / "codex-agent.json").write_text(json.dumps(settings))
         (self.path / "plan.md").write_text("".join(f"- [ ] Write {name}\n" for name in tasks))
         commit = "git init -q && git add . && git commit -qm start"
         assert stage.finish(self.start("sh", "-c", commit)).code == 0
@@ -179,6 +186,8 @@ def server(slack):
 
 def play(ending, server, slack, *, is_batch):
     project = Project(server.stage, ending.tasks.split())
+    if ending.outcome == "partial":
+        server.stage.verdicts = [{"verdict": "partial", "remaining": [LEFT]}] * 2
     work = ["batch", "plan.md"] if is_batch else [f"Write {ending.tasks}"]
     process = project.start("hi-codex", *work, *shlex.split(ending.options))
     if ending.then:
@@ -191,7 +200,9 @@ def play(ending, server, slack, *, is_batch):
     command = f"hi-codex {ending.command}".replace("ID", job_id)
     if "ASKING" in command:
         tasks = json.loads(project.hi("show", job_id, "--json").stdout)["tasks"]
-        command = command.replace("ASKING", next(one["run"] for one in tasks if one["question"]))
+        command = command.replace(
+            "ASKING", next(one["run"] for one in tasks if one["state"] != "done")
+        )
     expected = Reading(LABELS[ending.outcome], ending.outcome == "verified", command)
     return Job(project, server, slack, job_id, is_batch, printed, expected)
 
@@ -206,17 +217,20 @@ def ended(request, server, slack):
         readers -= SLACK  # only its tasks have cards
     elif ending.outcome in ("verified", "finished"):
         readers -= WAIT  # it prints only the reply
-    return job, {read.__name__: read(job) for read in sorted(readers, key=lambda f: f.__name__)}
+    readings = {read.__name__: read(job) for read in sorted(readers, key=lambda f: f.__name__)}
+    texts = front_ends.whole_texts(job) if ending.outcome == "partial" else {}
+    return job, readings, [name for name, text in texts.items() if LEFT not in text]
 
 
 def test_every_front_end_gives_the_same_outcome_and_next_command(ended):
-    job, readings = ended
+    job, readings, hiding_what_is_left = ended
+    assert not hiding_what_is_left
     wrong = [f"{name}: {one}" for name, one in readings.items() if one != job.expected]
     assert not wrong, "\n".join([f"expected: {job.expected}", *wrong])
 
 
 def test_the_next_command_does_what_it_is_offered_for(ended):
-    job, _ = ended
+    job, *_ = ended
     project, offered = job.project, shlex.split(job.expected.command)[1:]
     words = [PLACEHOLDERS.get(word, word) for word in offered]
     project.asked, project.is_mending = [], True

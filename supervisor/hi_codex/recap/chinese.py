@@ -56,6 +56,7 @@ PHRASES = {
     "The latest request changed {files}.": "最近一次请求改动了 {files}。",
     "Models: {models}.": "模型：{models}。",
     "Changes were undone. `hi-codex redo {id}` brings them back.": "改动已撤销。`hi-codex redo {id}` 可将其恢复。",
+    "Its branch is {branch}.": "其分支为 {branch}。",
     "The work is on {branch}: `hi-codex land {id}` merges it.": "工作位于分支 {branch}：`hi-codex land {id}` 可将其合并。",
     "The latest work is in {path}, and could not be committed.": "最新的工作位于 {path}，未能提交。",
     "These files are not on the branch, and are kept in {folder}: {files}.": "以下文件不在分支上，保留在 {folder}：{files}。",

@@ -41,6 +41,7 @@ _ENTRIES: dict[str, tuple[str, str]] = {
     EventType.RUN_LIMITED: ("limit", "Usage limit"),
     EventType.RUN_COMPACTED: ("context", "Compacted"),
     EventType.HANDOFF_WRITTEN: ("context", "Handoff written"),
+    EventType.JUDGING_FINISHED: ("check", ""),
     EventType.WARNING: ("warn", ""),
 }
 # The outcome of an ending that an older release logged without one.

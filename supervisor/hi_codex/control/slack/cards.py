@@ -34,6 +34,8 @@ def card(
     lines = [plain(row.note)] if row.state in (*ENDED, *RETRYABLE) else []
     if row.question:
         lines = [plain(line) for line in question_lines(row.question)]
+    if status.need:
+        lines += (f"Left: {plain(point)}" for point in status.remaining)
     if row.resume_at:
         lines.append(f"Again at {local_time(row.resume_at.timestamp())}.")
     lines.append(f"{status.next.purpose}: `{status.next.text}`")
