@@ -1,6 +1,7 @@
 """From settings to notification channels, and the secrets that go with them."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -9,12 +10,15 @@ from typing import NamedTuple
 import msgspec
 
 from hi_codex.config.keys import without_secret
-from hi_codex.config.load import Settings
+from hi_codex.config.load import KEYS, Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.file_format import FORMAT
 from hi_codex.files import DamagedFileError, read_optional_json, write_json
+from hi_codex.masking.env_files import secret_variables
+from hi_codex.masking.fingerprints import former_secrets
 from hi_codex.masking.masker import Masker
-from hi_codex.paths import config_dir, server_dir, state_dir
+from hi_codex.masking.variables import KnownSecret, is_strong, is_surely_secret, secrets_in_variable
+from hi_codex.paths import config_dir, repository_root, server_dir, state_dir
 from hi_codex_notifiers import Channel, Dispatcher, apprise
 from hi_codex_notifiers.channel import SetupError
 from hi_codex_notifiers.desktop import Desktop
@@ -25,6 +29,7 @@ from hi_codex_notifiers.webhook import Webhook
 
 API_KEY_VARIABLE = "TREE_HOLE_API_KEY"
 _INSTALL = "Run `hi-codex install --base-url URL`."
+_ENVIRONMENT = "the environment"
 _FOR_PEOPLE = "notices that need a person, and summaries"
 
 
@@ -61,16 +66,37 @@ def save_tree_hole_credentials(credentials: Credentials) -> None:
 
 
 def known_secrets(settings: Settings) -> set[str]:
-    credentials = _usable_credentials()
-    secrets = settings.secrets | ({credentials.api_key} if credentials else set())
-    for name in ("token", "signing-key"):
-        with contextlib.suppress(OSError):
-            secrets.add((server_dir() / name).read_text("utf-8-sig", "replace").strip())
-    return secrets
+    """Return hi-codex's own secrets, with those in settings that another source overrides."""
+    return settings.secrets | {secret.value for secret in _stored_secrets()}
 
 
 def masker(settings: Settings) -> Masker:
-    return Masker(known_secrets(settings))
+    project = _project_root(settings)
+    variables = secret_variables(settings.workspace, project)
+    from_files = {secret for variable in variables for secret in variable.secrets}
+    return Masker(known_secrets(settings), from_files, former_secrets(project, from_files))
+
+
+def sure_secrets(settings: Settings) -> list[KnownSecret]:
+    """Return the values that are surely secrets, from `.env` files, settings and the environment.
+
+    Each value comes once. Words, weak passwords and keys that are meant for browsers are left out.
+    """
+    found = [
+        KnownSecret(secret, variable.name, str(variable.file))
+        for variable in secret_variables(settings.workspace, _project_root(settings))
+        for secret in sorted(variable.secrets)
+        if is_surely_secret(secret, variable.name, variable.value)
+    ]
+    own = (*_configured_secrets(settings), *_stored_secrets())
+    found += [secret for secret in own if is_strong(secret.value)]
+    found += [
+        KnownSecret(secret, name, _ENVIRONMENT)
+        for name, value in os.environ.items()
+        for secret in secrets_in_variable(name, value)
+        if is_surely_secret(secret, name, value)
+    ]
+    return sorted({secret.value: secret for secret in reversed(found)}.values())
 
 
 def routes(settings: Settings) -> list[Route]:
@@ -100,6 +126,27 @@ def open_dispatcher(
         except SetupError as error:
             report(str(error))
     return Dispatcher(channels, outbox_path(), mask, report, plugins=settings.config.notify.plugins)
+
+
+def _project_root(settings: Settings) -> Path:
+    return repository_root(settings.workspace) or settings.workspace
+
+
+def _configured_secrets(settings: Settings) -> Iterator[KnownSecret]:
+    for name, key in KEYS.items():
+        if key.secret and (given := settings.value(key)):
+            source = settings.sources.get(name, "options")
+            for value in [given] if isinstance(given, str) else given:
+                yield KnownSecret(value, name, _ENVIRONMENT if source[0] == "$" else source)
+
+
+def _stored_secrets() -> Iterator[KnownSecret]:
+    if credentials := _usable_credentials():
+        yield KnownSecret(credentials.api_key, "apiKey", str(credentials_path()))
+    for name in ("token", "signing-key"):
+        with contextlib.suppress(OSError):
+            file = server_dir() / name
+            yield KnownSecret(file.read_text("utf-8-sig", "replace").strip(), name, str(file))
 
 
 def _built_in(settings: Settings) -> Iterator[Route]:

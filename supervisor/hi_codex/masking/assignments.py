@@ -40,11 +40,17 @@ _AFTER_STEM = (
     rf"|: ?&?(?:str|string) = "
     rf"|(?:{_QUOTE})?\]?[ \t]{{0,24}}+(?:[:?]=|=>|=(?![=~])|:(?!:))[ \t]{{0,24}}+"
     rf"|{_QUOTE}, ?(?={_QUOTE})|(?:\(| \|\| | \?\? )(?={_QUOTE})"
-    rf"|>(?=[^<\s]{{4,128}}+</)|(?: is:?)? (?=[^\s]{{6}}))"
+    rf"|>(?=[^<\s]{{4,128}}+</)"
+    rf"|(?: (?:is|was|(?:is |was |has been )?(?:set|reset|changed) to):?)? (?=[^\s]{{6}}))"
 )
 _QUOTED = (
     r"""[bru]?(?:"((?:[^"\\\n]|\\.)*+)"|'([^"'\\\n]*+)'|`([^"`\\\s]*+)`"""
     r"""|\\{1,3}+"([^"\\\n]*+)\\{1,3}+")"""
+)
+# A call that only turns a literal into another type, as in `String::from("…")`.
+_CONVERSION = (
+    r"(?:new )?(?:\[\]byte|(?:String::|Buffer\.)from|(?:Secret(?:Str|Bytes|String)?|Some|String)"
+    r"(?:::new)?|bytes|bytearray|[\w.]{0,24}(?:[Ee]ncode|decode|GetBytes|fromhex))\("
 )
 _END_OF_BARE = r"""[^!-~]|["'`\\]|[;,&][A-Za-z_]{3,24}=|&&|</"""
 _END_IN_QUERY = r"[^\w%+/=.~:-]"
@@ -83,7 +89,7 @@ def _secret_after(text: str, found: re.Match[str]) -> Span | None:
         return None
     if not (syntax := _syntax_of(lead, name, found["separator"])):
         return None
-    if quoted := re.compile(_QUOTED).match(text, found.end()):
+    if quoted := re.compile(f"(?:{_CONVERSION})?{_QUOTED}").match(text, found.end()):
         span = quoted.span(quoted.lastindex or 0)
         value = text[span[0] : span[1]][:_JUDGED]
         return span if _is_quoted_secret(value, name, kind, syntax) else None
@@ -97,7 +103,9 @@ def _secret_after(text: str, found: re.Match[str]) -> Span | None:
     if '"' in found["separator"] and re.match(r"-?[\d.eE+-]+(?:[,}\]]|$)", judged):
         return None  # a mask in the place of a number would make JSON invalid
     ends_line = re.match(_LINE_END, text[end : end + _JUDGED]) is not None
-    if not _is_bare_secret(judged, name, kind, syntax, ends_line=ends_line):
+    is_whole_line = ends_line and (not lead or lead.endswith(("\n", "\\")))
+    is_setting = is_whole_line and _is_password_setting(judged, kind, syntax)
+    if not (is_setting or _is_bare_secret(judged, name, kind, syntax, ends_line=ends_line)):
         return None
     return start, start + len(_up_to(ending, text, start, len(text)).rstrip(_CLOSING))
 
@@ -117,15 +125,18 @@ def _syntax_of(lead: str, name: str, separator: str) -> _Syntax | None:
             return _Syntax.VARIABLE
         is_option = name.startswith("-") or name in ("requirepass", "masterauth", "rootpw")
         return _Syntax.OPTION if is_option else _Syntax.PROSE
-    if separator.startswith(" is"):
+    if re.match(r" [a-z]", separator):
         return _Syntax.PROSE
     if separator in (" || ", " ?? "):
         return _Syntax.ARGUMENT
     if separator == "(":
         return _Syntax.ARGUMENT if name.lower().startswith(("set", "with")) else None
     if "," in separator:
-        is_first_argument = lead.rstrip("\\\"' ").endswith("(")
-        return _Syntax.ARGUMENT if name.isupper() and is_first_argument else None
+        if name.startswith("--"):  # in a list of arguments
+            return _Syntax.ARGUMENT
+        if not lead.rstrip(_NAME_CHARACTERS + ".#").rstrip("\\\"' ").endswith("("):
+            return None
+        return _Syntax.ARGUMENT if name.isupper() else _Syntax.PROSE
     if "=" in separator:
         return _Syntax.STATEMENT
     is_path = lead.endswith("/")  # as in `/etc/passwd: denied`
@@ -179,8 +190,17 @@ def _is_bare_secret(
     return syntax is _Syntax.MAPPING and ends_line and run == value and not is_code_word
 
 
+def _is_password_setting(value: str, kind: SecretKind, syntax: _Syntax) -> bool:
+    """Tell whether an unindented line that could be code is a password in an INI file."""
+    if kind is not SecretKind.PASSWORD or re.search(_SECRET_WORD, value):
+        return False
+    word = {_Syntax.OPTION: r"[a-z][a-z.]{7,}", _Syntax.STATEMENT: r"[a-z]{8,}"}.get(syntax)
+    is_word = word is not None and re.fullmatch(word, value) is not None
+    return is_word and not (re.match(_NO_SECRETS, value) or is_placeholder(value))
+
+
 def _is_secret_in_prose(value: str, kind: SecretKind) -> bool:
-    is_one_word = re.fullmatch(r"[A-Za-z0-9!@#$%^*]+", value) is not None
+    is_one_word = re.fullmatch(r"[A-Za-z0-9!@#$%^*+]+", value) is not None
     return _is_key(value) or (kind is SecretKind.PASSWORD and is_one_word and _is_token(value))
 
 

@@ -1,42 +1,44 @@
 """Masking secrets: by their shape, by their place, and by their exact value."""
 
-import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from urllib.parse import quote, unquote
+from collections.abc import Callable, Iterable, Iterator
 
 from hi_codex.masking.assignments import Span, assigned_secrets
-from hi_codex.masking.names import SecretKind, kind_of
+from hi_codex.masking.fingerprints import Fingerprint, places_of
 from hi_codex.masking.patterns import patterned_secrets
-from hi_codex.masking.values import looks_generated
+from hi_codex.masking.variables import is_wordlike, secrets_in_variable, spellings
 
 MASK = "[masked]"
 
 Mask = Callable[[str], str]
 
 _SHORTEST_GIVEN = 4
-_SHORTEST_INHERITED = 8
-# To mask these wherever they occur would hide nothing, and would say what the password is.
-_DEFAULT_PASSWORDS = {
-    *("password", "postgres", "postgresql", "changeme", "rabbitmq", "keycloak", "wordpress"),
-    *("minioadmin", "localhost", "development", "production", "database", "required", "disabled"),
-}
-_WORDS = r"[A-Za-z]{1,15}(?:[_.-][A-Za-z]{1,15})*|[0-9]{1,12}"
 # Not within a name, a path or a URL. It may follow an escaped line end or a colour code.
 _STARTS_ALONE = r"(?:(?<![\w./-])|(?<=\\[nrt])|(?<=\dm))"
 _ENDS_ALONE = r"(?![\w/-]|\.\w|://)"
 
 
 class Masker:
-    """A function that masks likely secrets, the given `secrets`, and those in the environment."""
+    """A function that masks likely secrets, known ones, and those in the environment.
 
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
+    The `secrets` are masked wherever they occur. The values in `from_files` and the `former` ones
+    are treated like the environment's: one that is a word is masked only where it stands alone.
+    """
+
+    def __init__(
+        self,
+        secrets: Iterable[str] = (),
+        from_files: Iterable[str] = (),
+        former: Iterable[Fingerprint] = (),
+    ) -> None:
         given = {value for value in secrets if len(value) >= _SHORTEST_GIVEN}
-        inherited = set(_secrets_in(os.environ)) - given
-        self._words = {value for value in inherited if re.fullmatch(_WORDS, value)}
-        values = given | (inherited - self._words)
-        self._exact = {form for value in values for form in _spellings(value) if form not in MASK}
+        inherited = {one for variable in os.environ.items() for one in secrets_in_variable(*variable)}
+        found = {*inherited, *from_files} - given
+        self._words = set(filter(is_wordlike, found))
+        values = given | (found - self._words)
+        self._exact = {form for value in values for form in spellings(value) if form not in MASK}
+        self._former = list(former)
 
     def __call__(self, text: str) -> str:
         lowered = text.replace("İ", "I").lower()  # the one letter that is longer in lower case
@@ -51,6 +53,14 @@ class Masker:
         ]
         for pattern in patterns:
             yield from (found.span() for found in re.finditer(pattern, text, re.ASCII))
+        for former in self._former:
+            spans = places_of(former, text)
+            yield from (span for span in spans if not former.is_word or _stands_alone(text, span))
+
+
+def _stands_alone(text: str, span: Span) -> bool:
+    edges = zip((_STARTS_ALONE, _ENDS_ALONE), span, strict=True)
+    return all(re.compile(edge, re.ASCII).match(text, at) for edge, at in edges)
 
 
 def _with_masks(text: str, spans: list[Span]) -> str:
@@ -61,32 +71,3 @@ def _with_masks(text: str, spans: list[Span]) -> str:
             pieces += [text[position:start], MASK]
         position = max(position, end)
     return "".join([*pieces, text[position:]])
-
-
-def _secrets_in(environment: Mapping[str, str]) -> Iterator[str]:
-    for name, value in environment.items():
-        found = [value] if _is_secret_variable(name, value) else []
-        if "://" in value:  # the password in DATABASE_URL may be printed apart from it
-            parts = [value[slice(*span)] for span in patterned_secrets(value, value.lower())]
-            found += [*parts, *map(unquote, parts)]
-        elif name.upper().endswith("DSN"):  # `user:password@tcp(host)/name` has no scheme
-            found += re.findall(r"^\w+:(.+)@", value)
-        for secret in found:
-            is_default = secret.lower() in _DEFAULT_PASSWORDS or secret.lower() in name.lower()
-            if len(secret) >= _SHORTEST_INHERITED and not is_default:
-                yield secret
-
-
-def _is_secret_variable(name: str, value: str) -> bool:
-    if re.search(r"(?i)WEBHOOK(?:_URL)?(?:_\d+)?$", name):
-        return True
-    kind = kind_of(name)
-    # The path of a key is not the key, and the address of a database is not its password.
-    if not kind or re.match(r"[a-z0-9+]+://", value) or os.access(value, os.F_OK):
-        return False
-    return kind is not SecretKind.KEY or not re.fullmatch(_WORDS, value) or looks_generated(value)
-
-
-def _spellings(secret: str) -> set[str]:
-    """Return the secret as it is, as it is inside a JSON string, and as it is inside a URL."""
-    return {secret, json.dumps(secret)[1:-1], quote(secret, safe="", errors="replace")}

@@ -15,7 +15,10 @@ class SecretKind(Enum):
 
 
 # Every name that has a kind holds one of these, in lower case.
-STEMS = ("pass", "pw", "psk", "secret", "token", "key", "auth", "credential", "salt", "_pat")
+STEMS = (
+    *("pass", "pw", "psk", "secret", "token", "key", "auth", "credential", "salt", "_pat"),
+    *("mnemonic", "pepper"),
+)
 
 
 def _words(text: str) -> frozenset[str]:
@@ -45,7 +48,7 @@ _BEFORE_NO_SECRET = {
         "dedup lookup public pub publishable site gpg recv host"
     ),
     "token": _words("next continuation cancellation eos bos pad unk mask sep cls start end"),
-    "password": _words("show hide forgot change reset"),
+    "password": _words("show hide forgot change reset require allow use"),
     "pass": _words("first second single multi render compiler low high"),
 }
 # `API_KEY_2` and `DB_PASSWORD_PROD` name the secret itself.
@@ -84,7 +87,11 @@ def _kind_of_word(word: str, before: str) -> SecretKind | None:
         return SecretKind.PASSWORD
     if word == "key" and before:
         return SecretKind.SECRET if before in _BEFORE_SECRET_KEY else SecretKind.KEY
-    if word in ("auth", "salt", "pat"):
+    if word in ("keys", "tokens") and before in _BEFORE_SECRET_KEY:
+        return SecretKind.KEY
+    if word == "mnemonic":  # a wallet's, unless it is an assembler's
+        return SecretKind.TOKEN
+    if word in ("auth", "salt", "pepper", "pat", "secrets", "passwords"):
         return SecretKind.KEY
     return next((kind for kind, endings in _ENDINGS.items() if word.endswith(endings)), None)
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from hi_codex.masking.assignments import Span
-from hi_codex.masking.values import is_placeholder, looks_generated
+from hi_codex.masking.values import is_placeholder, looks_generated, looks_like_password
+from hi_codex.masking.vendors import vendor_keys
 
 _KEY_LINE = r"[A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _WORD_START = r"(?:(?<![A-Za-z0-9]sk-)|(?<=\\[nrt]sk-)|(?<=\dmsk-))"  # or after `\n` or a colour
@@ -38,6 +39,7 @@ _SHAPES = (
     ("age-secret-key-", r"AGE-SECRET-KEY-1[A-Z0-9]{50,}"),
     ("eyj", r"eyJ(?:(?<![\w-]eyJ)|(?<=\\[nrt]eyJ))[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
     ("hooks", r"(?:hooks\.slack\.com/\w{1,16}/|discord(?:app)?\.com/api/webhooks/)([\w/-]{8,})"),
+    ("/webhookb2/", r"/webhookb2/([\w@/-]{36,})"),
     ("/bot", r"/bot\d{6,12}:([\w-]{30,})"),
 )
 
@@ -62,6 +64,8 @@ _COMMANDS = (
     ("redis-cli", "redis-cli", "-a "),
     ("sqlcmd", "sqlcmd", "-P ?"),
     ("ldap", r"ldap(?:search|add|modify|delete|whoami)", "-w "),
+    ("smbclient", "smbclient", r"-U ?[\w.-]{1,64}+%"),
+    ("htpasswd ", r"htpasswd", r"-[A-Za-z]{0,3}b[A-Za-z]{0,3} (?:[^\s]{1,128}+ ){1,2}"),
     (" login ", r"(?:docker|podman|registry|az|oc) login", "-p "),
 )
 _COOKIES = r"[\w%.+/=:-]{16,}+(?:; [\w.-]{1,64}+=[\w%.+/=:-]{2,}+)*+"  # one, and those after it
@@ -95,6 +99,26 @@ _PLACES = (
     ),
     ("identified ", r"""(?i:identified (?:with \w{1,40} )?by) '([^'"\\\n]{1,256}+)'"""),
     (" pass:", rf"-pass(?:in|out)? pass:{_ARGUMENT}"),
+    ("-asplaintext", rf"SecureString (?:-String )?{_ARGUMENT} -AsPlainText"),
+    ("-stdin", rf"echo (?:-n )?{_ARGUMENT} ?\|{_SAME_COMMAND}--password-stdin"),
+    ("@tcp(", r""":([^\s"'\\:]{1,128}?)@tcp\("""),
+    (":5432:", r""":5432:[\w*-]{1,64}+:[\w*-]{1,64}+:([^\s"'\\]+)"""),  # a line of `.pgpass`
+)
+
+_LITERAL = r"""b?\\?["']([^\s"'\\]{6,256}+)\\?["']"""
+_LAST_ARGUMENT = rf"\((?:[^()\n]{{1,160}}?, ?){_LITERAL}\)"
+# Other things stand in these places too, so the value must look like a password or a key.
+_LIKELY_PLACES = (
+    ("user(", rf"create_(?:super)?user{_LAST_ARGUMENT}"),
+    ("connection(", rf"getConnection{_LAST_ARGUMENT}"),
+    ("credential", rf"Credentials?{_LAST_ARGUMENT}"),
+    ("auth", rf"[Aa]uthenticat(?:e|ion|or){_LAST_ARGUMENT}"),
+    ("jwt.", rf"jwt\.(?:sign|verify|encode|decode)\([^()\n]{{1,160}}?, ?{_LITERAL}"),
+    ("fernet(", rf"Fernet\({_LITERAL}"),
+    ("appid=", r"[?&](?i:appid)=([0-9a-f]{32})\b"),
+    ("sonar.login", r"sonar\.login=(\w+)"),
+    ("x-honeycomb-team", r"(?i:x-honeycomb-team)(?:=|: )(\w+)"),
+    ("password ", r"""[Pp]assword (?:[a-z]{1,12} ){0,3}for [\w@.-]{1,64}+(?::| is) ([^\s"'\\]+)"""),
 )
 
 # A long random word is a secret if one of these comes shortly before it. Hexadecimal is left out,
@@ -114,6 +138,11 @@ def patterned_secrets(text: str, lowered: str) -> Iterator[Span]:
         if hint in lowered:
             spans = _captured(pattern, text)
             yield from (span for span in spans if not is_placeholder(text[slice(*span)][:256]))
+    for hint, pattern in _LIKELY_PLACES:
+        if hint in lowered:
+            spans = _captured(pattern, text)
+            yield from (span for span in spans if looks_like_password(text[slice(*span)][:256]))
+    yield from vendor_keys(text)
     if "://" in text:
         yield from (span for span in _captured(_URL_USER, text) if _is_token(text[slice(*span)]))
     for mention in _MENTIONS:

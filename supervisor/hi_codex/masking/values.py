@@ -15,6 +15,7 @@ _PLACEHOLDER = "|".join(
         r"(?:~|\.\.?)/|/[a-z._-]{3,}(?:/|$)|/Users/|[A-Z]:(?:/|$)|[a-z][a-z0-9+]*://",  # a place
         r"[\w./-]+\.(?:pem|key|json|txt|p12|ya?ml|env)$",  # a file
         r"<[\w%?|/ .-]+>?$|(?i:your[_ -]|placeholder$)",  # an example
+        r"[~^]\d+(?:\.[\dx]+){1,2}$",  # a range of versions
         r"\^?\[.*\][+*]|\.[*+]",  # a regular expression
         r"\[[\w ]*(?:\]|$)|[\W_xX]*$|.*(?:\.\.\.|…|\*\*\*|xxxxx)|(?i:redacted)$",  # hidden already
     )
@@ -43,6 +44,14 @@ def looks_generated(value: str) -> bool:
         return False
     capitals = len(re.findall(r"[a-z][A-Z]|[A-Z][A-Z][a-z]", longest))
     return capitals * 5 >= len(longest) or mixes_letters_and_digits(longest)
+
+
+def looks_like_password(value: str) -> bool:
+    """Tell whether the value mixes in digits or signs as no word, address or placeholder does."""
+    if len(value) < 6 or is_placeholder(value) or re.fullmatch(r"[\w+-]+[@.][\w.-]*\.?[a-z]{2,}", value):
+        return False
+    has_sign = re.search(r"[A-Za-z][!#$%^*]", value) is not None
+    return has_sign or mixes_letters_and_digits(value) or looks_generated(value)
 
 
 def is_placeholder(value: str) -> bool:

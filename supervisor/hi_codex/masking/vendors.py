@@ -1,0 +1,110 @@
+"""Finding the keys that a vendor marks with a prefix, wherever in a text they stand."""
+
+import re
+import string
+from collections.abc import Iterator
+
+from hi_codex.masking.assignments import Span
+from hi_codex.masking.values import looks_generated
+
+# No name begins like these, so whatever generated text follows is the key.
+_PREFIXES = {
+    "1Password": "ops_eyJ",
+    "Adobe": "p8e-",
+    "Amazon Bedrock": "bedrock-api-key-",
+    "Atlassian": "AT[AC]TT3|ATBB",
+    "Brevo": "xkeysib-|xsmtpsib-",
+    "Buildkite": "bk(?:ua|aa|ct)_",
+    "CircleCI": "CCIP(?:AT|RJ)_",
+    "Clojars": "CLOJARS_",
+    "Contentful": "CFPAT-",
+    "DigitalOcean": "do[opr]_v1_",
+    "Docker": "dckr_[op]at_",
+    "Doppler": r"dp\.(?:pt|st|ct|sa|scim|audit)\.",
+    "Duffel, Shippo": "(?:duffel|shippo)_(?:live|test)_",
+    "Dynatrace": r"dt0[cs]\d\d\.",
+    "Figma": "fig[dur]_",
+    "Flutterwave": "FLWSECK(?:_TEST)?-",
+    "Fly.io": "fo1_|fm1[ar]_|fm2_",
+    "Frame.io": "fio-u-",
+    "GitLab": "gl(?:rt|dt|ft|cbt|ptt|oas|imt|soat|ffct|agent)-|GR1348941",
+    "Google": "GOCSPX-",
+    "Grafana": "glsa_|glc_|eyJrIjoi",
+    "Heroku": "HRKU-",
+    "HubSpot": r"pat-(?:na|eu)\d-",
+    "Hugging Face": "api_org_",
+    "LangSmith": "lsv2_(?:pt|sk)_",
+    "Linear": "lin_(?:api|oauth)_",
+    "Mapbox": r"sk\.eyJ",
+    "Netlify": "nf[pcoub]_",
+    "New Relic": "NR(?:AK|AA|II|IQ|RA)-",
+    "Notion": "ntn_",
+    "NVIDIA": "nvapi-",
+    "OpenShift": "sha256~",
+    "Perplexity": "pplx-",
+    "Pinecone": "pcsk_",
+    "PlanetScale": "pscale_(?:tkn|pw|oauth)_",
+    "Postman": "PMAK-",
+    "Prefect": "pn[ub]_",
+    "ReadMe": "rdme_",
+    "RubyGems": "rubygems_",
+    "Sentry": "sntry[su]_",
+    "Shopify": "shp(?:at|ca|pa|ss)_",
+    "Sonar": "sq[apu]_",
+    "Sourcegraph": "sgp_",
+    "Square": "sq0(?:atp|csp)-",
+    "Stripe": "[sr]k_prod_",
+    "Supabase": "sbp_|sb_secret_",
+    "Tailscale": "tskey-",
+    "Tavily": "tvly-",
+    "Typeform": "tfp_",
+    "Vault": r"hv[br]\.",
+}
+# These could begin a name or an id too, so the rest must have the vendor's form.
+_FORMS = {
+    "Airtable": r"pat[^\W_]{14}\.[0-9a-f]{64}",
+    "Alibaba Cloud": r"LTAI[^\W_]{20}\b",
+    "Amazon Bedrock": r"ABSK[\w+/]{100}",
+    "Artifactory": r"AKCp[^\W_]{69}|cmVmd[^\W_]{59}",
+    "Azure": r"[\w~.]{3}\dQ~[\w~.-]{31}",
+    "Cloudflare": r"v1\.0-[0-9a-f]{24}-[0-9a-f]{64}",
+    "Databricks": "dapi[0-9a-f]{32}",
+    "Discord": r"[MNO][\w-]{23,25}\.[\w-]{6}\.[\w-]{27}",
+    "Dropbox": r"sl\.(?:u\.)?[\w-]{100}",
+    "EasyPost": r"EZ[AT]K[^\W_]{54}",
+    "Mailchimp": r"[0-9a-f]{32}-us\d",
+    "Mailgun": r"(?<![\w-])key-[0-9a-f]{32}\b",
+    "Meta, Square": r"EAA[A-Z][\w-]{60}",
+    "Neon": r"napi_[^\W_]{60}",
+    "PostHog": r"phx_[^\W_]{40}",
+    "Pulumi": "pul-[0-9a-f]{40}",
+    "Render": r"rnd_[^\W_]{24}",
+    "Replicate": r"r8_[^\W_]{37}",
+    "Resend": r"re_[^\W_]{8}_[^\W_]{24}",
+    "Terraform": r"[^\W_]{14}\.atlasv1\.",
+    "Twilio": r"SK[0-9a-f]{32}\b",
+    "xAI": r"xai-[^\W_]{60}",
+}
+_WORD_START = r"(?:(?<![A-Za-z0-9+])|(?<=\\[nrt])|(?<=\dm))"  # or after `\n` or a colour code
+_KEY = (
+    rf"{_WORD_START}(?:(?:{'|'.join(_PREFIXES.values())})(?=([\w.~+/=-]{{20,64}}))"
+    rf"|{'|'.join(_FORMS.values())})"
+)
+_IN_KEY = (string.ascii_letters + string.digits + "_.~+/=-").encode()
+_AS_RUNS = bytes(ord("x" if byte in _IN_KEY else " ") for byte in range(256))
+_SHORTEST = b"x" * 24
+
+
+def vendor_keys(text: str) -> Iterator[Span]:
+    # The pattern is slow to try at every letter, so it sees only the runs that could hold a key.
+    runs, end = text.encode("ascii", "replace").translate(_AS_RUNS) + b" ", 0
+    while (start := runs.find(_SHORTEST, end)) >= 0:
+        end = runs.index(b" ", start)
+        for found in re.compile(_KEY, re.ASCII).finditer(text, start, end):
+            if _is_generated(found[1] or found[0]):
+                yield found.start(), start + len(text[start:end].rstrip("."))
+                break
+
+
+def _is_generated(body: str) -> bool:
+    return looks_generated(body) or re.search(r"[A-Z]{16}", body.replace("X", " ")) is not None
