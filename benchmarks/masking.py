@@ -28,9 +28,11 @@ _HOSTILE = (
     *("://a:", "://a:@", "://a:b@c", "://a@b:", "://aaaaaaaa", "mysql ", "mysql -p'", "mongosh "),
     *("redis-cli", "docker login ", "bearer ", "authorization:", "cookie: sid", " -u a", " ", "\\"),
     *("token a", "apikey " + "a" * 27, "login('a", ":a", "sqlplus a", "pw=`", "setPassword("),
+    *("glsa_", "dop_v1_a/", "a" * 24 + " ", "jwt.sign(a,", "create_user(a,", "echo a|", ":5432:a"),
+    *("htpasswd -b a ", "password is for a", "key=Some(", "key','", "smbclient -U a", "\npw = a"),
     *("machine a ", "identified by '", "-----BEGIN PRIVATE " + "KEY-----"),
 )
-_HINTS = "curl bearer authorization private key sig :// login chpasswd\n"
+_HINTS = "curl bearer authorization private key sig :// login chpasswd -stdin @tcp( -asplaintext\n"
 
 
 def masking() -> Iterator[Row]:

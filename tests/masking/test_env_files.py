@@ -47,7 +47,8 @@ def masked(folder, text):
         (f"A_TOKEN=a\0b\nACME={KEY}", KEY),
     ],
 )
-def test_a_value_is_masked_however_the_file_spells_it(project, content, secret):
+def test_a_value_is_masked_however_the_file_spells_it(project, monkeypatch, content, secret):
+    monkeypatch.delenv("PYTEST_CURRENT_TEST")  # it holds the content
     assert masked(project, f"got {secret} here") == f"got {secret} here"
     write(project / ".env", content)
     assert masked(project, f"got {secret} here") == f"got {MASK} here"

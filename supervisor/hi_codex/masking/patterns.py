@@ -20,23 +20,11 @@ _SHAPES = (
     ("private key", rf"-----BEGIN {_KEY_LINE}(?:(?:\s|\\[rn])++[A-Za-z0-9+/=]{{16,}}+)++"),
     ("private key", rf"(?m)^(?:[A-Za-z0-9+/=]{{4,76}}+\r?\n){{1,60}}+-----END {_KEY_LINE}"),
     ("sk-", rf"sk-{_WORD_START}(?:(?:proj|ant|svcacct)-|[\w-]{{0,24}}?[A-Za-z0-9]{{20}})[\w-]*"),
-    ("k_", r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|gsk_[A-Za-z0-9]{40,}"),
     ("whsec_", r"whsec_[A-Za-z0-9+/=]{16,}"),
-    ("gh", r"gh[pousr]_[A-Za-z0-9]{20,}"),
-    ("github_pat_", r"github_pat_\w{20,}"),
-    ("glpat-", r"glpat-[\w.-]{20,}"),
     ("xox", r"xox[a-z]-[\w-]{10,}"),
     ("xapp-", r"xapp-\d-[\w-]{10,}"),
     ("akia", r"AKIA[A-Z0-9]{16}\b"),
     ("asia", r"\bASIA[A-Z0-9]{16}\b"),
-    ("aiza", r"AIza[\w-]{35,}"),
-    ("ya29.", r"ya29\.[\w.-]{20,}"),
-    ("npm_", r"npm_[A-Za-z0-9]{36,}"),
-    ("pypi-", r"pypi-Ag[\w-]{40,}"),
-    ("hf_", r"hf_[A-Za-z0-9]{30,}"),
-    ("sg.", r"SG\.[\w-]{22}\.[\w-]{43,}"),
-    ("hvs.", r"hvs\.[\w-]{24,}"),
-    ("age-secret-key-", r"AGE-SECRET-KEY-1[A-Z0-9]{50,}"),
     ("eyj", r"eyJ(?:(?<![\w-]eyJ)|(?<=\\[nrt]eyJ))[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
     ("hooks", r"(?:hooks\.slack\.com/\w{1,16}/|discord(?:app)?\.com/api/webhooks/)([\w/-]{8,})"),
     ("/webhookb2/", r"/webhookb2/([\w@/-]{36,})"),
@@ -131,6 +119,7 @@ _SOON_AFTER = (
 
 
 def patterned_secrets(text: str, lowered: str) -> Iterator[Span]:
+    yield from vendor_keys(text)
     for hint, pattern in _SHAPES:
         if hint in lowered:
             yield from _captured(pattern, text)
@@ -142,7 +131,6 @@ def patterned_secrets(text: str, lowered: str) -> Iterator[Span]:
         if hint in lowered:
             spans = _captured(pattern, text)
             yield from (span for span in spans if looks_like_password(text[slice(*span)][:256]))
-    yield from vendor_keys(text)
     if "://" in text:
         yield from (span for span in _captured(_URL_USER, text) if _is_token(text[slice(*span)]))
     for mention in _MENTIONS:

@@ -85,6 +85,21 @@ _FORMS = {
     "Twilio": r"SK[0-9a-f]{32}\b",
     "xAI": r"xai-[^\W_]{60}",
 }
+# These are distinct enough to be keys even in the middle of a word. Each has a hint in lower case.
+_ANYWHERE = (
+    ("k_", r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|gsk_[A-Za-z0-9]{40,}"),
+    ("gh", r"gh[pousr]_[A-Za-z0-9]{20,}"),
+    ("github_pat_", r"github_pat_\w{20,}"),
+    ("glpat-", r"glpat-[\w.-]{20,}"),
+    ("aiza", r"AIza[\w-]{35,}"),
+    ("ya29.", r"ya29\.[\w.-]{20,}"),
+    ("npm_", r"npm_[A-Za-z0-9]{36,}"),
+    ("pypi-", r"pypi-Ag[\w-]{40,}"),
+    ("hf_", r"hf_[A-Za-z0-9]{30,}"),
+    ("sg.", r"SG\.[\w-]{22}\.[\w-]{43,}"),
+    ("hvs.", r"hvs\.[\w-]{24,}"),
+    ("age-secret-key-", r"AGE-SECRET-KEY-1[A-Z0-9]{50,}"),
+)
 _WORD_START = r"(?:(?<![A-Za-z0-9+])|(?<=\\[nrt])|(?<=\dm))"  # or after `\n` or a colour code
 _KEY = (
     rf"{_WORD_START}(?:(?:{'|'.join(_PREFIXES.values())})(?=([\w.~+/=-]{{20,64}}))"
@@ -93,17 +108,30 @@ _KEY = (
 _IN_KEY = (string.ascii_letters + string.digits + "_.~+/=-").encode()
 _AS_RUNS = bytes(ord("x" if byte in _IN_KEY else " ") for byte in range(256))
 _SHORTEST = b"x" * 24
+_SEARCHED = 400  # characters of a run; a longer one is encoded data
 
 
 def vendor_keys(text: str) -> Iterator[Span]:
-    # The pattern is slow to try at every letter, so it sees only the runs that could hold a key.
-    runs, end = text.encode("ascii", "replace").translate(_AS_RUNS) + b" ", 0
-    while (start := runs.find(_SHORTEST, end)) >= 0:
-        end = runs.index(b" ", start)
-        for found in re.compile(_KEY, re.ASCII).finditer(text, start, end):
+    if not (runs := list(_long_runs(text))):
+        return
+    lowered = " ".join(text[start:end] for start, end in runs).lower()
+    for hint, pattern in _ANYWHERE:
+        if hint in lowered:
+            yield from (found.span() for found in re.finditer(pattern, text, re.ASCII))
+    keys_in = re.compile(_KEY, re.ASCII).finditer
+    for start, end in runs:
+        for found in keys_in(text, start, min(end, start + _SEARCHED)):
             if _is_generated(found[1] or found[0]):
                 yield found.start(), start + len(text[start:end].rstrip("."))
                 break
+
+
+def _long_runs(text: str) -> Iterator[Span]:
+    """Yield the stretches that could hold a key, far faster than a pattern would find them."""
+    marks, end = text.encode("ascii", "replace").translate(_AS_RUNS) + b" ", 0
+    while (start := marks.find(_SHORTEST, end)) >= 0:
+        end = marks.index(b" ", start)
+        yield start, end
 
 
 def _is_generated(body: str) -> bool:
