@@ -16,8 +16,8 @@ from hi_codex.masking.masker import Masker
 from tests.masking.tables import read_table
 
 _TABLES = {
-    "held out": (["held-out-secrets"], "held-out-ordinary"),
-    "used in development": (["secrets", "missed-secrets"], "ordinary"),
+    "held out": (["held-out-secrets"], ["held-out-ordinary"]),
+    "used in development": (["secrets", "missed-secrets"], ["ordinary", "changed-ordinary"]),
 }
 _SMALL = 50_000
 _GROWTH = 8
@@ -69,7 +69,8 @@ def print_error_rates() -> None:
     for label, (secrets, ordinary) in _TABLES.items():
         lines = [line for name in secrets for line in read_table(name)]
         leaks = [line.leaks_in(mask(line.text)) for line in lines]
-        changes = [mask(line.text) != line.text for line in read_table(ordinary)]
+        texts = [line.text for name in ordinary for line in read_table(name)]
+        changes = [mask(text) != text for text in texts]
         rates = (
             f"{sum(row)} of {len(row)} ({sum(row) / len(row):.1%})" for row in (leaks, changes)
         )

@@ -13,6 +13,7 @@ from hi_codex.masking.values import (
     is_code,
     is_placeholder,
     looks_generated,
+    looks_like_password,
     mixes_letters_and_digits,
 )
 
@@ -33,11 +34,12 @@ class _Syntax(Enum):
 _JUDGED = 128  # characters of a value, which bounds the work for each name and keeps it linear
 _LONGEST_PREFIX = 48
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
+_BEFORE_KEY = (".", "api ", "secret ", "access ", "private ", "license ", "master ", "recovery ")
 _QUOTE = r"""\\{0,3}+["']"""
 _AFTER_STEM = (
     rf"[\w-]{{0,40}}+(?P<separator>"
     rf"(?:{_QUOTE})?,?(?:\s|\\n){{1,40}}+(?:{_QUOTE})?value(?:{_QUOTE})?[:=] ?"  # name, then value
-    rf"|: ?&?(?:str|string) = "
+    rf"|: ?&?(?:str|string) = |:\*\* |\*\*: "
     rf"|(?:{_QUOTE})?\]?[ \t]{{0,24}}+(?:[:?]=|=>|=(?![=~])|:(?!:))[ \t]{{0,24}}+"
     rf"|{_QUOTE}, ?(?={_QUOTE})|(?:\(| \|\| | \?\? )(?={_QUOTE})"
     rf"|>(?=[^<\s]{{4,128}}+</)"
@@ -84,7 +86,8 @@ def _secret_after(text: str, found: re.Match[str]) -> Span | None:
     start = window + len(lead) + lead.endswith("\\")  # the `n` of `\n` is no part of the name
     name = text[start : found.start("separator")]
     in_query = lead.endswith(("?", "&"))
-    is_qualified = name == "key" and (in_query or lead.endswith("."))  # `?key=` or `tls.key`
+    # As in `?key=`, `tls.key` and `the API key`.
+    is_qualified = name.lower() == "key" and (in_query or lead.lower().endswith(_BEFORE_KEY))
     if not (kind := SecretKind.KEY if is_qualified else kind_of(name)):
         return None
     if not (syntax := _syntax_of(lead, name, found["separator"])):
@@ -130,7 +133,9 @@ def _syntax_of(lead: str, name: str, separator: str) -> _Syntax | None:
     if separator in (" || ", " ?? "):
         return _Syntax.ARGUMENT
     if separator == "(":
-        return _Syntax.ARGUMENT if name.lower().startswith(("set", "with")) else None
+        if name.lower().startswith(("set", "with")):
+            return _Syntax.ARGUMENT
+        return _Syntax.PROSE if lead.endswith(".") else None  # a builder's, or a getter's
     if "," in separator:
         if name.startswith("--"):  # in a list of arguments
             return _Syntax.ARGUMENT
@@ -150,7 +155,8 @@ def _is_quoted_secret(value: str, name: str, kind: SecretKind, syntax: _Syntax) 
     if re.match(r"[\s,]|[)\]}+.;:%]", value) and (" " in value or not looks_generated(value)):
         return False
     if syntax is _Syntax.PROSE and name != "PASSWORD":  # which is SQL's
-        return _is_secret_in_prose(value, kind)
+        is_password = kind is SecretKind.PASSWORD and " " not in value
+        return _is_key(value) or (is_password and looks_like_password(value))
     if kind is SecretKind.KEY:
         return _is_key(value)
     if kind is SecretKind.TOKEN and syntax is not _Syntax.VARIABLE:

@@ -45,9 +45,10 @@ _BEFORE_SECRET_KEY = _words(
 _BEFORE_NO_SECRET = {
     "key": _words(
         "partition sort range hash foreign unique cache row object shard group idempotency "
-        "dedup lookup public pub publishable site gpg recv host"
+        "dedup lookup public pub publishable site gpg recv host socket"
     ),
     "token": _words("next continuation cancellation eos bos pad unk mask sep cls start end"),
+    "secret": _words("existing tls pull"),  # the name of a Kubernetes object
     "password": _words("show hide forgot change reset require allow use"),
     "pass": _words("first second single multi render compiler low high"),
 }
