@@ -39,6 +39,8 @@ _QUOTE = r"""\\{0,3}+["']"""
 _AFTER_STEM = (
     rf"[\w-]{{0,40}}+(?P<separator>"
     rf"(?:{_QUOTE})?,?(?:\s|\\n){{1,40}}+(?:{_QUOTE})?value(?:{_QUOTE})?[:=] ?"  # name, then value
+    rf"|(?:{_QUOTE}>|</key>(?:\s|\\n){{0,40}}+<string>)(?=[^<\s]{{4,128}}+</)"  # Android, plist
+    rf"|{_QUOTE}\]=>(?:\s|\\n){{1,40}}+string\(\d{{1,4}}\) "  # PHP's var_dump
     rf"|: ?&?(?:str|string) = |:\*\* |\*\*: "
     rf"|(?:{_QUOTE})?\]?[ \t]{{0,24}}+(?:[:?]=|=>|=(?![=~])|:(?!:))[ \t]{{0,24}}+"
     rf"|{_QUOTE}, ?(?={_QUOTE})|(?:\(| \|\| | \?\? )(?={_QUOTE})"
@@ -46,7 +48,7 @@ _AFTER_STEM = (
     rf"|(?: (?:is|was|(?:is |was |has been )?(?:set|reset|changed) to):?)? (?=[^\s]{{6}}))"
 )
 _QUOTED = (
-    r"""[bru]?(?:"((?:[^"\\\n]|\\.)*+)"|'([^"'\\\n]*+)'|`([^"`\\\s]*+)`"""
+    r"""[bruL@]?(?:"((?:[^"\\\n]|\\.)*+)"|'([^"'\\\n]*+)'|`([^"`\\\s]*+)`"""
     r"""|\\{1,3}+"([^"\\\n]*+)\\{1,3}+")"""
 )
 # A call that only turns a literal into another type, as in `String::from("…")`.
@@ -107,7 +109,7 @@ def _secret_after(text: str, found: re.Match[str]) -> Span | None:
         return None  # a mask in the place of a number would make JSON invalid
     ends_line = re.match(_LINE_END, text[end : end + _JUDGED]) is not None
     is_whole_line = ends_line and (not lead or lead.endswith(("\n", "\\")))
-    is_setting = is_whole_line and _is_password_setting(judged, kind, syntax)
+    is_setting = is_whole_line and _is_password_setting(judged, name, kind, syntax)
     if not (is_setting or _is_bare_secret(judged, name, kind, syntax, ends_line=ends_line)):
         return None
     return start, start + len(_up_to(ending, text, start, len(text)).rstrip(_CLOSING))
@@ -121,6 +123,8 @@ def _up_to(ending: str, text: str, start: int, limit: int) -> str:
 def _syntax_of(lead: str, name: str, separator: str) -> _Syntax | None:
     if separator == "=" or "value" in separator or "?=" in separator:
         return _Syntax.VARIABLE if name.isupper() else _Syntax.OPTION
+    if separator.endswith(('">', "<string>")):
+        return _Syntax.PROSE  # the element may hold a label
     if separator == ">":
         return _Syntax.OPTION if lead.endswith(("<", ".", ":")) else None
     if separator == " ":
@@ -141,7 +145,8 @@ def _syntax_of(lead: str, name: str, separator: str) -> _Syntax | None:
             return _Syntax.ARGUMENT
         if not lead.rstrip(_NAME_CHARACTERS + ".#").rstrip("\\\"' ").endswith("("):
             return None
-        return _Syntax.ARGUMENT if name.isupper() else _Syntax.PROSE
+        is_lookup = lead.rstrip("\\\"'").endswith("GetEnvironmentVariable(")  # then a scope follows
+        return _Syntax.ARGUMENT if name.isupper() and not is_lookup else _Syntax.PROSE
     if "=" in separator:
         return _Syntax.STATEMENT
     is_path = lead.endswith("/")  # as in `/etc/passwd: denied`
@@ -196,18 +201,21 @@ def _is_bare_secret(
     return syntax is _Syntax.MAPPING and ends_line and run == value and not is_code_word
 
 
-def _is_password_setting(value: str, kind: SecretKind, syntax: _Syntax) -> bool:
+def _is_password_setting(value: str, name: str, kind: SecretKind, syntax: _Syntax) -> bool:
     """Tell whether an unindented line that could be code is a password in an INI file."""
     if kind is not SecretKind.PASSWORD or re.search(_SECRET_WORD, value):
         return False
     word = {_Syntax.OPTION: r"[a-z][a-z.]{7,}", _Syntax.STATEMENT: r"[a-z]{8,}"}.get(syntax)
     is_word = word is not None and re.fullmatch(word, value) is not None
+    # `password = candidate` is code, but a setting's name says whose password it is.
+    is_word = is_word and (syntax is _Syntax.OPTION or "_" in name)
     return is_word and not (re.match(_NO_SECRETS, value) or is_placeholder(value))
 
 
 def _is_secret_in_prose(value: str, kind: SecretKind) -> bool:
     is_one_word = re.fullmatch(r"[A-Za-z0-9!@#$%^*+]+", value) is not None
-    return _is_key(value) or (kind is SecretKind.PASSWORD and is_one_word and _is_token(value))
+    is_chosen = kind in (SecretKind.PASSWORD, SecretKind.SECRET) and is_one_word
+    return _is_key(value) or (is_chosen and _is_token(value))
 
 
 def _is_key(value: str) -> bool:

@@ -17,7 +17,7 @@ class SecretKind(Enum):
 # Every name that has a kind holds one of these, in lower case.
 STEMS = (
     *("pass", "pw", "psk", "secret", "token", "key", "auth", "credential", "salt", "_pat"),
-    *("mnemonic", "pepper"),
+    *("mnemonic", "pepper", "phrase", "_private"),
 )
 
 
@@ -30,6 +30,7 @@ _ENDINGS = {
         "password",
         "passwd",
         "passphrase",
+        "passcode",
         "requirepass",
         "storepass",
         "keypass",
@@ -90,7 +91,10 @@ def _kind_of_word(word: str, before: str) -> SecretKind | None:
         return SecretKind.SECRET if before in _BEFORE_SECRET_KEY else SecretKind.KEY
     if word in ("keys", "tokens") and before in _BEFORE_SECRET_KEY:
         return SecretKind.KEY
-    if word == "mnemonic":  # a wallet's, unless it is an assembler's
+    if word == "private" and before:
+        return SecretKind.KEY
+    # A wallet's words, unless the mnemonic is an assembler's.
+    if word == "mnemonic" or (word == "phrase" and before in ("seed", "recovery", "secret")):
         return SecretKind.TOKEN
     if word in ("auth", "salt", "pepper", "pat", "secrets", "passwords"):
         return SecretKind.KEY

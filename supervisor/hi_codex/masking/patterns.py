@@ -53,7 +53,8 @@ _COMMANDS = (
     ("sqlcmd", "sqlcmd", "-P ?"),
     ("ldap", r"ldap(?:search|add|modify|delete|whoami)", "-w "),
     ("secret set ", "gh secret set", "(?:-b|--body) "),
-    ("rabbitmqctl ", "rabbitmqctl", r"(?:add_user|change_password) [\w.@-]{1,64}+ "),
+    ("zip ", "zip", "-P "),
+    ("http -", "http", r"-a [\w.@-]{1,64}+:"),
     ("smbclient", "smbclient", r"-U ?[\w.-]{1,64}+%"),
     ("htpasswd ", r"htpasswd", r"-[A-Za-z]{0,3}b[A-Za-z]{0,3} (?:[^\s]{1,128}+ ){1,2}"),
     (" login ", r"(?:docker|podman|registry|az|oc) login", "-p "),
@@ -70,14 +71,9 @@ _PLACES = (
         "authorization",
         rf"(?i:authorization{_IS}(?:basic|bearer|token|bot|apikey) )([\w.+/=-]{{8,}})",
     ),
-    ("authorization", rf"(?i:authorization){_IS}({_HAS_DIGIT}[\w.+/=-]{{20,}})"),
+    ("authorization", rf"(?i:authorization){_IS}(?:[\w-]{{2,16}} )?({_HAS_DIGIT}[\w.+/=-]{{20,}})"),
     ("cookie: ", rf"""[Cc]ookie: [^\n"'\\\[]{{0,200}}?(?i:sess|sid)[\w.-]{{0,16}}=({_COOKIES})"""),
     ("curl ", r""" (?:-u ?|--user[ =])\\?["']?[\w.@-]{1,64}+:(?!\d{1,5}\s)([^\s"'\\]+)"""),
-    *(
-        (hint, rf"{program} (?:{_SAME_COMMAND} )??{option}{_ARGUMENT}")
-        for hint, program, option in _COMMANDS
-    ),
-    ("sshpass", rf"sshpass -p ?{_ARGUMENT}"),
     ("sqlplus ", r"sqlplus (?:-\w )?\w{1,64}+/([^\s\"'\\@]+)"),
     (":oracle:", r":oracle:\w{3,4}:\w{1,64}+/([^\s\"'\\@]+)"),
     ("unseal key", r"Unseal Key(?: \d{1,2})?: ([\w+/=]{32,})"),
@@ -90,27 +86,45 @@ _PLACES = (
         rf"machine [^\s]{{1,128}}+\s{{1,8}}login [^\s]{{1,64}}+\s{{1,8}}password {_ARGUMENT}",
     ),
     ("identified ", r"""(?i:identified (?:with \w{1,40} )?by) \\?["']([^'"\\\n]{1,256}+)\\?["']"""),
-    (" pass:", rf"-pass(?:in|out)? pass:{_ARGUMENT}"),
-    ("-asplaintext", rf"SecureString (?:-String )?{_ARGUMENT} -AsPlainText"),
-    ("-stdin", rf"echo (?:-n )?{_ARGUMENT} ?\|{_SAME_COMMAND}--password-stdin"),
     ("@tcp(", r""":([^\s"'\\:]{1,128}?)@tcp\("""),
     (":5432:", r""":5432:[\w*-]{1,64}+:[\w*-]{1,64}+:([^\s"'\\]+)"""),  # a line of `.pgpass`
 )
 
+# The same, in a command that has an option.
+_OPTION_PLACES = (
+    *(
+        (hint, rf"{program} (?:{_SAME_COMMAND} )??{option}{_ARGUMENT}")
+        for hint, program, option in _COMMANDS
+    ),
+    ("sshpass", rf"sshpass -p ?{_ARGUMENT}"),
+    (" pass:", rf"-pass(?:in|out)? pass:{_ARGUMENT}"),
+    ("-asplaintext", rf"SecureString (?:-String )?{_ARGUMENT} -AsPlainText"),
+    ("-stdin", rf"echo (?:-n )?{_ARGUMENT} ?\|{_SAME_COMMAND}--password-stdin"),
+)
+
 _LITERAL = r"""b?\\?["']([^\s"'\\]{6,256}+)\\?["']"""
-_LAST_ARGUMENT = rf"\((?:[^()\n]{{1,160}}?, ?){_LITERAL}\)"
+_LATER_ARGUMENT = rf"\([^()\n]{{1,160}}?, ?{_LITERAL}\)"
+_TEXT = r"""\\?["'][^"'\\\n]{0,64}+\\?["'], ?"""
 # Other things stand in these places too, so the value must look like a password or a key.
-_LIKELY_PLACES = (
-    ("user(", rf"create_(?:super)?user{_LAST_ARGUMENT}"),
-    ("connection(", rf"getConnection{_LAST_ARGUMENT}"),
-    ("credential", rf"Credentials?{_LAST_ARGUMENT}"),
-    ("auth", rf"[Aa]uthenticat(?:e|ion|or){_LAST_ARGUMENT}"),
+_LIKELY_ARGUMENTS = (
+    ("user(", rf"(?i:create_?(?:super)?user){_LATER_ARGUMENT}"),
+    ("connect", rf"onnect(?:ion)?\((?:[\w$.]{{1,32}}+, ?|{_TEXT}){_TEXT}{_LITERAL}"),
+    ("credential", rf"Credentials?{_LATER_ARGUMENT}"),
+    ("auth", rf"[Aa]uthenticat(?:e|ion|or){_LATER_ARGUMENT}"),
+    ("wifi.", rf"WiFi\.begin{_LATER_ARGUMENT}"),
     ("jwt.", rf"jwt\.(?:sign|verify|encode|decode)\([^()\n]{{1,160}}?, ?{_LITERAL}"),
     ("fernet(", rf"Fernet\({_LITERAL}"),
+    ("crypt.", rf"crypt\.(?:hash|compare|check)\w{{0,4}}\({_LITERAL}"),
+    ("password", rf"(?i:password)[^()\n]{{0,16}}\)\.(?:type|fill|send_?[kK]eys)\({_LITERAL}"),
+)
+_LIKELY_PLACES = (
+    (" -u ", rf" -u [\w.@-]{{1,64}}+ -[pP] (?![\d.:]++(?:/[a-z]{{3}})?(?!\w)){_ARGUMENT}"),
+    ("user ", rf"(?:net user|add_user) [\w.@-]{{1,64}}+ {_ARGUMENT}"),
+    ("code=", r"[?&]code=([\w%=-]{32,})"),
     ("appid=", r"[?&](?i:appid)=([0-9a-f]{32})\b"),
     ("sonar.login", r"sonar\.login=(\w+)"),
     ("x-honeycomb-team", r"(?i:x-honeycomb-team)(?:=|: )(\w+)"),
-    ("password ", r"""[Pp]assword (?:[a-z]{1,12} ){0,3}for [\w@.-]{1,64}+(?::| is) ([^\s"'\\]+)"""),
+    ("password ", r"""[Pp]assword (?:[a-z]{1,12} ){0,3}for(?: [\w@.'-]{1,64}+){1,3}?(?::| is) ([^\s"'\\]+)"""),
 )
 
 # A long random word is a secret if one of these comes shortly before it. Hexadecimal is left out,
@@ -127,11 +141,11 @@ def patterned_secrets(text: str, lowered: str) -> Iterator[Span]:
     for hint, pattern in _SHAPES:
         if hint in lowered:
             yield from _captured(pattern, text)
-    for hint, pattern in _PLACES:
+    for hint, pattern in _PLACES + (_OPTION_PLACES if " -" in text else ()):
         if hint in lowered:
             spans = _captured(pattern, text)
             yield from (span for span in spans if not is_placeholder(text[slice(*span)][:256]))
-    for hint, pattern in _LIKELY_PLACES:
+    for hint, pattern in _LIKELY_PLACES + (_LIKELY_ARGUMENTS if "(" in text else ()):
         if hint in lowered:
             spans = _captured(pattern, text)
             yield from (span for span in spans if looks_like_password(text[slice(*span)][:256]))

@@ -1,4 +1,4 @@
-"""Finding the keys that a vendor marks with a prefix, wherever in a text they stand."""
+"""Finding keys that have no name: by a vendor's prefix, or as a random word in a telling line."""
 
 import re
 import string
@@ -67,15 +67,23 @@ _FORMS = {
     "Amazon Bedrock": r"ABSK[\w+/]{100}",
     "Artifactory": r"AKCp[^\W_]{69}|cmVmd[^\W_]{59}",
     "Azure": r"[\w~.]{3}\dQ~[\w~.-]{31}",
+    "Cerebras": r"csk-[^\W_]{48}",
     "Cloudflare": r"v1\.0-[0-9a-f]{24}-[0-9a-f]{64}",
+    "crates.io": r"cio[^\W_]{32}\b",
     "Databricks": "dapi[0-9a-f]{32}",
     "Discord": r"[MNO][\w-]{23,25}\.[\w-]{6}\.[\w-]{27}",
     "Dropbox": r"sl\.(?:u\.)?[\w-]{100}",
     "EasyPost": r"EZ[AT]K[^\W_]{54}",
+    "Firecrawl": r"fc-[0-9a-f]{32}\b",
+    "Fireworks": r"fw_[^\W_]{24}",
+    "Google": r"1//0[\w-]{60}",
+    "Jina": r"jina_[\w-]{60}",
     "Mailchimp": r"[0-9a-f]{32}-us\d",
     "Mailgun": r"(?<![\w-])key-[0-9a-f]{32}\b",
     "Meta, Square": r"EAA[A-Z][\w-]{60}",
     "Neon": r"napi_[^\W_]{60}",
+    "Notion": r"secret_[^\W_]{43}",
+    "NuGet": r"oy2[a-z0-9]{43}\b",
     "PostHog": r"phx_[^\W_]{40}",
     "Pulumi": "pul-[0-9a-f]{40}",
     "Render": r"rnd_[^\W_]{24}",
@@ -105,6 +113,25 @@ _KEY = (
     rf"{_WORD_START}(?:(?:{'|'.join(_PREFIXES.values())})(?=([\w.~+/=-]{{20,64}}))"
     rf"|{'|'.join(_FORMS.values())})"
 )
+# A random word is a key if the same sentence speaks of credentials or of a refusal. No bracket may
+# lie between the two, or masking a text again would find more.
+_RANDOM_WORD = (
+    r"(?<![\w/+.~-])(?:[a-z]{2,10}[_-]){0,2}([A-Za-z0-9]{24,}+)(?:[_-][\w-]*+)?+=*+(?![/+]|\.\w)"
+)
+_CUE = (
+    r"(?i)key|secret|token|passw|credential|auth(?!or\b)|hmac|\b40[13]\b|forbidden|denied|refused"
+    r"|rejected|revoked|expired|invalid"
+)
+_NO_KEY = (
+    r"(?:req|resp|msg|call|toolu|chatcmpl|thread|asst|run|file|org|proj|user|acct|cus|sub|evt|pi|ch"
+    r"|re|pm|in|price|prod|txn|dpl|pk)[_-]"
+)
+_OF_NO_KEY = (
+    r"(?i:\bid|[_-]id|sha\d*|hash|digest|nonce|request|trace|cursor|etag)\W*$|Id\W*$"
+    r"|(?i:public|publishable|fingerprint|page_?token|continuation|idempotency|socket|cache|ssh-)"
+)
+_SENTENCE_END = r"[\n\[\]{}]|\\n|\",\s?\"\w+\":"
+_NEAR = 60  # characters
 _IN_KEY = (string.ascii_letters + string.digits + "_.~+/=-").encode()
 _AS_RUNS = bytes(ord("x" if byte in _IN_KEY else " ") for byte in range(256))
 _SHORTEST = b"x" * 24
@@ -119,11 +146,15 @@ def vendor_keys(text: str) -> Iterator[Span]:
         if hint in lowered:
             yield from (found.span() for found in re.finditer(pattern, text, re.ASCII))
     keys_in = re.compile(_KEY, re.ASCII).finditer
+    words_in = re.compile(_RANDOM_WORD, re.ASCII).finditer
     for start, end in runs:
         for found in keys_in(text, start, min(end, start + _SEARCHED)):
             if _is_generated(found[1] or found[0]):
                 yield found.start(), start + len(text[start:end].rstrip("."))
                 break
+        if end - start < _SEARCHED:
+            words = words_in(text, start, end)
+            yield from (word.span() for word in words if _is_mentioned_key(text, word))
 
 
 def _long_runs(text: str) -> Iterator[Span]:
@@ -132,6 +163,25 @@ def _long_runs(text: str) -> Iterator[Span]:
     while (start := marks.find(_SHORTEST, end)) >= 0:
         end = marks.index(b" ", start)
         yield start, end
+
+
+def _is_mentioned_key(text: str, word: re.Match[str]) -> bool:
+    if re.match(_NO_KEY, word[0]) or not _is_random(word[1]):
+        return False
+    start, end = word.span()
+    before = re.split(_SENTENCE_END, text[max(start - _NEAR, 0) : start])[-1]
+    after = re.split(_SENTENCE_END, text[end : end + _NEAR])[0]
+    return bool(re.search(_CUE, f"{before} {after}")) and not re.search(_OF_NO_KEY, before)
+
+
+def _is_random(word: str) -> bool:
+    """Tell a random word from a long name, a digest in hexadecimal, and an id in capitals."""
+    if word.isupper() or re.fullmatch(r"(?:0x|[A-Z]{2})?[0-9a-fA-F]+", word):
+        return False
+    if word.islower():
+        return len(word) >= 32 and len(re.findall(r"\d+", word)) >= 3
+    in_syllables = sum(map(len, re.findall(r"[a-z]{3,}", word)))
+    return in_syllables * 2 < len(word) and looks_generated(word)
 
 
 def _is_generated(body: str) -> bool:
