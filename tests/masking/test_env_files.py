@@ -56,11 +56,11 @@ def test_a_value_is_masked_however_the_file_spells_it(project, monkeypatch, cont
 
 def test_harmless_values_are_left(project):
     values = {
-        **{"DEBUG": "true", "PORT": "3000", "NODE_ENV": "production", "APP_NAME": "Corner Shop"},
-        **{"DB_PASSWORD": "postgres", "API_URL": "http://localhost:3000/api/v1"},
-        **{"API_KEY": "your-key-here", "JWT_SECRET": "${OTHER_ONE}", "TLS_KEY": "./certs/a1.pem"},
-        **{"MODEL": "gpt-4o-mini-2024-07-18", "GIT_SHA": "9fceb02d0ae598e95dc970b74767f19372d6"},
-        **{"TOKEN_TTL": "86400000", "AUTH_PROVIDER": "auth0", "USE_AUTH": "false"},
+        "DEBUG": "true", "PORT": "3000", "NODE_ENV": "production", "APP_NAME": "Corner Shop",
+        "DB_PASSWORD": "postgres", "API_URL": "http://localhost:3000/api/v1",
+        "API_KEY": "your-key-here", "JWT_SECRET": "${OTHER_ONE}", "TLS_KEY": "./certs/a1.pem",
+        "MODEL": "gpt-4o-mini-2024-07-18", "GIT_SHA": "9fceb02d0ae598e95dc970b74767f19372d6",
+        "TOKEN_TTL": "86400000", "AUTH_PROVIDER": "auth0", "USE_AUTH": "false",
     }
     write(project / ".env", "\n".join(map("=".join, values.items())))
     text = "\n".join(values.values())
@@ -138,7 +138,9 @@ def test_only_sure_secrets_are_listed_each_with_its_origin(project, monkeypatch)
     monkeypatch.setenv("DB_PASSWORD", KEY)
     notify = {"webhookSecret": f"{KEY}3", "webhookUrl": "http://127.0.0.1:8080/hook"}
     found = sure_secrets(load_settings(project, flags={"notify": notify}))
-    assert {secret for secret in found if secret.name not in os.environ or "fake" in secret.value} == {
+    assert {
+        secret for secret in found if secret.name not in os.environ or "fake" in secret.value
+    } == {
         (KEY, "DATABASE_URL", str(project / ".env")),
         (OTHER, "DEPLOY_TOKEN", "the environment"),
         (f"{KEY}3", "notify.webhookSecret", "options"),

@@ -8,7 +8,7 @@ import string
 from collections.abc import Iterator
 from enum import Enum, auto
 
-from hi_codex.masking.names import STEMS, SecretKind, kind_of
+from hi_codex.masking.names import SecretKind, kind_of
 from hi_codex.masking.values import (
     is_code,
     is_placeholder,
@@ -69,11 +69,9 @@ _NO_SECRETS = (
 _TYPE_NAME = r"[A-Z]\w*(?:Str|String|Type|Field|Input|Bytes|Buffer|Array|Value|Hash)$"
 
 
-def assigned_secrets(text: str, lowered: str) -> Iterator[Span]:
+def assigned_secrets(text: str, lowered: str, stems: tuple[str, ...]) -> Iterator[Span]:
     """Yield the span of each assigned secret. `lowered` is `text` in lower case, for speed."""
-    for stem in STEMS:
-        if stem not in lowered:
-            continue
+    for stem in stems:
         search, position = re.compile(stem + _AFTER_STEM, re.ASCII).search, 0
         while found := search(lowered, position):
             position = found.start("separator")

@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from hi_codex.masking.assignments import Span, assigned_secrets
+from hi_codex.masking.assignments import Span
 from hi_codex.masking.fingerprints import Fingerprint, places_of
-from hi_codex.masking.patterns import patterned_secrets
+from hi_codex.masking.patterns import likely_secrets
 from hi_codex.masking.variables import is_wordlike, secrets_in_variable, spellings
 
 MASK = "[masked]"
@@ -33,7 +33,9 @@ class Masker:
         former: Iterable[Fingerprint] = (),
     ) -> None:
         given = {value for value in secrets if len(value) >= _SHORTEST_GIVEN}
-        inherited = {one for variable in os.environ.items() for one in secrets_in_variable(*variable)}
+        inherited = {
+            one for variable in os.environ.items() for one in secrets_in_variable(*variable)
+        }
         found = {*inherited, *from_files} - given
         self._words = set(filter(is_wordlike, found))
         values = given | (found - self._words)
@@ -41,9 +43,7 @@ class Masker:
         self._former = list(former)
 
     def __call__(self, text: str) -> str:
-        lowered = text.replace("İ", "I").lower()  # the one letter that is longer in lower case
-        found = [*patterned_secrets(text, lowered), *assigned_secrets(text, lowered)]
-        found += self._known_secrets(text)
+        found = [*likely_secrets(text), *self._known_secrets(text)]
         return _with_masks(text, found) if found else text
 
     def _known_secrets(self, text: str) -> Iterator[Span]:

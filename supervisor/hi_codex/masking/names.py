@@ -21,6 +21,10 @@ STEMS = (
 )
 
 
+def stems_in(lowered: str) -> tuple[str, ...]:
+    return tuple(stem for stem in STEMS if stem in lowered)
+
+
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 

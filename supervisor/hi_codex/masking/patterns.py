@@ -1,9 +1,11 @@
 """Finding the secrets that have a known shape, or a known place in a URL, header or command."""
 
+import functools
 import re
 from collections.abc import Iterator
 
-from hi_codex.masking.assignments import Span
+from hi_codex.masking.assignments import Span, assigned_secrets
+from hi_codex.masking.names import STEMS, stems_in
 from hi_codex.masking.values import is_placeholder, looks_generated, looks_like_password
 from hi_codex.masking.vendors import vendor_keys
 
@@ -124,7 +126,10 @@ _LIKELY_PLACES = (
     ("appid=", r"[?&](?i:appid)=([0-9a-f]{32})\b"),
     ("sonar.login", r"sonar\.login=(\w+)"),
     ("x-honeycomb-team", r"(?i:x-honeycomb-team)(?:=|: )(\w+)"),
-    ("password ", r"""[Pp]assword (?:[a-z]{1,12} ){0,3}for(?: [\w@.'-]{1,64}+){1,3}?(?::| is) ([^\s"'\\]+)"""),
+    (
+        "password ",
+        r"""[Pp]assword (?:[a-z]{1,12} ){0,3}for(?: [\w@.'-]{1,64}+){1,3}?(?::| is) ([^\s"'\\]+)""",
+    ),
 )
 
 # A long random word is a secret if one of these comes shortly before it. Hexadecimal is left out,
@@ -136,25 +141,45 @@ _SOON_AFTER = (
 )
 
 
-def patterned_secrets(text: str, lowered: str) -> Iterator[Span]:
+def likely_secrets(text: str, *, by_name: bool = True) -> list[Span]:
+    """Return the span of each secret that its shape, its place or its name gives away."""
+    lowered = text.replace("İ", "I").lower()  # the one letter that is longer in lower case
+    stems = stems_in(lowered)
+    named = assigned_secrets(text, lowered, stems) if by_name else ()
+    return [*_patterned_secrets(text, lowered, stems), *named]
+
+
+def _patterned_secrets(text: str, lowered: str, stems: tuple[str, ...]) -> Iterator[Span]:
     yield from vendor_keys(text)
+    possible = _possible_hints(stems, " -" in text, "(" in text)
+    if not (hints := {hint for hint in possible if hint in lowered}):
+        return
     for hint, pattern in _SHAPES:
-        if hint in lowered:
+        if hint in hints:
             yield from _captured(pattern, text)
-    for hint, pattern in _PLACES + (_OPTION_PLACES if " -" in text else ()):
-        if hint in lowered:
+    for hint, pattern in _PLACES + _OPTION_PLACES:
+        if hint in hints:
             spans = _captured(pattern, text)
             yield from (span for span in spans if not is_placeholder(text[slice(*span)][:256]))
-    for hint, pattern in _LIKELY_PLACES + (_LIKELY_ARGUMENTS if "(" in text else ()):
-        if hint in lowered:
+    for hint, pattern in _LIKELY_PLACES + _LIKELY_ARGUMENTS:
+        if hint in hints:
             spans = _captured(pattern, text)
             yield from (span for span in spans if looks_like_password(text[slice(*span)][:256]))
-    if "://" in text:
+    if "://" in hints:
         yield from (span for span in _captured(_URL_USER, text) if _is_token(text[slice(*span)]))
-    for mention in _MENTIONS:
-        if mention in lowered:
-            spans = _captured(mention + _SOON_AFTER, lowered)
-            yield from (span for span in spans if _is_random(text[slice(*span)]))
+    for mention in hints.intersection(_MENTIONS):
+        spans = _captured(mention + _SOON_AFTER, lowered)
+        yield from (span for span in spans if _is_random(text[slice(*span)]))
+
+
+@functools.lru_cache(maxsize=1024)
+def _possible_hints(stems: tuple[str, ...], has_option: bool, has_call: bool) -> set[str]:
+    """Leave out the hints that a text cannot hold, since the search for them takes longest."""
+    rules: tuple[tuple[str, str], ...] = (*_SHAPES, *_PLACES, *_LIKELY_PLACES)
+    rules += _OPTION_PLACES * has_option + _LIKELY_ARGUMENTS * has_call
+    absent = set(STEMS).difference(stems)
+    hints = {*_MENTIONS, *(hint for hint, _ in rules)}
+    return {hint for hint in hints if not any(stem in hint for stem in absent)}
 
 
 def _is_random(word: str) -> bool:

@@ -48,7 +48,11 @@ def looks_generated(value: str) -> bool:
 
 def looks_like_password(value: str) -> bool:
     """Tell whether the value mixes in digits or signs as no word, address or placeholder does."""
-    if len(value) < 6 or is_placeholder(value) or re.fullmatch(r"[\w+-]+[@.][\w.-]*\.?[a-z]{2,}", value):
+    if (
+        len(value) < 6
+        or is_placeholder(value)
+        or re.fullmatch(r"[\w+-]+[@.][\w.-]*\.?[a-z]{2,}", value)
+    ):
         return False
     has_sign = re.search(r"[A-Za-z][!#$%^*]", value) is not None
     return has_sign or mixes_letters_and_digits(value) or looks_generated(value)

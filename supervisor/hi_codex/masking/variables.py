@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from hi_codex.masking.assignments import assigned_secrets
 from hi_codex.masking.names import SecretKind, kind_of
-from hi_codex.masking.patterns import patterned_secrets
+from hi_codex.masking.patterns import likely_secrets
 from hi_codex.masking.values import is_placeholder, looks_generated, looks_like_password
 
 _SHORTEST = 8
@@ -36,7 +35,7 @@ def secrets_in_variable(name: str, value: str) -> Iterator[str]:
     """Yield the value if the name says that it is a secret, and any password within it."""
     found = [value] if _is_secret_variable(name, value) else []
     if "://" in value:  # the password in DATABASE_URL may be printed apart from it
-        parts = [value[slice(*span)] for span in patterned_secrets(value, value.lower())]
+        parts = [value[slice(*span)] for span in likely_secrets(value, by_name=False)]
         found += [*parts, *map(unquote, parts)]
     elif name.upper().endswith("DSN"):  # `user:password@tcp(host)/name` has no scheme
         found += re.findall(r"^\w+:(.+)@", value)
@@ -99,8 +98,7 @@ def _has_three_classes(value: str) -> bool:
 
 def _recognized_in(value: str) -> list[str]:
     """Return the secrets in a value that is a key, a connection string or a JSON document."""
-    lowered = value.replace("İ", "I").lower()
-    spans = [*patterned_secrets(value, lowered), *assigned_secrets(value, lowered)]
+    spans = likely_secrets(value)
     return [part for span in spans if looks_like_password(part := value[slice(*span)])]
 
 

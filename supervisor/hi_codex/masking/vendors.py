@@ -135,6 +135,7 @@ _NEAR = 60  # characters
 _IN_KEY = (string.ascii_letters + string.digits + "_.~+/=-").encode()
 _AS_RUNS = bytes(ord("x" if byte in _IN_KEY else " ") for byte in range(256))
 _SHORTEST = b"x" * 24
+_PLAIN_RUN = r"[a-z_./-]++|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"  # a name, a path or a UUID
 _SEARCHED = 400  # characters of a run; a longer one is encoded data
 
 
@@ -147,7 +148,10 @@ def vendor_keys(text: str) -> Iterator[Span]:
             yield from (found.span() for found in re.finditer(pattern, text, re.ASCII))
     keys_in = re.compile(_KEY, re.ASCII).finditer
     words_in = re.compile(_RANDOM_WORD, re.ASCII).finditer
+    is_plain = re.compile(_PLAIN_RUN).fullmatch
     for start, end in runs:
+        if is_plain(text, start, end):
+            continue
         for found in keys_in(text, start, min(end, start + _SEARCHED)):
             if _is_generated(found[1] or found[0]):
                 yield found.start(), start + len(text[start:end].rstrip("."))
