@@ -56,11 +56,20 @@ def test_a_value_is_masked_however_the_file_spells_it(project, monkeypatch, cont
 
 def test_harmless_values_are_left(project):
     values = {
-        "DEBUG": "true", "PORT": "3000", "NODE_ENV": "production", "APP_NAME": "Corner Shop",
-        "DB_PASSWORD": "postgres", "API_URL": "http://localhost:3000/api/v1",
-        "API_KEY": "your-key-here", "JWT_SECRET": "${OTHER_ONE}", "TLS_KEY": "./certs/a1.pem",
-        "MODEL": "gpt-4o-mini-2024-07-18", "GIT_SHA": "9fceb02d0ae598e95dc970b74767f19372d6",
-        "TOKEN_TTL": "86400000", "AUTH_PROVIDER": "auth0", "USE_AUTH": "false",
+        "DEBUG": "true",
+        "PORT": "3000",
+        "NODE_ENV": "production",
+        "APP_NAME": "Corner Shop",
+        "DB_PASSWORD": "postgres",
+        "API_URL": "http://localhost:3000/api/v1",
+        "API_KEY": "your-key-here",
+        "JWT_SECRET": "${OTHER_ONE}",
+        "TLS_KEY": "./certs/a1.pem",
+        "MODEL": "gpt-4o-mini-2024-07-18",
+        "GIT_SHA": "9fceb02d0ae598e95dc970b74767f19372d6",
+        "TOKEN_TTL": "86400000",
+        "AUTH_PROVIDER": "auth0",
+        "USE_AUTH": "false",
     }
     write(project / ".env", "\n".join(map("=".join, values.items())))
     text = "\n".join(values.values())

@@ -35,6 +35,7 @@ _JUDGED = 128  # characters of a value, which bounds the work for each name and 
 _LONGEST_PREFIX = 48
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
 _BEFORE_KEY = (".", "api ", "secret ", "access ", "private ", "license ", "master ", "recovery ")
+_ACCOUNTS = ("admin", "root", "db_", "database", "smtp", "mail", "bind", "ldap", "proxy")
 _QUOTE = r"""\\{0,3}+["']"""
 _AFTER_STEM = (
     rf"[\w-]{{0,40}}+(?P<separator>"
@@ -43,7 +44,7 @@ _AFTER_STEM = (
     rf"|{_QUOTE}\]=>(?:\s|\\n){{1,40}}+string\(\d{{1,4}}\) "  # PHP's var_dump
     rf"|: ?&?(?:str|string) = |:\*\* |\*\*: "
     rf"|(?:{_QUOTE})?\]?[ \t]{{0,24}}+(?:[:?]=|=>|=(?![=~])|:(?!:))[ \t]{{0,24}}+"
-    rf"|{_QUOTE}, ?(?={_QUOTE})|(?:\(| \|\| | \?\? )(?={_QUOTE})"
+    rf"|{_QUOTE}, ?(?={_QUOTE})|(?:\(|(?:{_QUOTE}[)\]])? (?:\|\||\?\?) )(?={_QUOTE})"
     rf"|>(?=[^<\s]{{4,128}}+</)"
     rf"|(?: (?:is|was|(?:is |was |has been )?(?:set|reset|changed) to):?)? (?=[^\s]{{6}}))"
 )
@@ -132,7 +133,7 @@ def _syntax_of(lead: str, name: str, separator: str) -> _Syntax | None:
         return _Syntax.OPTION if is_option else _Syntax.PROSE
     if re.match(r" [a-z]", separator):
         return _Syntax.PROSE
-    if separator in (" || ", " ?? "):
+    if separator.endswith((" || ", " ?? ")):
         return _Syntax.ARGUMENT
     if separator == "(":
         if name.lower().startswith(("set", "with")):
@@ -206,14 +207,13 @@ def _is_password_setting(value: str, name: str, kind: SecretKind, syntax: _Synta
     word = {_Syntax.OPTION: r"[a-z][a-z.]{7,}", _Syntax.STATEMENT: r"[a-z]{8,}"}.get(syntax)
     is_word = word is not None and re.fullmatch(word, value) is not None
     # `password = candidate` is code, but a setting's name says whose password it is.
-    is_word = is_word and (syntax is _Syntax.OPTION or "_" in name)
+    is_word = is_word and (syntax is _Syntax.OPTION or name.lower().startswith(_ACCOUNTS))
     return is_word and not (re.match(_NO_SECRETS, value) or is_placeholder(value))
 
 
 def _is_secret_in_prose(value: str, kind: SecretKind) -> bool:
     is_one_word = re.fullmatch(r"[A-Za-z0-9!@#$%^*+]+", value) is not None
-    is_chosen = kind in (SecretKind.PASSWORD, SecretKind.SECRET) and is_one_word
-    return _is_key(value) or (is_chosen and _is_token(value))
+    return _is_key(value) or (kind is SecretKind.PASSWORD and is_one_word and _is_token(value))
 
 
 def _is_key(value: str) -> bool:

@@ -68,7 +68,7 @@ _ABOUT_SECRET = _words(
     "file path dir url uri endpoint host id ids name names arn ref type kind length len size count "
     "limit ttl timeout expiry expires at version header field prefix pattern regex policy env var "
     "algorithm hash hasher digest fingerprint label format method mode provider command cmd stdin "
-    "address sock encoding backend engine store manager"
+    "address sock encoding backend engine store manager iterations rounds attempts days age"
 )
 
 

@@ -71,11 +71,14 @@ _PLACES = (
     ("bearer ", rf"(?i:bearer) ({_HAS_DIGIT}[\w.~+/=-]{{12,}}|[\w.~+/=-]{{24,}})"),
     (
         "authorization",
-        rf"(?i:authorization{_IS}(?:basic|bearer|token|bot|apikey) )([\w.+/=-]{{8,}})",
+        rf"(?i:authorization{_IS}(?:basic|bearer|token|bot|apikey) )(?!undefined)([\w.+/=-]{{8,}})",
     ),
     ("authorization", rf"(?i:authorization){_IS}(?:[\w-]{{2,16}} )?({_HAS_DIGIT}[\w.+/=-]{{20,}})"),
     ("cookie: ", rf"""[Cc]ookie: [^\n"'\\\[]{{0,200}}?(?i:sess|sid)[\w.-]{{0,16}}=({_COOKIES})"""),
-    ("curl ", r""" (?:-u ?|--user[ =])\\?["']?[\w.@-]{1,64}+:(?!\d{1,5}\s)([^\s"'\\]+)"""),
+    (
+        "curl ",
+        r""" (?:-[a-zA-Z]{0,4}u ?|--user[ =])\\?["']?[\w.@-]{1,64}+:(?!\d{1,5}\s)([^\s"'\\]+)""",
+    ),
     ("sqlplus ", r"sqlplus (?:-\w )?\w{1,64}+/([^\s\"'\\@]+)"),
     (":oracle:", r":oracle:\w{3,4}:\w{1,64}+/([^\s\"'\\@]+)"),
     ("unseal key", r"Unseal Key(?: \d{1,2})?: ([\w+/=]{32,})"),
@@ -110,9 +113,11 @@ _TEXT = r"""\\?["'][^"'\\\n]{0,64}+\\?["'], ?"""
 # Other things stand in these places too, so the value must look like a password or a key.
 _LIKELY_ARGUMENTS = (
     ("user(", rf"(?i:create_?(?:super)?user){_LATER_ARGUMENT}"),
-    ("connect", rf"onnect(?:ion)?\((?:[\w$.]{{1,32}}+, ?|{_TEXT}){_TEXT}{_LITERAL}"),
-    ("credential", rf"Credentials?{_LATER_ARGUMENT}"),
+    ("connect", rf"onnect(?:ion)?\((?!self|this)(?:[\w$.]{{1,32}}+, ?|{_TEXT}){_TEXT}{_LITERAL}"),
+    ("credential", rf"Credentials?(?:\.\w{{1,16}})?{_LATER_ARGUMENT}"),
     ("auth", rf"[Aa]uthenticat(?:e|ion|or){_LATER_ARGUMENT}"),
+    ("password(", rf"Password{_LATER_ARGUMENT}"),
+    ("root", rf"""root\\?["'], ?{_LITERAL}\)"""),
     ("wifi.", rf"WiFi\.begin{_LATER_ARGUMENT}"),
     ("jwt.", rf"jwt\.(?:sign|verify|encode|decode)\([^()\n]{{1,160}}?, ?{_LITERAL}"),
     ("fernet(", rf"Fernet\({_LITERAL}"),
@@ -120,8 +125,11 @@ _LIKELY_ARGUMENTS = (
     ("password", rf"(?i:password)[^()\n]{{0,16}}\)\.(?:type|fill|send_?[kK]eys)\({_LITERAL}"),
 )
 _LIKELY_PLACES = (
-    (" -u ", rf" -u [\w.@-]{{1,64}}+ -[pP] (?![\d.:]++(?:/[a-z]{{3}})?(?!\w)){_ARGUMENT}"),
+    (" -u ", rf" -[uU] [\w.@-]{{1,64}}+ -[pP] (?![\d.:]++(?:/[a-z]{{3}})?(?!\w)){_ARGUMENT}"),
     ("user ", rf"(?:net user|add_user) [\w.@-]{{1,64}}+ {_ARGUMENT}"),
+    ("password", r"(?i:password) [\w:]{1,24}=[^<>\n]{1,200}+>([^<\s]{1,128}+)</"),
+    ("password ", rf"(?:password [07]|password --value|PASSWORD FOR \S{{1,80}}+ =) {_ARGUMENT}"),
+    ("enable secret ", rf"enable secret {_ARGUMENT}"),
     ("code=", r"[?&]code=([\w%=-]{32,})"),
     ("appid=", r"[?&](?i:appid)=([0-9a-f]{32})\b"),
     ("sonar.login", r"sonar\.login=(\w+)"),

@@ -78,6 +78,7 @@ _FORMS = {
     "Fireworks": r"fw_[^\W_]{24}",
     "Google": r"1//0[\w-]{60}",
     "Jina": r"jina_[\w-]{60}",
+    "LaunchDarkly": r"(?:sdk|api)-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",
     "Mailchimp": r"[0-9a-f]{32}-us\d",
     "Mailgun": r"(?<![\w-])key-[0-9a-f]{32}\b",
     "Meta, Square": r"EAA[A-Z][\w-]{60}",
@@ -116,7 +117,8 @@ _KEY = (
 # A random word is a key if the same sentence speaks of credentials or of a refusal. No bracket may
 # lie between the two, or masking a text again would find more.
 _RANDOM_WORD = (
-    r"(?<![\w/+.~-])(?:[a-z]{2,10}[_-]){0,2}([A-Za-z0-9]{24,}+)(?:[_-][\w-]*+)?+=*+(?![/+]|\.\w)"
+    r"(?:(?<![\w/+.~-])|(?<=/v\d/))((?:[a-z][a-z0-9]{0,9}+[_-]){1,3}|[a-z]{1,4}\.|)"
+    r"([A-Za-z0-9]{24,}+)(?:[_-][\w-]*+)?+=*+(?![/+]|\.\w)"
 )
 _CUE = (
     r"(?i)key|secret|token|passw|credential|auth(?!or\b)|hmac|\b40[13]\b|forbidden|denied|refused"
@@ -124,10 +126,10 @@ _CUE = (
 )
 _NO_KEY = (
     r"(?:req|resp|msg|call|toolu|chatcmpl|thread|asst|run|file|org|proj|user|acct|cus|sub|evt|pi|ch"
-    r"|re|pm|in|price|prod|txn|dpl|pk)[_-]"
+    r"|re|pm|in|price|prod|txn|dpl|pk|rs|fc|sha\d+|nonce)[_-]|[a-z]{2,5}_\d[^\W_]{23}$"
 )
 _OF_NO_KEY = (
-    r"(?i:\bid|[_-]id|sha\d*|hash|digest|nonce|request|trace|cursor|etag)\W*$|Id\W*$"
+    r"(?i:\b\w{0,2}id|[_-]id|sha\d*|hash|digest|nonce|request|trace|cursor|etag)\W*$|Id\W*$"
     r"|(?i:public|publishable|fingerprint|page_?token|continuation|idempotency|socket|cache|ssh-)"
 )
 _SENTENCE_END = r"[\n\[\]{}]|\\n|\",\s?\"\w+\":"
@@ -170,12 +172,16 @@ def _long_runs(text: str) -> Iterator[Span]:
 
 
 def _is_mentioned_key(text: str, word: re.Match[str]) -> bool:
-    if re.match(_NO_KEY, word[0]) or not _is_random(word[1]):
+    prefix, body = word.groups()
+    is_marked_hex = prefix.endswith(("_", ".")) and len(body) >= 40 and body.islower()
+    if re.match(_NO_KEY, word[0]) or not (_is_random(body) or is_marked_hex):
         return False
+    if prefix.endswith("_") and 32 <= len(body) <= 128 and not body.islower():
+        return True  # the form that most vendors have adopted, and longer than an id
     start, end = word.span()
     before = re.split(_SENTENCE_END, text[max(start - _NEAR, 0) : start])[-1]
     after = re.split(_SENTENCE_END, text[end : end + _NEAR])[0]
-    return bool(re.search(_CUE, f"{before} {after}")) and not re.search(_OF_NO_KEY, before)
+    return bool(re.search(_CUE, f"{before} {prefix} {after}")) and not re.search(_OF_NO_KEY, before)
 
 
 def _is_random(word: str) -> bool:
