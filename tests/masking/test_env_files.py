@@ -37,6 +37,7 @@ def masked(folder, text):
         ('DB_PASSWORD="fake \\"fish\\""', 'fake "fish"'),
         ("DB_PASSWORD=fake#fish1 # rotated in May", "fake#fish1"),
         ("# DB_PASSWORD=fakefish", "fakefish"),
+        ("PORT=1\rDB_PASSWORD=fakefish\r", "fakefish"),
         ('NOTE="never closed\nDB_PASSWORD="fakefish"', "fakefish"),
         ('DB_PASSWORD="fake one\r\nfake two"', "fake one\nfake two"),
         (f'SIGNER="head\\n{KEY}{OTHER}\\ntail"', KEY + OTHER),

@@ -55,7 +55,7 @@ def secret_variables(workspace: Path, root: Path) -> Iterator[FileVariable]:
 
 def parse_variables(text: str) -> Iterator[tuple[str, str]]:
     """Yield each name and value. Loaders differ on escapes and `#`, so a name may come twice."""
-    for found in re.finditer(_ASSIGNMENT, text.replace("\r\n", "\n")):
+    for found in re.finditer(_ASSIGNMENT, re.sub(r"\r\n?", "\n", text)):
         name, double, single, backtick, bare = found.groups()
         if double is not None:
             values = [re.sub(r"\\(.)", lambda at: _ESCAPES.get(at[1], at[0]), double), double]
