@@ -16,8 +16,8 @@ from hi_codex.masking.masker import Masker
 from tests.masking.tables import read_table
 
 _TABLES = {
-    "held out": (["held-out-secrets"], "held-out-ordinary"),
-    "used in development": (["secrets", "missed-secrets"], "ordinary"),
+    "held out": (["held-out-secrets"], ["held-out-ordinary"]),
+    "used in development": (["secrets", "missed-secrets"], ["ordinary", "changed-ordinary"]),
 }
 _SMALL = 50_000
 _GROWTH = 8
@@ -28,9 +28,11 @@ _HOSTILE = (
     *("://a:", "://a:@", "://a:b@c", "://a@b:", "://aaaaaaaa", "mysql ", "mysql -p'", "mongosh "),
     *("redis-cli", "docker login ", "bearer ", "authorization:", "cookie: sid", " -u a", " ", "\\"),
     *("token a", "apikey " + "a" * 27, "login('a", ":a", "sqlplus a", "pw=`", "setPassword("),
+    *("glsa_", "dop_v1_a/", "a" * 24 + " ", "jwt.sign(a,", "create_user(a,", "echo a|", ":5432:a"),
+    *("htpasswd -b a ", "password is for a", "key=Some(", "key','", "smbclient -U a", "\npw = a"),
     *("machine a ", "identified by '", "-----BEGIN PRIVATE " + "KEY-----"),
 )
-_HINTS = "curl bearer authorization private key sig :// login chpasswd\n"
+_HINTS = "curl bearer authorization private key sig :// login chpasswd -stdin @tcp( -asplaintext\n"
 
 
 def masking() -> Iterator[Row]:
@@ -67,7 +69,8 @@ def print_error_rates() -> None:
     for label, (secrets, ordinary) in _TABLES.items():
         lines = [line for name in secrets for line in read_table(name)]
         leaks = [line.leaks_in(mask(line.text)) for line in lines]
-        changes = [mask(line.text) != line.text for line in read_table(ordinary)]
+        texts = [line.text for name in ordinary for line in read_table(name)]
+        changes = [mask(text) != text for text in texts]
         rates = (
             f"{sum(row)} of {len(row)} ({sum(row) / len(row):.1%})" for row in (leaks, changes)
         )

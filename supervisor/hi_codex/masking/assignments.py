@@ -8,11 +8,12 @@ import string
 from collections.abc import Iterator
 from enum import Enum, auto
 
-from hi_codex.masking.names import STEMS, SecretKind, kind_of
+from hi_codex.masking.names import SecretKind, kind_of
 from hi_codex.masking.values import (
     is_code,
     is_placeholder,
     looks_generated,
+    looks_like_password,
     mixes_letters_and_digits,
 )
 
@@ -33,18 +34,28 @@ class _Syntax(Enum):
 _JUDGED = 128  # characters of a value, which bounds the work for each name and keeps it linear
 _LONGEST_PREFIX = 48
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
+_BEFORE_KEY = (".", "api ", "secret ", "access ", "private ", "license ", "master ", "recovery ")
+_ACCOUNTS = ("admin", "root", "db_", "database", "smtp", "mail", "bind", "ldap", "proxy")
 _QUOTE = r"""\\{0,3}+["']"""
 _AFTER_STEM = (
     rf"[\w-]{{0,40}}+(?P<separator>"
     rf"(?:{_QUOTE})?,?(?:\s|\\n){{1,40}}+(?:{_QUOTE})?value(?:{_QUOTE})?[:=] ?"  # name, then value
-    rf"|: ?&?(?:str|string) = "
+    rf"|(?:{_QUOTE}>|</key>(?:\s|\\n){{0,40}}+<string>)(?=[^<\s]{{4,128}}+</)"  # Android, plist
+    rf"|{_QUOTE}\]=>(?:\s|\\n){{1,40}}+string\(\d{{1,4}}\) "  # PHP's var_dump
+    rf"|: ?&?(?:str|string) = |:\*\* |\*\*: "
     rf"|(?:{_QUOTE})?\]?[ \t]{{0,24}}+(?:[:?]=|=>|=(?![=~])|:(?!:))[ \t]{{0,24}}+"
-    rf"|{_QUOTE}, ?(?={_QUOTE})|(?:\(| \|\| | \?\? )(?={_QUOTE})"
-    rf"|>(?=[^<\s]{{4,128}}+</)|(?: is:?)? (?=[^\s]{{6}}))"
+    rf"|{_QUOTE}, ?(?={_QUOTE})|(?:\(|(?:{_QUOTE}[)\]])? (?:\|\||\?\?) )(?={_QUOTE})"
+    rf"|>(?=[^<\s]{{4,128}}+</)"
+    rf"|(?: (?:is|was|(?:is |was |has been )?(?:set|reset|changed) to):?)? (?=[^\s]{{6}}))"
 )
 _QUOTED = (
-    r"""[bru]?(?:"((?:[^"\\\n]|\\.)*+)"|'([^"'\\\n]*+)'|`([^"`\\\s]*+)`"""
+    r"""[bruL@]?(?:"((?:[^"\\\n]|\\.)*+)"|'([^"'\\\n]*+)'|`([^"`\\\s]*+)`"""
     r"""|\\{1,3}+"([^"\\\n]*+)\\{1,3}+")"""
+)
+# A call that only turns a literal into another type, as in `String::from("…")`.
+_CONVERSION = (
+    r"(?:new )?(?:\[\]byte|(?:String::|Buffer\.)from|(?:Secret(?:Str|Bytes|String)?|Some|String)"
+    r"(?:::new)?|bytes|bytearray|[\w.]{0,24}(?:[Ee]ncode|decode|GetBytes|fromhex))\("
 )
 _END_OF_BARE = r"""[^!-~]|["'`\\]|[;,&][A-Za-z_]{3,24}=|&&|</"""
 _END_IN_QUERY = r"[^\w%+/=.~:-]"
@@ -59,11 +70,9 @@ _NO_SECRETS = (
 _TYPE_NAME = r"[A-Z]\w*(?:Str|String|Type|Field|Input|Bytes|Buffer|Array|Value|Hash)$"
 
 
-def assigned_secrets(text: str, lowered: str) -> Iterator[Span]:
+def assigned_secrets(text: str, lowered: str, stems: tuple[str, ...]) -> Iterator[Span]:
     """Yield the span of each assigned secret. `lowered` is `text` in lower case, for speed."""
-    for stem in STEMS:
-        if stem not in lowered:
-            continue
+    for stem in stems:
         search, position = re.compile(stem + _AFTER_STEM, re.ASCII).search, 0
         while found := search(lowered, position):
             position = found.start("separator")
@@ -78,12 +87,13 @@ def _secret_after(text: str, found: re.Match[str]) -> Span | None:
     start = window + len(lead) + lead.endswith("\\")  # the `n` of `\n` is no part of the name
     name = text[start : found.start("separator")]
     in_query = lead.endswith(("?", "&"))
-    is_qualified = name == "key" and (in_query or lead.endswith("."))  # `?key=` or `tls.key`
+    # As in `?key=`, `tls.key` and `the API key`.
+    is_qualified = name.lower() == "key" and (in_query or lead.lower().endswith(_BEFORE_KEY))
     if not (kind := SecretKind.KEY if is_qualified else kind_of(name)):
         return None
     if not (syntax := _syntax_of(lead, name, found["separator"])):
         return None
-    if quoted := re.compile(_QUOTED).match(text, found.end()):
+    if quoted := re.compile(f"(?:{_CONVERSION})?{_QUOTED}").match(text, found.end()):
         span = quoted.span(quoted.lastindex or 0)
         value = text[span[0] : span[1]][:_JUDGED]
         return span if _is_quoted_secret(value, name, kind, syntax) else None
@@ -97,7 +107,9 @@ def _secret_after(text: str, found: re.Match[str]) -> Span | None:
     if '"' in found["separator"] and re.match(r"-?[\d.eE+-]+(?:[,}\]]|$)", judged):
         return None  # a mask in the place of a number would make JSON invalid
     ends_line = re.match(_LINE_END, text[end : end + _JUDGED]) is not None
-    if not _is_bare_secret(judged, name, kind, syntax, ends_line=ends_line):
+    is_whole_line = ends_line and (not lead or lead.endswith(("\n", "\\")))
+    is_setting = is_whole_line and _is_password_setting(judged, name, kind, syntax)
+    if not (is_setting or _is_bare_secret(judged, name, kind, syntax, ends_line=ends_line)):
         return None
     return start, start + len(_up_to(ending, text, start, len(text)).rstrip(_CLOSING))
 
@@ -110,6 +122,8 @@ def _up_to(ending: str, text: str, start: int, limit: int) -> str:
 def _syntax_of(lead: str, name: str, separator: str) -> _Syntax | None:
     if separator == "=" or "value" in separator or "?=" in separator:
         return _Syntax.VARIABLE if name.isupper() else _Syntax.OPTION
+    if separator.endswith(('">', "<string>")):
+        return _Syntax.PROSE  # the element may hold a label
     if separator == ">":
         return _Syntax.OPTION if lead.endswith(("<", ".", ":")) else None
     if separator == " ":
@@ -117,15 +131,21 @@ def _syntax_of(lead: str, name: str, separator: str) -> _Syntax | None:
             return _Syntax.VARIABLE
         is_option = name.startswith("-") or name in ("requirepass", "masterauth", "rootpw")
         return _Syntax.OPTION if is_option else _Syntax.PROSE
-    if separator.startswith(" is"):
+    if re.match(r" [a-z]", separator):
         return _Syntax.PROSE
-    if separator in (" || ", " ?? "):
+    if separator.endswith((" || ", " ?? ")):
         return _Syntax.ARGUMENT
     if separator == "(":
-        return _Syntax.ARGUMENT if name.lower().startswith(("set", "with")) else None
+        if name.lower().startswith(("set", "with")):
+            return _Syntax.ARGUMENT
+        return _Syntax.PROSE if lead.endswith(".") else None  # a builder's, or a getter's
     if "," in separator:
-        is_first_argument = lead.rstrip("\\\"' ").endswith("(")
-        return _Syntax.ARGUMENT if name.isupper() and is_first_argument else None
+        if name.startswith("--"):  # in a list of arguments
+            return _Syntax.ARGUMENT
+        if not lead.rstrip(_NAME_CHARACTERS + ".#").rstrip("\\\"' ").endswith("("):
+            return None
+        is_lookup = lead.rstrip("\\\"'").endswith("GetEnvironmentVariable(")  # then a scope follows
+        return _Syntax.ARGUMENT if name.isupper() and not is_lookup else _Syntax.PROSE
     if "=" in separator:
         return _Syntax.STATEMENT
     is_path = lead.endswith("/")  # as in `/etc/passwd: denied`
@@ -139,7 +159,8 @@ def _is_quoted_secret(value: str, name: str, kind: SecretKind, syntax: _Syntax) 
     if re.match(r"[\s,]|[)\]}+.;:%]", value) and (" " in value or not looks_generated(value)):
         return False
     if syntax is _Syntax.PROSE and name != "PASSWORD":  # which is SQL's
-        return _is_secret_in_prose(value, kind)
+        is_password = kind is SecretKind.PASSWORD and " " not in value
+        return _is_key(value) or (is_password and looks_like_password(value))
     if kind is SecretKind.KEY:
         return _is_key(value)
     if kind is SecretKind.TOKEN and syntax is not _Syntax.VARIABLE:
@@ -179,8 +200,19 @@ def _is_bare_secret(
     return syntax is _Syntax.MAPPING and ends_line and run == value and not is_code_word
 
 
+def _is_password_setting(value: str, name: str, kind: SecretKind, syntax: _Syntax) -> bool:
+    """Tell whether an unindented line that could be code is a password in an INI file."""
+    if kind is not SecretKind.PASSWORD or re.search(_SECRET_WORD, value):
+        return False
+    word = {_Syntax.OPTION: r"[a-z][a-z.]{7,}", _Syntax.STATEMENT: r"[a-z]{8,}"}.get(syntax)
+    is_word = word is not None and re.fullmatch(word, value) is not None
+    # `password = candidate` is code, but a setting's name says whose password it is.
+    is_word = is_word and (syntax is _Syntax.OPTION or name.lower().startswith(_ACCOUNTS))
+    return is_word and not (re.match(_NO_SECRETS, value) or is_placeholder(value))
+
+
 def _is_secret_in_prose(value: str, kind: SecretKind) -> bool:
-    is_one_word = re.fullmatch(r"[A-Za-z0-9!@#$%^*]+", value) is not None
+    is_one_word = re.fullmatch(r"[A-Za-z0-9!@#$%^*+]+", value) is not None
     return _is_key(value) or (kind is SecretKind.PASSWORD and is_one_word and _is_token(value))
 
 

@@ -15,7 +15,14 @@ class SecretKind(Enum):
 
 
 # Every name that has a kind holds one of these, in lower case.
-STEMS = ("pass", "pw", "psk", "secret", "token", "key", "auth", "credential", "salt", "_pat")
+STEMS = (
+    *("pass", "pw", "psk", "secret", "token", "key", "auth", "credential", "salt", "_pat"),
+    *("mnemonic", "pepper", "phrase", "_private"),
+)
+
+
+def stems_in(lowered: str) -> tuple[str, ...]:
+    return tuple(stem for stem in STEMS if stem in lowered)
 
 
 def _words(text: str) -> frozenset[str]:
@@ -27,6 +34,7 @@ _ENDINGS = {
         "password",
         "passwd",
         "passphrase",
+        "passcode",
         "requirepass",
         "storepass",
         "keypass",
@@ -42,10 +50,11 @@ _BEFORE_SECRET_KEY = _words(
 _BEFORE_NO_SECRET = {
     "key": _words(
         "partition sort range hash foreign unique cache row object shard group idempotency "
-        "dedup lookup public pub publishable site gpg recv host"
+        "dedup lookup public pub publishable site gpg recv host socket"
     ),
     "token": _words("next continuation cancellation eos bos pad unk mask sep cls start end"),
-    "password": _words("show hide forgot change reset"),
+    "secret": _words("existing tls pull"),  # the name of a Kubernetes object
+    "password": _words("show hide forgot change reset require allow use"),
     "pass": _words("first second single multi render compiler low high"),
 }
 # `API_KEY_2` and `DB_PASSWORD_PROD` name the secret itself.
@@ -59,7 +68,7 @@ _ABOUT_SECRET = _words(
     "file path dir url uri endpoint host id ids name names arn ref type kind length len size count "
     "limit ttl timeout expiry expires at version header field prefix pattern regex policy env var "
     "algorithm hash hasher digest fingerprint label format method mode provider command cmd stdin "
-    "address sock encoding backend engine store manager"
+    "address sock encoding backend engine store manager iterations rounds attempts days age"
 )
 
 
@@ -84,7 +93,14 @@ def _kind_of_word(word: str, before: str) -> SecretKind | None:
         return SecretKind.PASSWORD
     if word == "key" and before:
         return SecretKind.SECRET if before in _BEFORE_SECRET_KEY else SecretKind.KEY
-    if word in ("auth", "salt", "pat"):
+    if word in ("keys", "tokens") and before in _BEFORE_SECRET_KEY:
+        return SecretKind.KEY
+    if word == "private" and before:
+        return SecretKind.KEY
+    # A wallet's words, unless the mnemonic is an assembler's.
+    if word == "mnemonic" or (word == "phrase" and before in ("seed", "recovery", "secret")):
+        return SecretKind.TOKEN
+    if word in ("auth", "salt", "pepper", "pat", "secrets", "passwords"):
         return SecretKind.KEY
     return next((kind for kind, endings in _ENDINGS.items() if word.endswith(endings)), None)
 

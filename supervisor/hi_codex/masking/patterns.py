@@ -1,10 +1,13 @@
 """Finding the secrets that have a known shape, or a known place in a URL, header or command."""
 
+import functools
 import re
 from collections.abc import Iterator
 
-from hi_codex.masking.assignments import Span
-from hi_codex.masking.values import is_placeholder, looks_generated
+from hi_codex.masking.assignments import Span, assigned_secrets
+from hi_codex.masking.names import STEMS, stems_in
+from hi_codex.masking.values import is_placeholder, looks_generated, looks_like_password
+from hi_codex.masking.vendors import vendor_keys
 
 _KEY_LINE = r"[A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _WORD_START = r"(?:(?<![A-Za-z0-9]sk-)|(?<=\\[nrt]sk-)|(?<=\dmsk-))"  # or after `\n` or a colour
@@ -19,25 +22,14 @@ _SHAPES = (
     ("private key", rf"-----BEGIN {_KEY_LINE}(?:(?:\s|\\[rn])++[A-Za-z0-9+/=]{{16,}}+)++"),
     ("private key", rf"(?m)^(?:[A-Za-z0-9+/=]{{4,76}}+\r?\n){{1,60}}+-----END {_KEY_LINE}"),
     ("sk-", rf"sk-{_WORD_START}(?:(?:proj|ant|svcacct)-|[\w-]{{0,24}}?[A-Za-z0-9]{{20}})[\w-]*"),
-    ("k_", r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|gsk_[A-Za-z0-9]{40,}"),
     ("whsec_", r"whsec_[A-Za-z0-9+/=]{16,}"),
-    ("gh", r"gh[pousr]_[A-Za-z0-9]{20,}"),
-    ("github_pat_", r"github_pat_\w{20,}"),
-    ("glpat-", r"glpat-[\w.-]{20,}"),
     ("xox", r"xox[a-z]-[\w-]{10,}"),
     ("xapp-", r"xapp-\d-[\w-]{10,}"),
     ("akia", r"AKIA[A-Z0-9]{16}\b"),
     ("asia", r"\bASIA[A-Z0-9]{16}\b"),
-    ("aiza", r"AIza[\w-]{35,}"),
-    ("ya29.", r"ya29\.[\w.-]{20,}"),
-    ("npm_", r"npm_[A-Za-z0-9]{36,}"),
-    ("pypi-", r"pypi-Ag[\w-]{40,}"),
-    ("hf_", r"hf_[A-Za-z0-9]{30,}"),
-    ("sg.", r"SG\.[\w-]{22}\.[\w-]{43,}"),
-    ("hvs.", r"hvs\.[\w-]{24,}"),
-    ("age-secret-key-", r"AGE-SECRET-KEY-1[A-Z0-9]{50,}"),
     ("eyj", r"eyJ(?:(?<![\w-]eyJ)|(?<=\\[nrt]eyJ))[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
     ("hooks", r"(?:hooks\.slack\.com/\w{1,16}/|discord(?:app)?\.com/api/webhooks/)([\w/-]{8,})"),
+    ("/webhookb2/", r"/webhookb2/([\w@/-]{36,})"),
     ("/bot", r"/bot\d{6,12}:([\w-]{30,})"),
 )
 
@@ -62,6 +54,11 @@ _COMMANDS = (
     ("redis-cli", "redis-cli", "-a "),
     ("sqlcmd", "sqlcmd", "-P ?"),
     ("ldap", r"ldap(?:search|add|modify|delete|whoami)", "-w "),
+    ("secret set ", "gh secret set", "(?:-b|--body) "),
+    ("zip ", "zip", "-P "),
+    ("http -", "http", r"-a [\w.@-]{1,64}+:"),
+    ("smbclient", "smbclient", r"-U ?[\w.-]{1,64}+%"),
+    ("htpasswd ", r"htpasswd", r"-[A-Za-z]{0,3}b[A-Za-z]{0,3} (?:[^\s]{1,128}+ ){1,2}"),
     (" login ", r"(?:docker|podman|registry|az|oc) login", "-p "),
 )
 _COOKIES = r"[\w%.+/=:-]{16,}+(?:; [\w.-]{1,64}+=[\w%.+/=:-]{2,}+)*+"  # one, and those after it
@@ -74,17 +71,17 @@ _PLACES = (
     ("bearer ", rf"(?i:bearer) ({_HAS_DIGIT}[\w.~+/=-]{{12,}}|[\w.~+/=-]{{24,}})"),
     (
         "authorization",
-        rf"(?i:authorization{_IS}(?:basic|bearer|token|bot|apikey) )([\w.+/=-]{{8,}})",
+        rf"(?i:authorization{_IS}(?:basic|bearer|token|bot|apikey) )(?!undefined)([\w.+/=-]{{8,}})",
     ),
-    ("authorization", rf"(?i:authorization){_IS}({_HAS_DIGIT}[\w.+/=-]{{20,}})"),
+    ("authorization", rf"(?i:authorization){_IS}(?:[\w-]{{2,16}} )?({_HAS_DIGIT}[\w.+/=-]{{20,}})"),
     ("cookie: ", rf"""[Cc]ookie: [^\n"'\\\[]{{0,200}}?(?i:sess|sid)[\w.-]{{0,16}}=({_COOKIES})"""),
-    ("curl ", r""" (?:-u ?|--user[ =])\\?["']?[\w.@-]{1,64}+:(?!\d{1,5}\s)([^\s"'\\]+)"""),
-    *(
-        (hint, rf"{program} (?:{_SAME_COMMAND} )??{option}{_ARGUMENT}")
-        for hint, program, option in _COMMANDS
+    (
+        "curl ",
+        r""" (?:-[a-zA-Z]{0,4}u ?|--user[ =])\\?["']?[\w.@-]{1,64}+:(?!\d{1,5}\s)([^\s"'\\]+)""",
     ),
-    ("sshpass", rf"sshpass -p ?{_ARGUMENT}"),
     ("sqlplus ", r"sqlplus (?:-\w )?\w{1,64}+/([^\s\"'\\@]+)"),
+    (":oracle:", r":oracle:\w{3,4}:\w{1,64}+/([^\s\"'\\@]+)"),
+    ("unseal key", r"Unseal Key(?: \d{1,2})?: ([\w+/=]{32,})"),
     ("chpasswd", r""":([^\s"'\\:]{1,128}+)\\?["']? ?\| ?(?:sudo )?chpasswd"""),
     ("login(", rf"login{_USER_AND}{_ARGUMENT}"),
     ("auth", rf"[Aa]uth=?{_USER_AND}{_ARGUMENT}"),
@@ -93,8 +90,54 @@ _PLACES = (
         "machine ",
         rf"machine [^\s]{{1,128}}+\s{{1,8}}login [^\s]{{1,64}}+\s{{1,8}}password {_ARGUMENT}",
     ),
-    ("identified ", r"""(?i:identified (?:with \w{1,40} )?by) '([^'"\\\n]{1,256}+)'"""),
+    ("identified ", r"""(?i:identified (?:with \w{1,40} )?by) \\?["']([^'"\\\n]{1,256}+)\\?["']"""),
+    ("@tcp(", r""":([^\s"'\\:]{1,128}?)@tcp\("""),
+    (":5432:", r""":5432:[\w*-]{1,64}+:[\w*-]{1,64}+:([^\s"'\\]+)"""),  # a line of `.pgpass`
+)
+
+# The same, in a command that has an option.
+_OPTION_PLACES = (
+    *(
+        (hint, rf"{program} (?:{_SAME_COMMAND} )??{option}{_ARGUMENT}")
+        for hint, program, option in _COMMANDS
+    ),
+    ("sshpass", rf"sshpass -p ?{_ARGUMENT}"),
     (" pass:", rf"-pass(?:in|out)? pass:{_ARGUMENT}"),
+    ("-asplaintext", rf"SecureString (?:-String )?{_ARGUMENT} -AsPlainText"),
+    ("-stdin", rf"echo (?:-n )?{_ARGUMENT} ?\|{_SAME_COMMAND}--password-stdin"),
+)
+
+_LITERAL = r"""b?\\?["']([^\s"'\\]{6,256}+)\\?["']"""
+_LATER_ARGUMENT = rf"\([^()\n]{{1,160}}?, ?{_LITERAL}\)"
+_TEXT = r"""\\?["'][^"'\\\n]{0,64}+\\?["'], ?"""
+# Other things stand in these places too, so the value must look like a password or a key.
+_LIKELY_ARGUMENTS = (
+    ("user(", rf"(?i:create_?(?:super)?user){_LATER_ARGUMENT}"),
+    ("connect", rf"onnect(?:ion)?\((?!self|this)(?:[\w$.]{{1,32}}+, ?|{_TEXT}){_TEXT}{_LITERAL}"),
+    ("credential", rf"Credentials?(?:\.\w{{1,16}})?{_LATER_ARGUMENT}"),
+    ("auth", rf"[Aa]uthenticat(?:e|ion|or){_LATER_ARGUMENT}"),
+    ("password(", rf"Password{_LATER_ARGUMENT}"),
+    ("root", rf"""root\\?["'], ?{_LITERAL}\)"""),
+    ("wifi.", rf"WiFi\.begin{_LATER_ARGUMENT}"),
+    ("jwt.", rf"jwt\.(?:sign|verify|encode|decode)\([^()\n]{{1,160}}?, ?{_LITERAL}"),
+    ("fernet(", rf"Fernet\({_LITERAL}"),
+    ("crypt.", rf"crypt\.(?:hash|compare|check)\w{{0,4}}\({_LITERAL}"),
+    ("password", rf"(?i:password)[^()\n]{{0,16}}\)\.(?:type|fill|send_?[kK]eys)\({_LITERAL}"),
+)
+_LIKELY_PLACES = (
+    (" -u ", rf" -[uU] [\w.@-]{{1,64}}+ -[pP] (?![\d.:]++(?:/[a-z]{{3}})?(?!\w)){_ARGUMENT}"),
+    ("user ", rf"(?:net user|add_user) [\w.@-]{{1,64}}+ {_ARGUMENT}"),
+    ("password", r"(?i:password) [\w:]{1,24}=[^<>\n]{1,200}+>([^<\s]{1,128}+)</"),
+    ("password ", rf"(?:password [07]|password --value|PASSWORD FOR \S{{1,80}}+ =) {_ARGUMENT}"),
+    ("enable secret ", rf"enable secret {_ARGUMENT}"),
+    ("code=", r"[?&]code=([\w%=-]{32,})"),
+    ("appid=", r"[?&](?i:appid)=([0-9a-f]{32})\b"),
+    ("sonar.login", r"sonar\.login=(\w+)"),
+    ("x-honeycomb-team", r"(?i:x-honeycomb-team)(?:=|: )(\w+)"),
+    (
+        "password ",
+        r"""[Pp]assword (?:[a-z]{1,12} ){0,3}for(?: [\w@.'-]{1,64}+){1,3}?(?::| is) ([^\s"'\\]+)""",
+    ),
 )
 
 # A long random word is a secret if one of these comes shortly before it. Hexadecimal is left out,
@@ -106,20 +149,45 @@ _SOON_AFTER = (
 )
 
 
-def patterned_secrets(text: str, lowered: str) -> Iterator[Span]:
+def likely_secrets(text: str, *, by_name: bool = True) -> list[Span]:
+    """Return the span of each secret that its shape, its place or its name gives away."""
+    lowered = text.replace("İ", "I").lower()  # the one letter that is longer in lower case
+    stems = stems_in(lowered)
+    named = assigned_secrets(text, lowered, stems) if by_name else ()
+    return [*_patterned_secrets(text, lowered, stems), *named]
+
+
+def _patterned_secrets(text: str, lowered: str, stems: tuple[str, ...]) -> Iterator[Span]:
+    yield from vendor_keys(text)
+    possible = _possible_hints(stems, " -" in text, "(" in text)
+    if not (hints := {hint for hint in possible if hint in lowered}):
+        return
     for hint, pattern in _SHAPES:
-        if hint in lowered:
+        if hint in hints:
             yield from _captured(pattern, text)
-    for hint, pattern in _PLACES:
-        if hint in lowered:
+    for hint, pattern in _PLACES + _OPTION_PLACES:
+        if hint in hints:
             spans = _captured(pattern, text)
             yield from (span for span in spans if not is_placeholder(text[slice(*span)][:256]))
-    if "://" in text:
+    for hint, pattern in _LIKELY_PLACES + _LIKELY_ARGUMENTS:
+        if hint in hints:
+            spans = _captured(pattern, text)
+            yield from (span for span in spans if looks_like_password(text[slice(*span)][:256]))
+    if "://" in hints:
         yield from (span for span in _captured(_URL_USER, text) if _is_token(text[slice(*span)]))
-    for mention in _MENTIONS:
-        if mention in lowered:
-            spans = _captured(mention + _SOON_AFTER, lowered)
-            yield from (span for span in spans if _is_random(text[slice(*span)]))
+    for mention in hints.intersection(_MENTIONS):
+        spans = _captured(mention + _SOON_AFTER, lowered)
+        yield from (span for span in spans if _is_random(text[slice(*span)]))
+
+
+@functools.lru_cache(maxsize=1024)
+def _possible_hints(stems: tuple[str, ...], has_option: bool, has_call: bool) -> set[str]:
+    """Leave out the hints that a text cannot hold, since the search for them takes longest."""
+    rules: tuple[tuple[str, str], ...] = (*_SHAPES, *_PLACES, *_LIKELY_PLACES)
+    rules += _OPTION_PLACES * has_option + _LIKELY_ARGUMENTS * has_call
+    absent = set(STEMS).difference(stems)
+    hints = {*_MENTIONS, *(hint for hint, _ in rules)}
+    return {hint for hint in hints if not any(stem in hint for stem in absent)}
 
 
 def _is_random(word: str) -> bool:
