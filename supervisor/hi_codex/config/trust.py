@@ -153,12 +153,12 @@ def _from_git(file: Path) -> str | None:
 def _suspect(file: Path) -> bool:
     """Return whether the file changed during work. A later edit by the user does not clear it."""
     note = _note(file, "changed")
-    if not note.exists() and any(map(_changed_during_work, {file, file.resolve()})):
+    if not note.exists() and any(map(changed_during_work, {file, file.resolve()})):
         write_atomically(note, b"", sync=False)
     return note.exists()
 
 
-def _changed_during_work(file: Path) -> bool:
+def changed_during_work(file: Path) -> bool:
     changes = [file.lstat().st_ctime_ns]
     for folder in file.parents:
         for span in _spans(folder).glob("[0-9]*"):

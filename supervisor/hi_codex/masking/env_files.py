@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from hi_codex.config.trust import _changed_during_work
+from hi_codex.config.trust import changed_during_work
 from hi_codex.files import open_regular
 from hi_codex.masking.variables import is_random, secrets_in_file_variable
 from hi_codex.paths import real_path
@@ -90,7 +90,7 @@ def _head_of(file: Path, root: Path) -> bytes:
 def _may_be_the_agents(file: Path) -> bool:
     try:
         target = real_path(file)
-        return _changed_during_work(file) or (target != file and _changed_during_work(target))
+        return changed_during_work(file) or (target != file and changed_during_work(target))
     except OSError:
         return True
 
