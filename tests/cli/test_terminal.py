@@ -55,7 +55,7 @@ def test_ctrl_c_interrupts_the_turn_and_retry_carries_it_on(staged):
     terminal.expect("› /retry")
     terminal.enter("")
     terminal.expect("All done.")
-    terminal.expect("COMPLETE")
+    terminal.expect("✓ Done")
     terminal.type("\x04")
     assert terminal.finish() == 0
     again = Terminal(stage, "hi-codex", "--resume")
@@ -93,7 +93,7 @@ def test_the_models_text_stays_text_in_a_narrow_window_without_colour(staged):
 def test_a_limit_counts_down(staged):
     stage = staged([usage_limit(int(time.time()) + 3 * 3600)])
     terminal = Terminal(stage, "hi-codex", "--once", "go")
-    terminal.expect("USAGE_LIMITED · again in 2h59m")
+    terminal.expect("Limited · again in 2h59m")
     terminal.type("\x03")
     assert terminal.finish() == 130
 
@@ -117,7 +117,7 @@ def test_a_near_miss_is_questioned_and_a_short_goal_is_not(staged):
     assert said(stage.turns[0]) == ["继续修复"]
     listing = Terminal(stage, "hi-codex", "runs", columns=80)
     assert listing.finish() == 0
-    assert re.fullmatch(rf"{stage.record()['id']}  finished +\d+s  继续修复", listing.text)
+    assert re.fullmatch(rf"{stage.record()['id']}  done +\d+s  继续修复", listing.text)
 
 
 def test_ctrl_s_holds_the_output_and_not_the_run(staged):
@@ -174,7 +174,7 @@ def test_the_menu_has_room_on_a_full_screen_and_a_narrow_table_loses_nothing(sta
     )
     stage = staged([{"say": table}], {"summary": {"mode": "off"}})
     terminal = Terminal(stage, "hi-codex", "go", columns=40, rows=14)
-    terminal.expect("COMPLETE")
+    terminal.expect("✓ Done")
     assert "…".encode() not in terminal.raw and b".py" in terminal.raw
     terminal.type("/")
     terminal.expect("/model")
@@ -192,7 +192,7 @@ def test_ctrl_c_cancels_a_slow_summary_and_spares_the_run(staged):
     terminal.enter("/summary")
     terminal.expect("Key decisions")
     (stage.workspace / "go").touch()
-    terminal.expect("COMPLETE")
+    terminal.expect("✓ Done")
     terminal.enter("/quit")
     assert terminal.finish() == 0
     assert stage.record()["usage"]["inputTokens"] == 3000 + 2000  # and two side calls
@@ -201,7 +201,7 @@ def test_ctrl_c_cancels_a_slow_summary_and_spares_the_run(staged):
 def test_the_report_and_the_handoff_are_made_at_the_prompt(staged):
     stage = staged([{"run": "no-such-tool"}, DONE], {"summary": {"mode": "off"}})
     terminal = Terminal(stage, "hi-codex", "go")
-    terminal.expect("COMPLETE")
+    terminal.expect("✓ Done")
     terminal.enter("summarize")
     terminal.expect("ENV_MISS")
     terminal.enter("/handoff")

@@ -41,9 +41,10 @@ def test_a_job_of_two_commands_takes_few_lines_and_stdout_is_the_same_at_every_l
     stage = staged([*script, {"say": reply}])
     normal = stage.hi("write a.txt\nwith three lines", "--until", "test -e a.txt")
     run, lines = stage.record()["id"], normal.stderr.splitlines()
-    assert lines.pop(-2).endswith(", 1 turn and 3,060 tokens.")
+    assert lines.pop(-2).endswith(", 1 turn and 4,080 tokens.")
     assert lines == [
         f"Run {run}: write a.txt",
+        "✗ The check fails before the work (exit 1): test -e a.txt",
         "I'll look.",
         "$ seq 50; exit 2",
         "  exit 2: 50",
@@ -51,6 +52,8 @@ def test_a_job_of_two_commands_takes_few_lines_and_stdout_is_the_same_at_every_l
         "✓ Done and verified: write a.txt",
         "  1 file changed (+3 -0): a.txt",
         "  Verified by `test -e a.txt`.",
+        "  Before the work, the checks failed.",
+        "  An audit found the goal met.",
         f"  To review: hi-codex diff {run}",
     ]
     assert stage.hi("runs").stdout.endswith("1 turn  write a.txt\n")

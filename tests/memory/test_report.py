@@ -122,7 +122,7 @@ def test_it_is_in_the_users_language(world):
 def test_every_phrase_has_a_chinese_one_with_the_same_fields():
     package = Path(report.__file__).parents[1]
     files = [*package.glob("memory/*.py"), *package.glob("integrate/learn/*.py")]
-    files += [package / name for name in ("recap/overview.py", "cli/learn.py")]
+    files += [package / name for name in ("recap/overview.py", "cli/recaps/learn.py")]
     phrases = {*deep.CAUSES.values(), *report.LEVELS.values(), *report.UNSAVED.values()}
     phrases |= {sign.rule for sign in symptoms.SIGNS if sign.rule} | set(suggestions.ADVICE)
     for names in (ledger.Way, ledger.Tag, ledger.Route, ledger.Tier):

@@ -45,7 +45,7 @@ def test_several_summaries_and_the_record_make_one_account():
         "Goal": ["Add a cache"],
         "Outcome": ["Done and verified.", "Wrote it", "Tested it"],
         "Changes": ["1 file changed.", "added `cache.py`"],
-        "Checks": ["Verified by `make test`."],
+        "Checks": ["Verified by `make test`.", "Nothing judged whether the goal was met."],
         "Doubts": ["Part of Codex's own record could not be read, so work may be missing here."],
         "Assumptions": ['Asked "Which store?" and assumed: SQLite'],
         "Key decisions": ["LRU", "No TTL"],

@@ -89,7 +89,7 @@ def test_an_answer_is_kept_with_its_question(staged):
 
 def handoff_of(stage):
     assert stage.hi("handoff", "dump").code == 0
-    return (stage.workspace / "docs/CODEX_HANDOFF.md").read_text()
+    return (stage.workspace / "docs/CODEX_HANDOFF.dump.md").read_text()
 
 
 def test_a_question_that_the_audit_finds_can_be_assumed(staged):

@@ -70,21 +70,21 @@ def test_a_pass_does_not_count_if_the_check_itself_changes_a_protected_file(stag
 
 
 def test_severe_findings_go_back_twice_and_the_rest_become_doubts(staged):
-    stage = project(staged, [{"run": "echo first-draft > fixed"}, DONE])
+    stage = project(staged, [{"run": "echo first-draft >> fixed"}, DONE] * 3)
     severe = {"severity": "severe", "path": "fixed", "problem": "It fixes nothing."}
     asked = reviewing(stage, [severe, severe | {"severity": "minor"}])
     assert stage.hi("fix it", "--until", "make test", "--review").code == 0
     record = stage.record()
     assert (len(asked), record["turns"]) == (3, 3)
     assert "+first-draft" in json.dumps(asked[0]["input"])
-    assert "It fixes nothing." in said(stage.turns[-1])[-1]
+    assert "It fixes nothing." in said(stage.turns[-2])[-1]
     assert [doubt["kind"] for doubt in record["doubts"]] == ["review_severe", "review"]
-    assert record["usage"]["inputTokens"] == 1000 * (len(stage.turns) + len(asked))
+    assert record["usage"]["inputTokens"] == 1000 * len([*stage.turns, *asked, *stage.audits])
 
 
 @pytest.mark.parametrize(("answer", "kinds"), [([], []), ({"http": 500}, ["not_reviewed"])])
 def test_a_review_that_cannot_be_had_is_a_doubt(staged, answer, kinds):
-    stage = project(staged, [DONE])
+    stage = project(staged, [{"run": "touch fixed"}, DONE])
     reviewing(stage, answer)
     assert stage.hi("fix it", "--review").code == 0
     assert [doubt["kind"] for doubt in stage.record()["doubts"]] == kinds

@@ -31,7 +31,7 @@ def test_a_question_stops_the_run_and_its_answer_finishes_it(staged):
     [stopped] = [one for one in stage.notices() if one["type"] == "run.stopped"]
     assert stopped["data"]["question"] == QUESTION == record["question"]
     assert "Which language?" in json.dumps(stage.notices("/slack"))
-    assert "needs_input" in stage.hi("runs").stdout
+    assert "needs input" in stage.hi("runs").stdout
     assert "Which language?" in stage.hi("show").stdout
     assert stage.hi("--resume", "--once").code == 5
     assert len(stage.turns) == 3, "the check's output or a nudge went to an agent that had asked"
@@ -56,10 +56,11 @@ def test_the_agent_is_told_how_to_ask_and_no_recap_shows_that(staged):
     assert "deploy" in recaps and "Nobody is watching" not in recaps
 
 
-def test_passing_checks_outrank_a_question(staged):
-    stage = staged([ASK, WAIT])
-    assert stage.hi("greet", "--until", "true").code == 0
-    assert stage.record()["outcome"] == "verified"
+@pytest.mark.parametrize(("check", "outcome"), [("true", "needs_input"), ("test -e a", "verified")])
+def test_only_checks_that_the_work_made_pass_outrank_a_question(staged, check, outcome):
+    stage = staged([{"run": "touch a"}, ASK, WAIT])
+    stage.hi("greet", "--until", check)
+    assert stage.record()["outcome"] == outcome
 
 
 def test_a_progress_message_is_no_question(staged):
@@ -69,21 +70,14 @@ def test_a_progress_message_is_no_question(staged):
 
 
 @pytest.mark.parametrize(
-    ("mode", "final", "code"), [("model", True, 0), ("model", False, 5), ("facts", True, 5)]
+    ("mode", "verdict", "code"),
+    [("model", "met", 0), ("model", "needs_input", 5), ("facts", "met", 5)],
 )
-def test_one_side_call_reads_a_closing_question(staged, mode, final, code):
+def test_the_audit_reads_a_closing_question(staged, mode, verdict, code):
     stage = staged([{"say": "It parses. Shall I go on?"}], {"summary": {"mode": mode}})
-    calls = []
-
-    def read(request):
-        if "request_fulfilled" in json.dumps(request["text"]):
-            calls.append(request)
-            return {"say": json.dumps({"request_fulfilled": final})}
-        return None
-
-    stage.narrate = read
+    stage.verdicts = [{"verdict": verdict}]
     assert stage.hi("explain it").code == code
-    assert len(calls) == (mode == "model")
+    assert len(stage.audits) == (mode == "model")
 
 
 @pytest.mark.parametrize("model", ["", "gpt-5.5"])

@@ -28,7 +28,7 @@ def test_a_followup_is_the_next_turn_of_the_same_run(staged):
     result = stage.hi("--resume", "--followup", "second")
     (record,) = stage.records()
     assert (result.stdout, said(stage.turns[-1])) == ("Two.\n", ["first", "second"])
-    assert (record["turns"], record["usage"]["inputTokens"]) == (2, 3000)
+    assert (record["turns"], record["usage"]["inputTokens"]) == (2, 5000)  # two audits too
     assert (record["filesChanged"], len(record["files"])) == (0, 1)
     first, second = (one["message"] for one in stage.notices() if one["type"] == "summary.ready")
     assert "One." in first and "One." not in second and "Two." in second
@@ -46,7 +46,7 @@ def test_tokens_that_someone_else_spent_in_the_session_are_not_the_runs(staged):
     stage.hi("go")
     outside_session(stage, "resume", stage.record()["sessionId"], "mine")
     stage.hi("--resume", "--followup", "more")
-    assert (len(stage.turns), stage.record()["usage"]["inputTokens"]) == (3, 2000)
+    assert (len(stage.turns), stage.record()["usage"]["inputTokens"]) == (3, 4000)  # two audits too
 
 
 @pytest.mark.parametrize("codex", [find_codex, needs.old_codex])
@@ -61,7 +61,7 @@ def test_an_outside_session_is_taken_up_in_its_own_directory_model_and_sandbox(s
     assert stage.hi("--resume", "--session", session, "--followup", "third").stdout == "Three.\n"
     (record,) = json.loads(stage.hi("runs", "--json").stdout)
     assert (record["cwd"], record["model"], record["sandbox"]) == (str(sub), "gpt-5.4", "read-only")
-    assert (record["goal"], record["usage"]["inputTokens"]) == ("first", 1000)
+    assert (record["goal"], record["usage"]["inputTokens"]) == ("first", 2000)  # with the audit
     logged = map(json.loads, stage.hi("logs", "--json").stdout.splitlines())
     assert [one["message"] for one in logged if one["data"].get("imported")] == ["second", "Two."]
 
@@ -89,7 +89,7 @@ def test_nothing_is_run_from_a_record_and_a_torn_one_is_written_again(staged):
     with path.with_name("events.jsonl").open("a") as log:
         log.write('{"id": "to')
     shown = stage.hi("show")
-    assert shown.code == 2 and "is damaged" in shown.stderr and "--resume" in shown.stderr
+    assert shown.code == 0 and "the goal" in shown.stdout and "planted" not in shown.stdout
     assert stage.hi("--resume").code == 0
     assert stage.record()["goal"] == "the goal"
     assert stage.hi("logs", "--json").stdout.count('"run.started"') == 2

@@ -14,9 +14,9 @@ from hi_codex.config.schema import Budget, Config, Retry
 from hi_codex.records.run_record import Audit, Doubt, Ending, RunBranch, State
 from hi_codex.records.saved_run import Session, Turn
 from hi_codex.run import events, steps, table
+from hi_codex.run.dispatch import function_for
 from hi_codex.run.machine import StateMachine
 from hi_codex.run.state import CheckFailure
-from hi_codex.run.steps import function_for
 from hi_codex.run.turns import messages
 from hi_codex.run.turns.queue import next_message
 from tests.run.support import new_state

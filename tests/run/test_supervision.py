@@ -30,7 +30,7 @@ def test_a_goal_ends_with_its_reply_its_record_and_its_notices(staged):
     record = stage.record()
     assert record | {"format": 1, "state": "COMPLETE", "goal": "write a file"} == record
     assert (record["turns"], record["attempts"], record["filesChanged"]) == (1, 1, 1)
-    assert record["usage"] == {"inputTokens": 2000, "outputTokens": 40}
+    assert record["usage"] == {"inputTokens": 3000, "outputTokens": 60}  # with the audit
     assert record["sessionId"] in stage.rollouts()[0].name
     notices = stage.notices()
     assert [one["type"] for one in notices] == ["run.started", "run.completed", "summary.ready"]
@@ -148,7 +148,7 @@ def test_people_hear_only_what_needs_them(staged):
         1,
     ]
     slack = json.dumps(stage.notices("/slack"))
-    assert all(f"hi-codex {verb} {stage.record()['id']}" in slack for verb in ("retry", "send"))
+    assert all(f"hi-codex {verb} {stage.record()['id']}" in slack for verb in ("retry", "show"))
     assert not any("running sleep 3" in text for text in heard)
     assert any("running sleep 3" in one["message"] for one in stage.notices())
 
@@ -171,7 +171,7 @@ def test_endless_reconnecting_is_not_progress(staged):
 
 
 def test_a_codex_that_lingers_is_ended_and_its_turn_counts(staged):
-    stage = staged([DONE])
+    stage = staged([DONE], {"audit": False})
     stand_in(stage, 'emit("thread.started", thread_id=SESSION); finish(); time.sleep(600)')
     assert stage.hi("go").stdout == "Done.\n"
     assert stage.record()["usage"] == {"inputTokens": 100, "outputTokens": 10}  # with no rollout
@@ -179,7 +179,7 @@ def test_a_codex_that_lingers_is_ended_and_its_turn_counts(staged):
 
 
 def test_the_goal_is_sent_again_until_codex_has_it(staged):
-    stage = staged([DONE])
+    stage = staged([DONE], {"audit": False})
     calls = stand_in(
         stage,
         """

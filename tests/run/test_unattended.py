@@ -97,7 +97,9 @@ def test_tokens_are_counted_once_with_retries_compactions_and_side_calls(staged)
     stage = staged(script, extra="model_context_window = 20000")
     assert stage.hi("go").code == 0
     assert len(stage.asides) >= 3
-    assert stage.record()["usage"]["inputTokens"] == 21_000 + 1000 * len(stage.asides)
+    assert stage.record()["usage"]["inputTokens"] == 21_000 + 1000 * len(
+        stage.asides + stage.audits
+    )
 
 
 def test_a_reset_beyond_max_time_stops_now_and_says_when(staged):
@@ -120,6 +122,6 @@ def test_a_check_that_is_corrected_in_the_settings_holds_on_the_resume(staged):
 
 def test_a_hint_that_comes_during_the_last_fruitless_check_is_used(staged):
     stage = staged([DONE, DONE, DONE, {"run": "touch mended"}, DONE])
-    hint = "test $(wc -l < ~/tries) = 3 && hi-codex send $(ls miruns) hint"
+    hint = "test $(wc -l < ~/tries) = 4 && hi-codex send $(ls miruns) hint"
     assert stage.hi("go", "--until", f"echo >> ~/tries; {hint}; test -e mended").code == 0
     assert said(stage.turns[-1])[-1] == "hint"

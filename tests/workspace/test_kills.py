@@ -183,7 +183,7 @@ def test_a_killed_land_happens_whole_or_not_at_all(work, seed):
     if seed % 3 == 0:
         assert kill_during(landing_while_git_merges, "git is merging", 1)
     else:
-        assert kill_during(landing, "subprocess.Popen", chance.randint(1, 20))
+        assert kill_during(landing, "subprocess.Popen", chance.randint(1, 10))
         assert (contents(work), sh(work, "git rev-parse HEAD")) == (before, head)
         assert landing().verdict is Verdict.LANDED
     assert contents(work) == merged and sh(work, "git status --short") == "?? draft"

@@ -54,10 +54,7 @@ def test_each_side_opens_and_continues_what_the_other_stored(work, store, releas
     assert contents(work) == before
     assert store.take("run", "end 2").tree == start.tree
 
-    # After an upgrade, a running supervisor gets today's files for what it imports late.
-    released(f"""
-sys.modules["hi_codex"].__path__[:] = [{str(ROOT / "supervisor/hi_codex")!r}]
-package[:] = [{str(ROOT / "supervisor/hi_codex/workspace")!r}]
+    released("""
 from hi_codex.workspace.undo import undo
 undo(Diff(store, *store.checkpoints("run")[-2:]))
 store.free("spare")

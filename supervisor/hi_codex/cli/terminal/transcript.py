@@ -64,7 +64,8 @@ class Transcript:
                 yield from self._command_finished(event)
             case EventType.CHECK_FINISHED:
                 if event.data.get("exitCode") != 0:  # the closing block tells of a pass
-                    head = f"✗ The check failed ({exit_text(event)}): {one_line(event.title, 200)}"
+                    how = "fails before the work" if event.data.get("beforeWork") else "failed"
+                    head = f"✗ The check {how} ({exit_text(event)}): {one_line(event.title, 200)}"
                     output = "\n".join(telling_lines(event.message))
                     yield Block(head, "red", indented(output), clipped=True)
             case kind if kind in NOTICES and kind not in ENDINGS:

@@ -44,7 +44,8 @@ class CheckFinished(Fact):
     def entries(self, state: RunState) -> Entries:
         command, code = state.clean(self.command), self.exit_code
         output = tail(state.mask(self.output)) if code != 0 else ""
-        yield Entry(EventType.CHECK_FINISHED, command, output, {"exitCode": code})
+        data = {"exitCode": code} | ({} if state.record.turns else {"beforeWork": True})
+        yield Entry(EventType.CHECK_FINISHED, command, output, data)
 
 
 class ChecksEnded(Fact):
