@@ -73,6 +73,7 @@ class Reader:
     def __init__(self, stage):
         self._stage, self._run_id = stage, ""
         stage.env["CODEX_WEBHOOK_URL"] = f"{stage.receiver.url}/hook"
+        stage.verdicts = [{"verdict": "met", "done": "Partial refunds work, up to the charge."}] * 2
         for name, text in _PROJECT.items():
             (stage.workspace / name).write_text(text)
         stage.run("sh", "-c", "git branch -M main && git add . && git commit -qm 'Add refunds'")

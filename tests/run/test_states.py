@@ -47,6 +47,9 @@ class World:
         self.machine = StateMachine()
         # Some worlds do one thing for ever, which no bound but the table's own would end.
         self.endings = chance.sample(ENDINGS, chance.choice([1, 2, len(ENDINGS)]))
+        self.verdicts = chance.choice(
+            [["partial"], *[["met", "met", "partial", "needs_input"]] * 3]
+        )
         self.task, self.interrupted, self.commands_left = None, False, 6
         self.sent, self.heard, self.last_ending, self.checks_passed = [], "", None, False
 
@@ -160,7 +163,7 @@ class World:
                 fault = Fault(chance.choice(list(FaultClass)), "fault")
                 return events.AuditFailed(fault, self.now(), chance.random())
             case steps.Audit():
-                verdict = chance.choice(["met", "met", "partial", "needs_input"])
+                verdict = chance.choice(self.verdicts)
                 question = codex.Question("Which?") if verdict == "needs_input" else None
                 return events.AuditEnded(
                     Audit(verdict, "", ["rest"] * (verdict != "met")), question
