@@ -47,9 +47,9 @@ class World:
         self.machine = StateMachine()
         # Some worlds do one thing for ever, which no bound but the table's own would end.
         self.endings = chance.sample(ENDINGS, chance.choice([1, 2, len(ENDINGS)]))
-        self.verdicts = chance.choice(
-            [["partial"], *[["met", "met", "partial", "needs_input"]] * 3]
-        )
+        self.verdicts = ["met", "met", "partial", "needs_input"]
+        if chance.random() < 0.1:
+            self.endings, self.verdicts = ["answer"], ["partial"]
         self.task, self.interrupted, self.commands_left = None, False, 6
         self.sent, self.heard, self.last_ending, self.checks_passed = [], "", None, False
 
