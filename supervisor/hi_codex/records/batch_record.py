@@ -105,7 +105,8 @@ class BatchRecord(msgspec.Struct, rename="camel", kw_only=True):
 
     @property
     def verified(self) -> bool:
-        return self.tree in self.passed_trees
+        is_whole = not any(task.remaining for task in self.tasks if task.state is TaskState.DONE)
+        return is_whole and self.tree in self.passed_trees
 
     @property
     def counts(self) -> Counter[TaskState]:

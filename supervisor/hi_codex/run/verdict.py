@@ -74,7 +74,7 @@ def judge(
     if audit.is_due:
         return Undecided.UNAUDITED
     if audit.verdict == "needs_input":
-        return Verdict(Outcome.NEEDS_INPUT, closing or audit.question)
+        return _plainly_asked(evidence) or Verdict(Outcome.NEEDS_INPUT, closing or audit.question)
     if audit.verdict is None and closing:  # nothing can tell it from an offer, so do not guess
         return Verdict(Outcome.NEEDS_INPUT, closing)
     if checks_pass is False:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hi_codex.recap.language import ENGLISH, Language
 from hi_codex.recap.markdown import code
-from hi_codex.records.batch_record import HELD, BatchRecord
+from hi_codex.records.batch_record import HELD, BatchRecord, TaskState
 from hi_codex.records.run_record import RunRecord, State
 from hi_codex.status.actions import Record
 from hi_codex.status.styles import style_of
@@ -32,8 +32,8 @@ def remaining_of(record: Record) -> list[str]:
     """List what the audits found missing."""
     if isinstance(record, RunRecord):
         return record.audit.remaining if record.audit else []
-    held = (task for task in record.tasks if task.state in HELD)
-    return [f"{name_of(task)}: {point}" for task in held for point in task.remaining]
+    ended = (task for task in record.tasks if task.state in (*HELD, TaskState.DONE))
+    return [f"{name_of(task)}: {point}" for task in ended for point in task.remaining]
 
 
 def left_lines(record: RunRecord) -> list[str]:
@@ -61,7 +61,12 @@ def left_out_lines(record: RunRecord, tr: Language = ENGLISH) -> Iterator[str]:
 
 
 def task_cautions(record: BatchRecord) -> list[str]:
-    """Name the tasks that have doubts, or files that are in no commit."""
+    """Name the tasks that have doubts, were accepted unfinished, or have files in no commit."""
+    accepted = [
+        f"{name_of(task)} was accepted with work left: {' '.join(task.remaining)}"
+        for task in record.tasks
+        if task.remaining and task.state is TaskState.DONE
+    ]
     doubted = [
         f"{name_of(task)} has {plural(task.doubts, 'doubt')}: hi-codex show {task.run}"
         for task in record.tasks
@@ -73,4 +78,4 @@ def task_cautions(record: BatchRecord) -> list[str]:
         for task in record.tasks
         if task.kept
     ]
-    return [*first_of(doubted, _MOST_TASKS), *kept]
+    return [*first_of(accepted + doubted, _MOST_TASKS), *kept]

@@ -1,15 +1,18 @@
 """What the auditor and the reviewer are asked, and what they may answer. Nothing here does I/O."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Literal
 
 import msgspec
 
+from hi_codex.masking.masker import MASK
 from hi_codex.text import cut_middle
 
 DIFF_CHARACTERS = 160_000
 _TEXT_CHARACTERS = 30_000
 _MOST_FILES = 400
+_HUNK_CONTEXT = re.compile(r"(?m)^(@@ [^@\n]* @@).*")  # git quotes a line from above the hunk
 _FULL_SHARE = 2_000  # characters, below which a file's patch is of little use
 
 _DATA = """\
@@ -117,7 +120,7 @@ def exhibits_of(
     mask: Callable[[str], str] = str,
 ) -> Exhibits:
     """Mask and bound the material. `patches` has each file's part of the diff, by its heading."""
-    diff, cut = _fitted({name: mask(patch) for name, patch in patches.items()})
+    diff, cut = _fitted({name: _masked(patch, mask) for name, patch in patches.items()})
     limits = [*limits, *([f"The diff was cut in {cut} of its files."] if cut else [])]
     if len(files) > _MOST_FILES:
         limits.append(f"Only {_MOST_FILES} of the {len(files):,} changed files are listed.")
@@ -133,6 +136,18 @@ def audit_prompt(exhibits: Exhibits) -> str:
 def review_prompt(exhibits: Exhibits, repository: str) -> str:
     place = msgspec.json.encode(repository).decode()
     return _REVIEW.format(repository=place) + _DATA + msgspec.json.encode(exhibits).decode()
+
+
+def _masked(patch: str, mask: Callable[[str], str]) -> str:
+    """Mask a patch, whose first column would disguise a secret that spans lines."""
+    lines = _HUNK_CONTEXT.sub(r"\1", patch).split("\n")
+    columns = [(line[:1], line[1:]) if line[:1] in " +-" else ("", line) for line in lines]
+    safe = set(mask("\n".join(text for _, text in columns)).split("\n"))
+
+    def shown(text: str) -> str:
+        return text if text in safe else alone if (alone := mask(text)) in safe else MASK
+
+    return "\n".join(sign + shown(text) for sign, text in columns)
 
 
 def _fitted(patches: Mapping[str, str]) -> tuple[str, int]:

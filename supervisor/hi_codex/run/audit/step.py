@@ -3,7 +3,7 @@
 import random
 import time
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 from anyio.to_thread import run_sync
@@ -17,7 +17,7 @@ from hi_codex.run import events, steps
 from hi_codex.run.audit import prompts
 from hi_codex.run.audit.prompts import AuditAnswer, Checks, Exhibits, Finding, ReviewAnswer
 from hi_codex.run.changes.counting import read_branch
-from hi_codex.run.changes.diffs import changes_of
+from hi_codex.run.changes.diffs import NoCheckpointsError, changes_of
 from hi_codex.run.context import StepContext
 from hi_codex.run.state import RunState
 from hi_codex.text import one_line, printable
@@ -26,6 +26,11 @@ from hi_codex.workspace.checkpoints.diff import ChangedFile
 T = TypeVar("T", bound=msgspec.Struct)
 
 _MOST_REMAINING = 20
+_BEFORE: dict[bool | None, Literal["passed", "failed", "not run"]] = {
+    True: "passed",
+    False: "failed",
+    None: "not run",
+}
 _MOST_READ_BYTES = 20 * prompts.DIFF_CHARACTERS
 
 
@@ -81,23 +86,18 @@ def exhibits_for(state: RunState) -> Exhibits:
             limits.append(
                 f"No change to these paths can show in the diff: {state.mask(', '.join(unknown))}"
             )
-    except HiCodexError:
+    except NoCheckpointsError:
         limits.append("There is no diff, because the run keeps no checkpoints. Judge by the reply.")
     if saved.worktree and saved.worktree.exists:
         limits += _left_out(state)
     if saved.has_earlier_work:
-        limits.append("Work on this goal began before this run, and the diff lacks that part.")
+        limits.append(
+            "Some work on this goal was done or merged earlier, and the diff lacks that part."
+        )
     if saved.followups_dropped:
         limits.append(f"The first {saved.followups_dropped:,} of the later messages are missing.")
-    checks = Checks(
-        record.checks,
-        "not run"
-        if record.passed_before is None
-        else "passed"
-        if record.passed_before
-        else "failed",
-        "failed" if state.work.check_failure else "passed",
-    )
+    after: Literal["passed", "failed"] = "failed" if state.work.check_failure else "passed"
+    checks = Checks(record.checks, _BEFORE[record.passed_before], after)
     return prompts.exhibits_of(
         goal=saved.goal,
         later_messages=saved.followups,
@@ -129,11 +129,12 @@ def _audit_ended(answer: AuditAnswer, state: RunState) -> events.AuditEnded:
         return list(filter(None, lines))[:_MOST_REMAINING]
 
     missing = (part.asked for part in answer.parts if not part.is_there)
-    remaining = [] if answer.verdict == "met" else clean(answer.remaining) or clean(missing)
+    remaining = clean(answer.remaining) or ([] if answer.verdict == "met" else clean(missing))
+    verdict = "partial" if answer.verdict == "met" and remaining else answer.verdict
     asked = answer.question.strip() or state.saved.reply.strip()
     question = Question(asked, tuple(answer.options)) if answer.verdict == "needs_input" else None
     done = one_line(state.mask(answer.done), 300)
-    return events.AuditEnded(Audit(answer.verdict, done, remaining), question)
+    return events.AuditEnded(Audit(verdict, done, remaining), question)
 
 
 def _as_doubt(finding: Finding, state: RunState) -> Doubt:

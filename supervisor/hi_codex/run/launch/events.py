@@ -9,6 +9,7 @@ from hi_codex.records.saved_run import Turn
 from hi_codex.run.entries import Entries, activity
 from hi_codex.run.event import Fact
 from hi_codex.run.state import RunState
+from hi_codex.run.turns.commands import note_followup
 
 
 class FlagsAdded(Fact):
@@ -41,7 +42,8 @@ class Reopened(Fact):
         saved = state.saved
         saved.options, saved.config_file = self.options, self.config_file
         if self.checks != saved.checks and (self.checks or self.checks_given):
-            state.record.passed_trees = []
+            state.record.passed_trees, state.record.passed_before = [], None
+            saved.checks_were_failing = False
         if self.checks_given:
             saved.checks, saved.needs_verdict = self.checks, bool(saved.goal)
         elif self.checks not in ([], saved.checks):  # not emptied, as that would need no trust
@@ -73,6 +75,7 @@ class HistoryImported(Fact):
     """Someone worked in the session outside hi-codex."""
 
     goal: str
+    later_requests: list[str]
     reply: str
     unfinished_turn: Turn | None
 
@@ -80,6 +83,8 @@ class HistoryImported(Fact):
         saved, record = state.saved, state.record
         if saved.turn:
             saved.queue[:0] = saved.turn.all_unsent
+        for request in [self.goal] * bool(saved.goal) + self.later_requests:
+            note_followup(state, request)
         saved.goal, saved.reply = saved.goal or self.goal, self.reply or saved.reply
         saved.turn, saved.last_turn, saved.needs_verdict = (
             self.unfinished_turn,

@@ -17,6 +17,7 @@ from hi_codex.run.attempts.rollouts import Rollouts
 from hi_codex.run.state import RunState
 from hi_codex.run.verdict import why_unfinished
 
+_MOST_REQUESTS = 200
 _WORTH_KEEPING = (codex.UserMessage, codex.AgentMessage, codex.CommandFinished, codex.FilesChanged)
 
 
@@ -47,12 +48,14 @@ def _import_history(state: RunState) -> list[codex.CodexEvent]:
     limits, evidence = state.config.codex_history, Evidence()
     recent: deque[tuple[int, codex.CodexEvent]] = deque(maxlen=limits.events)
     goal, request, reply, turns = "", "", "", 0
+    later: deque[str] = deque(maxlen=_MOST_REQUESTS)
 
     def take(seen: events.FromRollout | events.FromSubagent) -> None:
         nonlocal goal, request, reply, turns
         if isinstance(seen, events.FromSubagent):
             return events.FromSubagent(None, seen.offset, seen.session_id).apply(state)
         if isinstance(event := seen.event, codex.UserMessage):
+            later.extend([event.text] if turns else [])
             goal, request, turns = goal or event.text, event.text, turns + 1
         elif isinstance(event, codex.AgentMessage):
             reply = event.text
@@ -68,5 +71,5 @@ def _import_history(state: RunState) -> list[codex.CodexEvent]:
     # Whoever worked there has read its questions. Older Codex completes a failed turn too.
     finished = evidence.completed and evidence.reply.strip() and not evidence.is_remark
     unfinished = None if finished else Turn(request, delivered=True)
-    events.HistoryImported(goal, reply, unfinished).apply(state)
+    events.HistoryImported(goal, list(later), reply, unfinished).apply(state)
     return [event for turn, event in recent if turn > turns - limits.turns]

@@ -28,8 +28,10 @@ class TurnStarted(Fact):
             asked = "\n".join(
                 filter(None, (saved.answered.pop(text, "") for text in waiting[:taken]))
             )
-            if self.message != saved.goal and not self.message.startswith(SUPERVISOR_MARK):
-                note_followup(state, with_question(self.message, asked))
+            saved.checks_were_failing &= not record.turns  # an earlier request may have mended them
+            users = [text for text in waiting[:taken] if not text.startswith(SUPERVISOR_MARK)]
+            if users and users != [saved.goal]:
+                note_followup(state, with_question("\n\n".join(users), asked))
         if self.assuming:
             record.assumptions.append(Assumption(state.clean(self.assuming.text, 4000)))
         saved.turn, saved.last_turn = (
@@ -67,7 +69,7 @@ class TurnCompleted(Fact):
         saved.urgent += len(turn.notes)
         saved.turn, saved.reply = None, turn.evidence.reply
         saved.last_turn = None if is_plain_answer(turn.evidence) else turn
-        is_judged = state.audits or state.config.review
+        is_judged = state.audits or state.config.review or record.audit
         saved.needs_verdict = bool(saved.checks or saved.last_turn or is_judged)
         saved.turn_unsaved = True
         record.last_reply = state.clean(saved.reply, file="reply.md")
