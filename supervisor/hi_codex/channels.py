@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,9 +16,9 @@ from hi_codex.config.load import KEYS, Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.file_format import FORMAT
 from hi_codex.files import DamagedFileError, read_optional_json, write_json
-from hi_codex.masking.env_files import secret_variables
+from hi_codex.masking.env_files import env_files, secret_variables, stamps_of, usual_env_files
 from hi_codex.masking.fingerprints import former_secrets
-from hi_codex.masking.masker import Masker
+from hi_codex.masking.masker import Mask, Masker
 from hi_codex.masking.variables import KnownSecret, is_strong, is_surely_secret, secrets_in_variable
 from hi_codex.paths import config_dir, repository_root, server_dir, state_dir
 from hi_codex_notifiers import Channel, Dispatcher, apprise
@@ -29,6 +31,8 @@ from hi_codex_notifiers.webhook import Webhook
 
 API_KEY_VARIABLE = "TREE_HOLE_API_KEY"
 _INSTALL = "Run `hi-codex install --base-url URL`."
+_RECHECK_SECONDS = 1
+_MOST_WATCHED = 100  # `.env` files
 _ENVIRONMENT = "the environment"
 _FOR_PEOPLE = "notices that need a person, and summaries"
 
@@ -70,11 +74,36 @@ def known_secrets(settings: Settings) -> set[str]:
     return settings.secrets | {secret.value for secret in _stored_secrets()}
 
 
-def masker(settings: Settings) -> Masker:
-    project = _project_root(settings)
-    variables = secret_variables(settings.workspace, project)
-    from_files = {secret for variable in variables for secret in variable.secrets}
-    return Masker(known_secrets(settings), from_files, former_secrets(project, from_files))
+class _ProjectMasker:
+    """A masker that reads the project's `.env` files again when they change."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._workspace, self._root = settings.workspace, _project_root(settings)
+        self._own, self._lock = known_secrets(settings), threading.RLock()
+        self._checked_at = time.monotonic()
+        self._read()
+
+    def __call__(self, text: str) -> str:
+        with self._lock:
+            if time.monotonic() - self._checked_at >= _RECHECK_SECONDS:
+                self._checked_at = time.monotonic()
+                if stamps_of(self._stamps) != self._stamps:
+                    self._read()
+        return self._mask(text)
+
+    def _read(self) -> None:
+        files = list(env_files(self._workspace, self._root))
+        # The stamps are taken first, so that a change during the reading is noticed next time.
+        self._stamps = stamps_of(
+            [*files[:_MOST_WATCHED], *usual_env_files(self._workspace, self._root)]
+        )
+        variables = secret_variables(files, self._root)
+        values = {secret for variable in variables for secret in variable.secrets}
+        self._mask = Masker(self._own, values, former_secrets(self._root, values))
+
+
+def masker(settings: Settings) -> Mask:
+    return _ProjectMasker(settings)
 
 
 def sure_secrets(settings: Settings) -> list[KnownSecret]:
@@ -82,9 +111,10 @@ def sure_secrets(settings: Settings) -> list[KnownSecret]:
 
     Each value comes once. Words, weak passwords and keys that are meant for browsers are left out.
     """
+    root = _project_root(settings)
     found = [
         KnownSecret(secret, variable.name, str(variable.file))
-        for variable in secret_variables(settings.workspace, _project_root(settings))
+        for variable in secret_variables(env_files(settings.workspace, root), root)
         for secret in sorted(variable.secrets)
         if is_surely_secret(secret, variable.name, variable.value)
     ]

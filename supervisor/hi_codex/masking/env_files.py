@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -41,9 +41,9 @@ class FileVariable(NamedTuple):
     secrets: set[str]  # the value, or parts of it
 
 
-def secret_variables(workspace: Path, root: Path) -> Iterator[FileVariable]:
-    """Yield the variables that hold secrets, from the `.env` files in and below `root`."""
-    for file, variables in _variables_by_file(workspace, root):
+def secret_variables(files: Iterable[Path], root: Path) -> Iterator[FileVariable]:
+    """Yield the variables that hold secrets, from `.env` files in the project at `root`."""
+    for file, variables in _variables_by_file(files, root):
         found = [FileVariable(file, *one, secrets_in_file_variable(*one)) for one in variables]
         has_words = not all(is_random(secret) for one in found for secret in one.secrets)
         # Otherwise the agent could blank any word of its report by calling it a password.
@@ -51,6 +51,21 @@ def secret_variables(workspace: Path, root: Path) -> Iterator[FileVariable]:
         for one in found:
             if secrets := set(filter(is_random, one.secrets)) if is_doubted else one.secrets:
                 yield one._replace(secrets=secrets)
+
+
+def usual_env_files(workspace: Path, root: Path) -> list[Path]:
+    """Return the places where a new `.env` file is most likely to appear."""
+    return [folder / name for folder in {workspace, root} for name in _USUAL_NAMES]
+
+
+def stamps_of(files: Iterable[Path]) -> dict[Path, tuple[int, int] | None]:
+    """Return each file's time of change and size, or None if it is not there."""
+    stamps: dict[Path, tuple[int, int] | None] = dict.fromkeys(files)
+    for file in stamps:
+        with contextlib.suppress(OSError):
+            status = file.stat()
+            stamps[file] = status.st_ctime_ns, status.st_size
+    return stamps
 
 
 def parse_variables(text: str) -> Iterator[tuple[str, str]]:
@@ -67,9 +82,11 @@ def parse_variables(text: str) -> Iterator[tuple[str, str]]:
         yield from ((name, value) for value in dict.fromkeys(values) if value)
 
 
-def _variables_by_file(workspace: Path, root: Path) -> Iterator[tuple[Path, list[tuple[str, str]]]]:
+def _variables_by_file(
+    files: Iterable[Path], root: Path
+) -> Iterator[tuple[Path, list[tuple[str, str]]]]:
     bytes_left, variables_left = _MOST_BYTES, _MOST_VARIABLES
-    for file in _env_files(workspace, root):
+    for file in files:
         data = _head_of(file, root)
         text = data.decode("utf-8-sig", "replace")
         variables = list(islice(parse_variables(text), min(variables_left, _MOST_VARIABLES // 4)))
@@ -95,7 +112,7 @@ def _may_be_the_agents(file: Path) -> bool:
         return True
 
 
-def _env_files(workspace: Path, root: Path) -> Iterator[Path]:
+def env_files(workspace: Path, root: Path) -> Iterator[Path]:
     """Yield the files nearest first: the workspace's, those above it, and then level by level."""
     first = [str(at) for at in (workspace, *workspace.parents) if at.is_relative_to(root)]
     queue, entries_left = deque(first), _MOST_ENTRIES
