@@ -36,26 +36,35 @@ _LONGEST_PREFIX = 48
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
 _BEFORE_KEY = (".", "api ", "secret ", "access ", "private ", "license ", "master ", "recovery ")
 _ACCOUNTS = ("admin", "root", "db_", "database", "smtp", "mail", "bind", "ldap", "proxy")
+_DIRECTIVES = ("requirepass", "masterauth", "rootpw", "bindpw", "storePassword", "keyPassword")
 _QUOTE = r"""\\{0,3}+["']"""
+_NEXT_COLUMN = r"`? {1,40}+\| `?|(?: {2,40}+|\t|\\t)(?![ :=])"
+_NEXT_LINE = r"(?:\r?\n|\\n) {1,24}+"
 _AFTER_STEM = (
     rf"[\w-]{{0,40}}+(?P<separator>"
     rf"(?:{_QUOTE})?,?(?:\s|\\n){{1,40}}+(?:{_QUOTE})?value(?:{_QUOTE})?[:=] ?"  # name, then value
     rf"|(?:{_QUOTE}>|</key>(?:\s|\\n){{0,40}}+<string>)(?=[^<\s]{{4,128}}+</)"  # Android, plist
     rf"|{_QUOTE}\]=>(?:\s|\\n){{1,40}}+string\(\d{{1,4}}\) "  # PHP's var_dump
     rf"|: ?&?(?:str|string) = |:\*\* |\*\*: "
+    rf"|(?:\[\d{{0,4}}\] =|: ?[\w&'?.|\[\] ]{{1,24}} =| (?:as )?string =| <-) (?={_QUOTE}|field\()"
+    rf"|{_QUOTE} \{{[^{{}}]{{1,160}}?default {{1,12}}+= (?={_QUOTE})"  # Terraform
+    rf"|(?: ===? |\.equals\(|\)\.to(?:be|equal)\()(?={_QUOTE})"
+    rf"|(?:{_QUOTE})? ?[:=] ?[(\[]?{_NEXT_LINE}(?:- )?(?![\w.-]{{1,128}}+ ?[:=(])"
+    rf"|{_NEXT_COLUMN}| -> | \([a-z ]{{1,16}}\): "
     rf"|(?:{_QUOTE})?\]?[ \t]{{0,24}}+(?:[:?]=|=>|=(?![=~])|:(?!:))[ \t]{{0,24}}+"
-    rf"|{_QUOTE}, ?(?={_QUOTE})|(?:\(|(?:{_QUOTE}[)\]])? (?:\|\||\?\?) )(?={_QUOTE})"
+    rf"|{_QUOTE}, ?(?={_QUOTE})|(?:\(|(?:{_QUOTE}[)\]])? (?:\|\||\?[?:]|or|\{{) )(?={_QUOTE})"
     rf"|>(?=[^<\s]{{4,128}}+</)"
     rf"|(?: (?:is|was|(?:is |was |has been )?(?:set|reset|changed) to):?)? (?=[^\s]{{6}}))"
 )
 _QUOTED = (
-    r"""[bruL@]?(?:"((?:[^"\\\n]|\\.)*+)"|'([^"'\\\n]*+)'|`([^"`\\\s]*+)`"""
+    r"""[bruLN@]?(?:(?:\\?"){2}(?=\\?"\w))?(?:"((?:[^"\\\n]|\\.)*+)"|'([^"'\\\n]*+)'|`([^"`\\\s]*+)`"""
     r"""|\\{1,3}+"([^"\\\n]*+)\\{1,3}+")"""
 )
 # A call that only turns a literal into another type, as in `String::from("…")`.
 _CONVERSION = (
     r"(?:new )?(?:\[\]byte|(?:String::|Buffer\.)from|(?:Secret(?:Str|Bytes|String)?|Some|String)"
     r"(?:::new)?|bytes|bytearray|[\w.]{0,24}(?:[Ee]ncode|decode|GetBytes|fromhex))\("
+    r"|Field\((?:default=)?|\[(?=\\?[\"'][\w-]{20})"
 )
 _END_OF_BARE = r"""[^!-~]|["'`\\]|[;,&][A-Za-z_]{3,24}=|&&|</"""
 _END_IN_QUERY = r"[^\w%+/=.~:-]"
@@ -120,6 +129,12 @@ def _up_to(ending: str, text: str, start: int, limit: int) -> str:
 
 
 def _syntax_of(lead: str, name: str, separator: str) -> _Syntax | None:
+    if separator.endswith(("default = ", " <- ")):
+        return _Syntax.ARGUMENT
+    if re.fullmatch(_NEXT_COLUMN, separator):
+        return None if "-" in name else _Syntax.PROSE  # such a name is a branch's or a resource's
+    if re.search(rf"(?:== |-> |\w\): |\.\w+\(|{_NEXT_LINE}(?:- )?)$", separator):
+        return _Syntax.PROSE  # a comparison, a prompt or the next line
     if separator == "=" or "value" in separator or "?=" in separator:
         return _Syntax.VARIABLE if name.isupper() else _Syntax.OPTION
     if separator.endswith(('">', "<string>")):
@@ -127,14 +142,14 @@ def _syntax_of(lead: str, name: str, separator: str) -> _Syntax | None:
     if separator == ">":
         return _Syntax.OPTION if lead.endswith(("<", ".", ":")) else None
     if separator == " ":
-        if lead.endswith(("ENV ", "setx ", "#define ", "set -x ")):
+        if lead.endswith(("ENV ", "setx ", "#define ", "set -x ", "SetEnv ", "setenv ", "_param ")):
             return _Syntax.VARIABLE
-        is_option = name.startswith("-") or name in ("requirepass", "masterauth", "rootpw")
+        is_option = name.startswith("-") or name in _DIRECTIVES
         return _Syntax.OPTION if is_option else _Syntax.PROSE
-    if re.match(r" [a-z]", separator):
-        return _Syntax.PROSE
-    if separator.endswith((" || ", " ?? ")):
+    if separator.endswith((" || ", " ?? ", " ?: ", ") or ", ") { ")):
         return _Syntax.ARGUMENT
+    if re.match(r" [a-z{][^=]*$", separator):
+        return _Syntax.PROSE
     if separator == "(":
         if name.lower().startswith(("set", "with")):
             return _Syntax.ARGUMENT
@@ -145,7 +160,8 @@ def _syntax_of(lead: str, name: str, separator: str) -> _Syntax | None:
         if not lead.rstrip(_NAME_CHARACTERS + ".#").rstrip("\\\"' ").endswith("("):
             return None
         is_lookup = lead.rstrip("\\\"'").endswith("GetEnvironmentVariable(")  # then a scope follows
-        return _Syntax.ARGUMENT if name.isupper() and not is_lookup else _Syntax.PROSE
+        is_setting = name.isupper() or re.search(r"(?:put|set\w*)\(\W+[\w.]+\.$", lead) is not None
+        return _Syntax.ARGUMENT if is_setting and not is_lookup else _Syntax.PROSE
     if "=" in separator:
         return _Syntax.STATEMENT
     is_path = lead.endswith("/")  # as in `/etc/passwd: denied`
@@ -212,7 +228,7 @@ def _is_password_setting(value: str, name: str, kind: SecretKind, syntax: _Synta
 
 
 def _is_secret_in_prose(value: str, kind: SecretKind) -> bool:
-    is_one_word = re.fullmatch(r"[A-Za-z0-9!@#$%^*+]+", value) is not None
+    is_one_word = re.fullmatch(r"[A-Za-z0-9!@#$%^*+]+|\w*[a-z]-\w*[A-Z][\w-]*", value) is not None
     return _is_key(value) or (kind is SecretKind.PASSWORD and is_one_word and _is_token(value))
 
 

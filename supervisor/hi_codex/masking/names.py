@@ -17,7 +17,7 @@ class SecretKind(Enum):
 # Every name that has a kind holds one of these, in lower case.
 STEMS = (
     *("pass", "pw", "psk", "secret", "token", "key", "auth", "credential", "salt", "_pat"),
-    *("mnemonic", "pepper", "phrase", "_private"),
+    *("mnemonic", "pepper", "phrase", "_private", "_seed", "_signing", "bearer", "sessid"),
 )
 
 
@@ -33,6 +33,7 @@ _ENDINGS = {
     SecretKind.PASSWORD: (
         "password",
         "passwd",
+        "authtok",
         "passphrase",
         "passcode",
         "requirepass",
@@ -42,7 +43,7 @@ _ENDINGS = {
     SecretKind.SECRET: ("secret", "apikey", "secretkey", "accesskey", "privatekey", "authkey"),
     SecretKind.TOKEN: ("token", "credential", "credentials"),
 }
-_SHORT_FOR_PASSWORD = _words("pass pwd pw psk sshpass dbpass rootpw bindpw masterauth")
+_SHORT_FOR_PASSWORD = _words("pass pwd pw psk sshpass dbpass rootpw bindpw userpwd masterauth")
 _BEFORE_SECRET_KEY = _words(
     "api access secret private account signing encryption master auth license hmac preshared"
 )
@@ -68,7 +69,8 @@ _ABOUT_SECRET = _words(
     "file path dir url uri endpoint host id ids name names arn ref type kind length len size count "
     "limit ttl timeout expiry expires at version header field prefix pattern regex policy env var "
     "algorithm hash hasher digest fingerprint label format method mode provider command cmd stdin "
-    "address sock encoding backend engine store manager iterations rounds attempts days age"
+    "address sock encoding backend engine store manager iterations rounds attempts days age "
+    "threshold rate ratio score percent"
 )
 
 
@@ -95,12 +97,16 @@ def _kind_of_word(word: str, before: str) -> SecretKind | None:
         return SecretKind.SECRET if before in _BEFORE_SECRET_KEY else SecretKind.KEY
     if word in ("keys", "tokens") and before in _BEFORE_SECRET_KEY:
         return SecretKind.KEY
-    if word == "private" and before:
+    if word.endswith("key") and word[:-3] in {*_BEFORE_SECRET_KEY, "app", "client", "session"}:
+        return SecretKind.SECRET if word.endswith(_ENDINGS[SecretKind.SECRET]) else SecretKind.KEY
+    if (word in ("private", "signing") and before) or word.endswith("sessid"):
+        return SecretKind.KEY
+    if word == "seed" and before in ("totp", "otp", "mfa", "wallet"):
         return SecretKind.KEY
     # A wallet's words, unless the mnemonic is an assembler's.
     if word == "mnemonic" or (word == "phrase" and before in ("seed", "recovery", "secret")):
         return SecretKind.TOKEN
-    if word in ("auth", "salt", "pepper", "pat", "secrets", "passwords"):
+    if word in ("auth", "salt", "pepper", "pat", "secrets", "passwords", "bearer"):
         return SecretKind.KEY
     return next((kind for kind, endings in _ENDINGS.items() if word.endswith(endings)), None)
 

@@ -21,7 +21,7 @@ _SHAPES = (
     ("private key", rf"-----BEGIN {_KEY_LINE}(?:(?!-----)[\s\S]){{40,}}+-----END {_KEY_LINE}"),
     ("private key", rf"-----BEGIN {_KEY_LINE}(?:(?:\s|\\[rn])++[A-Za-z0-9+/=]{{16,}}+)++"),
     ("private key", rf"(?m)^(?:[A-Za-z0-9+/=]{{4,76}}+\r?\n){{1,60}}+-----END {_KEY_LINE}"),
-    ("sk-", rf"sk-{_WORD_START}(?:(?:proj|ant|svcacct)-|[\w-]{{0,24}}?[A-Za-z0-9]{{20}})[\w-]*"),
+    ("sk-", rf"sk-{_WORD_START}(?:(?:proj|ant|svcacct)-\w|[\w-]{{0,24}}?[A-Za-z0-9]{{20}})[\w-]*"),
     ("whsec_", r"whsec_[A-Za-z0-9+/=]{16,}"),
     ("xox", r"xox[a-z]-[\w-]{10,}"),
     ("xapp-", r"xapp-\d-[\w-]{10,}"),
@@ -30,7 +30,11 @@ _SHAPES = (
     ("eyj", r"eyJ(?:(?<![\w-]eyJ)|(?<=\\[nrt]eyJ))[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
     ("hooks", r"(?:hooks\.slack\.com/\w{1,16}/|discord(?:app)?\.com/api/webhooks/)([\w/-]{8,})"),
     ("/webhookb2/", r"/webhookb2/([\w@/-]{36,})"),
+    ("/hooks/catch/", r"/hooks/catch/\d{1,12}/(\w{5,})"),
     ("/bot", r"/bot\d{6,12}:([\w-]{30,})"),
+    (":aa", r"(?<=\d{8}):(AA[\w-]{33})(?![\w-])"),  # the same Telegram token, by itself
+    (".infura.io/", r"\.infura\.io/(?:ws/)?v3/([0-9a-f]{32})"),
+    (".alchemy.com/", r"\.alchemy\.com/v2/([\w-]{32,})"),
 )
 
 _IN_URL = r"""(?:(?!://|\?\w{1,40}=)[^\s"'`\\])"""
@@ -56,11 +60,21 @@ _COMMANDS = (
     ("ldap", r"ldap(?:search|add|modify|delete|whoami)", "-w "),
     ("secret set ", "gh secret set", "(?:-b|--body) "),
     ("zip ", "zip", "-P "),
+    ("7z", r"7z[az]?", r"-p(?=\S{4})"),
+    ("rar ", "rar", r"-h?p(?=\S{4})"),
+    ("openssl ", "openssl", "-[kK] "),
+    ("ssh-keygen ", "ssh-keygen", "-[NP] "),
+    ("security ", r"security (?:[a-z-]{1,16}-(?:keychain|password)|import)", "-[pPw] "),
+    ("nuget ", "nuget push", "-k "),
+    ("codecov", "codecov", "-t "),
+    ("snmp", r"snmp(?:walk|get|set|bulkwalk)", "-[AX] "),
+    ("lftp ", "lftp", r"-u [\w.@-]{1,64}+,"),
     ("http -", "http", r"-a [\w.@-]{1,64}+:"),
-    ("smbclient", "smbclient", r"-U ?[\w.-]{1,64}+%"),
+    ("smbclient", "smbclient", r"-U ?'?[\w.-]{1,64}+%"),
     ("htpasswd ", r"htpasswd", r"-[A-Za-z]{0,3}b[A-Za-z]{0,3} (?:[^\s]{1,128}+ ){1,2}"),
     (" login ", r"(?:docker|podman|registry|az|oc) login", "-p "),
 )
+_LOGIN_COOKIE = r"(?i:sess|sid|jwt|remember)[\w.-]{0,16}"
 _COOKIES = r"[\w%.+/=:-]{16,}+(?:; [\w.-]{1,64}+=[\w%.+/=:-]{2,}+)*+"  # one, and those after it
 _USER_AND = r"""\(\\?["'][^\s"'\\]{1,64}+\\?["'], ?(?=\\?["'])"""
 
@@ -74,12 +88,19 @@ _PLACES = (
         rf"(?i:authorization{_IS}(?:basic|bearer|token|bot|apikey) )(?!undefined)([\w.+/=-]{{8,}})",
     ),
     ("authorization", rf"(?i:authorization){_IS}(?:[\w-]{{2,16}} )?({_HAS_DIGIT}[\w.+/=-]{{20,}})"),
-    ("cookie: ", rf"""[Cc]ookie: [^\n"'\\\[]{{0,200}}?(?i:sess|sid)[\w.-]{{0,16}}=({_COOKIES})"""),
+    ("cookie: ", rf"""[Cc]ookie: [^\n"'\\\[]{{0,200}}?{_LOGIN_COOKIE}=({_COOKIES})"""),
     (
         "curl ",
         r""" (?:-[a-zA-Z]{0,4}u ?|--user[ =])\\?["']?[\w.@-]{1,64}+:(?!\d{1,5}\s)([^\s"'\\]+)""",
     ),
-    ("sqlplus ", r"sqlplus (?:-\w )?\w{1,64}+/([^\s\"'\\@]+)"),
+    ("curl ", r""" -u \\?["']?([\w-]{20,128}+):(?![^\s"'\\])"""),  # a key in the user's place
+    ("freerdp", rf"freerdp\d? {_SAME_COMMAND}/p:{_ARGUMENT}"),
+    ("setuser ", rf"(?i:acl setuser) {_SAME_COMMAND} >{_ARGUMENT}"),
+    ("with password ", r"""with password '([^'"\\\n]{1,256}+)'(?:;| [a-z]{5})"""),
+    *(
+        (program, rf"{program}(?:-\w )?\w{{1,64}}+/([^\s\"'\\@]+)")
+        for program in ("sqlplus ", "expdp ", "impdp ")
+    ),
     (":oracle:", r":oracle:\w{3,4}:\w{1,64}+/([^\s\"'\\@]+)"),
     ("unseal key", r"Unseal Key(?: \d{1,2})?: ([\w+/=]{32,})"),
     ("chpasswd", r""":([^\s"'\\:]{1,128}+)\\?["']? ?\| ?(?:sudo )?chpasswd"""),
@@ -105,13 +126,48 @@ _OPTION_PLACES = (
     (" pass:", rf"-pass(?:in|out)? pass:{_ARGUMENT}"),
     ("-asplaintext", rf"SecureString (?:-String )?{_ARGUMENT} -AsPlainText"),
     ("-stdin", rf"echo (?:-n )?{_ARGUMENT} ?\|{_SAME_COMMAND}--password-stdin"),
+    ("sudo -s", rf"echo (?:-n )?{_ARGUMENT} ?\| ?sudo -S"),
 )
 
 _LITERAL = r"""b?\\?["']([^\s"'\\]{6,256}+)\\?["']"""
 _LATER_ARGUMENT = rf"\([^()\n]{{1,160}}?, ?{_LITERAL}\)"
 _TEXT = r"""\\?["'][^"'\\\n]{0,64}+\\?["'], ?"""
+_OTHER = rf"(?:{_TEXT}|[\w$.]{{1,32}}+, ?)"
+# The calls that take a password or a key: a hint, the name, and which arguments it may be.
+_CALLS = (
+    ("hmac", r"(?i:hmac)(?:\.[Nn]ew|\d{3}|ShaKeyFor)?", (0,)),
+    ("hmac", r"(?i:hmac)(?:SHA\d{1,3})?", (1, 2)),
+    ("crypt(", r"(?:AES|DES)\.(?:en|de)crypt", (1,)),
+    ("crypt(", r"\bcrypt", (0,)),
+    ("aes.new(", r"AES\.new", (0,)),
+    ("keyspec(", "KeySpec", (0,)),
+    ("fernet(", "Fernet", (0,)),
+    ("signedstring(", r"SignedString\(\[\]byte", (0,)),
+    ("cookieparser(", "cookieParser", (0,)),
+    ("password", r"(?i:password_?(?:hash|verify)|(?:hash|make|check)_?password)", (0,)),
+    ("password(", r"\bPASSWORD", (0,)),
+    (".auth(", r"\.auth(?=\([^,)]{1,128}+\))", (0,)),
+    ("pw_set(", "pw_set", (1,)),
+    ("securitykey(", r"SecurityKey\([\w.]{1,24}GetBytes", (0,)),
+    ("bind", r"(?:simple_bind(?:_s)?|\.Bind)", (1,)),
+    ("plainauth(", "PlainAuth", (2,)),
+    ("new ", r"new \\{0,2}(?:PDO|mysqli|Sequelize)", (2,)),
+)
 # Other things stand in these places too, so the value must look like a password or a key.
 _LIKELY_ARGUMENTS = (
+    *(
+        (hint, rf"{call}\((?:{_OTHER}){{{skipped}}}{_LITERAL}")
+        for hint, call, places in _CALLS
+        for skipped in places
+    ),
+    (".tochararray(", rf"{_LITERAL}\.toCharArray\("),  # which is how Java takes a password
+    ("client(", rf"Client\((?:{_OTHER})?\\?[\"']([A-Za-z0-9]{{32,}}+)\\?[\"']"),
+    ("assert", rf"assertEquals\({_LITERAL}, [\w.]{{0,40}}(?i:password|secret|apikey)(?:\(\))?\)"),
+    (
+        "insert into ",
+        rf"(?i:password\) values ?)\((?:{_OTHER}){{1,8}}{_LITERAL}\)",
+    ),
+    ("btoa(", r"""btoa\(\\?["'][\w.@-]{1,64}+:([^\s"'\\]+)"""),
     ("user(", rf"(?i:create_?(?:super)?user){_LATER_ARGUMENT}"),
     ("connect", rf"onnect(?:ion)?\((?!self|this)(?:[\w$.]{{1,32}}+, ?|{_TEXT}){_TEXT}{_LITERAL}"),
     ("credential", rf"Credentials?(?:\.\w{{1,16}})?{_LATER_ARGUMENT}"),
@@ -120,16 +176,44 @@ _LIKELY_ARGUMENTS = (
     ("root", rf"""root\\?["'], ?{_LITERAL}\)"""),
     ("wifi.", rf"WiFi\.begin{_LATER_ARGUMENT}"),
     ("jwt.", rf"jwt\.(?:sign|verify|encode|decode)\([^()\n]{{1,160}}?, ?{_LITERAL}"),
-    ("fernet(", rf"Fernet\({_LITERAL}"),
     ("crypt.", rf"crypt\.(?:hash|compare|check)\w{{0,4}}\({_LITERAL}"),
     ("password", rf"(?i:password)[^()\n]{{0,16}}\)\.(?:type|fill|send_?[kK]eys)\({_LITERAL}"),
+)
+# A user and a password, as two strings and as one word.
+_PAIR = rf"""(?:\\?["'])?(?: ?(?:=>|[=:]) ?[(\[]| ){_TEXT}{_LITERAL}(?!,)"""
+_JOINED_PAIR = r""":? [\w.@-]{1,64}+:([^\s"'\\/:]++)(?![/:])"""
+# The word for a password in other languages, as it is and as JSON escapes it.
+_TRANSLATIONS = ("密码", r"\u5bc6\u7801", "passwort", "senha", "contraseña", r"contrase\u00f1a")
+_GIVEN = (
+    r"""(?:\\?["'])? ?(?:[:=\uff1a是]|\\u(?:ff1a|662f)) ?"""
+    r"""(?:\\?["'])?([!#-&*-\[^-z]{1,128}+)(?!\()"""
 )
 _LIKELY_PLACES = (
     (" -u ", rf" -[uU] [\w.@-]{{1,64}}+ -[pP] (?![\d.:]++(?:/[a-z]{{3}})?(?!\w)){_ARGUMENT}"),
     ("user ", rf"(?:net user|add_user) [\w.@-]{{1,64}}+ {_ARGUMENT}"),
+    ("/user:", rf"/user:[\w.@\\-]{{1,64}}+ {_ARGUMENT}"),
+    ("change_password ", rf"change_password [\w.@-]{{1,64}}+ {_ARGUMENT}"),
+    ("http-basic.", rf"http-basic\.[\w.-]{{1,64}}+ [\w.@-]{{1,64}}+ {_ARGUMENT}"),
+    ("alias set ", rf"mc alias set (?:[^\s\\]{{1,128}}+ ){{3}}{_ARGUMENT}"),
+    (" login ", r"(?:vault|wandb) login ([\w.]{20,})"),
+    ("auth ", r"(?:^|(?<=[\n>])|(?<=> |\\n))AUTH (?!PLAIN|LOGIN|CRAM|XOAUTH)([^\s\"'\\]+)"),
+    ("identified by ", r"IDENTIFIED BY ([\w#$]+)"),
+    ("community ", rf"snmp-server community {_ARGUMENT}"),
+    *((hint, hint + _PAIR) for hint in ("auth", "creds")),
+    *((hint, hint + _JOINED_PAIR) for hint in ("auth", "creds", "credentials")),
+    ("signtool ", rf"signtool {_SAME_COMMAND} /p {_ARGUMENT}"),
+    ("useradd ", rf"useradd (?:{_SAME_COMMAND} )??-p {_ARGUMENT}"),
+    ("pre-shared-key ", rf"pre-shared-key {_ARGUMENT}"),
+    ("admin", r"""(?:\b[Ww]ith|[Ll]ogin:?|redentials:?) admin ?[/:] ?([^\s"'\\/]++)(?!/)"""),
+    *((word, rf"(?i:{re.escape(word)}){_GIVEN}") for word in _TRANSLATIONS),
+    ("%3d", r"(?i:password|secret|token|api_?key)%3[Dd]((?:(?!%2[026])[\w%.~-]){6,256}+)"),
+    ("&quot;", r"(?i:password|secret|token|api_?key)&quot;: ?&quot;([^\s&\"\\]{6,256}+)&quot;"),
+    ("password", rf"""(?i:password)\\?["'](?:, with:)? {_LITERAL}"""),
+    ("session=", r"session=([\w%.+/=]{24}[\w%.+/=-]*)"),
+    ("# ", r"""= \\?"([^\s"\\]{6,128}+)\\?" {1,8}+# (?:\w{1,12} ){0,3}password(?![ \w])"""),
     ("password", r"(?i:password) [\w:]{1,24}=[^<>\n]{1,200}+>([^<\s]{1,128}+)</"),
     ("password ", rf"(?:password [07]|password --value|PASSWORD FOR \S{{1,80}}+ =) {_ARGUMENT}"),
-    ("enable secret ", rf"enable secret {_ARGUMENT}"),
+    (" secret ", rf"(?:enable|username \w{{1,32}}+) secret {_ARGUMENT}"),
     ("code=", r"[?&]code=([\w%=-]{32,})"),
     ("appid=", r"[?&](?i:appid)=([0-9a-f]{32})\b"),
     ("sonar.login", r"sonar\.login=(\w+)"),

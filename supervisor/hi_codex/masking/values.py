@@ -4,7 +4,7 @@ import re
 
 # Patterns are compiled on first use, which keeps them out of every launch.
 _TERM_WITH_DIGITS = (
-    r"(?i:u?int|float|bytes|base|sha|utf|md|argon|oauth|pbkdf|aes|rsa|hs|rs)-?\d{1,3}(?!\d)"
+    r"(?i:u?int|float|bytes|base|sha3?|utf|md|argon|oauth|pbkdf|aes|rsa|hs|rs|n?varchar|pkcs|bcrypt)-?\d{1,3}(?!\d)"
     r"|(?i:x509|(?:ed|x)25519|b64|i18n)|(?<![A-Za-z\d])[uivs]\d{1,3}(?![A-Za-z\d])"
 )
 _PLACEHOLDER = "|".join(

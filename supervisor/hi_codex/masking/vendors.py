@@ -13,10 +13,12 @@ _PREFIXES = {
     "Adobe": "p8e-",
     "Amazon Bedrock": "bedrock-api-key-",
     "Atlassian": "AT[AC]TT3|ATBB",
+    "Axiom": "xa[ap]t-",
     "Brevo": "xkeysib-|xsmtpsib-",
     "Buildkite": "bk(?:ua|aa|ct)_",
     "CircleCI": "CCIP(?:AT|RJ)_",
     "Clojars": "CLOJARS_",
+    "Cloudflare": "eyJhIjoi",
     "Contentful": "CFPAT-",
     "DigitalOcean": "do[opr]_v1_",
     "Docker": "dckr_[op]at_",
@@ -41,6 +43,7 @@ _PREFIXES = {
     "Notion": "ntn_",
     "NVIDIA": "nvapi-",
     "OpenShift": "sha256~",
+    "Paddle": "pdl_(?:live|sdbx)_apikey_",
     "Perplexity": "pplx-",
     "Pinecone": "pcsk_",
     "PlanetScale": "pscale_(?:tkn|pw|oauth)_",
@@ -117,16 +120,24 @@ _KEY = (
 # A random word is a key if the same sentence speaks of credentials or of a refusal. No bracket may
 # lie between the two, or masking a text again would find more.
 _RANDOM_WORD = (
-    r"(?:(?<![\w/+.~-])|(?<=/v\d/))((?:[a-z][a-z0-9]{0,9}+[_-]){1,3}|[a-z]{1,4}\.|)"
-    r"([A-Za-z0-9]{24,}+)(?:[_-][\w-]*+)?+=*+(?![/+]|\.\w)"
+    r"(?:(?<![\w/+.~-])|(?<=/v\d/)|(?<=\\[nrt])|(?<=\\u....))((?:[a-z][a-z0-9]{0,9}+[_-]){1,3}|[a-z]{1,4}\.|)"
+    r"([A-Za-z0-9]{20,}+)(?:[_-][\w-]*+)?+=*+(?![/+]|\.\w)"
 )
 _CUE = (
     r"(?i)key|secret|token|passw|credential|auth(?!or\b)|hmac|\b40[13]\b|forbidden|denied|refused"
-    r"|rejected|revoked|expired|invalid"
+    r"|rejected|revoked|expired|invalid(?! (?:read|write))|-api: "
 )
+# Commits and digests are hexadecimal too, so the sentence must call such a word a credential.
+_CREDENTIAL = r"(?:token|secret|(?:api|access|license|bad|invalid)[ _-]?key)"
+_BEFORE_HEX = (
+    rf"(?i)(?:(?<![\w-]){_CREDENTIAL}"
+    r"(?: (?:to be|provided|given|used|supplied|received|for(?: \w+){1,3}:))?"
+    r"|\b(?:the|your|my) key is|(?:unauthori[sz]ed|forbidden|\b40[13]\b).*\bkey)[ :=(]*+\\?[\"'`]?$"
+)
+_AFTER_HEX = rf"(?i)\\?[\"'`]? (?:is|as) (?:(?:not|an?|the|your|valid|invalid) )+{_CREDENTIAL}\b"
 _NO_KEY = (
     r"(?:req|resp|msg|call|toolu|chatcmpl|thread|asst|run|file|org|proj|user|acct|cus|sub|evt|pi|ch"
-    r"|re|pm|in|price|prod|txn|dpl|pk|rs|fc|sha\d+|nonce)[_-]|[a-z]{2,5}_\d[^\W_]{23}$"
+    r"|re|pm|in|price|prod|txn|dpl|pk|rs|fc|cs|sha\d+|nonce)[_-]|[a-z]{2,5}_\d[^\W_]{23}$"
 )
 _OF_NO_KEY = (
     r"(?i:\b\w{0,2}id|[_-]id|sha\d*|hash|digest|nonce|request|trace|cursor|etag)\W*$|Id\W*$"
@@ -168,20 +179,29 @@ def _long_runs(text: str) -> Iterator[Span]:
     marks, end = text.encode("ascii", "replace").translate(_AS_RUNS) + b" ", 0
     while (start := marks.find(_SHORTEST, end)) >= 0:
         end = marks.index(b" ", start)
-        yield start, end
+        # The `n` of `\n` is no part of a key, and to mask it would make JSON invalid.
+        escape = re.compile(r"(?<=\\)(?:[nrt]|u[0-9a-f]{4})").match(text, start)
+        yield escape.end() if escape else start, end
 
 
 def _is_mentioned_key(text: str, word: re.Match[str]) -> bool:
     prefix, body = word.groups()
     is_marked_hex = prefix.endswith(("_", ".")) and len(body) >= 40 and body.islower()
-    if re.match(_NO_KEY, word[0]) or not (_is_random(body) or is_marked_hex):
+    is_hex = re.fullmatch(r"[0-9a-f]{32,}", word[0]) is not None
+    if len(prefix + body) < len(_SHORTEST):
+        return False
+    if re.match(_NO_KEY, word[0]) or not (is_hex or is_marked_hex or _is_random(body)):
         return False
     if prefix.endswith("_") and 32 <= len(body) <= 128 and not body.islower():
         return True  # the form that most vendors have adopted, and longer than an id
     start, end = word.span()
     before = re.split(_SENTENCE_END, text[max(start - _NEAR, 0) : start])[-1]
     after = re.split(_SENTENCE_END, text[end : end + _NEAR])[0]
-    return bool(re.search(_CUE, f"{before} {prefix} {after}")) and not re.search(_OF_NO_KEY, before)
+    if is_hex:
+        has_cue = re.search(_BEFORE_HEX, before) or re.match(_AFTER_HEX, after)
+    else:
+        has_cue = re.search(_CUE, f"{before} {prefix} {after}")
+    return bool(has_cue) and not re.search(_OF_NO_KEY, before)
 
 
 def _is_random(word: str) -> bool:
