@@ -30,6 +30,7 @@ _HOSTILE = (
     *("token a", "apikey " + "a" * 27, "login('a", ":a", "sqlplus a", "pw=`", "setPassword("),
     *("glsa_", "dop_v1_a/", "a" * 24 + " ", "jwt.sign(a,", "create_user(a,", "echo a|", ":5432:a"),
     *("htpasswd -b a ", "password is for a", "key=Some(", "key','", "smbclient -U a", "\npw = a"),
+    *("senha:", "auth a:", "key:\n ", "key  ", 'key" {', "hmac(a,", "password%3D"),
     *("machine a ", "identified by '", "-----BEGIN PRIVATE " + "KEY-----"),
 )
 _HINTS = "curl bearer authorization private key sig :// login chpasswd -stdin @tcp( -asplaintext\n"
