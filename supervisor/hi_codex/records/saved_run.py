@@ -89,6 +89,7 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     config_file: str | None = None
     options: dict[str, Any] = {}  # settings given as flags, by dotted key
     flags: list[Flag] = []
+    read_only: list[str] = []  # whole paths that no checkpoint covers, so nothing may write them
     checks: list[str] = []
     check_exits: dict[str, int | None] = {}  # the latest exit code of each check
     runnable_checks: set[str] = set()  # those that have started once, so a 127 is the agent's doing
