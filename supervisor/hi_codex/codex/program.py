@@ -4,14 +4,15 @@ import contextlib
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hi_codex.codex.flags import Flag
 from hi_codex.codex.writable import distrust_writable
 from hi_codex.config.load import KEYS, Settings
 from hi_codex.errors import HiCodexError
-from hi_codex.process.agent_folders import own_program
+from hi_codex.process.agent_folders import can_be_avoided, own_environment, own_program
+from hi_codex.process.programs import safe_environment
 
 TESTED_VERSIONS = ((0, 130), (0, 177))
 
@@ -75,3 +76,17 @@ def child_environment() -> dict[str, str]:
     """Make the environment of Codex and of checks. It lacks our secrets and disables our hooks."""
     inherited = {name: value for name, value in os.environ.items() if name not in _OWN_SECRETS}
     return inherited | {"HI_CODEX_CHILD": "1"}
+
+
+def split_environment(
+    environment: Mapping[str, str], workspace: Path
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Return what is safe outside a sandbox, and the variables to put back inside it.
+
+    Codex runs `git` and other programs from its own PATH, where the agent could plant one.
+    """
+    if can_be_avoided(workspace):
+        safe = safe_environment(workspace, inherited=environment)
+    else:
+        safe = own_environment(environment)
+    return safe, {name: value for name, value in environment.items() if safe.get(name) != value}

@@ -1,6 +1,5 @@
 """The one way to ask the model something: a Codex with the user's provider, confined."""
 
-import json
 import re
 import tempfile
 import time
@@ -204,14 +203,8 @@ def _restricting_flags(flags: Sequence[Flag], may_search: bool, may_read: bool) 
     settings["mcp_servers"] = {name: {"enabled": False} for name in user_config.mcp_servers(flags)}
     if profile := user_config.inline_profile(flags):  # it would win over the plain settings
         settings["profiles"] = {profile: tools}
-    chosen = (Flag("--config", f"{key}={_toml(value)}") for key, value in settings.items())
+    chosen = (user_config.setting_flag(key, value) for key, value in settings.items())
     return [*_CONFINED, *(_READING if may_read else ()), *chosen]
-
-
-def _toml(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{_toml(key)}={_toml(part)}" for key, part in value.items()) + "}"
-    return json.dumps(value, ensure_ascii=False)
 
 
 def side_call_about(

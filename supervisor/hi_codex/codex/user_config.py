@@ -37,6 +37,36 @@ def would_be_read_only(flags: Sequence[Flag], workspace: Path) -> bool:
     )
 
 
+def settings_in_force(flags: Sequence[Flag], workspace: Path) -> list[Table]:
+    """Return the layers of Codex's settings for a workspace. A later one overrides an earlier."""
+    files = _files(flags)
+    given = [_override(flag.value or "") for flag in flags if flag.name == "--config"]
+    projects = _table(merged_tables([*files, *given]), "projects")
+    if any(
+        _table(projects, str(at)).get("trust_level") == "trusted" for at in _projects(workspace)
+    ):
+        root = repository_root(workspace) or workspace
+        folders = [at for at in (workspace, *workspace.parents) if at.is_relative_to(root)]
+        files += [_parsed(_text(at / ".codex" / "config.toml")) for at in reversed(folders)]
+    profile = inline_profile(flags)
+    chosen = [_table(_table(layer, "profiles"), profile) for layer in files] if profile else []
+    return [*files, *chosen, *given]
+
+
+def merged_tables(layers: Sequence[Table]) -> Table:
+    merged: Table = {}
+    for layer in layers:
+        for key, value in layer.items():
+            is_table = isinstance(value, dict)
+            merged[key] = merged_tables([_table(merged, key), value]) if is_table else value
+    return merged
+
+
+def setting_flag(key: str, value: object) -> Flag:
+    """Return the flag that gives one of Codex's settings a value."""
+    return Flag("--config", f"{key}={_toml(value)}")
+
+
 def provider(flags: Sequence[Flag]) -> str | None:
     """Return the model provider in force, or None if it is OpenAI."""
     name = _setting([*_files(flags), overrides(flags)], "model_provider")
@@ -111,6 +141,22 @@ def _parsed(text: str) -> Table:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError):
         return {}  # Codex itself will say what is wrong
+
+
+def _override(text: str) -> Table:
+    """Read `-c key=value`. As for Codex, a value that is not TOML is a string."""
+    key, _, value = text.partition("=")
+    table: Table = _parsed(f"value={value}") or {"value": value.strip().strip("\"'")}
+    nested = table["value"]
+    for part in reversed(key.strip().split(".")):
+        nested = table = {part: nested}
+    return table
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_toml(key)}={_toml(part)}" for key, part in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _table(parent: Table, key: str) -> Table:

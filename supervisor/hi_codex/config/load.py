@@ -149,6 +149,14 @@ def settings_after_work(directory: Path, since: float) -> Settings:
     return settings
 
 
+def holds_secrets(file: Path) -> bool:
+    """Return whether a settings file gives a secret. One that cannot be read gives none."""
+    try:
+        return file.is_file() and bool(_secrets_in(_file_values(file, Settings(file.parent))))
+    except (HiCodexError, OSError):
+        return False
+
+
 def _secrets_in(values: Mapping[str, Any]) -> set[str]:
     given = (value for name, value in values.items() if KEYS[name].secret and value)
     return {one for value in given for one in ([value] if isinstance(value, str) else value)}

@@ -317,6 +317,15 @@ class Config(Section, frozen=True):
             loosened_if="lowered",
         ),
     ] = True
+    confine_checks: Annotated[
+        bool,
+        about(
+            "If true, the checks and `worktree.setup` run in a sandbox like the agent's. If "
+            "false, they run the agent's code with all of your rights.",
+            guard="always",
+            loosened_if="lowered",
+        ),
+    ] = True
     audit: Annotated[
         bool,
         about(

@@ -4,7 +4,7 @@ import functools
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from hi_codex.process.programs import WritableFolders, find_program, safe_environment
@@ -30,8 +30,8 @@ def own_program(name: str) -> str | None:
     return find_program(name, _current_workspace())
 
 
-def own_environment() -> dict[str, str]:
-    return safe_environment(_current_workspace())
+def own_environment(inherited: Mapping[str, str] | None = None) -> dict[str, str]:
+    return safe_environment(_current_workspace(), inherited=inherited)
 
 
 def safe_import_path() -> list[str]:

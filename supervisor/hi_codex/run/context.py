@@ -9,10 +9,10 @@ from anyio.to_thread import run_sync
 
 from hi_codex.config.load import Settings
 from hi_codex.process.keeper import Keeper
-from hi_codex.process.shell import run_command
 from hi_codex.run.attempts.program import inherited_environment
 from hi_codex.run.changes.tracker import Changes
 from hi_codex.run.checks.clean_checkout import run_in
+from hi_codex.run.checks.confinement import Confinement, confinement_of
 from hi_codex.run.events import Fact
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.relay.recaps import Recaps
@@ -33,15 +33,20 @@ class StepContext:
     emit: Callable[[Fact], None]
     scope: anyio.CancelScope = field(init=False)  # a task does in it what `Interrupt` may cut short
 
-    async def run_command(self, command: str) -> tuple[int | None, str]:
-        """Run a check or the set-up in the workspace."""
+    @property
+    def confinement(self) -> Confinement:
+        return confinement_of(self.state.saved, self.state.config)
+
+    async def run_command(
+        self, command: str, confinement: Confinement | None = None
+    ) -> tuple[int | None, str]:
+        """Run a check or the set-up in the workspace, by default in the run's own confinement."""
         saved, config = self.state.saved, self.state.config
+        confinement, inherited = confinement or self.confinement, inherited_environment(saved)
         if saved.worktree:
-            return await run_in(saved.worktree, command, config, inherited_environment(saved))
+            return await run_in(saved.worktree, command, config, inherited, confinement)
         seconds = config.until_timeout_ms / 1000
-        return await run_command(
-            command, self.workspace.path, inherited_environment(saved), seconds
-        )
+        return await confinement.run(command, self.workspace.path, inherited, seconds)
 
     @contextlib.asynccontextmanager
     async def noting_by_products(self, *, commit_manifests: bool = False) -> AsyncIterator[None]:

@@ -37,7 +37,12 @@ async def check_old_code(context: StepContext, _: steps.CheckOldCode) -> events.
             if not place:
                 place = await run_sync(plan_worktree, Path(saved.workspace), saved.id)
             clean = CleanCheckout(
-                place, saved.checks, state.config, inherited_environment(saved), saved.record.batch
+                place,
+                saved.checks,
+                state.config,
+                inherited_environment(saved),
+                saved.record.batch,
+                confinement=context.confinement,
             )
             if await clean.first_failure(start, partial(_arrange, diff, tests)):
                 return events.OldCodeChecked()

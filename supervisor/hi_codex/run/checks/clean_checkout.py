@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +12,8 @@ from anyio.to_thread import run_sync
 from hi_codex.config.schema import Config
 from hi_codex.config.writable import distrust_workspace
 from hi_codex.errors import HiCodexError
-from hi_codex.process.shell import run_command
+from hi_codex.run.checks import caches
+from hi_codex.run.checks.confinement import Confinement
 from hi_codex.run.state import CheckFailure
 from hi_codex.workspace.environments.names import is_manifest
 from hi_codex.workspace.worktrees import Worktree, scratch_checkout
@@ -27,6 +28,7 @@ class CleanCheckout:
     batch: str | None = None
     on_start: Callable[[str], None] = lambda _: None
     on_end: Callable[[str, int | None, str], None] = lambda *_: None
+    confinement: Confinement = field(kw_only=True)
 
     async def first_failure(
         self, commit: str, arrange: Callable[[Worktree], None] = lambda _: None
@@ -41,7 +43,9 @@ class CleanCheckout:
             await run_sync(arrange, scratch)
             for command in filter(None, (setup, *self.checks)):
                 self.on_start(command)
-                code, output = await run_in(scratch, command, self.config, self.inherited)
+                code, output = await run_in(
+                    scratch, command, self.config, self.inherited, self.confinement
+                )
                 self.on_end(command, code, output)
                 if code != 0:
                     return CheckFailure(command, code, output)
@@ -70,15 +74,22 @@ class CleanCheckout:
 
 
 async def run_in(
-    worktree: Worktree, command: str, config: Config, inherited: Mapping[str, str]
+    worktree: Worktree,
+    command: str,
+    config: Config,
+    inherited: Mapping[str, str],
+    confinement: Confinement,
 ) -> tuple[int | None, str]:
-    """Run a check or the set-up in the worktree's environment, as `run_command` does."""
+    """Run a check or the set-up in the worktree's environment, as `Confinement.run` does."""
     environment, seconds = worktree.environment, config.until_timeout_ms / 1000
     variables = {**inherited, **environment.variables(inherited)}
-    code, output = await run_command(
-        environment.command(command), worktree.workspace, variables, seconds
+    is_setup = command == config.worktree.setup
+    if config.worktree.setup and confinement.confines_commands:
+        variables |= caches.filled_stores(confinement.cache)
+    code, output = await confinement.run(
+        environment.command(command), worktree.workspace, variables, seconds, network=is_setup
     )
-    if code == 0 and command == config.worktree.setup:
+    if code == 0 and is_setup:
         try:
             await run_sync(partial(environment.verify, inherited))
         except HiCodexError as error:

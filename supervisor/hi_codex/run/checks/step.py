@@ -104,6 +104,7 @@ async def _check_branch(
             saved.record.batch,
             lambda command: context.emit(events.CheckStarted(command, on_commit=True)),
             lambda *result: context.emit(events.CheckFinished(*result)),
+            confinement=context.confinement,
         )
         failure = await clean.first_failure(tip)
         return failure and failure._replace(missing=[*map(printable, missing)]), tree
