@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import anyio
 import msgspec
 
-from hi_codex.codex.program import child_environment, codex_command
+from hi_codex.codex.program import codex_command, codex_environment
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import codex_home
 from hi_codex.process import rpc
@@ -72,7 +72,7 @@ def list_hooks(codex: str, home: Path) -> HookListing:
 
 async def _ask(codex: str, home: Path) -> HookListing:
     command = [*codex_command(codex), "app-server"]
-    env = child_environment() | {"CODEX_HOME": str(home)}
+    env = codex_environment() | {"CODEX_HOME": str(home)}
     async with rpc.connect(command, seconds=TIMEOUT_SECONDS, env=env, cwd=home) as server:
         await server.request("initialize", {"clientInfo": rpc.CLIENT}, object)
         await server.notify("initialized")

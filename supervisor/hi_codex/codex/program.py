@@ -73,9 +73,14 @@ def exec_command(codex: str, flags: Sequence[Flag], session_id: str | None = Non
 
 
 def child_environment() -> dict[str, str]:
-    """Make the environment of Codex and of checks. It lacks our secrets and disables our hooks."""
+    """Make the environment of the user's commands. It lacks our secrets and disables our hooks."""
     inherited = {name: value for name, value in os.environ.items() if name not in _OWN_SECRETS}
     return inherited | {"HI_CODEX_CHILD": "1"}
+
+
+def codex_environment() -> dict[str, str]:
+    """Make the environment of a Codex that runs no command of the agent's."""
+    return own_environment(child_environment())
 
 
 def split_environment(

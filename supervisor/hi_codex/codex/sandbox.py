@@ -15,7 +15,7 @@ from hi_codex.codex.user_config import (
     settings_in_force,
     would_be_read_only,
 )
-from hi_codex.paths import codex_home, path_from
+from hi_codex.paths import codex_home, path_from, real_path
 from hi_codex.process.agent_folders import own_program
 
 READ_ONLY, WORKSPACE_WRITE, FULL_ACCESS = "read-only", "workspace-write", "danger-full-access"
@@ -41,6 +41,11 @@ class Sandbox:
     temporary: tuple[Path, ...] = ()
     profile: str | None = None  # the user's own permission profile, which then decides the rest
     is_fixed: bool = False  # a flag chooses it that would override any profile
+
+    def writable_folders(self, workspace: Path) -> list[Path]:
+        """List where this sandbox lets the agent write. It is empty if there is no sandbox."""
+        folders = (workspace, *self.added, *self.temporary) if self.mode == WORKSPACE_WRITE else ()
+        return [*map(real_path, folders)]
 
 
 def sandbox_of(flags: Sequence[Flag], workspace: Path) -> Sandbox:
@@ -93,7 +98,7 @@ def profile_flag(sandbox: Sandbox, access: dict[str, str], *, network: bool) -> 
 
 
 def find_bubblewrap(codex: str) -> str | None:
-    """Find the bubblewrap that Codex would use: the system's, or else the one that it comes with."""
+    """Find the bubblewrap that Codex would use: the system's, or else its own."""
     if sys.platform != "linux":
         return None
     return own_program("bwrap") or next(map(str, _bundled_bubblewraps(codex)), None)

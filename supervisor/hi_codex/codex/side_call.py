@@ -13,7 +13,7 @@ import msgspec
 from hi_codex.codex import events, stream, user_config
 from hi_codex.codex.faults import Fault, FaultClass, classify_failure
 from hi_codex.codex.flags import Flag, merged, parse_flags
-from hi_codex.codex.program import child_environment, exec_command, find_codex
+from hi_codex.codex.program import codex_environment, exec_command, find_codex
 from hi_codex.codex.sessions import last_model, provider_flags
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
@@ -125,7 +125,7 @@ class SideCall:
         async with Keeper() as keeper:
             with patience:
                 _, stderr = await keeper.run(
-                    command, cwd=directory, env=child_environment(), on_lines=follow, stdin=prompt
+                    command, cwd=directory, env=codex_environment(), on_lines=follow, stdin=prompt
                 )
         if isinstance(ending, events.TurnCompleted):
             return reply

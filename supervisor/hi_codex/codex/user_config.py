@@ -6,7 +6,7 @@ import os
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hi_codex.codex.flags import Flag, chooses_sandbox, overrides, value_of
 from hi_codex.files import read_regular
@@ -51,6 +51,17 @@ def settings_in_force(flags: Sequence[Flag], workspace: Path) -> list[Table]:
     profile = inline_profile(flags)
     chosen = [_table(_table(layer, "profiles"), profile) for layer in files] if profile else []
     return [*files, *chosen, *given]
+
+
+class CommandVariables(NamedTuple):
+    fixed: dict[str, str]  # those that the user has set for the agent's commands
+    inherits_all: bool
+
+
+def command_variables(flags: Sequence[Flag], workspace: Path) -> CommandVariables:
+    policy = _table(merged_tables(settings_in_force(flags, workspace)), "shell_environment_policy")
+    fixed = {name: str(value) for name, value in _table(policy, "set").items()}
+    return CommandVariables(fixed, policy.get("inherit", "all") == "all")
 
 
 def merged_tables(layers: Sequence[Table]) -> Table:

@@ -182,6 +182,9 @@ def _after_set_up(state: RunState, done: events.SetUpFinished) -> Step | None:
 
 
 def _after_first_check(state: RunState, checked: events.CheckedFirst) -> Step | None:
+    if checked.hindered:
+        ending = failures.check_needs_more(checked.hindered, is_certain=checked.is_certain)
+        return _halt(state, ending)
     check = checked.unrunnable
     return _halt(state, failures.check_cannot_run(check, before_work=True)) if check else None
 

@@ -12,7 +12,7 @@ from hi_codex.channels import masker, routes
 from hi_codex.cli.options import AsJson, ConfigFile, Directory
 from hi_codex.cli.output import say, say_json
 from hi_codex.codex.flags import Flag, parse_flags
-from hi_codex.codex.program import TESTED_VERSIONS, child_environment, codex_command, find_codex
+from hi_codex.codex.program import TESTED_VERSIONS, codex_command, codex_environment, find_codex
 from hi_codex.codex.user_config import provider, would_be_read_only
 from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
@@ -91,7 +91,7 @@ def _ask(*command: str) -> tuple[bool, str]:
         capture_output=True,
         text=True,
         errors="replace",
-        env=child_environment(),
+        env=codex_environment(),
         timeout=20,
     )
     words = re.sub(r"(?m)^WARNING.*", "", done.stdout or done.stderr)

@@ -1,14 +1,16 @@
 """How a run calls Codex, and in what environment."""
 
-import json
+from pathlib import Path
 
-from hi_codex.codex.flags import Flag, merged, overrides
-from hi_codex.codex.program import child_environment, exec_command
+from hi_codex.codex.flags import Flag, merged
+from hi_codex.codex.program import child_environment, exec_command, split_environment
+from hi_codex.codex.user_config import command_variables, setting_flag
 from hi_codex.process.keeper_process import Program
 from hi_codex.records.saved_run import SavedRun
+from hi_codex.run.checks import caches
+from hi_codex.run.checks.confinement import confinement_of
 from hi_codex.run.state import RunState
-
-_SET = "shell_environment_policy.set."
+from hi_codex.text import printable
 
 
 def next_attempt(state: RunState, codex: str) -> Program:
@@ -18,32 +20,33 @@ def next_attempt(state: RunState, codex: str) -> Program:
     )
     resumed = session.id if session and session.established else None
     inherited = inherited_environment(saved)
-    flags = merged(own, saved.flags, fallback, _worktree_flags(saved, inherited))
-    return Program(exec_command(codex, flags, resumed), saved.workspace, inherited)
+    safe, withheld = split_environment(inherited, Path(saved.workspace))
+    chosen = confinement_of(saved, state.config).agent_flags(saved.flags)
+    flags = merged(own, chosen, fallback, _variable_flags(saved, inherited, withheld))
+    return Program(exec_command(codex, flags, resumed), saved.workspace, safe)
 
 
 def inherited_environment(saved: SavedRun) -> dict[str, str]:
-    """Return the environment for Codex and the checks, before a worktree adapts it."""
+    """Return the environment for the agent and the checks, before a worktree adapts it."""
     return child_environment() | ({"HI_CODEX_SLOT": str(saved.slot)} if saved.slot else {})
 
 
-def _worktree_flags(saved: SavedRun, inherited: dict[str, str]) -> list[Flag]:
-    """Give the worktree's variables to the agent's commands, and not to Codex itself.
-
-    Codex runs `git` from its own PATH outside the sandbox, and the agent could plant one.
-    """
-    if not saved.worktree:
-        return []
-    given = overrides(saved.flags).items()
-    users = inherited | {key.removeprefix(_SET): one for key, one in given if key.startswith(_SET)}
+def _variable_flags(
+    saved: SavedRun, inherited: dict[str, str], withheld: dict[str, str]
+) -> list[Flag]:
+    """Give the agent's commands the variables that Codex itself must not have."""
+    policy = command_variables(saved.flags, Path(saved.workspace))
+    users = inherited | policy.fixed
     # PATH is given even if it is the same, since a login shell may reset it.
-    variables = {"PATH": users.get("PATH", "")} | saved.worktree.environment.agent_variables(users)
+    variables = {"PATH": users.get("PATH", "")}
+    if policy.inherits_all:
+        variables |= {name: users[name] for name in withheld}
+    if saved.worktree:
+        variables |= saved.worktree.environment.agent_variables(users)
+    if saved.is_set_up:
+        variables |= caches.filled_stores(caches.cache_folder(Path(saved.project_root)))
     return [
-        Flag("--config", f"{_SET}{name}={_as_toml(value)}")
+        setting_flag(f"shell_environment_policy.set.{name}", printable(value))
         for name, value in variables.items()
         if value and name.isidentifier()
     ]
-
-
-def _as_toml(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)

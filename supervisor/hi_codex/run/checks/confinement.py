@@ -29,11 +29,12 @@ from hi_codex.config.schema import Config
 from hi_codex.config.trust import PROJECT_FILES
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import real_path, server_dir, state_dir
-from hi_codex.process import bubblewrap
+from hi_codex.process import bubblewrap, exposure
 from hi_codex.process.agent_folders import own_environment
 from hi_codex.process.python import helper_command
 from hi_codex.records.saved_run import SavedRun
 from hi_codex.run.checks import caches
+from hi_codex.text import some_paths
 
 if TYPE_CHECKING:
     from hi_codex.records.saved_batch import SavedBatch
@@ -45,14 +46,16 @@ _PROBE_SECONDS = 30
 @dataclass(frozen=True)
 class Confinement:
     sandbox: Sandbox
-    settings: Settings  # they say which Codex to use, and whether to confine commands
+    codex: str
     cache: Path
+    is_wanted: bool = True  # the user has not let the checks out of it
     hidden: Sequence[Path] = ()
     read_only: Sequence[Path] = ()
+    unmovable: Sequence[Path] = ()  # writable folders around what is read-only
 
     @property
     def confines_commands(self) -> bool:
-        return self.settings.config.confine_checks and self.sandbox.mode != FULL_ACCESS
+        return self.is_wanted and self.sandbox.mode != FULL_ACCESS
 
     @property
     def narrows_agent(self) -> bool:
@@ -130,20 +133,22 @@ class Confinement:
             )
 
     def _access(self) -> dict[str, str]:
-        read_only = dict.fromkeys(map(str, self.read_only), "read")
-        return read_only | dict.fromkeys(map(str, self.hidden), "none")
+        paths = {"write": self.unmovable, "read": self.read_only, "none": self.hidden}
+        return {str(path): access for access in paths for path in paths[access]}
 
     def _box(self, folder: Path, network: bool) -> bubblewrap.Box | None:
         """Describe the sandbox to bubblewrap, unless only Codex can make it."""
         sandbox = self.sandbox
-        if sandbox.profile or not (program := find_bubblewrap(find_codex(self.settings))):
+        if sandbox.profile or not (program := find_bubblewrap(self.codex)):
             return None
         folder, temporary = real_path(folder), [*map(real_path, sandbox.temporary)]
         roots = [folder, *_unredirected(sandbox.added, [folder, *temporary])]
         reserved = [root / name for root in roots for name in PROTECTED_NAMES]
+        writable = [*temporary, *roots]
+        writable += [at for at in self.unmovable if any(map(at.is_relative_to, writable))]
         return bubblewrap.Box(
             program,
-            writable=[*map(str, (*temporary, *roots, self.cache))],
+            writable=[*map(str, (*writable, self.cache))],
             read_only=[*map(str, self.read_only)],
             reserved=[os.path.realpath(path) for path in reserved],
             hidden=[*map(str, self.hidden)],
@@ -155,8 +160,7 @@ class Confinement:
         sandbox = replace(self.sandbox, mode=WORKSPACE_WRITE)
         access = dict.fromkeys(map(str, (folder, self.cache)), "write") | self._access()
         profile = profile_flag(sandbox, access, network=network or sandbox.network)
-        codex = codex_command(find_codex(self.settings))
-        return [*codex, "sandbox", str(profile), "-P", PROFILE, "--"]
+        return [*codex_command(self.codex), "sandbox", str(profile), "-P", PROFILE, "--"]
 
 
 def confinement_of(saved: "SavedRun | SavedBatch", config: Config) -> Confinement:
@@ -165,13 +169,38 @@ def confinement_of(saved: "SavedRun | SavedBatch", config: Config) -> Confinemen
     named = [Path(saved.config_file)] if saved.config_file else []
     files = [user_file(), *named, *(directory / name for name in PROJECT_FILES)]
     uncovered = saved.read_only if isinstance(saved, SavedRun) else []
+    workspace = Path(saved.workspace) if isinstance(saved, SavedRun) else saved.branch.workspace
+    codex = find_codex(Settings(directory, config, {"codexBin": "the settings"}))
+    sandbox = sandbox_of(saved.flags, Path(saved.workspace))
+    writable = sandbox.writable_folders(workspace)
+    trusted = exposure.trusted_within(writable, Path(codex))
     return Confinement(
-        sandbox_of(saved.flags, Path(saved.workspace)),
-        Settings(directory, config, {"codexBin": "the settings"}),
+        sandbox,
+        codex,
         caches.cache_folder(project),
+        config.confine_checks,
         hidden=[*map(real_path, (*_secret_folders(), *filter(holds_secrets, files)))],
-        read_only=[*filter(os.path.exists, map(Path, uncovered))],
+        read_only=[*trusted, *filter(os.path.exists, map(Path, uncovered))],
+        unmovable=exposure.folders_above(trusted, writable),
     )
+
+
+def require_safe_start(saved: SavedRun, config: Config) -> list[str]:
+    """Refuse a run whose agent could leave its sandbox. Return what the user should know."""
+    confinement, workspace = confinement_of(saved, config), real_path(Path(saved.workspace))
+    if writable := confinement.sandbox.writable_folders(workspace):
+        for refusal in exposure.refusals(workspace, writable):
+            raise HiCodexError(refusal)
+    has_commands = bool(saved.checks or (saved.worktree and config.worktree.setup))
+    confinement.require_sandbox(workspace, runs_commands=has_commands)
+    trusted = exposure.trusted_within(writable, Path(confinement.codex))
+    kept = [str(path.relative_to(workspace)) for path in trusted if workspace in path.parents]
+    if not (kept and confinement.narrows_agent):
+        return []
+    return [
+        f"Your own commands run what is in {some_paths(kept)}, so the agent cannot change it. "
+        "To let it, add --worktree, or name the folder with `-- --add-dir`."
+    ]
 
 
 def can_keep_read_only(saved: SavedRun, config: Config) -> bool:

@@ -69,9 +69,11 @@ class ChecksEnded(Fact):
 class CheckedFirst(Fact):
     passed: bool
     unrunnable: CheckFailure | None = None  # a check that no work of the agent's could mend
+    hindered: CheckFailure | None = None  # one that needs more than the sandbox allows
+    is_certain: bool = False  # that one did better outside the sandbox
 
     def apply(self, state: RunState) -> None:
-        if not self.unrunnable:
+        if not (self.unrunnable or self.hindered):
             state.record.passed_before, state.record.failed_check = self.passed, None
             state.saved.checks_were_failing = not self.passed
             state.saved.runnable_checks.update(state.saved.checks)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from hi_codex.codex.events import SUPERVISOR_MARK
 from hi_codex.records.run_record import Ending, ExitCode
+from hi_codex.run.checks.confinement import OPENING
 from hi_codex.run.lifecycle.endings import HINT
 from hi_codex.run.state import CheckFailure
 from hi_codex.run.turns.messages import WHOLE_REPLY, listed
@@ -28,6 +29,18 @@ _MISSING_PROGRAM = re.compile(
 )
 _MISSING_FILE = re.compile(r"([^\s:]+): (?:not found|No such file or directory)$", re.MULTILINE)
 _MAKE_PASSES_ON = re.compile(r"\] Error 127$")
+# What programs say when the sandbox refuses them a file, a server or the network.
+_REFUSED = re.compile(
+    r"read-only file system|network is unreachable|connection refused|name resolution"
+    r"|could not resolve host|(?:could not|couldn't|cannot|can't|failed to) connect to"
+    r"|\b(?:EROFS|ECONNREFUSED|ENETUNREACH|EAI_AGAIN)\b",
+    re.IGNORECASE,
+)
+
+
+def refusals_in(failure: CheckFailure) -> set[str]:
+    """Return the signs in a check's output that a sandbox has refused it something."""
+    return {sign.lower() for sign in _REFUSED.findall(failure.output)}
 
 
 def cannot_run(failure: CheckFailure, may_be_created: Callable[[str], bool]) -> bool:
@@ -76,6 +89,8 @@ def set_up_failed(command: str, exit_code: int | None, output: str) -> Ending:
     how = "timed out" if exit_code is None else f"failed with exit code {exit_code}"
     reason = f"The set-up `{command}` {how}: {tail(output, 1000)}"
     remedy = 'Correct "worktree.setup", or install what it needs.'
+    if _REFUSED.search(output):
+        remedy += f" If it needs more than its sandbox allows, {OPENING}."
     return Ending("fail", ExitCode.BAD_USAGE, f"{reason}\n{remedy}")
 
 
@@ -95,6 +110,18 @@ def check_cannot_run(check: CheckFailure, *, before_work: bool = False) -> Endin
     if before_work:
         reason += " If the goal is to make it run, add --no-check-first."
     return Ending("fail", ExitCode.BAD_USAGE, reason, "--until COMMAND", not before_work)
+
+
+def check_needs_more(check: CheckFailure, *, is_certain: bool) -> Ending:
+    reason = (
+        f"The check `{check.command}` {'needs' if is_certain else 'seems to need'} more than its "
+        "sandbox allows, which is to write where the agent can and to use the agent's network: "
+        f"{tail(check.output, 1000)}\nTo run the checks with all of your rights, and the agent's "
+        f"code with them, {OPENING}."
+    )
+    if not is_certain:
+        reason += " If the goal is to mend this failure, add --no-check-first."
+    return Ending("fail", ExitCode.BAD_USAGE, reason)
 
 
 def check_never_passes(check: CheckFailure, how: str, turns: int) -> Ending:

@@ -14,6 +14,7 @@ from hi_codex.run import events
 from hi_codex.run.attempts.program import inherited_environment
 from hi_codex.run.checks.clean_checkout import CleanCheckout
 from hi_codex.run.checks.failures import cannot_run
+from hi_codex.run.checks.hindrance import hindrance
 from hi_codex.run.checks.protected import restore_protected
 from hi_codex.run.context import StepContext
 from hi_codex.run.state import CheckFailure
@@ -65,6 +66,8 @@ async def _check_first(context: StepContext) -> events.Fact:
                 return events.WorkspaceLost()
             if failure and cannot_run(failure, partial(_may_be_created, context)):
                 return events.CheckedFirst(passed=False, unrunnable=failure)
+            if failure and (found := await hindrance(context, failure)):
+                return found
             passed &= failure is None
     return events.CheckedFirst(passed)
 

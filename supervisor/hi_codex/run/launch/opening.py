@@ -5,7 +5,7 @@ import functools
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ from hi_codex.records.folder import RunFolder
 from hi_codex.records.run_record import RunBranch, RunRecord
 from hi_codex.records.saved_run import SavedRun, kept_variables
 from hi_codex.records.store import new_id, run_store
+from hi_codex.run.checks.confinement import require_safe_start
 from hi_codex.run.events import CheckedFirst, FlagsAdded, Reopened, SessionJoined, SlotTaken
 from hi_codex.run.launch.opened import Opened
 from hi_codex.run.launch.worktree import make_worktree, prepare_environment, take_slot
@@ -75,7 +76,9 @@ def open_new(request: Request) -> Opened:
         if settings.config.worktree.enabled:
             worktree, warnings = make_worktree(settings.workspace, run_id, request.start, claim)
         saved = _new_run(run_id, request, settings, worktree)
-        return replace(_ready(state_of(saved, settings), settings, claim), warnings=warnings)
+        opened = _ready(state_of(saved, settings), settings, claim)
+        opened.warnings += warnings
+        return opened
 
 
 def open_earlier(run_id: str, request: Request) -> Opened:
@@ -254,6 +257,7 @@ def _ready(
             f"{workspace} is not in a git repository, where Codex refuses to work. "
             "Run `git init` there, or add `-- --skip-git-repo-check`."
         )
+    warnings = require_safe_start(saved, config)
     folder = RunFolder.of(saved)
     try:
         if not folder.create():
@@ -264,7 +268,7 @@ def _ready(
             'that you can write to, or set "mirunsDir".'
         ) from None
     claim.callback(folder.discard_if_empty)
-    return Opened(state, settings, codex, claim, history)
+    return Opened(state, settings, codex, claim, history, warnings)
 
 
 def _require_directory(workspace: Path) -> None:
