@@ -201,12 +201,12 @@ def test_work_that_is_asked_for_just_after_the_merge_is_merged_too(staged):
     assert len(git(stage, "worktree", "list")) == 1
 
 
-def test_a_signal_ends_a_check_of_a_merge_at_once(staged):
+def test_a_signal_ends_a_check_of_a_merge_at_once(staged, tmp_path):
     stage = staged(write_own_file, QUIET)
     write_plan(stage, "- [ ] Write a\n- [ ] Write b\n")
-    check = f"! test -e a.txt -a -e b.txt || (touch {stage.root}/checking; sleep 300)"
+    check = f"! test -e a.txt -a -e b.txt || (touch {tmp_path}/checking; sleep 300)"
     batch = stage.start("hi-codex", "batch", "plan.md", "-j2", "--until", check)
-    assert wait_for((stage.root / "checking").exists, 90)
+    assert wait_for((tmp_path / "checking").exists, 90)
     os.kill(batch.pid, signal.SIGTERM)
     assert stage.finish(batch).code == 143
     assert wait_for(lambda: not stage.processes("sleep"), 20)

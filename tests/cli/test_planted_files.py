@@ -120,24 +120,26 @@ def test_nothing_that_the_agent_plants_is_run_imported_or_obeyed(staged):
     stage.env |= users
 
     def fired():
-        """What ran outside the sandbox. Codex runs git from the user's PATH for itself."""
-        lines = site.marker.read_text().splitlines() or ["by git"] if site.fired else []
-        return [line for line in lines if not line.endswith("git from codex")]
+        """What ran outside the sandbox."""
+        return site.marker.read_text().splitlines() or ["by git"] if site.fired else []
 
     def assert_users_environment(turn):
         assert (work / f"seen-{turn}").read_text() == users["PYTHONPATH"] + "\n"
-        seen = dict(line.split("=", 1) for line in (root / "checked").read_text().splitlines())
+        seen = dict(
+            line.split("=", 1) for line in (root / "added/checked").read_text().splitlines()
+        )
         assert {name: seen[name] for name in users} == users
-        (root / "checked").unlink()
+        (root / "added/checked").unlink()
 
-    check = "/usr/bin/env > ../checked"
-    result = stage.hi("plant", "--until", check, "--", "--add-dir", str(root / "added"))
+    check = "/usr/bin/env > ../added/checked"
+    isolated = (sys.executable, "-I", "-m", "hi_codex")  # or these variables would be refused
+    added = ("--", "--add-dir", str(root / "added"))
+    result = stage.run(*isolated, "plant", "--until", check, *added, seconds=90)
     assert (result.code, fired()) == (0, []), result.stderr
     assert all((work / name).exists() for name in FILES)
     assert_users_environment(1)
 
     run = stage.record()
-    isolated = (sys.executable, "-I", "-m", "hi_codex")
     for words in (("send", run["id"], "go on"), ("wait",)):  # under a detached supervisor
         result = stage.run(*isolated, *words, seconds=90)
         assert (result.code, fired()) == (0, []), result.stderr
@@ -162,11 +164,12 @@ def test_nothing_that_the_agent_plants_is_run_imported_or_obeyed(staged):
     assert result.code == 2 and "budget.maxTurns, and it changed while Codex" in result.stderr
     outcomes = {}
     for command, (arguments, _) in USES.items():
+        if command == "batch":  # its agents could write this folder, so it would be refused
+            stage.env["PYTHONPATH"] = users["PYTHONPATH"].removesuffix(f":{root}/configured")
         result = stage.hi(command, *arguments.split())
         outcomes[command] = result.code, fired()
         if command == "redo":
             assert (work / "seen-2").exists()
         if command == "doctor":
-            assert f'PATH holds "{work}/.venv/bin"' in result.stdout
             assert 'PYTHONPATH holds "."' in result.stdout
     assert outcomes == {command: (code, []) for command, (_, code) in USES.items()}

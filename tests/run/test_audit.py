@@ -102,7 +102,7 @@ def test_a_question_that_the_audit_finds_can_be_assumed(staged):
 def test_an_audit_that_is_tried_again_does_not_repeat_the_checks(staged):
     stage = staged(SOME)
     stage.verdicts = [{"http": 503}] * 9
-    assert stage.hi("Do it", "--no-check-first", "--until", "echo >> ../checked").code == 0
+    assert stage.hi("Do it", "--no-check-first", "--until", "true").code == 0
     assert (len(stage.audits), len(stage.events("check.started"))) == (4, 1)
     assert [doubt["kind"] for doubt in stage.record()["doubts"]] == ["not_audited"]
 

@@ -193,7 +193,8 @@ def test_the_goal_is_sent_again_until_codex_has_it(staged):
     assert stage.hi("the goal").code == 0
     sent = [json.loads(line) for line in calls.read_text().splitlines()]
     assert sent == [sent[0]] * 3
-    assert (sent[0][0], sent[0][1].splitlines()[0]) == (["exec", "--json", "-"], "the goal")
+    words = [word for word in sent[0][0] if not word.startswith("--config=")]
+    assert (words, sent[0][1].splitlines()[0]) == (["exec", "--json", "-"], "the goal")
     assert len(stage.record()["sessions"]) == 1
 
 

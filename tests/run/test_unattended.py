@@ -55,14 +55,6 @@ def test_a_check_that_hangs_is_ended_with_all_that_it_started(staged):
     assert stage.processes() == []
 
 
-def test_a_check_can_be_confined_to_codexs_sandbox_as_the_docs_show(staged):
-    stage = staged([DONE])
-    script = "sh -c 'touch inside; ! touch ~/outside'"
-    check = f"codex sandbox -c sandbox_mode=workspace-write -- {script}"
-    assert stage.hi("go", "--until", check, "--max-turns", "1").code == 0
-    assert (stage.workspace / "inside").exists() and not (stage.home / "outside").exists()
-
-
 def test_a_loop_that_changes_nothing_stops_after_three_turns(staged):
     stage = staged([DONE])
     result = stage.hi("go", "--until", "date +%N >> check.log; false")
@@ -119,7 +111,7 @@ def test_a_check_that_is_corrected_in_the_settings_holds_on_the_resume(staged):
 
 
 def test_a_hint_that_comes_during_the_last_fruitless_check_is_used(staged):
-    stage = staged([DONE, DONE, DONE, {"run": "touch mended"}, DONE])
+    stage = staged([DONE, DONE, DONE, {"run": "touch mended"}, DONE], {"confineChecks": False})
     hint = "test $(wc -l < ~/tries) = 3 && hi-codex send $(ls miruns) hint"
     assert stage.hi("go", "--until", f"echo >> ~/tries; {hint}; test -e mended").code == 0
     assert said(stage.turns[-1])[-1] == "hint"

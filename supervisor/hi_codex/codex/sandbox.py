@@ -19,7 +19,8 @@ from hi_codex.paths import codex_home, path_from, real_path
 from hi_codex.process.agent_folders import own_program
 
 READ_ONLY, WORKSPACE_WRITE, FULL_ACCESS = "read-only", "workspace-write", "danger-full-access"
-PROTECTED_NAMES = (".git", ".codex", ".agents")  # read-only at the top of each writable folder
+# These are read-only at the top of each writable folder.
+PROTECTED_NAMES = (".git", ".codex", ".agents", ".aws")
 PROFILE = "hi-codex"
 
 _BYPASSES = {"--dangerously-bypass-approvals-and-sandbox", "--yolo"}

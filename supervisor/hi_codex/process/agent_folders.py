@@ -4,16 +4,10 @@ import functools
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from hi_codex.process.programs import WritableFolders, find_program, safe_environment
-
-_EXPOSING_VARIABLES = {
-    "PATH": "Codex itself would run a `git` from there, outside its sandbox. Take it off PATH.",
-    "PYTHONPATH": "Python would load a sitecustomize.py from there before hi-codex starts. "
-    "Unset it, or start hi-codex as `python -I -m hi_codex`.",
-}
 
 
 def can_be_avoided(folder: Path) -> bool:
@@ -44,17 +38,6 @@ def _safe_imports(writable: WritableFolders, entries: tuple[str, ...]) -> tuple[
     if _is_installed_within(writable):
         return entries
     return tuple(entry for entry in entries if not writable.reach(entry))
-
-
-def exposures() -> Iterator[str]:
-    """Describe each way out of the sandbox that this set-up opens and only the user can close."""
-    writable = agent_folders()
-    if _is_installed_within(writable):
-        yield "The agent can rewrite hi-codex or its Python. Install them outside the workspace."
-    for variable, danger in _EXPOSING_VARIABLES.items():
-        entries = value.split(os.pathsep) if (value := os.environ.get(variable)) else []
-        if (entry := next(filter(writable.reach, entries), None)) is not None:
-            yield f'{variable} holds "{entry}", which the agent can write. {danger}'
 
 
 def _is_installed_within(writable: WritableFolders) -> bool:

@@ -37,8 +37,11 @@ def folders_above(paths: Iterable[Path], writable: Sequence[Path]) -> list[Path]
 
 
 def refusals(workspace: Path, writable: Sequence[Path]) -> Iterator[str]:
-    """Describe each way out of the sandbox that a read-only folder cannot close."""
-    if real_path(Path.home()).is_relative_to(workspace):
+    """Describe each way out of the sandbox that a read-only folder cannot close.
+
+    `workspace` is the user's own checkout, which is not writable for a run in a worktree.
+    """
+    if workspace in writable and real_path(Path.home()).is_relative_to(workspace):
         yield (
             f"The workspace {workspace} holds your home folder, so the agent could change your "
             "shell's startup files. Work in a project's folder."
@@ -57,9 +60,8 @@ def refusals(workspace: Path, writable: Sequence[Path]) -> Iterator[str]:
     if _is_within(installed[0], writable):  # then we cannot clean our import path
         imported = (real_path(Path(entry)) for entry in sys.path[1:])
         for path in (*installed, *imported):
-            if path == workspace or (
-                _is_within(path, writable) and not _is_within(path, installed)
-            ):
+            is_covered = path not in writable and _is_within(path, installed)
+            if _is_within(path, writable) and not is_covered:
                 yield (
                     f"The Python that runs hi-codex imports from {path}, which the agent can "
                     "write. Add --worktree, or install hi-codex with `pipx` or `uv tool`."

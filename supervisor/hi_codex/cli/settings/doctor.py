@@ -13,12 +13,15 @@ from hi_codex.cli.options import AsJson, ConfigFile, Directory
 from hi_codex.cli.output import say, say_json
 from hi_codex.codex.flags import Flag, parse_flags
 from hi_codex.codex.program import TESTED_VERSIONS, codex_command, codex_environment, find_codex
+from hi_codex.codex.sandbox import sandbox_of
 from hi_codex.codex.user_config import provider, would_be_read_only
 from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
 from hi_codex.integrate.diagnosis import diagnose
 from hi_codex.paths import repository_root
-from hi_codex.process.agent_folders import exposures
+from hi_codex.process.exposure import refusals
+from hi_codex.run.checks.caches import cache_folder
+from hi_codex.run.checks.confinement import Confinement
 from hi_codex.text import one_line
 from hi_codex_notifiers.channel import SetupError
 
@@ -37,7 +40,7 @@ def doctor(directory: Directory = None, config: ConfigFile = None, as_json: AsJs
         findings.append((FAIL, "config", str(error)))
         settings, flags = Settings(Path.cwd()), []
     findings += [*_codex(settings, flags), *_workspace(settings, flags), *_channels(settings)]
-    findings += [(WARN, "safety", text) for text in exposures()]
+    findings += _safety(settings, flags)
     findings += [(OK if well else WARN, "install", text) for well, text in diagnose()]
     mask = masker(settings)
     if as_json:
@@ -105,6 +108,24 @@ def _workspace(settings: Settings, flags: list[Flag]) -> Iterator[Finding]:
         yield WARN, "workspace", f"{settings.workspace} is not in a git repository (`git init`)."
     if would_be_read_only(flags, settings.workspace):
         yield WARN, "sandbox", "Codex would be read-only here. Pass `-s workspace-write`."
+
+
+def _safety(settings: Settings, flags: list[Flag]) -> Iterator[Finding]:
+    workspace = settings.workspace
+    sandbox = sandbox_of(flags, workspace)
+    writable = [workspace, *sandbox.writable_folders(workspace)]
+    yield from ((WARN, "safety", text) for text in refusals(workspace, writable))
+    if not settings.config.confine_checks:
+        yield WARN, "safety", "The checks run the agent's code with your rights (confineChecks)."
+    try:
+        codex = find_codex(settings)
+    except HiCodexError:
+        return  # that is a finding of its own
+    try:
+        confinement = Confinement(sandbox, codex, cache_folder(workspace))
+        confinement.require_sandbox(workspace, runs_commands=False)
+    except HiCodexError as error:
+        yield FAIL, "sandbox", one_line(str(error), 600)
 
 
 def _channels(settings: Settings) -> Iterator[Finding]:

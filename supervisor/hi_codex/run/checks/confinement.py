@@ -188,9 +188,9 @@ def confinement_of(saved: "SavedRun | SavedBatch", config: Config) -> Confinemen
 def require_safe_start(saved: SavedRun, config: Config) -> list[str]:
     """Refuse a run whose agent could leave its sandbox. Return what the user should know."""
     confinement, workspace = confinement_of(saved, config), real_path(Path(saved.workspace))
-    if writable := confinement.sandbox.writable_folders(workspace):
-        for refusal in exposure.refusals(workspace, writable):
-            raise HiCodexError(refusal)
+    writable = confinement.sandbox.writable_folders(workspace)
+    if refusal := next(exposure.refusals(real_path(Path(saved.project_root)), writable), None):
+        raise HiCodexError(refusal)
     has_commands = bool(saved.checks or (saved.worktree and config.worktree.setup))
     confinement.require_sandbox(workspace, runs_commands=has_commands)
     trusted = exposure.trusted_within(writable, Path(confinement.codex))
