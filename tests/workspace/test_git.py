@@ -82,7 +82,7 @@ def test_the_users_lfs_filter_stores_and_checks_out(site):
 def test_a_file_is_not_stored_without_its_required_filter(site):
     sh(site.workspace, "git config filter.crypt.clean rev; git config filter.crypt.required true")
     sh(site.workspace, "echo 'key filter=crypt' > .gitattributes; echo secret > key")
-    with pytest.raises(GitRefusedError, match="runs no filter but Git LFS"):
+    with pytest.raises(GitRefusedError, match="runs a filter only for a worktree"):
         git(site.workspace, "add", "key")
 
 

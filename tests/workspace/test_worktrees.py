@@ -11,7 +11,7 @@ from hi_codex.paths import state_dir
 from hi_codex.run.launch.worktree import make_worktree
 from hi_codex.workspace.commits import Unlanded, commit_turn, merge_target, unlanded_work
 from hi_codex.workspace.landing import Verdict, land, plan_landing
-from hi_codex.workspace.pull_requests import open_pull_request, push
+from hi_codex.workspace.pull_requests import open_pull_request, plan_push, push
 from hi_codex.workspace.slots import hold_slot
 from hi_codex.workspace.worktrees import (
     Worktree,
@@ -39,6 +39,10 @@ def made(workspace):
 
 def landed(worktree, check=lambda merged: True):
     return land(worktree, plan_landing(worktree), check)
+
+
+def planned(worktree):
+    return plan_push(worktree, worktree.tip())
 
 
 def state(work):
@@ -145,8 +149,6 @@ def test_hooks_and_drivers_that_the_agent_wrote_do_not_run(folder, work):
         ("true", ".", {"start": "--all"}, "has no branch --all"),
         ("git branch hi-codex/one", ".", {}, "exists already"),
         (r"printf '\377\376a\0' > .worktreeinclude", ".", {}, "Save it as UTF-8"),
-        ("git config filter.c.required true; git config filter.c.smudge rev"
-         "; echo '* filter=c' > .git/info/attributes", ".", {}, "no filter but Git LFS"),
     ],
 )  # fmt: skip
 def test_a_worktree_that_cannot_be_made_says_why_and_leaves_nothing(
@@ -189,7 +191,7 @@ def test_lfs_files_are_checked_out_committed_landed_and_pushed(folder, work):
     assert landed(worktree).files == ["new.bin"]
     assert (work / "new.bin").read_text() == "here\nhere\n"
     assert sh(work, "git show main:new.bin").startswith("version https://git-lfs")
-    push(worktree)
+    push(worktree, planned(worktree))
     assert len(list(folder.glob("remote/lfs/objects/*/*/*"))) == 2
 
 
@@ -200,13 +202,13 @@ def test_a_pull_request_is_opened_through_gh(folder, work, monkeypatch):
     )
     monkeypatch.setenv("PATH", str(gh.parent), prepend=os.pathsep)
     with pytest.raises(HiCodexError, match="git remote add origin"):
-        open_pull_request(worktree, "Title", "Body")
+        planned(worktree)
     sh(work, f"git init -q --bare inside; git remote add origin {work}/inside")
     with pytest.raises(HiCodexError, match="would run its hooks"):
-        push(worktree)
+        planned(worktree)
 
     sh(work, f"mv inside ../remote; git remote set-url origin {folder}/remote")
-    assert open_pull_request(worktree, "--web $(x)", "Résumé") == address
+    assert open_pull_request(worktree, planned(worktree), "--web $(x)", "Résumé") == address
     assert (folder / "asked").read_text().splitlines() == [
         *("pr", "create", "--head=hi-codex/one", "--base=main", "--body-file=-"),
         *("--title=--web $(x)", "Résumé"),
@@ -214,10 +216,10 @@ def test_a_pull_request_is_opened_through_gh(folder, work, monkeypatch):
     assert sh(folder / "remote", "git branch") == "hi-codex/one"
     assert unlanded_work(worktree) == Unlanded(1, [], pushed=True)
     program(gh, f"echo 'a pull request already exists:\n{address}' >&2; exit 1")
-    assert open_pull_request(worktree, "Title", "Body") == address
+    assert open_pull_request(worktree, planned(worktree), "Title", "Body") == address
     program(gh, "echo 'Please sign in.' >&2; exit 4")
     with pytest.raises(HiCodexError, match=r"was pushed, but .* Please sign in"):
-        open_pull_request(worktree, "Title", "Body")
+        open_pull_request(worktree, planned(worktree), "Title", "Body")
 
 
 def test_codex_in_its_sandbox_can_write_a_worktree_and_not_what_governs_it(staged, work):

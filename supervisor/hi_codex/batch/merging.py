@@ -16,10 +16,11 @@ from hi_codex.run import events
 from hi_codex.run.changes import branches
 from hi_codex.run.changes.branches import Branch, Landed
 from hi_codex.run.launch.ended import open_ended
+from hi_codex.run.turns.committing import commit_work
 from hi_codex.run.turns.messages import commit_message
+from hi_codex.run.turns.secrets import describe
 from hi_codex.status.wording import telling_lines
 from hi_codex.text import some_paths
-from hi_codex.workspace.commits import commit_turn
 from hi_codex.workspace.extras import only_copies
 from hi_codex.workspace.landing import Landing, Verdict
 from hi_codex.workspace.status import commit_of
@@ -68,10 +69,15 @@ def _land(saved: SavedRun, checks: list[str], message: str, settings: Settings) 
     own = branches.branch_in(saved)
     passed = own.passed_trees if checks == saved.checks else ()
     branch = Branch(
-        own.worktree, checks, own.exclude, passed_trees=passed, batch=saved.record.batch
+        own.worktree,
+        checks,
+        own.exclude,
+        passed_trees=passed,
+        batch=saved.record.batch,
+        owner=saved,
     )
     if (plan := branch.plan_landing()).verdict is Verdict.UNCOMMITTED:
-        plan = _plan_with_uncommitted(branch, message)
+        plan = _plan_with_uncommitted(saved, branch, message, settings)
     while True:
         landed = branches.land(branch, plan, lambda: settings)
         if landed.landing.verdict is not Verdict.OUTDATED:
@@ -79,11 +85,13 @@ def _land(saved: SavedRun, checks: list[str], message: str, settings: Settings) 
         plan = branch.plan_landing()
 
 
-def _plan_with_uncommitted(branch: Branch, message: str) -> Landing:
+def _plan_with_uncommitted(
+    saved: SavedRun, branch: Branch, message: str, settings: Settings
+) -> Landing:
     """Commit what a kill left uncommitted, unless it came in the middle of a hand-back."""
     if commit_of(branch.worktree.git(), "MERGE_HEAD"):
         return msgspec.structs.replace(branch.plan_landing(), verdict=Verdict.CONFLICT)
-    commit_turn(branch.worktree, message, exclude=branch.exclude)
+    commit_work(saved, settings, message, branch.exclude)
     return branch.plan_landing()
 
 
@@ -93,6 +101,10 @@ def _why_not(landed: Landed) -> str:
     if failure := landed.failure:
         problem = f"`{failure.command}` fails once it is merged with the other tasks."
         return "\n".join([problem, *telling_lines(failure.output)])
+    if landed.leaks:
+        return "\n".join(
+            ["Its work holds a secret, so it was not merged.", *describe(landed.leaks)]
+        )
     if plan.verdict is Verdict.CONFLICT:
         return f"It conflicts with other tasks in {files}."
     if plan.verdict is Verdict.UNCOMMITTED:

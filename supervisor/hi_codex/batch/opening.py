@@ -19,6 +19,7 @@ from hi_codex.records.saved_batch import SavedBatch
 from hi_codex.records.saved_run import kept_variables
 from hi_codex.records.store import batch_store, new_id
 from hi_codex.run.launch.opening import Request
+from hi_codex.run.turns.committing import adopt_filters
 from hi_codex.text import inert, one_line, plural, printable, some_paths
 from hi_codex.workspace.status import commit_of, uncommitted
 from hi_codex.workspace.worktrees import plan_worktree
@@ -159,6 +160,7 @@ def _apply(
         record.checks, record.passed_trees = shown, []
     settings = settings_of(saved)
     settings.require_trust()
+    adopt_filters(saved.branch, saved, settings.config)  # for when the batch lands
     return settings
 
 

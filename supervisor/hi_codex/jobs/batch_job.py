@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from hi_codex.batch.opening import settings_of
 from hi_codex.batch.runner import is_released
+from hi_codex.config.load import Settings
 from hi_codex.config.writable import distrust_workspace
 from hi_codex.errors import HiCodexError
 from hi_codex.jobs.commands import Command, Retry, Stop, UnfitCommandError
@@ -104,7 +105,12 @@ class BatchJob(Job[BatchRecord]):
             saved = self.saved()
         # Without any pass, a person has accepted a task as it was, and is only reminded of that.
         passed = self.record().passed_trees
-        return Branch(saved.branch, saved.checks, (), saved.environment, passed, bool(passed))
+        return Branch(
+            saved.branch, saved.checks, (), saved.environment, passed, bool(passed), owner=saved
+        )
+
+    def settings(self) -> Settings:
+        return settings_of(self.saved())
 
     def land(self, branch: Branch, plan: Landing) -> Landed:
         """Land the finished tasks. The others can still go on afterwards."""

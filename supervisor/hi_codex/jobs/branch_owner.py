@@ -23,6 +23,7 @@ class Caller:
     vet: Callable[[Callable[[], Settings]], Settings] = require_trust  # a terminal may ask the user
     on_check: Callable[[str], None] = lambda _: None  # a landing is about to run this command
     is_server: bool = False  # so the job's own PATH and the like take the place of the caller's
+    agrees: Callable[[str], bool] = lambda _: False  # asks a person, for whom `--yes` cannot speak
 
 
 ANYBODY = Caller()
@@ -30,6 +31,7 @@ ANYBODY = Caller()
 
 class BranchOwner(abc.ABC):
     id: str
+    caller: Caller
 
     @property
     @abc.abstractmethod
@@ -37,6 +39,9 @@ class BranchOwner(abc.ABC):
 
     @abc.abstractmethod
     def status(self) -> Status: ...
+
+    @abc.abstractmethod
+    def settings(self) -> Settings: ...
 
     @abc.abstractmethod
     def command(self, command: Command) -> None:

@@ -3,16 +3,22 @@
 import shlex
 from collections.abc import Callable
 
+from hi_codex.channels import masker
 from hi_codex.config.load import Settings
 from hi_codex.jobs.branch_owner import BranchOwner, Caller
 from hi_codex.jobs.commands import OverBudgetError, Send
 from hi_codex.jobs.proposals import ActionResult, Effect, Files, Hint, Part, Proposal
 from hi_codex.run.changes import branches
 from hi_codex.run.changes.branches import Branch, Landed
+from hi_codex.run.turns.committing import RefusedError
+from hi_codex.run.turns.secrets import describe, find_leaks
 from hi_codex.status.wording import telling_lines
-from hi_codex.text import plural
+from hi_codex.text import first_of, inert, one_line, plural
 from hi_codex.workspace.landing import Landing, Verdict
-from hi_codex.workspace.pull_requests import open_pull_request
+from hi_codex.workspace.pull_requests import Push, open_pull_request, plan_push
+
+_MOST_COMMITS_LISTED = 40
+_SQUASHED = "An earlier commit of the branch held a secret, so its commits were squashed into one."
 
 
 def land_for(caller: Caller, branch: Branch, plan: Landing, load: Callable[[], Settings]) -> Landed:
@@ -46,15 +52,44 @@ def propose_pull_request(job: BranchOwner) -> Proposal:
     plan, name = branch.plan_landing(), branch.worktree.branch
     if plan.verdict in (Verdict.UNCOMMITTED, Verdict.NOTHING_TO_LAND):
         return _not_ready(job, branch, plan)
+    push = plan_push(branch.worktree, plan.tip)
+    parts: list[Part] = []
+    if push.others:
+        mask, count = masker(job.settings()), plural(len(push.others), "commit")
+        listed = first_of(push.others, _MOST_COMMITS_LISTED)
+        parts.append(f"The push would also publish {count} that the {job.kind} did not make:")
+        parts += [f"  {one_line(mask(inert(commit)), 100)}" for commit in listed]
     return Proposal(
         question=f"Push {name} and open a pull request into {plan.target}?",
         explanation=f"This pushes `{name}`, and opens a pull request into `{plan.target}`.",
-        parts=[],
+        parts=parts,
         cautions=job.status().cautions,
-        apply=lambda: ActionResult(
-            [], address=open_pull_request(branch.worktree, *job.pull_request_text())
-        ),
+        apply=lambda: _open_pull_request(job, branch, plan, push),
     )
+
+
+def _open_pull_request(job: BranchOwner, branch: Branch, plan: Landing, push: Push) -> ActionResult:
+    worktree, settings, unpushed = branch.worktree, job.settings(), "Nothing was pushed."
+    if push.others and not job.caller.agrees("Publish those other commits too?"):
+        remedy = (
+            f"{unpushed} To publish the other commits, agree to their list on a terminal, or push "
+            f"them yourself first. If the remote has them already, run `git fetch {push.remote}`."
+        )
+        return ActionResult([remedy], succeeded=False)
+    tip, leaks = branches.without_secrets(worktree, plan, settings)
+    parts: list[Part] = [_SQUASHED] if tip != push.tip else []
+    push = push._replace(tip=tip)
+    if push.others and not leaks:
+        leaks = find_leaks(worktree, settings, tip, push.published)
+    if leaks:
+        problem = f"{unpushed} Take each secret out of the commits that would be published."
+        return ActionResult([*parts, problem, *describe(leaks)], succeeded=False)
+    try:
+        branches.run_pre_push_hook(branch, push, lambda: job.caller.vet(job.settings))
+    except RefusedError as error:
+        by_hand = Hint("To push it yourself", f"git push {push.remote} {worktree.branch}")
+        return ActionResult([*parts, *str(error).splitlines(), unpushed, by_hand], succeeded=False)
+    return ActionResult(parts, address=open_pull_request(worktree, push, *job.pull_request_text()))
 
 
 def propose_hand_back(job: BranchOwner) -> Proposal:
@@ -146,11 +181,12 @@ def _nothing_to_land(branch: Branch, plan: Landing) -> str:
 def _result_of(job: BranchOwner, branch: Branch, landed: Landed) -> ActionResult:
     plan = landed.landing
     tidy = Hint("To remove the branch and its worktree", f"hi-codex discard {job.id}", "discard")
+    squashed = [_SQUASHED] if landed.was_squashed else []
     if plan.commit:
-        return ActionResult([f"Landed in {plan.target} as {plan.commit[:12]}.", tidy])
+        return ActionResult([*squashed, f"Landed in {plan.target} as {plan.commit[:12]}.", tidy])
     if plan.verdict is Verdict.NOTHING_TO_LAND:
         return ActionResult([_nothing_to_land(branch, plan), tidy])
-    return ActionResult(_obstacle(job, branch, landed), succeeded=False)
+    return ActionResult([*squashed, *_obstacle(job, branch, landed)], succeeded=False)
 
 
 def _obstacle(job: BranchOwner, branch: Branch, landed: Landed) -> list[Part]:
@@ -178,6 +214,16 @@ def _obstacle(job: BranchOwner, branch: Branch, landed: Landed) -> list[Part]:
                 files("The branch changes these files"),
                 remedy,
             ]
+        case Verdict.HOLDS_SECRET:
+            problem = (
+                f"The work holds a secret. {unchanged} Have it taken out of the files on "
+                f"{branch.worktree.branch}, and land again."
+            )
+            request = shlex.quote(" ".join(["Take this secret out.", *describe(landed.leaks)]))
+            resume = Hint(
+                "To have the agent do it", f"hi-codex --resume --run {job.id} --followup {request}"
+            )
+            return [problem, *describe(landed.leaks), *([resume] if job.kind == "run" else [])]
         case Verdict.IN_THE_WAY:
             return [
                 f"{unchanged} Commit, stash or move your uncommitted work, and land again.",

@@ -1,14 +1,18 @@
 """Committing in a worktree on behalf of Codex, whose sandbox does not let it commit or merge."""
 
+import dataclasses
 import os
 import re
-from collections.abc import Collection, Iterable
+import shutil
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
 import msgspec
 
 from hi_codex.errors import HiCodexError
-from hi_codex.workspace.extras import not_by_agent, only_copies
+from hi_codex.files import read_regular
+from hi_codex.workspace.extras import not_by_agent, note_committed, only_copies
+from hi_codex.workspace.filters import filter_names
 from hi_codex.workspace.git import Git, GitRefusedError
 from hi_codex.workspace.status import (
     commit_of,
@@ -20,6 +24,10 @@ from hi_codex.workspace.tree_paths import has_real_folders, is_within
 from hi_codex.workspace.worktrees import BRANCH_PREFIXES, Worktree
 
 _MARKER = re.compile(rb"^(<{7,}|>{7,}) ", re.MULTILINE)
+
+# It gets the branch's commit, the staged tree, and a function that stages the files again.
+# It returns the tree to commit, or raises an error.
+Vet = Callable[[str, str, Callable[[], str]], str]
 
 
 class Committed(msgspec.Struct, frozen=True):
@@ -39,24 +47,35 @@ class Unlanded(msgspec.Struct, frozen=True):
         return bool(self.commits or self.files)
 
 
-def commit_turn(worktree: Worktree, message: str, *, exclude: Collection[Path] = ()) -> Committed:
+def commit_turn(
+    worktree: Worktree, message: str, *, exclude: Collection[Path] = (), vet: Vet | None = None
+) -> Committed:
     """Commit all that changed, which also concludes a merge that `merge_target` began."""
     git = worktree.git()
     parents = [_own_head(worktree)]
     paths = pending(worktree, exclude)
     if unresolved := [path for path in _conflicts(git) if _has_markers(git.directory, path)]:
         return Committed(None, unresolved)
-    present = {path for path in paths if _is_file(git.directory, path)}
-    if removed := {*paths} - present:
-        git.run("update-index", "--force-remove", "-z", "--stdin", stdin=_listed(removed))
-    git.run("update-index", "--add", "--replace", "-z", "--stdin", stdin=_listed(present))
-    tree = git.line("write-tree")
+    index, unchanged = Path(worktree.git_dir, "index"), git.line("rev-parse", "HEAD^{tree}")
+    earlier, refiltered = shutil.copy2(index, f"{index}.before"), set[str]()
+    try:
+        tree = _stage(worktree, paths, refiltered)
+        if vet and tree != unchanged:
+            tree = vet(
+                parents[0], tree, lambda: _stage(worktree, pending(worktree, exclude), refiltered)
+            )
+    except BaseException:
+        Path(earlier).replace(index)  # or a file that the agent then has ignored would stay staged
+        raise
+    Path(earlier).unlink()
     if merged := commit_of(git, "MERGE_HEAD"):
         parents.append(merged)
-    elif tree == git.line("rev-parse", "HEAD^{tree}"):
+    elif tree == unchanged:
+        _note_refiltered(worktree, refiltered)
         return Committed(None, [])
     commit = create_commit(git, tree, parents, message)
     git.run("update-ref", "-m", "hi-codex", f"refs/heads/{worktree.branch}", commit, parents[0])
+    _note_refiltered(worktree, refiltered)
     if merged:
         git.run("merge", "--quit")
     changed = git.names("diff-tree", "-r", "-z", "--name-only", "--no-renames", parents[0], commit)
@@ -111,6 +130,12 @@ def pending(worktree: Worktree, exclude: Collection[Path]) -> list[str]:
     ]
 
 
+def accepted_commits(worktree: Worktree) -> list[str]:
+    """Return the commit that the work began at, and the target's if there still is one."""
+    git, target = worktree.project_git(), worktree.target
+    return [*filter(None, [worktree.base, target and commit_of(git, f"refs/heads/{target}")])]
+
+
 def resolve_target(worktree: Worktree) -> tuple[str, str]:
     """Return the name of the branch to land in, and its commit."""
     if not (name := worktree.target):
@@ -123,6 +148,36 @@ def resolve_target(worktree: Worktree) -> tuple[str, str]:
             f"There is no branch {name}. Run `git merge {worktree.branch}` where you want the work."
         )
     return name, commit
+
+
+def _stage(worktree: Worktree, paths: list[str], refiltered: set[str]) -> str:
+    """Stage the paths and return the tree. Those that lost their filter join `refiltered`."""
+    git = worktree.git()
+    present = {path for path in paths if _is_file(git.directory, path)}
+    if removed := {*paths} - present:
+        git.run("update-index", "--force-remove", "-z", "--stdin", stdin=_listed(removed))
+    # The agent can edit .gitattributes, so the attributes in the user's checkout come first.
+    users, lost = dataclasses.replace(worktree.project_git(), filters=git.filters), set[str]()
+    if git.filters:
+        files = [path for path in present if not (git.directory / path).is_symlink()]
+        before, now = (filter_names(one, files, git.filters) for one in (users, git))
+        lost = {path for path, name in before.items() if now.get(path) != name}
+    git.run("update-index", "--add", "--replace", "-z", "--stdin", stdin=_listed(present - lost))
+    for path in lost:
+        file = git.directory / path
+        stored = users.run(
+            "hash-object", "-w", f"--path={path}", "--stdin", stdin=[read_regular(file)]
+        )
+        mode = "100755" if file.stat().st_mode & 0o100 else "100644"
+        entry = f"{mode},{stored.output.decode().strip()},{path}"
+        git.run("update-index", "--add", "--replace", "--cacheinfo", entry)
+    refiltered |= lost
+    return git.line("write-tree")
+
+
+def _note_refiltered(worktree: Worktree, paths: set[str]) -> None:
+    if paths:
+        note_committed(worktree, paths)
 
 
 def _own_head(worktree: Worktree) -> str:

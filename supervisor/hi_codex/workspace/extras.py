@@ -50,6 +50,13 @@ def note_given(worktree: Worktree) -> None:
     _save(worktree, _Note(given=_encoded(extra_files(worktree))))
 
 
+def note_committed(worktree: Worktree, paths: Collection[str]) -> None:
+    """Note files that are committed as they are, although git takes them for changed."""
+    note, root = _load(worktree), Path(worktree.root)
+    note.given |= _encoded({path: _identity(root, path) for path in paths})
+    _save(worktree, note)
+
+
 def note_by_products(worktree: Worktree, before: Files, after: Files) -> None:
     """Note what a command has written. A file that was the agent's work before remains so."""
     note = _load(worktree)

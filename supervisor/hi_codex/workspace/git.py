@@ -21,6 +21,7 @@ from hi_codex.workspace import git_guards
 _TIMEOUT_SECONDS = 60
 _GRACE_SECONDS = 2
 _USAGE_ERROR = 129
+_FILTER_COMMAND = re.compile(r"external filter '.*?(' failed|(?=\n(error|fatal): ))", re.DOTALL)
 _GITLINK = re.compile(rb"(?:^|\0)160000 \w+ \d\t([^\0]+)")
 
 
@@ -64,6 +65,7 @@ class Git:
     workspace: Path | None = None  # one more folder that the agent can write
     env: Mapping[str, str] | None = None
     variables: Mapping[str, str] = dataclasses.field(default_factory=dict)  # set unchecked
+    filters: Mapping[str, str] = dataclasses.field(default_factory=dict)  # see `filters.py`
     seconds: float = _TIMEOUT_SECONDS
     is_ours: bool = False  # hi-codex wrote all of its settings, so they need not be read first
 
@@ -116,7 +118,9 @@ class Git:
             settings = [] if self.is_ours else self._settings(located, writable)
             if git_guards.may_enter_submodules(command):
                 settings += self._submodule_settings(located, plain, writable)
-        return located | git_guards.as_variables(git_guards.overrides(settings, command))
+        overrides = git_guards.overrides(settings, command)
+        filters = git_guards.allowed_filters(self.filters, command)
+        return located | git_guards.as_variables([*overrides, *filters.items()])
 
     def _location(self) -> dict[str, str]:
         """Name git's folders in variables, so that `core.worktree` cannot point elsewhere."""
@@ -303,9 +307,11 @@ def _feed(pipe: IO[bytes], chunks: Iterable[bytes]) -> None:
 
 
 def _failure(command: str, directory: Path, child: _Child) -> GitError:
-    said = one_line(child.errors.decode(errors="replace"), 600)
+    # Git quotes a filter's command, which with its sandbox is longer than the whole message.
+    errors = _FILTER_COMMAND.sub("the filter failed", child.errors.decode(errors="replace"))
+    said = one_line(errors, 600)
     if "not a git repository" in said.lower():
         return NotARepositoryError(f"{directory} is not in a git repository. Run `git init` there.")
     if re.search(r"filter '?(?!lfs)\S+ failed", said):
-        said += " (hi-codex runs no filter but Git LFS, so run this step with git yourself)"
+        said += " (hi-codex runs a filter only for a worktree, and in the sandbox of its checks)"
     return GitRefusedError(f"{command} failed in {directory}: {said or f'exit code {child.code}'}")

@@ -3,6 +3,7 @@
 Nobody can tell who wrote a repository's own settings, so none of them may name a program. The
 user's global and system settings may name one for signing and signing in, and Git LFS. Their other
 filters, drivers and hooks are turned off too, because those commonly load code from the work tree.
+`filters.py` and `hooks.py` run the user's own, confined.
 """
 
 import os
@@ -71,8 +72,10 @@ _LISTS = {"-z", "-t", "--", "--stage", "--unmerged"}
 _LISTS |= {"--others", "--ignored", "--directory", "--exclude-standard"}
 _ONLY_LOOK_UP = {"check-attr", "merge-base", "rev-parse", "symbolic-ref", "var", "version"}
 _ONLY_COMPARE = {"status", "diff", "diff-files", "diff-index", "ls-files"}
+_STORE_FILES = {"update-index", "hash-object"}
 _STAY_OUT_OF_SUBMODULES = {
     *_FLAGS,
+    *("grep", "hash-object"),
     *("branch", "cat-file", "check-ignore", "commit-tree", "config", "fast-import", "for-each-ref"),
     *("init", "ls-files", "ls-tree", "merge-tree", "remote", "rev-list"),
     *("update-index", "update-ref", "write-tree"),
@@ -149,6 +152,18 @@ def overrides(settings: Sequence[Setting], command: str) -> list[tuple[str, str]
     helpers = [one for one in settings if _CREDENTIAL_HELPER.fullmatch(one.key)]
     users_helpers = [(one.key, one.value) for one in helpers if one.is_users]
     return [*chosen.items(), ("credential.helper", ""), *users_helpers]
+
+
+def allowed_filters(filters: Mapping[str, str], command: str) -> dict[str, str]:
+    """Return the settings that turn on the given filters, whose commands are confined."""
+    allowed = dict(filters)
+    for key, value in filters.items():
+        driver, _, role = key.rpartition(".")
+        if command in _ONLY_COMPARE:
+            allowed[f"{driver}.required"] = "false"
+        elif command in _STORE_FILES and role in ("clean", "process") and value:
+            allowed[f"{driver}.required"] = "true"  # or git would store the file as it is
+    return allowed
 
 
 def as_variables(settings: Iterable[tuple[str, str]]) -> dict[str, str]:

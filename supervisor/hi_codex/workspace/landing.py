@@ -1,7 +1,7 @@
 """Merging a worktree's branch into the branch that it came from.
 
 The merge is made and checked apart from every checkout. One last git command then moves the
-target, and it runs to its end even if hi-codex is killed.
+target, and it runs to its end even if hi-codex is killed. If it fails, its work is taken back.
 """
 
 import os
@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from hi_codex.errors import HiCodexError
 from hi_codex.workspace.commits import pending, resolve_target
+from hi_codex.workspace.fast_forward import fast_forward
 from hi_codex.workspace.git import Git
 from hi_codex.workspace.status import commit_of, create_commit, uncommitted
 from hi_codex.workspace.tree_paths import folders_above, has_real_folders
@@ -38,6 +39,7 @@ class Verdict(StrEnum):
     CONFLICT = "conflict"
     IN_THE_WAY = "in_the_way"  # the user has uncommitted work in files that would change
     TARGET_BUSY = "target_busy"  # a merge, rebase or bisection of the target is under way
+    HOLDS_SECRET = "holds_secret"  # only in a result
     CHECK_FAILED = "check_failed"
     OUTDATED = "outdated"  # a branch moved after the plan was made, so plan again
 
@@ -85,11 +87,7 @@ def land(worktree: Worktree, plan: Landing, check: Callable[[str], bool] | None)
         if (now := _plan_move(worktree, plan, common)).verdict is not Verdict.READY:
             return now
         if now.checkout:
-            options = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
-            quietly = ("--quiet", "--no-stat")  # git would die of writing to a reader that is gone
-            _at(worktree, now.checkout).run(
-                "merge", *options, *quietly, result, interruptible=False
-            )
+            fast_forward(_at(worktree, now.checkout), result, plan.files)
         else:
             ref = f"refs/heads/{plan.target}"
             git.run("update-ref", "-m", f"land {worktree.branch}", ref, result, plan.target_commit)
@@ -167,4 +165,5 @@ def _is_busy(worktree: Worktree, plan: Landing, common: Path) -> bool:
 
 
 def _at(worktree: Worktree, checkout: str) -> Git:
-    return Git(Path(checkout), workspace=Path(worktree.root), seconds=CHECKOUT_SECONDS)
+    root, filters = Path(worktree.root), worktree.filters()
+    return Git(Path(checkout), workspace=root, filters=filters, seconds=CHECKOUT_SECONDS)

@@ -5,6 +5,7 @@ import dataclasses
 import os
 import shutil
 import stat
+import time
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -17,6 +18,12 @@ from hi_codex.locks import locked
 from hi_codex.paths import key_of, repository_root, state_dir
 from hi_codex.workspace.checkpoints.store import read_head
 from hi_codex.workspace.environments.environment import Environment
+from hi_codex.workspace.filters import (
+    filter_names,
+    filter_settings,
+    store_filters,
+    stored_filters,
+)
 from hi_codex.workspace.git import Git, GitMissingError, NotARepositoryError
 from hi_codex.workspace.includes import copy_files, files_to_include
 from hi_codex.workspace.status import commit_of, version
@@ -26,6 +33,7 @@ BRANCH_PREFIXES = ("hi-codex/", "hi-codex-")
 CHECKOUT_SECONDS = 1800
 
 _INCLUDED = "hi-codex-included"  # beside the worktree's index, where the agent cannot write
+_SCRATCH = ".merged"
 _LFS_POINTER = b"version https://git-lfs"
 
 
@@ -64,6 +72,11 @@ class Worktree(msgspec.Struct, frozen=True, kw_only=True):
         """Return where the agent's uncommitted files go when the worktree is removed."""
         return Path(f"{self.root}.kept")
 
+    @property
+    def hook_folder(self) -> str:
+        """Return the throwaway folder in which a git hook runs."""
+        return f"{self.root}.hook"
+
     def tip(self) -> str | None:
         """Return the branch's commit. Lists of runs ask often, so git is spared where it can be."""
         git, ref = self.project_git(), f"refs/heads/{self.branch}"
@@ -91,7 +104,12 @@ class Worktree(msgspec.Struct, frozen=True, kw_only=True):
                 f"still on the branch {self.branch}."
             )
         root, git_dir = Path(self.root), Path(self.git_dir)
-        return Git(root, git_dir, Path(self.project), seconds=CHECKOUT_SECONDS)
+        project, filters = Path(self.project), self.filters()
+        return Git(root, git_dir, project, filters=filters, seconds=CHECKOUT_SECONDS)
+
+    def filters(self) -> dict[str, str]:
+        """Return the settings for the user's filters, which a scratch checkout shares."""
+        return stored_filters(self.root.removesuffix(_SCRATCH))
 
     def project_git(self) -> Git:
         return Git(Path(self.project), workspace=Path(self.root), seconds=CHECKOUT_SECONDS)
@@ -180,10 +198,25 @@ def discard(worktree: Worktree, pool: str | None = None) -> str | None:
         raise HiCodexError(
             f"{worktree.branch} is checked out in {elsewhere}. Switch branches there first."
         )
-    _remove(worktree, _scratch_root(worktree), worktree.root, pool=pool)
+    _remove(worktree, _scratch_root(worktree), worktree.hook_folder, worktree.root, pool=pool)
+    store_filters(worktree.root, {})
     if last:
         git.run("update-ref", "-d", f"refs/heads/{worktree.branch}", last)
     return last
+
+
+def smudge_files(worktree: Worktree) -> None:
+    """Check out a new worktree's filtered files again, now that its filters are stored."""
+    git = worktree.git()
+    if git.filters and (paths := filter_names(git, git.names("ls-files", "-z"), git.filters)):
+        files = [path for path in paths if not (git.directory / path).is_dir()]
+        for path in files:
+            (git.directory / path).unlink(missing_ok=True)
+        listed = [os.fsencode(path) + b"\0" for path in files]
+        git.run("checkout-index", "-u", "-z", "--stdin", stdin=listed)
+        # Each later `git status` would filter all the files that are as new as the index.
+        time.sleep(1.05 - time.time() % 1)
+        Path(worktree.git_dir, "index").touch()
 
 
 def checkouts(git: Git) -> dict[str, Path]:
@@ -236,7 +269,11 @@ def _check_out(worktree: Worktree, *options: str) -> Worktree:
     git_dir = Git(root).line("rev-parse", "--absolute-git-dir")
     worktree = msgspec.structs.replace(worktree, git_dir=git_dir)
     write_atomically(Path(git_dir, _INCLUDED), os.fsencode("\0".join(included)), sync=False)
-    lenient = dataclasses.replace(worktree.git(), variables={"GIT_LFS_SKIP_DOWNLOAD_ERRORS": "1"})
+    lenient = dataclasses.replace(
+        worktree.git(),
+        variables={"GIT_LFS_SKIP_DOWNLOAD_ERRORS": "1"},
+        filters=worktree.filters() or _without_filters(git),
+    )
     lenient.run("read-tree", "--reset", "-u", "HEAD")
     copy_files(project, included, root)
     if not worktree.workspace.is_dir() or not worktree.workspace.resolve().is_relative_to(root):
@@ -246,8 +283,13 @@ def _check_out(worktree: Worktree, *options: str) -> Worktree:
     return worktree
 
 
+def _without_filters(project: Git) -> dict[str, str]:
+    """Let a checkout do without the required filters, until `smudge_files` can confine them."""
+    return {key: "false" for key in filter_settings(project, str) if key.endswith(".required")}
+
+
 def _scratch_root(worktree: Worktree) -> str:
-    return f"{worktree.root}.merged"
+    return worktree.root + _SCRATCH
 
 
 def _remove(worktree: Worktree, *roots: str, pool: str | None = None) -> None:

@@ -1,10 +1,12 @@
 """Landing and discarding a worktree's branch, whether it is a run's or a batch's."""
 
+import contextlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import anyio
+import msgspec
 
 from hi_codex.channels import masker
 from hi_codex.codex.program import child_environment
@@ -12,19 +14,26 @@ from hi_codex.config.load import Settings
 from hi_codex.paths import state_dir
 from hi_codex.records.checkpoints import RunCheckpoints, not_work
 from hi_codex.records.run_record import FailedCheck, State
+from hi_codex.records.saved_batch import SavedBatch
 from hi_codex.records.saved_run import SavedRun, with_kept
 from hi_codex.run import events
 from hi_codex.run.changes.undoing import authorship
 from hi_codex.run.checks.clean_checkout import CleanCheckout
+from hi_codex.run.checks.confinement import confinement_of
 from hi_codex.run.launch.ended import open_ended
 from hi_codex.run.launch.opening import require_trust
 from hi_codex.run.recorder import Recorder
+from hi_codex.run.turns.committing import adopt_filters, hook_runner, require_pass
 from hi_codex.run.turns.messages import merged_for_agent
+from hi_codex.run.turns.secrets import Leak, find_leaks
 from hi_codex.text import inert, printable
 from hi_codex.workspace import landing, worktrees
-from hi_codex.workspace.commits import Unlanded, merge_target, unlanded_work
+from hi_codex.workspace.commits import Unlanded, accepted_commits, merge_target, unlanded_work
 from hi_codex.workspace.extras import is_noted, keep
+from hi_codex.workspace.history import squash
+from hi_codex.workspace.hooks import find_hook, run_hook
 from hi_codex.workspace.landing import Landing
+from hi_codex.workspace.pull_requests import Push
 from hi_codex.workspace.slots import hold_slot
 from hi_codex.workspace.worktrees import Worktree
 
@@ -40,6 +49,7 @@ class Branch:
     passed_trees: Collection[str] = ()  # those on which `checks` have passed
     must_pass: bool = True  # false where the user knows that the work is unfinished or fails
     batch: str | None = None
+    owner: SavedRun | SavedBatch = field(kw_only=True)  # whose sandbox confines its commands
 
     def plan_landing(self) -> Landing:
         """Plan a landing. This changes no file or ref, and runs none of the user's commands."""
@@ -60,6 +70,8 @@ class Landed:
     landing: Landing  # nothing has changed unless its verdict is `LANDED`
     failure: FailedCheck | None = None  # of a check or of `worktree.setup`; it is masked
     passed_tree: str | None = None  # the tree that landed, if the checks ran on it for that
+    leaks: Sequence[Leak] = ()  # the secrets that kept it from landing
+    was_squashed: bool = False  # because only its earlier commits held a secret
 
 
 def land(
@@ -74,10 +86,24 @@ def land(
 
     Call this outside any event loop.
     """
-    if not branch.runs_checks(plan):
-        return Landed(landing.land(branch.worktree, plan, None))
-    settings, failures = vet(load_settings), list[FailedCheck]()
-    settings.require_trust()
+    if plan.verdict is not landing.Verdict.READY:
+        return Landed(plan)
+    worktree, runs_checks, failures = branch.worktree, branch.runs_checks(plan), list[FailedCheck]()
+    runs_commands = runs_checks or bool(worktree.filters())
+    settings = vet(load_settings) if runs_commands else load_settings()
+    tip, leaks = without_secrets(worktree, plan, settings)
+    if leaks:
+        return Landed(
+            msgspec.structs.replace(plan, verdict=landing.Verdict.HOLDS_SECRET), leaks=leaks
+        )
+    was_squashed, plan = tip != plan.tip, msgspec.structs.replace(plan, tip=tip)
+    if runs_commands:
+        settings.require_trust()
+        confinement = confinement_of(branch.owner, settings.config)
+        confinement.require_sandbox(Path(worktree.project))
+        adopt_filters(worktree, branch.owner, settings.config)
+    if not runs_checks:
+        return Landed(landing.land(worktree, plan, None), was_squashed=was_squashed)
     mask = masker(settings)
 
     def passes(commit: str) -> bool:
@@ -90,14 +116,51 @@ def land(
                 environment | {"HI_CODEX_SLOT": str(slot)},
                 branch.batch,
                 lambda command: on_command(mask(inert(command))),
+                confinement=confinement,
             )
             if failure := anyio.run(clean.first_failure, commit):
                 shown, output = mask(inert(failure.command)), mask(inert(failure.output))
                 failures.append(FailedCheck(shown, failure.exit_code, output))
         return failure is None
 
-    result = landing.land(branch.worktree, plan, passes)
-    return Landed(result, failures[0]) if failures else Landed(result, None, plan.tree)
+    result = landing.land(worktree, plan, passes)
+    failure, passed_tree = (failures[0], None) if failures else (None, plan.tree)
+    return Landed(result, failure, passed_tree, was_squashed=was_squashed)
+
+
+def without_secrets(
+    worktree: Worktree, plan: Landing, settings: Settings
+) -> tuple[str, list[Leak]]:
+    """Return the branch's commit, and the secrets in its files.
+
+    If only its earlier commits hold any, the branch is first squashed into one commit.
+    """
+    accepted = accepted_commits(worktree)
+    if not find_leaks(worktree, settings, plan.tip, accepted):
+        return plan.tip, []
+    if leaks := find_leaks(worktree, settings, worktree.tree_of(plan.tip), accepted):
+        return plan.tip, leaks
+    shared = worktree.project_git().line("merge-base", plan.target_commit, plan.tip)
+    return squash(worktree, plan.tip, shared), []
+
+
+def run_pre_push_hook(branch: Branch, push: Push, load_settings: Callable[[], Settings]) -> None:
+    """Run the user's hook, confined, and raise an error if it refuses the push."""
+    worktree = branch.worktree
+    if not (hook := find_hook(worktree, "pre-push")):
+        return
+    settings, inherited = load_settings(), child_environment()
+    confinement = confinement_of(branch.owner, settings.config)
+    confinement.require_sandbox(Path(worktree.project))
+    ref = f"refs/heads/{worktree.branch}"
+    update = f"{ref} {push.tip} {ref} {push.remote_tip or '0' * len(push.tip)}\n"
+    with contextlib.ExitStack() as stack:
+        if not (worktree.git_dir and worktree.exists):  # the hook may need the dependencies
+            worktree = stack.enter_context(worktrees.scratch_checkout(worktree, push.tip))
+            worktree.environment.prepare(inherited, (), prefix=worktree.prefix)
+        run, arguments = hook_runner(worktree, confinement, inherited), (push.remote, push.url)
+        result = run_hook(worktree, hook, push.tip, run, arguments=arguments, stdin=update)
+    require_pass(hook, result, settings)
 
 
 def branch_in(saved: SavedRun) -> Branch:
@@ -112,6 +175,7 @@ def branch_in(saved: SavedRun) -> Branch:
         saved.environment,
         record.passed_trees,
         must_pass=record.state is State.COMPLETE and not is_taken_back,
+        owner=saved,
     )
 
 

@@ -24,6 +24,7 @@ from hi_codex.workspace.worktrees import (
     discard,
     lfs_pointers,
     plan_worktree,
+    smudge_files,
 )
 
 
@@ -60,8 +61,13 @@ def make_worktree(
 
 
 def prepare_environment(saved: SavedRun, config: Config) -> None:
-    """Give the run's worktree its dependencies, unless it has them, or say why that fails."""
+    """Give the run's worktree its filters and dependencies, or say why that fails."""
+    from hi_codex.run.turns.committing import adopt_filters
+
     assert saved.worktree
+    adopt_filters(saved.worktree, saved, config)
+    if not run_store.exists(saved.id):
+        smudge_files(saved.worktree)
     commands = [*filter(None, [config.worktree.setup]), *saved.checks]
     environment, prefix = saved.worktree.environment, saved.worktree.prefix
     environment.prepare(child_environment(), commands, pool=saved.record.batch, prefix=prefix)

@@ -19,6 +19,10 @@ async def begin_turn(context: StepContext, turn: BeginTurn) -> events.Fact:
     saved = context.state.saved
     if context.state.work.files_may_differ:  # a check's own output is not the agent's work
         await context.changes.begin_turn()
+    if saved.worktree:
+        from hi_codex.run.turns.secrets import remember_secrets
+
+        await anyio.to_thread.run_sync(remember_secrets, saved.worktree, context.settings)
     if context.scope.cancel_called or not (turn.message or saved.queue):
         return events.Ready()
     if turn.message:
@@ -32,20 +36,21 @@ async def save_turn(context: StepContext, _: SaveTurn) -> events.Fact:
         return events.TurnSaved(workspace_lost=True)
     await restore_protected(context)
     await context.changes.take("after")
-    await commit(context)
+    if await commit(context):
+        await context.changes.take("after")  # what the hook changed is part of the turn
     return events.TurnSaved()
 
 
-async def commit(context: StepContext) -> None:
-    """Commit a worktree's changes, since the sandbox keeps Codex from doing so."""
+async def commit(context: StepContext) -> bool:
+    """Commit a worktree's changes, which Codex cannot. Return whether a hook has edited any."""
     saved = context.state.saved
     if not saved.worktree:
-        return
-    from hi_codex.workspace.commits import commit_turn
+        return False
+    from hi_codex.run.turns.committing import commit_work
     from hi_codex.workspace.environments.names import is_manifest
 
-    message = commit_message(saved, context.state.mask)
-    make = partial(commit_turn, saved.worktree, message, exclude=not_work(saved))
+    message, edited = commit_message(saved, context.state.mask), list[str]()
+    make = partial(commit_work, saved, context.settings, message, not_work(saved), edited.extend)
     try:
         done = await anyio.to_thread.run_sync(make)
     except (OSError, HiCodexError) as error:
@@ -53,3 +58,4 @@ async def commit(context: StepContext) -> None:
     else:
         unresolved = [printable(path) for path in done.unresolved]
         context.emit(events.CommitTried(unresolved, "", any(map(is_manifest, done.paths))))
+    return bool(edited)
