@@ -17,6 +17,7 @@ from tests.workspace.support import write
 
 DONE = {"say": "Done."}
 ESCAPE = 'touch "$HOME/escaped" 2>/dev/null; true'
+TOKEN = ".local/state/hi-codex/server/token"
 SETTING = '"confineChecks"'
 ORDINARY = """
 import asyncio, multiprocessing, os, pathlib, socket, subprocess, tempfile
@@ -79,6 +80,7 @@ def test_landing_confines_the_setup_and_the_checks(project, job):  # noqa: F811
 
 def test_only_the_setup_has_a_network_and_it_has_no_other_programs_socket(project):  # noqa: F811
     stage = project()
+    write(stage.home, {TOKEN: "text"})
     with socket.socket(socket.AF_UNIX) as daemon:
         daemon.bind(path := str(stage.root / "daemon"))
         daemon.listen()
@@ -103,7 +105,8 @@ def test_ordinary_tests_work_in_the_sandbox(staged, codex):
 @pytest.mark.parametrize("rest", [" 2>/dev/null", " && test -e mended"])
 def test_a_suite_that_needs_more_is_found_before_the_first_turn(staged, rest):
     stage = staged([{"run": "touch mended"}, DONE], QUIET)
-    result = stage.hi("go", "--until", connecting(stage.receiver.server_address) + rest)
+    check = connecting(stage.receiver.server_address) + rest
+    result = stage.run("hi-codex", "go", "--until", check, seconds=90)
     assert (result.code, stage.turns) == (2, [])
     assert "needs more than its sandbox" in result.stderr and SETTING in result.stderr
     stage.configure(confineChecks=False, **QUIET)
@@ -174,7 +177,7 @@ def test_a_path_in_codexs_settings_is_kept(staged, place):
 def test_our_secrets_cannot_be_read(staged, codex, flags, sandbox):
     state, settings = ".local/state/hi-codex", '{"notify": {"webhookSecret": "hidden-%s"}}'
     files = {
-        f"{state}/server/token": "hidden-token",
+        TOKEN: "hidden-token",
         f"{state}/fingerprints/key": "hidden-key",
         ".config/hi-codex/codex-agent.json": settings % "user",
         "../work/codex-agent.json": settings % "project",
@@ -191,23 +194,36 @@ def test_our_secrets_cannot_be_read(staged, codex, flags, sandbox):
     assert not [*stage.workspace.glob(".git/written"), *stage.workspace.glob(".codex")]
 
 
+def test_a_session_that_had_our_profile_can_go_on_without_it(staged, codex):
+    stage = staged([DONE, {"run": "touch a"}, DONE, {"run": "touch b"}, DONE], QUIET, codex=codex)
+    write(stage.home, {TOKEN: "text"})
+    ok(stage, "go")
+    (stage.home / TOKEN).unlink()
+    assert stage.run("codex", "exec", "resume", "--last", "more").code == 0
+    ok(stage, "--resume", "more")
+    assert all((stage.workspace / name).exists() for name in "ab")
+
+
 def test_the_agent_and_the_checks_keep_the_folders_that_the_user_added(staged, codex):
     touch = "touch ../added/{0} ../configured/{0}".format
     stage = staged([{"run": f"{touch('agent')}; {ESCAPE}"}, DONE], QUIET, codex=codex)
     folders = [stage.root / "added", stage.root / "configured"]
     for folder in folders:
         folder.mkdir()
+    write(stage.home, {TOKEN: "so that the agent's sandbox is made anew, as a profile"})
     with (stage.codex_home / "config.toml").open("a") as config:
         config.write(f'\n[sandbox_workspace_write]\nwritable_roots = ["{folders[1]}"]\n')
     ok(stage, "go", "--until", touch("check"), "--", "--add-dir", str(folders[0]))
-    assert [sorted(at.name for at in folder.iterdir()) for folder in folders] == [["agent", "check"]] * 2
+    assert [sorted(at.name for at in folder.iterdir()) for folder in folders] == [
+        ["agent", "check"]
+    ] * 2
     assert not escaped(stage)
 
 
 def test_the_users_own_permission_profile_binds_the_agent_and_the_checks(staged):
-    probe = f"{ESCAPE}; touch made && ! cat ~/private && ! cat ~/.local/state/hi-codex/server/token"
+    probe = f"{ESCAPE}; touch made && ! cat ~/private && ! cat ~/{TOKEN}"
     stage = staged([{"run": f"{probe} && touch passed"}, DONE], QUIET, sandbox="")
-    write(stage.home, {"private": "text", ".local/state/hi-codex/server/token": "text"})
+    write(stage.home, {"private": "text", TOKEN: "text"})
     config = stage.codex_home / "config.toml"
     profile = f'extends = ":workspace"\nfilesystem = {{"{stage.home}/private" = "deny"}}'
     config.write_text(

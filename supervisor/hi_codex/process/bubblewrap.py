@@ -123,10 +123,10 @@ def _placeholders(folders: Sequence[str]) -> Iterator[None]:
         for folder in folders:
             with contextlib.suppress(FileExistsError, PermissionError):
                 os.mkdir(folder)
-                made.callback(_remove_if_empty, folder)
+                made.callback(remove_if_empty, folder)
         yield
 
 
-def _remove_if_empty(folder: str) -> None:
+def remove_if_empty(folder: str | os.PathLike[str]) -> None:
     with contextlib.suppress(OSError):
         os.rmdir(folder)

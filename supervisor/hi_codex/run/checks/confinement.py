@@ -49,6 +49,7 @@ class Confinement:
     codex: str
     cache: Path
     is_wanted: bool = True  # the user has not let the checks out of it
+    has_setup: bool = False
     hidden: Sequence[Path] = ()
     read_only: Sequence[Path] = ()
     unmovable: Sequence[Path] = ()  # writable folders around what is read-only
@@ -64,9 +65,13 @@ class Confinement:
 
     def agent_flags(self, flags: Sequence[Flag]) -> list[Flag]:
         """Turn the choice of a sandbox into a profile that is as narrow or narrower."""
-        if not self.narrows_agent:
+        # Hiding anything slows Codex's start. An empty folder is hidden only from an agent that
+        # could call a server which is started meanwhile.
+        is_online = self.sandbox.network or self.sandbox.profile or self.has_setup
+        hidden = [path for path in self.hidden if is_online or not _is_empty_folder(path)]
+        if not (self.narrows_agent and (access := replace(self, hidden=hidden)._access())):
             return list(flags)
-        profile = profile_flag(self.sandbox, self._access(), network=self.sandbox.network)
+        profile = profile_flag(self.sandbox, access, network=self.sandbox.network)
         return [*without(flags, "--sandbox"), profile, setting_flag("default_permissions", PROFILE)]
 
     def wrap(
@@ -179,6 +184,7 @@ def confinement_of(saved: "SavedRun | SavedBatch", config: Config) -> Confinemen
         codex,
         caches.cache_folder(project),
         config.confine_checks,
+        bool(config.worktree.setup),
         hidden=[*map(real_path, (*_secret_folders(), *filter(holds_secrets, files)))],
         read_only=[*trusted, *filter(os.path.exists, map(Path, uncovered))],
         unmovable=exposure.folders_above(trusted, writable),
@@ -203,6 +209,14 @@ def require_safe_start(saved: SavedRun, config: Config) -> list[str]:
     ]
 
 
+def missing_protected(saved: SavedRun) -> list[Path]:
+    """List the protected folders that do not exist, for which Codex may leave empty ones."""
+    workspace = Path(saved.workspace)
+    folders = (workspace, *sandbox_of(saved.flags, workspace).added)
+    protected = (real_path(folder) / name for folder in folders for name in PROTECTED_NAMES)
+    return [path for path in protected if not os.path.lexists(path)]
+
+
 def can_keep_read_only(saved: SavedRun, config: Config) -> bool:
     """Return whether `saved.read_only` binds the agent, and the checks if there are any."""
     confinement = confinement_of(saved, config)
@@ -216,6 +230,10 @@ def _secret_folders() -> list[Path]:
         for folder in (state_dir(), *folders):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return [*filter(Path.is_dir, folders)]
+
+
+def _is_empty_folder(path: Path) -> bool:
+    return path.is_dir() and not any(path.iterdir())
 
 
 def _unredirected(added: Sequence[Path], writable: Sequence[Path]) -> Iterator[Path]:

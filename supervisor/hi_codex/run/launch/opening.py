@@ -24,11 +24,12 @@ from hi_codex.config.writable import distrust_workspace
 from hi_codex.errors import HiCodexError
 from hi_codex.handoff.settings import handoff_settings
 from hi_codex.paths import codex_home, repository_root
+from hi_codex.process.bubblewrap import remove_if_empty
 from hi_codex.records.folder import RunFolder
 from hi_codex.records.run_record import RunBranch, RunRecord
 from hi_codex.records.saved_run import SavedRun, kept_variables
 from hi_codex.records.store import new_id, run_store
-from hi_codex.run.checks.confinement import require_safe_start
+from hi_codex.run.checks.confinement import missing_protected, require_safe_start
 from hi_codex.run.events import CheckedFirst, FlagsAdded, Reopened, SessionJoined, SlotTaken
 from hi_codex.run.launch.opened import Opened
 from hi_codex.run.launch.worktree import make_worktree, prepare_environment, take_slot
@@ -258,6 +259,8 @@ def _ready(
             "Run `git init` there, or add `-- --skip-git-repo-check`."
         )
     warnings = require_safe_start(saved, config)
+    for placeholder in missing_protected(saved):
+        claim.callback(remove_if_empty, placeholder)
     folder = RunFolder.of(saved)
     try:
         if not folder.create():
