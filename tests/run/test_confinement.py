@@ -195,12 +195,17 @@ def test_our_secrets_cannot_be_read(staged, codex, flags, sandbox):
 
 
 def test_a_session_that_had_our_profile_can_go_on_without_it(staged, codex):
-    stage = staged([DONE, {"run": "touch a"}, DONE, {"run": "touch b"}, DONE], QUIET, codex=codex)
+    stage = staged(
+        [DONE, {"run": "touch a"}, DONE, DONE, {"run": "touch b"}, DONE], QUIET, codex=codex
+    )
     write(stage.home, {TOKEN: "text"})
     ok(stage, "go")
     (stage.home / TOKEN).unlink()
-    assert stage.run("codex", "exec", "resume", "--last", "more").code == 0
     ok(stage, "--resume", "more")
+    write(stage.home, {TOKEN: "text"})
+    ok(stage, "--resume", "more")
+    plain = stage.run("codex", "exec", "-s", "workspace-write", "resume", "--last", "more")
+    assert plain.code == 0, plain.stderr
     assert all((stage.workspace / name).exists() for name in "ab")
 
 

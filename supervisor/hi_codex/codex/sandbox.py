@@ -42,6 +42,13 @@ class Sandbox:
     temporary: tuple[Path, ...] = ()
     profile: str | None = None  # the user's own permission profile, which then decides the rest
     is_fixed: bool = False  # a flag chooses it that would override any profile
+    built_in: str | None = None  # the profile of Codex's own that chooses it, such as `:workspace`
+
+    @property
+    def flag(self) -> Flag:
+        """Return a flag that chooses this sandbox."""
+        name = self.profile or self.built_in
+        return setting_flag("default_permissions", name) if name else Flag("--sandbox", self.mode)
 
     def writable_folders(self, workspace: Path) -> list[Path]:
         """List where this sandbox lets the agent write. It is empty if there is no sandbox."""
@@ -59,17 +66,17 @@ def sandbox_of(flags: Sequence[Flag], workspace: Path) -> Sandbox:
     if not chosen:
         chosen = READ_ONLY if would_be_read_only(flags, workspace) else WORKSPACE_WRITE
     added = [Path(flag.value) for flag in flags if flag.name == "--add-dir" and flag.value]
-    mode = _BUILT_IN.get(chosen, chosen)
+    mode, built_in = _BUILT_IN.get(chosen, chosen), chosen if chosen in _BUILT_IN else None
     if mode in (READ_ONLY, FULL_ACCESS):
-        return Sandbox(mode, mode == FULL_ACCESS, temporary=_temporary({}))
+        return Sandbox(mode, mode == FULL_ACCESS, temporary=_temporary({}), built_in=built_in)
     if mode != WORKSPACE_WRITE:
         return Sandbox(WORKSPACE_WRITE, added=tuple(added), profile=chosen)
     options = merged_tables(layers).get("sandbox_workspace_write")
-    options = options if isinstance(options, dict) and chosen == mode else {}
+    options = options if isinstance(options, dict) and not built_in else {}
     roots = options.get("writable_roots")
     added += [path_from(codex_home(), str(root)) for root in roots if root] if roots else []
     network = options.get("network_access") is True
-    return Sandbox(mode, network, tuple(added), _temporary(options), is_fixed=is_fixed)
+    return Sandbox(mode, network, tuple(added), _temporary(options), None, is_fixed, built_in)
 
 
 def _configured(layers: Sequence[Table]) -> str | None:

@@ -1,5 +1,6 @@
 """`hi-codex doctor`: whether a run would work here, without spending a token."""
 
+import contextlib
 import os
 import re
 import subprocess
@@ -13,15 +14,14 @@ from hi_codex.cli.options import AsJson, ConfigFile, Directory
 from hi_codex.cli.output import say, say_json
 from hi_codex.codex.flags import Flag, parse_flags
 from hi_codex.codex.program import TESTED_VERSIONS, codex_command, codex_environment, find_codex
-from hi_codex.codex.sandbox import sandbox_of
+from hi_codex.codex.sandbox import FULL_ACCESS, find_bubblewrap, sandbox_of
 from hi_codex.codex.user_config import provider, would_be_read_only
 from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
 from hi_codex.integrate.diagnosis import diagnose
 from hi_codex.paths import repository_root
+from hi_codex.process import bubblewrap
 from hi_codex.process.exposure import refusals
-from hi_codex.run.checks.caches import cache_folder
-from hi_codex.run.checks.confinement import Confinement
 from hi_codex.text import one_line
 from hi_codex_notifiers.channel import SetupError
 
@@ -117,15 +117,11 @@ def _safety(settings: Settings, flags: list[Flag]) -> Iterator[Finding]:
     yield from ((WARN, "safety", text) for text in refusals(workspace, writable))
     if not settings.config.confine_checks:
         yield WARN, "safety", "The checks run the agent's code with your rights (confineChecks)."
-    try:
-        codex = find_codex(settings)
-    except HiCodexError:
-        return  # that is a finding of its own
-    try:
-        confinement = Confinement(sandbox, codex, cache_folder(workspace))
-        confinement.require_sandbox(workspace, runs_commands=False)
-    except HiCodexError as error:
-        yield FAIL, "sandbox", one_line(str(error), 600)
+    with contextlib.suppress(HiCodexError):  # a missing Codex is a finding of its own
+        program = sandbox.mode != FULL_ACCESS and find_bubblewrap(find_codex(settings))
+        box = program and bubblewrap.Box(program, sockets=True)
+        if box and (problem := bubblewrap.run(box, ":", env=codex_environment())[1]):
+            yield FAIL, "sandbox", f"No sandbox can start on this machine: {one_line(problem, 300)}"
 
 
 def _channels(settings: Settings) -> Iterator[Finding]:

@@ -21,7 +21,7 @@ def next_attempt(state: RunState, codex: str) -> Program:
     resumed = session.id if session and session.established else None
     inherited = inherited_environment(saved)
     safe, withheld = split_environment(inherited, Path(saved.workspace))
-    chosen = confinement_of(saved, state.config).agent_flags(saved.flags)
+    chosen = confinement_of(saved, state.config).agent_flags(saved.flags, resumes=bool(resumed))
     flags = merged(own, chosen, fallback, _variable_flags(saved, inherited, withheld))
     return Program(exec_command(codex, flags, resumed), saved.workspace, safe)
 

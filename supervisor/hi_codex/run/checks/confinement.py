@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hi_codex.codex.flags import Flag, without
+from hi_codex.codex.flags import Flag, chooses_sandbox, without
 from hi_codex.codex.program import codex_command, find_codex, split_environment
 from hi_codex.codex.sandbox import (
     FULL_ACCESS,
@@ -63,14 +63,16 @@ class Confinement:
         """Return whether the agent's sandbox can be told of hidden and read-only paths."""
         return not (self.sandbox.mode == FULL_ACCESS or self.sandbox.is_fixed)
 
-    def agent_flags(self, flags: Sequence[Flag]) -> list[Flag]:
+    def agent_flags(self, flags: Sequence[Flag], *, resumes: bool) -> list[Flag]:
         """Turn the choice of a sandbox into a profile that is as narrow or narrower."""
         # Hiding anything slows Codex's start. An empty folder is hidden only from an agent that
         # could call a server which is started meanwhile.
         is_online = self.sandbox.network or self.sandbox.profile or self.has_setup
         hidden = [path for path in self.hidden if is_online or not _is_empty_folder(path)]
         if not (self.narrows_agent and (access := replace(self, hidden=hidden)._access())):
-            return list(flags)
+            # A session remembers our profile, and newer Codex refuses it unless told what to use.
+            must_choose = resumes and not chooses_sandbox(flags)
+            return [*flags, self.sandbox.flag] if must_choose else list(flags)
         profile = profile_flag(self.sandbox, access, network=self.sandbox.network)
         return [*without(flags, "--sandbox"), profile, setting_flag("default_permissions", PROFILE)]
 
