@@ -46,10 +46,10 @@ _PROBE_SECONDS = 30
 @dataclass(frozen=True)
 class Confinement:
     sandbox: Sandbox
+    settings: Settings
     codex: str
     cache: Path
     is_wanted: bool = True  # the user has not let the checks out of it
-    has_setup: bool = False
     hidden: Sequence[Path] = ()
     read_only: Sequence[Path] = ()
     unmovable: Sequence[Path] = ()  # writable folders around what is read-only
@@ -67,7 +67,9 @@ class Confinement:
         """Turn the choice of a sandbox into a profile that is as narrow or narrower."""
         # Hiding anything slows Codex's start. An empty folder is hidden only from an agent that
         # could call a server which is started meanwhile.
-        is_online = self.sandbox.network or self.sandbox.profile or self.has_setup
+        is_online = (
+            self.sandbox.network or self.sandbox.profile or self.settings.config.worktree.setup
+        )
         hidden = [path for path in self.hidden if is_online or not _is_empty_folder(path)]
         if not (self.narrows_agent and (access := replace(self, hidden=hidden)._access())):
             # A session remembers our profile, and newer Codex refuses it unless told what to use.
@@ -177,16 +179,17 @@ def confinement_of(saved: "SavedRun | SavedBatch", config: Config) -> Confinemen
     files = [user_file(), *named, *(directory / name for name in PROJECT_FILES)]
     uncovered = saved.read_only if isinstance(saved, SavedRun) else []
     workspace = Path(saved.workspace) if isinstance(saved, SavedRun) else saved.branch.workspace
-    codex = find_codex(Settings(directory, config, {"codexBin": "the settings"}))
+    settings = Settings(directory, config, {"codexBin": "the settings"})
+    codex = find_codex(settings)
     sandbox = sandbox_of(saved.flags, Path(saved.workspace))
     writable = sandbox.writable_folders(workspace)
     trusted = exposure.trusted_within(writable, Path(codex))
     return Confinement(
         sandbox,
+        settings,
         codex,
         caches.cache_folder(project),
         config.confine_checks,
-        bool(config.worktree.setup),
         hidden=[*map(real_path, (*_secret_folders(), *filter(holds_secrets, files)))],
         read_only=[*trusted, *filter(os.path.exists, map(Path, uncovered))],
         unmovable=exposure.folders_above(trusted, writable),
