@@ -90,3 +90,21 @@ def test_installing_in_a_setup_leaves_the_users_environment_alone(staged, name):
     assert done.code == 0, done.stderr
     assert stage.hi("discard", "--yes").code == 0
     assert users_files(stage, project) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "setup"),
+    [
+        ("uv", "uv sync"),
+        ("poetry", "poetry install"),
+        ("pnpm", "pnpm install"),
+        ("cargo", "cargo fetch"),
+    ],
+)
+def test_a_confined_setup_can_install(staged, name, setup):
+    project = PROJECTS[name]
+    stage = staged(Agent({"Do nothing": "true"}))
+    set_up(stage, project)
+    stage.configure(worktree={"setup": setup}, checkFirst=False)
+    done = night(stage, project.check, "Do nothing")
+    assert (done.code, stage.record()["verified"]) == (0, True), done.stderr

@@ -52,7 +52,11 @@ def cache_variables(folder: Path, *, fetches: bool) -> dict[str, str]:
     variables = {name: str(folder / place) for name, place in _CACHES.items()}
     if fetches:
         variables |= {name: str(folder / place) for name, (place, _) in _STORES.items()}
-        variables |= {"GOPATH": str(folder / "go"), "npm_config_store_dir": str(folder / "pnpm")}
+        variables["GOPATH"] = str(folder / "go")
+        for prefix in ("npm_config", "pnpm_config"):  # pnpm 11 reads the second
+            variables[f"{prefix}_store_dir"] = str(folder / "pnpm")
+            # A copied `node_modules` names the user's store, so pnpm wants to make it anew.
+            variables[f"{prefix}_confirm_modules_purge"] = "false"
     return variables
 
 

@@ -86,6 +86,8 @@ async def run_in(
     is_setup = command == config.worktree.setup
     if config.worktree.setup and confinement.confines_commands:
         variables |= caches.filled_stores(confinement.cache)
+    if is_setup or worktree.prefix:
+        confinement = confinement.also_writing(environment.writable_folders(installs=is_setup))
     code, output = await confinement.run(
         environment.command(command), worktree.workspace, variables, seconds, network=is_setup
     )

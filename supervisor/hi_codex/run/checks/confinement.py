@@ -63,6 +63,10 @@ class Confinement:
         """Return whether the agent's sandbox can be told of hidden and read-only paths."""
         return not (self.sandbox.mode == FULL_ACCESS or self.sandbox.is_fixed)
 
+    def also_writing(self, folders: Sequence[Path]) -> "Confinement":
+        added = (*self.sandbox.added, *folders)
+        return replace(self, sandbox=replace(self.sandbox, added=added))
+
     def agent_flags(self, flags: Sequence[Flag], *, resumes: bool) -> list[Flag]:
         """Turn the choice of a sandbox into a profile that is as narrow or narrower."""
         # Hiding anything slows Codex's start. An empty folder is hidden only from an agent that
@@ -97,15 +101,18 @@ class Confinement:
             return shlex.join([*_in_shell(command, inside), "sh"])
         caches.prepare_cache(self.cache)
         inside |= caches.cache_variables(self.cache, fetches=network)
-        if network:
+        if network and sys.platform != "win32":
             command = caches.sharing_cargo_settings(os.environ) + command
         elif not self.sandbox.network:
             inside["UV_NO_SYNC"] = "1"  # or `uv run` would fetch a build backend
         if box := self._box(folder, network):
             described = json.dumps(box._replace(variables=inside))
             return shlex.join(helper_command(bubblewrap.__name__, described, command))
-        words = [*self._codex_sandbox(folder, network), *_in_shell(command, inside), "sh"]
-        return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+        words = self._codex_sandbox(folder, network)
+        if sys.platform == "win32":
+            settings = (f'set "{name}={value}"' for name, value in inside.items())
+            return subprocess.list2cmdline([*words, "cmd", "/c", "&& ".join([*settings, command])])
+        return shlex.join([*words, *_in_shell(command, inside), "sh"])
 
     async def run(
         self,
@@ -166,8 +173,10 @@ class Confinement:
         )
 
     def _codex_sandbox(self, folder: Path, network: bool) -> list[str]:
-        sandbox = replace(self.sandbox, mode=WORKSPACE_WRITE)
-        access = dict.fromkeys(map(str, (folder, self.cache)), "write") | self._access()
+        sandbox = self.sandbox
+        added = _unredirected(sandbox.added, [folder, *sandbox.temporary])
+        access = dict.fromkeys(map(str, (folder, self.cache, *added)), "write") | self._access()
+        sandbox = replace(sandbox, mode=WORKSPACE_WRITE, added=())
         profile = profile_flag(sandbox, access, network=network or sandbox.network)
         return [*codex_command(self.codex), "sandbox", str(profile), "-P", PROFILE, "--"]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hi_codex.errors import HiCodexError
 from hi_codex.workspace.environments.folders import is_real_folder, remove_folder
+from hi_codex.workspace.environments.names import OWN_CACHE
 from hi_codex.workspace.environments.notes import Notes, notes_folder, read_notes, write_notes
 from hi_codex.workspace.environments.spares import pool_folder, put_spare
 from hi_codex.workspace.environments.stamps import (
@@ -102,6 +103,17 @@ class Environment:
     def folders(self) -> list[str]:
         """List the worktree's dependency folders, from its root."""
         return self._notes().folders
+
+    def writable_folders(self, *, installs: bool) -> list[Path]:
+        """List where a command must write, even if it runs in a subfolder of the worktree."""
+        if installs:
+            return [self._root, *self._own.glob("python-*")]
+        cache = self._root / OWN_CACHE
+        if not any(value.startswith(str(cache)) for value in self._notes().variables.values()):
+            return []
+        with contextlib.suppress(OSError):
+            cache.mkdir()
+        return [] if cache.is_symlink() else [cache]
 
     def files(self) -> list[str]:
         """List the other ignored paths that were copied in, such as a lock file or an egg-info."""
