@@ -189,7 +189,7 @@ def test_our_secrets_cannot_be_read(staged, codex, flags, sandbox):
     write(stage.home, files)
     ok(stage, "go", *flags, "--no-check-first", "--until", f'test "$({read})" = READABLE')
     assert "READABLE" in outputs(stage) and "HIDDEN" not in outputs(stage)
-    assert stage.record()["sandbox"] == sandbox
+    assert (stage.record()["sandbox"], stage.processes()) == (sandbox, [])
     assert (stage.workspace / "written").exists() == (sandbox == "workspace-write")
     assert not [*stage.workspace.glob(".git/written"), *stage.workspace.glob(".codex")]
 

@@ -15,6 +15,8 @@ from hi_codex.process.keeper_process import KeeperProcess, Program
 _STOP_SECONDS = 8  # longer than the keeper takes to end its descendants
 _STDERR_BYTES = 16_000
 _CHUNK_BYTES = 65_536
+# When paths are hidden, Codex reads files through this helper, and sometimes leaves one hanging.
+_STRAY_HELPER = "--codex-run-as-fs-helper"
 
 
 class Exit(NamedTuple):
@@ -108,7 +110,10 @@ class Keeper:
             members = family(self._process.pid, self._process.mark)
             for process in sorted(members, key=lambda member: member.pid):
                 with contextlib.suppress(psutil.Error):
-                    left.append(f"{process.pid} {' '.join(process.cmdline())}")
+                    if _STRAY_HELPER in (words := process.cmdline()):
+                        process.kill()
+                    else:
+                        left.append(f"{process.pid} {' '.join(words)}")
         await self._order("release")
         await self.stop()
         return left
