@@ -14,9 +14,9 @@ from hi_codex.config.schema import Budget, Config, Retry
 from hi_codex.records.run_record import Audit, Doubt, Ending, RunBranch, State
 from hi_codex.records.saved_run import Session, Turn
 from hi_codex.run import events, steps, table
+from hi_codex.run.dispatch import function_for
 from hi_codex.run.machine import StateMachine
 from hi_codex.run.state import CheckFailure
-from hi_codex.run.steps import function_for
 from hi_codex.run.turns import messages
 from hi_codex.run.turns.queue import next_message
 from tests.run.support import new_state
@@ -47,6 +47,9 @@ class World:
         self.machine = StateMachine()
         # Some worlds do one thing for ever, which no bound but the table's own would end.
         self.endings = chance.sample(ENDINGS, chance.choice([1, 2, len(ENDINGS)]))
+        self.verdicts = ["met", "met", "partial", "needs_input"]
+        if chance.random() < 0.1:
+            self.endings, self.verdicts = ["answer"], ["partial"]
         self.task, self.interrupted, self.commands_left = None, False, 6
         self.sent, self.heard, self.last_ending, self.checks_passed = [], "", None, False
 
@@ -160,7 +163,7 @@ class World:
                 fault = Fault(chance.choice(list(FaultClass)), "fault")
                 return events.AuditFailed(fault, self.now(), chance.random())
             case steps.Audit():
-                verdict = chance.choice(["met", "met", "partial", "needs_input"])
+                verdict = chance.choice(self.verdicts)
                 question = codex.Question("Which?") if verdict == "needs_input" else None
                 return events.AuditEnded(
                     Audit(verdict, "", ["rest"] * (verdict != "met")), question
