@@ -96,7 +96,7 @@ def test_installing_in_a_setup_leaves_the_users_environment_alone(staged, name):
     ("name", "setup"),
     [
         ("uv", "uv sync"),
-        ("poetry", "poetry install"),
+        ("poetry", "poetry install --no-root"),
         ("pnpm", "pnpm install"),
         ("cargo", "cargo fetch"),
     ],

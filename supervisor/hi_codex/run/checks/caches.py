@@ -55,8 +55,9 @@ def cache_variables(folder: Path, *, fetches: bool) -> dict[str, str]:
         variables["GOPATH"] = str(folder / "go")
         for prefix in ("npm_config", "pnpm_config"):  # pnpm 11 reads the second
             variables[f"{prefix}_store_dir"] = str(folder / "pnpm")
-            # A copied `node_modules` names the user's store, so pnpm wants to make it anew.
-            variables[f"{prefix}_confirm_modules_purge"] = "false"
+            # A copied `node_modules` names the user's store, so pnpm makes it anew. It does that
+            # unasked only in CI, where it would also refuse to update the lock file.
+            variables[f"{prefix}_ci"] = variables[f"{prefix}_prefer_frozen_lockfile"] = "true"
     return variables
 
 
