@@ -1,6 +1,5 @@
 """The one way to ask the model something: a Codex with the user's provider, confined."""
 
-import json
 import re
 import tempfile
 import time
@@ -14,7 +13,7 @@ import msgspec
 from hi_codex.codex import events, stream, user_config
 from hi_codex.codex.faults import Fault, FaultClass, classify_failure
 from hi_codex.codex.flags import Flag, merged, parse_flags
-from hi_codex.codex.program import child_environment, exec_command, find_codex
+from hi_codex.codex.program import codex_environment, exec_command, find_codex
 from hi_codex.codex.sessions import last_model, provider_flags
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
@@ -126,7 +125,7 @@ class SideCall:
         async with Keeper() as keeper:
             with patience:
                 _, stderr = await keeper.run(
-                    command, cwd=directory, env=child_environment(), on_lines=follow, stdin=prompt
+                    command, cwd=directory, env=codex_environment(), on_lines=follow, stdin=prompt
                 )
         if isinstance(ending, events.TurnCompleted):
             return reply
@@ -204,14 +203,8 @@ def _restricting_flags(flags: Sequence[Flag], may_search: bool, may_read: bool) 
     settings["mcp_servers"] = {name: {"enabled": False} for name in user_config.mcp_servers(flags)}
     if profile := user_config.inline_profile(flags):  # it would win over the plain settings
         settings["profiles"] = {profile: tools}
-    chosen = (Flag("--config", f"{key}={_toml(value)}") for key, value in settings.items())
+    chosen = (user_config.setting_flag(key, value) for key, value in settings.items())
     return [*_CONFINED, *(_READING if may_read else ()), *chosen]
-
-
-def _toml(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{_toml(key)}={_toml(part)}" for key, part in value.items()) + "}"
-    return json.dumps(value, ensure_ascii=False)
 
 
 def side_call_about(
