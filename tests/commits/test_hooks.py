@@ -49,7 +49,7 @@ def test_a_refusal_goes_back_to_the_agent_who_cannot_turn_the_hook_off(project, 
 def test_a_hook_that_loads_the_agents_code_is_confined(project):
     stage = project({"rules": "true\n"})
     program(stage.workspace / ".git/hooks/pre-commit", 'eval "$(cat rules)"; git add -A')
-    escapes = "touch ran ~/escaped ~/../work/escaped ~/../work/.git/escaped"
+    escapes = "touch ran; (cd; touch escaped; cd ..; touch work/escaped work/.git/escaped)"
     ok(stage, "--worktree", f"do: echo '{escapes}' > rules")
     assert land(stage) == ["ran", "rules"] and not list(stage.root.rglob("escaped"))
 

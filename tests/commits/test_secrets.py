@@ -77,6 +77,7 @@ def test_a_secret_that_becomes_known_later_stops_the_landing_and_leaves_the_hist
 
 def test_a_batch_lands_no_secret(with_key):
     plan = "- [ ] do: cp .env one.bak; touch one\n- [ ] do: cp .env two.bak; touch two\n"
-    stage = with_key("rm -f one.bak", {"plan.md": plan})
-    assert stage.hi("batch", "plan.md").code != 0
+    stage = with_key("rm one.bak", {"plan.md": plan})
+    result = stage.hi("batch", "plan.md")
+    assert result.code != 0 and "two.bak holds" in result.stderr
     assert land(stage) == ["one"] and KEY not in history(stage, "--all")

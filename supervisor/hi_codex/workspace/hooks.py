@@ -4,6 +4,7 @@ The hook and the files that define it come from the user's checkout, which the a
 It runs confined, in a throwaway repository, so it may stage and stash as it would in the user's.
 """
 
+import contextlib
 import os
 import re
 import shlex
@@ -26,11 +27,10 @@ _DEFINITIONS = re.compile(
     r"\.pre-commit-config\.ya?ml|\.?lefthook(-local)?\.\w+|\.overcommit\.yml"
     r"|\.(lintstaged|husky)rc(\.\w+)?|lint-staged\.config\.\w+"
 )
-_SCRIPT = re.compile(  # a relative path where a shell expects a program, or after an interpreter
-    r"(?:^|[;&|(]|(?<!\S)(?:exec|if|then|entry:|sh|bash|source|\.|python3?|node)[ \t])"
-    r"""(?=[ \t!"']*(?:\$\(git rev-parse --show-toplevel\)"?/|\./)?(\w[\w./-]*|\.\w[\w./-]*))""",
-    re.MULTILINE,
-)
+_PATH = r"""(?=[ \t!"']*(?:\$\(git rev-parse --show-toplevel\)"?/|\./)?(\.?\w[\w./-]*))"""
+_PROGRAM = re.compile(r"(?m)(?:^|[;&|(]|(?<!\S)(?:exec|if|then)[ \t])" + _PATH)
+_INTERPRETED = re.compile(r"(?<!\S)(?:sh|bash|source|\.|python3?|node)[ \t]" + _PATH)
+_COMMAND_SETTING = re.compile(r"\b(?:entry|run):(.*)")
 _READ_BYTES = 100_000
 
 
@@ -126,25 +126,35 @@ def _variables(worktree: Worktree) -> dict[str, str]:
 
 def _definitions(project: Path, hook: Path) -> set[str]:
     """Name the files of the user's checkout that say what the hook does."""
-    found = {name for name in os.listdir(project) if _DEFINITIONS.fullmatch(name)}  # noqa: PTH208
+    found = {file.name for file in project.iterdir() if _DEFINITIONS.fullmatch(file.name)}
+    found = {name for name in found if (project / name).is_file()}
     # Husky's hook, in `.husky/_`, only starts its namesake in the folder above.
-    to_read = [hook, hook.parent.parent / hook.name, *(project / name for name in found)]
+    to_read = [_head_of(hook), _head_of(hook.parent.parent / hook.name)]
+    to_read += [one for name in found for one in _COMMAND_SETTING.findall(_head_of(project / name))]
     while to_read:
-        if (file := to_read.pop()).is_file():
-            with open_regular(file) as opened:
-                words = set(_SCRIPT.findall(os.fsdecode(opened.read(_READ_BYTES)))) - found
-            scripts = {
-                word for word in words if not is_reserved(word) and _is_script(project, word)
-            }
-            found |= scripts
-            to_read += [project / path for path in scripts if path.endswith(".sh")]
+        scripts = _scripts_in(project, to_read.pop()) - found
+        found |= scripts
+        texts = {path: _head_of(project / path) for path in scripts}
+        to_read += [text for path, text in texts.items() if _is_shell(path, text)]
     return found
 
 
-def _is_script(project: Path, path: str) -> bool:
-    """A program among the dependencies is left to the worktree's own environment."""
-    is_installed = re.search(r"(^|/)(node_modules|\.?venv)/", path)
-    return not is_installed and os.path.isfile(project / path)  # noqa: PTH113 (it never raises)
+def _scripts_in(project: Path, commands: str) -> set[str]:
+    """Find the project's files that shell commands start, apart from installed programs."""
+    paths = {path for path in _PROGRAM.findall(commands) if os.access(project / path, os.X_OK)}
+    paths |= {path for path in _INTERPRETED.findall(commands) if os.access(project / path, os.R_OK)}
+    own = (path for path in paths if not re.search(r"(^|/)(node_modules|\.?venv)/", path))
+    return {path for path in own if not is_reserved(path) and (project / path).is_file()}
+
+
+def _is_shell(path: str, text: str) -> bool:
+    return path.endswith(".sh") or bool(re.match(r"#!.*sh\b", text))
+
+
+def _head_of(file: Path) -> str:
+    with contextlib.suppress(OSError), open_regular(file) as opened:
+        return os.fsdecode(opened.read(_READ_BYTES))
+    return ""
 
 
 def _use_users_files(project: Path, paths: Collection[str]) -> Iterator[str]:
