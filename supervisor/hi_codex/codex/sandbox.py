@@ -15,11 +15,12 @@ from hi_codex.codex.user_config import (
     settings_in_force,
     would_be_read_only,
 )
-from hi_codex.paths import codex_home, path_from
+from hi_codex.paths import codex_home, path_from, real_path
 from hi_codex.process.agent_folders import own_program
 
 READ_ONLY, WORKSPACE_WRITE, FULL_ACCESS = "read-only", "workspace-write", "danger-full-access"
-PROTECTED_NAMES = (".git", ".codex", ".agents")  # read-only at the top of each writable folder
+# These are read-only at the top of each writable folder.
+PROTECTED_NAMES = (".git", ".codex", ".agents", ".aws")
 PROFILE = "hi-codex"
 
 _BYPASSES = {"--dangerously-bypass-approvals-and-sandbox", "--yolo"}
@@ -41,6 +42,18 @@ class Sandbox:
     temporary: tuple[Path, ...] = ()
     profile: str | None = None  # the user's own permission profile, which then decides the rest
     is_fixed: bool = False  # a flag chooses it that would override any profile
+    built_in: str | None = None  # the profile of Codex's own that chooses it, such as `:workspace`
+
+    @property
+    def flag(self) -> Flag:
+        """Return a flag that chooses this sandbox."""
+        name = self.profile or self.built_in
+        return setting_flag("default_permissions", name) if name else Flag("--sandbox", self.mode)
+
+    def writable_folders(self, workspace: Path) -> list[Path]:
+        """List where this sandbox lets the agent write. It is empty if there is no sandbox."""
+        folders = (workspace, *self.added, *self.temporary) if self.mode == WORKSPACE_WRITE else ()
+        return [*map(real_path, folders)]
 
 
 def sandbox_of(flags: Sequence[Flag], workspace: Path) -> Sandbox:
@@ -53,17 +66,17 @@ def sandbox_of(flags: Sequence[Flag], workspace: Path) -> Sandbox:
     if not chosen:
         chosen = READ_ONLY if would_be_read_only(flags, workspace) else WORKSPACE_WRITE
     added = [Path(flag.value) for flag in flags if flag.name == "--add-dir" and flag.value]
-    mode = _BUILT_IN.get(chosen, chosen)
+    mode, built_in = _BUILT_IN.get(chosen, chosen), chosen if chosen in _BUILT_IN else None
     if mode in (READ_ONLY, FULL_ACCESS):
-        return Sandbox(mode, mode == FULL_ACCESS, temporary=_temporary({}))
+        return Sandbox(mode, mode == FULL_ACCESS, temporary=_temporary({}), built_in=built_in)
     if mode != WORKSPACE_WRITE:
         return Sandbox(WORKSPACE_WRITE, added=tuple(added), profile=chosen)
     options = merged_tables(layers).get("sandbox_workspace_write")
-    options = options if isinstance(options, dict) and chosen == mode else {}
+    options = options if isinstance(options, dict) and not built_in else {}
     roots = options.get("writable_roots")
     added += [path_from(codex_home(), str(root)) for root in roots if root] if roots else []
     network = options.get("network_access") is True
-    return Sandbox(mode, network, tuple(added), _temporary(options), is_fixed=is_fixed)
+    return Sandbox(mode, network, tuple(added), _temporary(options), None, is_fixed, built_in)
 
 
 def _configured(layers: Sequence[Table]) -> str | None:
@@ -93,7 +106,7 @@ def profile_flag(sandbox: Sandbox, access: dict[str, str], *, network: bool) -> 
 
 
 def find_bubblewrap(codex: str) -> str | None:
-    """Find the bubblewrap that Codex would use: the system's, or else the one that it comes with."""
+    """Find the bubblewrap that Codex would use: the system's, or else its own."""
     if sys.platform != "linux":
         return None
     return own_program("bwrap") or next(map(str, _bundled_bubblewraps(codex)), None)

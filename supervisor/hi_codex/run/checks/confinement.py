@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hi_codex.codex.flags import Flag, without
+from hi_codex.codex.flags import Flag, chooses_sandbox, without
 from hi_codex.codex.program import codex_command, find_codex, split_environment
 from hi_codex.codex.sandbox import (
     FULL_ACCESS,
@@ -29,11 +29,12 @@ from hi_codex.config.schema import Config
 from hi_codex.config.trust import PROJECT_FILES
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import real_path, server_dir, state_dir
-from hi_codex.process import bubblewrap
+from hi_codex.process import bubblewrap, exposure
 from hi_codex.process.agent_folders import own_environment
 from hi_codex.process.python import helper_command
 from hi_codex.records.saved_run import SavedRun
 from hi_codex.run.checks import caches
+from hi_codex.text import some_paths
 
 if TYPE_CHECKING:
     from hi_codex.records.saved_batch import SavedBatch
@@ -45,25 +46,36 @@ _PROBE_SECONDS = 30
 @dataclass(frozen=True)
 class Confinement:
     sandbox: Sandbox
-    settings: Settings  # they say which Codex to use, and whether to confine commands
+    settings: Settings
+    codex: str
     cache: Path
+    is_wanted: bool = True  # the user has not let the checks out of it
     hidden: Sequence[Path] = ()
     read_only: Sequence[Path] = ()
+    unmovable: Sequence[Path] = ()  # writable folders around what is read-only
 
     @property
     def confines_commands(self) -> bool:
-        return self.settings.config.confine_checks and self.sandbox.mode != FULL_ACCESS
+        return self.is_wanted and self.sandbox.mode != FULL_ACCESS
 
     @property
     def narrows_agent(self) -> bool:
         """Return whether the agent's sandbox can be told of hidden and read-only paths."""
         return not (self.sandbox.mode == FULL_ACCESS or self.sandbox.is_fixed)
 
-    def agent_flags(self, flags: Sequence[Flag]) -> list[Flag]:
+    def agent_flags(self, flags: Sequence[Flag], *, resumes: bool) -> list[Flag]:
         """Turn the choice of a sandbox into a profile that is as narrow or narrower."""
-        if not self.narrows_agent:
-            return list(flags)
-        profile = profile_flag(self.sandbox, self._access(), network=self.sandbox.network)
+        # Hiding anything slows Codex's start. An empty folder is hidden only from an agent that
+        # could call a server which is started meanwhile.
+        is_online = (
+            self.sandbox.network or self.sandbox.profile or self.settings.config.worktree.setup
+        )
+        hidden = [path for path in self.hidden if is_online or not _is_empty_folder(path)]
+        if not (self.narrows_agent and (access := replace(self, hidden=hidden)._access())):
+            # A session remembers our profile, and newer Codex refuses it unless told what to use.
+            must_choose = resumes and not chooses_sandbox(flags)
+            return [*flags, self.sandbox.flag] if must_choose else list(flags)
+        profile = profile_flag(self.sandbox, access, network=self.sandbox.network)
         return [*without(flags, "--sandbox"), profile, setting_flag("default_permissions", PROFILE)]
 
     def wrap(
@@ -130,20 +142,22 @@ class Confinement:
             )
 
     def _access(self) -> dict[str, str]:
-        read_only = dict.fromkeys(map(str, self.read_only), "read")
-        return read_only | dict.fromkeys(map(str, self.hidden), "none")
+        paths = {"write": self.unmovable, "read": self.read_only, "none": self.hidden}
+        return {str(path): access for access in paths for path in paths[access]}
 
     def _box(self, folder: Path, network: bool) -> bubblewrap.Box | None:
         """Describe the sandbox to bubblewrap, unless only Codex can make it."""
         sandbox = self.sandbox
-        if sandbox.profile or not (program := find_bubblewrap(find_codex(self.settings))):
+        if sandbox.profile or not (program := find_bubblewrap(self.codex)):
             return None
         folder, temporary = real_path(folder), [*map(real_path, sandbox.temporary)]
         roots = [folder, *_unredirected(sandbox.added, [folder, *temporary])]
         reserved = [root / name for root in roots for name in PROTECTED_NAMES]
+        writable = [*temporary, *roots]
+        writable += [at for at in self.unmovable if any(map(at.is_relative_to, writable))]
         return bubblewrap.Box(
             program,
-            writable=[*map(str, (*temporary, *roots, self.cache))],
+            writable=[*map(str, (*writable, self.cache))],
             read_only=[*map(str, self.read_only)],
             reserved=[os.path.realpath(path) for path in reserved],
             hidden=[*map(str, self.hidden)],
@@ -155,8 +169,7 @@ class Confinement:
         sandbox = replace(self.sandbox, mode=WORKSPACE_WRITE)
         access = dict.fromkeys(map(str, (folder, self.cache)), "write") | self._access()
         profile = profile_flag(sandbox, access, network=network or sandbox.network)
-        codex = codex_command(find_codex(self.settings))
-        return [*codex, "sandbox", str(profile), "-P", PROFILE, "--"]
+        return [*codex_command(self.codex), "sandbox", str(profile), "-P", PROFILE, "--"]
 
 
 def confinement_of(saved: "SavedRun | SavedBatch", config: Config) -> Confinement:
@@ -165,13 +178,48 @@ def confinement_of(saved: "SavedRun | SavedBatch", config: Config) -> Confinemen
     named = [Path(saved.config_file)] if saved.config_file else []
     files = [user_file(), *named, *(directory / name for name in PROJECT_FILES)]
     uncovered = saved.read_only if isinstance(saved, SavedRun) else []
+    workspace = Path(saved.workspace) if isinstance(saved, SavedRun) else saved.branch.workspace
+    settings = Settings(directory, config, {"codexBin": "the settings"})
+    codex = find_codex(settings)
+    sandbox = sandbox_of(saved.flags, Path(saved.workspace))
+    writable = sandbox.writable_folders(workspace)
+    trusted = exposure.trusted_within(writable, Path(codex))
     return Confinement(
-        sandbox_of(saved.flags, Path(saved.workspace)),
-        Settings(directory, config, {"codexBin": "the settings"}),
+        sandbox,
+        settings,
+        codex,
         caches.cache_folder(project),
+        config.confine_checks,
         hidden=[*map(real_path, (*_secret_folders(), *filter(holds_secrets, files)))],
-        read_only=[*filter(os.path.exists, map(Path, uncovered))],
+        read_only=[*trusted, *filter(os.path.exists, map(Path, uncovered))],
+        unmovable=exposure.folders_above(trusted, writable),
     )
+
+
+def require_safe_start(saved: SavedRun, config: Config) -> list[str]:
+    """Refuse a run whose agent could leave its sandbox. Return what the user should know."""
+    confinement, workspace = confinement_of(saved, config), real_path(Path(saved.workspace))
+    writable = confinement.sandbox.writable_folders(workspace)
+    if refusal := next(exposure.refusals(real_path(Path(saved.project_root)), writable), None):
+        raise HiCodexError(refusal)
+    has_commands = bool(saved.checks or (saved.worktree and config.worktree.setup))
+    confinement.require_sandbox(workspace, runs_commands=has_commands)
+    trusted = exposure.trusted_within(writable, Path(confinement.codex))
+    kept = [str(path.relative_to(workspace)) for path in trusted if workspace in path.parents]
+    if not (kept and confinement.narrows_agent):
+        return []
+    return [
+        f"Your own commands run what is in {some_paths(kept)}, so the agent cannot change it. "
+        "To let it, add --worktree, or name the folder with `-- --add-dir`."
+    ]
+
+
+def missing_protected(saved: SavedRun) -> list[Path]:
+    """List the protected folders that do not exist, for which Codex may leave empty ones."""
+    workspace = Path(saved.workspace)
+    folders = (workspace, *sandbox_of(saved.flags, workspace).added)
+    protected = (real_path(folder) / name for folder in folders for name in PROTECTED_NAMES)
+    return [path for path in protected if not os.path.lexists(path)]
 
 
 def can_keep_read_only(saved: SavedRun, config: Config) -> bool:
@@ -187,6 +235,10 @@ def _secret_folders() -> list[Path]:
         for folder in (state_dir(), *folders):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return [*filter(Path.is_dir, folders)]
+
+
+def _is_empty_folder(path: Path) -> bool:
+    return path.is_dir() and not any(path.iterdir())
 
 
 def _unredirected(added: Sequence[Path], writable: Sequence[Path]) -> Iterator[Path]:

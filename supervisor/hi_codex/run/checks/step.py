@@ -7,13 +7,16 @@ from pathlib import Path
 
 from anyio.to_thread import run_sync
 
+from hi_codex.codex.sandbox import PROTECTED_NAMES
 from hi_codex.errors import HiCodexError
+from hi_codex.process.bubblewrap import remove_if_empty
 from hi_codex.records.checkpoints import not_work
 from hi_codex.records.run_record import UNNAMED_TREE
 from hi_codex.run import events
 from hi_codex.run.attempts.program import inherited_environment
 from hi_codex.run.checks.clean_checkout import CleanCheckout
 from hi_codex.run.checks.failures import cannot_run
+from hi_codex.run.checks.hindrance import hindrance
 from hi_codex.run.checks.protected import restore_protected
 from hi_codex.run.context import StepContext
 from hi_codex.run.state import CheckFailure
@@ -65,6 +68,8 @@ async def _check_first(context: StepContext) -> events.Fact:
                 return events.WorkspaceLost()
             if failure and cannot_run(failure, partial(_may_be_created, context)):
                 return events.CheckedFirst(passed=False, unrunnable=failure)
+            if failure and (found := await hindrance(context, failure)):
+                return found
             passed &= failure is None
     return events.CheckedFirst(passed)
 
@@ -93,6 +98,10 @@ async def _check_branch(
         if not (tip := await run_sync(worktree.tip)):
             raise HiCodexError(f"The branch {worktree.branch} is gone.")
         tree = await run_sync(worktree.tree_of, tip)
+        for (
+            name
+        ) in PROTECTED_NAMES:  # Codex may have left empty ones, which are no part of the work
+            remove_if_empty(worktree.workspace / name)
         missing = await run_sync(unlike_clean_checkout, worktree, not_work(saved))
         if (failure := await _first_failure(context)) or not missing:
             return failure, tree
