@@ -137,6 +137,7 @@ def test_a_pull_request_holds_the_finished_tasks_and_says_what_is_missing(staged
     program(stage.root / "bin/gh", f'printf "%s\\n" "$@" "$(cat)" > {asked}; echo {address}')
     sh(stage.workspace, f"git init -q --bare {remote}; git remote add origin {remote}")
     write_plan(stage, "- [ ] Write a\n- [ ] Write b\n")
+    sh(stage.workspace, "git push -q origin HEAD")
     assert stage.hi("batch", "plan.md", "-j2").code == 5
     result, batch = stage.hi("land", "--pr", "--yes"), shown(stage)
     assert (result.code, result.stdout.strip()) == (0, address)
@@ -146,7 +147,7 @@ def test_a_pull_request_holds_the_finished_tasks_and_says_what_is_missing(staged
         *("--body-file=-", f"--title=Batch plan.md: {tally}", "- [x] Write a", "- [ ] Write b", ""),
         *(f"Only finished tasks land: {tally}.", "No check has verified the work."),
     ]
-    assert sh(remote, "git branch") == batch["branch"]
+    assert sh(remote, "git branch --list 'hi-codex/*'") == batch["branch"]
     assert files_on(stage, f"origin/{batch['branch']}") == {"a.txt"}
     assert (files_on(stage, "HEAD"), batch["status"]) == (set(), "open")
 
