@@ -1,8 +1,9 @@
 """How much a checkpoint covers, and what is left out when there is more."""
 
 import heapq
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from enum import StrEnum
 
 import msgspec
@@ -10,33 +11,66 @@ import msgspec
 from hi_codex.workspace.tree_paths import folder_of, folders_above
 
 
+MANY_FILES = 5_000
+_LARGE_BYTES = 4 * 2**20
+_MANY_SIBLINGS = 20
+
+
 class Limits(msgspec.Struct, frozen=True):
-    file_bytes: int = 50 * 2**20
-    tracked_files: int = 250_000
-    # These two count the untracked files that one checkpoint sees for the first time.
-    untracked_files: int = 5_000
-    untracked_bytes: int = 500 * 2**20
+    """Bounds on the files that one checkpoint has to read. The free space is always one more."""
+
+    file_bytes: int = sys.maxsize
+    untracked_files: int = sys.maxsize
+    untracked_bytes: int = sys.maxsize
+
+
+# What a launch copies before the first request, if the rest can be read-only until it is copied.
+AT_LAUNCH = Limits(50 * 2**20, MANY_FILES, 32 * 2**20)
 
 
 class Reason(StrEnum):
     """Why a checkpoint does not cover a path."""
 
     IGNORED = "ignored"
-    TOO_LARGE = "too_large"
+    TOO_LARGE = "too_large"  # for the free space, or for the limit on one file
     TOO_MANY = "too_many"  # past the limit on the number of files, or on their size together
     UNREADABLE = "unreadable"
     UNSUPPORTED = "unsupported"  # a pipe, socket or device, or a name that git cannot store
 
 
-def crowded(paths: Collection[str], limit: int) -> set[str]:
-    """Choose the folders to leave out, the fullest first, so that `limit` files remain. Each is
-    narrowed to the subfolder with most of its files. A file at the top counts as a folder."""
-    excess = len(paths) - limit
-    if excess <= 0:
+def heaviest(sizes: Mapping[str, int], limit: int) -> set[str]:
+    """Choose what to leave out so that `limit` bytes remain: all large files, and then folders."""
+    if sum(sizes.values()) <= limit:
         return set()
+    small = {path: size for path, size in sizes.items() if size <= _LARGE_BYTES}
+    return (sizes.keys() - small.keys()) | _fullest(small, limit)
+
+
+def crowded(paths: Collection[str], limit: int) -> set[str]:
+    """Choose the folders to leave out so that `limit` files remain."""
+    return _fullest(dict.fromkeys(paths, 1), limit) if len(paths) > limit else set()
+
+
+def in_few_paths(paths: Collection[str]) -> list[str]:
+    """Name a folder in place of its entries, wherever many of them are among `paths`."""
+    siblings = Counter(map(folder_of, paths))
+    folders = {folder for folder, count in siblings.items() if folder and count > _MANY_SIBLINGS}
+    every = {*paths, *folders}
+    return sorted(path for path in every if every.isdisjoint(folders_above(path)))
+
+
+def _fullest(weights: Mapping[str, int], limit: int) -> set[str]:
+    """Choose the folders to leave out, the fullest first, so that a weight of `limit` remains.
+
+    Each is narrowed to the subfolder with most of its weight. A file at the top counts as a folder.
+    """
+    excess = sum(weights.values()) - limit
+    own: Counter[str] = Counter()
+    for path, weight in weights.items():
+        own[path[: path.rfind("/") + 1] or path] += weight
     counts: Counter[str] = Counter()
     children: defaultdict[str, set[str]] = defaultdict(set)
-    for entry, count in Counter([path[: path.rfind("/") + 1] or path for path in paths]).items():
+    for entry, count in own.items():
         for one in (entry, *folders_above(entry)):
             counts[one] += count
             children[folder_of(one)].add(one)

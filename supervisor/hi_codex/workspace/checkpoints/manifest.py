@@ -11,6 +11,7 @@ import msgspec
 from hi_codex.file_format import FORMAT
 from hi_codex.workspace.checkpoints.limits import Reason
 from hi_codex.workspace.checkpoints.scan import LeftOut
+from hi_codex.workspace.tree_paths import is_within
 
 T = TypeVar("T")
 
@@ -21,6 +22,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     left_out: dict[str, LeftOut]
     usual_permissions: int  # git keeps only whether a file can be executed
     unusual_modes: dict[str, int]
+    usual_folder_mode: int | None = None  # None if no folder's mode is known
+    folder_modes: dict[str, int] = {}  # the unusual ones
 
     @classmethod
     def of(
@@ -45,6 +48,32 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
             path: mode for path, mode in modes.items() if mode in odd and stat.S_ISREG(mode)
         }
         return cls(prefix=prefix, left_out=left_out, usual_permissions=usual, unusual_modes=unusual)
+
+    def with_folders(self, modes: Mapping[str, int], earlier: "Manifest | None") -> "Manifest":
+        """Add the modes of folders. With an `earlier` manifest, `modes` need not have them all."""
+        usual = earlier.usual_folder_mode if earlier else None
+        if usual is None and modes:
+            [(usual, _)] = Counter(modes.values()).most_common(1)
+        every = {**(earlier.folder_modes if earlier else {}), **modes}
+        unusual = {folder: mode for folder, mode in every.items() if mode != usual}
+        return msgspec.structs.replace(self, usual_folder_mode=usual, folder_modes=unusual)
+
+    def grafted(self, source: "Manifest", paths: Collection[str]) -> "Manifest":
+        """Return the manifest of a tree that has got these paths from the tree of `source`."""
+
+        def joined(own: Mapping[str, T], theirs: Mapping[str, T]) -> dict[str, T]:
+            kept = {path: one for path, one in own.items() if not is_within(path, paths)}
+            return kept | {path: one for path, one in theirs.items() if is_within(path, paths)}
+
+        return msgspec.structs.replace(
+            source,
+            left_out=joined(self.left_out, source.left_out),
+            unusual_modes=joined(self.unusual_modes, source.unusual_modes),
+            folder_modes=joined(self.folder_modes, source.folder_modes),
+        )
+
+    def folder_mode(self, folder: str) -> int | None:
+        return self.folder_modes.get(folder, self.usual_folder_mode)
 
     def mode(self, path: str, mode_in_git: int) -> int:
         return self.unusual_modes.get(path) or _implied(mode_in_git, self.usual_permissions)

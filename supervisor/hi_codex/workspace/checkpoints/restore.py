@@ -28,8 +28,17 @@ def remove_drafts(workspace: Path, paths: Iterable[str]) -> None:
                 delete_file(workspace, folder + DRAFT_NAME)
 
 
-def write_file(workspace: Path, path: str, data: bytes, mode: int, *, replace: bool) -> None:
+def set_folder_mode(workspace: Path, folder: str, mode: int) -> None:
+    """Give a folder its mode, and make it first if it is missing."""
+    _require_real_folders(workspace, folder + DRAFT_NAME, create=True)
+    (workspace / folder).chmod(mode)
+
+
+def write_file(
+    workspace: Path, path: str, data: bytes | Iterable[bytes], mode: int, *, replace: bool
+) -> None:
     """Write a file atomically. Without `replace`, an existing one is an `OSError`."""
+    pieces = [data] if isinstance(data, bytes) else data
     _require_real_folders(workspace, path, create=True)
     target = workspace / path
     draft = target.with_name(DRAFT_NAME)
@@ -41,10 +50,10 @@ def write_file(workspace: Path, path: str, data: bytes, mode: int, *, replace: b
         raise OSError(errno.EEXIST, "A file that no checkpoint covers is in its place")
     try:
         if stat.S_ISLNK(mode):
-            draft.symlink_to(os.fsdecode(data))
+            draft.symlink_to(os.fsdecode(b"".join(pieces)))
         else:
             with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                file.write(data)
+                file.writelines(pieces)
             draft.chmod(stat.S_IMODE(mode))
         draft.replace(target)
     finally:

@@ -12,9 +12,10 @@ from pathlib import Path
 
 import msgspec
 
-from hi_codex.workspace.checkpoints.limits import Limits, Reason, crowded
+from hi_codex.workspace.checkpoints.limits import MANY_FILES, Limits, Reason, crowded, heaviest
 from hi_codex.workspace.checkpoints.listing import Listing
-from hi_codex.workspace.checkpoints.stamps import Stamps, is_settled, size_in, stamp_of
+from hi_codex.workspace.checkpoints.stamps import Stamps, is_settled, stamp_of
+from hi_codex.workspace.environments.names import is_dependency_or_cache
 from hi_codex.workspace.tree_paths import folder_of, is_reserved
 
 
@@ -38,7 +39,9 @@ class Scan:
         self, workspace: Path, limits: Limits, excluded: Collection[str], stamps: Stamps
     ) -> None:
         self.changed: dict[str, bytes] = {}  # the files to read, with their new stamps
+        self.sizes: dict[str, int] = {}  # theirs, as a stamp has only 32 bits for it
         self.gone: set[str] = set()
+        self.folder_modes: dict[str, int] = {}  # of those that were looked at
         self.left_out: dict[str, LeftOut] = {}
         self.root, self.limits, self.began = f"{workspace}/", limits, time.time_ns()
         self._excluded, self._stamps = excluded, stamps
@@ -51,9 +54,8 @@ class Scan:
         suspects: set[str],
         covered: Collection[str] | None,
         also: set[str],
-        crowds: set[str],
     ) -> None:
-        """Find the changes. What was `covered` stays so if now ignored; `crowds` stay out.
+        """Find the changes. What was `covered` stays so, even if it is now ignored.
 
         `covered=None` means all that has a stamp, and then only what has changed is looked at.
         """
@@ -64,7 +66,7 @@ class Scan:
             is_known = self._is_wanted_or_stored
         else:
             tracked, stored = _without(self._excluded, listing.tracked()), stamps.paths()
-            known = {*self._outside(crowded(tracked, self.limits.tracked_files), tracked), *also}
+            known = {*tracked, *also}
             others = (stored if covered is None else {*covered}) - known
             known.update(_without(self._excluded, others))
             self.gone = stored - known  # unless it is admitted anew below
@@ -72,14 +74,22 @@ class Scan:
             is_known = known.__contains__
         stamps.listing = digest
         self._look_at(self._wanted)
-        new = self._outside({*filterfalse(is_known, crowds)}, listing.untracked)
-        new = [*filterfalse(is_known, _without(self._excluded, new))]
-        new = self._outside(crowded(new, self.limits.untracked_files), new)
-        self._admit(new, suspects)
+        self._admit([*filterfalse(is_known, _without(self._excluded, listing.untracked))], suspects)
         for path in filterfalse(is_known, _without(self._excluded, listing.ignored)):
             self.leave_out(path, Reason.IGNORED)
         for path in listing.unreadable:
             self.leave_out(path, Reason.UNREADABLE)
+
+    def fit_into(self, room: int) -> int:
+        """Leave out changed files until the rest fit into `room` bytes. Return what is left."""
+        sizes = {path: self.sizes[path] for path in self.changed}
+        self._leave_out_entries(heaviest(sizes, room), sizes, Reason.TOO_LARGE)
+        return room - sum(map(self.sizes.__getitem__, self.changed))
+
+    def look_at_folders(self) -> None:
+        """Note the mode of every covered folder, since a change to it shows in no stamp."""
+        for folder in {path[: path.rfind("/") + 1] for path in self._stamps.paths()}:
+            self._can_enter(folder)
 
     def leave_out(self, path: str, reason: Reason) -> None:
         self.forget(path)
@@ -101,20 +111,43 @@ class Scan:
         return path in self._wanted or bool(self._stamps.get(path))
 
     def _admit(self, new: list[str], suspects: set[str]) -> None:
-        stored = {path: self._stamps.get(path) for path in new}
-        self.gone.difference_update(new)
-        self._look_at([path for path in new if path in suspects or not stored[path]])
-        found = ((self.changed.get(one) or stored[one], one) for one in new if one not in self.gone)
-        room = self.limits.untracked_bytes
-        for size, path in sorted((size_in(stamp), path) for stamp, path in found if stamp):
-            if (room := room - size) < 0:
-                self.leave_out(path, Reason.TOO_MANY)
+        """Cover the new files. The limits count only those that no other run has stored."""
+        stored = self._stamps.paths().intersection(new) if new else set()
+        self.gone -= stored
+        unread = [path for path in new if path not in stored]
+        if len(unread) > MANY_FILES:  # perhaps dependencies that nobody has told git to ignore
+            folders = {path[: path.rfind("/") + 1] for path in unread}
+            unread = self._leave_out_entries(self._dependencies(folders), unread, Reason.TOO_MANY)
+        crowds = crowded(unread, self.limits.untracked_files)
+        unread = [*self._leave_out_entries(crowds, unread, Reason.TOO_MANY), *stored & suspects]
+        self._look_at(unread)
+        sizes = {path: self.sizes[path] for path in unread if path in self.changed}
+        self._leave_out_entries(heaviest(sizes, self.limits.untracked_bytes), sizes, Reason.TOO_MANY)
 
-    def _outside(self, crowds: set[str], paths: list[str]) -> list[str]:
-        for crowd in crowds:
-            if identity := identity_of(self.root + crowd.rstrip("/")):
-                self.left_out[crowd] = LeftOut(Reason.TOO_MANY, identity)
-        return _without(crowds, paths)
+    def _dependencies(self, folders: set[str]) -> set[str]:
+        """Return the outermost folders of dependencies or caches that hold any of `folders`."""
+        root = Path(self.root)
+
+        @functools.cache
+        def outermost(folder: str) -> str:
+            if not folder or (above := outermost(folder_of(folder))):
+                return folder and above
+            return folder if is_dependency_or_cache(root, folder) else ""
+
+        return {*filter(None, map(outermost, folders))}
+
+    def _leave_out_entries(
+        self, entries: set[str], paths: Collection[str], reason: Reason
+    ) -> list[str]:
+        """Leave out those of `paths` that are or lie in `entries`, and return the others."""
+        if not entries:
+            return [*paths]
+        others = _without(entries, paths)
+        for path in self.changed.keys() & {*paths} - {*others}:
+            self.forget(path)
+        for entry in entries:
+            self.left_out[entry] = LeftOut(reason, identity_of(self.root + entry.rstrip("/")))
+        return others
 
     def _look_at(self, paths: Iterable[str]) -> None:
         """Note which paths have changed. This can run for every file, so it calls little."""
@@ -137,10 +170,12 @@ class Scan:
                 self.forget(path)
             elif (not stat.S_ISREG(mode) or path[cut] == ".") and not _can_store(path, mode):
                 self.leave_out(path, Reason.UNSUPPORTED)
+            elif (stamp := stamp_of(found, self.began)) == known(path) and is_settled(stamp):
+                continue
             elif found.st_size > largest:
                 self.leave_out(path, Reason.TOO_LARGE)
-            elif (stamp := stamp_of(found, self.began)) != known(path) or not is_settled(stamp):
-                self.changed[path] = stamp
+            else:
+                self.changed[path], self.sizes[path] = stamp, found.st_size
 
     def _check_folder(self, folder: str) -> bool:
         """Tell whether the folder is real, since a link could lead out of the workspace."""
@@ -152,12 +187,15 @@ class Scan:
             self.left_out[folder] = LeftOut(Reason.UNSUPPORTED)
             return False
         try:
-            return stat.S_ISDIR(os.lstat(self.root + folder[:-1]).st_mode)
+            mode = os.lstat(self.root + folder[:-1]).st_mode
         except (FileNotFoundError, NotADirectoryError):
             return False
         except OSError:
             self.leave_out(folder, Reason.UNREADABLE)
             return False
+        if stat.S_ISDIR(mode):
+            self.folder_modes[folder] = stat.S_IMODE(mode)
+        return stat.S_ISDIR(mode)
 
 
 def _without(entries: Collection[str], paths: Iterable[str]) -> list[str]:

@@ -57,10 +57,6 @@ def mode_in(stamp: bytes) -> int:
     return int.from_bytes(stamp[24:28])
 
 
-def size_in(stamp: bytes) -> int:
-    return int.from_bytes(stamp[36:])
-
-
 @dataclasses.dataclass
 class Stamps:
     folder: Path

@@ -1,9 +1,12 @@
 """Byte-exact copies of a workspace, kept in a private git repository.
 
-A checkpoint is a commit with no parent, under `refs/checkpoints/<owner>/`. It exists once its ref
+A checkpoint is a commit under `refs/checkpoints/<owner>/`. It exists once its ref
 does, which is written last, so a kill leaves either a whole checkpoint or none. The user's
 repository is asked for names only. Its objects are not borrowed: filters and line-end conversion
 make them differ from the files, and `git gc` may remove them.
+
+Ignored files are in a tree of their own, that of the commit's parent. So they are in no patch, and
+in no tree that a check is said to have passed on.
 """
 
 import contextlib
@@ -12,7 +15,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Collection, Generator, Iterable
+from collections.abc import Collection, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -23,14 +26,16 @@ from hi_codex.errors import HiCodexError
 from hi_codex.files import make_private_dir, refuse_newer_format, write_atomically
 from hi_codex.locks import locked
 from hi_codex.paths import key_of, repository_root, state_dir
-from hi_codex.workspace.checkpoints.fast_import import write_tree
+from hi_codex.workspace.checkpoints.fast_import import EMPTY_TREE, graft, write_tree
+from hi_codex.workspace.checkpoints.ignored import list_ignored
 from hi_codex.workspace.checkpoints.limits import Limits, Reason
-from hi_codex.workspace.checkpoints.listing import list_files
+from hi_codex.workspace.checkpoints.listing import Listing, list_files
 from hi_codex.workspace.checkpoints.manifest import Manifest, from_line, to_line
-from hi_codex.workspace.checkpoints.objects import read_objects, write_commit
+from hi_codex.workspace.checkpoints.objects import read_in_pieces, read_objects, write_commit
 from hi_codex.workspace.checkpoints.scan import Scan
-from hi_codex.workspace.checkpoints.stamps import MOST_RECENT, Stamps, mode_in
+from hi_codex.workspace.checkpoints.stamps import Stamps, mode_in
 from hi_codex.workspace.git import Git, GitRefusedError, NotARepositoryError
+from hi_codex.workspace.environments.names import is_dependency_or_cache
 
 _REFS = "refs/checkpoints"
 _OWNER = re.compile(r"\w[\w-]*", re.ASCII)
@@ -67,12 +72,34 @@ class Checkpoint(msgspec.Struct, frozen=True):
     label: str
     taken_at: float
     head: Head | None  # None outside git
+    ignored: "Checkpoint | None" = None  # the ignored files, if it covers them; no id if none exist
+
+    @property
+    def trees(self) -> tuple[str, str | None]:
+        return self.tree, self.ignored.tree if self.ignored else None
 
 
 class _Header(msgspec.Struct):
     label: str
     taken_at: float
     head: Head | None
+    ignored: tuple[str, str] | None = None  # the id and the tree of `Checkpoint.ignored`
+
+    def checkpoint(self, commit: str, tree: str, owner: str) -> Checkpoint:
+        facts = (owner, self.label, self.taken_at, self.head)
+        ignored = Checkpoint(*self.ignored, *facts) if self.ignored else None
+        return Checkpoint(commit, tree, *facts, ignored)
+
+
+@dataclasses.dataclass
+class _Part:
+    """A checkpoint's ordinary files or its ignored ones, while it is being taken."""
+
+    stamps: Stamps
+    base: Checkpoint | None  # the one that the stamps describe
+    last: Checkpoint | None  # the owner's latest
+    scan: Scan
+    listing: Listing = dataclasses.field(default_factory=Listing)
 
 
 def store_folder(project: Path) -> Path:
@@ -90,13 +117,14 @@ class CheckpointStore:
         *,
         exclude: Iterable[Path] = (),
         limits: Limits = Limits(),  # noqa: B008 (frozen)
+        covers_ignored: bool = False,
     ) -> None:
         self.workspace, self._folder, self._limits = workspace.resolve(), folder, limits
         self.git = Git(
             folder, folder, workspace, variables=_VARIABLES, seconds=_LONGEST_SECONDS, is_ours=True
         )
         self._stamps_folder = folder / "status" / key_of(self.workspace)
-        self._excluded = set()
+        self._covers_ignored, self._excluded = covers_ignored, set[str]()
         for path in (*exclude, folder, state_dir()):
             # Links are resolved only above the workspace. Inside it the agent could point
             # `miruns` at the sources, to keep them out of every checkpoint.
@@ -105,35 +133,56 @@ class CheckpointStore:
                     name = whole.relative_to(root).as_posix()
                     self._excluded |= {name, f"{name}/"}
 
-    def take(self, owner: str, label: str, *, also: Collection[str] = ()) -> Checkpoint:
-        """Take a checkpoint. It covers `also`, even if ignored or in a crowded folder."""
+    def take(
+        self, owner: str, label: str, *, also: Collection[str] = (), limits: Limits | None = None
+    ) -> Checkpoint:
+        """Take a checkpoint. It counts `also` among the ordinary files, even if ignored."""
         if not self.workspace.is_dir():
             raise HiCodexError(f"The workspace {self.workspace} is gone. Put it back first.")
         with self._locked():
             self._create()
-            series, stamps = self._refs(owner), Stamps.load(self._stamps_folder)
-            if not (stamps.ref and (self._folder / stamps.ref).exists()):  # it has been freed
-                stamps = Stamps(self._stamps_folder)
-            base = self._read([stamps.ref])[0] if stamps.ref else None
-            last = self._read(series[-1:])[0] if series else None
-            scan = Scan(self.workspace, self._limits, self._excluded, stamps)
             with ThreadPoolExecutor() as threads:
-                in_workspace = dataclasses.replace(self.git, directory=self.workspace)
-                suspects = threads.submit(stamps.suspects, in_workspace)
                 head = threads.submit(read_head, self.workspace)
-                listing = list_files(self.workspace, self._folder)
-            listing.untracked = [one for one in listing.untracked if not one.endswith(DRAFTS)]
-            scan.cover(listing, suspects.result(), *self._carried_over(last, base, also))
+                parts = self._scan(owner, also, limits or self._limits)
             header = _Header(label, time.time(), head.result())
-            tree = write_tree(self.git, scan, base.tree if base else None)
-            scan.settle(listing)
-            message = to_line(header) + b"\n\n" + to_line(self._describe(scan, stamps, base))
-            commit = write_commit(self._folder, tree, int(header.taken_at), message)
-            stamps.ref = f"{_REFS}/{owner}/{len(series):08}-{os.urandom(4).hex()}"
-            write_atomically(self._folder / stamps.ref, f"{commit}\n".encode())
-            stamps.reindex(scan.began)
-            stamps.save()
-            return Checkpoint(commit, tree, owner, label, header.taken_at, header.head)
+            # The other half is for later checkpoints, the records and the user's own work.
+            room = shutil.disk_usage(self._folder).free // 2
+            written = []
+            for part in parts:
+                room = part.scan.fit_into(room)
+                written.append(self._write(part))
+            taken, ref = self._commit(owner, header, written)
+            for part in parts:
+                if part is parts[0] or part.stamps.ref or part.stamps.recent:
+                    part.stamps.ref = ref
+                    part.stamps.reindex(part.scan.began)
+                    part.stamps.save()
+            return taken
+
+    def complete(self, checkpoint: Checkpoint) -> Checkpoint:
+        """Store the checkpoint again, with what it had left out for its size as that is now."""
+        now, written = self.take(checkpoint.owner, "look"), []
+        with self._locked():
+            for old, new in ((checkpoint, now), (checkpoint.ignored, now.ignored)):
+                if old and new:
+                    tree, manifest = old.tree, self.manifest(old)
+                    if paths := self._too_much(manifest):
+                        tree = graft(self.git, tree, new.tree, paths)
+                        manifest = manifest.grafted(self.manifest(new), paths)
+                    written.append((tree, manifest))
+            header = _Header(checkpoint.label, checkpoint.taken_at, checkpoint.head)
+            return self._commit(checkpoint.owner, header, written)[0]
+
+    def touched(self, owner: str) -> set[str]:
+        """List the files that may have changed since the latest checkpoint, and read none."""
+        with self._locked():
+            scans = [part.scan for part in self._scan(owner, (), self._limits)]
+        return {path for scan in scans for path in (*scan.changed, *scan.gone)}
+
+    def left_out_for_size(self, checkpoint: Checkpoint) -> set[str]:
+        """Return what the checkpoint had no room or time for, apart from dependencies."""
+        parts = filter(None, (checkpoint, checkpoint.ignored))
+        return {path for part in parts for path in self._too_much(self.manifest(part))}
 
     def checkpoints(self, owner: str) -> list[Checkpoint]:
         """Return the owner's checkpoints, oldest first."""
@@ -171,6 +220,8 @@ class CheckpointStore:
                 f"The checkpoints of {checkpoint.owner} are no longer in {self._folder}. "
                 "They were pruned or damaged."
             )
+        if not checkpoint.id:
+            return self._empty_manifest()
         [commit] = read_objects(self.git, [checkpoint.id])
         manifest = from_line(commit.rpartition(b"\n")[2], Manifest)
         refuse_newer_format(self._folder, manifest.format)
@@ -188,27 +239,90 @@ class CheckpointStore:
         """Yield the content of each blob in order, with only one in memory at a time."""
         return read_objects(self.git, list(blobs))
 
-    def _carried_over(
-        self, last: Checkpoint | None, base: Checkpoint | None, also: Collection[str]
-    ) -> tuple[list[str] | None, set[str], set[str]]:
-        """Build `Scan.cover`'s arguments from the owner's `last` and the stamps' `base`."""
-        if not last:
-            return [], {*also}, set()
-        manifest = self.manifest(last)
-        gaps = manifest.paths(Reason.TOO_LARGE, Reason.UNREADABLE)
-        return (
-            None if base and base.tree == last.tree else self.files(last),
-            {*also, *(path for path in gaps if path[-1] != "/")},
-            manifest.paths(Reason.TOO_MANY),
-        )
+    def pieces(self, blobs: Collection[str]) -> Generator[Iterator[bytes]]:
+        """Yield the content of each blob in order, a piece at a time."""
+        return read_in_pieces(self.git, list(blobs))
 
-    def _describe(self, scan: Scan, stamps: Stamps, base: Checkpoint | None) -> Manifest:
-        root = repository_root(self.workspace) or self.workspace
-        prefix = "".join(f"{part}/" for part in self.workspace.relative_to(root).parts)
-        earlier = self.manifest(base) if base and len(scan.changed) <= MOST_RECENT else None
+    def _scan(self, owner: str, also: Collection[str], limits: Limits) -> list[_Part]:
+        last = next(iter(self._read(self._refs(owner)[-1:])), None)
+        parts = [self._part(last, limits, ignored=False)]
+        parts += [self._part(last, limits, ignored=True)] if self._covers_ignored else []
+        ordinary, in_workspace = parts[0], dataclasses.replace(self.git, directory=self.workspace)
+        with ThreadPoolExecutor() as threads:
+            suspects = [threads.submit(part.stamps.suspects, in_workspace) for part in parts]
+            listing = ordinary.listing = list_files(self.workspace, self._folder)
+        listing.untracked = [one for one in listing.untracked if not one.endswith(DRAFTS)]
+        self._cover(ordinary, suspects[0].result(), also)
+
+        def is_elsewhere(path: str) -> bool:
+            is_stored = ordinary.stamps.get(path) and path not in ordinary.scan.gone
+            return bool(is_stored or path in ordinary.scan.changed or path in self._excluded)
+
+        if self._covers_ignored:
+            parts[1].listing = list_ignored(self.workspace, listing.ignored, is_elsewhere)
+            self._cover(parts[1], suspects[1].result(), ())
+        return parts
+
+    def _part(self, last: Checkpoint | None, limits: Limits, *, ignored: bool) -> _Part:
+        folder = self._stamps_folder
+        stamps = Stamps.load(folder.with_name(f"{folder.name}-ignored") if ignored else folder)
+        if not (stamps.ref and (self._folder / stamps.ref).exists()):  # it has been freed
+            stamps = Stamps(stamps.folder)
+        base = self._read([stamps.ref])[0] if stamps.ref else None
+        if ignored:
+            base, last = base and base.ignored, last and last.ignored
+        return _Part(stamps, base, last, Scan(self.workspace, limits, self._excluded, stamps))
+
+    def _cover(self, part: _Part, suspects: set[str], also: Collection[str]) -> None:
+        """Scan a part. What the owner's last checkpoint covered, or tried to, stays covered."""
+        last, base = part.last, part.base
+        if not (last and last.id):
+            return part.scan.cover(part.listing, suspects, [], {*also})
+        gaps = self.manifest(last).paths(Reason.TOO_LARGE, Reason.UNREADABLE)
+        covered = None if base and base.tree == last.tree else self.files(last)
+        wanted = {*also, *(path for path in gaps if path[-1] != "/")}
+        return part.scan.cover(part.listing, suspects, covered, wanted)
+
+    def _write(self, part: _Part) -> tuple[str, Manifest]:
+        """Store a part's changed files. Return its tree and its manifest."""
+        scan, stamps, base = part.scan, part.stamps, part.base
+        tree = write_tree(self.git, scan, base.tree if base else None)
+        scan.settle(part.listing)
+        earlier = self.manifest(base) if base and base.id else None
+        if not (earlier and part.last):
+            scan.look_at_folders()
         described = scan.changed if earlier else stamps.by_path()
         modes = {path: mode_in(stamp) for path, stamp in described.items()}
-        return Manifest.of(prefix, modes, scan.left_out, earlier, scan.gone)
+        manifest = Manifest.of(self._prefix(), modes, scan.left_out, earlier, scan.gone)
+        return tree, manifest.with_folders(scan.folder_modes, earlier)
+
+    def _commit(
+        self, owner: str, header: _Header, parts: list[tuple[str, Manifest]]
+    ) -> tuple[Checkpoint, str]:
+        """Write the commits of the ordinary and the ignored part, and then their ref."""
+
+        def write(tree: str, manifest: Manifest, parent: str = "") -> str:
+            message = to_line(header) + b"\n\n" + to_line(manifest)
+            return write_commit(self._folder, tree, int(header.taken_at), message, parent)
+
+        for tree, manifest in parts[1:]:
+            is_empty = tree == EMPTY_TREE and not manifest.left_out
+            header.ignored = ("" if is_empty else write(tree, manifest), tree)
+        commit = write(*parts[0], header.ignored[0] if header.ignored else "")
+        ref = f"{_REFS}/{owner}/{len(self._refs(owner)):08}-{os.urandom(4).hex()}"
+        write_atomically(self._folder / ref, f"{commit}\n".encode())
+        return header.checkpoint(commit, parts[0][0], owner), ref
+
+    def _too_much(self, manifest: Manifest) -> set[str]:
+        paths = manifest.paths(Reason.TOO_LARGE, Reason.TOO_MANY)
+        return {path for path in paths if not is_dependency_or_cache(self.workspace, path)}
+
+    def _prefix(self) -> str:
+        root = repository_root(self.workspace) or self.workspace
+        return "".join(f"{part}/" for part in self.workspace.relative_to(root).parts)
+
+    def _empty_manifest(self) -> Manifest:
+        return Manifest.of(self._prefix(), {}, {}, None, ())
 
     def _refs(self, owner: str) -> list[str]:
         """List the owner's refs in order. They are never packed here, so each is a file."""
@@ -223,7 +337,7 @@ class CheckpointStore:
         for ref, name, commit in zip(refs, ids, read_objects(self.git, ids), strict=True):
             header = from_line(commit.split(b"\n\n", 2)[1], _Header)
             tree, owner = commit.split(maxsplit=2)[1].decode(), ref.split("/")[2]
-            found.append(Checkpoint(name, tree, owner, header.label, header.taken_at, header.head))
+            found.append(header.checkpoint(name, tree, owner))
         return found
 
     def _create(self) -> None:

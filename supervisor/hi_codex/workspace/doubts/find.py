@@ -38,7 +38,7 @@ def doubts_in(diff: Diff, checks: Sequence[str]) -> list[FoundDoubt]:
     changes = {
         path: change
         for path, change in diff.changes.items()
-        if may_hold_tests(path) or defining.may_define(path)
+        if path not in diff.ignored and (may_hold_tests(path) or defining.may_define(path))
     }
     blobs = list({version.blob for change in changes.values() for version in change if version})
     texts = {
