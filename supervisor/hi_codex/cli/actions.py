@@ -7,6 +7,7 @@ import typer
 
 from hi_codex.cli.options import ConfigFile, Directory, RunName, RunOrBatch, Yes, find_job, find_run
 from hi_codex.cli.output import require_consent, say, tell
+from hi_codex.cli.paths import Paths, name_and_paths
 from hi_codex.cli.terminal.parts import lines_of
 from hi_codex.errors import HiCodexError
 from hi_codex.jobs.proposals import Proposal
@@ -45,7 +46,9 @@ def discard(
 
 
 def undo(
+    context: typer.Context,
     run: RunName = None,
+    paths: Paths = None,
     turn: Annotated[
         int | None, typer.Option(metavar="N", help="Undo only this turn and the later ones.")
     ] = None,
@@ -53,8 +56,9 @@ def undo(
     directory: Directory = None,
     config: ConfigFile = None,
 ) -> None:
-    """Put the files back to before a run. Your own later edits are kept."""
-    _carry_out(find_run(run, directory, config).propose("undo", turn=turn), yes=yes)
+    """Put the files back to before a run. Your own edits are kept."""
+    name, chosen = name_and_paths(context, run, paths, directory)
+    _carry_out(find_run(name, directory, config).propose("undo", turn=turn, paths=chosen), yes=yes)
 
 
 def command_for(name: str) -> Callable[..., None]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from hi_codex.cli.options import ConfigFile, Directory, Yes, read_settings
-from hi_codex.cli.output import confirm, on_terminal, tell, warn
+from hi_codex.cli.output import require_consent, tell, warn
 from hi_codex.cli.records import Everywhere, print_rows
 from hi_codex.clock import now
 from hi_codex.config import units
@@ -51,12 +51,9 @@ def prune(
     old = [record for record in old if may_go(jobs[record.id], warn)]
     print_rows(old, with_folder=everywhere)
     chosen = [jobs[record.id] for record in old]
-    if (
-        dry_run
-        or not old
-        or not (yes or not on_terminal() or confirm(f"Remove {_counted(chosen)}?"))
-    ):
+    if dry_run or not old:
         return tell("Nothing was removed.")
+    require_consent(f"Remove {_counted(chosen)}?", yes=yes, refused="Nothing was removed")
     return tell(f"Removed {_counted(prune_all(chosen, warn))}.")
 
 

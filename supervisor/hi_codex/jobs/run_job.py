@@ -125,10 +125,10 @@ class RunJob(Job[RunRecord]):
 
         return propose_hand_back(self)
 
-    def plan_undo(self, turn: int | None = None) -> "Proposal":
+    def plan_undo(self, turn: int | None = None, paths: tuple[str, ...] = ()) -> "Proposal":
         from hi_codex.jobs.undoing import propose_undo
 
-        return propose_undo(self._for_review().record, turn, self._hold)
+        return propose_undo(self._for_review().record, turn, paths, self._hold)
 
     def plan_redo(self) -> "Proposal":
         from hi_codex.jobs.undoing import propose_redo

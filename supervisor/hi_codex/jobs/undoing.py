@@ -1,8 +1,8 @@
 """The proposals to undo a run's work, and to take an undo back."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-from hi_codex.jobs.changes import not_covered_files
+from hi_codex.jobs.changes import REMARKS, not_covered_files
 from hi_codex.jobs.proposals import ActionResult, Effect, Files, Hint, Hold, Part, Proposal
 from hi_codex.records.run_record import RunRecord
 from hi_codex.run.changes import undoing
@@ -12,10 +12,12 @@ from hi_codex.text import plural
 _KEPT = "Keep, because they were edited outside the run"
 
 
-def propose_undo(record: RunRecord, turn: int | None, hold: Hold | None) -> Proposal:
+def propose_undo(
+    record: RunRecord, turn: int | None, paths: Collection[str], hold: Hold | None
+) -> Proposal:
     moment = "the run" if turn is None else f"turn {turn}"
     explanation = f"This puts the files back to before {moment}. Redo takes it back."
-    return _proposal(undoing.plan_undo(record.id, turn), explanation, record, hold)
+    return _proposal(undoing.plan_undo(record.id, turn, paths), explanation, record, hold)
 
 
 def propose_redo(record: RunRecord, hold: Hold | None) -> Proposal:
@@ -52,14 +54,16 @@ def _proposal(
 
 def _planned(plan: UndoProposal) -> Iterator[Part]:
     files = plan.files
-    yield Files(Effect.RESTORED, "Restore", [*files.restore])
-    yield Files(Effect.DELETED, "Delete", files.delete)
+    remarks = {path: REMARKS[author] for path, author in plan.diff.remarks.items()}
+    yield Files(Effect.RESTORED, "Restore", [*files.restore], remarks)
+    yield Files(Effect.DELETED, "Delete", files.delete, remarks)
     yield Files(Effect.KEPT, _KEPT, files.kept)
     yield not_covered_files("Leave, because no checkpoint covers them", files.not_covered)
     if plan.was_killed:
         yield "The run was killed. Files deleted before hi-codex noticed count as deleted by it."
-    if plan.head_command:
+    if plan.has_head_moved:
         yield "HEAD has moved, and an undo leaves commits alone."
+    if plan.head_command:
         yield Hint("To move it back as well", plan.head_command)
 
 

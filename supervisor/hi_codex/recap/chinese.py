@@ -54,6 +54,7 @@ PHRASES = {
     'Asked "{asked}" and assumed: {assumed}': "曾询问“{asked}”，并假设：{assumed}",
     "not said": "未说明",
     "The latest request changed {files}.": "最近一次请求改动了 {files}。",
+    "Changed outside the run: {files}.": "在运行之外改动的文件：{files}。",
     "Models: {models}.": "模型：{models}。",
     "Changes were undone. `hi-codex redo {id}` brings them back.": "改动已撤销。`hi-codex redo {id}` 可将其恢复。",
     "Its branch is {branch}.": "其分支为 {branch}。",

@@ -4,13 +4,14 @@ import contextlib
 import copy
 import dataclasses
 import itertools
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from hi_codex.errors import HiCodexError
 from hi_codex.handoff.settings import handoff_settings
-from hi_codex.workspace.checkpoints.diff import Diff
+from hi_codex.workspace.checkpoints.diff import Author, Diff
+from hi_codex.workspace.checkpoints.limits import AT_LAUNCH
 from hi_codex.workspace.checkpoints.store import Checkpoint, CheckpointStore, store_folder
 
 if TYPE_CHECKING:  # `take_first` runs before most of hi-codex is imported
@@ -32,23 +33,28 @@ class Mark(NamedTuple):
 
 
 def take_first(saved: "SavedRun", settings: "Settings") -> Checkpoint:
-    """Take the `start` checkpoint of a new run. Its folder in `miruns` must exist."""
+    """Take the `start` checkpoint of a new run. Its folder in `miruns` must exist.
+
+    If it would take long, the bulk is left for `CheckpointStore.complete`.
+    """
     handoff = handoff_settings(dataclasses.replace(settings, warnings=[]))  # the run gives those
     ours = _own_places(Path(saved.folder), handoff.project_handoff_path)
     exclude = [*ours, *_dependencies(saved.worktree)]
-    store = CheckpointStore(
-        store_folder(settings.workspace), Path(saved.workspace), exclude=exclude
-    )
-    return store.take(saved.id, "start 0")
+    store = _store(settings.workspace, saved, exclude)
+    return store.take(saved.id, "start 0", limits=None if saved.worktree else AT_LAUNCH)
+
+
+def _store(project: Path, saved: "SavedRun", exclude: list[Path]) -> CheckpointStore:
+    # A worktree has none of the user's own ignored files, and `extras` looks after the agent's.
+    folder, workspace = store_folder(project), Path(saved.workspace)
+    return CheckpointStore(folder, workspace, exclude=exclude, covers_ignored=not saved.worktree)
 
 
 class RunCheckpoints:
     def __init__(self, saved: "SavedRun") -> None:
         self._saved, self._id = saved, saved.id
         exclude = [*not_work(saved), *_dependencies(saved.worktree)]
-        self.store = CheckpointStore(
-            store_folder(Path(saved.project_root)), Path(saved.workspace), exclude=exclude
-        )
+        self.store = _store(Path(saved.project_root), saved, exclude)
         self._last_diff: Diff | None = None
 
     def take(self, moment: Moment) -> Checkpoint:
@@ -83,20 +89,64 @@ class RunCheckpoints:
         if not (marks := self._marks_so_far(live)):
             return None
         diff = copy.copy(self.between(marks[0].checkpoint, marks[-1].checkpoint))
-        if edited := self.edited_between_resumes(marks):
-            others = edited - self.changed_by_run(marks)
+        edited = self.edited_between_resumes(marks)
+        if others := edited and edited - self.changed_by_run(marks):
             diff.changes = {path: one for path, one in diff.changes.items() if path not in others}
         if undone := self._saved.after_undo:
             own, diff = self.changed_by_run(marks), Diff(self.store, diff.older, undone)
             diff.changes = {path: one for path, one in diff.changes.items() if path in own}
-        return diff
+        return self.with_authors(diff, marks)
 
     def of_turn(self, turn: int, *, live: bool = False) -> Diff | None:
         marks = from_turn(self._marks_so_far(live), turn)
         if not (own := [one for one in marks if one.turn == turn]):
             return None
         last = next((one for one in own if one.moment == "after"), own[-1])
-        return Diff(self.store, marks[0].checkpoint, last.checkpoint)
+        diff = Diff(self.store, marks[0].checkpoint, last.checkpoint)
+        return self.with_authors(diff, marks[: marks.index(last) + 1])
+
+    def with_authors(self, diff: Diff, marks: list[Mark]) -> Diff:
+        """Set the user's edits and the checks' by-products apart, and remark on what is unsure."""
+        authors = self.authors(marks, diff.changes)
+        written = {path for path in diff.ignored if authors.get(path) is Author.CHECK}
+        by_products = self._by_products(diff, written) if written else set()
+        diff.apart = {
+            path: author
+            for path, author in authors.items()
+            if author is Author.USER or path in by_products
+        }
+        diff.changes = {path: one for path, one in diff.changes.items() if path not in diff.apart}
+        diff.remarks = {
+            path: author
+            for path, author in authors.items()
+            if path in diff.changes and author is not Author.RUN
+        }
+        return diff
+
+    def authors(self, marks: list[Mark], paths: Container[str]) -> dict[str, Author]:
+        """Return who changed each of these files between the marks, as far as that was noted."""
+        from hi_codex.records.authors import joined, read_notes
+
+        notes, found = read_notes(self._id), dict[str, Author]()
+        for old, new in itertools.pairwise(marks if notes else ()):
+            noted = notes.get(new.checkpoint.id, {})
+            is_same = old.checkpoint.trees == new.checkpoint.trees
+            if not (noted or is_same or _is_gap(old, new, *_ENDS)):  # as after a kill
+                changes = Diff(self.store, old.checkpoint, new.checkpoint).changes
+                noted = dict.fromkeys(changes, Author.RUN)
+            for path, author in noted.items():
+                if path in paths:
+                    found[path] = joined(found.get(path, author), author)
+        return found
+
+    def _by_products(self, diff: Diff, written: set[str]) -> set[str]:
+        """Choose the ignored files that checks made, or that they wrote before the first turn too.
+
+        If only the agent's code makes a check change a file, such as a database, that is news.
+        """
+        before_work = [one for one in self.marks() if not one.turn]
+        routine = self.authors(before_work, written)
+        return {path for path in written if path in routine or not diff.changes[path].old}
 
     def changed_in_turn(self, turn: int) -> bool:
         """Tell whether the turn changed a file, in any of the resumes that it was spread over."""
@@ -162,7 +212,7 @@ class RunCheckpoints:
         inner = [one for one in marks[1:-1] if one.moment in ("start", *_ENDS)]
         for old, new in itertools.pairwise([*marks[:1], *inner, *marks[-1:]]):
             is_gap = _is_gap(old, new, *_ENDS)
-            if is_gap != inside and old.checkpoint.tree != new.checkpoint.tree:
+            if is_gap != inside and old.checkpoint.trees != new.checkpoint.trees:
                 yield Diff(self.store, old.checkpoint, new.checkpoint)
 
 

@@ -143,6 +143,7 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
     files_changed: int = 0  # since the last completion
     files: list[FileChange] = []  # in the whole run
     file_count: int | None = None  # in the whole run, as `files` is cut
+    edited_outside: list[str] = []  # the first files that only others changed while it worked
     undone: bool = False
     worktree: RunBranch | None = None
     batch: str | None = None

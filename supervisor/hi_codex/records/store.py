@@ -14,7 +14,7 @@ import math
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -137,6 +137,16 @@ class RunStore(Store):
             if self.run_of_session(session_id) == saved.id:
                 self._owner_file(session_id).unlink()
         self._remove(saved.id, saved.places)
+
+    def at_work_in(self, folder: Path, besides: str = "") -> Iterator[SavedRun]:
+        """Yield the runs that are at work in the folder, in one below it or in one above it."""
+        for run_id in self.all_ids():
+            with contextlib.suppress(HiCodexError):  # it has been pruned meanwhile
+                if run_id != besides and self.is_supervised(run_id):
+                    there = Path((run := self.load(run_id)).workspace)
+                    overlaps = folder.is_relative_to(there) or there.is_relative_to(folder)
+                    if overlaps and not run.record.ended:
+                        yield run
 
     def run_of_session(self, session_id: str) -> str | None:
         try:

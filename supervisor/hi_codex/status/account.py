@@ -11,7 +11,7 @@ from hi_codex.status.actions import actions_for
 from hi_codex.status.cautions import doubt_lines, left_out_lines, remaining_of
 from hi_codex.status.styles import OUTCOME_STYLES
 from hi_codex.status.wording import telling_lines
-from hi_codex.text import one_line, plural
+from hi_codex.text import one_line, plural, some_paths
 
 _MOST_FILES = 12
 _MOST_POINTS = 8
@@ -107,6 +107,8 @@ def change_notes(record: RunRecord, tr: Language) -> Iterator[str]:
         yield tr(
             "The latest request changed {files}.", files=tr.counted(record.files_changed, "file")
         )
+    if record.edited_outside:
+        yield tr("Changed outside the run: {files}.", files=some_paths(record.edited_outside))
     if len(record.models) > 1:
         yield tr("Models: {models}.", models=", ".join(record.models))
     if record.undone:

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from hi_codex.cli.output import say, say_json, tell
 from hi_codex.cli.terminal.pager import page
 from hi_codex.cli.terminal.parts import lines_of
-from hi_codex.jobs.changes import ChangedFile, Changes, not_covered_files
+from hi_codex.jobs.changes import ChangedFile, Changes, authors_in, notes_on
+from hi_codex.jobs.proposals import Effect, Files
 from hi_codex.jobs.run_job import RunJob
 from hi_codex.text import plural, printable, visible
 
@@ -21,7 +22,10 @@ def show_changes(changes: Changes, *, stat: bool, as_json: bool) -> None:
     files = changes.files()
     if as_json:
         gaps = {printable(path): reason for path, reason in changes.not_covered.items()}
-        return say_json({"files": list(map(_as_json, files)), "notCovered": gaps})
+        apart, remarks = authors_in(changes)
+        listed = [_as_json(one) | {"author": remarks.get(one.path, "run")} for one in files]
+        others = {printable(path): author for path, author in apart.items()}
+        return say_json({"files": listed, "notCovered": gaps, "apart": others})
     if not files:
         tell("No file was changed.")
     elif stat:
@@ -30,8 +34,8 @@ def show_changes(changes: Changes, *, stat: bool, as_json: bool) -> None:
         page(for_terminal(changes.patch(binary=False), colour=not os.environ.get("NO_COLOR")))
     else:
         _write_exactly(changes.patch())
-    if gaps_lines := _not_covered(changes):
-        tell("\n".join(gaps_lines))
+    if notes := _notes(changes, [] if stat else files):
+        tell("\n".join(notes))
     return None
 
 
@@ -44,7 +48,7 @@ def diff_for_prompt(run_id: str, turn: int | None) -> str:
     if next(patch, None) is not None:
         whole = f"hi-codex diff {run_id}" + ("" if turn is None else f" --turn {turn}")
         notes.append(f"Only {_LINES_AT_PROMPT} lines are shown. For all of them: {whole}")
-    return shown + "\n".join([*notes, *_not_covered(changes)])
+    return shown + "\n".join([*notes, *_notes(changes, [])])
 
 
 def for_terminal(patch: Iterable[bytes], *, colour: bool) -> Iterator[str]:
@@ -71,6 +75,7 @@ def _write_exactly(patch: Iterable[bytes]) -> None:
 def _stat_lines(files: list[ChangedFile]) -> Iterator[str]:
     for one in files:
         lines = "binary" if one.added_lines is None else f"+{one.added_lines} -{one.removed_lines}"
+        lines = "ignored" if one.is_ignored else lines
         yield f"{one.kind:8}{lines:>12}  {visible(one.path)}"
     added = sum(one.added_lines or 0 for one in files)
     removed = sum(one.removed_lines or 0 for one in files)
@@ -79,8 +84,10 @@ def _stat_lines(files: list[ChangedFile]) -> Iterator[str]:
 
 def _as_json(file: ChangedFile) -> dict[str, object]:
     counts = {"addedLines": file.added_lines, "removedLines": file.removed_lines}
-    return {"path": printable(file.path), "kind": file.kind, **counts}
+    return {"path": printable(file.path), "kind": file.kind, **counts, "ignored": file.is_ignored}
 
 
-def _not_covered(changes: Changes) -> list[str]:
-    return [*lines_of([not_covered_files("Not covered by the checkpoints", changes.not_covered)])]
+def _notes(changes: Changes, in_patch: list[ChangedFile]) -> list[str]:
+    kinds = {one.path: one.kind.value for one in in_patch if one.is_ignored}
+    ignored = Files(Effect.CHANGED, "Ignored files, whose content is not shown", [*kinds], kinds)
+    return [*lines_of([ignored, *notes_on(changes)])]

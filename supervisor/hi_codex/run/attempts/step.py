@@ -7,6 +7,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 import anyio
+import anyio.abc
 from msgspec.structs import replace
 
 from hi_codex.clock import now, working_seconds
@@ -18,6 +19,7 @@ from hi_codex.records.run_record import State
 from hi_codex.records.store import run_store
 from hi_codex.run import events, steps
 from hi_codex.run.attempts.program import next_attempt
+from hi_codex.run.changes.cover import may_be_refused_write
 from hi_codex.run.context import StepContext
 from hi_codex.run.faults.shared_limit import SharedLimit
 from hi_codex.run.turns import messages
@@ -44,6 +46,8 @@ async def attempt(context: StepContext, _: steps.Attempt) -> events.Fact:
     context.emit(events.AttemptStarted())
     state, process = context.state, _CodexProcess(context)
     fault = await process.run()
+    if context.changes.is_copying and (process.was_refused or not fault):
+        await context.changes.finish_copy(was_refused=process.was_refused)
     assert state.saved.turn
     # The files are compared only if this attempt may be repeating earlier ones.
     may_repeat = state.work.attempt.work if fault else why_unfinished(state.saved.turn.evidence)
@@ -64,7 +68,16 @@ class _CodexProcess:
         self._window_full_until: float | None = None
         self._tokens_in_rollout = False
         self._streamed_commands: Counter[str] = Counter()
-        self._recorded_failures: list[codex.CommandFinished] = []
+        self._recorded_failures: list[tuple[codex.CommandFinished, float, float]] = []
+        self._observer, self._began = context.changes.observer, time.time()
+        self._answers = (self._began, self._began)  # when the rollout showed the last two steps end
+        self._has_rollout = self.was_refused = False
+        self._subagent_since: float | None = None
+
+    @property
+    def _step_began_at(self) -> float:
+        """Return a time before the present step, whose own end may have been read already."""
+        return self._answers[0]
 
     async def run(self) -> Fault | None:
         """Run Codex and report all that it did. Return its fault, or None if it ended the turn."""
@@ -73,9 +86,11 @@ class _CodexProcess:
         translate = saved.worktree.environment.message if saved.worktree else str
         message = messages.for_attempt(saved, self._state.work.nudge_reason, translate)
         ended = Exit(None, "")
+        if self._observer:
+            self._observer.attempt_began(await keeper.prepare())
         with self._context.scope:
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self._watch, tasks.cancel_scope)
+                tasks.start_soon(self._watch, tasks)
                 ended = await keeper.run(
                     **program._asdict(), on_lines=self._on_lines, stdin=message
                 )
@@ -84,14 +99,28 @@ class _CodexProcess:
             await keeper.stop()  # npm's shim can die and leave the real Codex working
         self._read_rollouts(last=True)
         self._report_unstreamed_failures()
+        if observer := self._observer:
+            # The stream shows no subagent's work, and a stream without a rollout is not Codex's.
+            if since := self._subagent_since if self._has_rollout else self._began:
+                observer.unobserved(since, time.time())
+            observer.attempt_ended(is_orderly=self._streamed_end is not None)
         return self._conclude(ended)
 
     def _report_unstreamed_failures(self) -> None:
         """Report what only the rollout shows: failed patches and some blocked commands."""
-        for failure in self._recorded_failures:
+        for failure, start, end in self._recorded_failures:
             self._streamed_commands[failure.command] -= 1
             if self._streamed_commands[failure.command] < 0:
                 self._emit(events.UnstreamedFailure(failure))
+                if self._observer:
+                    self._observer.unobserved(start, end, failure.command)
+
+    def _restart_if_refused(self, event: codex.CodexEvent | None) -> None:
+        """End the attempt if it may need a path that is read-only only until it is copied."""
+        output = event.output if isinstance(event, codex.CommandFinished) else ""
+        if self._context.changes.is_copying and may_be_refused_write(output):
+            self.was_refused = True
+            self._context.scope.cancel()
 
     def _conclude(self, ended: Exit) -> Fault | None:
         # The rollout's account of a failure comes first, because it has Codex's code for it.
@@ -128,6 +157,9 @@ class _CodexProcess:
         if not isinstance(event, codex.Reconnecting):
             self._progressed()
         self._emit(events.FromStream(event))
+        self._restart_if_refused(event)
+        if self._observer:
+            self._observer.saw(event)
         if isinstance(event, codex.FilesChanged):
             self._context.changes.saw(event.changes)
         elif (
@@ -153,6 +185,10 @@ class _CodexProcess:
 
     def _on_rollout(self, seen: events.FromRollout | events.FromSubagent) -> None:
         self._emit(seen)
+        self._restart_if_refused(seen.event)
+        self._has_rollout = True
+        if isinstance(seen, events.FromSubagent) or isinstance(seen.event, codex.SubagentSeen):
+            self._subagent_since = self._subagent_since or self._step_began_at
         match event := seen.event:
             case codex.SleepStarted():
                 self._asleep_until = max(self._asleep_until, working_seconds() + event.seconds)
@@ -168,9 +204,11 @@ class _CodexProcess:
             case codex.CommandFinished() if (
                 event.exit_code and len(self._streamed_commands) < _MOST_COMPARED
             ):
-                self._recorded_failures.append(replace(event, output=tail(event.output)))
+                failure = replace(event, output=tail(event.output))
+                self._recorded_failures.append((failure, self._step_began_at, time.time()))
             case codex.ToolAnswered():
                 self._asleep_until = 0
+                self._answers = (self._answers[1], time.time())
             case codex.TokensCounted():
                 self._tokens_in_rollout, self._window_full_until = True, None
             case codex.LimitReached():
@@ -185,18 +223,20 @@ class _CodexProcess:
         if self._state.record.state is not State.RUNNING:  # otherwise it would change nothing
             self._emit(events.Progressed())
 
-    async def _watch(self, process_scope: anyio.CancelScope) -> None:
+    async def _watch(self, tasks: anyio.abc.TaskGroup) -> None:
         config = self._state.config
         tolerated = min(config.silence_timeout_ms, config.stall_timeout_ms) / 1000
         while True:
             await self._wait_for_next_look()
             self._read_rollouts()
+            if self._observer and self._observer.tick():
+                tasks.start_soon(self._context.changes.observe)
             silent = working_seconds() - max(self._progress_at, self._asleep_until)
             lingered = working_seconds() - self._ended_at if self._streamed_end else silent
             if (self._streamed_end or self._recorded_end) and lingered > _LINGER_SECONDS:
                 await self._context.keeper.terminate()  # Codex alone, not what the agent left
                 await anyio.sleep(_LINGER_SECONDS)
-                process_scope.cancel()
+                tasks.cancel_scope.cancel()
             elif silent >= tolerated and not self._streamed_end:
                 self._emit(events.Silence(silent))
 

@@ -10,7 +10,7 @@ from hi_codex.records.saved_run import SavedRun
 from hi_codex.run import events
 from hi_codex.text import printable
 from hi_codex.workspace.branch_diff import BranchDiff, shared_commit, span_of
-from hi_codex.workspace.checkpoints.diff import Diff
+from hi_codex.workspace.checkpoints.diff import Author, Diff
 from hi_codex.workspace.commits import pending
 from hi_codex.workspace.extras import is_noted, only_copies
 from hi_codex.workspace.worktrees import Span
@@ -39,7 +39,11 @@ def count_whole(saved: SavedRun, checkpoints: RunCheckpoints | None) -> events.F
     whole = listed(diff) if diff else None
     if saved.worktree and (span := committed_span(saved)):
         whole = listed_in(BranchDiff(saved.worktree, span))
-    return events.FilesCounted(None, whole, doubts_about(diff, saved) if diff else [])
+    if not diff:
+        return events.FilesCounted(None, whole)
+    prefix = diff.new_manifest.prefix
+    outside = [printable(prefix + path) for path, who in diff.apart.items() if who is Author.USER]
+    return events.FilesCounted(None, whole, doubts_about(diff, saved), sorted(outside))
 
 
 def count_again(saved: SavedRun) -> Iterator[events.Fact]:

@@ -1,16 +1,21 @@
 """What a run, one of its turns, or a branch has changed."""
 
-from collections.abc import Iterator
+import itertools
+import os
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
 from typing import Protocol
 
 from hi_codex.errors import HiCodexError
 from hi_codex.records.checkpoints import Mark, RunCheckpoints
+from hi_codex.records.saved_batch import SavedBatch
 from hi_codex.records.saved_run import SavedRun
 from hi_codex.records.store import run_store
 from hi_codex.run.changes.counting import committed_span
 from hi_codex.workspace.branch_diff import BranchDiff
-from hi_codex.workspace.checkpoints.diff import ChangedFile
+from hi_codex.workspace.checkpoints.diff import Author, ChangedFile, Diff
 from hi_codex.workspace.checkpoints.limits import Reason
+from hi_codex.workspace.tree_paths import folders_above
 
 
 class NoCheckpointsError(HiCodexError):
@@ -41,6 +46,65 @@ def changes_of(saved: SavedRun, turn: int | None = None) -> Changes:
     if diff is None or (turn is None and lacks_start(marks)):
         raise missing_checkpoints(saved, marks, turn)
     return diff
+
+
+class _PartOfBranch:
+    """The changes that a branch has made to some paths."""
+
+    def __init__(self, whole: Changes, is_wanted: Callable[[str], bool]) -> None:
+        self.not_covered, self._whole, self._is_wanted = whole.not_covered, whole, is_wanted
+
+    def files(self) -> list[ChangedFile]:
+        return [one for one in self._whole.files() if self._is_wanted(one.path)]
+
+    def patch(self, path: str | None = None, *, binary: bool = True) -> Iterator[bytes]:
+        paths = {one.path for one in self.files() if path in (None, one.path)}
+        for one in sorted(paths):
+            # Where a file has become a folder, its patch includes those of the folder's files.
+            if paths.isdisjoint(folder[:-1] for folder in folders_above(one)):
+                yield from self._whole.patch(one, binary=binary)
+
+
+def only_in(changes: Changes, saved: SavedRun | SavedBatch, paths: Collection[str]) -> Changes:
+    """Narrow the changes to some files and folders, which are given as whole paths."""
+    if isinstance(changes, Diff):
+        assert isinstance(saved, SavedRun)
+        return changes.only(chooser(saved, paths))
+    tree = saved.worktree if isinstance(saved, SavedRun) else saved.branch
+    assert tree
+    return _PartOfBranch(changes, _any_of(_relative(paths, tree.root, tree.project)))
+
+
+def authors_in(changes: Changes) -> tuple[dict[str, Author], dict[str, Author]]:
+    """Return the files that are not the run's changes, and the remarks on those that are."""
+    return (changes.apart, changes.remarks) if isinstance(changes, Diff) else ({}, {})
+
+
+def chooser(saved: SavedRun, paths: Collection[str]) -> Callable[[str], bool]:
+    """Return a test of whether a path in the workspace lies in one of these, if there are any."""
+    return _any_of(within_workspace(saved, paths) or ["."])
+
+
+def within_workspace(saved: SavedRun, paths: Collection[str]) -> list[str]:
+    """Make whole paths relative to the workspace. They may lead into a worktree's project too."""
+    return _relative(paths, saved.workspace, saved.project_root)
+
+
+def _relative(paths: Collection[str], *roots: str) -> list[str]:
+    found = []
+    for path in paths:
+        given = Path(os.path.normpath(path))
+        places = itertools.product((given.parent.resolve() / given.name, given.resolve()), roots)
+        inside = (one.relative_to(root) for one, root in places if one.is_relative_to(root))
+        if (relative := next(inside, None)) is None:
+            raise HiCodexError(f"{path} is outside {roots[-1]}. Name a file or folder in there.")
+        found.append(relative.as_posix())
+    return found
+
+
+def _any_of(names: Collection[str]) -> Callable[[str], bool]:
+    starts = tuple("" if name == "." else f"{name}/" for name in names)
+    return lambda path: f"{path}/".startswith(starts)
 
 
 def lacks_start(marks: list[Mark]) -> bool:

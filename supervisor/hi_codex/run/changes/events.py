@@ -60,6 +60,21 @@ class PreparationFailed(Fact):
     """The protected files of an earlier stretch of work could not be put back."""
 
 
+class CoverChanged(Fact):
+    """These are now the paths that no checkpoint covers, and that must stay as they are."""
+
+    read_only: list[str]
+    was_refused: bool = False  # the agent may have tried to write what is now covered
+
+    def apply(self, state: RunState) -> None:
+        state.saved.read_only = self.read_only
+        if self.was_refused:
+            state.saved.to_tell.append(
+                "Some large files and folders were read-only while hi-codex made a copy of them. "
+                "The copy is done, so try again any write that was refused."
+            )
+
+
 class KillNoticed(Fact):
     edited_since: list[str]  # files that changed after the supervisor and Codex were gone
 
@@ -90,6 +105,7 @@ class FilesCounted(Fact):
     recent: list[FileChange] | None  # since the last completion; None for a count after the end
     whole: list[FileChange] | None = None  # if the branch or the checkpoints can say
     doubts: list[Doubt] = msgspec.field(default_factory=list)
+    edited_outside: Sequence[str] = ()
 
     def apply(self, state: RunState) -> None:
         saved, record, mask = state.saved, state.record, state.mask
@@ -98,6 +114,7 @@ class FilesCounted(Fact):
         recent = min(record.files_changed, len(whole)) if self.recent is None else len(self.recent)
         record.files_changed, record.file_count = recent, len(whole)
         record.files = list(whole.values())[:_MOST_LISTED]
+        record.edited_outside = [mask(path) for path in self.edited_outside[:_MOST_LISTED]]
         record.test_files_changed = list(filter(is_test_file, whole))[:_MOST_LISTED]
         doubts = [*self.doubts, *saved.audit_doubts, *saved.review_doubts][:_MOST_LISTED]
         record.doubts = [

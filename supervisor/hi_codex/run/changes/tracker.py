@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
+import time
 from collections.abc import Iterable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import anyio.to_thread
@@ -13,14 +14,19 @@ from hi_codex.codex.events import FileChange
 from hi_codex.errors import HiCodexError
 from hi_codex.file_format import FORMAT
 from hi_codex.files import read_json, write_json
-from hi_codex.paths import repository_root
+from hi_codex.paths import repository_root, state_dir
+from hi_codex.records.authors import add_note
 from hi_codex.records.checkpoints import Moment, RunCheckpoints
-from hi_codex.records.run_record import Doubt
+from hi_codex.records.run_record import Doubt, Ending
 from hi_codex.records.store import run_store
 from hi_codex.run import events
+from hi_codex.run.changes import cover
+from hi_codex.run.changes.observer import Observer
+from hi_codex.run.checks.confinement import can_keep_read_only
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.state import RunState
 from hi_codex.text import printable
+from hi_codex.workspace.checkpoints.limits import in_few_paths
 from hi_codex.workspace.checkpoints.store import Checkpoint
 from hi_codex.workspace.snapshot import Snapshot, changes_between, take_snapshot
 from hi_codex.workspace.worktrees import Span
@@ -34,6 +40,10 @@ class _Baseline(msgspec.Struct, kw_only=True):
     format: int = FORMAT
     tree: Snapshot | None = None
     checkpoint: Checkpoint | None = None
+
+
+class _UncoveredError(Exception):
+    """The work must not begin. The text says why."""
 
 
 class Changes:
@@ -51,14 +61,26 @@ class Changes:
         self._latest: _Tree = None
         self._changed_before_resume: int | None = None  # the number of a turn that did
         self._patched: dict[str, FileChange] = {}
+        self.observer: Observer | None = None  # in a worktree, all changes are the run's
+        self._marked: Checkpoint | None = None
+        self._marked_at = self._checked_at = 0.0
+        self._copying: Future[Checkpoint] | None = None  # the bulk that the launch left out
+        self._observing = anyio.Lock()
+        self._warned_of: set[str] = set()
 
     @functools.cached_property
     def checkpoints(self) -> RunCheckpoints | None:
         return RunCheckpoints(self._state.saved) if self._state.config.checkpoints else None
 
-    async def begin(self) -> None:
-        """Note the files at the start. Unfinished work keeps its earlier baseline."""
-        present = await self.take("start")
+    async def begin(self) -> Ending | None:
+        """Note the files at the start. Unfinished work keeps its earlier baseline.
+
+        Return an ending if the agent could destroy files that no checkpoint covers.
+        """
+        try:
+            present = await self._take_start()
+        except _UncoveredError as error:
+            return cover.without_cover(str(error), state_dir())
         if not self.load_baseline():
             self._baseline, self._patched = present, {}
             kept = {"checkpoint" if isinstance(present, Checkpoint) else "tree": present}
@@ -72,6 +94,104 @@ class Changes:
                 turn = saved.record.turns
                 if await anyio.to_thread.run_sync(self.checkpoints.changed_in_turn, turn):
                     self._changed_before_resume = turn
+        return None
+
+    async def _take_start(self) -> _Tree:
+        saved, first, self._first = self._state.saved, self._first, None
+        if saved.worktree or not (checkpoints := self.checkpoints):
+            self._keep_read_only([])
+            self._latest = await self._note_files("start", first)
+            return self._latest
+        store, began = checkpoints.store, time.time()
+        try:
+            take = first.result if first else functools.partial(checkpoints.take, "start")
+            start = await anyio.to_thread.run_sync(take)
+            paths = in_few_paths(store.left_out_for_size(start))
+            # The checks before the first turn must find the files as the user's own tests do.
+            if paths and first and not saved.checks and self._can_keep_read_only(paths):
+                threads = ThreadPoolExecutor(1)
+                self._copying = threads.submit(store.complete, start)
+                threads.shutdown(wait=False)
+            elif paths and first:
+                start = await anyio.to_thread.run_sync(checkpoints.take, "start")
+                paths = in_few_paths(store.left_out_for_size(start))
+        except (OSError, HiCodexError) as error:
+            raise _UncoveredError(f"No checkpoint could be taken ({error})") from error
+        if paths and not self._can_keep_read_only(paths):
+            raise _UncoveredError(f"{cover.no_room_for(paths)}, and it cannot be made read-only")
+        self._keep_read_only(paths)
+        self.observer = Observer(store.workspace, min(began, start.taken_at))
+        self._latest, self._marked, self._marked_at = start, start, began
+        return start
+
+    @property
+    def is_copying(self) -> bool:
+        """Tell whether some paths are read-only only until the first checkpoint is complete."""
+        return self._copying is not None
+
+    async def finish_copy(self, *, was_refused: bool = False) -> None:
+        """Wait for the rest of the first checkpoint, and let the agent write what it covers."""
+        if not (copying := self._copying) or not self.checkpoints:
+            return
+        with anyio.CancelScope(shield=True), self._recorder.warning_if_unwritable("a checkpoint"):
+            try:
+                start = await anyio.to_thread.run_sync(copying.result)
+            finally:
+                self._copying = None
+            if self._baseline == self._marked:
+                self._baseline = start
+                write_json(self._file, _Baseline(checkpoint=start), sync=False)
+            self._marked = self._summarized = start
+            paths = in_few_paths(self.checkpoints.store.left_out_for_size(start))
+            self._keep_read_only(paths, was_refused=was_refused)
+
+    def _can_keep_read_only(self, paths: list[str]) -> bool:
+        # A setting cannot hold a name that is not UTF-8.
+        fits = len(paths) <= cover.MOST_READ_ONLY and all(printable(one) == one for one in paths)
+        return fits and can_keep_read_only(self._state.saved, self._state.config)
+
+    def _keep_read_only(self, paths: list[str], *, was_refused: bool = False) -> None:
+        can = bool(paths) and self._can_keep_read_only(paths)
+        whole = [str(self._workspace.resolve() / path) for path in paths if can]
+        if whole != self._state.saved.read_only:
+            self._recorder.record(events.CoverChanged(whole, was_refused))
+        if not self._copying and (new := sorted({*paths} - self._warned_of)):
+            self._warned_of.update(new)
+            outcome = "the agent can only read it" if can else "an undo cannot bring it back"
+            self._recorder.warn(f"{cover.no_room_for([*map(printable, new)])}, so {outcome}.")
+
+    async def observe(self) -> None:
+        """Note which files have changed so far, without copying them."""
+
+        def look() -> None:
+            if self.observer and self.checkpoints:
+                began = time.time()
+                self.observer.look(self.checkpoints.store.touched(self._state.saved.id), began)
+
+        if not self._observing.locked():
+            async with self._observing:
+                with contextlib.suppress(OSError, HiCodexError):  # the next checkpoint reports it
+                    await anyio.to_thread.run_sync(look, abandon_on_cancel=True)
+
+    async def _note_mark(self, mark: Checkpoint, began: float) -> None:
+        """Note who made the changes since the last mark, and what this one does not cover."""
+        observer, checkpoints, earlier = self.observer, self.checkpoints, self._marked
+        if not (observer and checkpoints and earlier):
+            return
+        if self._state.saved.checks and not mark.label.startswith("after"):
+            start = max(self._marked_at, observer.attempt_ended_at)
+            observer.checked(start, self._checked_at if self._checked_at > start else time.time())
+        self._marked, self._marked_at = mark, began
+
+        def note() -> set[str]:
+            is_same = earlier.trees == mark.trees
+            changed = () if is_same else checkpoints.between(earlier, mark).changes
+            if authors := observer.conclude(changed, began):
+                add_note(self._state.saved.id, mark.id, authors)
+            return checkpoints.store.left_out_for_size(mark)
+
+        with self._recorder.warning_if_unwritable("who changed the files"):
+            self._keep_read_only(in_few_paths(await anyio.to_thread.run_sync(note)))
 
     async def notice_kill(self) -> bool:
         """Take the checkpoint that a killed supervisor could not. Return whether one was due."""
@@ -94,12 +214,16 @@ class Changes:
         return False
 
     async def take(self, moment: Moment) -> _Tree:
-        first, self._first = self._first, None
-        self._latest = await self._note_files(moment, first)
+        await self.finish_copy()
+        began = time.time()
+        self._latest = await self._note_files(moment)
+        if moment != "look" and isinstance(self._latest, Checkpoint):
+            await self._note_mark(self._latest, began)
         return self._latest
 
     async def look(self) -> _Tree:
-        """Note the files as they are now, without disturbing what the steps have noted."""
+        """Note the files on which the checks have passed, without disturbing what steps noted."""
+        self._checked_at = time.time()
         return await self._note_files("look")
 
     async def _note_files(self, moment: Moment, begun: Future[Checkpoint] | None = None) -> _Tree:
@@ -144,9 +268,10 @@ class Changes:
 
     async def since_last_summary(self) -> list[FileChange]:
         """List the changes since the last summary, without disturbing what the steps noted."""
-        present = self._latest if self._state.record.ended else await self.look()
+        present = self._latest if self._state.record.ended else await self._note_files("look")
         before, self._summarized = self._summarized, present or self._summarized
-        return await anyio.to_thread.run_sync(self._between, before, present) or []
+        changes = await anyio.to_thread.run_sync(self._between, before, present) or []
+        return [one for one in changes if one.path not in self._state.record.edited_outside]
 
     def _count(self, patched: list[FileChange]) -> events.FilesCounted:
         from hi_codex.run.changes import counting
@@ -172,7 +297,7 @@ class Changes:
 
     def _between(self, before: _Tree, after: _Tree) -> list[FileChange] | None:
         if isinstance(before, Checkpoint) and isinstance(after, Checkpoint):
-            if before.tree == after.tree:
+            if before.trees == after.trees:
                 return []
             from hi_codex.run.changes.counting import listed
 

@@ -1,6 +1,9 @@
 """Undoing a run, or its turns from one on, and taking an undo back. Each is planned first."""
 
+import copy
+import itertools
 import shlex
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,18 +14,19 @@ from hi_codex.errors import HiCodexError
 from hi_codex.file_format import FORMAT
 from hi_codex.files import read_optional_json, write_json
 from hi_codex.locks import BusyError
+from hi_codex.records.authors import HEAD
 from hi_codex.records.checkpoints import Mark, RunCheckpoints, from_turn
 from hi_codex.records.saved_run import SavedRun
 from hi_codex.records.store import run_store
 from hi_codex.run import events
 from hi_codex.run.changes.counting import count_again
-from hi_codex.run.changes.diffs import lacks_start, missing_checkpoints
+from hi_codex.run.changes.diffs import chooser, lacks_start, missing_checkpoints, within_workspace
 from hi_codex.run.launch.ended import open_ended
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.state import RunState
 from hi_codex.text import printable
 from hi_codex.workspace.checkpoints import undo as files
-from hi_codex.workspace.checkpoints.diff import Diff
+from hi_codex.workspace.checkpoints.diff import Author, Diff
 from hi_codex.workspace.checkpoints.store import Checkpoint, Head
 from hi_codex.workspace.commits import commit_turn, pending
 from hi_codex.workspace.environments.names import is_manifest
@@ -56,6 +60,7 @@ class UndoProposal:
     redo: bool
     files: files.UndoPlan
     head_command: str | None  # if HEAD has moved, the git command that moves it back
+    has_head_moved: bool
     was_killed: bool  # so a file that was deleted soon after the kill counts as the run's doing
     diff: Diff
 
@@ -70,8 +75,11 @@ class Applied:
     commit: str | None  # the one that records it on a worktree's branch
 
 
-def plan_undo(run_id: str, turn: int | None = None) -> UndoProposal:
-    """Plan to undo the whole run, or `turn` and all later turns."""
+def plan_undo(run_id: str, turn: int | None = None, paths: Collection[str] = ()) -> UndoProposal:
+    """Plan to undo the whole run, or `turn` and all later turns, in all files or in `paths`.
+
+    A file that is named itself is put back even if it seems that the user changed it in the run.
+    """
     saved = _load_idle(run_id)
     checkpoints = RunCheckpoints(saved)
     every = checkpoints.marks()
@@ -81,15 +89,38 @@ def plan_undo(run_id: str, turn: int | None = None) -> UndoProposal:
     older, now = marks[0].checkpoint, checkpoints.look()
     if saved.worktree:
         _refuse_half_a_merge(saved.worktree, older)
-    diff = Diff(checkpoints.store, older, now)
     own, edited = authorship(checkpoints, marks, now)
-    kept = diff.changes.keys() & own & edited
-    diff.changes = {path: one for path, one in diff.changes.items() if path in own - edited}
+    every_change = Diff(checkpoints.store, older, now).only(chooser(saved, paths))
+    diff = checkpoints.with_authors(copy.copy(every_change), marks)
+    named = {*within_workspace(saved, paths)}
+    by_user = {
+        path
+        for path, author in (diff.apart | diff.remarks).items()
+        if author in (Author.USER, Author.BOTH) and path not in named
+    }
+    kept = every_change.changes.keys() & own & (edited | by_user)
+    undone = (diff.changes.keys() | named) & own - kept
+    diff.changes = {path: one for path, one in every_change.changes.items() if path in undone}
     plan = files.plan_undo(diff)
     plan = msgspec.structs.replace(plan, kept=sorted({*plan.kept, *kept}))
-    head_command = None if saved.worktree else command_to_return(older.head, now.head)
+    has_moved = not (saved.worktree or paths) and older.head != now.head
+    is_runs = has_moved and _only_run_moved_head(saved, checkpoints, marks, now)
+    head_command = command_to_return(older.head, now.head) if is_runs else None
     was_killed = any(mark.moment == "killed" for mark in marks)
-    return UndoProposal(run_id, turn, False, plan, head_command, was_killed, diff)
+    return UndoProposal(run_id, turn, False, plan, head_command, has_moved, was_killed, diff)
+
+
+def _only_run_moved_head(
+    saved: SavedRun, checkpoints: RunCheckpoints, marks: list[Mark], now: Checkpoint
+) -> bool:
+    """Tell whether moving HEAD back would take away no commit of the user's."""
+    if saved.record.sandbox != "danger-full-access":  # no other lets the agent commit
+        return False
+    for old, new in itertools.pairwise([*marks, Mark("start", 0, now)]):
+        is_idle = new.moment in ("start", "killed")
+        if is_idle and old.checkpoint.head != new.checkpoint.head:
+            return False
+    return checkpoints.authors(marks, {HEAD}).get(HEAD) not in (Author.USER, Author.BOTH)
 
 
 def plan_redo(run_id: str) -> UndoProposal:
@@ -101,7 +132,7 @@ def plan_redo(run_id: str) -> UndoProposal:
     diff = Diff(RunCheckpoints(saved).store, last.older, last.newer)
     diff.changes = {path: one for path, one in diff.changes.items() if printable(path) in paths}
     return UndoProposal(
-        run_id, last.turn, True, files.plan_undo(diff, redo=True), None, False, diff
+        run_id, last.turn, True, files.plan_undo(diff, redo=True), None, False, False, diff
     )
 
 
@@ -186,14 +217,11 @@ def _load_idle(run_id: str) -> SavedRun:
             f"The worktree of run {run_id} is gone, so it has no files to put back. "
             f"`hi-codex diff {run_id}` still gives its changes as a patch."
         )
-    here = Path(saved.workspace)
-    for other in map(run_store.load, filter(run_store.is_supervised, run_store.all_ids())):
-        there = Path(other.workspace)
-        if not other.record.ended and (here.is_relative_to(there) or there.is_relative_to(here)):
-            raise BusyError(
-                f"Run {other.id} is at work in {there}, so nothing was changed. Wait for it with "
-                f"`hi-codex wait {other.id}`, or end it with `hi-codex stop {other.id}`."
-            )
+    for other in run_store.at_work_in(Path(saved.workspace)):
+        raise BusyError(
+            f"Run {other.id} is at work in {other.workspace}, so nothing was changed. Wait for it "
+            f"with `hi-codex wait {other.id}`, or end it with `hi-codex stop {other.id}`."
+        )
     return saved
 
 

@@ -1,5 +1,8 @@
 """Noting the files as they are before the work."""
 
+from pathlib import Path
+
+from hi_codex.records.store import run_store
 from hi_codex.run import events
 from hi_codex.run.checks.protected import restore_protected
 from hi_codex.run.context import StepContext
@@ -13,8 +16,19 @@ async def prepare(context: StepContext, step: Prepare) -> events.Fact:
     await context.changes.notice_kill()
     if step.restore and (await restore_protected(context, resuming=True)).failed:
         return events.PreparationFailed()
-    await context.changes.begin()
+    if refusal := await context.changes.begin():
+        return events.EndingDecided(refusal)
+    _warn_of_other_runs(context)
     return events.Prepared()
+
+
+def _warn_of_other_runs(context: StepContext) -> None:
+    saved = context.state.saved
+    for other in () if saved.worktree else run_store.at_work_in(Path(saved.workspace), saved.id):
+        context.recorder.warn(
+            f"Run {other.id} is already at work in {other.workspace}, and the two may overwrite "
+            "each other's changes. A run with --worktree has a checkout of its own."
+        )
 
 
 async def end(context: StepContext, end: End) -> events.Fact:

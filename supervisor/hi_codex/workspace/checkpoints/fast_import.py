@@ -44,7 +44,9 @@ def _import(git: Git, commands: Iterable[bytes], base_tree: str | None) -> str:
     streaming = ("-c", f"core.bigFileThreshold={_MOST_IN_MEMORY}")
     command = (*options, *streaming, "fast-import", "--quiet", "--done", "--depth=0")
     base = b"" if base_tree in (None, EMPTY_TREE) else f'M 040000 {base_tree} ""\n'.encode()
-    with git.stream(*command, stdin=itertools.chain([_DRAFT + base], commands, [_ANSWER])) as output:
+    with git.stream(
+        *command, stdin=itertools.chain([_DRAFT + base], commands, [_ANSWER])
+    ) as output:
         answer = output.read()
     return answer.split()[2].decode()
 

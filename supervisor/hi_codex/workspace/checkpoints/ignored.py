@@ -38,7 +38,9 @@ def list_ignored(
             continue
         if entry[-1] == "/":
             pending.append(entry)
-        elif not is_dependency_or_cache(workspace, folder_of(entry)) and _can_copy(workspace / entry):
+        elif not is_dependency_or_cache(workspace, folder_of(entry)) and _can_copy(
+            workspace / entry
+        ):
             add_file(entry)
     while pending:
         folder = pending.pop()

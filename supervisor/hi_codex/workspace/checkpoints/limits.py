@@ -10,7 +10,6 @@ import msgspec
 
 from hi_codex.workspace.tree_paths import folder_of, folders_above
 
-
 MANY_FILES = 5_000
 _LARGE_BYTES = 4 * 2**20
 _MANY_SIBLINGS = 20

@@ -58,8 +58,15 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
         unusual = {folder: mode for folder, mode in every.items() if mode != usual}
         return msgspec.structs.replace(self, usual_folder_mode=usual, folder_modes=unusual)
 
-    def grafted(self, source: "Manifest", paths: Collection[str]) -> "Manifest":
-        """Return the manifest of a tree that has got these paths from the tree of `source`."""
+    def grafted(
+        self, modes_in_git: Mapping[str, int], source: "Manifest", paths: Collection[str]
+    ) -> "Manifest":
+        """Return the manifest once the tree with these files has got `paths` from `source`."""
+        unusual = {
+            path: mode
+            for path, in_git in modes_in_git.items()
+            if (mode := self.mode(path, in_git)) != _implied(in_git, source.usual_permissions)
+        }
 
         def joined(own: Mapping[str, T], theirs: Mapping[str, T]) -> dict[str, T]:
             kept = {path: one for path, one in own.items() if not is_within(path, paths)}
@@ -68,7 +75,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
         return msgspec.structs.replace(
             source,
             left_out=joined(self.left_out, source.left_out),
-            unusual_modes=joined(self.unusual_modes, source.unusual_modes),
+            unusual_modes=joined(unusual, source.unusual_modes),
             folder_modes=joined(self.folder_modes, source.folder_modes),
         )
 

@@ -122,7 +122,9 @@ class Scan:
         unread = [*self._leave_out_entries(crowds, unread, Reason.TOO_MANY), *stored & suspects]
         self._look_at(unread)
         sizes = {path: self.sizes[path] for path in unread if path in self.changed}
-        self._leave_out_entries(heaviest(sizes, self.limits.untracked_bytes), sizes, Reason.TOO_MANY)
+        self._leave_out_entries(
+            heaviest(sizes, self.limits.untracked_bytes), sizes, Reason.TOO_MANY
+        )
 
     def _dependencies(self, folders: set[str]) -> set[str]:
         """Return the outermost folders of dependencies or caches that hold any of `folders`."""

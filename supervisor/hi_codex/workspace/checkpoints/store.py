@@ -33,9 +33,9 @@ from hi_codex.workspace.checkpoints.listing import Listing, list_files
 from hi_codex.workspace.checkpoints.manifest import Manifest, from_line, to_line
 from hi_codex.workspace.checkpoints.objects import read_in_pieces, read_objects, write_commit
 from hi_codex.workspace.checkpoints.scan import Scan
-from hi_codex.workspace.checkpoints.stamps import Stamps, mode_in
-from hi_codex.workspace.git import Git, GitRefusedError, NotARepositoryError
+from hi_codex.workspace.checkpoints.stamps import MOST_RECENT, Stamps, mode_in
 from hi_codex.workspace.environments.names import is_dependency_or_cache
+from hi_codex.workspace.git import Git, GitRefusedError, NotARepositoryError
 
 _REFS = "refs/checkpoints"
 _OWNER = re.compile(r"\w[\w-]*", re.ASCII)
@@ -167,8 +167,10 @@ class CheckpointStore:
                 if old and new:
                     tree, manifest = old.tree, self.manifest(old)
                     if paths := self._too_much(manifest):
+                        entries = self.git.names("ls-tree", "-r", "-z", tree)
+                        modes = {one.partition("\t")[2]: int(one[:6], 8) for one in entries}
+                        manifest = manifest.grafted(modes, self.manifest(new), paths)
                         tree = graft(self.git, tree, new.tree, paths)
-                        manifest = manifest.grafted(self.manifest(new), paths)
                     written.append((tree, manifest))
             header = _Header(checkpoint.label, checkpoint.taken_at, checkpoint.head)
             return self._commit(checkpoint.owner, header, written)[0]
@@ -291,9 +293,10 @@ class CheckpointStore:
         earlier = self.manifest(base) if base and base.id else None
         if not (earlier and part.last):
             scan.look_at_folders()
-        described = scan.changed if earlier else stamps.by_path()
+        similar = earlier if len(scan.changed) <= MOST_RECENT else None
+        described = scan.changed if similar else stamps.by_path()
         modes = {path: mode_in(stamp) for path, stamp in described.items()}
-        manifest = Manifest.of(self._prefix(), modes, scan.left_out, earlier, scan.gone)
+        manifest = Manifest.of(self._prefix(), modes, scan.left_out, similar, scan.gone)
         return tree, manifest.with_folders(scan.folder_modes, earlier)
 
     def _commit(

@@ -13,7 +13,12 @@ import msgspec
 from hi_codex.workspace.checkpoints.diff import Change, Diff, Version
 from hi_codex.workspace.checkpoints.limits import Reason
 from hi_codex.workspace.checkpoints.moves import renamed, taken_from_folders
-from hi_codex.workspace.checkpoints.restore import delete_file, remove_drafts, set_folder_mode, write_file
+from hi_codex.workspace.checkpoints.restore import (
+    delete_file,
+    remove_drafts,
+    set_folder_mode,
+    write_file,
+)
 from hi_codex.workspace.checkpoints.scan import identity_of
 from hi_codex.workspace.checkpoints.store import Checkpoint, CheckpointStore
 from hi_codex.workspace.tree_paths import folders_above, matches
@@ -172,7 +177,11 @@ def _plan(
 
 
 def _apply(
-    store: CheckpointStore, plan: UndoPlan, present: Mapping[str, Version | None], saved: Checkpoint, folder_modes: Mapping[str, int]
+    store: CheckpointStore,
+    plan: UndoPlan,
+    present: Mapping[str, Version | None],
+    saved: Checkpoint,
+    folder_modes: Mapping[str, int],
 ) -> Undone:
     done = Undone(saved, [], [], plan.kept, plan.not_covered, {})
     for path in plan.delete:  # first, since one may stand where a folder is needed
