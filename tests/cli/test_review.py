@@ -89,9 +89,9 @@ def test_a_run_is_shown_undone_and_redone_without_the_users_edits(staged):
     assert (work / "shared").read_text() == "user\n"
     ok(stage, "undo", "--turn", "2", "--yes")
     assert (work / "a").read_text() == "1\n"
-    start = sh(stage, "git rev-parse --short=12 HEAD; git commit -q --allow-empty -m moved")
+    sh(stage, "git commit -q --allow-empty -m moved")
     told = ok(stage, "undo", "--yes").stdout
-    assert "outside the run:\n  late\n  shared\n" in told and f"git reset {start}" in told
+    assert "outside the run:\n  late\n  shared\n" in told and "git reset" not in told
     assert files(work) == before | dict.fromkeys(("between", "late", "shared"), after["late"])
     ok(stage, "redo", "--yes")
     assert (work / "a").read_text() == "1\n" and stage.record()["undone"]
@@ -118,7 +118,7 @@ def test_a_run_is_shown_undone_and_redone_without_the_users_edits(staged):
     write(work, {"afterwards": "user\n"})
     told = ok(stage, "undo", "--yes").stdout
     assert told.startswith("Delete:\n  busy\nKeep") and "unnoticed\nThe run was killed" in told
-    ok(stage, "prune", "--older-than", "0")
+    ok(stage, "prune", "--older-than", "0", "--yes")
     assert not list(stage.home.glob(".local/state/hi-codex/checkpoints/*/objects"))
 
 
@@ -138,7 +138,7 @@ def test_a_launch_that_was_killed_before_its_first_turn_counts_for_nothing(insid
     for unsaved in ("killed", "launching"):
         checkpoints.take(unsaved, "start 0")
     with run_store.claim("launching"):
-        ok(stage, "prune", "--older-than", "0")
+        ok(stage, "prune", "--older-than", "0", "--yes")
     assert checkpoints.owners() == {"launching"}
 
 
@@ -207,7 +207,7 @@ def test_of_three_runs_at_once_two_land_and_the_third_is_handed_back(staged):
     assert stage.record()["worktree"]["status"] == "discarded"
     assert "are gone" in stage.hi("discard", four, "--yes").stderr
     assert "b/y" in ok(stage, "diff", four).stdout
-    assert "Removed 4 runs" in ok(stage, "prune", "--older-than", "0").stderr
+    assert "Removed 4 runs" in ok(stage, "prune", "--older-than", "0", "--yes").stderr
     assert sh(stage, "git branch --list 'hi-codex/*'; git worktree list | wc -l") == "1"
 
 

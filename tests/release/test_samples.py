@@ -63,7 +63,7 @@ def test_a_newer_format_is_refused_by_name_and_left_untouched(staged):
         file.write_text(newer)
         result = stage.hi(*words)
         assert (result.code, "format 2" in result.stderr) == (2, True)
-    assert stage.hi("prune", "--older-than", "0").code == 0
+    assert stage.hi("prune", "--older-than", "0", "--yes").code == 0
     assert (record / "run.json").read_text() == (private / "plan.json").read_text() == newer
 
 

@@ -95,7 +95,7 @@ def test_prune_takes_no_path_from_a_record(staged):
     (stage.workspace / "src").mkdir()
     (record,) = stage.workspace.glob("miruns/*/run.json")
     record.write_text(json.dumps(stage.record() | {"id": "../src"}))
-    assert stage.hi("prune", "--older-than", "0").code == 0
+    assert stage.hi("prune", "--older-than", "0", "--yes").code == 0
     assert (stage.workspace / "src").is_dir() and not record.exists()
 
 
@@ -113,7 +113,7 @@ def test_runs_are_listed_across_workspaces_and_pruned_once_they_have_ended(stage
     assert goals("-C", str(stage.root / "other")) == ["elsewhere"]
     assert goals("--all", "-C", str(stage.home)) == ["busy", "here", "elsewhere"]
     assert stage.hi("prune", "--older-than", "30d").stdout == ""
-    assert "here" in stage.hi("prune", "--all", "--older-than", "0").stdout
+    assert "here" in stage.hi("prune", "--all", "--older-than", "0", "--yes").stdout
     assert goals("--all") == ["busy"]
     assert (len(stage.records()), len(stage.rollouts())) == (1, 3)
 
@@ -156,5 +156,7 @@ def test_pruning_a_copy_leaves_the_original_resumable(staged):
     stage = staged([DONE])
     stage.hi("go")
     stage.run("cp", "-r", ".", "../copy")
-    assert "Removed 1 run" in stage.hi("prune", "--older-than", "0", "-C", "../copy").stderr
+    assert (
+        "Removed 1 run" in stage.hi("prune", "--older-than", "0", "--yes", "-C", "../copy").stderr
+    )
     assert stage.hi("--resume").stdout == "All done.\n"

@@ -16,14 +16,14 @@ SECRET = "correct horse battery staple"
 FULL_ACCESS = "danger-full-access"
 
 
-def project(staged, *steps, files=None, **options):
+def project(staged, *steps, files=None, audit=False, **options):
     """A stage with committed files. A step that is a function plays the user, and gives a step."""
 
     def model(request):
         step = [*steps, DONE][min(len(stage.turns) - 1, len(steps))]
         return step(stage) if callable(step) else step
 
-    stage = staged(model, {"summary": {"mode": "off"}}, **options)
+    stage = staged(model, None if audit else {"summary": {"mode": "off"}}, **options)
     ignored = ".env\n*.db\n*.log\ndata/\nbuild/\nnode_modules/\n"
     write(stage.workspace, {".gitignore": ignored, "a.txt": "a\n", "b.txt": "b\n", "c.txt": "c\n"})
     sh(stage.workspace, "git add -A; git -c user.name=T -c user.email=t@t.invalid commit -qm files")
@@ -61,11 +61,13 @@ def test_ignored_files_are_reported_and_restored_and_their_content_is_never_show
     files = {".env": f"PHRASE={SECRET}\n", "dev.db": SECRET, "data/deep/set": SECRET}
     noise = {"app.log": "one\n", "old.log": "one\n", "node_modules/x/index.js": "1"}
     script = "rm -r .env data; : > dev.db; : > old.log; echo two | tee -a app.log node_modules/x/*"
-    stage = project(staged, {"run": script}, files=files | noise)
+    stage = project(staged, {"run": script}, files=files | noise, audit=True)
     ended = ok(stage, "tidy up")
     assert changed(stage) == {
-        ".env": "deleted", "data/deep/set": "deleted",
-        "dev.db": "changed", "old.log": "changed",
+        ".env": "deleted",
+        "data/deep/set": "deleted",
+        "dev.db": "changed",
+        "old.log": "changed",
     }
     assert "4 files changed" in ended.stdout + ended.stderr
     diff = ok(stage, "diff")
@@ -103,7 +105,7 @@ def test_many_files_and_large_ones_are_covered_before_the_agent_can_write_them(s
         """Try until the files are gone, as an agent that is told to try again does."""
         if not (stage.workspace / "notes").exists() or len(tool_outputs(request)) > 2:
             return DONE
-        return {"run": "rm -rf video.bin data notes 2>&1 | tail -n 3", "delay": 1}
+        return {"run": "rm -r video.bin data notes 2>&1 | tail -n 3", "delay": 1}
 
     stage = project(staged, files=files, sandbox=sandbox)
     stage.script = model
@@ -122,7 +124,7 @@ def with_sparse_file(stage):
 
 
 def test_what_there_is_no_room_for_is_read_only(staged):
-    stage = project(staged, {"run": "echo new > a.txt; (: > huge.db; rm -f huge.db) 2>/dev/null"})
+    stage = project(staged, {"run": "echo new > a.txt; (: > huge.db; rm huge.db) 2>/dev/null"})
     huge = with_sparse_file(stage)
     ended = ok(stage, "--until", "test -f a.txt", "empty the database")
     assert huge.stat().st_size == 2**43 and changed(stage) == {"a.txt": "changed"}
@@ -130,7 +132,7 @@ def test_what_there_is_no_room_for_is_read_only(staged):
 
 
 def test_a_run_refuses_what_it_can_neither_copy_nor_keep_read_only(staged):
-    stage = project(staged, {"run": "rm -f huge.db"}, sandbox=FULL_ACCESS)
+    stage = project(staged, {"run": "rm huge.db"}, sandbox=FULL_ACCESS)
     huge, refused = with_sparse_file(stage), stage.hi("go")
     assert (refused.code, stage.turns) == (1, []) and "--worktree" in refused.stderr
     ok(stage, "--worktree", "go")
@@ -164,8 +166,10 @@ def test_the_users_edits_during_a_run_are_listed_apart_and_kept(staged):
 
     assert "made.txt (cannot tell" in ok(stage, "undo", "--yes").stdout
     assert {path.name: path.read_text() for path in stage.workspace.glob("*.txt")} == {
-        "a.txt": "a\n", "b.txt": "mine\n",
-        "new.txt": "mine\n", "both.txt": "agent\nmine\n",
+        "a.txt": "a\n",
+        "b.txt": "mine\n",
+        "new.txt": "mine\n",
+        "both.txt": "agent\nmine\n",
     }
     ok(stage, "undo", "b.txt", "--yes")
     assert (stage.workspace / "b.txt").read_text() == "b\n"

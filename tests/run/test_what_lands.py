@@ -95,12 +95,14 @@ def test_an_ignored_product_is_kept_and_named_by_prune_discard_and_a_batch(proje
     goal = "do: mkdir -p results __pycache__; echo 9 > results/scores.csv; touch __pycache__/a.pyc"
     stage = project({"TODO.md": f"- [ ] {goal}\n", ".gitignore": "results/\n__pycache__/\n"})
     assert "results/scores.csv" in ok(stage, "--worktree", goal).stderr
-    assert "only copy of results/scores.csv" in ok(stage, "prune", "--older-than", "0").stderr
+    assert (
+        "only copy of results/scores.csv" in ok(stage, "prune", "--older-than", "0", "--yes").stderr
+    )
     assert "results/scores.csv" in ok(stage, "discard", "--yes").stdout
     first = Path(shown(stage)["worktree"]["keptIn"])
     assert "results/scores.csv" in ok(stage, "batch", "TODO.md").stdout
     second = Path(stage.record()["worktree"]["keptIn"])
-    ok(stage, "prune", "--older-than", "0")
+    ok(stage, "prune", "--older-than", "0", "--yes")
     for folder in (first, second):
         assert [path.read_text() for path in folder.rglob("*.*")] == ["9\n"]
     assert sh(stage, "git worktree list | wc -l") == "1"

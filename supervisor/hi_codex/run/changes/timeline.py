@@ -23,7 +23,7 @@ class Period:
     is_check: bool = False
 
     def names(self, path: str) -> bool:
-        """Tell whether this is a short command with the file, or a folder of it, among its words."""
+        """Tell whether this is a short command that names the file or one of its folders."""
         if not self.command or self.end - self.start > _SHORT_SECONDS:
             return False
         names = (path, *(folder[:-1] for folder in folders_above(path)))

@@ -75,7 +75,7 @@ def _streamed(scan: Scan, path: str, stamp: bytes) -> Iterator[bytes]:
     """Yield the commands for a large file, of which only a piece is in memory at a time."""
     left = 0
     try:
-        with open(os.open(scan.root + path, _READ), "rb", buffering=0) as file:
+        with os.fdopen(os.open(scan.root + path, _READ), "rb", buffering=0) as file:
             left = os.fstat(file.fileno()).st_size
             yield b"M %o inline %b\ndata %d\n" % (git_mode(mode_in(stamp)), _quoted(path), left)
             while left and (piece := file.read(min(left, 16 * _CHUNK_BYTES))):

@@ -87,7 +87,7 @@ class _Header(msgspec.Struct):
 
     def checkpoint(self, commit: str, tree: str, owner: str) -> Checkpoint:
         facts = (owner, self.label, self.taken_at, self.head)
-        ignored = Checkpoint(*self.ignored, *facts) if self.ignored else None
+        ignored = Checkpoint(self.ignored[0], self.ignored[1], *facts) if self.ignored else None
         return Checkpoint(commit, tree, *facts, ignored)
 
 
@@ -309,7 +309,7 @@ class CheckpointStore:
             return write_commit(self._folder, tree, int(header.taken_at), message, parent)
 
         for tree, manifest in parts[1:]:
-            is_empty = tree == EMPTY_TREE and not manifest.left_out
+            is_empty = tree == EMPTY_TREE and not (manifest.left_out or manifest.usual_folder_mode)
             header.ignored = ("" if is_empty else write(tree, manifest), tree)
         commit = write(*parts[0], header.ignored[0] if header.ignored else "")
         ref = f"{_REFS}/{owner}/{len(self._refs(owner)):08}-{os.urandom(4).hex()}"
