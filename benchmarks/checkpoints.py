@@ -1,6 +1,8 @@
 """What checkpoints cost in large workspaces."""
 
 import itertools
+import os
+import shutil
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -30,13 +32,27 @@ def checkpoints() -> Iterator[Row]:
             yield from _launches(name, stage, target=3 if untracked else None)
             if not untracked:
                 yield from _turns(name, stage)
+    yield from ignored_files()
 
 
-def _launches(name: str, stage: Stage, target: float | None) -> Iterator[Row]:
+def ignored_files() -> Iterator[Row]:
+    with Stage([{"say": "Done."}]) as stage:
+        (stage.workspace / ".gitignore").write_text("node_modules/\ndata/\n")
+        _fill(stage.workspace / "node_modules", 60_000)
+        yield from _launches("an ignored node_modules of 60,000 files", stage, target=3)
+        (stage.workspace / "data").mkdir()
+        for number in range(1_000):
+            (stage.workspace / f"data/{number}.bin").write_bytes(os.urandom(10**6))
+        yield from _launches("the same, and an ignored data folder of 1 GB", stage, 3, rounds=3)
+
+
+def _launches(name: str, stage: Stage, target: float | None, rounds: int = 9) -> Iterator[Row]:
     stage.configure(summary={"mode": "off"})
     numbers, launch = itertools.count(), to_first_request(stage, *OURS)
 
     def first_run() -> float:
+        if earlier := stage.env.get("XDG_STATE_HOME"):
+            shutil.rmtree(earlier)  # it holds a copy of the whole workspace
         stage.env["XDG_STATE_HOME"] = str(stage.root / f"state-{next(numbers)}")
         return launch()
 
@@ -45,7 +61,7 @@ def _launches(name: str, stage: Stage, target: float | None) -> Iterator[Row]:
         launch,
         partial(seconds_of, stage, *_STATUS),
         to_first_request(stage, *BARE),
-        rounds=9 if target else 3,
+        rounds=rounds if target else 3,
     )
     what = f"{name}: a project's first run to its first request"
     yield Row(f"{what}, beside a bare launch plus `git status -uall`", first, bare + status, target)

@@ -11,7 +11,15 @@ from msgspec import Meta
 from hi_codex.control.patches import Piece, piece_of
 from hi_codex.control.wire import Refusal, fingerprint
 from hi_codex.errors import HiCodexError
-from hi_codex.jobs.changes import ChangedFile, Changes, Kind, NoCheckpointsError, Reason
+from hi_codex.jobs.changes import (
+    Author,
+    ChangedFile,
+    Changes,
+    Kind,
+    NoCheckpointsError,
+    Reason,
+    authors_in,
+)
 from hi_codex.jobs.job import Job
 from hi_codex.records.run_record import Doubt
 from hi_codex.text import printable
@@ -37,8 +45,10 @@ class DiffFile(msgspec.Struct, rename="camel"):
     id: str  # of its path and its counts, so it lapses when the agent edits the file further
     path: str
     kind: Kind
-    added_lines: int | None  # both are None for a binary file
+    added_lines: int | None  # both are None for a binary file, and for an ignored one
     removed_lines: int | None
+    ignored: bool  # so its content is not shown
+    author: Author
 
 
 class DiffPage(msgspec.Struct, rename="camel"):
@@ -50,6 +60,8 @@ class DiffPage(msgspec.Struct, rename="camel"):
     next_page: int | None
     not_covered: dict[str, Reason]  # the first of the paths whose changes are not known
     not_covered_total: int
+    apart: dict[str, Author]  # the first of the files that the user or a check changed
+    apart_total: int
 
 
 class PagedDiff:
@@ -62,8 +74,17 @@ class PagedDiff:
 
     def page(self, number: int, length: int) -> DiffPage:
         doubted, gaps = {doubt.path for doubt in self._doubts}, self._diff.not_covered
+        apart, remarks = authors_in(self._diff)
         files = [
-            DiffFile(id, printable(one.path), one.kind, one.added_lines, one.removed_lines)
+            DiffFile(
+                id,
+                printable(one.path),
+                one.kind,
+                one.added_lines,
+                one.removed_lines,
+                one.is_ignored,
+                remarks.get(one.path, Author.RUN),
+            )
             for id, one in sorted(self._files.items(), key=lambda item: item[1].path not in doubted)
         ]
         return DiffPage(
@@ -75,6 +96,8 @@ class PagedDiff:
             next_page=number + 1 if number * length < len(files) else None,
             not_covered={printable(path): gaps[path] for path in sorted(gaps)[:_MOST_NOT_COVERED]},
             not_covered_total=len(gaps),
+            apart={printable(path): apart[path] for path in sorted(apart)[:_MOST_NOT_COVERED]},
+            apart_total=len(apart),
         )
 
     def path_of(self, file_id: str) -> str:

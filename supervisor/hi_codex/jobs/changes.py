@@ -8,6 +8,7 @@ from hi_codex.workspace.checkpoints.diff import Author, ChangedFile, Kind
 from hi_codex.workspace.checkpoints.limits import Reason
 
 __all__ = [
+    "Author",
     "ChangedFile",
     "Changes",
     "Kind",

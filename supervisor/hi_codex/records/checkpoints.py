@@ -129,12 +129,12 @@ class RunCheckpoints:
 
         notes, found = read_notes(self._id), dict[str, Author]()
         for old, new in itertools.pairwise(marks if notes else ()):
-            noted = notes.get(new.checkpoint.id, {})
+            noted = notes.get(new.checkpoint.id)
             is_same = old.checkpoint.trees == new.checkpoint.trees
-            if not (noted or is_same or _is_gap(old, new, *_ENDS)):  # as after a kill
+            if noted is None and not (is_same or _is_gap(old, new, *_ENDS)):  # as after a kill
                 changes = Diff(self.store, old.checkpoint, new.checkpoint).changes
                 noted = dict.fromkeys(changes, Author.RUN)
-            for path, author in noted.items():
+            for path, author in (noted or {}).items():
                 if path in paths:
                     found[path] = joined(found.get(path, author), author)
         return found

@@ -25,7 +25,7 @@ from hi_codex.run.changes.observer import Observer
 from hi_codex.run.checks.confinement import can_keep_read_only
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.state import RunState
-from hi_codex.text import printable
+from hi_codex.text import printable, some_paths
 from hi_codex.workspace.checkpoints.limits import in_few_paths
 from hi_codex.workspace.checkpoints.store import Checkpoint
 from hi_codex.workspace.snapshot import Snapshot, changes_between, take_snapshot
@@ -113,6 +113,8 @@ class Changes:
                 self._copying = threads.submit(store.complete, start)
                 threads.shutdown(wait=False)
             elif paths and first:
+                named = some_paths([*map(printable, paths)])
+                self._recorder.warn(f"The work must wait for a checkpoint of {named}.")
                 start = await anyio.to_thread.run_sync(checkpoints.take, "start")
                 paths = in_few_paths(store.left_out_for_size(start))
         except (OSError, HiCodexError) as error:
@@ -186,7 +188,7 @@ class Changes:
         def note() -> set[str]:
             is_same = earlier.trees == mark.trees
             changed = () if is_same else checkpoints.between(earlier, mark).changes
-            if authors := observer.conclude(changed, began):
+            if (authors := observer.conclude(changed, began)) or not is_same:
                 add_note(self._state.saved.id, mark.id, authors)
             return checkpoints.store.left_out_for_size(mark)
 
@@ -270,8 +272,14 @@ class Changes:
         """List the changes since the last summary, without disturbing what the steps noted."""
         present = self._latest if self._state.record.ended else await self._note_files("look")
         before, self._summarized = self._summarized, present or self._summarized
-        changes = await anyio.to_thread.run_sync(self._between, before, present) or []
-        return [one for one in changes if one.path not in self._state.record.edited_outside]
+        return await anyio.to_thread.run_sync(self._own_between, before, present)
+
+    def _own_between(self, before: _Tree, after: _Tree) -> list[FileChange]:
+        changes = self._between(before, after) or []
+        if changes and self.observer and self.checkpoints and (whole := self.checkpoints.of_run()):
+            apart = {printable(whole.new_manifest.prefix + path) for path in whole.apart}
+            return [one for one in changes if one.path not in apart]
+        return changes
 
     def _count(self, patched: list[FileChange]) -> events.FilesCounted:
         from hi_codex.run.changes import counting
