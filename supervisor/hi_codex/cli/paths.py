@@ -26,8 +26,8 @@ def name_and_paths(
     """Tell a job's name from the paths, and make those whole."""
     words, after = split_at_dashes(context, [] if first is None else [first, *(rest or ())])
     here, name = (directory or Path.cwd()).absolute(), None
-    if words and not os.path.lexists(here / words[0]):
-        # A deleted file does not exist either, but few have a name that could be an id.
-        is_path = not _JOB_NAME.fullmatch(words[0]) and bool({*"./"} & {*words[0]})
-        name = None if is_path else words.pop(0)
+    if words:
+        # A deleted file does not exist, so a name with a dot or a slash is a path too.
+        may_be_path = os.path.lexists(here / words[0]) or {*"./"} & {*words[0]}
+        name = words.pop(0) if _JOB_NAME.fullmatch(words[0]) or not may_be_path else None
     return name, tuple(str(here / path) for path in (*words, *after))

@@ -29,7 +29,7 @@ class Period:
         names = (path, *(folder[:-1] for folder in folders_above(path)))
         return any(
             name in self.command
-            and re.search(rf"(?<![\w.-]){re.escape(name)}/?(?![\w./-])", self.command)
+            and re.search(rf"(?<![\w./-])(\./)?{re.escape(name)}/?(?![\w./-])", self.command)
             for name in names
         )
 

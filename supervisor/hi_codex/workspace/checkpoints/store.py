@@ -36,6 +36,7 @@ from hi_codex.workspace.checkpoints.scan import Scan
 from hi_codex.workspace.checkpoints.stamps import MOST_RECENT, Stamps, mode_in
 from hi_codex.workspace.environments.names import is_dependency_or_cache
 from hi_codex.workspace.git import Git, GitRefusedError, NotARepositoryError
+from hi_codex.workspace.tree_paths import is_within
 
 _REFS = "refs/checkpoints"
 _OWNER = re.compile(r"\w[\w-]*", re.ASCII)
@@ -261,7 +262,8 @@ class CheckpointStore:
             return bool(is_stored or path in ordinary.scan.changed or path in self._excluded)
 
         if self._covers_ignored:
-            parts[1].listing = list_ignored(self.workspace, listing.ignored, is_elsewhere)
+            entries = [one for one in listing.ignored if not is_within(one, self._excluded)]
+            parts[1].listing = list_ignored(self.workspace, entries, is_elsewhere)
             self._cover(parts[1], suspects[1].result(), ())
         return parts
 

@@ -1,0 +1,29 @@
+import pytest
+
+from hi_codex.run.changes.timeline import Period, Write, authors_of
+
+PERIODS = [
+    Period(10, 11, "sed -i s/a/b/ src/a.py"),
+    Period(20, 80, "pytest src"),
+    Period(90, 95, is_check=True),
+]
+
+
+@pytest.mark.parametrize(
+    ("write", "author"),
+    [
+        (Write("src/a.py", 0, 10.5, True), "run"),
+        (Write("a.py", 0, 10.5, True), "unknown"),
+        (Write("src/a.py", 12, 15, True), "user"),
+        (Write("src/a.py", 0, 15, True), "both"),  # no look came between the command and the edit
+        (Write("src/a.py", 0, 9, True), "unknown"),  # the command may have been reported late
+        (Write("src/a.py", 12, 50, True), "unknown"),
+        (Write("deleted", 12, 15, False), "user"),
+        (Write("deleted", 12, 85, False), "unknown"),
+        (Write("out", 85, 92, True), "check"),
+        (Write("patched", 12, 50, True), "run"),
+        (Write("patched", 12, 15, True), "both"),
+    ],
+)
+def test_a_write_is_put_down_to_whoever_could_have_made_it(write, author):
+    assert authors_of([write], PERIODS, {"patched"}) == {write.path: author}
