@@ -138,11 +138,11 @@ class RunStore(Store):
                 self._owner_file(session_id).unlink()
         self._remove(saved.id, saved.places)
 
-    def at_work_in(self, folder: Path, besides: str = "") -> Iterator[SavedRun]:
-        """Yield the runs that are at work in the folder, in one below it or in one above it."""
-        for run_id in self.all_ids():
+    def at_work_in(self, folder: Path, among: Iterable[str]) -> Iterator[SavedRun]:
+        """Yield those of the runs that are at work in the folder, or below or above it."""
+        for run_id in among:
             with contextlib.suppress(HiCodexError):  # it has been pruned meanwhile
-                if run_id != besides and self.is_supervised(run_id):
+                if self.is_supervised(run_id):
                     there = Path((run := self.load(run_id)).workspace)
                     overlaps = folder.is_relative_to(there) or there.is_relative_to(folder)
                     if overlaps and not run.record.ended:

@@ -217,7 +217,7 @@ def _load_idle(run_id: str) -> SavedRun:
             f"The worktree of run {run_id} is gone, so it has no files to put back. "
             f"`hi-codex diff {run_id}` still gives its changes as a patch."
         )
-    for other in run_store.at_work_in(Path(saved.workspace)):
+    for other in run_store.at_work_in(Path(saved.workspace), run_store.all_ids()):
         raise BusyError(
             f"Run {other.id} is at work in {other.workspace}, so nothing was changed. Wait for it "
             f"with `hi-codex wait {other.id}`, or end it with `hi-codex stop {other.id}`."

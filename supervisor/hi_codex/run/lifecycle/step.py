@@ -10,6 +10,8 @@ from hi_codex.run.steps import End, Prepare
 from hi_codex.run.turns.step import commit
 from hi_codex.text import one_line
 
+_MOST_ASKED = 200  # runs; trying the lock of every old one would hold up the launch
+
 
 async def prepare(context: StepContext, step: Prepare) -> events.Fact:
     await context.keeper.prepare()
@@ -24,7 +26,9 @@ async def prepare(context: StepContext, step: Prepare) -> events.Fact:
 
 def _warn_of_other_runs(context: StepContext) -> None:
     saved = context.state.saved
-    for other in () if saved.worktree else run_store.at_work_in(Path(saved.workspace), saved.id):
+    latest = [] if saved.worktree else run_store.all_ids()[:_MOST_ASKED]
+    others = (run_id for run_id in latest if run_id != saved.id)
+    for other in run_store.at_work_in(Path(saved.workspace), others):
         context.recorder.warn(
             f"Run {other.id} is already at work in {other.workspace}, and the two may overwrite "
             "each other's changes. A run with --worktree has a checkout of its own."
