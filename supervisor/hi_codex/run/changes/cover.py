@@ -4,10 +4,18 @@ import re
 from pathlib import Path
 
 from hi_codex.records.run_record import Ending, ExitCode
-from hi_codex.text import some_paths
+from hi_codex.text import printable, some_paths
 
-MOST_READ_ONLY = 600  # each is a mount in the sandbox of every command
+_MOST_READ_ONLY = 600  # each is a mount in the sandbox of every command
+_MOST_BYTES = 60_000  # they all go into one word of a command line
 _REFUSED = re.compile(r"read.?only|EROFS|operation not permitted|failed to write", re.IGNORECASE)
+
+
+def fits_in_sandbox(read_only: list[str]) -> bool:
+    """Tell whether a sandbox can be told of these paths, which must also be UTF-8 for that."""
+    text = "".join(read_only)
+    is_short = len(read_only) <= _MOST_READ_ONLY and len(ascii(text)) <= _MOST_BYTES
+    return is_short and printable(text) == text
 
 
 def may_be_refused_write(output: str) -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import threading
 import time
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -27,11 +28,12 @@ from hi_codex.run.recorder import Recorder
 from hi_codex.run.state import RunState
 from hi_codex.text import printable, some_paths
 from hi_codex.workspace.checkpoints.limits import in_few_paths
-from hi_codex.workspace.checkpoints.store import Checkpoint
+from hi_codex.workspace.checkpoints.store import Checkpoint, CheckpointStore
 from hi_codex.workspace.snapshot import Snapshot, changes_between, take_snapshot
 from hi_codex.workspace.worktrees import Span
 
 _Tree = Checkpoint | Snapshot | None
+_LAUNCH_SECONDS = 1  # in which Codex starts, and a long copy would only take the processor from it
 
 
 class _Baseline(msgspec.Struct, kw_only=True):
@@ -65,6 +67,7 @@ class Changes:
         self._marked: Checkpoint | None = None
         self._marked_at = self._checked_at = 0.0
         self._copying: Future[Checkpoint] | None = None  # the bulk that the launch left out
+        self._copy_awaited = threading.Event()
         self._observing = anyio.Lock()
         self._warned_of: set[str] = set()
 
@@ -110,7 +113,7 @@ class Changes:
             # The checks before the first turn must find the files as the user's own tests do.
             if paths and first and not saved.checks and self._can_keep_read_only(paths):
                 threads = ThreadPoolExecutor(1)
-                self._copying = threads.submit(store.complete, start)
+                self._copying = threads.submit(self._complete, store, start)
                 threads.shutdown(wait=False)
             elif paths and first:
                 named = some_paths([*map(printable, paths)])
@@ -126,6 +129,10 @@ class Changes:
         self._latest, self._marked, self._marked_at = start, start, began
         return start
 
+    def _complete(self, store: CheckpointStore, start: Checkpoint) -> Checkpoint:
+        self._copy_awaited.wait(_LAUNCH_SECONDS)
+        return store.complete(start)
+
     @property
     def is_copying(self) -> bool:
         """Tell whether some paths are read-only only until the first checkpoint is complete."""
@@ -135,6 +142,7 @@ class Changes:
         """Wait for the rest of the first checkpoint, and let the agent write what it covers."""
         if not (copying := self._copying) or not self.checkpoints:
             return
+        self._copy_awaited.set()
         with anyio.CancelScope(shield=True), self._recorder.warning_if_unwritable("a checkpoint"):
             try:
                 start = await anyio.to_thread.run_sync(copying.result)
@@ -148,8 +156,7 @@ class Changes:
             self._keep_read_only(paths, was_refused=was_refused)
 
     def _can_keep_read_only(self, paths: list[str]) -> bool:
-        # A setting cannot hold a name that is not UTF-8.
-        fits = len(paths) <= cover.MOST_READ_ONLY and all(printable(one) == one for one in paths)
+        fits = cover.fits_in_sandbox([str(self._workspace / path) for path in paths])
         return fits and can_keep_read_only(self._state.saved, self._state.config)
 
     def _keep_read_only(self, paths: list[str], *, was_refused: bool = False) -> None:
