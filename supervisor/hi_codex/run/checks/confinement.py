@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hi_codex.codex.flags import Flag, without
+from hi_codex.codex.flags import Flag, chooses_sandbox, without
 from hi_codex.codex.program import codex_command, find_codex, split_environment
 from hi_codex.codex.sandbox import (
     FULL_ACCESS,
@@ -46,10 +46,10 @@ _PROBE_SECONDS = 30
 @dataclass(frozen=True)
 class Confinement:
     sandbox: Sandbox
+    settings: Settings
     codex: str
     cache: Path
     is_wanted: bool = True  # the user has not let the checks out of it
-    has_setup: bool = False
     hidden: Sequence[Path] = ()
     read_only: Sequence[Path] = ()
     unmovable: Sequence[Path] = ()  # writable folders around what is read-only
@@ -63,14 +63,22 @@ class Confinement:
         """Return whether the agent's sandbox can be told of hidden and read-only paths."""
         return not (self.sandbox.mode == FULL_ACCESS or self.sandbox.is_fixed)
 
-    def agent_flags(self, flags: Sequence[Flag]) -> list[Flag]:
+    def also_writing(self, folders: Sequence[Path]) -> "Confinement":
+        added = (*self.sandbox.added, *folders)
+        return replace(self, sandbox=replace(self.sandbox, added=added))
+
+    def agent_flags(self, flags: Sequence[Flag], *, resumes: bool) -> list[Flag]:
         """Turn the choice of a sandbox into a profile that is as narrow or narrower."""
         # Hiding anything slows Codex's start. An empty folder is hidden only from an agent that
         # could call a server which is started meanwhile.
-        is_online = self.sandbox.network or self.sandbox.profile or self.has_setup
+        is_online = (
+            self.sandbox.network or self.sandbox.profile or self.settings.config.worktree.setup
+        )
         hidden = [path for path in self.hidden if is_online or not _is_empty_folder(path)]
         if not (self.narrows_agent and (access := replace(self, hidden=hidden)._access())):
-            return list(flags)
+            # A session remembers our profile, and newer Codex refuses it unless told what to use.
+            must_choose = resumes and not chooses_sandbox(flags)
+            return [*flags, self.sandbox.flag] if must_choose else list(flags)
         profile = profile_flag(self.sandbox, access, network=self.sandbox.network)
         return [*without(flags, "--sandbox"), profile, setting_flag("default_permissions", PROFILE)]
 
@@ -93,15 +101,18 @@ class Confinement:
             return shlex.join([*_in_shell(command, inside), "sh"])
         caches.prepare_cache(self.cache)
         inside |= caches.cache_variables(self.cache, fetches=network)
-        if network:
+        if network and sys.platform != "win32":
             command = caches.sharing_cargo_settings(os.environ) + command
         elif not self.sandbox.network:
             inside["UV_NO_SYNC"] = "1"  # or `uv run` would fetch a build backend
         if box := self._box(folder, network):
             described = json.dumps(box._replace(variables=inside))
             return shlex.join(helper_command(bubblewrap.__name__, described, command))
-        words = [*self._codex_sandbox(folder, network), *_in_shell(command, inside), "sh"]
-        return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+        words = self._codex_sandbox(folder, network)
+        if sys.platform == "win32":
+            settings = (f'set "{name}={value}"' for name, value in inside.items())
+            return subprocess.list2cmdline([*words, "cmd", "/c", "&& ".join([*settings, command])])
+        return shlex.join([*words, *_in_shell(command, inside), "sh"])
 
     async def run(
         self,
@@ -162,8 +173,10 @@ class Confinement:
         )
 
     def _codex_sandbox(self, folder: Path, network: bool) -> list[str]:
-        sandbox = replace(self.sandbox, mode=WORKSPACE_WRITE)
-        access = dict.fromkeys(map(str, (folder, self.cache)), "write") | self._access()
+        sandbox = self.sandbox
+        added = _unredirected(sandbox.added, [folder, *sandbox.temporary])
+        access = dict.fromkeys(map(str, (folder, self.cache, *added)), "write") | self._access()
+        sandbox = replace(sandbox, mode=WORKSPACE_WRITE, added=())
         profile = profile_flag(sandbox, access, network=network or sandbox.network)
         return [*codex_command(self.codex), "sandbox", str(profile), "-P", PROFILE, "--"]
 
@@ -175,16 +188,17 @@ def confinement_of(saved: "SavedRun | SavedBatch", config: Config) -> Confinemen
     files = [user_file(), *named, *(directory / name for name in PROJECT_FILES)]
     uncovered = saved.read_only if isinstance(saved, SavedRun) else []
     workspace = Path(saved.workspace) if isinstance(saved, SavedRun) else saved.branch.workspace
-    codex = find_codex(Settings(directory, config, {"codexBin": "the settings"}))
+    settings = Settings(directory, config, {"codexBin": "the settings"})
+    codex = find_codex(settings)
     sandbox = sandbox_of(saved.flags, Path(saved.workspace))
     writable = sandbox.writable_folders(workspace)
     trusted = exposure.trusted_within(writable, Path(codex))
     return Confinement(
         sandbox,
+        settings,
         codex,
         caches.cache_folder(project),
         config.confine_checks,
-        bool(config.worktree.setup),
         hidden=[*map(real_path, (*_secret_folders(), *filter(holds_secrets, files)))],
         read_only=[*trusted, *filter(os.path.exists, map(Path, uncovered))],
         unmovable=exposure.folders_above(trusted, writable),
