@@ -1,0 +1,36 @@
+"""Seeing to it that the agent can write only what a checkpoint could bring back."""
+
+import re
+from pathlib import Path
+
+from hi_codex.records.run_record import Ending, ExitCode
+from hi_codex.text import printable, some_paths
+
+_MOST_READ_ONLY = 600  # each is a mount in the sandbox of every command
+_MOST_BYTES = 60_000  # they all go into one word of a command line
+_REFUSED = re.compile(r"read.?only|EROFS|operation not permitted|failed to write", re.IGNORECASE)
+
+
+def fits_in_sandbox(read_only: list[str]) -> bool:
+    """Tell whether a sandbox can be told of these paths, which must also be UTF-8 for that."""
+    text = "".join(read_only)
+    is_short = len(read_only) <= _MOST_READ_ONLY and len(ascii(text)) <= _MOST_BYTES
+    return is_short and printable(text) == text
+
+
+def may_be_refused_write(output: str) -> bool:
+    return bool(_REFUSED.search(output))
+
+
+def without_cover(problem: str, state_folder: Path) -> Ending:
+    reason = (
+        f"{problem}, so an undo could not bring your files back. The work was not begun.\n"
+        f"Make room in {state_folder}, for example with `hi-codex prune`, or start the run with "
+        '--worktree, which leaves your files alone. To work without cover, set "checkpoints" to '
+        "false."
+    )
+    return Ending("fail", ExitCode.FAILED, reason)
+
+
+def no_room_for(paths: list[str]) -> str:
+    return f"There is no room for a copy of {some_paths(paths)}"
