@@ -255,8 +255,9 @@ def test_a_pull_request_is_pushed_only_after_a_yes(staged):
     sh(stage, 'git init -q --bare ../remote; git remote add origin "$(realpath ../remote)"')
     body = stage.root / "body"
     program(stage.root / "bin/gh", f"cat > {shlex.quote(str(body))}; echo https://pulls.invalid/1")
+    before = sh(stage, "git push -q origin HEAD; git ls-remote origin")
     ok(stage, "--worktree", "do: touch new")
-    assert (stage.hi("land", "--pr").code, sh(stage, "git ls-remote origin")) == (2, "")
+    assert (stage.hi("land", "--pr").code, sh(stage, "git ls-remote origin")) == (2, before)
     assert ok(stage, "land", "--pr", "--yes").stdout == "https://pulls.invalid/1\n"
     assert f"hi-codex/{stage.record()['id']}" in sh(stage, "git ls-remote origin")
     assert body.read_text() == next(stage.workspace.glob("miruns/*/summary.md")).read_text()

@@ -4,6 +4,7 @@ import pytest
 
 from tests.commits.test_secrets import DOT_ENV, KEY
 from tests.rig import needs
+from tests.rig.terminal import Terminal
 from tests.run.test_what_lands import ok, sh
 from tests.workspace.support import program, write
 
@@ -29,6 +30,17 @@ def test_the_users_unpushed_commit_is_listed_and_yes_does_not_publish_it(stage):
     assert "Nothing was pushed" in refused.stderr and published(stage) == before
     sh(stage, "git push -q origin HEAD")
     assert "pull/1" in ok(stage, "land", "--pr", "--yes").stdout and "b/new" in published(stage)
+
+
+def test_the_user_can_agree_to_the_list_on_a_terminal(stage):
+    sh(stage, "git commit -q --allow-empty -m 'Mine as well'")
+    ok(stage, "--worktree", "do: touch new")
+    for answer, code in (("n", 1), ("y", 0)):
+        terminal = Terminal(stage, "hi-codex", "land", "--pr", "--yes")
+        terminal.expect("Publish those other commits too?")
+        terminal.enter(answer)
+        assert terminal.finish() == code and "Mine as well" in terminal.text
+        assert ("Mine as well" in published(stage)) == (answer == "y")
 
 
 @pytest.mark.parametrize("work", [["--worktree", "do: touch b c"], ["batch", "plan.md", "-j2"]])

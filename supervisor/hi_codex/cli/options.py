@@ -95,7 +95,11 @@ def find_run(name: str | None, directory: Path | None, config: Path | None) -> "
 def _caller() -> "Caller":
     from hi_codex.jobs.branch_owner import Caller
 
-    return Caller(with_trust, lambda command: tell(f"? checking: {one_line(command, 200)}"))
+    return Caller(
+        with_trust,
+        lambda command: tell(f"? checking: {one_line(command, 200)}"),
+        agrees=lambda question: on_terminal() and confirm(question),
+    )
 
 
 def trusted_settings(directory: Path | None, file: Path | None) -> Settings:

@@ -44,7 +44,7 @@ class CommitTried(Fact):
         assert state.record.worktree
         state.saved.unresolved = list(self.unresolved)
         state.saved.manifests_changed |= self.manifests_changed
-        state.record.worktree.commit_error = state.clean(self.error, 1000)
+        state.record.worktree.commit_error = state.clean(self.error, 4000)
 
     def entries(self, state: RunState) -> Entries:
         if self.error:
