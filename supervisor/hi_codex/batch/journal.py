@@ -104,7 +104,7 @@ class Journal:
         self._stop_watching(task)
         task.question, task.doubts, task.endings = run.question, len(run.doubts), endings
         task.larger_budget, task.resume_options = run.larger_budget, run.resume_options
-        task.remaining = run.audit.remaining if run.audit else []
+        task.remaining = run.remaining
         task.fault, task.exit_code = run.fault, run.exit_code
         task.has_changes = bool(run.file_count)
 

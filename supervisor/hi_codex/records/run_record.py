@@ -90,6 +90,7 @@ class Audit(msgspec.Struct, frozen=True):
     verdict: Literal["met", "partial", "needs_input"]
     done: str = ""  # one line on what was done
     remaining: list[str] = []  # what was asked for and is not there
+    turn: int = 0  # after which it was made
 
 
 class FailedCheck(msgspec.Struct, rename="camel"):
@@ -179,9 +180,19 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
         if self.orphaned is None:
             self.orphaned = self.reason == ORPHANED
 
+    @property
+    def remaining(self) -> list[str]:
+        """List what the audit found missing, with its turn if there has been another since."""
+        if not (audit := self.audit):
+            return []
+        age = f" (as of turn {audit.turn})" if 0 < audit.turn < self.turns else ""
+        return [point + age for point in audit.remaining]
+
     def derive_outcome(self) -> None:
         """Set `verified` and `outcome`, which follow from the state and from the trees."""
-        self.verified = self.state is State.COMPLETE and self.tree in self.passed_trees
+        is_taken_back = bool(self.audit and self.undone)  # the audit saw other files
+        has_passed = self.tree in self.passed_trees and not is_taken_back
+        self.verified = self.state is State.COMPLETE and has_passed
         self.outcome = self._outcome_of_state()
 
     def _outcome_of_state(self) -> Outcome | None:
@@ -191,7 +202,8 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
             case State.ERROR if self.exit_code != ExitCode.SPENT:
                 return Outcome.FAILED
             case State.ERROR:
-                is_partial = self.audit and self.audit.verdict == "partial"
+                is_hindered = self.fault or self.failed_check
+                is_partial = self.audit and self.audit.verdict == "partial" and not is_hindered
                 return Outcome.PARTIAL if is_partial else Outcome.SPENT
             case State.STOPPED:
                 return Outcome.NEEDS_INPUT if self.question else Outcome.STOPPED

@@ -106,7 +106,7 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     followups: list[str] = []  # the user's latest requests and answers, masked, for the judges
     followups_dropped: int = 0
     answered: dict[str, str] = {}  # the question, with its options, that a waiting message answers
-    has_earlier_work: bool = False  # it took over a session or a handoff
+    has_earlier_work: bool = False  # it took over a session or a handoff, or has landed some work
     checks_were_failing: bool = False  # before the present request, so their passing is news
     is_audited: bool = False  # the latest turn has had its audit, or none could be had
     audit_question: Question | None = None

@@ -358,9 +358,7 @@ def _give_verdict(state: RunState, _: object = None) -> Step | None:
         return _carry_on(state)
     if verdict is Undecided.UNAUDITED:
         unaffordable = budget.out_of_tokens(state)
-        return (
-            Conclude(events.AuditGivenUp("the token budget is spent.")) if unaffordable else Audit()
-        )
+        return _do_without_audit(state, "the token budget is spent.") if unaffordable else Audit()
     if verdict is Undecided.WORK_LEFT:
         return _finish_what_is_left(state)
     if isinstance(verdict, Verdict):
@@ -410,7 +408,14 @@ def _retry_audit(state: RunState, failed: events.AuditFailed) -> Step | None:
     wait = policy.decide(failed.fault, state.work.streak)
     if isinstance(wait, Wait) and not budget.reset_out_of_reach(state, wait.seconds, failed.at):
         return Pause(wait, shared=False)
-    return Conclude(events.AuditGivenUp(failed.fault.message))
+    return _do_without_audit(state, failed.fault.message)
+
+
+def _do_without_audit(state: RunState, reason: str) -> Step:
+    """Work that the last audit found partial stays so until another one says otherwise."""
+    if state.record.audit and state.record.audit.verdict == "partial":
+        return _end(state, budget.out_of_tokens(state) or endings.not_audited_again(reason))
+    return Conclude(events.AuditGivenUp(reason))
 
 
 def _accept(state: RunState) -> Step | None:

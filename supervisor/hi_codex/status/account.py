@@ -84,7 +84,7 @@ def count_of_files(record: RunRecord) -> int:
 def _outcome(record: RunRecord, tr: Language) -> Iterator[str]:
     outcome = record.outcome
     yield tr(f"{OUTCOME_STYLES[outcome].label}." if outcome else "Still at work.")
-    yield record.audit.done if record.audit else ""
+    yield record.audit.done if record.audit and not record.undone else ""
     yield from record.reason.splitlines()  # whole, since it ends with the remedy
     if record.question:
         yield one_line(record.question.text, _LINE_CHARACTERS)
@@ -138,7 +138,7 @@ def _checks(record: RunRecord, tr: Language) -> Iterator[str]:
         yield tr("Before the work, the checks passed already.")
     elif record.passed_before is not None:
         yield tr("Before the work, the checks failed.")
-    if record.state is State.COMPLETE and record.audit:
+    if record.state is State.COMPLETE and record.audit and not record.undone:
         yield tr("An audit found the goal met.")
     elif record.state is State.COMPLETE and all(one.kind != "not_audited" for one in record.doubts):
         yield tr("Nothing judged whether the goal was met.")

@@ -31,7 +31,7 @@ def cautions_of(record: Record) -> list[str]:
 def remaining_of(record: Record) -> list[str]:
     """List what the audits found missing."""
     if isinstance(record, RunRecord):
-        return record.audit.remaining if record.audit else []
+        return record.remaining
     ended = (task for task in record.tasks if task.state in (*HELD, TaskState.DONE))
     return [f"{name_of(task)}: {point}" for task in ended for point in task.remaining]
 

@@ -305,7 +305,9 @@ def _about_run(run: RunRecord) -> dict[str, Any]:
 def _audited(run: RunRecord | None) -> dict[str, Any]:
     audit = run.audit if run and run.ended and not run.undone else None
     return (
-        {"done": (*filter(None, [audit.done]),), "remaining": (*audit.remaining,)} if audit else {}
+        {"done": (*filter(None, [audit.done]),), "remaining": (*run.remaining,)}
+        if run and audit
+        else {}
     )
 
 

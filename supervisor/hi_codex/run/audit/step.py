@@ -134,7 +134,7 @@ def _audit_ended(answer: AuditAnswer, state: RunState) -> events.AuditEnded:
     asked = answer.question.strip() or state.saved.reply.strip()
     question = Question(asked, tuple(answer.options)) if answer.verdict == "needs_input" else None
     done = one_line(state.mask(answer.done), 300)
-    return events.AuditEnded(Audit(verdict, done, remaining), question)
+    return events.AuditEnded(Audit(verdict, done, remaining, state.record.turns), question)
 
 
 def _as_doubt(finding: Finding, state: RunState) -> Doubt:

@@ -13,6 +13,7 @@ from hi_codex.run.entries import Entries, Entry, warning
 from hi_codex.run.event import Fact
 from hi_codex.run.state import RunState
 from hi_codex.run.turns import messages
+from hi_codex.run.turns.commands import note_followup
 from hi_codex.text import plural
 from hi_codex.workspace.checkpoints.store import Checkpoint
 from hi_codex.workspace.worktrees import Span
@@ -96,6 +97,7 @@ class BranchRead(Fact):
         record, state.saved.span = state.record, self.span
         assert record.worktree
         record.worktree.status = "landed" if self.is_merged else "open"
+        state.saved.has_earlier_work |= self.is_merged
         record.worktree.left_out = [state.mask(path) for path in self.left_out[:_MOST_LISTED]]
         record.worktree.left_out_count, record.tree = len(self.left_out), self.tree
         record.derive_outcome()
@@ -139,7 +141,10 @@ class FilesUndone(Fact):
         if self.paths and state.record.worktree:
             state.record.worktree.status = "open"  # its branch has a new commit
         if self.paths:
-            state.saved.to_tell.append(messages.files_undone(self.paths, redo=self.redo))
+            news = messages.files_undone(self.paths, redo=self.redo)
+            state.saved.to_tell.append(news)
+            state.saved.is_audited = False
+            note_followup(state, news)
 
     def entries(self, state: RunState) -> Entries:
         title, files = "Redone" if self.redo else "Undone", plural(len(self.paths), "file")
@@ -153,6 +158,7 @@ class BranchClosed(Fact):
     def apply(self, state: RunState) -> None:
         assert state.record.worktree
         state.record.worktree.status = self.status
+        state.saved.has_earlier_work |= self.status == "landed"
         state.record.passed_trees += filter(None, [self.passed_tree])
         state.record.derive_outcome()
 

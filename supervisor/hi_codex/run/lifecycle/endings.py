@@ -22,6 +22,11 @@ def partly_done(*, is_stuck: bool) -> Ending:
     return Ending("fail", ExitCode.SPENT, reason, HINT, model_usable=True)
 
 
+def not_audited_again(problem: str) -> Ending:
+    reason = f"An audit found work left, and the turn after it could not be audited: {problem}"
+    return Ending("fail", ExitCode.SPENT, reason)
+
+
 def crashed(error: str) -> Ending:
     return Ending("fail", ExitCode.FAILED, f"hi-codex failed: {error}")
 
