@@ -12,6 +12,7 @@ _PATTERNS = (
     r"batch/test_batches\.py::test_(a_kill_repeats|budgets_bound|a_terminal_asks|a_detached)",
     r"batch/test_setbacks\.py::test_a_(task_that_is_out|wait_for_quota|second_conflict|conflict_that)",
     r"cli/test_review\.py::test_(awkward_repositories|of_three_runs_at_once)",
+    r"commits/test_",
     r"control/test_browser\.py::test_a_(batch_shows|message_acts_once|phone_signs_in)",
     r"control/test_night\.py::test_(the_first_of_many|a_large_diff|every_page_is|a_spent_run)",
     r"control/test_night\.py::test_the_numbers_are_those_of_show\[(?!verified|killed)",
@@ -21,6 +22,7 @@ _PATTERNS = (
     r"projects/test_real_projects\.py",
     r"run/test_chaos\.py",
     r"run/test_control\.py::test_twenty_runs",
+    r"run/test_no_work_lost\.py::test_many_files",
     r"run/test_supervision\.py::test_a_stop_leaves_no_descendant_however_it_hides\[[12]\]",
     r"test_package\.py.*\[git_url\]",
 )

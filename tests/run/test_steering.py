@@ -76,7 +76,7 @@ def test_a_notice_that_a_channel_cuts_says_where_the_whole_is():
 @pytest.mark.parametrize(
     ("ending", "replaces"),
     [
-        (endings.CIRCLING, True),
+        (endings.REPEATING, True),
         (endings.failure(Fault(FaultClass.SAFETY, "Flagged.")), True),
         (endings.failure(Fault(FaultClass.PASSING, "Offline.")), False),
     ],

@@ -6,7 +6,7 @@ import signal
 import time
 
 from hi_codex.codex import events
-from hi_codex.run.attempts.circles import counted, fingerprint, is_circling
+from hi_codex.run.attempts.repetition import count_repeats, fingerprint, is_repeating
 from hi_codex.run.state import Repeats
 from tests.rig.stage import said, wait_for
 from tests.rig.stand_in import stand_in
@@ -101,8 +101,8 @@ def test_steady_new_work_is_no_circle_and_other_timings_are_not_new_work():
         repeats = Repeats()
         for n in range(1, 100):
             step = events.CommandFinished("", command.format(n), 1, f"failed in 0.{n}s")
-            repeats = counted(repeats, {fingerprint(step)}, changed_files=False, faulted=True)
-            if is_circling(repeats):
+            repeats = count_repeats(repeats, {fingerprint(step)}, changed_files=False, faulted=True)
+            if is_repeating(repeats):
                 return n
         return None
 

@@ -281,3 +281,14 @@ def test_whatever_is_verified_passes_on_a_clone_and_lands_as_its_diff_says(proje
             assert has_landed or in_diff(stage) == land(stage)
             sh(stage, f"rm -rf ../clone; git clone -q . ../clone; cd ../clone; {SETUP}; {CHECK}")
     assert verdicts[-1]
+
+
+def test_a_worktree_that_git_has_forgotten_keeps_its_files(project):
+    stage = project()
+    ok(stage, "--worktree", "do: echo new > new.txt")
+    branch = stage.record()["worktree"]
+    sh(stage, f"rm -r .git/worktrees; git branch -D {branch['branch']}")
+    ok(stage, "prune", "--older-than", "0", "--yes")
+    assert Path(branch["path"], "new.txt").exists()
+    ok(stage, "discard", "--yes")
+    assert [file.name for file in Path(branch["path"] + ".kept").iterdir()] == ["new.txt"]

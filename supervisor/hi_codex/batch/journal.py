@@ -74,7 +74,7 @@ class Journal:
                 self._save()
         if state not in AT_WORK:
             self._stop_watching(task)
-        with self._publisher.warning_if_unwritable("the batch's record"):
+        with self._publisher.warn_on_write_error("the batch's record"):
             batch_store.save_task(self.record.id, task)
         data = {"batch": self.record.id, "task": msgspec.to_builtins(task)}
         title = f"{name_of(task)} {TASK_STYLES[state].word}: {task.title}"
@@ -156,7 +156,7 @@ class Journal:
 
     def _save(self) -> None:
         self.record.updated_at, self._saved_at = now(), working_seconds()
-        with self._publisher.warning_if_unwritable("the batch's record"):
+        with self._publisher.warn_on_write_error("the batch's record"):
             batch_store.save_record(self.record)
 
     def _announce(self, kind: BatchEvent, title: str, message: str, *audiences: Audience) -> None:

@@ -19,7 +19,7 @@ from hi_codex.run.launch.ended import open_ended
 from hi_codex.run.turns.committing import commit_work
 from hi_codex.run.turns.messages import commit_message
 from hi_codex.run.turns.secrets import describe
-from hi_codex.status.wording import telling_lines
+from hi_codex.status.wording import failure_lines
 from hi_codex.text import some_paths
 from hi_codex.workspace.extras import only_copies
 from hi_codex.workspace.landing import Landing, Verdict
@@ -54,7 +54,11 @@ def head_of(saved: SavedBatch) -> tuple[str, str]:
 
 
 def remove_merged(run_id: str, endings: int) -> RunRecord:
-    """Remove a merged run's worktree. Raise `BusyError` if it has worked since its `endings`."""
+    """Remove a merged run's worktree.
+
+    `endings` is how often the run had ended when the batch last looked. Raise `BusyError` if the
+    run has been resumed since then.
+    """
     with open_ended(run_id) as (state, recorder):
         saved = state.saved
         assert saved.worktree
@@ -100,7 +104,7 @@ def _why_not(landed: Landed) -> str:
     files = some_paths(plan.files)
     if failure := landed.failure:
         problem = f"`{failure.command}` fails once it is merged with the other tasks."
-        return "\n".join([problem, *telling_lines(failure.output)])
+        return "\n".join([problem, *failure_lines(failure.output)])
     if landed.leaks:
         return "\n".join(
             ["Its work holds a secret, so it was not merged.", *describe(landed.leaks)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hi_codex.batch.goals import goal_of
-from hi_codex.batch.plans.plan import Plan, Task
+from hi_codex.batch.plans.plan import Plan, PlanTask
 from hi_codex.channels import masker
 from hi_codex.codex.flags import merged, without
 from hi_codex.codex.program import child_environment, find_codex
@@ -55,7 +55,7 @@ def checks_of(settings: Settings, plan_checks: Sequence[str]) -> list[str]:
 
 
 def open_new(
-    file: Path, plan: Plan, tasks: Sequence[Task], settings: Settings, request: BatchRequest
+    file: Path, plan: Plan, tasks: Sequence[PlanTask], settings: Settings, request: BatchRequest
 ) -> OpenedBatch:
     """Store and claim a new batch. The caller must have had the plan's checks approved."""
     find_codex(settings)  # without it no task could start, so nothing should be made

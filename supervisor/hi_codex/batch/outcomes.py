@@ -8,7 +8,7 @@ from hi_codex.run.budget import twice_the_time, twice_the_tokens
 
 
 def state_after(run: RunRecord) -> TaskState:
-    """Return the task's state. Unless its run completed, that is named like the run's outcome."""
+    """Return the task's state. If the run ended unfinished, the state matches its outcome."""
     if run.outcome is None:
         return TaskState.RUNNING
     if run.state is State.COMPLETE:

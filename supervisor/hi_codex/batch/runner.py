@@ -58,7 +58,7 @@ class Runner:
                 self._end()
 
     def handle_command(self, command: Command) -> None:
-        """Stop if that is asked for. Any other command only wanted the batch to be at work."""
+        """End the batch on a `Stop`. Ignore other commands, which only ask for it to be running."""
         if isinstance(command, Stop):
             ending = _Ending(
                 BatchState.STOPPED, command.reason, command.exit_code in SHUTDOWN_CODES

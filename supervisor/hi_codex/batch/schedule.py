@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 
 from msgspec.structs import replace
 
-from hi_codex.batch.plans.plan import Plan, Task
+from hi_codex.batch.plans.plan import Plan, PlanTask
 from hi_codex.errors import HiCodexError
 from hi_codex.records.batch_record import TaskRecord
 from hi_codex.text import one_line
@@ -17,7 +17,7 @@ class Schedule:
 
     def __init__(
         self,
-        tasks: Sequence[Task | TaskRecord],
+        tasks: Sequence[PlanTask | TaskRecord],
         *,
         done: Collection[int] = (),
         held: Collection[int] = (),
@@ -51,7 +51,7 @@ class Schedule:
                 heapq.heappush(self._ready, task)
 
 
-def in_order(tasks: Sequence[Task]) -> list[Task]:
+def in_order(tasks: Sequence[PlanTask]) -> list[PlanTask]:
     """Return the tasks as they run when one works at a time and nothing goes wrong."""
     schedule, ordered = Schedule(tasks), []
     while taken := schedule.take(1):
@@ -60,7 +60,7 @@ def in_order(tasks: Sequence[Task]) -> list[Task]:
     return ordered
 
 
-def tasks_to_do(plan: Plan, only: Sequence[str] = ()) -> list[Task]:
+def tasks_to_do(plan: Plan, only: Sequence[str] = ()) -> list[PlanTask]:
     """Return the unticked tasks, or those in `only`. Each depends only on others in the list."""
     chosen = _named(plan, only) if only else {task.id for task in plan.tasks}
     tasks, stands_for = [], dict[str, tuple[str, ...]]()
@@ -74,7 +74,7 @@ def tasks_to_do(plan: Plan, only: Sequence[str] = ()) -> list[Task]:
     return tasks
 
 
-def unmet_dependencies(plan: Plan, tasks: Sequence[Task]) -> list[str]:
+def unmet_dependencies(plan: Plan, tasks: Sequence[PlanTask]) -> list[str]:
     """List the unticked tasks that are left out although one of `tasks` depends on them."""
     chosen = {task.id for task in tasks}
     needed = {other for task in plan.tasks if task.id in chosen for other in task.depends_on}

@@ -113,7 +113,7 @@ class Worker:
 
         def begin(run: Run) -> None:
             run.send(message)
-            # Only now, so that a kill cannot use up the one try.
+            # The hand-back is recorded after the send, so a kill cannot waste the task's one try.
             self._journal.hand_back(self._task, problem)
 
         return await self._reopen(run_id, begin)

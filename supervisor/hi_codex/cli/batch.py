@@ -9,7 +9,7 @@ import typer
 from hi_codex.batch import opening
 from hi_codex.batch.opening import BatchRequest, OpenedBatch
 from hi_codex.batch.plans.file import read_plan
-from hi_codex.batch.plans.plan import Plan, Task
+from hi_codex.batch.plans.plan import Plan, PlanTask
 from hi_codex.batch.schedule import tasks_to_do, unmet_dependencies
 from hi_codex.cli.options import Text, option, split_at_dashes
 from hi_codex.cli.output import confirm, on_terminal, say, say_json, tell, warn
@@ -160,7 +160,7 @@ def _checks_unvetted(plan: Plan, request: BatchRequest) -> list[str]:
     return opening.checks_of(settings, plan.checks)
 
 
-def _show_plan(tasks: list[Task], checks: list[str], *, as_json: bool) -> None:
+def _show_plan(tasks: list[PlanTask], checks: list[str], *, as_json: bool) -> None:
     if as_json:
         listed = [{"id": one.id, "title": one.title, "dependsOn": one.depends_on} for one in tasks]
         return say_json({"tasks": listed, "checks": checks})

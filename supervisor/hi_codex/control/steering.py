@@ -6,12 +6,14 @@ from http import HTTPStatus
 
 import msgspec
 
+from hi_codex.channels import masker
 from hi_codex.codex.events import Question
 from hi_codex.control.kinds import BATCHES, RUNS
 from hi_codex.control.wire import Refusal, as_conflict, fingerprint
 from hi_codex.errors import HiCodexError
 from hi_codex.jobs import commands
 from hi_codex.jobs.commands import Command, Drop, Retry, Send, Stop
+from hi_codex.jobs.run_job import RunJob
 from hi_codex.masking.masker import Mask
 from hi_codex.records.run_record import RETRYABLE, RunRecord, State
 from hi_codex.records.store import run_store
@@ -117,7 +119,10 @@ def chosen_option(record: RunRecord, number: int, asked: str | None) -> str:
 
 
 def queue_of(run_id: str, mask: Mask) -> list[QueuedMessage]:
-    return [QueuedMessage(id, mask(drop.text)) for id, drop in _drops(run_id).items()]
+    drops, own = _drops(run_id), mask
+    with contextlib.suppress(HiCodexError):  # its project may be gone
+        own = masker(RunJob(run_id).settings()) if drops else mask  # which knows its `.env` files
+    return [QueuedMessage(id, mask(own(drop.text))) for id, drop in drops.items()]
 
 
 def send_message_now(record: RunRecord, message_id: str) -> str:

@@ -103,7 +103,8 @@ class BatchJob(Job[BatchRecord]):
     def branch(self) -> Branch:
         with batch_store.claim(self.id):  # which fails while the batch is at work
             saved = self.saved()
-        # Without any pass, a person has accepted a task as it was, and is only reminded of that.
+        # If the checks have not passed on the branch, a person has accepted a task as it was.
+        # Landing then shows a caution, and runs the checks only if the target has moved.
         passed = self.record().passed_trees
         return Branch(
             saved.branch, saved.checks, (), saved.environment, passed, bool(passed), owner=saved

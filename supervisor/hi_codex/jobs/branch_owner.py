@@ -22,7 +22,8 @@ class Caller:
 
     vet: Callable[[Callable[[], Settings]], Settings] = require_trust  # a terminal may ask the user
     on_check: Callable[[str], None] = lambda _: None  # a landing is about to run this command
-    is_server: bool = False  # so the job's own PATH and the like take the place of the caller's
+    # For the server, the job's saved variables, such as PATH, replace those of the caller.
+    is_server: bool = False
     agrees: Callable[[str], bool] = lambda _: False  # asks a person, for whom `--yes` cannot speak
 
 

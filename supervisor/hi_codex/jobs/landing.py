@@ -12,7 +12,7 @@ from hi_codex.run.changes import branches
 from hi_codex.run.changes.branches import Branch, Landed
 from hi_codex.run.turns.committing import RefusedError
 from hi_codex.run.turns.secrets import describe, find_leaks
-from hi_codex.status.wording import telling_lines
+from hi_codex.status.wording import failure_lines
 from hi_codex.text import first_of, inert, one_line, plural
 from hi_codex.workspace.landing import Landing, Verdict
 from hi_codex.workspace.pull_requests import Push, open_pull_request, plan_push
@@ -210,7 +210,7 @@ def _obstacle(job: BranchOwner, branch: Branch, landed: Landed) -> list[Part]:
             how = "ran out of time" if code is None else f"failed with exit code {code}"
             return [
                 f"On the files that would land, `{command}` {how}. {unchanged}",
-                *(f"  {line}" for line in telling_lines(landed.failure.output)),
+                *(f"  {line}" for line in failure_lines(landed.failure.output)),
                 files("The branch changes these files"),
                 remedy,
             ]

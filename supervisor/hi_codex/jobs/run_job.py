@@ -56,7 +56,11 @@ class RunJob(Job[RunRecord]):
         copy: RunFolder | None = None,
         hold: Hold | None = None,
     ) -> None:
-        """`copy` is a record that is only in `miruns/`. `hold` is for the run's own supervisor."""
+        """Make the handle for a run.
+
+        `copy` is the run's folder in this `miruns/`, which may be its only record. The run's own
+        supervisor passes `hold`, to lend its state to an undo or a redo.
+        """
         super().__init__(id, caller)
         self._copy, self._hold = copy, hold
 
@@ -141,8 +145,10 @@ class RunJob(Job[RunRecord]):
         if any(not path.is_dir() for path in tree.kept_folder.rglob("*")):
             return f"{tree.kept_folder} has the only copy of its files. Move or delete them."
         unlanded = "its work has not landed. Use `hi-codex land` or `discard` on it."
-        if not Path(tree.project).is_dir():  # git cannot say, and the files may be all there is
-            return unlanded if Path(tree.root).is_dir() else None
+        if Path(tree.root).is_dir() and not tree.exists:
+            return unlanded  # git cannot say, and the files may be all there is
+        if not Path(tree.project).is_dir():
+            return None
         with contextlib.suppress(BranchGoneError):
             if (work := self.unlanded()).commits:
                 return unlanded

@@ -1,1 +1,1 @@
-"""What is stored of runs and batches: the two kinds of record, their stores and their locks."""
+"""What is stored: the records, locks and checkpoints of jobs, and the server's files."""

@@ -1,4 +1,4 @@
-"""What a batch tells the world. Its text is masked, and nothing is run from it."""
+"""A batch's public record. Its text is masked, and no command is run from it."""
 
 from collections import Counter
 from datetime import datetime

@@ -19,7 +19,9 @@ if TYPE_CHECKING:  # `take_first` runs before most of hi-codex is imported
     from hi_codex.records.saved_run import SavedRun
     from hi_codex.workspace.worktrees import Worktree
 
-# The work `start`s and `end`s once for each resume. `killed` is an end that was taken later.
+# When a checkpoint is taken. `start` and `end` surround each launch or resume, and `before` and
+# `after` surround a turn. `killed` replaces the `end` that a killed supervisor could not take.
+# A `look` may be taken at any time, and is not part of the run's series.
 Moment = Literal["start", "before", "after", "end", "killed", "look"]
 _ENDS: tuple[Moment, ...] = ("end", "killed")
 

@@ -80,7 +80,7 @@ class RunFolder:
 
     def write_record(self, record: RunRecord) -> None:
         self.create()
-        write_json(self.file(".") / "run.json", record, sync=False)  # the plan has the original
+        write_json(self.file(".") / "run.json", record, sync=False)  # plan.json has the original
 
     def write(self, name: str, data: bytes) -> None:
         with contextlib.suppress(OSError):

@@ -37,7 +37,7 @@ class Publisher:
         return self._counted_at - before
 
     @contextlib.contextmanager
-    def warning_if_unwritable(self, what: str) -> Iterator[None]:
+    def warn_on_write_error(self, what: str) -> Iterator[None]:
         """Turn a failed write into a warning, given once, so that the work goes on."""
         try:
             yield

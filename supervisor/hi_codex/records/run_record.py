@@ -1,4 +1,4 @@
-"""What a run tells the world: `run.json`. Its text is masked, and nothing is run from it."""
+"""A run's public record, `run.json`. Its text is masked, and no command is run from it."""
 
 from datetime import datetime
 from enum import IntEnum, StrEnum

@@ -92,7 +92,8 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     read_only: list[str] = []  # whole paths that no checkpoint covers, so nothing may write them
     checks: list[str] = []
     check_exits: dict[str, int | None] = {}  # the latest exit code of each check
-    runnable_checks: set[str] = set()  # those that have started once, so a 127 is the agent's doing
+    # These checks are known to be runnable, so a later "command not found" is the agent's doing.
+    runnable_checks: set[str] = set()
     session: Session | None = None
     turn: Turn | None = None  # the unfinished one
     queue: list[str] = []
@@ -121,7 +122,8 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     model: str | None = None  # the first turn's, which an edit of Codex's config must not change
     relayed: bool = False  # the session, and each later one, was seeded by a handoff
     endings: int = 0
-    unannounced: Ending | None = None  # these two are owed if the supervisor dies before them
+    # An ending whose notice or summary is not yet sent. After a kill, the next supervisor sends it.
+    unannounced: Ending | None = None
     unsummarized: Ending | None = None
     earlier_files: list[FileChange] = []  # changed up to the last completion
 

@@ -10,7 +10,7 @@ from anyio.to_thread import run_sync
 from hi_codex.config.load import Settings
 from hi_codex.process.keeper import Keeper
 from hi_codex.run.attempts.program import inherited_environment
-from hi_codex.run.changes.tracker import Changes
+from hi_codex.run.changes.tracker import ChangeTracker
 from hi_codex.run.checks.clean_checkout import run_in
 from hi_codex.run.checks.confinement import Confinement, confinement_of
 from hi_codex.run.events import Fact
@@ -28,7 +28,7 @@ class StepContext:
     recorder: Recorder
     workspace: WatchedFolder
     keeper: Keeper
-    changes: Changes
+    changes: ChangeTracker
     recaps: Recaps
     emit: Callable[[Fact], None]
     scope: anyio.CancelScope = field(init=False)  # a task does in it what `Interrupt` may cut short
@@ -68,6 +68,6 @@ class StepContext:
         try:
             yield
         finally:
-            unwritable = self.recorder.warning_if_unwritable("the list of a check's own files")
+            unwritable = self.recorder.warn_on_write_error("the list of a check's own files")
             with anyio.CancelScope(shield=True), unwritable:
                 await run_sync(note)

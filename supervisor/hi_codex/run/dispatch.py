@@ -1,4 +1,4 @@
-"""The function that carries out each task. It is imported late, since a launch needs only a few."""
+"""The function that carries out each task. Each is imported on first use, for a quick launch."""
 
 import importlib
 import pkgutil

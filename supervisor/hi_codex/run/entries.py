@@ -1,4 +1,4 @@
-"""The entries of a run's log. Programs hear of every notice among them, and people of a few."""
+"""The entries of a run's log. Some are also sent as notices: all to programs, a few to people."""
 
 from collections.abc import Iterable
 from pathlib import PurePath

@@ -38,7 +38,7 @@ class Recorder:
         self.folder = RunFolder.of(state.saved)
         self._machine = StateMachine()
         self._publisher = Publisher(lambda text: self.record(events.Warned(text)))
-        self.warning_if_unwritable = self._publisher.warning_if_unwritable
+        self.warn_on_write_error = self._publisher.warn_on_write_error
         self._as_saved: dict[str, Any] = msgspec.to_builtins(state.record)
         self._unwritten: list[Notification] = []
         self._whole_texts: dict[str, str] = {}
@@ -59,7 +59,8 @@ class Recorder:
             self._changed = True
             return
         if isinstance(event, events.RunEnded) and self.folder.was_restored:
-            # Once more, as the command that removed the files may then still have been at it.
+            # Restore the records again, because the command that removed them may still have been
+            # running when they were first restored.
             restore_all(Path(self._state.saved.project_root))
         # A command to an ended run is saved with the start that follows it.
         joins_work = isinstance(event, events.Send | events.Retry) and not self._state.record.ended
@@ -103,17 +104,17 @@ class Recorder:
         self._as_saved = msgspec.to_builtins(saved.record)
         self._changed, self._saved_at = False, time.monotonic()
         self.flush()  # first, so that whoever sees a state can read the events that led to it
-        with self.warning_if_unwritable("the run's record"):
+        with self.warn_on_write_error("the run's record"):
             self._restore_folder()
             self._save_whole_texts({"goal.md": saved.goal, "reply.md": saved.reply})
             self.folder.write_record(saved.record)
-        with self.warning_if_unwritable("the run's plan, which a resume needs"):
+        with self.warn_on_write_error("the run's plan, which a resume needs"):
             run_store.save(saved)
 
     def flush(self) -> None:
         notices, self._unwritten = self._unwritten, []
         if notices and self._state.saved.goal:
-            with self.warning_if_unwritable("the run's log"):
+            with self.warn_on_write_error("the run's log"):
                 self._restore_folder()
                 self.folder.append("events.jsonl", _encode_lines(notices))
 

@@ -69,8 +69,8 @@ class Attempt(Task):
     or the stall timeout, it keeps reporting `Silence`. That clock stops while the agent sleeps.
 
     It ends with `AttemptEnded`, even if Codex has to be ended because it lingers after its turn.
-    That has no fault if the stream or the rollout shows the turn's end and neither shows a failure.
-    After `AttemptAbandoned`, it has that event's fault and does not count as interrupted.
+    `AttemptEnded` has no fault if the stream or the rollout shows the turn's end and neither shows
+    a failure. After `AttemptAbandoned`, it has that event's fault and is not marked interrupted.
     If another run already waits for a usage limit, it starts nothing and ends with `LimitShared`.
     """
 

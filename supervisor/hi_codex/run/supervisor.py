@@ -6,7 +6,7 @@ import anyio
 
 from hi_codex.process.keeper import Keeper
 from hi_codex.run import events, steps, table
-from hi_codex.run.changes.tracker import Changes
+from hi_codex.run.changes.tracker import ChangeTracker
 from hi_codex.run.context import StepContext
 from hi_codex.run.dispatch import function_for
 from hi_codex.run.launch.opened import Opened
@@ -23,7 +23,7 @@ class Supervisor:
         state, settings = opened.state, opened.settings
         self._state, self._recorder = state, recorder
         self.changed = Condition()  # after each event
-        changes = Changes(state, recorder, opened.first_checkpoint)
+        changes = ChangeTracker(state, recorder, opened.first_checkpoint)
         self.recaps = Recaps(state, recorder, changes, settings, self.handle)
         self._context = StepContext(
             state=state,
@@ -62,7 +62,8 @@ class Supervisor:
         try:
             await self._serve()
         finally:
-            self.is_gone = True  # by an error of ours, after which nothing is worth waiting for
+            # If an internal error ended the loop, no more events will come, so nobody should wait.
+            self.is_gone = True
             self.changed.notify()
 
     async def _serve(self) -> None:

@@ -21,7 +21,7 @@ from hi_codex.codex.faults import Fault, FaultClass
 from hi_codex.records.evidence import Evidence, Unfinished
 from hi_codex.records.run_record import ACTIVE, ENDED, RETRYABLE, Doubt, Ending, Outcome, State
 from hi_codex.run import budget, events
-from hi_codex.run.attempts import circles
+from hi_codex.run.attempts import repetition
 from hi_codex.run.checks import failures
 from hi_codex.run.faults import quota
 from hi_codex.run.faults.retry import RetryPolicy, Wait
@@ -309,8 +309,8 @@ def _after_attempt(state: RunState, ended: events.AttemptEnded) -> Step | None:
         return _end(state, state.work.ending or endings.failure(fault))
     if state.work.ending or ended.interrupted:
         return _carry_on(state)
-    if circles.is_circling(state.work.repeats):
-        return _end(state, endings.CIRCLING)
+    if repetition.is_repeating(state.work.repeats):
+        return _end(state, endings.REPEATING)
     if unfinished and unfinished is not Unfinished.NO_REPLY:
         return Conclude(events.TurnNudged(unfinished))
     if fault and fault.kind is FaultClass.SET_UP and state.work.fallback:

@@ -10,7 +10,7 @@ from hi_codex.records.run_record import RunRecord, State
 from hi_codex.status.actions import actions_for
 from hi_codex.status.cautions import doubt_lines, left_out_lines, remaining_of
 from hi_codex.status.styles import OUTCOME_STYLES
-from hi_codex.status.wording import telling_lines
+from hi_codex.status.wording import failure_lines
 from hi_codex.text import one_line, plural, some_paths
 
 _MOST_FILES = 12
@@ -133,7 +133,7 @@ def _checks(record: RunRecord, tr: Language) -> Iterator[str]:
     elif record.state is State.COMPLETE:
         yield tr("Not verified: no --until check was given.")
     if record.failed_check:
-        yield from (code(line, 200) for line in telling_lines(record.failed_check.output))
+        yield from (code(line, 200) for line in failure_lines(record.failed_check.output))
     if record.passed_before:
         yield tr("Before the work, the checks passed already.")
     elif record.passed_before is not None:

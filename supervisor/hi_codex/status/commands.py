@@ -62,7 +62,7 @@ def next_for_batch(record: BatchRecord) -> NextCommand:
 
 
 def next_for_task(batch: BatchRecord, task: TaskRecord) -> NextCommand:
-    """A task that needs a message has its run's command, and any other goes on with its batch."""
+    """Return the run's command if the task needs a message, or else one to resume the batch."""
     needs_hint = task.state is TaskState.PARTIAL and not task.larger_budget
     if task.run and (task.question or task.fault in REFUSALS or needs_hint):
         return _carry_on(task.run, task, task.resume_options)

@@ -1,4 +1,4 @@
-"""The morning's report, as values: what needs the user, what is ready, and what is at work.
+"""The data of the morning report: what needs the user, what is ready and what is running.
 
 `jobs/report.py` reads the records for it.
 """

@@ -17,7 +17,8 @@ _OUTCOME_OF_BATCH = {
     BatchState.SPENT: Outcome.SPENT,
     BatchState.STOPPED: Outcome.STOPPED,
 }
-OUTCOME_OF_TASK = {  # the first of these that a task has is that of a batch which is held
+# A held batch takes its outcome from the first of these states that any of its tasks is in.
+OUTCOME_OF_TASK = {
     TaskState.FAILED: Outcome.FAILED,
     TaskState.NEEDS_INPUT: Outcome.NEEDS_INPUT,
     TaskState.PARTIAL: Outcome.PARTIAL,

@@ -41,7 +41,7 @@ def window_text(window: UsageWindow) -> str:
     return f"{span}window {window.used_percent:.0f}% used"
 
 
-def telling_lines(output: str) -> list[str]:
+def failure_lines(output: str) -> list[str]:
     """Pick the lines of a failed check's output that name a failure, or else its last ones."""
     lines = [one_line(line, 200) for line in output.splitlines() if line.strip()]
     return [line for line in lines if _FAILURE.search(line)][-_MOST_LINES:] or lines[-3:]

@@ -101,15 +101,15 @@ def unlike_clean_checkout(worktree: Worktree, exclude: Collection[Path]) -> list
 
 def only_copies(worktree: Worktree, exclude: Collection[Path]) -> list[str]:
     """List the agent's files that exist nowhere else, apart from dependencies and caches."""
-    if not worktree.exists:
+    root, project = Path(worktree.root), Path(worktree.project)
+    if worktree.exists:
+        extras = extra_files(worktree, exclude)
+        made = [path for path in extras.keys() - not_by_agent(worktree, extras) if extras[path]]
+    elif worktree.git_dir and root.is_dir():  # git has forgotten it, as after a new clone
+        made = [path[2:] for path in _walk(root, "./", is_ignored=True) if path != "./.git"]
+    else:
         return []
-    root, project, extras = (
-        Path(worktree.root),
-        Path(worktree.project),
-        extra_files(worktree, exclude),
-    )
-    made = extras.keys() - not_by_agent(worktree, extras)
-    files = (path for path in made if extras[path] and path[-1] != "/")
+    files = (path for path in made if path and path[-1] != "/")
     only = (path for path in files if not _is_copy(root / path, project / path))
     return sorted(
         (path for path in only if not is_dependency_or_cache(root, path)),

@@ -8,6 +8,7 @@ import stat
 import time
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 import platformdirs
@@ -17,7 +18,6 @@ from hi_codex.files import make_private_dir, read_regular, write_atomically
 from hi_codex.locks import locked
 from hi_codex.paths import key_of, repository_root, state_dir
 from hi_codex.workspace.checkpoints.store import read_head
-from hi_codex.workspace.environments.environment import Environment
 from hi_codex.workspace.filters import (
     filter_names,
     filter_settings,
@@ -27,6 +27,9 @@ from hi_codex.workspace.filters import (
 from hi_codex.workspace.git import Git, GitMissingError, NotARepositoryError
 from hi_codex.workspace.includes import copy_files, files_to_include
 from hi_codex.workspace.status import commit_of, version
+
+if TYPE_CHECKING:
+    from hi_codex.workspace.environments.environment import Environment
 
 # Git cannot have a branch `hi-codex/NAME` beside one named `hi-codex`, so the second is for that.
 BRANCH_PREFIXES = ("hi-codex/", "hi-codex-")
@@ -64,7 +67,9 @@ class Worktree(msgspec.Struct, frozen=True, kw_only=True):
         return Path(self.root).is_dir() and Path(self.git_dir).is_dir()
 
     @property
-    def environment(self) -> Environment:
+    def environment(self) -> "Environment":
+        from hi_codex.workspace.environments.environment import Environment
+
         return Environment(Path(self.project), Path(self.root))
 
     @property

@@ -1,1 +1,1 @@
-"""From the text of a plan to its tasks. Nothing here does I/O."""
+"""Reading a plan and parsing it into tasks. Only `file.py` does I/O."""

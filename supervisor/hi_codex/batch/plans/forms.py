@@ -212,7 +212,10 @@ def _number(drafts: list[Draft]) -> None:
 
 
 def _share_sections(drafts: list[Draft], paths: list[tuple[_Section, ...]]) -> set[int]:
-    """Give each task the text of the sections that hold it but not all tasks. Return its lines."""
+    """Give each task the text of the sections around it, except those that hold every task.
+
+    Return the line numbers of the sections that were given out.
+    """
     held = Counter(section for path in paths for section in path)
     texts = {
         section: cut_middle(text_of(section.lines), _MAX_SECTION_TEXT)

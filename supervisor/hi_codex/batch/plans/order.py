@@ -24,7 +24,10 @@ _REFERENCE = re.compile(
 
 
 def dependencies_of(drafts: list[Draft]) -> dict[str, tuple[str, ...]]:
-    """By id. A ticked task waits for nothing, and is waited for only where it is named."""
+    """Map each task's id to the ids of the tasks that it waits for.
+
+    A ticked task waits for nothing, and only a task that names it waits for it.
+    """
     places = _places(drafts)
     waits: dict[str, tuple[str, ...]] = {draft.id: () for draft in drafts}
     before: tuple[str, ...] = ()

@@ -12,7 +12,7 @@ MAX_TASKS = 5000
 _MAX_TITLE = 200
 
 
-class Task(msgspec.Struct, rename="camel", frozen=True):
+class PlanTask(msgspec.Struct, rename="camel", frozen=True):
     id: str
     title: str  # one line
     text: str  # as it was written, with its title
@@ -23,7 +23,7 @@ class Task(msgspec.Struct, rename="camel", frozen=True):
 
 class Plan(msgspec.Struct, frozen=True):
     preamble: str  # what every task is told
-    tasks: list[Task]  # in the order of the file, with the ticked ones
+    tasks: list[PlanTask]  # in the order of the file, with the ticked ones
     checks: list[str]
 
 
@@ -54,7 +54,7 @@ def _parse(text: str) -> Plan:
         raise PlanError(drafts[MAX_TASKS].line, problem)
     waits = dependencies_of(drafts)
     tasks = [
-        Task(
+        PlanTask(
             draft.id,
             one_line(draft.title, _MAX_TITLE) or draft.id,
             draft.text,

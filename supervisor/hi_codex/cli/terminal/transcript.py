@@ -7,7 +7,7 @@ from hi_codex.cli.output import Detail
 from hi_codex.cli.terminal.describe import ENDINGS, NOTICES, Block, describe, exit_text, indented
 from hi_codex.codex.events import SUPERVISOR_MARK
 from hi_codex.records.event_types import EventType
-from hi_codex.status.wording import telling_lines, title_of
+from hi_codex.status.wording import failure_lines, title_of
 from hi_codex.text import one_line
 from hi_codex_notifiers import Notification
 
@@ -66,7 +66,7 @@ class Transcript:
                 if event.data.get("exitCode") != 0:  # the closing block tells of a pass
                     how = "fails before the work" if event.data.get("beforeWork") else "failed"
                     head = f"✗ The check {how} ({exit_text(event)}): {one_line(event.title, 200)}"
-                    output = "\n".join(telling_lines(event.message))
+                    output = "\n".join(failure_lines(event.message))
                     yield Block(head, "red", indented(output), clipped=True)
             case kind if kind in NOTICES and kind not in ENDINGS:
                 mark, style = NOTICES[kind]
@@ -83,5 +83,5 @@ class Transcript:
             yield Block(f"$ {one_line(event.title, 200)}", "bold", clipped=True)
         self._running -= Counter([event.title])
         if failed:
-            head = ": ".join([exit_text(event), *telling_lines(event.message)[-1:]])
+            head = ": ".join([exit_text(event), *failure_lines(event.message)[-1:]])
             yield Block(f"  {head}", "red", clipped=True)

@@ -25,7 +25,7 @@ from hi_codex.records.digests import digests_of
 from hi_codex.records.run_record import RETRYABLE, RunRecord
 from hi_codex.status.account import Section, account_of
 from hi_codex.status.status import status_of
-from hi_codex.status.wording import telling_lines
+from hi_codex.status.wording import failure_lines
 from hi_codex.text import cut_middle
 
 _TIMELINES_KEPT = 16
@@ -87,7 +87,7 @@ class RunPages:
                 "run.html",
                 **frame,
                 stuck=record.state in RETRYABLE,
-                failures=telling_lines(record.failed_check.output) if record.failed_check else [],
+                failures=failure_lines(record.failed_check.output) if record.failed_check else [],
                 account=_account(record),
                 queue=queue_of(record.id, self._mask),
                 band=state_band(timeline.states, record),

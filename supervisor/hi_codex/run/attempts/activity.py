@@ -4,7 +4,7 @@ from hi_codex.codex import events as codex
 from hi_codex.codex.events import CodexEvent, Usage
 from hi_codex.records.event_types import EventType
 from hi_codex.records.saved_run import Session, Subagent
-from hi_codex.run.attempts import circles
+from hi_codex.run.attempts import repetition
 from hi_codex.run.entries import Entries, Entry, activity
 from hi_codex.run.event import Fact
 from hi_codex.run.state import RunState
@@ -154,7 +154,7 @@ def _mark_delivered(state: RunState) -> None:
 
 def _count_work(state: RunState, event: codex.CodexEvent) -> None:
     steps = state.work.attempt.work
-    if len(steps) < _MOST_STEPS and (step := circles.fingerprint(event)) is not None:
+    if len(steps) < _MOST_STEPS and (step := repetition.fingerprint(event)) is not None:
         steps.add(step)
 
 

@@ -8,7 +8,7 @@ from hi_codex.codex.faults import Fault, FaultClass
 from hi_codex.codex.flags import without
 from hi_codex.records.event_types import EventType
 from hi_codex.records.saved_run import Session, Turn
-from hi_codex.run.attempts import circles
+from hi_codex.run.attempts import repetition
 from hi_codex.run.entries import Entries, Entry, notice
 from hi_codex.run.event import Fact
 from hi_codex.run.state import AttemptState, FaultStreak, RunState
@@ -27,7 +27,7 @@ class AttemptStarted(Fact):
             # It would fail to resume, or worse, resume without the goal.
             record.sessions.remove(saved.session.id)
             saved.session = record.session_id = None
-        _take_in_notes(turn)
+        _add_notes_to_message(turn)
         turn.unanswered |= not (turn.delivered or turn.addition)
         turn.evidence.begin_attempt()
         state.work.attempt = AttemptState(remarks_sent=len(saved.to_tell))
@@ -119,7 +119,9 @@ class AttemptEnded(Fact):
         if steps and saved.session:
             saved.session.worked, work.streak = True, FaultStreak()
         if (steps or not fault) and not self.interrupted:
-            work.repeats = circles.counted(work.repeats, steps, self.changed_files, bool(fault))
+            work.repeats = repetition.count_repeats(
+                work.repeats, steps, self.changed_files, bool(fault)
+            )
         if fault and fault.kind is FaultClass.SET_UP and not work.fallback:
             saved.model = None  # so that a resume takes the model that the user corrects
         if fault and fault.kind is FaultClass.LOST_SESSION and saved.session:
@@ -129,7 +131,7 @@ class AttemptEnded(Fact):
             work.relay_reason = ""
 
 
-def _take_in_notes(turn: Turn) -> None:
+def _add_notes_to_message(turn: Turn) -> None:
     """Add as many of the user's notes to the turn's message as Codex takes at once."""
     unsent = [turn.unsent] if turn.unsent else []
     text, count = queue.joined([*unsent, *turn.notes])

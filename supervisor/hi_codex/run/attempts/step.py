@@ -179,7 +179,7 @@ class _CodexProcess:
         saved = self._state.saved
         if saved.session and saved.session.id == session_id:
             if not saved.session.established:
-                with self._context.recorder.warning_if_unwritable("the index of sessions"):
+                with self._context.recorder.warn_on_write_error("the index of sessions"):
                     run_store.own_session(session_id, saved.id)
             self._rollouts = Rollouts(saved.session, self._on_rollout)
 

@@ -146,6 +146,7 @@ def _as_doubt(finding: Finding, state: RunState) -> Doubt:
 
 def _described(file: ChangedFile) -> str:
     size = "binary" if file.added_lines is None else f"+{file.added_lines} -{file.removed_lines}"
+    size = "ignored by git, so not shown" if file.is_ignored else size
     return f"{file.kind} {printable(file.path)} ({size})"
 
 

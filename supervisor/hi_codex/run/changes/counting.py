@@ -1,5 +1,8 @@
-"""Counting all that a run has changed: on its branch if that holds the work, or else in its
-checkpoints. These functions block."""
+"""Counting the files that a run has changed.
+
+The count comes from the run's branch if that holds the work, and otherwise from its checkpoints.
+These functions block.
+"""
 
 from collections.abc import Iterator
 

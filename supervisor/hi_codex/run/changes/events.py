@@ -1,4 +1,4 @@
-"""The events about the workspace: its set-up, its changes and its branch."""
+"""The events about the workspace: its first checkpoint, its changed files and its branch."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,6 @@ from hi_codex.run.entries import Entries, Entry, warning
 from hi_codex.run.event import Fact
 from hi_codex.run.state import RunState
 from hi_codex.run.turns import messages
-from hi_codex.run.turns.commands import note_followup
 from hi_codex.text import plural
 from hi_codex.workspace.checkpoints.store import Checkpoint
 from hi_codex.workspace.worktrees import Span
@@ -144,7 +143,7 @@ class FilesUndone(Fact):
             news = messages.files_undone(self.paths, redo=self.redo)
             state.saved.to_tell.append(news)
             state.saved.is_audited = False
-            note_followup(state, news)
+            state.note_followup(news)
 
     def entries(self, state: RunState) -> Entries:
         title, files = "Redone" if self.redo else "Undone", plural(len(self.paths), "file")

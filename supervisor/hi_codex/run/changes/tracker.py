@@ -48,7 +48,7 @@ class _UncoveredError(Exception):
     """The work must not begin. The text says why."""
 
 
-class Changes:
+class ChangeTracker:
     def __init__(
         self, state: RunState, recorder: Recorder, first: Future[Checkpoint] | None = None
     ) -> None:
@@ -61,7 +61,8 @@ class Changes:
         self._before_turn: _Tree = None
         self._before_attempt: _Tree = None
         self._latest: _Tree = None
-        self._changed_before_resume: int | None = None  # the number of a turn that did
+        # The number of the unfinished turn, if that turn changed files before this resume.
+        self._changed_before_resume: int | None = None
         self._patched: dict[str, FileChange] = {}
         self.observer: Observer | None = None  # in a worktree, all changes are the run's
         self._marked: Checkpoint | None = None
@@ -87,13 +88,13 @@ class Changes:
         if not self.load_baseline():
             self._baseline, self._patched = present, {}
             kept = {"checkpoint" if isinstance(present, Checkpoint) else "tree": present}
-            with self._recorder.warning_if_unwritable("the list of files before the run"):
+            with self._recorder.warn_on_write_error("the list of files before the run"):
                 write_json(self._file, msgspec.convert(kept, _Baseline), sync=False)
         self._summarized = self._summarized or self._baseline
         self._before_turn = self._before_attempt = present
         saved = self._state.saved
         if self.checkpoints and (saved.turn or saved.needs_verdict):
-            with self._recorder.warning_if_unwritable("a checkpoint"):
+            with self._recorder.warn_on_write_error("a checkpoint"):
                 turn = saved.record.turns
                 if await anyio.to_thread.run_sync(self.checkpoints.changed_in_turn, turn):
                     self._changed_before_resume = turn
@@ -143,7 +144,7 @@ class Changes:
         if not (copying := self._copying) or not self.checkpoints:
             return
         self._copy_awaited.set()
-        with anyio.CancelScope(shield=True), self._recorder.warning_if_unwritable("a checkpoint"):
+        with anyio.CancelScope(shield=True), self._recorder.warn_on_write_error("a checkpoint"):
             try:
                 start = await anyio.to_thread.run_sync(copying.result)
             finally:
@@ -199,7 +200,7 @@ class Changes:
                 add_note(self._state.saved.id, mark.id, authors)
             return checkpoints.store.left_out_for_size(mark)
 
-        with self._recorder.warning_if_unwritable("who changed the files"):
+        with self._recorder.warn_on_write_error("who changed the files"):
             self._keep_read_only(in_few_paths(await anyio.to_thread.run_sync(note)))
 
     async def notice_kill(self) -> bool:
@@ -207,7 +208,7 @@ class Changes:
         checkpoints = self.checkpoints
         if not (checkpoints and self._state.record.attempts):
             return False
-        with self._recorder.warning_if_unwritable("a checkpoint"):
+        with self._recorder.warn_on_write_error("a checkpoint"):
             if await anyio.to_thread.run_sync(checkpoints.lacks_end):
                 await self.take("killed")
                 edited = await anyio.to_thread.run_sync(checkpoints.edited_after_kill)
@@ -238,7 +239,7 @@ class Changes:
     async def _note_files(self, moment: Moment, begun: Future[Checkpoint] | None = None) -> _Tree:
         if not (checkpoints := self.checkpoints):
             return await anyio.to_thread.run_sync(take_snapshot, self._workspace)
-        with self._recorder.warning_if_unwritable("a checkpoint"):
+        with self._recorder.warn_on_write_error("a checkpoint"):
             take = begun.result if begun else functools.partial(checkpoints.take, moment)
             return await anyio.to_thread.run_sync(take)
         return None
@@ -263,7 +264,7 @@ class Changes:
         from hi_codex.run.changes.counting import read_branch
 
         counted = events.FilesCounted(patched := list(self._patched.values()))
-        with self._recorder.warning_if_unwritable("the list of changed files"):
+        with self._recorder.warn_on_write_error("the list of changed files"):
             if branch := await anyio.to_thread.run_sync(read_branch, self._state.saved):
                 self._recorder.record(branch)
             counted = await anyio.to_thread.run_sync(self._count, patched)

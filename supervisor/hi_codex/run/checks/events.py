@@ -1,4 +1,4 @@
-"""The events of the checks and of the review."""
+"""The events of the checks, of a worktree's set-up and of restoring the protected files."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Running the `--until` checks."""
+"""Running the `--until` checks and a worktree's set-up command."""
 
 import os
 import re

@@ -10,7 +10,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.records.store import run_store
 from hi_codex.run import events
 from hi_codex.run.changes.counting import count_again
-from hi_codex.run.changes.tracker import Changes
+from hi_codex.run.changes.tracker import ChangeTracker
 from hi_codex.run.launch.history import catch_up
 from hi_codex.run.launch.opening import settings_of, state_of
 from hi_codex.run.recorder import Recorder
@@ -54,6 +54,6 @@ def count_after_kill(state: RunState, recorder: Recorder) -> None:
             await changes.take("look")
         return await changes.count(complete=False)
 
-    changes = Changes(state, recorder)
+    changes = ChangeTracker(state, recorder)
     if changes.load_baseline() and Path(state.saved.workspace).is_dir():
         recorder.record(anyio.run(count))

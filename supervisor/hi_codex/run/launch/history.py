@@ -1,4 +1,4 @@
-"""Taking in what a session's rollout has gained while no supervisor was reading it."""
+"""Importing what was added to a session's rollout while no supervisor was reading it."""
 
 import contextlib
 import math

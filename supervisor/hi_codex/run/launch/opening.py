@@ -206,7 +206,8 @@ def state_of(saved: SavedRun, settings: Settings) -> RunState:
         saved,
         settings.config,
         handoff,
-        # A colour code in a secret would hide it. A command is masked up to four times in a row.
+        # Colour codes are removed first, because one inside a secret would hide it from the masker.
+        # The result is cached, because the same command is masked up to four times in a row.
         functools.lru_cache(maxsize=2)(lambda text: mask(inert(text))),
         in_ci(),
     )

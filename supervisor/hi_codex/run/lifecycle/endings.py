@@ -1,4 +1,7 @@
-"""The ways in which work ends, apart from a spent budget, and what the user is told of each."""
+"""The general ways in which work ends, and what the user is told of each.
+
+Budgets, checks, questions and long waits build their endings in their own modules.
+"""
 
 from hi_codex.codex.faults import Fault
 from hi_codex.records.run_record import Ending, ExitCode
@@ -8,7 +11,7 @@ HINT = '--followup "HINT"'
 _CIRCLING = "Codex kept repeating the same work and never answered. It needs a hint."
 
 DONE = Ending("finish", ExitCode.COMPLETE, model_usable=True)
-CIRCLING = Ending("fail", ExitCode.SPENT, _CIRCLING, HINT, model_usable=True)
+REPEATING = Ending("fail", ExitCode.SPENT, _CIRCLING, HINT, model_usable=True)
 
 
 def failure(fault: Fault, comment: str = "") -> Ending:

@@ -1,4 +1,4 @@
-"""What the rest of the machine is told while a run works."""
+"""Keeping the machine awake while a run works, and recording when Codex could write."""
 
 import contextlib
 import os

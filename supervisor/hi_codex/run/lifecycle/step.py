@@ -1,4 +1,4 @@
-"""Noting the files as they are before the work."""
+"""The first and last steps of the work: preparing the workspace, and ending the run."""
 
 from pathlib import Path
 

@@ -1,1 +1,1 @@
-"""A filling context: the summaries and handoffs of a run, and the relay to a fresh session."""
+"""A run's summaries and handoffs, and its move to a fresh session when the context fills up."""

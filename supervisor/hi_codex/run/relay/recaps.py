@@ -14,7 +14,7 @@ from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.records.run_record import Ending
 from hi_codex.run import events
-from hi_codex.run.changes.tracker import Changes
+from hi_codex.run.changes.tracker import ChangeTracker
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.state import RunState
 from hi_codex.run.steps import Recap
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from hi_codex.recap.summary import Summary
 
 T = TypeVar("T")
-Job = Callable[[], Awaitable[object]]
+RecapCall = Callable[[], Awaitable[object]]
 
 
 class Recaps:
@@ -36,13 +36,13 @@ class Recaps:
         self,
         state: RunState,
         recorder: Recorder,
-        changes: Changes,
+        changes: ChangeTracker,
         settings: Settings,
         emit: Callable[[events.Fact], None],
     ) -> None:
         self._state, self._saved, self._recorder = state, state.saved, recorder
         self._changes, self._settings, self._emit = changes, settings, emit
-        self._put, self._jobs = anyio.create_memory_object_stream[tuple[str, Job]](math.inf)
+        self._put, self._jobs = anyio.create_memory_object_stream[tuple[str, RecapCall]](math.inf)
         self._pending = self._unnarrated = 0
         self._hurried = False
         self._narrations: set[anyio.CancelScope] = set()
@@ -142,7 +142,7 @@ class Recaps:
         written = await self._narrated(make, session_id)
         for warning in written.warnings:
             self._recorder.warn(warning)
-        with self._recorder.warning_if_unwritable("handoff.md"):
+        with self._recorder.warn_on_write_error("handoff.md"):
             self._recorder.folder.write("handoff.md", written.markdown.encode())
         self._emit(events.HandoffWritten(reason, str(written.path), relay))
         return written.takeover_prompt
@@ -158,7 +158,7 @@ class Recaps:
         except (HiCodexError, OSError) as error:
             self._recorder.warn(f"The run's handoff was not closed: {error}")
 
-    def _later(self, what: str, job: Job) -> None:
+    def _later(self, what: str, job: RecapCall) -> None:
         self._pending += 1
         if not self._saved.record.summarizing:
             self._emit(events.RecapsPending(True))
@@ -193,7 +193,7 @@ class Recaps:
 
     def _deliver(self, summary: "Summary", *, again: bool = False) -> None:
         folder, page = self._recorder.folder, f"{summary.markdown.rstrip()}\n\n"
-        with self._recorder.warning_if_unwritable("summary.md"):
+        with self._recorder.warn_on_write_error("summary.md"):
             if not (again and folder.read_summary().endswith(page)):
                 folder.append("summary.md", page.encode())
         untold = {Audience.PEOPLE} if self._saved.record.batch else set()

@@ -1,4 +1,4 @@
-"""Taking the next message for a turn."""
+"""Beginning a turn with the next message, and saving and committing its work afterwards."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""Telling steady work through many faults from attempts that only repeat themselves."""
+"""Detecting attempts that only repeat earlier work, as opposed to progress between faults."""
 
 import re
 
@@ -23,7 +23,9 @@ def fingerprint(event: events.CodexEvent) -> int | None:
     return None
 
 
-def counted(repeats: Repeats, work: set[int], changed_files: bool | None, faulted: bool) -> Repeats:
+def count_repeats(
+    repeats: Repeats, work: set[int], changed_files: bool | None, faulted: bool
+) -> Repeats:
     """Update the count of repeats after one more attempt that gave no answer."""
     if work - repeats.seen:
         return Repeats(repeats.seen | work)
@@ -31,5 +33,5 @@ def counted(repeats: Repeats, work: set[int], changed_files: bool | None, faulte
     return Repeats(repeats.seen, repeats.count + (not (changed_files and faulted)), idle)
 
 
-def is_circling(repeats: Repeats) -> bool:
+def is_repeating(repeats: Repeats) -> bool:
     return repeats.idle >= _MOST_REPEATS or repeats.count >= _MOST_REPEATS_THAT_CHANGE_FILES
