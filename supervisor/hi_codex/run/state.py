@@ -15,6 +15,9 @@ from hi_codex.records.run_record import MAX_TEXT, Ending, RunRecord
 from hi_codex.records.saved_run import SavedRun
 from hi_codex.text import cut_middle
 
+_MOST_FOLLOWUPS = 20
+FOLLOWUP_CHARACTERS = 8000
+
 
 class CheckFailure(NamedTuple):
     command: str
@@ -99,6 +102,14 @@ class RunState(msgspec.Struct):
     def audits(self) -> bool:
         """Return whether a turn is audited before the run ends as done."""
         return self.config.audit and self.config.summary.mode == "model" and not self.at_prompt
+
+    def note_followup(self, text: str) -> None:
+        """Keep a later message of the user's, for those who judge the work."""
+        saved = self.saved
+        saved.followups.append(self.clean(text, FOLLOWUP_CHARACTERS))
+        if len(saved.followups) > _MOST_FOLLOWUPS:
+            del saved.followups[0]
+            saved.followups_dropped += 1
 
     def clean(self, text: str, limit: int = MAX_TEXT, file: str = "") -> str:
         """Mask and shorten a text for storing and sending. `file` holds the whole text."""

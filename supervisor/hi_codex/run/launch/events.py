@@ -9,7 +9,6 @@ from hi_codex.records.saved_run import Turn
 from hi_codex.run.entries import Entries, activity
 from hi_codex.run.event import Fact
 from hi_codex.run.state import RunState
-from hi_codex.run.turns.commands import note_followup
 
 
 class FlagsAdded(Fact):
@@ -84,7 +83,7 @@ class HistoryImported(Fact):
         if saved.turn:
             saved.queue[:0] = saved.turn.all_unsent
         for request in [self.goal] * bool(saved.goal) + self.later_requests:
-            note_followup(state, request)
+            state.note_followup(request)
         saved.goal, saved.reply = saved.goal or self.goal, self.reply or saved.reply
         saved.turn, saved.last_turn, saved.needs_verdict = (
             self.unfinished_turn,

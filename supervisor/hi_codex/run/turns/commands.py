@@ -13,12 +13,9 @@ from hi_codex.records.run_record import ExitCode, State
 from hi_codex.run.entries import Entries, Entry
 from hi_codex.run.event import Event
 from hi_codex.run.launch.events import FlagsAdded
-from hi_codex.run.state import RunState
+from hi_codex.run.state import FOLLOWUP_CHARACTERS, RunState
 from hi_codex.run.turns import queue
 from hi_codex.status.wording import question_lines
-
-_MOST_FOLLOWUPS = 20
-_FOLLOWUP_CHARACTERS = 8000
 
 
 class Command(msgspec.Struct, Event, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -43,14 +40,14 @@ class Send(Command, tag="send", frozen=True):
             text = queue.as_answer(text, state)
         if questions := queue.open_questions(state):
             lines = (line for question in questions for line in question_lines(question))
-            state.saved.answered[text] = state.clean("\n".join(lines), _FOLLOWUP_CHARACTERS // 2)
+            state.saved.answered[text] = state.clean("\n".join(lines), FOLLOWUP_CHARACTERS // 2)
         state.work.restart = state.work.ending is not None
         _set_budget(state, self.budget)
         if turn and turn.evidence.questions:
             turn.answered[text], turn.evidence.questions = turn.evidence.questions, []
         if turn and meaning is queue.Meaning.NOTE:
             turn.notes.append(text)
-            note_followup(state, with_question(text, state.saved.answered.pop(text, "")))
+            state.note_followup(with_question(text, state.saved.answered.pop(text, "")))
         else:
             enqueue(state, text, now=meaning is not queue.Meaning.NEXT_TURN)
 
@@ -96,9 +93,7 @@ class Drop(Command, tag="drop", frozen=True):
         saved.answered.pop(self.text, None)
         if position < len(notes):
             saved.followups = [
-                one
-                for one in saved.followups
-                if one != state.clean(self.text, _FOLLOWUP_CHARACTERS)
+                one for one in saved.followups if one != state.clean(self.text, FOLLOWUP_CHARACTERS)
             ]
             del notes[position]
             return
@@ -128,15 +123,6 @@ def enqueue(state: RunState, message: str, *, now: bool) -> None:
     saved.urgent += now
     if saved.turn:
         saved.turn.superseded |= now
-
-
-def note_followup(state: RunState, text: str) -> None:
-    """Keep a later message of the user's, for those who judge the work."""
-    saved = state.saved
-    saved.followups.append(state.clean(text, _FOLLOWUP_CHARACTERS))
-    if len(saved.followups) > _MOST_FOLLOWUPS:
-        del saved.followups[0]
-        saved.followups_dropped += 1
 
 
 def _set_budget(state: RunState, budget: dict[str, int | str]) -> None:

@@ -10,7 +10,6 @@ from hi_codex.run.event import Fact
 from hi_codex.run.questions import is_plain_answer, stated_assumption
 from hi_codex.run.state import FaultStreak, Repeats, RunState
 from hi_codex.run.turns import queue
-from hi_codex.run.turns.commands import note_followup
 
 
 class TurnStarted(Fact):
@@ -31,7 +30,7 @@ class TurnStarted(Fact):
             saved.checks_were_failing &= not record.turns  # an earlier request may have mended them
             users = [text for text in waiting[:taken] if not text.startswith(SUPERVISOR_MARK)]
             if users and users != [saved.goal]:
-                note_followup(state, with_question("\n\n".join(users), asked))
+                state.note_followup(with_question("\n\n".join(users), asked))
         if self.assuming:
             record.assumptions.append(Assumption(state.clean(self.assuming.text, 4000)))
         saved.turn, saved.last_turn = (
