@@ -33,7 +33,7 @@ class _Syntax(Enum):
 
 _JUDGED = 128  # characters of a value, which bounds the work for each name and keeps it linear
 _LONGEST_PREFIX = 48
-_NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
+NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
 _BEFORE_KEY = (".", "api ", "secret ", "access ", "private ", "license ", "master ", "recovery ")
 _ACCOUNTS = ("admin", "root", "db_", "database", "smtp", "mail", "bind", "ldap", "proxy")
 _DIRECTIVES = ("requirepass", "masterauth", "rootpw", "bindpw", "storePassword", "keyPassword")
@@ -45,11 +45,11 @@ _AFTER_STEM = (
     rf"(?:{_QUOTE})?,?(?:\s|\\n){{1,40}}+(?:{_QUOTE})?value(?:{_QUOTE})?[:=] ?"  # name, then value
     rf"|(?:{_QUOTE}>|</key>(?:\s|\\n){{0,40}}+<string>)(?=[^<\s]{{4,128}}+</)"  # Android, plist
     rf"|{_QUOTE}\]=>(?:\s|\\n){{1,40}}+string\(\d{{1,4}}\) "  # PHP's var_dump
-    rf"|: ?&?(?:str|string) = |:\*\* |\*\*: "
-    rf"|(?:\[\d{{0,4}}\] =|: ?[\w&'?.|\[\] ]{{1,24}} =| (?:as )?string =| <-) (?={_QUOTE}|field\()"
+    rf"|: ?&?(?:str|string) = |:\*\* |\*\*: |(?:\[\d{{0,4}}\] ="
+    rf"|:(?! ?\[masked) ?[\w&'?.|\[\] ]{{1,24}} =| (?:as )?string =| <-) (?={_QUOTE}|field\()"
     rf"|{_QUOTE} \{{[^{{}}]{{1,160}}?default {{1,12}}+= (?={_QUOTE})"  # Terraform
     rf"|(?: ===? |\.equals\(|\)\.to(?:be|equal)\()(?={_QUOTE})"
-    rf"|(?:{_QUOTE})? ?[:=] ?[(\[]?{_NEXT_LINE}(?:- )?(?![\w.-]{{1,128}}+ ?[:=(])"
+    rf"|(?:{_QUOTE})? ?[:=] ?(?:[(\[]|[>|]-?)?{_NEXT_LINE}(?:- )?(?![\w.-]{{1,128}}+ ?[:=(])"
     rf"|{_NEXT_COLUMN}| -> | \([a-z ]{{1,16}}\): "
     rf"|(?:{_QUOTE})?\]?[ \t]{{0,24}}+(?:[:?]=|=>|=(?![=~])|:(?!:))[ \t]{{0,24}}+"
     rf"|{_QUOTE}, ?(?={_QUOTE})|(?:\(|(?:{_QUOTE}[)\]])? (?:\|\||\?[?:]|or|\{{) )(?={_QUOTE})"
@@ -92,7 +92,7 @@ def assigned_secrets(text: str, lowered: str, stems: tuple[str, ...]) -> Iterato
 
 def _secret_after(text: str, found: re.Match[str]) -> Span | None:
     window = max(found.start() - _LONGEST_PREFIX, 0)
-    lead = text[window : found.start()].rstrip(_NAME_CHARACTERS)
+    lead = text[window : found.start()].rstrip(NAME_CHARACTERS)
     start = window + len(lead) + lead.endswith("\\")  # the `n` of `\n` is no part of the name
     name = text[start : found.start("separator")]
     in_query = lead.endswith(("?", "&"))
@@ -157,7 +157,7 @@ def _syntax_of(lead: str, name: str, separator: str) -> _Syntax | None:
     if "," in separator:
         if name.startswith("--"):  # in a list of arguments
             return _Syntax.ARGUMENT
-        if not lead.rstrip(_NAME_CHARACTERS + ".#").rstrip("\\\"' ").endswith("("):
+        if not lead.rstrip(NAME_CHARACTERS + ".#").rstrip("\\\"' ").endswith("("):
             return None
         is_lookup = lead.rstrip("\\\"'").endswith("GetEnvironmentVariable(")  # then a scope follows
         is_setting = name.isupper() or re.search(r"(?:put|set\w*)\(\W+[\w.]+\.$", lead) is not None
@@ -191,7 +191,8 @@ def _is_bare_secret(
     if len(value) < 4 or is_placeholder(run) or is_placeholder(value) or is_code(value):
         return False
     if syntax is _Syntax.PROSE:
-        return _is_secret_in_prose(value, kind)
+        is_one_word = re.fullmatch(r"[A-Za-z0-9!@#$%^*+]+|\w*[a-z]-\w*[A-Z][\w-]*", value)
+        return _is_token(value) if kind is SecretKind.PASSWORD and is_one_word else _is_key(value)
     if kind is SecretKind.KEY:
         is_login = name.endswith("AUTH") and re.match(r"\w+[:/].{4}", value) is not None
         return is_login or _is_key(value)
@@ -225,11 +226,6 @@ def _is_password_setting(value: str, name: str, kind: SecretKind, syntax: _Synta
     # `password = candidate` is code, but a setting's name says whose password it is.
     is_word = is_word and (syntax is _Syntax.OPTION or name.lower().startswith(_ACCOUNTS))
     return is_word and not (re.match(_NO_SECRETS, value) or is_placeholder(value))
-
-
-def _is_secret_in_prose(value: str, kind: SecretKind) -> bool:
-    is_one_word = re.fullmatch(r"[A-Za-z0-9!@#$%^*+]+|\w*[a-z]-\w*[A-Z][\w-]*", value) is not None
-    return _is_key(value) or (kind is SecretKind.PASSWORD and is_one_word and _is_token(value))
 
 
 def _is_key(value: str) -> bool:

@@ -14,10 +14,11 @@ class SecretKind(Enum):
     KEY = auto()  # a credential only if its value looks generated
 
 
-# Every name that has a kind holds one of these, in lower case.
+# Every name that has or mentions a kind holds one of these, in lower case.
 STEMS = (
     *("pass", "pw", "psk", "secret", "token", "key", "auth", "credential", "salt", "_pat"),
     *("mnemonic", "pepper", "phrase", "_private", "_seed", "_signing", "bearer", "sessid"),
+    *("login", "cookie", "crypt", "hmac", "jwt", "otp", "creds", "webhook", "smtp", "community"),
 )
 
 
@@ -72,13 +73,17 @@ _ABOUT_SECRET = _words(
     "address sock encoding backend engine store manager iterations rounds attempts days age "
     "threshold rate ratio score percent"
 )
+_USES_SECRET = (
+    r"auth|authenticat(?:e|ed|ion|or)|login|creds|cookie|(?:en|de|b|s)?crypt|hmac\d*|jwt|t?otp"
+    r"|userpwd|bearer|smtp|community|credentials?|webhook"
+)
 
 
 @functools.lru_cache(maxsize=4096)
 def kind_of(name: str) -> SecretKind | None:
     if name == "KEY":  # in lower case it is a dictionary's
         return SecretKind.KEY
-    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*", name)]
+    words = _words_in(name)
     if words[-3:] == ["next", "page", "token"]:  # but Facebook's `PAGE_TOKEN` is a credential
         return None
     for index in reversed(range(len(words))):
@@ -88,6 +93,22 @@ def kind_of(name: str) -> SecretKind | None:
         if kind := _kind_of_word(word, before):
             return _qualified(kind, words[index + 1 :])
     return None
+
+
+@functools.lru_cache(maxsize=4096)
+def mentioned_kind(name: str) -> SecretKind | None:
+    """Return the kind of secret that may stand near the name, as it does near `createHmac`."""
+    words = _words_in(name)
+    if name.lower() in ("pass", "pwd") or (_ABOUT_SECRET - {"store"}).intersection(words[-1:]):
+        return None
+    kind = kind_of(name)
+    if kind in (None, SecretKind.KEY) and any(re.fullmatch(_USES_SECRET, word) for word in words):
+        return SecretKind.SECRET
+    return SecretKind.KEY if words == ["key"] else kind
+
+
+def _words_in(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*", name)]
 
 
 def _kind_of_word(word: str, before: str) -> SecretKind | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from hi_codex.masking.assignments import Span, assigned_secrets
 from hi_codex.masking.names import STEMS, stems_in
+from hi_codex.masking.nearby import nearby_secrets
 from hi_codex.masking.values import is_placeholder, looks_generated, looks_like_password
 from hi_codex.masking.vendors import vendor_keys
 
@@ -74,6 +75,7 @@ _COMMANDS = (
     ("htpasswd ", r"htpasswd", r"-[A-Za-z]{0,3}b[A-Za-z]{0,3} (?:[^\s]{1,128}+ ){1,2}"),
     (" login ", r"(?:docker|podman|registry|az|oc) login", "-p "),
 )
+_SCHEME = "(?:basic|bearer|token|bot|apikey)"
 _LOGIN_COOKIE = r"(?i:sess|sid|jwt|remember)[\w.-]{0,16}"
 _COOKIES = r"[\w%.+/=:-]{16,}+(?:; [\w.-]{1,64}+=[\w%.+/=:-]{2,}+)*+"  # one, and those after it
 _USER_AND = r"""\(\\?["'][^\s"'\\]{1,64}+\\?["'], ?(?=\\?["'])"""
@@ -83,10 +85,7 @@ _PLACES = (
     *(("://", pattern) for pattern in _URL_PASSWORDS),
     ("sig", r"[?&](?i:sig|signature|x-amz-signature|x-goog-signature)=([\w%+/=-]{16,})"),
     ("bearer ", rf"(?i:bearer) ({_HAS_DIGIT}[\w.~+/=-]{{12,}}|[\w.~+/=-]{{24,}})"),
-    (
-        "authorization",
-        rf"(?i:authorization{_IS}(?:basic|bearer|token|bot|apikey) )(?!undefined)([\w.+/=-]{{8,}})",
-    ),
+    ("authorization", rf"(?i:authorization{_IS}{_SCHEME} )(?!undefined)([\w.+/=-]{{8,}})"),
     ("authorization", rf"(?i:authorization){_IS}(?:[\w-]{{2,16}} )?({_HAS_DIGIT}[\w.+/=-]{{20,}})"),
     ("cookie: ", rf"""[Cc]ookie: [^\n"'\\\[]{{0,200}}?{_LOGIN_COOKIE}=({_COOKIES})"""),
     (
@@ -102,15 +101,11 @@ _PLACES = (
         for program in ("sqlplus ", "expdp ", "impdp ")
     ),
     (":oracle:", r":oracle:\w{3,4}:\w{1,64}+/([^\s\"'\\@]+)"),
-    ("unseal key", r"Unseal Key(?: \d{1,2})?: ([\w+/=]{32,})"),
     ("chpasswd", r""":([^\s"'\\:]{1,128}+)\\?["']? ?\| ?(?:sudo )?chpasswd"""),
     ("login(", rf"login{_USER_AND}{_ARGUMENT}"),
     ("auth", rf"[Aa]uth=?{_USER_AND}{_ARGUMENT}"),
     ("dockerconfigjson: ", r"dockerconfigjson: ([A-Za-z0-9+/=]{20,})"),
-    (
-        "machine ",
-        rf"machine [^\s]{{1,128}}+\s{{1,8}}login [^\s]{{1,64}}+\s{{1,8}}password {_ARGUMENT}",
-    ),
+    ("machine ", rf"machine \S{{1,128}}+\s{{1,8}}login \S{{1,64}}+\s{{1,8}}password {_ARGUMENT}"),
     ("identified ", r"""(?i:identified (?:with \w{1,40} )?by) \\?["']([^'"\\\n]{1,256}+)\\?["']"""),
     ("@tcp(", r""":([^\s"'\\:]{1,128}?)@tcp\("""),
     (":5432:", r""":5432:[\w*-]{1,64}+:[\w*-]{1,64}+:([^\s"'\\]+)"""),  # a line of `.pgpass`
@@ -133,103 +128,59 @@ _LITERAL = r"""b?\\?["']([^\s"'\\]{6,256}+)\\?["']"""
 _LATER_ARGUMENT = rf"\([^()\n]{{1,160}}?, ?{_LITERAL}\)"
 _TEXT = r"""\\?["'][^"'\\\n]{0,64}+\\?["'], ?"""
 _OTHER = rf"(?:{_TEXT}|[\w$.]{{1,32}}+, ?)"
-# The calls that take a password or a key: a hint, the name, and which arguments it may be.
+# The calls that take a password or a key: a hint, the name, and how many arguments come first.
 _CALLS = (
-    ("hmac", r"(?i:hmac)(?:\.[Nn]ew|\d{3}|ShaKeyFor)?", (0,)),
-    ("hmac", r"(?i:hmac)(?:SHA\d{1,3})?", (1, 2)),
-    ("crypt(", r"(?:AES|DES)\.(?:en|de)crypt", (1,)),
-    ("crypt(", r"\bcrypt", (0,)),
-    ("aes.new(", r"AES\.new", (0,)),
-    ("keyspec(", "KeySpec", (0,)),
-    ("fernet(", "Fernet", (0,)),
-    ("signedstring(", r"SignedString\(\[\]byte", (0,)),
-    ("cookieparser(", "cookieParser", (0,)),
-    ("password", r"(?i:password_?(?:hash|verify)|(?:hash|make|check)_?password)", (0,)),
-    ("password(", r"\bPASSWORD", (0,)),
-    (".auth(", r"\.auth(?=\([^,)]{1,128}+\))", (0,)),
-    ("pw_set(", "pw_set", (1,)),
-    ("securitykey(", r"SecurityKey\([\w.]{1,24}GetBytes", (0,)),
-    ("bind", r"(?:simple_bind(?:_s)?|\.Bind)", (1,)),
-    ("plainauth(", "PlainAuth", (2,)),
-    ("new ", r"new \\{0,2}(?:PDO|mysqli|Sequelize)", (2,)),
+    ("aes.new(", r"AES\.new", 0),
+    ("fernet(", "Fernet", 0),
+    ("password", r"(?i:password_?hash)", 0),
+    ("securitykey(", r"SecurityKey\([\w.]{1,24}GetBytes", 0),
+    ("bind", r"(?:simple_bind(?:_s)?|\.Bind)", 1),
+    ("new ", r"new \\{0,2}(?:PDO|mysqli|Sequelize)", 2),
 )
 # Other things stand in these places too, so the value must look like a password or a key.
 _LIKELY_ARGUMENTS = (
-    *(
-        (hint, rf"{call}\((?:{_OTHER}){{{skipped}}}{_LITERAL}")
-        for hint, call, places in _CALLS
-        for skipped in places
-    ),
+    *((hint, rf"{call}\((?:{_OTHER}){{{count}}}{_LITERAL}") for hint, call, count in _CALLS),
     (".tochararray(", rf"{_LITERAL}\.toCharArray\("),  # which is how Java takes a password
     ("client(", rf"Client\((?:{_OTHER})?\\?[\"']([A-Za-z0-9]{{32,}}+)\\?[\"']"),
     ("assert", rf"assertEquals\({_LITERAL}, [\w.]{{0,40}}(?i:password|secret|apikey)(?:\(\))?\)"),
-    (
-        "insert into ",
-        rf"(?i:password\) values ?)\((?:{_OTHER}){{1,8}}{_LITERAL}\)",
-    ),
     ("btoa(", r"""btoa\(\\?["'][\w.@-]{1,64}+:([^\s"'\\]+)"""),
     ("user(", rf"(?i:create_?(?:super)?user){_LATER_ARGUMENT}"),
     ("connect", rf"onnect(?:ion)?\((?!self|this)(?:[\w$.]{{1,32}}+, ?|{_TEXT}){_TEXT}{_LITERAL}"),
-    ("credential", rf"Credentials?(?:\.\w{{1,16}})?{_LATER_ARGUMENT}"),
-    ("auth", rf"[Aa]uthenticat(?:e|ion|or){_LATER_ARGUMENT}"),
-    ("password(", rf"Password{_LATER_ARGUMENT}"),
     ("root", rf"""root\\?["'], ?{_LITERAL}\)"""),
     ("wifi.", rf"WiFi\.begin{_LATER_ARGUMENT}"),
-    ("jwt.", rf"jwt\.(?:sign|verify|encode|decode)\([^()\n]{{1,160}}?, ?{_LITERAL}"),
-    ("crypt.", rf"crypt\.(?:hash|compare|check)\w{{0,4}}\({_LITERAL}"),
-    ("password", rf"(?i:password)[^()\n]{{0,16}}\)\.(?:type|fill|send_?[kK]eys)\({_LITERAL}"),
 )
-# A user and a password, as two strings and as one word.
-_PAIR = rf"""(?:\\?["'])?(?: ?(?:=>|[=:]) ?[(\[]| ){_TEXT}{_LITERAL}(?!,)"""
-_JOINED_PAIR = r""":? [\w.@-]{1,64}+:([^\s"'\\/:]++)(?![/:])"""
 # The word for a password in other languages, as it is and as JSON escapes it.
 _TRANSLATIONS = ("密码", r"\u5bc6\u7801", "passwort", "senha", "contraseña", r"contrase\u00f1a")
 _GIVEN = (
     r"""(?:\\?["'])? ?(?:[:=\uff1a是]|\\u(?:ff1a|662f)) ?"""
     r"""(?:\\?["'])?([!#-&*-\[^-z]{1,128}+)(?!\()"""
 )
+_FOR_SOMEONE = r"(?:[a-z]{1,12} ){0,3}for(?: [\w@.'-]{1,64}+){1,3}?"
 _LIKELY_PLACES = (
     (" -u ", rf" -[uU] [\w.@-]{{1,64}}+ -[pP] (?![\d.:]++(?:/[a-z]{{3}})?(?!\w)){_ARGUMENT}"),
     ("user ", rf"(?:net user|add_user) [\w.@-]{{1,64}}+ {_ARGUMENT}"),
-    ("/user:", rf"/user:[\w.@\\-]{{1,64}}+ {_ARGUMENT}"),
     ("change_password ", rf"change_password [\w.@-]{{1,64}}+ {_ARGUMENT}"),
+    ("/user:", rf"/user:[\w.@\\-]{{1,64}}+ {_ARGUMENT}"),
     ("http-basic.", rf"http-basic\.[\w.-]{{1,64}}+ [\w.@-]{{1,64}}+ {_ARGUMENT}"),
     ("alias set ", rf"mc alias set (?:[^\s\\]{{1,128}}+ ){{3}}{_ARGUMENT}"),
     (" login ", r"(?:vault|wandb) login ([\w.]{20,})"),
     ("auth ", r"(?:^|(?<=[\n>])|(?<=> |\\n))AUTH (?!PLAIN|LOGIN|CRAM|XOAUTH)([^\s\"'\\]+)"),
     ("identified by ", r"IDENTIFIED BY ([\w#$]+)"),
-    ("community ", rf"snmp-server community {_ARGUMENT}"),
-    *((hint, hint + _PAIR) for hint in ("auth", "creds")),
-    *((hint, hint + _JOINED_PAIR) for hint in ("auth", "creds", "credentials")),
     ("signtool ", rf"signtool {_SAME_COMMAND} /p {_ARGUMENT}"),
     ("useradd ", rf"useradd (?:{_SAME_COMMAND} )??-p {_ARGUMENT}"),
     ("pre-shared-key ", rf"pre-shared-key {_ARGUMENT}"),
     ("admin", r"""(?:\b[Ww]ith|[Ll]ogin:?|redentials:?) admin ?[/:] ?([^\s"'\\/]++)(?!/)"""),
     *((word, rf"(?i:{re.escape(word)}){_GIVEN}") for word in _TRANSLATIONS),
     ("%3d", r"(?i:password|secret|token|api_?key)%3[Dd]((?:(?!%2[026])[\w%.~-]){6,256}+)"),
-    ("&quot;", r"(?i:password|secret|token|api_?key)&quot;: ?&quot;([^\s&\"\\]{6,256}+)&quot;"),
-    ("password", rf"""(?i:password)\\?["'](?:, with:)? {_LITERAL}"""),
     ("session=", r"session=([\w%.+/=]{24}[\w%.+/=-]*)"),
     ("# ", r"""= \\?"([^\s"\\]{6,128}+)\\?" {1,8}+# (?:\w{1,12} ){0,3}password(?![ \w])"""),
     ("password", r"(?i:password) [\w:]{1,24}=[^<>\n]{1,200}+>([^<\s]{1,128}+)</"),
     ("password ", rf"(?:password [07]|password --value|PASSWORD FOR \S{{1,80}}+ =) {_ARGUMENT}"),
-    (" secret ", rf"(?:enable|username \w{{1,32}}+) secret {_ARGUMENT}"),
     ("code=", r"[?&]code=([\w%=-]{32,})"),
     ("appid=", r"[?&](?i:appid)=([0-9a-f]{32})\b"),
     ("sonar.login", r"sonar\.login=(\w+)"),
     ("x-honeycomb-team", r"(?i:x-honeycomb-team)(?:=|: )(\w+)"),
-    (
-        "password ",
-        r"""[Pp]assword (?:[a-z]{1,12} ){0,3}for(?: [\w@.'-]{1,64}+){1,3}?(?::| is) ([^\s"'\\]+)""",
-    ),
-)
-
-# A long random word is a secret if one of these comes shortly before it. Hexadecimal is left out,
-# since that is how commits and digests look. No mask may lie between the two, or masking a text
-# again would find more.
-_MENTIONS = ("token", "secret", "password", "api key", "apikey", "api_key")
-_SOON_AFTER = (
-    r"""(?![a-z_])(?:: [>|]-?(?:\s|\\n){1,40}+|[^\n"\\,\[]{0,32}?[ =:>])([a-z0-9]{28,}+)"""
+    ("password ", rf"""[Pp]assword {_FOR_SOMEONE}(?::| is) ([^\s"'\\]+)"""),
 )
 
 
@@ -237,7 +188,8 @@ def likely_secrets(text: str, *, by_name: bool = True) -> list[Span]:
     """Return the span of each secret that its shape, its place or its name gives away."""
     lowered = text.replace("İ", "I").lower()  # the one letter that is longer in lower case
     stems = stems_in(lowered)
-    named = assigned_secrets(text, lowered, stems) if by_name else ()
+    finders = (assigned_secrets, nearby_secrets) if by_name and stems else ()
+    named = (span for find in finders for span in find(text, lowered, stems))
     return [*_patterned_secrets(text, lowered, stems), *named]
 
 
@@ -259,9 +211,6 @@ def _patterned_secrets(text: str, lowered: str, stems: tuple[str, ...]) -> Itera
             yield from (span for span in spans if looks_like_password(text[slice(*span)][:256]))
     if "://" in hints:
         yield from (span for span in _captured(_URL_USER, text) if _is_token(text[slice(*span)]))
-    for mention in hints.intersection(_MENTIONS):
-        spans = _captured(mention + _SOON_AFTER, lowered)
-        yield from (span for span in spans if _is_random(text[slice(*span)]))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -270,12 +219,7 @@ def _possible_hints(stems: tuple[str, ...], has_option: bool, has_call: bool) ->
     rules: tuple[tuple[str, str], ...] = (*_SHAPES, *_PLACES, *_LIKELY_PLACES)
     rules += _OPTION_PLACES * has_option + _LIKELY_ARGUMENTS * has_call
     absent = set(STEMS).difference(stems)
-    hints = {*_MENTIONS, *(hint for hint, _ in rules)}
-    return {hint for hint in hints if not any(stem in hint for stem in absent)}
-
-
-def _is_random(word: str) -> bool:
-    return not word.islower() and not word.isupper() and looks_generated(word)
+    return {hint for hint, _ in rules if not any(stem in hint for stem in absent)}
 
 
 def _captured(pattern: str, text: str) -> Iterator[Span]:

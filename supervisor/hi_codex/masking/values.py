@@ -46,6 +46,13 @@ def looks_generated(value: str) -> bool:
     return capitals * 5 >= len(longest) or mixes_letters_and_digits(longest)
 
 
+def looks_random(value: str) -> bool:
+    """Tell whether the value is long, and changes between digits and cases more than words do."""
+    longest = max(re.findall(r"[A-Za-z0-9+/]+", value), key=len, default="")
+    in_words = sum(map(len, re.findall(r"[A-Z][a-z]{3,}|(?<![A-Z\d])[a-z]{4,}", longest)))
+    return len(longest) >= 16 and in_words * 2 < len(longest) and looks_generated(longest)
+
+
 def looks_like_password(value: str) -> bool:
     """Tell whether the value mixes in digits or signs as no word, address or placeholder does."""
     if (
