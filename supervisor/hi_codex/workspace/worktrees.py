@@ -300,7 +300,7 @@ def _scratch_root(worktree: Worktree) -> str:
 def _remove(worktree: Worktree, *roots: str, pool: str | None = None) -> None:
     """Remove worktrees ourselves, as git refuses damaged ones and `prune` takes the user's."""
     for root in roots:
-        Environment(Path(worktree.project), Path(root)).remove(pool=pool)
+        msgspec.structs.replace(worktree, root=str(root)).environment.remove(pool=pool)
         _remove_folder(Path(root))
     with repository_lock(worktree.project_git()) as common:
         for link in common.glob("worktrees/*/gitdir"):
