@@ -33,6 +33,7 @@ from tests.rig.stage import Stage, is_subagent, said, wait_for
 
 GOAL = "Append the numbered steps to work.log"
 STEPS = 12
+_AUDIT_TOKENS = 1000  # what the scripted model bills unless it is told otherwise
 SIDE_CALL_TOKENS = 7  # few, so that they cannot hide a response that was counted twice
 SETTINGS = {
     "silenceTimeoutMs": 1500,
@@ -213,6 +214,7 @@ class Trial:
                 if (entry := json.loads(line))["type"] == "token_usage_record":
                     billed.update(entry["payload"]["usage"])
         counted, most = record["usage"]["inputTokens"], SIDE_CALL_TOKENS * len(stage.asides)
+        most += _AUDIT_TOKENS * len(stage.audits)
         if not 0 <= counted - billed["input_tokens"] <= most:
             yield f"{counted} tokens were counted, and {billed['input_tokens']} billed"
 

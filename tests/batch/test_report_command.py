@@ -6,7 +6,7 @@ import signal
 
 from tests.rig.stage import said, tool_outputs, wait_for
 
-ASK = {"say": "Which database should I use, Postgres or SQLite?"}
+ASK = {"say": "NEEDS INPUT: Which database should I use, Postgres or SQLite?"}
 
 
 def report(stage, *words):

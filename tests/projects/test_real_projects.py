@@ -31,8 +31,8 @@ class Agent:
         return {"say": "It is done."}
 
 
-def night(stage, check, goal):
-    started = stage.hi(*NIGHT, check, goal)
+def night(stage, check, goal, *options):
+    started = stage.hi(*NIGHT, check, *options, goal)
     assert started.code == 0, started.stderr
     return stage.hi("wait", seconds=240)
 
@@ -42,7 +42,7 @@ def users_files(stage, project):
     own = contents(stage.workspace).items()
     return (
         {path: file for path, file in own if not path.startswith("miruns/")},
-        contents(stage.workspace / project.dependencies),
+        project.dependencies and contents(stage.workspace / project.dependencies),
     )
 
 
@@ -55,7 +55,7 @@ def test_a_breaking_change_is_not_verified_and_a_correct_one_lands(staged, name)
     set_up(stage, project)
     before = users_files(stage, project)
 
-    broken = night(stage, project.check, "Break it")
+    broken = night(stage, project.check, "Break it", "--max-turns", "1")
     checks = [event["data"]["exitCode"] for event in stage.events("check.finished")]
     assert (broken.code, stage.record()["verified"]) == (3, False), broken.stderr
     assert checks[0] == 0 and checks[-1] not in (0, 126, 127, None)

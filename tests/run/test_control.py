@@ -86,7 +86,7 @@ def test_twenty_runs_at_once_keep_their_own_sessions_records_and_summaries(stage
     for record in records:
         summary = (stage.workspace / "miruns" / record["id"] / "summary.md").read_text()
         assert [goal for goal in goals if goal in summary] == [record["goal"]]
-        assert record["usage"]["inputTokens"] == 1000
+        assert record["usage"]["inputTokens"] == 2000  # with its audit
 
 
 def test_prune_takes_no_path_from_a_record(staged):
