@@ -58,7 +58,7 @@ PROJECT = {
     "test_app.py": "def test_total():\n    assert total(1, 2) == 3\n",
 }
 SCRIPTS = {
-    "verified": [{"run": EDITS}, REFUSED, BAD_PATCH, {"say": MARKDOWN}],
+    "verified": [REFUSED, BAD_PATCH, {"run": EDITS}, {"say": MARKDOWN}],
     "finished": [{"js": MANY_COMMANDS}, {"say": "Wrote them all."}],
     "relayed": [
         {"run": "touch one two", "tokens": 230_000, "delay": 0.3},
