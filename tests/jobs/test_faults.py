@@ -140,7 +140,7 @@ def test_the_hand_back_message_is_marked_as_ours_and_is_no_request_of_the_user(s
     # The review is told what the user has asked for since the goal.
     review = json.loads(said(stage.asides[-1])[-1].rpartition("\n\n")[2])
     assert "+3" in review["diff"]
-    assert (message.split()[0], review["later_requests"]) == ("[hi-codex]", ["Make it longer."])
+    assert (message.split()[0], review["later_messages"]) == ("[hi-codex]", ["Make it longer."])
 
 
 def test_after_a_crash_of_the_supervisor_the_files_are_counted_and_committed(inside, monkeypatch):

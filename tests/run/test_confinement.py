@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from hi_codex.records.store import run_store
 from tests.rig import needs
 from tests.rig.stage import tool_outputs
+from tests.run.test_no_work_lost import with_sparse_file
 from tests.run.test_what_lands import QUIET, ok, project, sh  # noqa: F401 (a fixture)
 from tests.workspace.support import write
 
@@ -239,15 +239,12 @@ def test_the_users_own_permission_profile_binds_the_agent_and_the_checks(staged)
 
 
 def test_what_no_checkpoint_covers_is_read_only(inside, codex):
-    spoil = "echo new > data/big; rm data/big; touch data/other"
-    stage = inside([DONE, {"run": spoil}, DONE], codex=codex, settings={"checkpoints": False})
-    write(stage.workspace, {"data/big": "old"})
-    ok(stage, "go")
-    saved = run_store.load(stage.record()["id"])
-    saved.read_only = [str(stage.workspace / "data/big")]
-    run_store.save(saved)
-    ok(stage, "--resume", "more", "--until", f"test -e data/other && {{ {spoil}; }}")
-    assert (stage.workspace / "data/big").read_text() == "old"
+    spoil = "(echo new > huge.db); rm huge.db; touch other"
+    stage = inside([{"run": spoil}, DONE], codex=codex)
+    huge = with_sparse_file(stage)
+    size = huge.stat().st_size
+    ok(stage, "go", "--until", f"test -e other && {{ {spoil}; }}")
+    assert huge.stat().st_size == size
 
 
 @pytest.mark.parametrize(
