@@ -286,7 +286,8 @@ def test_a_keeper_that_is_killed_leaves_nothing_behind_either(staged):
 
 
 def test_the_servers_generated_token_is_masked_too(staged):
-    stage = staged([{"run": "cat ~/.local/state/hi-codex/server/token; exit 1"}, DONE])
+    reading = {"run": "cat ~/.local/state/hi-codex/server/token; exit 1"}
+    stage = staged([reading, DONE], sandbox="danger-full-access")  # any other hides the token
     (folder := stage.home / ".local/state/hi-codex/server").mkdir(parents=True)
     (folder / "token").write_text("c0ffee" * 10 + "\n")
     assert "c0ffee" not in stage.hi("go").stderr + json.dumps(stage.events())

@@ -63,8 +63,8 @@ def plan(survey: Survey, notes: Notes) -> list[Path]:
         layers.build(python, layer, layers.translation_for(notes))
         notes.moves |= _moved_scripts(python, layer)
         used += virtualenvs.site_folders(layer)
-        # Otherwise an import would write its bytecode among the user's packages.
-        notes.variables["PYTHONPYCACHEPREFIX"] = str(survey.root / OWN_CACHE / "python")
+        if python.has_installed(survey.project):  # or an import would leave bytecode in there
+            notes.variables["PYTHONPYCACHEPREFIX"] = str(survey.root / OWN_CACHE / "python")
     originals = [site for python, _ in layered.values() for site in python.sites]
     for folder in notes.copied:
         venv = survey.project / folder
