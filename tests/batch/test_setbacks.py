@@ -39,12 +39,12 @@ def test_a_task_that_is_out_of_time_holds_only_its_dependents_until_it_gets_more
 
 def test_a_wait_for_quota_does_not_use_up_the_time_of_a_task(staged):
     def script(_):
-        return usage_limit(int(time.time()) + 6) if len(stage.turns) == 1 else DONE
+        return usage_limit(int(time.time()) + 26) if len(stage.turns) == 1 else DONE
 
     stage = staged(script, QUIET)
     write_plan(stage, "- [ ] Write a\n")
-    assert stage.hi("batch", "plan.md", "--task-time", "5s").code == 0
-    assert stage.record()["activeSeconds"] > stage.record()["limitedSeconds"] > 4
+    assert stage.hi("batch", "plan.md", "--task-time", "20s", seconds=120).code == 0
+    assert stage.record()["activeSeconds"] > stage.record()["limitedSeconds"] > 15
     assert "window" not in stage.hi("show").stdout  # it has been reset
 
 

@@ -1,5 +1,8 @@
+import time
+
 import pytest
 
+from hi_codex.run.changes.observer import Observer
 from hi_codex.run.changes.timeline import Period, Write, authors_of
 
 PERIODS = [
@@ -27,3 +30,17 @@ PERIODS = [
 )
 def test_a_write_is_put_down_to_whoever_could_have_made_it(write, author):
     assert authors_of([write], PERIODS, {"patched"}) == {write.path: author}
+
+
+@pytest.mark.parametrize(("has_worked", "author"), [(True, "unknown"), (False, "user")])
+def test_a_step_that_only_the_rollout_shows_is_not_the_users(
+    tmp_path, monkeypatch, has_worked, author
+):
+    began = time.time() - 60
+    observer = Observer(tmp_path, began)
+    (tmp_path / "file").touch()
+    later = time.time() + 60
+    monkeypatch.setattr(time, "time", lambda: later)
+    observer.tick(), observer.tick()
+    observer.attempt_ended(later - 30 if has_worked else began, is_orderly=False)
+    assert observer.conclude(["file"], later) == {"file": author}

@@ -103,7 +103,7 @@ class _CodexProcess:
             # The stream shows no subagent's work, and a stream without a rollout is not Codex's.
             if since := self._subagent_since if self._has_rollout else self._began:
                 observer.unobserved(since, time.time())
-            observer.attempt_ended(is_orderly=self._streamed_end is not None)
+            observer.attempt_ended(self._answers[1], is_orderly=self._streamed_end is not None)
         return self._conclude(ended)
 
     def _report_unstreamed_failures(self) -> None:

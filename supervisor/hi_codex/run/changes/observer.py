@@ -45,10 +45,15 @@ class Observer:
         self._keeper, self._ticks = keeper, (time.time(), time.time())
         self._active_at = time.time()
 
-    def attempt_ended(self, *, is_orderly: bool) -> None:
-        """Close the periods. A Codex that was cut short may not have reported its last command."""
+    def attempt_ended(self, last_step_at: float, *, is_orderly: bool) -> None:
+        """Close the periods. `last_step_at` is when the rollout last showed the end of a step.
+
+        A Codex that was cut short may not have reported that step, nor the one after it.
+        """
         if not is_orderly:
             self._add(time.time())
+            if last_step_at > self._active_at:
+                self.unobserved(self._active_at, last_step_at)
         for period in self._commands.values():
             period.end = time.time()
         self._commands.clear()
