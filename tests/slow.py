@@ -18,7 +18,7 @@ _PATTERNS = (
     r"control/test_night\.py::test_the_numbers_are_those_of_show\[(?!verified|killed)",
     r"handoff/test_plain_codex\.py",
     r"integrate/test_auto_summary_sessions\.py",
-    r"jobs/test_agreement\.py.*\[(?!verified in a worktree|question in the last turn|batch verified)",
+    r"jobs/test_agreement\.py.*\[(?!verified in a worktree|question in the last|batch verified)",
     r"jobs/test_faults\.py",
     r"memory/test_real_codex\.py",
     r"projects/test_real_projects\.py",
