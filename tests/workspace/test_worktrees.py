@@ -5,13 +5,13 @@ from pathlib import Path
 
 import msgspec
 import pytest
+from hi_codex.workspace.pull_requests import open_pull_request, plan_push, push
 
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import state_dir
 from hi_codex.run.launch.worktree import make_worktree
 from hi_codex.workspace.commits import Unlanded, commit_turn, merge_target, unlanded_work
 from hi_codex.workspace.landing import Verdict, land, plan_landing
-from hi_codex.workspace.pull_requests import open_pull_request, plan_push, push
 from hi_codex.workspace.slots import hold_slot
 from hi_codex.workspace.worktrees import (
     Worktree,

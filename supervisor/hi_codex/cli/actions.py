@@ -19,6 +19,7 @@ def land(
     pr: Annotated[
         bool, typer.Option("--pr", help="Push the branch and open a pull request instead.")
     ] = False,
+    squash: Annotated[bool, typer.Option("--squash", help="Land the work as one commit.")] = False,
     hand_back: Annotated[
         bool,
         typer.Option(
@@ -30,12 +31,14 @@ def land(
     config: ConfigFile = None,
 ) -> None:
     """Merge the work of a worktree run or a batch into the branch that it came from."""
-    if pr and hand_back:
-        raise HiCodexError("--pr pushes the branch and --hand-back resumes the run. Give one.")
+    if pr + squash + hand_back > 1:
+        raise HiCodexError(
+            "--pr pushes the branch, --squash merges it and --hand-back resumes the run. Give one."
+        )
     job = find_job(run, directory, config)
     if hand_back:
         _carry_out(job.propose("hand-back"), yes=True)
-    _carry_out(job.plan_pull_request() if pr else job.propose("land"), yes=yes)
+    _carry_out(job.plan_pull_request() if pr else job.propose("land", squash=squash), yes=yes)
 
 
 def discard(

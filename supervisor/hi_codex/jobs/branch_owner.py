@@ -11,6 +11,8 @@ from hi_codex.run.launch.opening import require_trust
 from hi_codex.status.status import Status
 
 if TYPE_CHECKING:
+    from hi_codex.github.body import Description
+    from hi_codex.records.pull_request import PullRequest
     from hi_codex.run.changes.branches import Branch, Landed
     from hi_codex.workspace.commits import Unlanded
     from hi_codex.workspace.landing import Landing
@@ -53,7 +55,7 @@ class BranchOwner(abc.ABC):
         """Return the job's branch. Raise an error if it has none or is still at work."""
 
     @abc.abstractmethod
-    def land(self, branch: "Branch", plan: "Landing") -> "Landed": ...
+    def land(self, branch: "Branch", plan: "Landing", squash_message: str | None) -> "Landed": ...
 
     @abc.abstractmethod
     def unlanded(self) -> "Unlanded": ...
@@ -63,5 +65,12 @@ class BranchOwner(abc.ABC):
         """Remove the job's worktrees and branches, and return the last commit of its own."""
 
     @abc.abstractmethod
-    def pull_request_text(self) -> tuple[str, str]:
-        """Return a title and a description, both masked."""
+    def description(self) -> "Description":
+        """Describe the work for a reviewer."""
+
+    @abc.abstractmethod
+    def note_pull_request(self, pull: "PullRequest") -> None: ...
+
+    @abc.abstractmethod
+    def hand_back(self) -> list[str]:
+        """Set Codex to work on a merge of the target, and return any conflicts that it knows."""

@@ -1,119 +1,82 @@
-"""The proposals about a job's branch: landing it, handing it back, pushing it and discarding it."""
+"""The proposals about a job's branch: landing it, handing it back and discarding it."""
 
 import shlex
+import textwrap
 from collections.abc import Callable
 
-from hi_codex.channels import masker
 from hi_codex.config.load import Settings
 from hi_codex.jobs.branch_owner import BranchOwner, Caller
-from hi_codex.jobs.commands import OverBudgetError, Send
 from hi_codex.jobs.proposals import ActionResult, Effect, Files, Hint, Part, Proposal
 from hi_codex.run.changes import branches
 from hi_codex.run.changes.branches import Branch, Landed
-from hi_codex.run.turns.committing import RefusedError
-from hi_codex.run.turns.secrets import describe, find_leaks
+from hi_codex.run.turns.secrets import describe
 from hi_codex.status.wording import failure_lines
-from hi_codex.text import first_of, inert, one_line, plural
+from hi_codex.text import plural
 from hi_codex.workspace.landing import Landing, Verdict
-from hi_codex.workspace.pull_requests import Push, open_pull_request, plan_push
+from hi_codex.workspace.subjects import RUN_TRAILER
 
-_MOST_COMMITS_LISTED = 40
-_SQUASHED = "An earlier commit of the branch held a secret, so its commits were squashed into one."
-
-
-def land_for(caller: Caller, branch: Branch, plan: Landing, load: Callable[[], Settings]) -> Landed:
-    return branches.land(branch, plan, load, caller.vet, caller.on_check, caller.is_server)
+_MESSAGE_WIDTH = 72
+SQUASHED = "An earlier commit of the branch held a secret, so its commits were squashed into one."
 
 
-def propose_land(job: BranchOwner) -> Proposal:
+def land_for(
+    caller: Caller,
+    branch: Branch,
+    plan: Landing,
+    load: Callable[[], Settings],
+    squash_message: str | None,
+) -> Landed:
+    return branches.land(
+        branch, plan, load, caller.vet, caller.on_check, caller.is_server, squash_message
+    )
+
+
+def propose_land(job: BranchOwner, *, squash: bool = False) -> Proposal:
     branch = job.branch()
     plan, name = branch.plan_landing(), branch.worktree.branch
     if plan.verdict is not Verdict.READY:
-        return _not_ready(job, branch, plan)
+        return not_ready(job, branch, plan)
     parts: list[Part] = [Files(Effect.CHANGED, f"These files change in {plan.target}", plan.files)]
     if branch.runs_checks(plan):
         parts.append("The checks have not passed on exactly these files, so they run first.")
     elif plan.target_moved and not branch.checks:
         parts.append(f"{plan.target} has moved, and there is no check for the merged result.")
+    message = _squash_message(job) if squash else None
+    if message:
+        parts.append(f"They land as one commit: {message.splitlines()[0]}")
     checkout = f" The files in `{plan.checkout}` change with it." if plan.checkout else ""
     return Proposal(
         question=f"Merge {name} into {plan.target}?",
         explanation=f"This merges `{name}` into `{plan.target}`. Nothing is pushed.{checkout}",
         parts=parts,
         cautions=job.status().cautions,
-        apply=lambda: _result_of(job, branch, job.land(branch, plan)),
+        apply=lambda: _result_of(job, branch, job.land(branch, plan, message)),
         details=plan,
         verdict=plan.verdict,
     )
 
 
-def propose_pull_request(job: BranchOwner) -> Proposal:
-    branch = job.branch()
-    plan, name = branch.plan_landing(), branch.worktree.branch
-    if plan.verdict in (Verdict.UNCOMMITTED, Verdict.NOTHING_TO_LAND):
-        return _not_ready(job, branch, plan)
-    push = plan_push(branch.worktree, plan.tip)
-    parts: list[Part] = []
-    if push.others:
-        mask, count = masker(job.settings()), plural(len(push.others), "commit")
-        listed = first_of(push.others, _MOST_COMMITS_LISTED)
-        parts.append(f"The push would also publish {count} that the {job.kind} did not make:")
-        parts += [f"  {one_line(mask(inert(commit)), 100)}" for commit in listed]
-    return Proposal(
-        question=f"Push {name} and open a pull request into {plan.target}?",
-        explanation=f"This pushes `{name}`, and opens a pull request into `{plan.target}`.",
-        parts=parts,
-        cautions=job.status().cautions,
-        apply=lambda: _open_pull_request(job, branch, plan, push),
-    )
-
-
-def _open_pull_request(job: BranchOwner, branch: Branch, plan: Landing, push: Push) -> ActionResult:
-    worktree, settings, unpushed = branch.worktree, job.settings(), "Nothing was pushed."
-    if push.others and not job.caller.agrees("Publish those other commits too?"):
-        remedy = (
-            f"{unpushed} To publish the other commits, agree to their list on a terminal, or push "
-            f"them yourself first. If the remote has them already, run `git fetch {push.remote}`."
-        )
-        return ActionResult([remedy], succeeded=False)
-    tip, leaks = branches.without_secrets(worktree, plan, settings)
-    parts: list[Part] = [_SQUASHED] if tip != push.tip else []
-    push = push._replace(tip=tip)
-    if push.others and not leaks:
-        leaks = find_leaks(worktree, settings, tip, push.published)
-    if leaks:
-        problem = f"{unpushed} Take each secret out of the commits that would be published."
-        return ActionResult([*parts, problem, *describe(leaks)], succeeded=False)
-    try:
-        branches.run_pre_push_hook(branch, push, lambda: job.caller.vet(job.settings))
-    except RefusedError as error:
-        by_hand = Hint("To push it yourself", f"git push {push.remote} {worktree.branch}")
-        return ActionResult([*parts, *str(error).splitlines(), unpushed, by_hand], succeeded=False)
-    return ActionResult(parts, address=open_pull_request(worktree, push, *job.pull_request_text()))
+def _squash_message(job: BranchOwner) -> str:
+    described = job.description()
+    bullet = "- " if len(described.change) > 1 else ""
+    body = "\n".join(textwrap.fill(bullet + line, _MESSAGE_WIDTH) for line in described.change)
+    closes = "\n".join(f"Closes #{number}" for number in described.closes)
+    return "\n\n".join(filter(None, [described.title, body, closes, f"{RUN_TRAILER}: {job.id}"]))
 
 
 def propose_hand_back(job: BranchOwner) -> Proposal:
     def apply() -> ActionResult:
-        conflicts, message = branches.merge_for_agent(job.id)
-        try:
-            job.command(Send(message))
-        except OverBudgetError:
-            raise OverBudgetError(
-                f"{plan.target} is merged into the worktree, but the run's budget is spent. Add a "
-                f"larger one to this: hi-codex --resume --run {job.id} --followup "
-                + shlex.quote(message)
-            ) from None
         return ActionResult(
             [
-                f"{plan.target} is merged into the worktree, and Codex is at work on it.",
-                Files(Effect.BLOCKING, "The agent is resolving", conflicts),
+                f"Codex is at work on merging {plan.target} into the branch.",
+                Files(Effect.BLOCKING, "The agent is resolving", job.hand_back() or conflicts),
                 Hint("Next", f"hi-codex wait {job.id} && hi-codex land {job.id}"),
             ]
         )
 
     branch = job.branch()
     if (plan := branch.plan_landing()).verdict in (Verdict.UNCOMMITTED, Verdict.NOTHING_TO_LAND):
-        return _not_ready(job, branch, plan)
+        return not_ready(job, branch, plan)
     conflicts = plan.files if plan.verdict is Verdict.CONFLICT else []
     parts: list[Part] = [
         Files(Effect.BLOCKING, f"These files conflict with {plan.target}", conflicts)
@@ -122,7 +85,7 @@ def propose_hand_back(job: BranchOwner) -> Proposal:
         land = Hint("To land it", f"hi-codex land {job.id}", "land")
         parts = [f"The branch already has all of {plan.target}.", land]
     return Proposal(
-        question=f"Hand run {job.id} back to Codex?",
+        question=f"Hand {job.kind} {job.id} back to Codex?",
         explanation=f"This merges `{plan.target}` into the worktree, for Codex to mend the result.",
         parts=parts,
         apply=apply,
@@ -160,7 +123,7 @@ def propose_discard(job: BranchOwner) -> Proposal:
     )
 
 
-def _not_ready(job: BranchOwner, branch: Branch, plan: Landing) -> Proposal:
+def not_ready(job: BranchOwner, branch: Branch, plan: Landing) -> Proposal:
     result = _result_of(job, branch, Landed(plan))
     return Proposal(
         question="",
@@ -181,7 +144,7 @@ def _nothing_to_land(branch: Branch, plan: Landing) -> str:
 def _result_of(job: BranchOwner, branch: Branch, landed: Landed) -> ActionResult:
     plan = landed.landing
     tidy = Hint("To remove the branch and its worktree", f"hi-codex discard {job.id}", "discard")
-    squashed = [_SQUASHED] if landed.was_squashed else []
+    squashed = [SQUASHED] if landed.was_squashed else []
     if plan.commit:
         return ActionResult([*squashed, f"Landed in {plan.target} as {plan.commit[:12]}.", tidy])
     if plan.verdict is Verdict.NOTHING_TO_LAND:
@@ -194,8 +157,6 @@ def _obstacle(job: BranchOwner, branch: Branch, landed: Landed) -> list[Part]:
     remedy = Hint(
         "To hand it back to the agent", f"hi-codex land {job.id} --hand-back", "hand-back"
     )
-    if job.kind == "batch":  # it has no one session to hand the work to
-        remedy = Hint("To mend it yourself", f"git merge {branch.worktree.branch}")
 
     def files(heading: str) -> Files:
         return Files(Effect.BLOCKING, heading, plan.files)

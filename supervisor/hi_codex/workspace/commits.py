@@ -14,14 +14,16 @@ from hi_codex.files import read_regular
 from hi_codex.workspace.extras import not_by_agent, note_committed, only_copies
 from hi_codex.workspace.filters import filter_names
 from hi_codex.workspace.git import Git, GitRefusedError
+from hi_codex.workspace.merged import is_merged
 from hi_codex.workspace.status import (
     commit_of,
     create_commit,
     identity_options,
     uncommitted,
 )
+from hi_codex.workspace.subjects import changes_between, recent_subjects, styled, subject_from_files
 from hi_codex.workspace.tree_paths import has_real_folders, is_within
-from hi_codex.workspace.worktrees import BRANCH_PREFIXES, Worktree
+from hi_codex.workspace.worktrees import BRANCH_PREFIXES, Span, Worktree
 
 _MARKER = re.compile(rb"^(<{7,}|>{7,}) ", re.MULTILINE)
 
@@ -48,7 +50,12 @@ class Unlanded(msgspec.Struct, frozen=True):
 
 
 def commit_turn(
-    worktree: Worktree, message: str, *, exclude: Collection[Path] = (), vet: Vet | None = None
+    worktree: Worktree,
+    message: str,
+    *,
+    exclude: Collection[Path] = (),
+    vet: Vet | None = None,
+    add_subject: bool = False,  # one that says which files change, or what is merged
 ) -> Committed:
     """Commit all that changed, which also concludes a merge that `merge_target` began."""
     git = worktree.git()
@@ -73,13 +80,15 @@ def commit_turn(
     elif tree == unchanged:
         _note_refiltered(worktree, refiltered)
         return Committed(None, [])
+    changes = changes_between(git, parents[0], tree)
+    if add_subject:
+        message = f"{_subject(worktree, changes, merged)}\n\n{message}"
     commit = create_commit(git, tree, parents, message)
     git.run("update-ref", "-m", "hi-codex", f"refs/heads/{worktree.branch}", commit, parents[0])
     _note_refiltered(worktree, refiltered)
     if merged:
         git.run("merge", "--quit")
-    changed = git.names("diff-tree", "-r", "-z", "--name-only", "--no-renames", parents[0], commit)
-    return Committed(commit, [], changed)
+    return Committed(commit, [], list(changes))
 
 
 def merge_target(worktree: Worktree) -> list[str]:
@@ -87,13 +96,19 @@ def merge_target(worktree: Worktree) -> list[str]:
 
     A conflict in a text file gets markers. Commit the worktree's changes before this.
     """
-    git = worktree.git()
+    return merge_ref(worktree, f"refs/heads/{resolve_target(worktree)[0]}")
+
+
+def merge_ref(worktree: Worktree, ref: str, *, fast_forward: bool = False) -> list[str]:
+    """Merge any ref as `merge_target` does. With `fast_forward`, the branch may just move to it."""
+    git, name = worktree.git(), ref.split("/", 2)[-1]
     _own_head(worktree)
     if not commit_of(git, "MERGE_HEAD"):
-        name, target = resolve_target(worktree)
-        _drop_by_products(worktree, git.names("diff", "-z", "--name-only", f"HEAD...{target}"))
-        options = ("--no-commit", "--no-ff", "--no-autostash", "--no-overwrite-ignore", "--quiet")
-        command = (*identity_options(git), "merge", *options, f"refs/heads/{name}")
+        _drop_by_products(worktree, git.names("diff", "-z", "--name-only", f"HEAD...{ref}"))
+        options = ("--no-commit", "--no-autostash", "--no-overwrite-ignore", "--quiet")
+        how = ("--ff" if fast_forward else "--no-ff", "--no-verify-signatures")
+        message = f"--message=Merge branch '{name}' into {worktree.branch}"
+        command = (*identity_options(git), "merge", *options, *how, message, ref)
         done = git.run(*command, accept=(0, 1), interruptible=False)
         if done.code and not commit_of(git, "MERGE_HEAD"):
             said = done.errors.decode(errors="replace").strip()
@@ -112,6 +127,8 @@ def unlanded_work(worktree: Worktree, *, exclude: Collection[Path] = ()) -> Unla
         "--branches",
     ]
     commits = int(git.line(*count))
+    if commits and all(is_merged(worktree, Span(worktree.base, tip)) for tip in tips if tip):
+        commits = 0
     pushed = bool(commits) and git.line(*count, "--remotes") == "0"
     return Unlanded(commits, only_copies(worktree, exclude), pushed)
 
@@ -148,6 +165,13 @@ def resolve_target(worktree: Worktree) -> tuple[str, str]:
             f"There is no branch {name}. Run `git merge {worktree.branch}` where you want the work."
         )
     return name, commit
+
+
+def _subject(worktree: Worktree, changes: dict[str, str], merged: str | None) -> str:
+    if merged:
+        return os.fsdecode(Path(worktree.git_dir, "MERGE_MSG").read_bytes()).partition("\n")[0]
+    log = recent_subjects(worktree.project_git(), worktree.base)
+    return styled(subject_from_files(changes), log)
 
 
 def _stage(worktree: Worktree, paths: list[str], refiltered: set[str]) -> str:

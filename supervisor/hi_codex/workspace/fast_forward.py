@@ -17,6 +17,7 @@ from hi_codex.workspace.status import commit_of
 from hi_codex.workspace.tree_paths import folders_above, has_real_folders
 
 _OPTIONS = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
+_UNVERIFIED = "--no-verify-signatures"  # that setting is for other people's commits
 _QUIETLY = ("--quiet", "--no-stat")  # git would die of writing to a reader that is gone
 # After these refusals git has written nothing, and whatever differs is somebody else's doing.
 _UNTOUCHED = re.compile(r"would be (overwritten|removed)|would lose|index\.lock': File exists")
@@ -37,7 +38,7 @@ def fast_forward(git: Git, commit: str, paths: Collection[str]) -> None:
         for file, copy in copies.items():
             _link_or_copy(file, copy)
         try:
-            git.run("merge", *_OPTIONS, *_QUIETLY, commit, interruptible=False)
+            git.run("merge", *_OPTIONS, _UNVERIFIED, *_QUIETLY, commit, interruptible=False)
         except GitError as error:
             if _UNTOUCHED.search(str(error)) or commit_of(git, "HEAD") != before:
                 raise

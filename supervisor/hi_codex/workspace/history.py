@@ -8,9 +8,14 @@ from typing import IO, NamedTuple
 
 from hi_codex.workspace.git import Git
 from hi_codex.workspace.status import create_commit
+from hi_codex.workspace.subjects import (
+    RUN_TRAILER,
+    changes_between,
+    recent_subjects,
+    styled,
+    subject_from_files,
+)
 from hi_codex.workspace.worktrees import Worktree, common_dir
-
-RUN_TRAILER = "Hi-Codex-Run"
 
 _PIECE_BYTES = 4 << 20
 _OVERLAP_BYTES = 128 << 10  # no value in a `.env` file is longer
@@ -54,7 +59,10 @@ def holds(git: Git, commits: Sequence[str], text: str) -> bool:
 def squash(worktree: Worktree, tip: str, onto: str) -> str:
     """Replace the branch's commits since `onto` with one that has the same files, and return it."""
     git, name = worktree.project_git(), worktree.branch
-    message = f"Add the work of {name}\n\n{RUN_TRAILER}: {Path(worktree.root).name}"
+    subject = styled(
+        subject_from_files(changes_between(git, onto, tip)), recent_subjects(git, onto)
+    )
+    message = f"{subject}\n\n{RUN_TRAILER}: {Path(worktree.root).name}"
     commit = create_commit(git, worktree.tree_of(tip), [onto], message)
     git.run("update-ref", "-m", "hi-codex", f"refs/heads/{name}", commit, tip)
     return commit

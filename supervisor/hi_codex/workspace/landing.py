@@ -4,6 +4,7 @@ The merge is made and checked apart from every checkout. One last git command th
 target, and it runs to its end even if hi-codex is killed. If it fails, its work is taken back.
 """
 
+import contextlib
 import os
 from collections.abc import Callable, Collection
 from enum import StrEnum
@@ -15,8 +16,10 @@ from msgspec.structs import replace
 from hi_codex.errors import HiCodexError
 from hi_codex.workspace.commits import pending, resolve_target
 from hi_codex.workspace.fast_forward import fast_forward
-from hi_codex.workspace.git import Git
+from hi_codex.workspace.git import Git, GitError
+from hi_codex.workspace.merged import has_work
 from hi_codex.workspace.status import commit_of, create_commit, uncommitted
+from hi_codex.workspace.subjects import changes_between
 from hi_codex.workspace.tree_paths import folders_above, has_real_folders
 from hi_codex.workspace.worktrees import (
     CHECKOUT_SECONDS,
@@ -66,7 +69,14 @@ def plan_landing(worktree: Worktree, *, exclude: Collection[Path] = ()) -> Landi
     return _plan_move(worktree, plan, common_dir(worktree.project_git()))
 
 
-def land(worktree: Worktree, plan: Landing, check: Callable[[str], bool] | None) -> Landing:
+def land(
+    worktree: Worktree,
+    plan: Landing,
+    check: Callable[[str], bool] | None,
+    *,
+    squash_message: str | None = None,  # land the work as one commit, with this message
+    must_sign: bool = False,
+) -> Landing:
     """Land the branch. `check` first gets the commit that the target would move to.
 
     Unless the verdict is `LANDED`, nothing has changed. The worktree and its branch stay.
@@ -74,10 +84,11 @@ def land(worktree: Worktree, plan: Landing, check: Callable[[str], bool] | None)
     if plan.verdict is not Verdict.READY:
         return plan
     git, result = worktree.project_git(), plan.tip
-    if plan.target_moved:
+    if plan.target_moved or squash_message:
         assert plan.tree
-        message = f"Merge branch '{worktree.branch}' into {plan.target}"
-        result = create_commit(git, plan.tree, [plan.target_commit, plan.tip], message)
+        parents = [plan.target_commit, *([] if squash_message else [plan.tip])]
+        message = squash_message or f"Merge branch '{worktree.branch}' into {plan.target}"
+        result = create_commit(git, plan.tree, parents, message, must_sign=must_sign)
     if check and not check(result):
         return replace(plan, verdict=Verdict.CHECK_FAILED)
     with repository_lock(git) as common:  # the user has had time to do anything, so look again
@@ -91,7 +102,19 @@ def land(worktree: Worktree, plan: Landing, check: Callable[[str], bool] | None)
         else:
             ref = f"refs/heads/{plan.target}"
             git.run("update-ref", "-m", f"land {worktree.branch}", ref, result, plan.target_commit)
+    if squash_message:
+        _move_branch(worktree, plan.tip, result)
     return replace(now, verdict=Verdict.LANDED, commit=result)
+
+
+def _move_branch(worktree: Worktree, tip: str, squashed: str) -> None:
+    """Move the branch to its squashed commit, or git would merge later work with the wrong base."""
+    with contextlib.suppress(GitError):  # the work has landed all the same
+        if worktree.exists:
+            worktree.git().run("update-index", "-q", "--refresh", accept=(0, 1))
+            worktree.git().run("read-tree", "-m", "-u", tip, squashed, interruptible=False)
+        ref = f"refs/heads/{worktree.branch}"
+        worktree.project_git().run("update-ref", "-m", "land --squash", ref, squashed, tip)
 
 
 def _read_branches(worktree: Worktree) -> Landing:
@@ -105,7 +128,7 @@ def _plan_merge(worktree: Worktree) -> Landing:
     """Make the part of a plan that follows from the two commits alone."""
     git, plan = worktree.project_git(), _read_branches(worktree)
     base = git.ask("merge-base", plan.target_commit, plan.tip)
-    if base == plan.tip:
+    if has_work(worktree.project, plan.target_commit, plan.tip):
         return replace(plan, verdict=Verdict.NOTHING_TO_LAND)
     if base == plan.target_commit:
         plan = replace(plan, tree=git.line("rev-parse", f"{plan.tip}^{{tree}}"))
@@ -132,9 +155,7 @@ def _plan_move(worktree: Worktree, plan: Landing, common: Path) -> Landing:
 
 def _status_letters(git: Git, plan: Landing) -> dict[str, str]:
     assert plan.tree
-    options = ("-r", "-z", "--no-renames", "--name-status")
-    words = git.names("diff-tree", *options, plan.target_commit, plan.tree)
-    return dict(zip(words[1::2], words[::2], strict=True))
+    return changes_between(git, plan.target_commit, plan.tree)
 
 
 def _in_the_way(git: Git, plan: Landing) -> list[str]:

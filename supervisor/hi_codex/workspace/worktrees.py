@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+import re
 import shutil
 import stat
 import time
@@ -101,6 +102,17 @@ class Worktree(msgspec.Struct, frozen=True, kw_only=True):
                 name = path.relative_to(root).as_posix()
                 names |= {name, f"{name}/"}
         return names
+
+    def without_paths(self, text: str) -> str:
+        """Take this machine's folders out of a text that is to be published."""
+        text = re.sub(
+            rf"{re.escape(str(Path(self.root).parent))}/[\w.-]+", lambda _: self.project, text
+        )
+        for folder, name in ((self.project, ""), (str(Path.home()), "~/")):
+            if len(folder) > 1:
+                text = re.sub(rf"(?<![\w/.]){re.escape(folder)}/", name, text)
+                text = re.sub(rf"(?<![\w/.]){re.escape(folder)}(?![\w-])", name[:1] or ".", text)
+        return text
 
     def git(self) -> Git:
         if not self.exists:

@@ -7,6 +7,7 @@ from typing import Literal, TypeVar
 
 import msgspec
 from anyio.to_thread import run_sync
+from msgspec.structs import replace
 
 from hi_codex.codex.events import Question
 from hi_codex.codex.faults import Fault, FaultClass
@@ -15,17 +16,28 @@ from hi_codex.errors import HiCodexError
 from hi_codex.records.run_record import Audit, Doubt
 from hi_codex.run import events, steps
 from hi_codex.run.audit import prompts
-from hi_codex.run.audit.prompts import AuditAnswer, Checks, Exhibits, Finding, ReviewAnswer
+from hi_codex.run.audit.prompts import (
+    AuditAnswer,
+    Checks,
+    Exhibits,
+    Finding,
+    NamingAnswer,
+    ReviewAnswer,
+)
 from hi_codex.run.changes.counting import read_branch
 from hi_codex.run.changes.diffs import NoCheckpointsError, changes_of
 from hi_codex.run.context import StepContext
 from hi_codex.run.state import RunState
 from hi_codex.text import one_line, printable
 from hi_codex.workspace.checkpoints.diff import ChangedFile
+from hi_codex.workspace.rewriting import reword, unnamed_commits
+from hi_codex.workspace.subjects import recent_subjects, styled
+from hi_codex.workspace.worktrees import Worktree
 
 T = TypeVar("T", bound=msgspec.Struct)
 
 _MOST_REMAINING = 20
+_MOST_NAMED = 20
 _BEFORE: dict[bool | None, Literal["passed", "failed", "not run"]] = {
     True: "passed",
     False: "failed",
@@ -42,13 +54,42 @@ async def audit(context: StepContext, _: steps.Audit) -> events.Fact:
     )
     with context.scope:
         try:
-            prompt = prompts.audit_prompt(await run_sync(exhibits_for, state))
+            exhibits = await run_sync(exhibits_for, state)
+            if saved.worktree:
+                return await _audit_and_name(context, side_call, exhibits, saved.worktree)
+            prompt = prompts.audit_prompt(exhibits)
             return _audit_ended(await _ask(context, side_call, prompt, AuditAnswer), state)
         except (HiCodexError, OSError) as error:
             fault = error.fault if isinstance(error, SideCallError) else None
             unknown = Fault(FaultClass.UNKNOWN, str(error))
             return events.AuditFailed(fault or unknown, time.time(), random.random())
     return events.Ready()
+
+
+async def _audit_and_name(
+    context: StepContext, side_call: SideCall, exhibits: Exhibits, worktree: Worktree
+) -> events.AuditEnded:
+    """Have the auditor, who reads the diff anyway, also write the subjects of its commits."""
+    state = context.state
+    unnamed = (await run_sync(unnamed_commits, worktree))[-_MOST_NAMED:]
+    log = await run_sync(recent_subjects, worktree.project_git(), worktree.base)
+    exhibits.log = [state.mask(subject) for subject in log]
+    exhibits.commits = [
+        prompts.Commit(state.mask(one.subject), one_line(state.mask(one.body), 500))
+        for one in unnamed
+    ]
+    answer = await _ask(context, side_call, prompts.audit_prompt(exhibits), NamingAnswer)
+
+    def subject(text: str) -> str:
+        return text.strip() and styled(worktree.without_paths(state.mask(text)), log)
+
+    if len(answer.subjects) == len(unnamed):  # or else nobody knows which belongs to which
+        named = zip(unnamed, map(subject, answer.subjects), strict=True)
+        with context.recorder.warn_on_write_error("the subjects of the commits"):
+            await run_sync(reword, worktree, {one.id: text for one, text in named if text})
+    ended, description = _audit_ended(answer, state), one_line(state.mask(answer.description), 3000)
+    ended.audit = replace(ended.audit, title=subject(answer.title), description=description)
+    return ended
 
 
 async def review(context: StepContext, _: steps.Review) -> events.Fact:

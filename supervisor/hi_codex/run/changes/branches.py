@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -28,12 +29,14 @@ from hi_codex.run.turns.messages import merged_for_agent
 from hi_codex.run.turns.secrets import Leak, find_leaks
 from hi_codex.text import inert, printable
 from hi_codex.workspace import landing, worktrees
+from hi_codex.workspace.branch_diff import shared_commit
 from hi_codex.workspace.commits import Unlanded, accepted_commits, merge_target, unlanded_work
 from hi_codex.workspace.extras import is_noted, keep
 from hi_codex.workspace.history import squash
 from hi_codex.workspace.hooks import find_hook, run_hook
 from hi_codex.workspace.landing import Landing
-from hi_codex.workspace.pull_requests import Push
+from hi_codex.workspace.pushing import Push
+from hi_codex.workspace.rewriting import sign
 from hi_codex.workspace.slots import hold_slot
 from hi_codex.workspace.worktrees import Worktree
 
@@ -81,6 +84,7 @@ def land(
     vet: Vet = require_trust,  # may ask the user
     on_command: Callable[[str], None] = lambda _: None,
     own_environment: bool = False,  # the branch's PATH and the like, in place of the caller's
+    squash_message: str | None = None,  # land the work as one commit, with this message
 ) -> Landed:
     """Land the branch. If the checks have not passed on what would land, run them on it first.
 
@@ -91,19 +95,23 @@ def land(
     worktree, runs_checks, failures = branch.worktree, branch.runs_checks(plan), list[FailedCheck]()
     runs_commands = runs_checks or bool(worktree.filters())
     settings = vet(load_settings) if runs_commands else load_settings()
-    tip, leaks = without_secrets(worktree, plan, settings)
+    tip, leaks = without_secrets(worktree, plan.tip, settings)
     if leaks:
         return Landed(
             msgspec.structs.replace(plan, verdict=landing.Verdict.HOLDS_SECRET), leaks=leaks
         )
-    was_squashed, plan = tip != plan.tip, msgspec.structs.replace(plan, tip=tip)
+    was_squashed = tip != plan.tip and not squash_message
+    must_sign = not (branch.batch and plan.target.startswith(worktrees.BRANCH_PREFIXES))
+    tip = sign(worktree, tip) if must_sign and not squash_message else tip
+    plan = msgspec.structs.replace(plan, tip=tip)
+    move = partial(landing.land, worktree, plan, squash_message=squash_message, must_sign=must_sign)
     if runs_commands:
         settings.require_trust()
         confinement = confinement_of(branch.owner, settings.config)
         confinement.require_sandbox(Path(worktree.project))
         adopt_filters(worktree, branch.owner, settings.config)
     if not runs_checks:
-        return Landed(landing.land(worktree, plan, None), was_squashed=was_squashed)
+        return Landed(move(None), was_squashed=was_squashed)
     mask = masker(settings)
 
     def passes(commit: str) -> bool:
@@ -123,25 +131,25 @@ def land(
                 failures.append(FailedCheck(shown, failure.exit_code, output))
         return failure is None
 
-    result = landing.land(worktree, plan, passes)
+    result = move(passes)
     failure, passed_tree = (failures[0], None) if failures else (None, plan.tree)
     return Landed(result, failure, passed_tree, was_squashed=was_squashed)
 
 
 def without_secrets(
-    worktree: Worktree, plan: Landing, settings: Settings
+    worktree: Worktree, tip: str, settings: Settings, pushed: str | None = None
 ) -> tuple[str, list[Leak]]:
     """Return the branch's commit, and the secrets in its files.
 
-    If only its earlier commits hold any, the branch is first squashed into one commit.
+    If only its earlier commits hold any, the branch is first squashed into one commit, apart from
+    what has been `pushed`.
     """
-    accepted = accepted_commits(worktree)
-    if not find_leaks(worktree, settings, plan.tip, accepted):
-        return plan.tip, []
-    if leaks := find_leaks(worktree, settings, worktree.tree_of(plan.tip), accepted):
-        return plan.tip, leaks
-    shared = worktree.project_git().line("merge-base", plan.target_commit, plan.tip)
-    return squash(worktree, plan.tip, shared), []
+    accepted = [*accepted_commits(worktree), *filter(None, [pushed])]
+    if not find_leaks(worktree, settings, tip, accepted):
+        return tip, []
+    if leaks := find_leaks(worktree, settings, worktree.tree_of(tip), accepted):
+        return tip, leaks
+    return squash(worktree, tip, pushed or shared_commit(worktree, tip) or worktree.base), []
 
 
 def run_pre_push_hook(branch: Branch, push: Push, load_settings: Callable[[], Settings]) -> None:
@@ -152,8 +160,8 @@ def run_pre_push_hook(branch: Branch, push: Push, load_settings: Callable[[], Se
     settings, inherited = load_settings(), child_environment()
     confinement = confinement_of(branch.owner, settings.config)
     confinement.require_sandbox(Path(worktree.project))
-    ref = f"refs/heads/{worktree.branch}"
-    update = f"{ref} {push.tip} {ref} {push.remote_tip or '0' * len(push.tip)}\n"
+    local, remote = f"refs/heads/{worktree.branch}", f"refs/heads/{push.branch}"
+    update = f"{local} {push.tip} {remote} {push.remote_tip or '0' * len(push.tip)}\n"
     with contextlib.ExitStack() as stack:
         if not (worktree.git_dir and worktree.exists):  # the hook may need the dependencies
             worktree = stack.enter_context(worktrees.scratch_checkout(worktree, push.tip))

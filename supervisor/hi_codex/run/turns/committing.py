@@ -46,7 +46,7 @@ def adopt_filters(worktree: Worktree, owner: "SavedRun | SavedBatch", config: Co
 def commit_work(
     saved: SavedRun,
     settings: Settings,
-    message: str,
+    body: str,  # of the message, whose subject says which files change
     exclude: Collection[Path],
     on_edit: Callable[[list[str]], None] = lambda _: None,  # the hook has changed these files
 ) -> Committed:
@@ -79,7 +79,7 @@ def commit_work(
         require_pass(hook, result, settings)
         return tree
 
-    return commit_turn(worktree, message, exclude=exclude, vet=vet)
+    return commit_turn(worktree, body, exclude=exclude, vet=vet, add_subject=True)
 
 
 def hook_runner(
