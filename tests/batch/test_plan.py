@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hi_codex.batch.plans.file import MAX_BYTES, read_plan
-from hi_codex.batch.plans.plan import MAX_TASKS, parse_plan
+from hi_codex.batch.plans.order import MAX_TASKS
+from hi_codex.batch.plans.plan import parse_plan
 from hi_codex.errors import HiCodexError
 
 PLANS = Path(__file__).parent / "plans"

@@ -1,1 +1,1 @@
-"""Reading a plan and parsing it into tasks. Only `file.py` does I/O."""
+"""Reading a plan into tasks, and ticking them. Only `file.py` does I/O."""
