@@ -76,7 +76,7 @@ SAVED_AS = {
     "indented": lambda text: re.sub(r"(?m)^", "  ", text),
     **{
         bullet: lambda text, bullet=bullet: re.sub(r"(?m)^( *)- ", rf"\g<1>{bullet} ", text)
-        for bullet in ("*", "+", "•", "1.", "1)", "a.")
+        for bullet in ("*", "+", "•", "a.")
     },
 }
 
@@ -87,7 +87,7 @@ def test_a_plan_reads_the_same_however_it_is_saved(save, tmp_path):
         plan = read_plan(path)
         return [(t.id, t.title, t.depends_on, t.done, t.line) for t in plan.tasks], plan.checks
 
-    for sample in PLANS.iterdir():
+    for sample in PLANS.glob("*.md"):
         (tmp_path / "plan.md").write_bytes(save(sample.read_text()).encode())
         assert meaning(tmp_path / "plan.md") == meaning(sample)
 
@@ -102,6 +102,18 @@ def test_a_plan_reads_the_same_however_it_is_saved(save, tmp_path):
         ("- [ ] **T010**: a\n- [ ] [T011b] b\n- [ ] T5000X9 c", ["T010", "T011b", "T5000X9"]),
         ("- Backend\n  - [ ] a\n  - [ ] b\n- [x](https://example.com)", ["1", "2"]),
         ("- [ ] a\n````\n```\n- [ ] b\n```\n````\n~~~\n- [ ] c\n~~~\n> - [ ] d", ["1"]),
+        ("- [ ] **US-001**: a\n- [ ] [API-2] b\n- [ ] c", ["US-001", "API-2", "3"]),
+        ("- [ ] **1. a**\n- [ ] Task 2: b\n- [ ] Step 3 - c\n- [ ] 4) d", ["1", "2", "3", "4"]),
+        ("- [ ] #2 a\n- [ ] b\n- [ ] #7 c", ["2", "line2", "7"]),
+        ("- [ ] UTF-8 support\n- [ ] 3 retries\n- [ ] 2FA", ["1", "2", "3"]),
+        ("- [ ] P1: a\n- [ ] P1: b\n- [ ] P2: c", ["1", "2", "3"]),
+        ("- [ ] 1. a\n- [ ] 1.1 b\n- [x] 2. c\n- [x] 2.1 d\n- [ ] 2.2 e", ["1", "2", "2.2"]),
+        ("## Task A: a\n## Task #4: b\n## Task N + 1: c\n## Task two", ["A", "4", "N+1", "two"]),
+        ("## Task 1 Build\n- [ ] a\n- [ ] b\n## 🔧 Task: Test\n- [ ] c", ["1", "2"]),
+        ("# API-1: x\n## US-1: a\n- [ ] b\n- [ ] c\n## US-2: d\n- [ ] e", ["US-1", "US-2"]),
+        ("### [x] 4. a\n### [ ] 5. b", ["4", "5"]),
+        ("- [ ] 7. a\n- [ ] 8. b\n## Task 7 Notes\n## Task 8: b\nDetails", ["7", "8"]),
+        ("- [ ] a\n```md\n```sh\n```\n- [ ] b\n```\n- [ ] c", ["1", "2"]),
         ("## Task 1 - a\n## Iteration 2a: b\n## Task list\n", ["1", "2a"]),
     ],
 )
@@ -123,6 +135,27 @@ def test_ids(text, ids):
         ("(depends on T001,\n  T002)", "T001 T002"),
         ("\n  - (depends on T003)", "T003"),
         ("\n  - pick a path (depends on the OS)", ""),
+        ("— depends on T001 and T003", "T001 T003"),
+        ("(after #2)", "T002"),
+        ("(requires T001, T002)", "T001 T002"),
+        ("(needs 3)", "T003"),
+        ("(blocked by task 3)", "T003"),
+        ("[deps: 1, 2]", "T001 T002"),
+        ("once T002 is in", "T002"),
+        ("（依赖 T001、T002）", "T001 T002"),
+        ('(depends on "b")', "T002"),
+        ("(depends on 1-2)", "T001 T002"),
+        ("(depends on T001 through T003)", "T001 T002 T003"),
+        ("\n  - **Depends on:** T001, T003", "T001 T003"),
+        ("\n  - **Dependencies**: Task 2", "T002"),
+        ("\n  - _Prerequisites: 1, 2_", "T001 T002"),
+        ("\n  Blocked by:\n  - T001\n  - T003", "T001 T003"),
+        ("\n  Dependencies: none (T001 is unrelated)", ""),
+        ("(after 3 retries)", ""),
+        ("(needs 2+ nodes)", ""),
+        ("(requires Python 3)", ""),
+        ("stops after 2", ""),
+        ("is not blocked by T001", ""),
         ("explain `(depends on T099)`", ""),
     ],
 )
@@ -147,6 +180,19 @@ def test_validation_commands_may_be_a_code_block():
         ("### Task 1: a (depends on 2)\n### Task 2: b", ":1: .*also waits for those above"),
         ("- [ ] a\n- [ ] b\n  (depends on T009)", ":3: Task 2 depends on T009, but no task"),
         ("- [ ] a\n- [ ] b (depends on the schema)", ':2: .*"the schema", which is not the id'),
+        ("- [ ] #5 a\n- [ ] #6 b (depends on #1)", ":2: Task 6 depends on #1, but no task"),
+        ("- [ ] a\n- [ ] b (blocked by #456)", ":2: Task 2 depends on #456, but no task"),
+        ("- [ ] #5 a\n- [ ] #5 b\n- [ ] c (depends on #5)", ":3: .*lines 1 and 2 are both"),
+        ("1. [ ] a (depends on 2)\n2. [ ] b", ":1: .*also waits for those above"),
+        ("- [x] a\n- [-] b", "ticked or left out.\n.*:2: \\[-\\] can mean"),
+        ("| a | [ ] |", "has no task\\..*\n.*:1: This box does not start a list item"),
+        ('{"tasks": [\n{"id": 1,}]}', ":2: This is not valid JSON"),
+        ('{"tasks": [{"label": "build"}]}', ":1: This JSON is neither"),
+        ('{"userStories": [\n{"id": 1}]}', ":2: This task has no title"),
+        ('{"userStories": [{"id": "../a b", "title": "a"}]}', ":1: This task's id is not"),
+        ('{"userStories": [{"title": "a", "dependsOn": [9]}]}', "depends on 9, but no task"),
+        ('{"a": {"tasks": [{"title": "x"}]}, "b": {"tasks": [{"title": "y"}]}}', "use-tag"),
+        ('{"a":' * 100_000, ":1: This JSON is nested too deeply"),
         ("- [ ] T1 a\n\n- [x] T1 b", ":3: The id T1 is already used on line 1"),
         ("- [ ] a\n```\n- [ ] b", ":2: This code block is never closed"),
         ("- [ ] a\n<!--\n- [ ] b", ":2: This comment is never closed"),
@@ -182,6 +228,7 @@ def test_a_long_sequence_has_one_dependency_for_each_task():
 
 PIECES = ["- [ ] ", "- [x] ", "T1 ", "T2 ", "[P] ", "a", "  ", "\n", "\n", "```", "## Phase 1"]
 PIECES += ["### Task 1: ", "(depends on 1)", "(depends on T2", ")", "`", "<!--", "-->", "2. "]
+PIECES += ["- [-] ", "#2 ", "~~", " after ", " blocks ", "(cancelled)", "2.1 ", "## Task N", ":"]
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join))

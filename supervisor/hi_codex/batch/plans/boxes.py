@@ -10,7 +10,7 @@ from hi_codex.batch.plans.lines import Item, Line
 
 _EXPLAINED = re.compile(rf"\[(\S)\][\s`*|=:：–—-]{{1,8}}(?:means |for )?({marks.STATUS_WORD})\b")
 _ONLY_A_STATUS = re.compile(rf"[\s*=:–—-]*{marks.STATUS_WORD}(?: ?/ ?{marks.STATUS_WORD})*[*.]*")
-_KIRO = re.compile(r"\s*(?:- \[.\]\\?\*? \d+\. |[-*] [_*]+Requirements?:)")
+_KIRO = re.compile(r"\s*\S{1,2}\s+(?:\[.\]\\?\*?\s+\d+\.\s|[_*]+Requirements?:)")
 _STRUCK = re.compile(r"[*_]*(?:~~.+?~~|<(s|del|strike)>.+?</\1>)[*_]*(?P<rest>.*)")
 _REMEDY = "Empty the box to have it done."
 

@@ -11,10 +11,11 @@ from hi_codex.batch.plans.boxes import Boxes, is_legend
 from hi_codex.batch.plans.checks import CHECKS_HEADING
 from hi_codex.batch.plans.draft import Draft, Status, Warnings
 from hi_codex.batch.plans.labels import Kind, Title, label_at_the_end, split_title
-from hi_codex.batch.plans.lines import Item, Line, text_of, under
+from hi_codex.batch.plans.lines import BULLET, Item, Line, text_of, under
 from hi_codex.text import cut_middle, one_line
 
 _MAX_SECTION_TEXT = 4000  # since each task of the section gets a copy
+_BULLET = re.compile(rf"\s*{BULLET}\s")
 _PHASE = re.compile(r"\W*(?:phase\b|阶段)", re.IGNORECASE)
 _STEP = re.compile(
     r"\W*(?:\d{1,3}(?:\.\d+)*[.):、]\s*\D|\d+\.\d+\s|第.{1,3}(?:阶段|步)|(?:phase|fase|stage|step"
@@ -46,6 +47,7 @@ class _Entry(msgspec.Struct):
     lines: list[Line]
     path: tuple[_Section, ...]  # the sections around it
     step: int  # the line of the numbered heading, or the like, that it stands under
+    parent: str  # the bullet without a box that it is indented under
 
 
 def is_spec_kit(lines: list[Line]) -> bool:
@@ -79,28 +81,36 @@ def _entries(
     prose: list[Line] = []
     path = [_Section(0)]
     current: _Entry | None = None
-    step = 0
+    step, bullets = 0, list[Line]()
     criteria = _criteria(lines)
     for line, in_checks in under(CHECKS_HEADING, lines):
-        if current and (not line.text.strip() or _continues(current.lines, line)):
+        if current and (
+            not line.text.strip()
+            or _continues(current.lines, line)
+            or _is_part(current, line, boxes)
+        ):
             current.lines.append(line)
             continue
         # In spec-kit's form, boxes without an id are only text, unless they follow a task.
         may_lack_id = current is not None or not (spec_kit or line.number in criteria)
         current = None
+        if line.text.strip():
+            bullets = [bullet for bullet in bullets if bullet.indent + 2 <= line.indent]
         if line.heading:
             path = [section for section in path if section.level < line.heading.level]
             path.append(_Section(line.heading.level, line.heading.title))
         if (item := line.item) and item.title and not in_checks and not is_legend(item):
             title = split_title(item.title)
             if may_lack_id or title.kind is Kind.SPEC_KIT or (spec_kit and "-" in title.label):
-                entries.append(current := _Entry(item, title, [line], tuple(path), step))
+                parent = bullets[-1].text.strip() if bullets else ""
+                entries.append(current := _Entry(item, title, [line], tuple(path), step, parent))
                 continue
             if boxes.open_among([line]):
                 why = "has no id, unlike the tasks" if spec_kit else "stands among criteria"
                 warnings.add(line.number, f"This box {why}, so it is read as text and not done.")
-        elif not line.fenced and _STEP.match(line.text):
-            step = line.number
+        elif not line.fenced:
+            step = line.number if _STEP.match(line.text) else step
+            bullets += [line] if _BULLET.match(line.text) else []
         prose.append(line)
         path[-1].lines.append(line)
     return entries, prose
@@ -119,6 +129,17 @@ def _continues(own: list[Line], line: Line) -> bool:
         return True
     adjacent = bool(own[-1].text.strip()) and not own[-1].fenced
     return adjacent and not line.item and line.text.lstrip()[0].isalpha()
+
+
+def _is_part(entry: _Entry, line: Line, boxes: Boxes) -> bool:
+    """Whether the line is a subtask by its number, as Kiro often does not indent 3.1 under 3.
+
+    One that is still to do stands alone if its task is not.
+    """
+    if not (line.item and split_title(line.item.title).label.startswith(f"{entry.title.label}.")):
+        return False
+    is_to_do = boxes.open_among([line]) and not line.item.optional
+    return not is_to_do or boxes.status(entry.lines[0], entry.item, warn=False) is not Status.DONE
 
 
 def _draft(entry: _Entry, boxes: Boxes, warnings: Warnings) -> Draft:
@@ -193,5 +214,7 @@ def _share_sections(drafts: list[Draft], entries: list[_Entry]) -> set[int]:
         if count < len(drafts)
     }
     for draft, entry in zip(drafts, entries, strict=True):
-        draft.section_text = "\n\n".join(texts[one] for one in entry.path if one in texts)
+        around = "\n\n".join(texts[one] for one in entry.path if one in texts)
+        parent = "" if around.endswith(entry.parent) else cut_middle(entry.parent, 500)
+        draft.section_text = f"{around}\n\n{parent}".strip()
     return {line.number for section in texts for line in section.lines}

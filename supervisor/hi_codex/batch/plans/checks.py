@@ -13,7 +13,8 @@ _CODE = re.compile(r"(?<!`)(`{1,3})(?!`)(.+?)\1")
 _SHELL_STATE = re.compile(r"(?:cd|export|source)\s[^&;]*")
 _ALWAYS = re.compile(
     r"(?:before|after|for|when) (?:\w+ ){0,2}(?:each|every|any|a) (?:task|change|commit|step)\w*"
-    r"|(?:before|after) (?:commit|mark|mov|proceed|finish)\w*|\b(?:if|when) (?:\w+ ){0,3}fails?\b",
+    r"|(?:before|after) (?:commit|mark|mov|proceed|finish|merg|push)\w*"
+    r"|\b(?:if|when) (?:\w+ ){0,3}fails?\b",
     re.IGNORECASE,
 )
 _CONDITION = re.compile(

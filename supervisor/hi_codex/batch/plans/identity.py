@@ -42,7 +42,9 @@ def titles_and_traits(drafts: list[Draft]) -> list[tuple[str, Traits]]:
         for draft, title, before in zip(drafts, plain, ["", *plain], strict=False)
     ]
     used = Counter(
-        name for own in zip(plain, placed, strict=True) for name in {*map(identity, [own[0], *own[1]])}
+        name
+        for own in zip(plain, placed, strict=True)
+        for name in {*map(identity, [own[0], *own[1]])}
     )
     described = []
     for draft, title, others in zip(drafts, plain, placed, strict=True):

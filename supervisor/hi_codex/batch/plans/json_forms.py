@@ -16,11 +16,12 @@ _DEFAULT_TAG = "master"
 _START = re.compile(r'\s*(?:\{\s*["}/]|\[\s*\{)')
 _LISTS = ("userStories", "user_stories", "stories", "tasks", "features")
 _DEPENDENCIES = ("dependencies", "dependsOn", "depends_on", "blockedBy")
+_FLAGS = ("passes", "completed", "done")
 _TITLES = ("title", "name", "description")
 _NOT_FOR_THE_AGENT = {
-    *("id", "title", "status", "previousStatus", "passes", "priority", "subtasks", "parentId"),
+    *("id", "title", "status", "previousStatus", "priority", "subtasks", "parentId"),
     *("parentTaskId", "created", "updated", "createdAt", "updatedAt", "branchName", "complexity"),
-    *("recommendedSubtasks", "expansionPrompt", *_DEPENDENCIES),
+    *("recommendedSubtasks", "expansionPrompt", *_FLAGS, *_DEPENDENCIES),
 }
 _RANKS = {"critical": 0, "high": 1, "medium": 2, "low": 3}
 _ID = re.compile(r"\w[\w.+-]{0,39}")
@@ -44,7 +45,9 @@ class _Document:
             problem = f"This is not valid JSON: {error.msg.removesuffix(' at')}."
             raise PlanError(self.line_at(error.pos), problem) from None
         except (RecursionError, ValueError):
-            raise PlanError(1, "This JSON is nested too deeply, or has too long a number.") from None
+            raise PlanError(
+                1, "This JSON is nested too deeply, or has too long a number."
+            ) from None
 
     def line_at(self, offset: int) -> int:
         return bisect.bisect_right(self._line_ends, offset) + 1
@@ -120,8 +123,8 @@ def _lists(document: _Document) -> dict[str, _Node]:
     if not tagged:
         raise PlanError(
             1,
-            "This JSON is neither Taskmaster's tasks.json, whose `tasks` have a title and a status, "
-            "nor Ralph's prd.json, which has `userStories`.",
+            "This JSON is neither Taskmaster's tasks.json, whose `tasks` have a title and a "
+            "status, nor Ralph's prd.json, which has `userStories`.",
         )
     return tagged
 
@@ -147,7 +150,9 @@ def _choose_tag(
         )
         line = document.line_at(lists[tag].start)
         if tag not in (current, _DEFAULT_TAG):
-            raise PlanError(line, f'"{_plain(tag)}" is not the only tag that could be meant. {problem}')
+            raise PlanError(
+                line, f'"{_plain(tag)}" is not the only tag that could be meant. {problem}'
+            )
         warnings.add(line, f'Only the tag "{_plain(tag)}" is read. {problem}')
     return tag
 
@@ -155,15 +160,16 @@ def _choose_tag(
 def _status(entry: dict[str, Any]) -> tuple[Status, str]:
     """Return the entry's status, and the doubt about it, if there is one."""
     word = _plain(entry.get("status") or "pending")
-    status, passes = status_of_word(word), entry.get("passes")
+    flag = next((key for key in _FLAGS if key in entry), "")
+    status, passes = status_of_word(word), entry.get(flag) if flag else None
     if passes is True:
         return Status.DONE, ""
     if passes not in (False, None):
-        return Status.LEFT_OUT, "`passes` is neither true nor false, so the task is left out."
+        return Status.LEFT_OUT, f"`{flag}` is neither true nor false, so the task is left out."
     if word == "review":
         return Status.DONE, 'A task with the status "review" counts as done.'
     if status is Status.DONE and passes is False:
-        return Status.OPEN, f'The status is "{word}" but `passes` is false, so the task will run.'
+        return Status.OPEN, f'The status is "{word}" but `{flag}` is false, so the task will run.'
     if status is None or status is Status.LEFT_OUT:
         return Status.LEFT_OUT, f'A task with the status "{word}" is left out.'
     return status, ""
@@ -202,8 +208,10 @@ def _drafts(document: _Document, tasks: _Node, warnings: Warnings) -> list[Draft
 
 
 def _ticks(document: _Document, task: _Node, tasks: _Node) -> list[Edit]:
-    members, done = document.members(task), {"passes": "true", "status": '"done"'}
-    edits = [Edit(members[key].start, members[key].end, done[key]) for key in done if key in members]
+    members, done = document.members(task), dict.fromkeys(_FLAGS, "true") | {"status": '"done"'}
+    edits = [
+        Edit(members[key].start, members[key].end, done[key]) for key in done if key in members
+    ]
     if edits or not members:
         return edits
     key = "status" if _any_has(tasks.value, "status") else "passes"

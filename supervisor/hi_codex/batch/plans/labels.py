@@ -42,7 +42,9 @@ def split_title(title: str) -> Title:
         label, rest = found[kind.name], found["before"] + unclosed + title[found.end() :]
     tags = _TAGS.match(rest)
     parallel = bool(tags and "[P]" in tags[0])
-    return Title(label, kind, re.sub(r"\[P\]\s*", "", rest, count=1) if parallel else rest, parallel)
+    return Title(
+        label, kind, re.sub(r"\[P\]\s*", "", rest, count=1) if parallel else rest, parallel
+    )
 
 
 def label_at_the_end(title: str) -> str:
@@ -53,8 +55,8 @@ def label_at_the_end(title: str) -> str:
 def give_ids(drafts: list[Draft]) -> None:
     """Give each task that lacks an id its label, or else its place in the plan.
 
-    Labels serve only if most tasks have one and no two are alike. The `UTF-8` of "UTF-8 support" and
-    the `P1` of many tasks are no ids, and stay in the title.
+    Labels serve only if most tasks have one and no two are alike. The `UTF-8` of "UTF-8 support"
+    and the `P1` of many tasks are no ids, and stay in the title.
     """
     labels = [draft.label.lstrip("#").upper() for draft in drafts if draft.label]
     usable = len(set(labels)) == len(labels) > len(drafts) / 2

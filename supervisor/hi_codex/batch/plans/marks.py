@@ -22,7 +22,7 @@ _SIGNS = {Status.OPEN: "☐/⏳🔄🚧", Status.DONE: "xXхХ×✓✔✅√☑�
 # The word has to stand apart from the title, unlike that of "Report skipped rows".
 _APART = r"(?:^|[(\[（]|\s[-–—]+\s|[—❌⏭⏸🚫]\ufe0f?|\s\*\*)[\s*_]{0,4}"
 _REMARK_END = r"(?=[*_]{0,2}(?:[)\]）:：]|\.?$|\s[-–—(]))"
-_WHY = r"(?=,? (?:to|until|by|because|for now|per|see|as|since)\b)"
+_WHY = r"(?=[*_]{0,2},? (?:to|until|by|because|for now|per|see|as|since)\b)"
 _CALLED_OFF_REMARK = re.compile(
     rf"{_APART}(?P<word>(?i:{_CALLED_OFF})|SKIP|BLOCKED|REMOVED)(?:{_REMARK_END}|{_WHY})"
 )

@@ -49,7 +49,9 @@ def tick(data: bytes, saved: SavedBatch, ids: Collection[str]) -> Ticked:
     for edit in sorted(set(edits)):
         pieces += text[reached : edit.start], edit.text
         reached = edit.end
-    return Ticked("".join([*pieces, text[reached:]]).encode(errors="surrogateescape"), ticked, missed)
+    return Ticked(
+        "".join([*pieces, text[reached:]]).encode(errors="surrogateescape"), ticked, missed
+    )
 
 
 def _drafts(text: str, saved: SavedBatch) -> list[Draft]:

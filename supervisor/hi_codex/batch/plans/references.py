@@ -29,7 +29,7 @@ _REFERENCE = re.compile(
 )
 _SEPARATOR = re.compile(r"(?:[\s,，、&+/\[]|\band\b)*")
 _AFTER_SEPARATOR = re.compile(r"(?:^|[,，、&+/\[]|\band)\s*$")
-_ALONE = re.compile(r"\s*(?:$|[,，、;&/()\]]|\.(?!\w)|\+ |[-–—] |(?:and|is|are|being)\b)")
+_ALONE = re.compile(r"\s*(?:$|[,，、;&/()\]]|\.(?!\w)|(?<= )[-–—+] |(?:and|is|are|being)\b)")
 _NOTHING = re.compile(r"\W*(?:none|nothing|no\b|n/a|无|なし|$)", re.IGNORECASE)
 _CODE = re.compile(r"`[^`]*`")
 _FIELD_START = re.compile(r"(?:\A|\n)[\W_]*\Z|[|;·]\W*\Z")
@@ -57,17 +57,16 @@ class _Names:
 
     def __init__(self, drafts: list[Draft]) -> None:
         self.drafts = drafts
-        # The author's own labels come first, so `#2` is never just the second task if one is so called.
+        # The author's own labels come first, so that `#2` is not taken for the second task.
         self._tables: list[dict[str, list[int]]] = [{}, {}, {}, {}]
         self._titles: dict[str, list[int]] = {}
         is_lazy = len(drafts) > 1 and len({draft.label for draft in drafts}) == 1  # 1. 1. 1.
         for place, draft in enumerate(drafts):
-            names = ([] if is_lazy else [draft.label], draft.parts, [draft.id], [_digits(draft.id)])
+            names = ([] if is_lazy else [draft.label], [draft.id], draft.parts, [_digits(draft.id)])
             for table, own in zip(self._tables, names, strict=True):
                 for name in {*own} - {""}:
                     table.setdefault(name.upper(), []).append(place)
             self._titles.setdefault(identity(draft.title), []).append(place)
-        self._tables[1:3] = self._tables[2:0:-1]  # a task's id goes before a subtask's label
         self._prefixes = {_prefix(name) for table in self._tables for name in table} | {"T"}
 
     def places(self, name: str) -> list[int]:
@@ -77,6 +76,9 @@ class _Names:
             spellings += [name.lstrip("#"), _digits(name)] if _prefix(name) in "#T" else []
         found = (table.get(one) for one in spellings for table in self._tables)
         return next(filter(None, found), [])
+
+    def is_label(self, name: str) -> bool:
+        return name.upper() in self._tables[0]
 
     def titled(self, title: str) -> list[int]:
         return self._titles.get(identity(title.strip("\"'“”")), [])
@@ -94,7 +96,9 @@ def _digits(name: str) -> str:
     return re.sub(r"^(?:#|[A-Za-z]+[-_]?)?0*(?=\d)", "", name)
 
 
-def name_dependencies(tasks: dict[Draft, list[Line]], prose: list[Line], warnings: Warnings) -> bool:
+def name_dependencies(
+    tasks: dict[Draft, list[Line]], prose: list[Line], warnings: Warnings
+) -> bool:
     """Fill in what each open task names. Return whether all but the first state that in full."""
     names = _Names(drafts := list(tasks))
     is_ordered = any(draft.stage for draft in drafts)
@@ -115,7 +119,9 @@ def name_dependencies(tasks: dict[Draft, list[Line]], prose: list[Line], warning
             for other in others:
                 _bind(clause, draft, other, warnings)
     for clause in () if is_ordered else _clauses(prose):
-        if any(names.is_marked(one) and names.places(one) for one, *_ in _references(clause, names)):
+        if any(
+            names.is_marked(one) and names.places(one) for one, *_ in _references(clause, names)
+        ):
             warnings.add(
                 clause.line,
                 "This seems to state a dependency, but it is in no task, so it has no effect. "
@@ -187,8 +193,8 @@ def _references(clause: _Clause, names: _Names) -> Iterator[list[str]]:
         if not is_clear and not _SEPARATOR.fullmatch(text, reached, found.start()):
             return
         first, word = found["first"], (found["word"] or "").lower()
-        if word.startswith("step") and not names.places(first):
-            return  # it is a step of the task itself
+        if word.startswith(("step", "item")) and not is_clear and not names.is_label(first):
+            return  # it may be a step of the task itself, or an item of another list
         # A bare number counts only where it stands alone in a list, unlike the 2 of "Phase 2".
         is_listed = first[0].isdigit() and _AFTER_SEPARATOR.search(text[: found.start()])
         may_be_bare = in_list or clause.force is not _Force.IN_PASSING
@@ -211,25 +217,34 @@ def _clauses(lines: list[Line]) -> Iterator[_Clause]:
     text = "\n".join("" if line.fenced else line.text for line in lines)
     text = _CODE.sub(lambda code: _unquote(code[0]), text)
     row = start = 0
-    for found in _KEYWORD.finditer(text):
+    keywords = list(_KEYWORD.finditer(text))
+    ends = [*(found.start() for found in keywords[1:]), len(text)]
+    for found, end in zip(keywords, ends, strict=False):
         row, start = row + text.count("\n", start, found.start()), found.start()
         before, rest = text[max(0, start - 40) : start], text[found.end() : found.end() + 1000]
-        closed = re.match(r"([^()（）]*)[)）]", rest)
-        if closed and re.search(r"(?:[(（][*_]*|[,;] ?)\Z", before):
-            is_plain = " ".join(found[0].lower().split()).startswith("depends on")
-            words = closed[1]
-            force = _Force.CERTAIN if is_plain else _Force.LIKELY if found["clear"] else _Force.POSSIBLE
-        else:
-            words = re.split(r"\n|\. |[|;]", rest)[0]
-            is_field = _FIELD_START.search(before) if found["colon"] else before.endswith("[")
-            if is_field and not words.strip() and (listed := _BULLETS.match(rest)):
-                words = re.sub(r"\n *[-*+] ", ", ", listed[0]).lstrip(", ")
-            if found["clear"] and (is_field or _FIELD_START.search(before) or not row):
-                force = _Force.LIKELY if is_field or _REFERENCE.search(words) else _Force.IN_PASSING
-            else:
-                force = _Force.POSSIBLE if is_field else _Force.IN_PASSING
-        words = " ".join(words.replace("*", "").split()).strip(" ._]")
+        words, force = _scope(found, before, rest, on_first_line=not row)
+        words = " ".join(words[: end - found.end()].replace("*", "").split()).strip(" ,;._]")
         yield _Clause(lines[row].number, words, force, bool(found["blocks"]))
+
+
+def _scope(
+    keyword: re.Match[str], before: str, rest: str, *, on_first_line: bool
+) -> tuple[str, _Force]:
+    """Return the part of `rest` that belongs to the keyword, and how surely it is a dependency."""
+    closed = re.match(r"([^()（）]*+)[)）]", rest)
+    if closed and re.search(r"(?:[(（][*_]*|[,;] ?)\Z", before):
+        if " ".join(keyword[0].lower().split()).startswith("depends on"):
+            return closed[1], _Force.CERTAIN
+        return closed[1], _Force.LIKELY if keyword["clear"] else _Force.POSSIBLE
+    words = re.split(r"\n|\. |[|;]", rest, maxsplit=1)[0]
+    starts_line = _FIELD_START.search(before)
+    if before.endswith("[") or (keyword["colon"] and (starts_line or on_first_line)):
+        if not words.strip() and (listed := _BULLETS.match(rest)):
+            words = re.sub(r"\n *[-*+] ", ", ", listed[0]).lstrip(", ")
+        return words, _Force.LIKELY if keyword["clear"] else _Force.POSSIBLE
+    if keyword["clear"] and (starts_line or on_first_line) and _REFERENCE.match(words.strip(" *")):
+        return words, _Force.LIKELY
+    return words, _Force.IN_PASSING
 
 
 def _unquote(code: str) -> str:

@@ -89,7 +89,7 @@ def _as_task(heading: Heading) -> TaskSection | None:
         title = (found["struck"] or "") + found["title"].strip(" *#")
         return TaskSection(heading, label, title, bool(label and not found["bare"]))
     own = split_title(heading.title)
-    if heading.item or own.kind in (Kind.SPEC_KIT, Kind.NAME):
+    if heading.item or (heading.level > 1 and own.kind in (Kind.SPEC_KIT, Kind.NAME)):
         return TaskSection(heading, own.label, own.rest, bool(heading.item))
     return None
 
