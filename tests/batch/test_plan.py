@@ -107,7 +107,7 @@ def test_a_plan_reads_the_same_however_it_is_saved(save, tmp_path):
         ("- [ ] #2 a\n- [ ] b\n- [ ] #7 c", ["2", "line2", "7"]),
         ("- [ ] UTF-8 support\n- [ ] 3 retries\n- [ ] 2FA", ["1", "2", "3"]),
         ("- [ ] P1: a\n- [ ] P1: b\n- [ ] P2: c", ["1", "2", "3"]),
-        ("- [ ] 1. a\n- [ ] 1.1 b\n- [x] 2. c\n- [x] 2.1 d\n- [ ] 2.2 e", ["1", "2", "2.2"]),
+        ("- [ ] 1. a\n- [ ] 1.1 b\n- [x] 2. c\n- [ ] 2.1 d", ["1", "2", "2.1"]),
         ("## Task A: a\n## Task #4: b\n## Task N + 1: c\n## Task two", ["A", "4", "N+1", "two"]),
         ("## Task 1 Build\n- [ ] a\n- [ ] b\n## 🔧 Task: Test\n- [ ] c", ["1", "2"]),
         ("# API-1: x\n## US-1: a\n- [ ] b\n- [ ] c\n## US-2: d\n- [ ] e", ["US-1", "US-2"]),

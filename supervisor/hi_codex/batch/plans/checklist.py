@@ -134,12 +134,11 @@ def _continues(own: list[Line], line: Line) -> bool:
 def _is_part(entry: _Entry, line: Line, boxes: Boxes) -> bool:
     """Whether the line is a subtask by its number, as Kiro often does not indent 3.1 under 3.
 
-    One that is still to do stands alone if its task is not.
+    Under a ticked task, each such subtask stands alone, so that an open one is not lost.
     """
     if not (line.item and split_title(line.item.title).label.startswith(f"{entry.title.label}.")):
         return False
-    is_to_do = boxes.open_among([line]) and not line.item.optional
-    return not is_to_do or boxes.status(entry.lines[0], entry.item, warn=False) is not Status.DONE
+    return boxes.status(entry.lines[0], entry.item, warn=False) is not Status.DONE
 
 
 def _draft(entry: _Entry, boxes: Boxes, warnings: Warnings) -> Draft:
