@@ -15,8 +15,11 @@ from hi_codex.records.batch_record import AT_WORK, BatchState, TaskRecord, TaskS
 from hi_codex.records.event_types import EventType
 from hi_codex.records.publisher import Publisher
 from hi_codex.records.run_record import RunRecord
+from hi_codex.records.spending import Spending, summed
 from hi_codex.records.store import batch_store
+from hi_codex.run.budget import twice_the_cost
 from hi_codex.status import batch_account
+from hi_codex.status.cost import cost_of
 from hi_codex.status.status import status_of
 from hi_codex.status.styles import TASK_STYLES
 from hi_codex.status.wording import name_of
@@ -32,6 +35,8 @@ Listener = Callable[[TaskRecord | None, Notification], None]
 class BatchEvent(StrEnum):
     STARTED = "batch.started"
     TASK_CHANGED = "batch.task"
+    PAUSED = "batch.paused"
+    RECOVERED = "batch.recovered"
     ENDED = "batch.ended"
 
 
@@ -49,10 +54,33 @@ class Journal:
             if task.state is TaskState.DONE
         )
         self._publisher, self._saved_at = Publisher(self.warn), working_seconds()
+        self._in_outage = False
 
     @property
     def tokens(self) -> int:
         return self._settled_tokens + sum(run.usage.total for run in list(self.runs.values()))
+
+    @property
+    def spending(self) -> list[Spending]:
+        runs = self.runs
+        parts = (runs.get(task.id, task).spending for task in self.record.tasks)
+        return summed(one for part in parts for one in part)
+
+    @property
+    def dollars(self) -> float:
+        return cost_of(self.record, self.spending).dollars
+
+    def hear(self, task: TaskRecord, event: Notification) -> None:
+        """Pass on an event of a task's run. People hear once of an outage that tasks wait out."""
+        self.listen(task, event)
+        if event.type == EventType.RUN_RETRYING and event.data.get("outage"):
+            if not self._in_outage:
+                self._in_outage = True
+                message = f"{event.message}\nIts tasks wait, and go on when the service is back."
+                self._announce_to_all(BatchEvent.PAUSED, "paused", message)
+        elif event.type == EventType.RUN_RECOVERED and self._in_outage:
+            self._in_outage = False
+            self._announce_to_all(BatchEvent.RECOVERED, "goes on", event.message)
 
     def goal_of(self, task: TaskRecord) -> str:
         return goal_of(self._saved, task.id, self._done)
@@ -104,7 +132,7 @@ class Journal:
         self._stop_watching(task)
         task.question, task.doubts, task.endings = run.question, len(run.doubts), endings
         task.larger_budget, task.resume_options = run.larger_budget, run.resume_options
-        task.remaining = run.remaining
+        task.remaining, task.needs_approval = run.remaining, bool(run.open_approval)
         task.fault, task.exit_code = run.fault, run.exit_code
         task.has_changes = bool(run.file_count)
 
@@ -132,6 +160,8 @@ class Journal:
         record.reason = self._mask(inert(reason))
         self.count_time()
         spent = outcomes.larger_budget(self._saved, record.active_seconds, self.tokens)
+        if self._saved.max_cost and self.dollars >= self._saved.max_cost:
+            spent["maxCost"] = twice_the_cost(self.dollars)
         record.larger_budget = spent if state is BatchState.SPENT else {}
         # A person who stopped the batch needs no notice. The notice goes before the save, so that a
         # kill may repeat it but not lose it.
@@ -148,7 +178,7 @@ class Journal:
     def _stop_watching(self, task: TaskRecord) -> None:
         if run := self.runs.pop(task.id, None):
             self._note_windows(run)
-            task.tokens = run.usage.total
+            task.tokens, task.spending = run.tokens, run.spending
             self._settled_tokens += task.tokens
 
     def _note_windows(self, run: RunRecord) -> None:
@@ -158,6 +188,10 @@ class Journal:
         self.record.updated_at, self._saved_at = now(), working_seconds()
         with self._publisher.warn_on_write_error("the batch's record"):
             batch_store.save_record(self.record)
+
+    def _announce_to_all(self, kind: BatchEvent, news: str, message: str) -> None:
+        title = f"Batch {self.record.id} {news}"
+        self._announce(kind, title, message, Audience.PROGRAMS, Audience.PEOPLE)
 
     def _announce(self, kind: BatchEvent, title: str, message: str, *audiences: Audience) -> None:
         record = self.record

@@ -11,6 +11,7 @@ from hi_codex.channels import masker
 from hi_codex.codex.flags import merged, without
 from hi_codex.codex.program import child_environment, find_codex
 from hi_codex.codex.sizes import MAX_MESSAGE_CHARACTERS
+from hi_codex.codex.user_config import is_on_plan
 from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import codex_home
@@ -36,6 +37,7 @@ class BatchRequest:
     jobs: int | None = None
     max_seconds: float | None = None
     max_tokens: int | None = None
+    max_cost: float | None = None
 
 
 @dataclass
@@ -155,6 +157,8 @@ def _apply(
     saved.flags = merged(saved.flags, without(request.run.flags, "--cd"))
     saved.max_seconds = saved.max_seconds if request.max_seconds is None else request.max_seconds
     saved.max_tokens = request.max_tokens or saved.max_tokens
+    saved.max_cost = request.max_cost or saved.max_cost
+    record.prices, record.on_plan = settings.config.prices, is_on_plan(saved.flags)
     record.jobs = request.jobs or record.jobs
     if (shown := [masker(settings)(inert(check)) for check in checks]) != record.checks:
         record.checks, record.passed_trees = shown, []

@@ -39,7 +39,8 @@ def larger_budget(saved: SavedBatch, seconds: float, tokens: int) -> dict[str, i
 def halts_batch(run: RunRecord) -> bool:
     """Return whether every other task would end in the same way."""
     cannot_begin = run.exit_code == ExitCode.BAD_USAGE and not run.turns  # a check or the set-up
-    return cannot_begin or run.fault in OF_EVERY_RUN  # a limit only if it outlasts --max-wait
+    # A limit or an outage ends a run only if it outlasts the wait for it.
+    return cannot_begin or run.by_outage or run.fault in OF_EVERY_RUN
 
 
 def may_resume(run: RunRecord, *, retry: bool, new_options: bool) -> bool:

@@ -13,6 +13,7 @@ from hi_codex.batch.opening import OpenedBatch
 from hi_codex.batch.outcomes import is_landed
 from hi_codex.batch.schedule import Schedule
 from hi_codex.batch.worker import Worker
+from hi_codex.codex.flags import value_of
 from hi_codex.errors import HiCodexError
 from hi_codex.process.programs import declare_worktrees
 from hi_codex.records.batch_record import AT_WORK, HELD, BatchState, TaskRecord, TaskState
@@ -21,6 +22,7 @@ from hi_codex.records.store import batch_store, run_store
 from hi_codex.run.events import Command, Stop
 from hi_codex.run.inbox import Inbox
 from hi_codex.run.launch.worktree import remove_unbegun
+from hi_codex.status.cost import money, why_unpriced
 from hi_codex.tasks import in_background
 from hi_codex.text import duration
 from hi_codex.workspace.environments.environment import remove_pool
@@ -135,6 +137,18 @@ class Runner:
             self._end_early(_Ending(BatchState.SPENT, reason), at_once=True)
         if saved.max_tokens and self.journal.tokens >= saved.max_tokens:
             reason = f"The batch's budget of {saved.max_tokens:,} tokens is spent."
+            self._end_early(_Ending(BatchState.SPENT, reason), at_once=False)
+        if saved.max_cost:
+            self._enforce_cost(saved.max_cost)
+
+    def _enforce_cost(self, most: float) -> None:
+        config, journal = self._opened.settings.config, self.journal
+        models = [value_of(self._opened.saved.flags, "--model"), config.summary.model]
+        models += [*config.fallback_models, *(one.model for one in journal.spending)]
+        if problem := why_unpriced(models, config.prices):
+            self._halt(problem)
+        elif journal.dollars >= most:
+            reason = f"The batch's budget of {money(most)} is spent."
             self._end_early(_Ending(BatchState.SPENT, reason), at_once=False)
 
     def _halt(self, reason: str) -> None:

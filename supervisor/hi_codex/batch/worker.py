@@ -131,7 +131,7 @@ class Worker:
         return {key: one for key, one in self._opened.saved.options.items() if had.get(key) != one}
 
     async def _supervise(self, opened: Opened, begin: Callable[[Run], None]) -> RunRecord:
-        run = Run(opened, listen=partial(self._journal.listen, self._task))
+        run = Run(opened, listen=partial(self._journal.hear, self._task))
         self._run = run
         self._journal.watch(self._task, run.record)
         async with run.supervised():

@@ -104,6 +104,8 @@ def batch(
     request = BatchRequest(shared.request(for_codex, own), jobs)
     if max_time is not None:
         request.max_seconds = units.seconds(checked(KEYS["budget.maxTime"], max_time, "--max-time"))
+    if (most_dollars := request.run.options.pop("budget.maxCost", None)) is not None:
+        request.max_cost = units.dollars(most_dollars)
     if max_tokens is not None:
         most = checked(KEYS["budget.maxTokens"], max_tokens, "--max-tokens")
         request.max_tokens = units.count(most)

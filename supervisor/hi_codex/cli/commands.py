@@ -20,6 +20,7 @@ GROUPS = {
     },
     "Steer": {
         "send": ("steer:send", "answer, or send more"),
+        "approve": ("approve:approve", "allow or deny a command"),
         "queue": ("steer:queue", "list unsent messages"),
         "stop": ("steer:stop", "stop a run or a batch"),
         "retry": ("steer:retry", "try again now"),

@@ -33,6 +33,7 @@ from hi_codex.records.run_record import RunRecord
 from hi_codex.status import batch_account
 from hi_codex.status.account import account_of
 from hi_codex.status.actions import Record
+from hi_codex.status.cost import cost_of
 from hi_codex.status.status import status_of
 from hi_codex.status.wording import title_of
 from hi_codex.text import duration, one_line, plural
@@ -123,7 +124,7 @@ def with_status(record: Record) -> dict[str, Any]:
     fields: dict[str, Any] = msgspec.to_builtins(record)
     if isinstance(record, BatchRecord):
         fields["exitCode"] = record.exit_code if record.ended else None
-    return fields | {"job": status_of(record).for_programs()}
+    return fields | {"job": status_of(record).for_programs(), "cost": cost_of(record)}
 
 
 def print_rows(records: Sequence[Record], *, with_folder: bool) -> None:

@@ -79,6 +79,14 @@ class RunOptions:
             about="Stop after this many turns. With --until, the default is 20.",
         ),
     ] = None
+    max_cost: Annotated[
+        Text,
+        option(
+            "--max-cost",
+            value="DOLLARS",
+            about="Stop when the run, or the whole batch, has cost this much at API prices.",
+        ),
+    ] = None
     max_wait: Annotated[
         Text,
         option(
@@ -92,7 +100,7 @@ class RunOptions:
         option(
             "--patience",
             value="TIME",
-            about="Keep retrying through an outage for this long, such as 2h.",
+            about="Give up on an outage after this long. The default is --max-time, or 12h.",
         ),
     ] = None
     on_question: Annotated[
@@ -164,6 +172,7 @@ class RunOptions:
         given = {
             "--until": ("until", self.until or None),
             "--max-turns": ("budget.maxTurns", self.max_turns),
+            "--max-cost": ("budget.maxCost", self.max_cost),
             "--max-wait": ("budget.maxWait", self.max_wait),
             "--patience": ("retry.patience", self.patience),
             "--on-question": ("onQuestion", self.on_question),
@@ -213,6 +222,7 @@ def flags_for_writing(flags: Sequence[Flag], workspace: Path) -> list[Flag]:
     problem = "No sandbox is chosen, so Codex would be read-only and could change no file."
     if not on_terminal():
         warn(f"{problem} Pass `-s workspace-write` to let it.")
-    elif confirm(f"{problem}\nLet it write in this workspace (-s workspace-write)?", default=True):
+        return []
+    if confirm(f"{problem}\nLet it write in this workspace (-s workspace-write)?", default=True):
         return [Flag("--sandbox", "workspace-write")]
-    return []
+    return [Flag("--sandbox", "read-only")]

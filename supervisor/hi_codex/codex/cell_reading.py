@@ -24,7 +24,8 @@ _CALL = re.compile(rf"{_STRING}|//[^\n]*+|/\*.*?(?:\*/|\Z)|\btools\.(\w+)\s*\(",
 _STRINGS = re.compile(_STRING, re.DOTALL)
 _BRACKET = re.compile(rf"{_STRING}|([()])", re.DOTALL)
 _FIELD = re.compile(
-    r"""(["']?)\b(cmd|command|session_id|step|status)\b\1\s*"""
+    r"""(["']?)\b(cmd|command|session_id|step|status|workdir|justification"""
+    r"""|sandbox_permissions)\b\1\s*"""
     rf"(?::\s*(?:String\.raw)?({_STRING}|\w+))?\s*(?=(.?))|{_STRING}",
     re.DOTALL,
 )
@@ -72,6 +73,18 @@ def plan_in(source: str) -> tuple[PlanStep, ...]:
     steps = [_text(value) for name, value, _ in fields if name == "step"]
     states = [_text(value) == "completed" for name, value, _ in fields if name == "status"]
     return tuple(map(PlanStep, steps, states))
+
+
+def literal_arguments(source: str) -> list[dict[str, str]]:
+    """Return the arguments of each command in the cell, unless it computes its text or folder."""
+    found = []
+    for tool, arguments, at in _calls_in(source):
+        fields = _fields(arguments) if tool in _COMMAND_TOOLS else []
+        values = {field[0]: _command(field, source[:at]) for field in fields}
+        exact = {name: value.command for name, value in values.items() if value.exact}
+        if values and values.keys() - exact.keys() <= {"justification"}:
+            found.append(exact)
+    return found
 
 
 def read_cell(source: str, printed: str, error: str) -> CellCommands:

@@ -1,8 +1,10 @@
 """Our types for Codex's events, to which both its stdout and its rollout are decoded."""
 
+import operator
 from typing import Literal
 
 import msgspec
+from msgspec.structs import astuple
 
 from hi_codex.shell_commands import found_nothing
 from hi_codex.workspace.snapshot import FileChange as FileChange
@@ -24,15 +26,18 @@ def with_question(answer: str, question: str) -> str:
 class Usage(msgspec.Struct, rename="camel", frozen=True):
     input_tokens: int = 0  # cached ones included
     output_tokens: int = 0
+    cached_tokens: int = 0  # the input that was read from the cache
+    cache_write_tokens: int = 0  # the input that was written to it
 
     @property
     def total(self) -> int:
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(
-            self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens
-        )
+        return Usage(*map(operator.add, astuple(self), astuple(other)))
+
+    def __sub__(self, other: "Usage") -> "Usage":
+        return Usage(*map(operator.sub, astuple(self), astuple(other)))
 
 
 class PlanStep(msgspec.Struct, frozen=True):
@@ -43,6 +48,14 @@ class PlanStep(msgspec.Struct, frozen=True):
 class Question(msgspec.Struct, frozen=True):
     text: str
     options: tuple[str, ...] = ()
+
+
+class CommandRequest(msgspec.Struct, frozen=True):
+    """The agent's request to run a command outside its sandbox."""
+
+    command: str
+    folder: str = ""  # as the agent gave it, so from the workspace unless it is absolute
+    reason: str = ""
 
 
 class CodexEvent(msgspec.Struct, frozen=True, gc=False):
@@ -101,6 +114,7 @@ class WorkBlocked(CodexEvent, frozen=True):
     """An approval was refused, or a command could not write."""
 
     cause: Literal["approval", "write"]
+    request: CommandRequest | None = None  # if the refused command can be read
 
 
 class SleepStarted(CodexEvent, frozen=True):
@@ -165,6 +179,7 @@ class UsageWindow(msgspec.Struct, rename="camel", frozen=True):
     used_percent: float
     minutes: int | None
     resets_at: float | None  # as an epoch
+    limit: str = ""  # the name of a model's own limit, or empty for the account's main one
 
 
 class WindowsReported(CodexEvent, frozen=True):
@@ -229,8 +244,5 @@ class TokenMeter(msgspec.Struct, rename="camel"):
         before, self.last_total = self.last_total, event.total
         if self.itemized or event.total == before:
             return Usage()
-        grown = Usage(
-            event.total.input_tokens - before.input_tokens,
-            event.total.output_tokens - before.output_tokens,
-        )
+        grown = event.total - before
         return event.total if min(grown.input_tokens, grown.output_tokens) < 0 else grown

@@ -40,6 +40,11 @@ class Fault:
     retry_at: float | None = None  # when the service says to come back, as an epoch
     of_one_model: bool = False  # so another model could do the work now
     of_compaction: bool = False  # Codex met it while compacting the context
+    of_work: bool = False  # the service is up, and the work itself stalled or gave nothing
+
+    @property
+    def is_outage(self) -> bool:
+        return self.kind is FaultClass.PASSING and not (self.of_work or self.of_compaction)
 
 
 _SIGN_IN = "Run `codex login`, or check your provider's API key."

@@ -118,6 +118,11 @@ def chooses_sandbox(flags: Sequence[Flag]) -> bool:
     return bool(by_setting) or any(flag.name in _CHOOSE_SANDBOX for flag in flags)
 
 
+def chooses_approvals(flags: Sequence[Flag]) -> bool:
+    by_setting = overrides(flags).keys() & {"approval_policy", "approvals_reviewer"}
+    return bool(by_setting) or any(flag.name in _CHOOSE_SANDBOX - {"--sandbox"} for flag in flags)
+
+
 def chooses_model(flags: Sequence[Flag]) -> bool:
     by_setting = overrides(flags).keys() & {"model", "model_provider", "profile"}
     return bool(by_setting) or any(flag.name in ("--model", "--profile", "--oss") for flag in flags)

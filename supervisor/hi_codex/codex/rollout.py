@@ -12,6 +12,7 @@ import msgspec
 
 from hi_codex.codex import events
 from hi_codex.codex import rollout_records as wire
+from hi_codex.codex.escalations import request_in
 from hi_codex.codex.refusals import may_be_refusal, refusal_in
 from hi_codex.codex.rollout_calls import Calls
 from hi_codex.codex.rollout_files import UNREADABLE, lacks_its_start, length_of, open_rollout
@@ -94,6 +95,7 @@ class _Decoder:
     def __init__(self) -> None:
         self._calls = calls = Calls()
         self._session = ""
+        self._requests: dict[str, events.CommandRequest] = {}  # by the id of the call
         self._marks_turns = False  # with `task_started`, which early versions did not write
         called, recorded = (
             _payload(wire.ToolCall, self._call),
@@ -207,6 +209,8 @@ class _Decoder:
 
     def _call(self, call: wire.ToolCall) -> _Events:
         found = self._calls.called(call)
+        if request := request_in(call):
+            self._requests[call.call_id] = request
         if call.name == "sleep":
             planned = msgspec.json.decode(call.arguments, type=wire.Arguments).duration_ms
             return (*found, events.SleepStarted(min(planned / 1000, _LONGEST_SLEEP_SECONDS)))
@@ -221,6 +225,9 @@ class _Decoder:
         except msgspec.ValidationError:  # an output of a new shape has still ended its step
             return (*_DAMAGED, answered)
         refusal = refusal_in(wire.text_of(answer.output)) if suspect else None
+        request = self._requests.pop(answer.call_id, None)
+        if request and "approval" in wire.text_of(answer.output):  # a cell may catch the error
+            refusal = events.WorkBlocked("approval", request)
         return (*self._calls.answered(answer), *filter(None, [refusal]), answered)
 
 
@@ -307,7 +314,8 @@ def _token_count(count: wire.TokenCount) -> _Events:
     limits = count.rate_limits or wire.RateLimits()
     if reported := [window for window in (limits.primary, limits.secondary) if window]:
         windows = [
-            events.UsageWindow(w.used_percent, w.window_minutes, w.resets_at) for w in reported
+            events.UsageWindow(w.used_percent, w.window_minutes, w.resets_at, limits.name)
+            for w in reported
         ]
         found.append(events.WindowsReported(tuple(windows)))
         if resets_at := max(w.resets_at or 0 if w.used_percent >= 100 else 0 for w in windows):

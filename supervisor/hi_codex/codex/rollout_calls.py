@@ -77,7 +77,7 @@ class Calls:
         found: Sequence[events.CodexEvent] = ()
         if call.name in _SHELL_TOOLS:
             arguments = call.action or _decode_arguments(call.arguments)
-            opened.command = arguments.cmd or _script(arguments.command)
+            opened.command = arguments.cmd or script_of(arguments.command)
             if _PATCH_COMMAND.match(opened.command):
                 opened.command = PATCH
             else:
@@ -148,7 +148,7 @@ class Calls:
             polled.id = call_id
             polled.end()
         if item.changes is None:
-            command, output = _script(item.command), item.aggregated_output or ""
+            command, output = script_of(item.command), item.aggregated_output or ""
             done = events.CommandFinished(call_id, command, item.exit_code, output)
             never_began = item.exit_code is None and item.status in ("failed", "declined")
             if not direct:
@@ -210,7 +210,7 @@ def _remember(calls: dict[str, _OpenCall], key: str, call: _OpenCall) -> None:
         del calls[next(iter(calls))]
 
 
-def _script(command: list[str] | str) -> str:
+def script_of(command: list[str] | str) -> str:
     """Turn `["/bin/bash", "-lc", "make test"]` into `make test`."""
     if isinstance(command, str):
         return command

@@ -74,9 +74,11 @@ class RolledBack(Wire):
 class Tokens(Wire):
     input_tokens: int = 0
     output_tokens: int = 0
+    cached_input_tokens: int = 0
+    cache_write_input_tokens: int = 0
 
     def as_usage(self) -> Usage:
-        return Usage(self.input_tokens, self.output_tokens)
+        return Usage(*msgspec.structs.astuple(self))
 
 
 class TokenUsage(Wire):
@@ -92,6 +94,12 @@ class Window(Wire):
 class RateLimits(Wire):
     primary: Window | None = None
     secondary: Window | None = None
+    limit_id: str | None = None
+    limit_name: str | None = None
+
+    @property
+    def name(self) -> str:
+        return "" if self.limit_id in (None, "codex") else self.limit_name or self.limit_id or ""
 
 
 class Context(Wire):

@@ -105,13 +105,14 @@ class SideCall:
 
     async def _reply(self, flags: Sequence[Flag], directory: Path, prompt: str) -> str:
         command = exec_command(self._codex, flags)
-        reply, stderr = "", ""
+        reply, stderr, is_offline = "", "", False
         ending: events.TurnCompleted | events.TurnFailed | None = None
         patience = anyio.move_on_after(self._timeout)
 
         def follow(lines: list[bytes]) -> None:
-            nonlocal reply, ending
+            nonlocal reply, ending, is_offline
             for event in map(stream.decode, lines):
+                is_offline |= isinstance(event, events.Reconnecting)
                 if isinstance(event, events.AgentMessage):
                     reply = event.text
                 elif isinstance(event, events.ToolUsed) and event.name == "web_search":
@@ -134,7 +135,7 @@ class SideCall:
             raise SideCallError(ending.message or "Codex gave no reason", fault)
         if patience.cancelled_caught:
             problem = f"no answer came within {duration(self._timeout)} (summary.timeoutMs)"
-            raise SideCallError(problem, Fault(FaultClass.PASSING, problem))
+            raise SideCallError(problem, Fault(FaultClass.PASSING, problem, of_work=not is_offline))
         failure = _OlderCodexError if _NO_SUBAGENTS_REFUSED in stderr else SideCallError
         raise failure(" ".join(stderr.splitlines()[-3:]) or "Codex ended without an answer")
 

@@ -95,6 +95,17 @@ def signed_in_account(home: Path) -> str | None:
     return None
 
 
+def is_on_plan(flags: Sequence[Flag]) -> bool:
+    """Tell whether Codex works under a ChatGPT plan, and so is not billed by the token."""
+    if provider(flags) or os.environ.get("CODEX_API_KEY"):
+        return False
+    with contextlib.suppress(ValueError, RecursionError):
+        match json.loads(_text(codex_home() / "auth.json")):
+            case {"tokens": dict(), **rest}:
+                return rest.get("auth_mode") != "apikey"
+    return False
+
+
 def sqlite_home(flags: Sequence[Flag]) -> Path:
     """Return the folder in which Codex keeps its databases."""
     configured = _setting([*_files(flags), overrides(flags)], "sqlite_home")

@@ -21,6 +21,14 @@ Percent = Annotated[str, msgspec.Meta(pattern=units.PERCENT)]
 Positive = Annotated[int, msgspec.Meta(ge=1, le=10**12)]
 Natural = Annotated[int, msgspec.Meta(ge=0, le=10**12)]
 Count = Positive | Annotated[str, msgspec.Meta(pattern=units.COUNT)]
+Dollars = (
+    Annotated[float, msgspec.Meta(gt=0, le=10**9)]
+    | Annotated[str, msgspec.Meta(pattern=units.DOLLARS)]
+)
+_Rate = Annotated[float, msgspec.Meta(ge=0, le=10**6)]  # in dollars for a million tokens
+Price = Annotated[
+    dict[Literal["input", "cachedInput", "output"], _Rate], msgspec.Meta(min_length=3)
+]
 Ratio = Annotated[float, msgspec.Meta(gt=0, le=1)]
 Word = Annotated[str, msgspec.Meta(pattern=r"^\s*[^\s\x00][^\x00]*$")]
 
@@ -68,6 +76,8 @@ class Key(NamedTuple):
                 return units.seconds(value)
             if units.PERCENT in patterns:
                 return units.percent(value)
+            if units.DOLLARS in patterns:
+                return units.dollars(value)
             if units.COUNT in patterns:
                 return units.count(value)
         return tuple(value) if isinstance(value, list) else value
@@ -128,6 +138,10 @@ def _describe(schema: dict[str, Any]) -> str:
             return "true or false"
         case "array":
             return f"a list, each item {_describe(schema['items'])}"
+        case "object":
+            return (
+                'prices by model, such as {"NAME": {"input": 2, "cachedInput": 0.2, "output": 10}}'
+            )
         case "string":
             return _FORMS.get(schema.get("pattern", ""), "a string that is not empty")
     words = {"minimum": "at least", "exclusiveMinimum": "above", "maximum": "at most"}

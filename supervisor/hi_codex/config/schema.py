@@ -10,10 +10,12 @@ import msgspec
 from hi_codex.config.handoff import Handoff
 from hi_codex.config.keys import (
     Count,
+    Dollars,
     Duration,
     Natural,
     Percent,
     Positive,
+    Price,
     Section,
     Url,
     Word,
@@ -26,13 +28,15 @@ class Retry(Section, frozen=True):
     """These settings say how hi-codex retries a temporary fault, such as a lost connection."""
 
     retries: Annotated[
-        Natural,
+        Natural | None,
         about(
             "A run fails after this many retries in a row. The count starts again whenever Codex "
-            "finishes a command, a patch or a tool call.",
+            "finishes a command, a patch or a tool call. If neither this nor `retry.patience` is "
+            "set, an outage is waited out for `budget.maxTime`, or else for 12 hours. Other "
+            "faults, and all faults when the variable `CI` is set, get five retries.",
             loosened_if="raised",
         ),
-    ] = 5
+    ] = None
     factor: Annotated[
         float,
         msgspec.Meta(ge=1, le=100),
@@ -52,7 +56,7 @@ class Retry(Section, frozen=True):
         Duration | None,
         about(
             "Once the retries are used up, hi-codex keeps trying for this long, with the longest "
-            "wait between tries. Set it to get through a long outage.",
+            "wait between tries.",
             loosened_if="raised",
         ),
     ] = None
@@ -79,6 +83,10 @@ class Budget(Section, frozen=True):
             "A run may use this many tokens. Input, cached input and output all count.",
             loosened_if="raised or unset",
         ),
+    ] = None
+    max_cost: Annotated[
+        Dollars | None,
+        about("A run may cost this many dollars, at API prices.", loosened_if="raised or unset"),
     ] = None
     max_wait: Annotated[
         Duration | None,
@@ -357,6 +365,14 @@ class Config(Section, frozen=True):
             guard="always",
         ),
     ] = ()
+    prices: Annotated[
+        dict[str, Price],
+        about(
+            "These prices, by model, take the place of OpenAI's published ones. Each has `input`, "
+            "`cachedInput` and `output`, in dollars for a million tokens.",
+            loosened_if="changed",
+        ),
+    ] = msgspec.field(default_factory=dict)
     worktree: WorktreeSettings = WorktreeSettings()
     retry: Retry = Retry()
     budget: Budget = Budget()

@@ -14,7 +14,9 @@ _DIGITS = r"^(?![1-9][0-9]{0,2}\.[0-9]{3}$)[0-9]{1,13}"
 QUOTED_NUMBER = rf"{_DIGITS}(?:\.[0-9]{{1,6}})?$"
 QUOTED_WHOLE_NUMBER = rf"{_DIGITS}(?:\.0{{1,6}})?$"
 PERCENT = r"^[0-9]{1,2}(?:\.[0-9]{1,2})? ?%$"
+DOLLARS = r"^(?=.*[1-9])\$?[0-9]{1,9}(?:\.[0-9]{1,6})?$"
 EXAMPLES = {
+    DOLLARS: "dollars, such as 20 or 2.50",
     PERCENT: "a share such as 20%",
     DURATION: "a duration such as 90s, 45m, 8h or 1h30m",
     COUNT: "a count such as 500000, 500k or 2M",
@@ -37,6 +39,10 @@ def seconds(text: str) -> float:
 
 def percent(text: str) -> float:
     return float(text.rstrip(" %"))
+
+
+def dollars(value: float | str) -> float:
+    return float(str(value).removeprefix("$"))
 
 
 def count(value: int | str) -> int:

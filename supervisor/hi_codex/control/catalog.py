@@ -23,11 +23,13 @@ from hi_codex.errors import HiCodexError
 from hi_codex.jobs.batch_job import BatchJob
 from hi_codex.jobs.run_job import RunJob
 from hi_codex.paths import state_dir
+from hi_codex.records.approvals import Approval
 from hi_codex.records.batch_record import BatchRecord
 from hi_codex.records.run_record import ENDED, Outcome, RunRecord, State
 from hi_codex.records.saved_run import SavedRun
 from hi_codex.records.store import batch_store, run_store
 from hi_codex.status.actions import Verb, branch_status, can_land
+from hi_codex.status.cost import cost_of
 from hi_codex.status.report import Report, report_of
 from hi_codex.status.status import Status, status_of
 from hi_codex.status.wording import title_of
@@ -67,6 +69,7 @@ class Row(msgspec.Struct, rename="camel", frozen=True, gc=False):
     goal: str
     note: str  # why it ended, what it is doing, or its last reply
     question: Question | None
+    approval: Approval | None  # the request that the question is about
     batch: str | None
     cwd: str
     updated_at: datetime
@@ -344,6 +347,7 @@ def _row(record: RunRecord, status: Status) -> Row:
         goal=title_of(record.goal, _LINE_CHARACTERS),
         note=one_line(note[: 2 * _LINE_CHARACTERS], _LINE_CHARACTERS),
         question=question,
+        approval=record.open_approval if question else None,
         batch=record.batch,
         cwd=record.cwd,
         updated_at=record.updated_at,
@@ -370,6 +374,8 @@ def _amounts(record: RunRecord) -> dict[tuple[str, str], float]:
         ("tokens", "input"): record.usage.input_tokens,
         ("tokens", "output"): record.usage.output_tokens,
         ("limited", ""): record.limited_seconds,
+        ("cost", "plan" if record.on_plan else "api"): (cost := cost_of(record)).dollars,
+        ("unpriced", ""): cost.unpriced_tokens,
         **{("retries", fault): count for fault, count in record.retries.items()},
     }
 

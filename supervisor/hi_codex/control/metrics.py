@@ -15,6 +15,8 @@ from hi_codex.control.catalog import Catalog, Group
 from hi_codex.records.run_record import Outcome, State
 from hi_codex_notifiers.outbox import Outbox
 
+_BILLINGS = ["api", "plan"]
+
 
 class Metrics(Collector):
     def __init__(self, catalog: Catalog) -> None:
@@ -40,11 +42,15 @@ class Metrics(Collector):
         for measure, about, label, kinds in (
             ("retries", "Retries by class of fault.", "class", list(FaultClass)),
             ("tokens", "Tokens used, side calls included.", "kind", ["input", "output"]),
+            ("cost", "Dollars at API prices, which a plan does not bill.", "billing", _BILLINGS),
         ):
-            family = CounterMetricFamily(f"hi_codex_{measure}", about, labels=[label])
+            unit = "dollars" if measure == "cost" else ""
+            family = CounterMetricFamily(f"hi_codex_{measure}", about, labels=[label], unit=unit)
             for kind in kinds:
                 family.add_metric([kind], totals.get((measure, kind), 0))
             yield family
+        unpriced = totals.get(("unpriced", ""), 0)
+        yield CounterMetricFamily("hi_codex_unpriced_tokens", "Tokens with no price.", unpriced)
         waited = totals.get(("limited", ""), 0)
         yield CounterMetricFamily("hi_codex_limited_seconds", "Waits for a usage limit.", waited)
         yield from _notifications()

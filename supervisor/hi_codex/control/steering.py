@@ -12,9 +12,10 @@ from hi_codex.control.kinds import BATCHES, RUNS
 from hi_codex.control.wire import Refusal, as_conflict, fingerprint
 from hi_codex.errors import HiCodexError
 from hi_codex.jobs import commands
-from hi_codex.jobs.commands import Command, Drop, Retry, Send, Stop
+from hi_codex.jobs.commands import Command, Decide, Drop, Retry, Send, Stop
 from hi_codex.jobs.run_job import RunJob
 from hi_codex.masking.masker import Mask
+from hi_codex.records.approvals import Approval
 from hi_codex.records.run_record import RETRYABLE, RunRecord, State
 from hi_codex.records.store import run_store
 from hi_codex.status.actions import Verb
@@ -61,6 +62,18 @@ def carry_out(command: Command, record: RunRecord) -> str:
     if goes_on and record.ended and (missing := job.missing_keys()):
         return f"{effect} The run began with keys that the server lacks: {', '.join(missing)}."
     return effect
+
+
+def decide(record: RunRecord, decision: Decide) -> str:
+    """Decide on a request for approval. A signed link must never lead here."""
+    with _as_refusal():
+        RUNS.find(record.id).decide(decision)
+    return "Codex has the decision, and goes on."
+
+
+def open_approval(record: RunRecord) -> Approval:
+    with _as_refusal():
+        return RUNS.find(record.id).open_approval()
 
 
 def resume_batch(batch_id: str) -> str:

@@ -8,13 +8,15 @@ from hi_codex.config.load import KEYS
 from hi_codex.errors import HiCodexError
 from hi_codex.records.run_record import RunRecord, State
 from hi_codex.records.saved_run import check_message
+from hi_codex.run.approvals.events import Decide
 from hi_codex.run.table import fits
 from hi_codex.run.turns.commands import ChooseModel, Command, Drop, Retry, Send, Stop
 from hi_codex.run.turns.messages import GO_ON
 from hi_codex.status.actions import VERB_STATES, Verb, verbs_for
+from hi_codex.status.cost import cost_of
 from hi_codex.status.styles import style_of
 
-__all__ = ["ChooseModel", "Command", "Drop", "Retry", "Send", "Stop"]
+__all__ = ["ChooseModel", "Command", "Decide", "Drop", "Retry", "Send", "Stop"]
 
 
 class UnfitCommandError(HiCodexError):
@@ -61,7 +63,11 @@ def command_for(
     given = values_in({"budget": budget or {}}, KEYS, "The request", unknown := list[str]())
     if unknown:
         raise HiCodexError(unknown[0])
-    bounds = {key.removeprefix("budget."): value for key, value in given.items() if value}
+    bounds = {
+        key.removeprefix("budget."): str(value) if isinstance(value, float) else value
+        for key, value in given.items()
+        if value
+    }
     require_budget(record, bounds)
     if verb is Verb.ABORT:
         return Stop(f"Aborted {source}.")
@@ -75,13 +81,19 @@ def command_for(
 
 
 def require_budget(record: RunRecord, new: Mapping[str, int | str] | None = None) -> None:
-    used = {"maxTurns": record.turns, "maxTokens": record.usage.total, "maxTime": record.elapsed}
     enough = new and all(
-        key in new
-        and (units.seconds if key == "maxTime" else units.count)(str(new[key])) > used[key]
-        for key in record.larger_budget
+        key in new and _exceeds(record, key, new[key]) for key in record.larger_budget
     )
     if record.budget_spent and not enough:
         reason = record.reason if record.state is State.ERROR else "The run's budget is spent."
         remedy = f"To carry on, give `hi-codex --resume --run {record.id}` a larger budget."
         raise OverBudgetError(f"{reason} Nothing was done. {remedy}")
+
+
+def _exceeds(record: RunRecord, key: str, bound: int | str) -> bool:
+    """Tell whether a new bound is larger than what the run has used."""
+    if key == "maxCost":
+        return units.dollars(bound) > cost_of(record).dollars
+    if key == "maxTime":
+        return units.seconds(str(bound)) > record.elapsed
+    return units.count(bound) > (record.turns if key == "maxTurns" else record.tokens)

@@ -8,11 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from hi_codex.config.writable import distrust_workspace
 from hi_codex.errors import HiCodexError
 from hi_codex.jobs.branch_owner import ANYBODY, Caller
 from hi_codex.jobs.commands import (
     Command,
+    Decide,
     Retry,
     Send,
     Stop,
@@ -24,12 +27,14 @@ from hi_codex.jobs.job import POLL_SECONDS, Job
 from hi_codex.jobs.proposals import Hold, Proposal
 from hi_codex.jobs.starting import start_supervisor
 from hi_codex.locks import BusyError
+from hi_codex.records.approvals import Approval
 from hi_codex.records.folder import RunFolder
 from hi_codex.records.run_record import Doubt, RunRecord, State
 from hi_codex.records.saved_run import SavedRun, check_message
 from hi_codex.records.store import batch_store, run_store
 from hi_codex.run.launch.opening import settings_of
 from hi_codex.status.account import outcome_lines
+from hi_codex.status.approvals import decisions_for, spelled_out
 from hi_codex.status.wording import title_of
 from hi_codex.text import some_paths
 
@@ -101,6 +106,27 @@ class RunJob(Job[RunRecord]):
             raise UnfitCommandError(refusal)
         if isinstance(command, Send | Retry):
             self.wake_batch()
+
+    def open_approval(self) -> Approval:
+        """Return the open request with nothing masked or cut, as only its owner may see it."""
+        saved = self.saved()
+        if not ((shown := saved.record.open_approval) and saved.request):
+            raise UnfitCommandError(f"Run {self.id} asks for no approval. Nothing was done.")
+        command, folder = map(spelled_out, (saved.request.command, saved.request.folder))
+        return replace(shown, command=command, folder=folder, is_exact=True)
+
+    def decide(self, decision: Decide) -> None:
+        """Deliver a decision on the open request, and resume the run."""
+        stale = UnfitCommandError("That request is no longer open. Nothing was done.")
+        if (asked := self.open_approval()).id != decision.id:
+            raise stale
+        if decision.decision not in decisions_for(asked):
+            raise UnfitCommandError("Codex named no command. Allow the network, or answer it.")
+        require_budget(run_store.record(self.id))
+        self._deliver(decision)
+        if self.saved().record.approvals[decision.id - 1].decision is not decision.decision:
+            raise stale
+        self.wake_batch()
 
     def wake_batch(self) -> None:
         """Let the run's batch go on, if the run is a task that the batch was waiting for."""

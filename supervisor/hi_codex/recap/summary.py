@@ -34,7 +34,7 @@ from hi_codex.recap.narrative import (
 from hi_codex.recap.overview import decisions
 from hi_codex.recap.saved import read_digests, save_digest
 from hi_codex.recap.sessions import require_session
-from hi_codex.recap.summary_page import render
+from hi_codex.recap.summary_page import render, render_narrative
 from hi_codex.text import inert, one_line
 from hi_codex.times import timestamp
 from hi_codex_notifiers import Audience, Notification
@@ -67,6 +67,10 @@ class Summary(msgspec.Struct, rename="camel", frozen=True, kw_only=True):
         return Notification(
             self.id, "summary.ready", timestamp(now()), self.title, self.markdown, run={}, data=data
         )
+
+    def narrative_text(self) -> str:
+        """Return what the model wrote, for a notice that has the facts already."""
+        return render_narrative(self.facts, self.narrative) if self.narrative else ""
 
     def digest(self) -> Digest:
         narrative, plan = self.narrative or Narrative(""), self.facts.plan

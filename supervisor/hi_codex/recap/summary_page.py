@@ -42,12 +42,7 @@ def render(
     steps = [f"[{'x' if step.done else ' '}] {plain(one_line(step.text))}" for step in facts.plan]
     sections = {
         "Asked": bullets(abridged(requests, _MOST_REQUESTS)),
-        "Progress": bullets(_progress(facts, narrative, tr)),
-        "Key decisions": bullets(
-            abridged([*map(plain, decisions(facts, narrative))], _MOST_DECISIONS)
-        ),
-        "To do": bullets(map(plain, narrative.todos)),
-        "Pitfalls": bullets(map(plain, narrative.pitfalls)),
+        **_narrated_sections(facts, narrative, tr),
         "Plan": bullets(abridged(steps, _MOST_STEPS)),
         "Files": bullets(abridged(files, _MOST_FILES)),
         "Commands": bullets(_commands(facts.commands, tr)),
@@ -61,6 +56,24 @@ def render(
     if not narrated:
         parts.append(tr("Facts only: {why}.", why=plain(tr(why_facts_only)).rstrip(".")))
     return "\n\n".join(parts) + "\n"
+
+
+def render_narrative(facts: Facts, narrative: Narrative) -> str:
+    """Write only the parts of the page that a model's narrative adds."""
+    tr = language_of_page(narrative.title, narrative.language)
+    sections = _narrated_sections(facts, narrative, tr)
+    parts = (f"## {tr(heading)}\n\n{body}" for heading, body in sections.items() if body)
+    return "\n\n".join([f"# {plain(narrative.title)}", *parts])
+
+
+def _narrated_sections(facts: Facts, narrative: Narrative, tr: Language) -> dict[str, str]:
+    decided = abridged([*map(plain, decisions(facts, narrative))], _MOST_DECISIONS)
+    return {
+        "Progress": bullets(_progress(facts, narrative, tr)),
+        "Key decisions": bullets(decided),
+        "To do": bullets(map(plain, narrative.todos)),
+        "Pitfalls": bullets(map(plain, narrative.pitfalls)),
+    }
 
 
 def _progress(facts: Facts, narrative: Narrative, tr: Language) -> list[str]:

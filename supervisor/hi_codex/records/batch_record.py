@@ -10,8 +10,10 @@ import msgspec
 from hi_codex.clock import now
 from hi_codex.codex.events import Question, UsageWindow
 from hi_codex.codex.faults import FaultClass
+from hi_codex.config.keys import Price
 from hi_codex.file_format import FORMAT
 from hi_codex.records.run_record import ExitCode
+from hi_codex.records.spending import Spending, summed
 
 
 class TaskState(StrEnum):
@@ -59,6 +61,8 @@ class TaskRecord(msgspec.Struct, rename="camel", kw_only=True):
     remaining: list[str] = []  # what its audit found missing
     has_changes: bool = True  # false once its run has ended without changing a file
     tokens: int = 0
+    spending: list[Spending] = []
+    needs_approval: bool = False  # its question asks for one
     doubts: int = 0
     larger_budget: dict[str, int | str] = {}  # these two are its run's
     resume_options: str = ""
@@ -89,6 +93,8 @@ class BatchRecord(msgspec.Struct, rename="camel", kw_only=True):
     updated_at: datetime = msgspec.field(default_factory=now)
     active_seconds: float = 0
     usage_windows: list[UsageWindow] = []  # as a task last reported them
+    prices: dict[str, Price] = {}  # these two are as in a run's record
+    on_plan: bool = False
     tasks: list[TaskRecord] = []  # each comes after those that it depends on
 
     @property
@@ -120,6 +126,10 @@ class BatchRecord(msgspec.Struct, rename="camel", kw_only=True):
     @property
     def tokens(self) -> int:
         return sum(task.tokens for task in self.tasks)
+
+    @property
+    def spending(self) -> list[Spending]:
+        return summed(one for task in self.tasks for one in task.spending)
 
     @property
     def exit_code(self) -> ExitCode:

@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from hi_codex.codex import events
-from hi_codex.codex.events import Question
+from hi_codex.codex.events import CommandRequest, Question
 from hi_codex.shell_commands import only_reads
 
 
@@ -24,6 +24,8 @@ class Evidence(msgspec.Struct, rename="camel", omit_defaults=True):
 
     questions: list[Question] = []  # those that nobody has answered
     blocked: Literal["approval", "write"] | None = None  # and no work has followed
+    request: CommandRequest | None = None  # the first that was refused since work was last done
+    already_run: str = ""  # an approved command, which the agent may ask for once more by habit
     worked: bool = False  # a patch was applied, or a command did more than look
     reply: str = ""  # the last message, if no tool call followed it
     is_remark: bool = False  # the reply is commentary on work that is still to come
@@ -40,7 +42,12 @@ class Evidence(msgspec.Struct, rename="camel", omit_defaults=True):
                 self.begin_attempt()
             case events.QuestionAsked() if event.question not in self.questions:
                 self.questions.append(event.question)
+            case events.WorkBlocked(request=asked) if asked and asked.command == self.already_run:
+                self.already_run = ""
             case events.WorkBlocked() if event.cause == "approval" or read_only:
+                self.request = (
+                    (self.request if self.blocked else None) or event.request or self.request
+                )
                 self.blocked = event.cause
             case events.AgentMessage():
                 self.reply, self.is_remark = event.text, event.commentary

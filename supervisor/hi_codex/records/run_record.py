@@ -7,9 +7,12 @@ from typing import Annotated, Literal
 import msgspec
 
 from hi_codex.clock import now
-from hi_codex.codex.events import FileChange, Question, Usage, UsageWindow
+from hi_codex.codex.events import CommandRequest, FileChange, Question, Usage, UsageWindow
 from hi_codex.codex.faults import FaultClass
+from hi_codex.config.keys import Price
 from hi_codex.file_format import FORMAT
+from hi_codex.records.approvals import Approval
+from hi_codex.records.spending import Spending
 
 RUN_ID = r"\d{8}-\d{6}-[0-9a-f]{7}"
 MAX_TEXT = 20_000
@@ -66,6 +69,8 @@ class Ending(msgspec.Struct, rename="camel", frozen=True):
     question: Question | None = None
     budget_spent: bool = False
     fault: FaultClass | None = None
+    by_outage: bool = False
+    request: CommandRequest | None = None  # which the question asks a person to approve
 
 
 _Moment = Annotated[datetime, msgspec.Meta(tz=True)]
@@ -116,6 +121,7 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
     state: State = State.STOPPED
     outcome: Outcome | None = None  # None while it works
     question: Question | None = None
+    approvals: list[Approval] = []  # oldest first
     assumptions: list[Assumption] = []
     session_id: str | None = None
     sessions: list[str] = []  # the chain, oldest first
@@ -125,12 +131,16 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
     updated_at: _Moment = msgspec.field(default_factory=now)
     active_seconds: float = 0  # worked or waited, up to `updated_at`
     limited_seconds: float = 0
+    outage_seconds: float = 0
     turns: int = 0
     attempts: int = 0
     compactions: int = 0
     retries: dict[str, int] = {}  # by class of fault
     queued: int = 0
     usage: Usage = Usage()
+    spending: list[Spending] = []  # the same tokens, as they are priced
+    prices: dict[str, Price] = {}  # the user's own, by model
+    on_plan: bool = False  # Codex is signed in with ChatGPT
     model: str | None = None
     models: list[str] = []  # all that have worked on it
     usage_windows: list[UsageWindow] = []
@@ -161,6 +171,7 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
     left_running: list[str] = []
     summarizing: bool = False
     fault: FaultClass | None = None  # the one that ended the run
+    by_outage: bool = False  # that fault was the service's or the network's
     reason: str = ""
     exit_code: int | None = None
     budget_spent: bool | None = None  # if true, a resume needs a larger budget
@@ -217,6 +228,16 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
             record.exit_code, record.orphaned, record.reason = ExitCode.STOPPED, True, ORPHANED
             record.activity, record.resume_at = "", None
         return record
+
+    @property
+    def tokens(self) -> int:
+        return self.usage.total
+
+    @property
+    def open_approval(self) -> Approval | None:
+        """Return the request that waits for a person's decision, if there is one."""
+        latest = self.approvals[-1] if self.approvals and self.question else None
+        return latest if latest and not (latest.decision or latest.has_lapsed) else None
 
     @property
     def ended(self) -> bool:

@@ -27,8 +27,9 @@ class SavedBatch(msgspec.Struct, rename="camel", kw_only=True):
     config_file: str | None = None
     options: dict[str, Any] = {}  # the settings that each task's run gets, by dotted key
     flags: list[Flag] = []
-    max_seconds: float | None = None  # these two bound the whole batch
+    max_seconds: float | None = None  # these three bound the whole batch
     max_tokens: int | None = None
+    max_cost: float | None = None
 
     @property
     def checks(self) -> list[str]:

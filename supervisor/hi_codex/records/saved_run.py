@@ -6,11 +6,12 @@ from typing import Any
 
 import msgspec
 
-from hi_codex.codex.events import FileChange, Question, TokenMeter
+from hi_codex.codex.events import CommandRequest, FileChange, Question, TokenMeter
 from hi_codex.codex.flags import Flag
 from hi_codex.codex.sizes import MAX_MESSAGE_CHARACTERS
 from hi_codex.errors import HiCodexError
 from hi_codex.file_format import FORMAT
+from hi_codex.records.approvals import Decision
 from hi_codex.records.evidence import Evidence
 from hi_codex.records.run_record import Doubt, Ending, RunRecord
 from hi_codex.text import printable
@@ -50,6 +51,7 @@ class Subagent(msgspec.Struct, rename="camel"):
     offset: int = 0
     meter: TokenMeter = msgspec.field(default_factory=TokenMeter)
     began: bool = False  # its first turn has begun
+    model: str | None = None
 
 
 class Session(msgspec.Struct, rename="camel"):
@@ -89,6 +91,10 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     config_file: str | None = None
     options: dict[str, Any] = {}  # settings given as flags, by dotted key
     flags: list[Flag] = []
+    sandbox_unchosen: bool = False  # so Codex falls back on its read-only one
+    request: CommandRequest | None = None  # the exact one that waits for a decision
+    approved: CommandRequest | None = None  # one that has yet to run
+    began_at: float = 0  # when Codex was first started, as an epoch
     read_only: list[str] = []  # whole paths that no checkpoint covers, so nothing may write them
     checks: list[str] = []
     check_exits: dict[str, int | None] = {}  # the latest exit code of each check
@@ -125,6 +131,7 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     # An ending whose notice or summary is not yet sent. After a kill, the next supervisor sends it.
     unannounced: Ending | None = None
     unsummarized: Ending | None = None
+    people_await_summary: bool = False  # they hear of that ending together with its summary
     earlier_files: list[FileChange] = []  # changed up to the last completion
 
     @property
@@ -151,6 +158,10 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     def places(self) -> set[str]:
         """Return the folders in which the run is listed."""
         return {self.workspace, self.project_root, self.origin}
+
+    @property
+    def has_network_approval(self) -> bool:
+        return any(one.decision is Decision.NETWORK for one in self.record.approvals)
 
     @property
     def commit_error(self) -> str:

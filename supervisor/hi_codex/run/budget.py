@@ -3,9 +3,11 @@
 import math
 
 from hi_codex.codex.faults import FaultClass
+from hi_codex.codex.flags import value_of
 from hi_codex.config import units
-from hi_codex.records.run_record import Ending, ExitCode
+from hi_codex.records.run_record import Ending, ExitCode, State
 from hi_codex.run.state import RunState
+from hi_codex.status.cost import cost_of, money, why_unpriced
 from hi_codex.text import duration, plural
 from hi_codex.times import local_time
 
@@ -20,22 +22,46 @@ def out_of_turns(state: RunState) -> Ending | None:
     return _spent(f"{plural(turns, 'turn')} is spent.{unmet}", f"--max-turns {2 * turns}")
 
 
-def out_of_tokens(state: RunState, used: int | None = None) -> Ending | None:
-    if not (budget := state.config.budget.max_tokens):
-        return None
-    used = state.record.usage.total if used is None else used
-    if used < (most := units.count(budget)):
+def overspent(state: RunState) -> Ending | None:
+    """Return an ending if the model may not be called again, for want of tokens or money."""
+    return _out_of_tokens(state) or _unpriced(state) or _out_of_money(state)
+
+
+def _out_of_tokens(state: RunState) -> Ending | None:
+    budget, used = state.config.budget.max_tokens, state.record.tokens
+    if not budget or used < (most := units.count(budget)):
         return None
     more = f"--max-tokens {twice_the_tokens(used)}"
     return _spent(f"{most:,} tokens is spent ({used:,} used).", more, narrate=False)
 
 
-def out_of_time(state: RunState) -> Ending | None:
-    """Return an ending if the time is spent. A batch's task is not charged for quota waits."""
-    record, most = state.record, _max_time(state)
-    if record.active_seconds - (record.limited_seconds if record.batch else 0) < most:
+def _out_of_money(state: RunState) -> Ending | None:
+    budget = state.config.budget.max_cost
+    if not budget or (used := cost_of(state.record).dollars) < (most := units.dollars(budget)):
         return None
-    return _spent(f"{duration(most)} is spent.", _more_time(record.active_seconds))
+    more = f"--max-cost {twice_the_cost(used)}"
+    return _spent(f"{money(most)} is spent ({money(used)} used).", more, narrate=False)
+
+
+def _unpriced(state: RunState) -> Ending | None:
+    config, saved = state.config, state.saved
+    if not config.budget.max_cost:
+        return None
+    models = [value_of(saved.flags, "--model"), saved.model, config.summary.model]
+    models += [*config.fallback_models, *(one.model for one in saved.record.spending)]
+    problem = why_unpriced(models, config.prices)
+    return Ending("fail", ExitCode.BAD_USAGE, problem, fault=FaultClass.SET_UP) if problem else None
+
+
+def out_of_time(state: RunState) -> Ending | None:
+    """Return an ending if the time is spent. A batch's task is not charged for its waits."""
+    record, most = state.record, max_time(state)
+    waited = record.limited_seconds + record.outage_seconds if record.batch else 0
+    if record.active_seconds - waited < most:
+        return None
+    is_waiting = record.state is State.RETRYABLE_NETWORK
+    cause = f" It ran out during an outage: {record.activity}" if is_waiting else ""
+    return _spent(f"{duration(most)} is spent.{cause}", _more_time(record.active_seconds))
 
 
 def larger_budget(state: RunState) -> dict[str, int | str]:
@@ -43,8 +69,10 @@ def larger_budget(state: RunState) -> dict[str, int | str]:
     record, larger = state.record, dict[str, int | str]()
     if out_of_turns(state):
         larger["maxTurns"] = 2 * record.turns
-    if out_of_tokens(state):
-        larger["maxTokens"] = twice_the_tokens(record.usage.total)
+    if _out_of_tokens(state):
+        larger["maxTokens"] = twice_the_tokens(record.tokens)
+    if _out_of_money(state):
+        larger["maxCost"] = twice_the_cost(cost_of(record).dollars)
     if out_of_time(state):
         larger["maxTime"] = twice_the_time(record.active_seconds)
     return larger
@@ -54,12 +82,16 @@ def twice_the_tokens(used: int) -> str:
     return f"{math.ceil(2 * used / 1000) or 1}k"
 
 
+def twice_the_cost(dollars: float) -> str:
+    return f"{math.ceil(200 * dollars) / 100:.2f}"
+
+
 def twice_the_time(seconds: float) -> str:
     return duration(max(60, 2 * seconds))
 
 
 def reset_out_of_reach(state: RunState, wait: float, now: float) -> Ending | None:
-    most = _max_time(state)
+    most = max_time(state)
     if state.record.batch or state.record.active_seconds + wait < most:
         return None
     reason = (
@@ -73,7 +105,7 @@ def max_wait(state: RunState) -> float:
     return units.seconds(state.config.budget.max_wait or ("10m" if state.in_ci else "24h"))
 
 
-def _max_time(state: RunState) -> float:
+def max_time(state: RunState) -> float:
     budget = state.config.budget.max_time
     return units.seconds(budget) if budget else math.inf
 

@@ -14,6 +14,7 @@ _FUNCTIONS: dict[type[steps.Task], str] = {
     steps.Prepare: "lifecycle.step:prepare",
     steps.SetUp: "checks.step:set_up",
     steps.BeginTurn: "turns.step:begin_turn",
+    steps.RunApproved: "approvals.step:run_approved",
     steps.Attempt: "attempts.step:attempt",
     steps.Pause: "faults.step:pause",
     steps.Relay: "relay.step:relay",

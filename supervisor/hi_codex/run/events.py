@@ -4,6 +4,7 @@ The `apply` methods of these events are the only code that changes a run's data.
 """
 
 # ruff: noqa: F403
+from hi_codex.run.approvals.events import *
 from hi_codex.run.attempts.activity import *
 from hi_codex.run.attempts.events import *
 from hi_codex.run.audit.events import *

@@ -90,7 +90,7 @@ class Run:
             run_id = self.record.id
             raise HiCodexError(f"Run {run_id} is no longer supervised here. Use `hi-codex send`.")
         ending = self._state.work.ending is not None
-        if table.fits(command, self.record.state, ending=ending):
+        if table.fits(command, self.record.state, ending=ending) and command.fits_data(self._state):
             self._supervisor.handle(command)
 
     @contextlib.contextmanager

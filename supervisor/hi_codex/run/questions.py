@@ -1,15 +1,18 @@
 """Finding questions and assumptions in the text of the agent's reply."""
 
 import re
+import textwrap
 
-from hi_codex.codex.events import Question
+from hi_codex.codex.events import CommandRequest, Question
 from hi_codex.records.evidence import Evidence
 from hi_codex.records.run_record import Ending, ExitCode
+from hi_codex.run.state import RunState
 
 NEEDS_INPUT_MARK = "NEEDS INPUT:"
 ASSUMED_MARK = "ASSUMED:"
 
 _FENCED_CODE = re.compile(r"^```.*?(?:^```|\Z)", re.MULTILINE | re.DOTALL)
+_APPROVAL_BLOCK = re.compile(r"^ *(```+)approve *\n(.*?\S.*?)^ *\1", re.MULTILINE | re.DOTALL)
 _DECORATION = r"[ \t>#*_`-]*"  # models like to set a mark in bold, or as a heading
 _DECLARATION = re.compile(
     rf"(?:^{_DECORATION}|(?<=[.!?] )[*_]*)NEEDS[ _]INPUT[*_`]*[:：][*_`]*(.*)",
@@ -23,7 +26,12 @@ _QUESTION_MARK = re.compile(r"[?？؟](?:[\s*_\"”’)）]|$)|？")
 
 def is_plain_answer(evidence: Evidence) -> bool:
     """Return whether the turn is free of any question or blockage that could need a person."""
-    asks = evidence.questions or evidence.blocked or declared_question(evidence.reply)
+    asks = (
+        evidence.questions
+        or evidence.blocked
+        or evidence.request
+        or declared_question(evidence.reply)
+    )
     return not (asks or closing_question(evidence.reply))
 
 
@@ -60,9 +68,26 @@ def _split_options(text: str) -> tuple[str, tuple[str, ...]]:
     return "\n".join(lines).strip(), tuple(reversed(options))
 
 
-def needs_input(question: Question | None, *, blocked: bool, sandbox: str | None) -> Ending:
-    reason, options = "Codex needs an answer.", ""
-    if blocked:
+def request_of(evidence: Evidence) -> CommandRequest | None:
+    """Return the command that the agent asks to have approved, in its reply or by escalating."""
+    declared = declared_question(evidence.reply)
+    if declared and (block := _APPROVAL_BLOCK.search(evidence.reply)):
+        return CommandRequest(textwrap.dedent(block[2]).strip(), reason=declared.text)
+    return evidence.request
+
+
+def needs_input(state: RunState, question: Question | None, evidence: Evidence) -> Ending:
+    reason, options, request = "Codex needs an answer.", "", request_of(evidence)
+    if evidence.blocked and state.record.sandbox == "read-only" and not request:
+        options = "-s workspace-write"
         reason = "The sandbox stopped Codex, and nobody was there to approve."
-        options = "-s workspace-write" if sandbox == "read-only" else ""
-    return Ending("stop", ExitCode.NEEDS_INPUT, reason, options, True, question)
+        if state.is_read_only_by_default:
+            reason = (
+                "No sandbox was chosen, so Codex was read-only and could change nothing. If that "
+                "was meant, pass `-s read-only` next time."
+            )
+    elif evidence.blocked or request:
+        reason = "The sandbox stopped Codex, and it needs your approval."
+        # Its own options, such as "Yes, allow it", would only send those words.
+        question, request = question and Question(question.text), request or CommandRequest("")
+    return Ending("stop", ExitCode.NEEDS_INPUT, reason, options, True, question, request=request)

@@ -83,6 +83,11 @@ class Recorder:
         self.flush()
         self.dispatcher.post(notice, *audiences)
 
+    def tell_people(self, entry: Entry) -> None:
+        """Send people a notice that the log and the programs already have."""
+        notice, actions = self._notification(entry), buttons_for(self._state.record, self._settings)
+        self.dispatcher.post(msgspec.structs.replace(notice, actions=actions), Audience.PEOPLE)
+
     def warn(self, text: str) -> None:
         self.record(events.Warned(text))
         self.flush()  # a channel's warning can come after the last save

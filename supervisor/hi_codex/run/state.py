@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import msgspec
 
+from hi_codex.codex.events import Usage
 from hi_codex.codex.faults import Fault, FaultClass
 from hi_codex.config.handoff import Handoff
 from hi_codex.config.schema import Config
 from hi_codex.records.evidence import Evidence, Unfinished
 from hi_codex.records.run_record import MAX_TEXT, Ending, RunRecord
 from hi_codex.records.saved_run import SavedRun
+from hi_codex.records.spending import spending_of, summed
 from hi_codex.text import cut_middle
 
 _MOST_FOLLOWUPS = 20
@@ -75,7 +77,8 @@ class Work(msgspec.Struct):
     limit_waived: bool = False  # `retry` has lifted the reserve for the rest of the turn
     nudge_reason: Unfinished | None = None
     relay_reason: str = ""  # set while a relay is due
-    tokens_before_response: int = 0
+    was_overspent: bool = False  # before the latest response
+    told_of_wait: bool = False  # people have heard that the run waits, and not yet that it goes on
     check_failure: CheckFailure | None = None
     fruitless_turns: int = 0  # the turns in a row that changed no file before a check
     ending: Ending | None = None  # once it is set, no more work is taken up
@@ -102,6 +105,17 @@ class RunState(msgspec.Struct):
     def audits(self) -> bool:
         """Return whether a turn is audited before the run ends as done."""
         return self.config.audit and self.config.summary.mode == "model" and not self.at_prompt
+
+    @property
+    def is_read_only_by_default(self) -> bool:
+        unchosen = self.saved.sandbox_unchosen and not self.at_prompt
+        return unchosen and self.record.sandbox == "read-only"
+
+    def spend(self, model: str | None, usage: Usage) -> None:
+        """Count one request's tokens. If it names no model, it used the run's own."""
+        record = self.record
+        record.usage += usage
+        record.spending = summed([*record.spending, spending_of(model or record.model, usage)])
 
     def note_followup(self, text: str) -> None:
         """Keep a later message of the user's, for those who judge the work."""

@@ -62,6 +62,10 @@ class BeginTurn(Task):
     assuming: codex.Question | None = None
 
 
+class RunApproved(Task):
+    """Run the command that a person approved. It ends with `ApprovedCommandEnded`."""
+
+
 class Attempt(Task):
     """Run `codex exec` on the unfinished turn, and report each event of its stream and rollouts.
 
@@ -119,7 +123,7 @@ class Check(Task):
 
 
 class End(Task):
-    """End Codex and count the changed files. It ends with `RunEnded`."""
+    """End Codex, count the changed files and describe any request. It ends with `RunEnded`."""
 
     ending: Ending
     summarize: bool

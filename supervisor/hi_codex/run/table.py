@@ -26,7 +26,7 @@ from hi_codex.run.checks import failures
 from hi_codex.run.faults import quota
 from hi_codex.run.faults.retry import RetryPolicy, Wait
 from hi_codex.run.lifecycle import endings
-from hi_codex.run.questions import needs_input
+from hi_codex.run.questions import needs_input, request_of
 from hi_codex.run.relay import thresholds
 from hi_codex.run.state import RunState
 from hi_codex.run.steps import (
@@ -43,6 +43,7 @@ from hi_codex.run.steps import (
     Recap,
     Relay,
     Review,
+    RunApproved,
     SaveTurn,
     SetUp,
     Step,
@@ -57,7 +58,7 @@ _FRUITLESS_TURNS = 3
 _MOST_ASSUMPTIONS = 20
 _MOST_REVIEW_ROUNDS = 2
 _MOST_AUDIT_ROUNDS = 20
-_NO_REPLY = Fault(FaultClass.PASSING, "The model ended its turn with no reply.")
+_NO_REPLY = Fault(FaultClass.PASSING, "The model ended its turn with no reply.", of_work=True)
 _CODEX_ALIVE = (State.RUNNING, State.WAITING, State.RETRYABLE_NETWORK)
 _BEFORE_VERDICT = (State.RUNNING, State.VERIFYING)
 
@@ -101,10 +102,12 @@ def _carry_on(state: RunState, _: object = None) -> Step | None:
     if state.config.check_first and saved.checks and unbegun and state.record.passed_before is None:
         return Check(before_work=True)
     if saved.turn and not saved.turn.superseded:
-        if ending := budget.out_of_tokens(state):
+        if ending := budget.overspent(state):
             return _end(state, ending)
         if reserved := quota.reserve_reached(state):
             return _recover(state, reserved, state.record.updated_at.timestamp())
+        if saved.approved:
+            return RunApproved()
         return Relay() if state.work.relay_reason else Attempt()
     if saved.queue and (saved.turn or saved.urgent or not saved.last_turn):
         return _begin(state, BeginTurn())
@@ -215,10 +218,21 @@ def _after_stream(state: RunState, seen: events.FromStream) -> Step | None:
         case codex.SessionStarted(id=session_id):
             return _join_session(state, session_id)
         case codex.CommandStarted():
-            return _halt(state, budget.out_of_tokens(state))
+            return _halt(state, budget.overspent(state)) or _tell_of_recovery(state)
+        case codex.AgentMessage() | codex.FilesChanged() | codex.ToolUsed():
+            return _tell_of_recovery(state)
         case codex.Reconnecting() if state.record.state is State.RUNNING:
             return Conclude(events.Reconnecting())
     return None
+
+
+def _tell_of_recovery(state: RunState) -> Step | None:
+    return Conclude(events.Recovered()) if state.work.told_of_wait else None
+
+
+def _after_audit(state: RunState, _: object) -> Step | None:
+    recovery, verdict = _tell_of_recovery(state), _give_verdict(state)
+    return (recovery, verdict) if recovery else verdict
 
 
 def _join_session(state: RunState, session_id: str) -> Step | None:
@@ -239,9 +253,11 @@ def _after_rollout(state: RunState, seen: events.FromRollout) -> Step | None:
         case codex.ToolAnswered():
             # Newer Codex names its window only after the first step's output.
             weighed = _weigh_context(state) if state.record.context_window else None
-            return _halt(state, budget.out_of_tokens(state)) or weighed or _keep_reserve(state)
+            return _halt(state, budget.overspent(state)) or weighed or _keep_reserve(state)
         case codex.TokensCounted():
             return _after_response(state, seen) or _weigh_context(state)
+        case codex.TurnSettings() if state.config.budget.max_cost:  # its model may have no price
+            return _halt(state, budget.overspent(state))
         case codex.WindowsReported():
             return _keep_reserve(state)
         case codex.ResponseBilled():
@@ -250,9 +266,8 @@ def _after_rollout(state: RunState, seen: events.FromRollout) -> Step | None:
 
 
 def _after_response(state: RunState, _: object) -> Step | None:
-    """End the run if its tokens were spent before this response, which may be the answer."""
-    spent_before = budget.out_of_tokens(state, state.work.tokens_before_response)
-    return _halt(state, spent_before and budget.out_of_tokens(state))
+    """End the run if its budget was spent before this response, which may be the answer."""
+    return _halt(state, budget.overspent(state)) if state.work.was_overspent else None
 
 
 def _keep_reserve(state: RunState) -> Step | None:
@@ -263,7 +278,7 @@ def _keep_reserve(state: RunState) -> Step | None:
 
 
 def _warn_of_unknown_reserve(state: RunState, _: object) -> Step | None:
-    unknown = state.config.reserve and not state.record.usage_windows
+    unknown = state.config.reserve and not quota.own_windows(state)
     return (
         Conclude(events.ReserveUnknown())
         if unknown and not state.saved.warned_of_no_windows
@@ -289,11 +304,14 @@ def _after_silence(state: RunState, silence: events.Silence) -> Step | None:
     stall = state.config.stall_timeout_ms / 1000
     if seconds >= stall:
         problem = f"No progress for {duration(seconds)}. Last: {state.record.activity}"
-        return Conclude(events.AttemptAbandoned(Fault(FaultClass.PASSING, problem)))
+        fault = Fault(FaultClass.PASSING, problem, of_work=bool(attempt.running))
+        return Conclude(events.AttemptAbandoned(fault))
     due = state.record.active_seconds >= state.told_of_silence_at + _BETWEEN_SILENCE_NOTICES
+    due &= not state.work.told_of_wait
     if state.record.state is not State.WAITING:
         # A silent command is usually a healthy one, so people hear of it only near the stall.
-        return Conclude(events.WentSilent(seconds, tell_people=due and not attempt.running))
+        in_outage = state.record.state is State.RETRYABLE_NETWORK
+        return Conclude(events.WentSilent(seconds, due and not attempt.running, in_outage))
     if due and attempt.running and seconds >= _NEARLY * stall:
         return Conclude(events.NearlyStalled(seconds, tell_people=True, left=stall - seconds))
     return None
@@ -327,7 +345,7 @@ def _after_shared_limit(state: RunState, shared: events.LimitShared) -> Step:
 
 
 def _recover(state: RunState, fault: Fault, now: float, jitter: float = 0) -> Step:
-    policy = RetryPolicy(state.config.retry, budget.max_wait(state), now, jitter)
+    policy = RetryPolicy.of(state, now, jitter)
     decision = policy.decide(fault, state.work.streak)
     if isinstance(decision, Wait):
         late = decision.limited and budget.reset_out_of_reach(state, decision.seconds, now)
@@ -357,15 +375,14 @@ def _give_verdict(state: RunState, _: object = None) -> Step | None:
     if state.work.ending or saved.urgent:
         return _carry_on(state)
     if verdict is Undecided.UNAUDITED:
-        unaffordable = budget.out_of_tokens(state)
-        return _do_without_audit(state, "the token budget is spent.") if unaffordable else Audit()
+        unaffordable = budget.overspent(state)
+        return _do_without_audit(state, "the budget is spent.") if unaffordable else Audit()
     if verdict is Undecided.WORK_LEFT:
         return _finish_what_is_left(state)
     if isinstance(verdict, Verdict):
         if _may_assume(state, verdict):
             return BeginTurn(messages.ASSUME, verdict.question)
-        blocked, sandbox = verdict.needs_permission, state.record.sandbox
-        return _end(state, needs_input(verdict.question, blocked=blocked, sandbox=sandbox))
+        return _end(state, needs_input(state, verdict.question, evidence))
     assert failure
     if failure.command not in saved.runnable_checks:
         return _end(state, failures.check_cannot_run(failure))
@@ -395,7 +412,7 @@ def _finish_what_is_left(state: RunState) -> Step:
         return _end(
             state, budget.out_of_turns(state) or endings.partly_done(is_stuck=work.is_stuck)
         )
-    if spent := budget.out_of_tokens(state):
+    if spent := budget.overspent(state):
         return _end(state, spent)
     why = "an audit compared it with what was asked, and found this missing"
     return _begin(state, BeginTurn(messages.sent_back(why, audit.remaining)))
@@ -404,7 +421,7 @@ def _finish_what_is_left(state: RunState) -> Step:
 def _retry_audit(state: RunState, failed: events.AuditFailed) -> Step | None:
     if state.work.ending:
         return _carry_on(state)
-    policy = RetryPolicy(state.config.retry, budget.max_wait(state), failed.at, failed.jitter)
+    policy = RetryPolicy.of(state, failed.at, failed.jitter)
     wait = policy.decide(failed.fault, state.work.streak)
     if isinstance(wait, Wait) and not budget.reset_out_of_reach(state, wait.seconds, failed.at):
         return Pause(wait, shared=False)
@@ -414,7 +431,7 @@ def _retry_audit(state: RunState, failed: events.AuditFailed) -> Step | None:
 def _do_without_audit(state: RunState, reason: str) -> Step:
     """Work that the last audit found partial stays so until another one says otherwise."""
     if state.record.audit and state.record.audit.verdict == "partial":
-        return _end(state, budget.out_of_tokens(state) or endings.not_audited_again(reason))
+        return _end(state, budget.overspent(state) or endings.not_audited_again(reason))
     return Conclude(events.AuditGivenUp(reason))
 
 
@@ -433,8 +450,8 @@ def _accept(state: RunState) -> Step | None:
         return _begin(state, BeginTurn(messages.not_committed(saved.commit_error)))
     if saved.unresolved:
         return _begin(state, BeginTurn(messages.unresolved(saved.unresolved)))
-    if budget.out_of_tokens(state):
-        unpaid = Doubt("not_reviewed", "No review could be had: the token budget is spent.")
+    if budget.overspent(state):
+        unpaid = Doubt("not_reviewed", "No review could be had: the budget is spent.")
         return Conclude(events.ReviewEnded([unpaid]))
     return Review()
 
@@ -447,7 +464,7 @@ def _wants_old_code_checked(state: RunState) -> bool:
 
 
 def _after_review(state: RunState, review: events.ReviewEnded) -> Step | None:
-    spent = budget.out_of_turns(state) or budget.out_of_tokens(state) or state.work.ending
+    spent = budget.out_of_turns(state) or budget.overspent(state) or state.work.ending
     # An agent that changed nothing after the last findings has had its say on them.
     is_settled = state.saved.review_rounds > 1 and state.work.changed_files is False
     has_rounds = state.saved.review_rounds <= _MOST_REVIEW_ROUNDS and not is_settled
@@ -468,6 +485,7 @@ def _may_assume(state: RunState, verdict: Verdict) -> bool:
     in_vain = verdict.question.text in asked or fruitless
     return (
         state.config.on_question == "assume"
+        and not (turn and request_of(turn.evidence))
         and not (verdict.needs_permission or in_vain or budget.out_of_turns(state))
         and len(asked) < _MOST_ASSUMPTIONS
     )
@@ -477,6 +495,7 @@ TABLE: dict[type[events.Event], Row] = {
     # A person's commands
     events.Send: Row(_after_send),
     events.Retry: Row(_after_retry, fits=(*RETRYABLE, *ENDED)),
+    events.Decide: Row(lambda *_: Conclude(events.RunStarted()), fits=ENDED),
     events.Stop: Row(_after_stop, fits=ACTIVE),
     # The run as a whole
     events.SupervisionBegan: Row(_send_what_is_owed),
@@ -525,7 +544,7 @@ TABLE: dict[type[events.Event], Row] = {
     events.CheckedFirst: Row(_after_first_check),
     events.ChecksEnded: Row(_give_verdict),
     events.AuditStarted: Row(None, State.VERIFYING),
-    events.AuditEnded: Row(_give_verdict),
+    events.AuditEnded: Row(_after_audit),
     events.AuditFailed: Row(_retry_audit),
     events.AuditGivenUp: Row(_give_verdict, State.VERIFYING),
     events.OldCodeCheckStarted: Row(None, State.VERIFYING, _BEFORE_VERDICT),

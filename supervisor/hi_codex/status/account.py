@@ -8,6 +8,7 @@ from hi_codex.recap.language import ENGLISH, Language, language_of_page
 from hi_codex.recap.markdown import bullets, code, plain
 from hi_codex.records.run_record import RunRecord, State
 from hi_codex.status.actions import actions_for
+from hi_codex.status.approvals import decision_line
 from hi_codex.status.cautions import doubt_lines, left_out_lines, remaining_of
 from hi_codex.status.styles import OUTCOME_STYLES
 from hi_codex.status.wording import failure_lines
@@ -109,6 +110,7 @@ def change_notes(record: RunRecord, tr: Language) -> Iterator[str]:
         )
     if record.edited_outside:
         yield tr("Changed outside the run: {files}.", files=some_paths(record.edited_outside))
+    yield from (decision_line(one) for one in record.approvals if one.decision)
     if len(record.models) > 1:
         yield tr("Models: {models}.", models=", ".join(record.models))
     if record.undone:

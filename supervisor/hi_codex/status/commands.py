@@ -8,12 +8,18 @@ from hi_codex.records.batch_record import HELD, BatchRecord, BatchState, TaskRec
 from hi_codex.records.run_record import RunRecord, State
 from hi_codex.status.actions import branch_status, can_land, has_work
 
-_BUDGET_OPTIONS = {"maxTurns": "--max-turns", "maxTokens": "--max-tokens", "maxTime": "--max-time"}
+_BUDGET_OPTIONS = {
+    "maxTurns": "--max-turns",
+    "maxTokens": "--max-tokens",
+    "maxTime": "--max-time",
+    "maxCost": "--max-cost",
+}
 _TASK_BUDGET_OPTIONS = _BUDGET_OPTIONS | {"maxTokens": "--task-tokens", "maxTime": "--task-time"}
 
 
 class Purpose(StrEnum):
     ANSWER = "To answer"
+    APPROVE = "To decide"
     CARRY_ON = "To carry on"
     LAND = "To merge it"
     REVIEW = "To review"
@@ -54,7 +60,7 @@ def next_for_batch(record: BatchRecord) -> NextCommand:
         if record.state is not BatchState.HELD:
             return resume_command(record)
         held = [next_for_task(record, task) for task in record.tasks if task.state in HELD]
-        answers = (command for command in held if command.purpose is Purpose.ANSWER)
+        answers = (command for command in held if command.purpose is not Purpose.CARRY_ON)
         return next(answers, held[0] if held else resume_command(record))
     if can_land(record):
         return NextCommand(Purpose.LAND, f"land {record.id}")
@@ -79,6 +85,9 @@ def resume_command(batch: BatchRecord, task: TaskRecord | None = None) -> NextCo
 
 
 def _carry_on(run_id: str, ended: RunRecord | TaskRecord, other_options: str) -> NextCommand:
+    asks_approval = ended.open_approval if isinstance(ended, RunRecord) else ended.needs_approval
+    if asks_approval and ended.question and not ended.larger_budget:
+        return NextCommand(Purpose.APPROVE, f"approve {run_id}")
     purpose = Purpose.ANSWER if ended.question else Purpose.CARRY_ON
     message = '"ANSWER"' if ended.question else '"NEW INSTRUCTIONS"' * (ended.fault in REFUSALS)
     if options := [*_options(ended.larger_budget), *filter(None, [other_options])]:

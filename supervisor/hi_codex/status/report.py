@@ -21,6 +21,7 @@ from hi_codex.records.batch_record import (
 from hi_codex.records.run_record import Outcome, RunRecord, State
 from hi_codex.status.actions import can_land
 from hi_codex.status.commands import next_for_task
+from hi_codex.status.cost import Cost, cost_of, total
 from hi_codex.status.status import CAUSES, OUTCOME_OF_TASK, Cause, status_of
 from hi_codex.status.wording import title_of
 from hi_codex.text import one_line
@@ -79,6 +80,7 @@ class Totals(msgspec.Struct, rename="camel", frozen=True):
     tokens: int
     seconds: float
     limited_seconds: float  # the part of `seconds` that was spent waiting for a usage limit
+    cost: Cost
 
 
 class Report(msgspec.Struct, rename="camel", frozen=True):
@@ -121,6 +123,7 @@ def report_of(
             sum(run.usage.total for run in active),
             round(sum(_seconds(run, now) for run in active), 3),
             round(sum(run.limited_seconds + _limited_now(run, now) for run in active), 3),
+            total(map(cost_of, active)),
         ),
     )
 

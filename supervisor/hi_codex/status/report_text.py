@@ -73,7 +73,8 @@ def totals_line(report: Report) -> str:
     worked = _roughly(totals.seconds - totals.limited_seconds)
     return (
         f"Last {period}: {plural(totals.runs, 'run')}, {_count(totals.tokens)} tokens, "
-        f"{worked} at work, {_roughly(totals.limited_seconds)} waiting for quota."
+        f"{worked} at work, {_roughly(totals.limited_seconds)} waiting for quota. "
+        f"Cost: {totals.cost.text}."
     )
 
 

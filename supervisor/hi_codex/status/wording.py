@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from hi_codex.codex.events import Question, UsageWindow
 from hi_codex.records.batch_record import BatchRecord, TaskRecord, TaskState
+from hi_codex.records.run_record import RunRecord
+from hi_codex.status.approvals import request_lines
 from hi_codex.status.styles import TASK_STYLES
 from hi_codex.text import duration, one_line, plural
 
@@ -14,6 +16,15 @@ _FAILURE = re.compile(r"\bFAIL(ED)?\b|^not ok\b|^(ERROR|error)\b|\berror( \w+|\[
 
 def question_lines(question: Question) -> list[str]:
     return [question.text, *(f"{n}. {option}" for n, option in enumerate(question.options, 1))]
+
+
+def asking_lines(record: RunRecord, *, as_markdown: bool = False) -> list[str]:
+    """Show the run's open question, and any command that it asks to have approved."""
+    question, asked = (
+        question_lines(record.question) if record.question else [],
+        record.open_approval,
+    )
+    return [*question, *(request_lines(asked, as_markdown=as_markdown) if asked else ())]
 
 
 def name_of(task: TaskRecord) -> str:
@@ -38,7 +49,7 @@ def window_texts(windows: Iterable[UsageWindow], now: float) -> list[str]:
 
 def window_text(window: UsageWindow) -> str:
     span = f"{duration(window.minutes * 60)} " if window.minutes else ""
-    return f"{span}window {window.used_percent:.0f}% used"
+    return f"{one_line(window.limit)} {span}window {window.used_percent:.0f}% used".lstrip()
 
 
 def failure_lines(output: str) -> list[str]:

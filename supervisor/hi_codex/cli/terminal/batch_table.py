@@ -9,6 +9,7 @@ from hi_codex.clock import now
 from hi_codex.records.batch_record import AT_WORK, HELD, BatchRecord, TaskRecord, TaskState
 from hi_codex.records.run_record import RunRecord
 from hi_codex.status import batch_account
+from hi_codex.status.cost import cost_of
 from hi_codex.status.status import status_of
 from hi_codex.status.styles import TASK_STYLES
 from hi_codex.status.wording import tally, window_texts
@@ -36,6 +37,7 @@ def batch_lines(record: BatchRecord) -> list[str]:
         "state": f"{status_of(record).label}: {tally(record)}",
         "branch": record.branch,
         "checks": one_line("; ".join(record.checks), 400),
+        "cost": cost_of(record).text,
         "usage": ", ".join(window_texts(record.usage_windows, time.time())),
         "started": local_time(record.started_at.timestamp()),
     }

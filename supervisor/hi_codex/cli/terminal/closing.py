@@ -8,7 +8,7 @@ from hi_codex.records.run_record import RunRecord
 from hi_codex.status.account import account_of, change_notes, count_of_files
 from hi_codex.status.commands import NextCommand, Purpose
 from hi_codex.status.status import status_of
-from hi_codex.status.wording import question_lines
+from hi_codex.status.wording import asking_lines
 from hi_codex.text import duration, one_line, plural
 
 _MOST_FILES = 3
@@ -22,7 +22,7 @@ def closing_lines(record: RunRecord, counts: LineCounts | None, *, at_prompt: bo
     return [
         *account.lines("Doubts"),
         *record.reason.splitlines(),
-        *(question_lines(record.question) if record.question else ()),
+        *asking_lines(record),
         *_change(record, counts),
         *account.lines("Checks", "Assumptions", "What is left"),
         f"It took {duration(record.elapsed)}, {spent}.",
@@ -58,7 +58,7 @@ def _change(record: RunRecord, counts: LineCounts | None) -> Iterator[str]:
 
 def _next_at_prompt(record: RunRecord, command: NextCommand) -> str | None:
     """Say what to type next, or return None if carrying on needs a new command line."""
-    if command.needs_options:
+    if command.needs_options or command.purpose is Purpose.APPROVE:
         return None
     if record.question:
         return "Type your answer" + (" or its number." if record.question.options else ".")

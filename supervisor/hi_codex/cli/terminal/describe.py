@@ -6,9 +6,10 @@ from hi_codex.clock import now
 from hi_codex.records.event_types import EventType
 from hi_codex.records.run_record import RunRecord
 from hi_codex.status.account import outcome_lines
+from hi_codex.status.cost import cost_of
 from hi_codex.status.status import status_of
 from hi_codex.status.styles import style_of
-from hi_codex.status.wording import question_lines, title_of, window_texts
+from hi_codex.status.wording import asking_lines, title_of, window_texts
 from hi_codex.text import duration, one_line, plural
 from hi_codex.times import local_time
 from hi_codex_notifiers import Notification
@@ -18,6 +19,8 @@ _OUTPUT_LINES = 4
 NOTICES: dict[str, tuple[str, str]] = {
     EventType.RUN_WAITING: ("…", "yellow"),
     EventType.RUN_RETRYING: ("↻", "yellow"),
+    EventType.RUN_RECOVERED: ("↻", "green"),
+    EventType.APPROVAL_DECIDED: ("◆", "cyan"),
     EventType.RUN_LIMITED: ("◷", "yellow"),
     EventType.RUN_COMPACTED: ("◆", "cyan"),
     EventType.HANDOFF_WRITTEN: ("◆", "cyan"),
@@ -112,7 +115,7 @@ def status_lines(record: RunRecord, *, whole: bool = True) -> list[str]:
         "goal": title_of(record.goal, 200) if whole else "",
         "state": status.label,
         "reason": record.reason if whole else "",
-        "question": "\n".join(question_lines(record.question)) if record.question else "",
+        "question": "\n".join(asking_lines(record)),
         "next": status.next.text if record.ended else "",
         "doing": one_line(record.activity, 200),
         "again at": local_time(record.resume_at.timestamp()) if record.resume_at else "",
@@ -123,6 +126,7 @@ def status_lines(record: RunRecord, *, whole: bool = True) -> list[str]:
         "time": duration(record.elapsed),
         "turns": f"{record.turns} ({attempts}, {record.queued} queued)",
         "tokens": f"{usage.total:,} ({usage.input_tokens:,} in, {usage.output_tokens:,} out)",
+        "cost": cost_of(record).text,
         "context": "unknown" if fill is None else f"{fill:.0%} ({context})",
         "usage": ", ".join(window_texts(record.usage_windows, now().timestamp())),
         "worktree": record.worktree.path if record.worktree else "",

@@ -24,7 +24,7 @@ from hi_codex.run.events import Stop
 from hi_codex.run.handle import Run
 from hi_codex.run.launch.opened import Opened
 from hi_codex.run.launch.signals import stopping_on_signals
-from hi_codex.status.wording import question_lines
+from hi_codex.status.wording import asking_lines
 from hi_codex_notifiers import Notification
 from hi_codex_notifiers.channel import off_loop
 
@@ -90,7 +90,7 @@ class Foreground:
                 if message is not None:
                     run.send(message, now=True)
                 elif self._record.question and (self._at_prompt or piped):
-                    self._print(self._view.say, "\n".join(question_lines(self._record.question)))
+                    self._print(self._view.say, "\n".join(asking_lines(self._record)))
                 elif saved.has_work:
                     run.retry()
                 elif saved.goal:

@@ -16,7 +16,9 @@ from hi_codex.control.catalog import Catalog
 from hi_codex.control.kinds import RUNS
 from hi_codex.control.steering import QueuedMessage, carry_out, command_for
 from hi_codex.control.wire import as_json, fingerprint, json_in
+from hi_codex.jobs.commands import Decide
 from hi_codex.masking.masker import Mask
+from hi_codex.records.approvals import Approval, Decision
 from hi_codex.records.run_record import RunRecord
 from hi_codex.records.store import run_store
 from hi_codex.status.actions import Verb
@@ -34,7 +36,7 @@ class Followup(msgspec.Struct, forbid_unknown_fields=True):
     text: Annotated[str | None, Meta(description="The next turn's message.")] = None
     now: Annotated[bool, Meta(description="Interrupt the present turn for it.")] = False
     budget: Annotated[
-        dict[str, int | str],
+        dict[str, int | float | str],
         Meta(description="New bounds for the whole run.", extra_json_schema=_BUDGET_SCHEMA),
     ] = {}
 
@@ -44,6 +46,12 @@ class Choice(msgspec.Struct, forbid_unknown_fields=True):
     question: Annotated[
         str | None, Meta(description="The question's text. If another is open, nothing is done.")
     ] = None
+
+
+class DecisionBody(msgspec.Struct, forbid_unknown_fields=True):
+    id: Annotated[int, Meta(description="The request's id. If another is open, nothing is done.")]
+    decision: Decision
+    reason: Annotated[str, Meta(max_length=10_000, description="Codex is told this.")] = ""
 
 
 class Queue(msgspec.Struct):
@@ -67,6 +75,10 @@ def operations(catalog: Catalog, mask: Mask) -> list[Operation]:
     def queue(request: Request) -> Response:
         return as_json(Queue(steering.queue_of(RUNS.find(request.path_params["id"]).id, mask)))
 
+    def approval(request: Request) -> Response:
+        return as_json(steering.open_approval(RUNS.find(request.path_params["id"]).record()))
+
+    asked = "The command that waits for approval, with nothing masked."
     retry, abort = partial(_steer, Verb.RETRY), partial(_steer, Verb.ABORT)
     waiting = "The messages that Codex has yet to get, in order."
     return [
@@ -74,6 +86,8 @@ def operations(catalog: Catalog, mask: Mask) -> list[Operation]:
         action("retry", "Skip a wait, restart a silent attempt, or take up an ended run.", retry),
         action("abort", "End the run and every process that it started.", abort),
         action("answer", "Choose an option of the run's question.", _answer, Choice),
+        Operation("approval", "GET", f"{RUN}/approval", asked, approval, Approval),
+        action("decide", "Approve or deny that command.", _decide, DecisionBody),
         Operation("queue", "GET", f"{RUN}/queue", waiting, queue, Queue),
         action("queue/{message}/drop", "Take a message out of the queue.", drop_queued),
         action(
@@ -108,6 +122,12 @@ def _answer(request: Request, record: RunRecord) -> str:
     asked = None if choice.question is None else fingerprint(choice.question)
     text = steering.chosen_option(record, choice.option, asked)
     return carry_out(command_for(Verb.CONTINUE, record, source=_SOURCE, text=text), record)
+
+
+def _decide(request: Request, record: RunRecord) -> str:
+    given = json_in(request.state.body, DecisionBody)
+    by = "The holder of the API's token"
+    return steering.decide(record, Decide(given.id, given.decision, by, given.reason))
 
 
 def drop_queued(request: Request, record: RunRecord) -> str:

@@ -16,6 +16,7 @@ from hi_codex.control.documents import folder_of, read_document
 from hi_codex.control.kinds import RUNS
 from hi_codex.control.wire import Refusal, as_json, query_of
 from hi_codex.records.run_record import RunRecord, State
+from hi_codex.status.cost import Cost, cost_of
 from hi_codex.status.report import Report
 from hi_codex.status.status import JobStatus, status_of
 
@@ -39,6 +40,7 @@ class Page(msgspec.Struct, rename="camel"):
 
 class RunDetail(RunRecord, kw_only=True):
     job: JobStatus
+    cost: Cost
 
 
 def operations(catalog: Catalog) -> list[Operation]:
@@ -79,7 +81,7 @@ def _report(catalog: Catalog, _: Request) -> Response:
 def _show(request: Request) -> Response:
     record = RUNS.find(request.path_params["id"]).record()
     job = status_of(record).for_programs()
-    return as_json(RunDetail(**msgspec.structs.asdict(record), job=job))
+    return as_json(RunDetail(**msgspec.structs.asdict(record), job=job, cost=cost_of(record)))
 
 
 def _document(name: str, request: Request) -> Response:

@@ -10,10 +10,11 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from hi_codex.control import steering
-from hi_codex.control.api.actions import Steer, drop_queued, perform, send_queued
+from hi_codex.control.api.actions import DecisionBody, Steer, drop_queued, perform, send_queued
 from hi_codex.control.catalog import Catalog
 from hi_codex.control.steering import carry_out, command_for
 from hi_codex.control.wire import Refusal, form_in
+from hi_codex.jobs.commands import Decide
 from hi_codex.records.run_record import RunRecord
 from hi_codex.status.actions import Verb
 
@@ -28,6 +29,7 @@ class SteeringForm(msgspec.Struct, rename="camel"):
     max_turns: int | None = None
     max_tokens: str = ""
     max_time: str = ""
+    max_cost: str = ""
 
     @property
     def budget(self) -> dict[str, object]:
@@ -35,6 +37,7 @@ class SteeringForm(msgspec.Struct, rename="camel"):
             "maxTurns": self.max_turns,
             "maxTokens": self.max_tokens.strip(),
             "maxTime": self.max_time.strip(),
+            "maxCost": self.max_cost.strip(),
         }
         return {key: value for key, value in given.items() if value not in (None, "")}
 
@@ -46,7 +49,7 @@ class SteeringForm(msgspec.Struct, rename="camel"):
 
 def routes(catalog: Catalog) -> Iterator[Route]:
     queued = {"queue/{message}/drop": drop_queued, "queue/{message}/send": send_queued}
-    for path, act in (queued | {"{verb}": _steer}).items():
+    for path, act in (queued | {"decide": _decide, "{verb}": _steer}).items():
         yield Route(f"/runs/{{id}}/{path}", partial(_act, catalog, act), methods=["POST"])
 
 
@@ -60,6 +63,12 @@ def button_response(request: Request, outcome: str, back: str) -> Response:
     if request.headers.get("accept") == "text/plain":  # the page's script
         return Response(outcome, media_type="text/plain")
     return RedirectResponse(back, HTTPStatus.SEE_OTHER)
+
+
+def _decide(request: Request, record: RunRecord) -> str:
+    form = form_in(request, DecisionBody)
+    by = "The user signed in to the dashboard"
+    return steering.decide(record, Decide(form.id, form.decision, by, form.reason))
 
 
 def _steer(request: Request, record: RunRecord) -> str:

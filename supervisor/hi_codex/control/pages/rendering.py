@@ -20,8 +20,9 @@ from hi_codex.clock import now
 from hi_codex.control import wording
 from hi_codex.control.pages.markdown import code_spans, inline_markdown, markdown
 from hi_codex.control.wire import fingerprint
-from hi_codex.status import styles
+from hi_codex.status import approvals, styles
 from hi_codex.status.actions import ACTIONS
+from hi_codex.status.cost import cost_of
 from hi_codex.status.wording import title_of, window_text
 from hi_codex.text import cut_middle, duration, inert, one_line, plural, printable
 
@@ -101,6 +102,9 @@ _TEMPLATES.globals |= {
     "OUTCOME_STYLES": styles.OUTCOME_STYLES,
     "STATE_STYLES": styles.STATE_STYLES,
     "TASK_STYLES": styles.TASK_STYLES,
+    "DECISION_LABELS": approvals.LABELS,
+    "cost_of": cost_of,
+    "decisions_for": approvals.decisions_for,
     "visible": visible,
     "style_of": styles.style_of,
     "style": Markup(_STYLE),

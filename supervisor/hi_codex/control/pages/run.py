@@ -16,11 +16,12 @@ from hi_codex.control.kinds import RUNS
 from hi_codex.control.pages.charts import context_chart, state_band
 from hi_codex.control.pages.rendering import page
 from hi_codex.control.pages.timeline import Timeline
-from hi_codex.control.steering import queue_of
-from hi_codex.control.wire import query_of
+from hi_codex.control.steering import open_approval, queue_of
+from hi_codex.control.wire import Refusal, query_of
 from hi_codex.control.wording import outcome_of
 from hi_codex.errors import HiCodexError
 from hi_codex.masking.masker import Mask
+from hi_codex.records.approvals import Approval
 from hi_codex.records.digests import digests_of
 from hi_codex.records.run_record import RETRYABLE, RunRecord
 from hi_codex.status.account import Section, account_of
@@ -89,6 +90,7 @@ class RunPages:
                 stuck=record.state in RETRYABLE,
                 failures=failure_lines(record.failed_check.output) if record.failed_check else [],
                 account=_account(record),
+                approval=_approval(record),
                 queue=queue_of(record.id, self._mask),
                 band=state_band(timeline.states, record),
                 chart=context_chart(timeline.readings, record),
@@ -109,6 +111,12 @@ class RunPages:
         with self.frame(request) as frame:
             entries = frame["timeline"].entries(_PER_PAGE, paging.before)
             return page("timeline.html", **frame, entries=entries, paging=paging)
+
+
+def _approval(record: RunRecord) -> Approval | None:
+    with contextlib.suppress(Refusal):
+        return open_approval(record) if record.open_approval else None
+    return None
 
 
 def _account(record: RunRecord) -> list[Section]:

@@ -37,6 +37,8 @@ _ENTRIES: dict[str, tuple[str, str]] = {
     EventType.ATTEMPT_STARTED: ("quiet", ""),
     EventType.MESSAGE_QUEUED: ("quiet", "Follow-up queued"),
     EventType.RUN_WAITING: ("warn", "Waiting"),
+    EventType.RUN_RECOVERED: ("good", "Going on"),
+    EventType.APPROVAL_DECIDED: ("context", "Decided"),
     EventType.RUN_RETRYING: ("fault", "Retrying"),
     EventType.RUN_LIMITED: ("limit", "Usage limit"),
     EventType.RUN_COMPACTED: ("context", "Compacted"),

@@ -10,8 +10,10 @@ from hi_codex.control.wire import fingerprint
 from hi_codex.control.wording import compact
 from hi_codex.masking.masker import Mask
 from hi_codex.recap.markdown import plain
+from hi_codex.records.approvals import Approval, Decision
 from hi_codex.records.run_record import ENDED, RETRYABLE, State
 from hi_codex.status.actions import ACTIONS, Verb
+from hi_codex.status.approvals import LABELS, decisions_for, heading_of, notes_on
 from hi_codex.status.status import Status
 from hi_codex.status.wording import question_lines
 from hi_codex.text import duration, plural
@@ -24,6 +26,7 @@ from hi_codex_notifiers.notification import masked
 # Tells our buttons from a webhook's links, whose clicks also reach the app.
 BUTTON_PREFIX = "hi-codex:"
 OPTION, ANSWER, SEND_NOW = (f"{BUTTON_PREFIX}{name}" for name in ("option", "answer", "send-now"))
+DECIDE = f"{BUTTON_PREFIX}decide"
 _MOST_OPTIONS = 10  # as buttons; any option can be answered by its number
 
 
@@ -52,6 +55,7 @@ def card(
         buttons = [_verb_button(verb, row) for verb in status.verbs]
         if row.queued and row.state in RETRYABLE:
             buttons.append(_button("Send the queued message now", SEND_NOW, row.id))
+        blocks += _approval_blocks(row.id, row.approval, mask) if row.approval else []
         blocks += _answer_blocks(row.id, row.question, mask) if row.question else []
         blocks.append({"type": "actions", "elements": buttons})
         footer += " · Reply in the thread to send Codex a message."
@@ -69,6 +73,31 @@ def reply(event: Notification, mask: Mask, mentions: Sequence[str]) -> Message:
     names = " ".join(f"<@{escape(user)}>" for user in mentions)
     footer = [{"type": "section", "text": {"type": "mrkdwn", "text": names}}] if names else []
     return block_kit.message_for(masked(event, mask), footer)
+
+
+def _is_shown_whole(approval: Approval, mask: Mask) -> bool:
+    """Tell whether Slack shows all of the command. Nobody may approve what a mask hides."""
+    return approval.is_exact and all(
+        mask(one) == one for one in (approval.command, approval.folder)
+    )
+
+
+def _approval_blocks(run_id: str, approval: Approval, mask: Mask) -> list[Block]:
+    """Show the request in blocks that Slack takes literally, with a button for each decision."""
+
+    def literal(text: str, kind: str = "rich_text_section") -> Block:
+        return {"type": kind, "elements": [{"type": "text", "text": mask(text)}]}
+
+    decisions, blocks = decisions_for(approval), list[Block]()
+    if approval.command:
+        heading, notes = heading_of(approval), notes_on(approval)
+        if not _is_shown_whole(approval, mask):
+            decisions.remove(Decision.ONCE)
+            notes.append("Part of the command is hidden here, so approve it on the run's page.")
+        parts = [literal(heading), literal(approval.command, "rich_text_preformatted")]
+        blocks.append({"type": "rich_text", "elements": [*parts, *map(literal, notes)]})
+    buttons = [_button(LABELS[one], f"{DECIDE} {approval.id} {one}", run_id) for one in decisions]
+    return [*blocks, {"type": "actions", "elements": buttons}]
 
 
 def _answer_blocks(run_id: str, question: Question, mask: Mask) -> list[Block]:

@@ -20,7 +20,9 @@ from hi_codex.control.slack import cards
 from hi_codex.control.slack.failures import code_of
 from hi_codex.control.wire import fingerprint
 from hi_codex.errors import HiCodexError
+from hi_codex.jobs.commands import Decide
 from hi_codex.masking.masker import Mask
+from hi_codex.records.approvals import Decision
 from hi_codex.records.run_record import RETRYABLE, RunRecord
 from hi_codex.records.tickets import Ticket
 from hi_codex.status.actions import Verb
@@ -73,6 +75,7 @@ class _Instruction(NamedTuple):
     question: str = ""  # the fingerprint of the one that `text` or `option` answers
     option: int | None = None
     send_now: bool = False  # send the queue's first message at once
+    decision: Decide | None = None
 
 
 class Inbound:
@@ -130,7 +133,10 @@ class Inbound:
         if action.user not in self._config.allowed_users:
             return f"Nothing was done: your id, {action.user}, is not in slack.allowedUsers."
         record = RUNS.find(action.run_id).record()
-        outcome = self._send_now(record) if action.send_now else _steer(action, record)
+        if action.decision:
+            outcome = steering.decide(record, action.decision)
+        else:
+            outcome = self._send_now(record) if action.send_now else _steer(action, record)
         self._catalog.refresh(record.id)
         return outcome
 
@@ -149,6 +155,9 @@ def _clicked(payload: _Payload, click: _Click) -> _Instruction | None:
             return action._replace(send_now=True)
         case [cards.OPTION, asked, number] if number.isdecimal():
             return action._replace(question=asked, option=int(number))
+        case [cards.DECIDE, number, decision] if number.isdecimal() and decision in [*Decision]:
+            by = f"{action.user} in Slack"
+            return action._replace(decision=Decide(int(number), Decision(decision), by))
         case [cards.ANSWER] if click.value.strip():
             run_id, _, asked = click.block_id.partition(" ")
             return action._replace(run_id=run_id, question=asked, text=click.value)

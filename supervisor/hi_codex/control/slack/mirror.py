@@ -35,6 +35,7 @@ from hi_codex_notifiers.notification import PASSING_TYPES
 _WITH_MENTION = {EventType.RUN_WAITING, EventType.RUN_COMPLETED, EventType.RUN_FAILED}
 _POSTED = {*PASSING_TYPES, *_WITH_MENTION, EventType.RUN_STOPPED, EventType.RUN_COMPACTED}
 _POSTED |= {EventType.HANDOFF_WRITTEN, EventType.SUMMARY_READY}
+_POSTED |= {EventType.RUN_RECOVERED, EventType.APPROVAL_DECIDED}
 _BETWEEN_RECURRING_SECONDS = 600
 _LOG_LAG = timedelta(seconds=10)  # a run's last events may follow its record's last change
 _LATE = timedelta(minutes=1)
@@ -159,7 +160,10 @@ class Mirror:
     def _post_events(self, run_id: str, thread: Thread) -> None:
         log = EventLog(folder_of(run_id), thread.offset)
         news = [(event, log.offset) for event in log.read() if _is_news(event)]
-        late = timestamp(now() - _LATE)
+        record = run_store.record(run_id)
+        if record.ended and not record.settled:
+            return  # the ending is posted together with its summary
+        news, late = _with_summaries_in_endings(news), timestamp(now() - _LATE)
         for event, offset in news:
             is_stale = event.type in PASSING_TYPES and event.time < late and event != news[-1][0]
             due = thread.told_at.get(event.type, 0) + _BETWEEN_RECURRING_SECONDS
@@ -186,6 +190,18 @@ class Mirror:
         self._threads[run_id] = thread
         if run_store.exists(run_id):  # or the folder of a pruned run would come back
             write_json(_thread_file(run_id), thread, sync=False)
+
+
+def _with_summaries_in_endings(
+    news: list[tuple[Notification, int]],
+) -> list[tuple[Notification, int]]:
+    by_id, kept = {event.id: event for event, _ in news}, []
+    for event, offset in news:
+        if ending := by_id.get(event.data.get("ending", "")):
+            ending.message = f"{ending.message}\n\n{event.data['narrative']}".rstrip()
+        elif "ending" not in event.data:
+            kept.append((event, offset))
+    return kept
 
 
 def _is_news(event: Notification) -> bool:

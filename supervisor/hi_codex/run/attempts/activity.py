@@ -1,9 +1,12 @@
 """What Codex reports, in its stream and in its rollouts."""
 
+from operator import attrgetter
+
 from hi_codex.codex import events as codex
 from hi_codex.codex.events import CodexEvent, Usage
 from hi_codex.records.event_types import EventType
 from hi_codex.records.saved_run import Session, Subagent
+from hi_codex.run import budget
 from hi_codex.run.attempts import repetition
 from hi_codex.run.entries import Entries, Entry, activity
 from hi_codex.run.event import Fact
@@ -63,7 +66,9 @@ class FromRollout(Fact):
             case codex.UserMessage():
                 _mark_delivered(state)
             case codex.WindowsReported():
-                record.usage_windows = list(event.windows)
+                limit = event.windows[0].limit
+                others = [one for one in record.usage_windows if one.limit != limit]
+                record.usage_windows = sorted([*others, *event.windows], key=attrgetter("limit"))
             case codex.TurnSettings():
                 record.model, record.sandbox = event.model, event.sandbox
                 saved.model = saved.model or event.model or None
@@ -104,13 +109,15 @@ class FromSubagent(Fact):
         match self.event:
             case codex.TurnStarted():
                 subagent.began = True
+            case codex.TurnSettings(model=model):
+                subagent.model = model
             case codex.SubagentSeen(session_id=grandchild):
                 session.subagents.setdefault(grandchild, Subagent())
             case codex.ResponseBilled() | codex.TokensCounted() as event:
                 spent = subagent.meter.spent(event)
                 # Until its own turn begins, a fork repeats its parent's counts.
                 if subagent.began and spent.total:
-                    _spend(state, spent)
+                    _spend(state, spent, subagent.model)
             case codex.CommandFinished() | codex.FilesChanged() as event if state.saved.turn:
                 state.saved.turn.evidence.add_work_of_subagent(event)
                 _count_work(state, event)
@@ -163,9 +170,9 @@ def _command_ended(state: RunState, event: codex.CommandFinished) -> None:
         state.work.attempt.running.pop(event.command, None)
 
 
-def _spend(state: RunState, usage: codex.Usage) -> None:
-    state.work.tokens_before_response = state.record.usage.total
-    state.record.usage += usage
+def _spend(state: RunState, usage: codex.Usage, model: str | None = None) -> None:
+    state.work.was_overspent = budget.overspent(state) is not None
+    state.spend(model, usage)
 
 
 def _count_context(

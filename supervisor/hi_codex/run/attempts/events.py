@@ -32,6 +32,7 @@ class AttemptStarted(Fact):
         turn.evidence.begin_attempt()
         state.work.attempt = AttemptState(remarks_sent=len(saved.to_tell))
         state.work.files_may_differ, saved.restore_owed = True, bool(state.config.protect)
+        saved.began_at = saved.began_at or record.updated_at.timestamp()
         record.attempts, record.activity = record.attempts + 1, "waiting for the model"
 
     def entries(self, state: RunState) -> Entries:
@@ -69,11 +70,13 @@ class Silence(Fact):
 class WentSilent(Fact):
     seconds: float
     tell_people: bool
+    in_outage: bool = False  # Codex is trying to reconnect
     left: float = 0  # seconds until the restart, once that is near
 
     def apply(self, state: RunState) -> None:
         if self.tell_people:
             state.told_of_silence_at = state.record.active_seconds
+            state.work.told_of_wait |= self.in_outage
 
     def entries(self, state: RunState) -> Entries:
         command = f"hi-codex retry {state.record.id}"

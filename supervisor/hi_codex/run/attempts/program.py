@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hi_codex.codex.flags import Flag, merged
+from hi_codex.codex.flags import Flag, chooses_approvals, merged
 from hi_codex.codex.program import child_environment, exec_command, split_environment
 from hi_codex.codex.user_config import command_variables, setting_flag
 from hi_codex.process.keeper_process import Program
@@ -22,7 +22,9 @@ def next_attempt(state: RunState, codex: str) -> Program:
     inherited = inherited_environment(saved)
     safe, withheld = split_environment(inherited, Path(saved.workspace))
     chosen = confinement_of(saved, state.config).agent_flags(saved.flags, resumes=bool(resumed))
-    flags = merged(own, chosen, fallback, _variable_flags(saved, inherited, withheld))
+    # Codex grants nothing by itself. `run/approvals` asks a person instead.
+    policy = [] if chooses_approvals(chosen) else [setting_flag("approval_policy", "never")]
+    flags = merged(own, policy, chosen, fallback, _variable_flags(saved, inherited, withheld))
     return Program(exec_command(codex, flags, resumed), saved.workspace, safe)
 
 

@@ -191,6 +191,8 @@ def confinement_of(saved: "SavedRun | SavedBatch", config: Config) -> Confinemen
     settings = Settings(directory, config, {"codexBin": "the settings"})
     codex = find_codex(settings)
     sandbox = sandbox_of(saved.flags, Path(saved.workspace))
+    if isinstance(saved, SavedRun) and saved.has_network_approval:
+        sandbox = replace(sandbox, network=True)
     writable = sandbox.writable_folders(workspace)
     trusted = exposure.trusted_within(writable, Path(codex))
     return Confinement(

@@ -6,7 +6,7 @@ from hi_codex.codex.faults import Fault
 from hi_codex.records.event_types import EventType
 from hi_codex.run.entries import Entries, Entry, notice, warning
 from hi_codex.run.event import Fact
-from hi_codex.run.state import FaultStreak, RunState
+from hi_codex.run.state import FaultStreak, RunState, Work
 from hi_codex.text import duration, one_line
 from hi_codex.times import local_time
 
@@ -23,7 +23,8 @@ class ReserveUnknown(Fact):
         state.saved.warned_of_no_windows = True
 
     def entries(self, state: RunState) -> Entries:
-        yield warning("The provider reports no usage windows, so the reserve cannot be kept.")
+        seen = "only another model's" if state.record.usage_windows else "no"
+        yield warning(f"The provider reports {seen} usage windows, so the reserve cannot be kept.")
 
 
 class ModelChanged(Fact):
@@ -46,12 +47,15 @@ class BackoffStarted(Fact):
     until: datetime
     streak: FaultStreak
     stated: bool  # the service named the time
+    is_news: bool = False  # to people; `apply` works that out
 
     def apply(self, state: RunState) -> None:
         record, fault = state.record, self.fault
         record.retries[fault.kind] = record.retries.get(fault.kind, 0) + 1
         record.resume_at, record.activity = self.until, one_line(state.mask(fault.message), 200)
         state.work.streak = self.streak
+        self.is_news = self._is_news(state.work)
+        state.work.told_of_wait |= self.is_news
         if fault.of_one_model:  # every model has been tried, so the first is tried again afterwards
             state.work.fallback = None
 
@@ -59,24 +63,35 @@ class BackoffStarted(Fact):
         outlook = f"Retry {self.streak.counts[self.fault.kind]} in {duration(self.seconds)}."
         yield self._notice(state, EventType.RUN_RETRYING, "Retrying", outlook)
 
-    def _notice(
-        self, state: RunState, kind: EventType, title: str, outlook: str, is_news: bool = False
-    ) -> Entry:
+    def _is_news(self, work: Work) -> bool:
+        return self.streak.counts[self.fault.kind] == 1 and not work.told_of_wait
+
+    def _notice(self, state: RunState, kind: EventType, title: str, outlook: str) -> Entry:
         message = f"{state.clean(self.fault.message, 2000)}\n{outlook}"
-        command, is_first = (
-            f"hi-codex retry {state.record.id}",
-            self.streak.counts[self.fault.kind] == 1,
-        )
+        command = f"hi-codex retry {state.record.id}"
         data = {"command": command, "fault": self.fault.kind.value, "seconds": self.seconds}
-        return notice(state, kind, title, message, is_news or is_first, **data)
+        data["outage"] = self.fault.is_outage
+        return notice(state, kind, title, message, self.is_news, **data)
 
 
 class LimitWaitStarted(BackoffStarted):
     def entries(self, state: RunState) -> Entries:
         verb = "Resuming" if self.stated else "Trying again"
         outlook = f"{verb} at {local_time(self.until.timestamp())}, in {duration(self.seconds)}."
-        is_news = self.stated and self.seconds > 60
-        yield self._notice(state, EventType.RUN_LIMITED, "Usage limit", outlook, is_news)
+        yield self._notice(state, EventType.RUN_LIMITED, "Usage limit", outlook)
+
+    def _is_news(self, work: Work) -> bool:
+        return self.streak.counts[self.fault.kind] == 1 or (self.stated and self.seconds > 60)
+
+
+class Recovered(Fact):
+    """The model has answered, after a wait that people were told of."""
+
+    def apply(self, state: RunState) -> None:
+        state.work.told_of_wait = False
+
+    def entries(self, state: RunState) -> Entries:
+        yield notice(state, EventType.RUN_RECOVERED, "Going on", "The model answers again.", True)
 
 
 class PauseEnded(Fact):

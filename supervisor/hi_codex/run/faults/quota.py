@@ -1,8 +1,15 @@
 """Leaving part of a usage window to the user, and going on with another model."""
 
+from hi_codex.codex.events import UsageWindow
 from hi_codex.codex.faults import Fault, FaultClass
 from hi_codex.config import units
 from hi_codex.run.state import RunState
+
+
+def own_windows(state: RunState) -> list[UsageWindow]:
+    """List the windows that the run draws on: the account's main ones, and its model's own."""
+    names = ("", (state.record.model or "").casefold())
+    return [window for window in state.record.usage_windows if window.limit.casefold() in names]
 
 
 def reserve_reached(state: RunState) -> Fault | None:
@@ -12,7 +19,7 @@ def reserve_reached(state: RunState) -> Fault | None:
     now, most = state.record.updated_at.timestamp(), 100 - units.percent(reserve)
     full = [
         (window.resets_at, window.used_percent)
-        for window in state.record.usage_windows
+        for window in own_windows(state)
         if window.used_percent > most and window.resets_at and window.resets_at > now
     ]
     if not full or state.work.limit_waived:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from hi_codex.codex.events import CodexEvent
-from hi_codex.codex.flags import Flag, chooses_model, merged
+from hi_codex.codex.flags import Flag, chooses_model, chooses_sandbox, merged
 from hi_codex.records.run_record import MAX_GOAL, ExitCode, State
 from hi_codex.records.saved_run import Turn
 from hi_codex.run.entries import Entries, activity
@@ -16,6 +16,7 @@ class FlagsAdded(Fact):
 
     def apply(self, state: RunState) -> None:
         state.saved.flags = merged(state.saved.flags, self.flags)
+        state.saved.sandbox_unchosen &= not chooses_sandbox(self.flags)
         if chooses_model(self.flags):
             state.saved.model = state.work.fallback = None
 
@@ -122,4 +123,5 @@ class RunOpened(Fact):
         record.goal, record.activity = state.clean(saved.goal, MAX_GOAL, "goal.md"), ""
         if saved.reply:
             record.last_reply = state.clean(saved.reply, file="reply.md")
+        record.prices = state.config.prices
         saved.handoff_path = state.handoff.project_handoff_path

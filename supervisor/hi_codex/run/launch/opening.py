@@ -16,6 +16,7 @@ from hi_codex.ci import in_ci
 from hi_codex.codex.events import CodexEvent
 from hi_codex.codex.flags import SANDBOXES, Flag, merged, parse_flags, value_of, without
 from hi_codex.codex.program import child_environment, find_codex
+from hi_codex.codex.user_config import is_on_plan, would_be_read_only
 from hi_codex.codex.writable import distrust_writable
 from hi_codex.config.document import values_in
 from hi_codex.config.load import KEYS, Settings, load_settings
@@ -179,8 +180,11 @@ def _new_run(
     project, environment = str(settings.workspace), child_environment()
     workspace = str(worktree.workspace) if worktree else project
     branch = RunBranch(workspace, worktree.branch, worktree.target) if worktree else None
+    flags = _flags(request, settings)
     return SavedRun(
-        record=RunRecord(id=run_id, cwd=project, worktree=branch, batch=request.batch),
+        record=RunRecord(
+            id=run_id, cwd=project, worktree=branch, batch=request.batch, on_plan=is_on_plan(flags)
+        ),
         project=project if worktree else None,
         worktree=worktree,
         environment=kept_variables(environment),
@@ -195,7 +199,8 @@ def _new_run(
         codex_home=str(codex_home()),
         config_file=str(request.config_file.absolute()) if request.config_file else None,
         options=dict(request.options),
-        flags=_flags(request, settings),
+        flags=flags,
+        sandbox_unchosen=would_be_read_only(flags, Path(workspace)),
         checks=_checks(settings),
     )
 

@@ -16,7 +16,7 @@ REPEATING = Ending("fail", ExitCode.SPENT, _CIRCLING, HINT, model_usable=True)
 
 def failure(fault: Fault, comment: str = "") -> Ending:
     reason = "\n".join(filter(None, [fault.message, comment, fault.remedy]))
-    return Ending("fail", ExitCode.FAILED, reason, fault=fault.kind)
+    return Ending("fail", ExitCode.FAILED, reason, fault=fault.kind, by_outage=fault.is_outage)
 
 
 def partly_done(*, is_stuck: bool) -> Ending:

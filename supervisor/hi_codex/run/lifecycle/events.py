@@ -8,7 +8,7 @@ from hi_codex.codex.events import Question, Usage
 from hi_codex.records.event_types import EventType
 from hi_codex.records.run_record import MAX_GOAL, Ending, State
 from hi_codex.run import budget
-from hi_codex.run.entries import Entries, Entry, notice, warning
+from hi_codex.run.entries import PROGRAMS, Entries, Entry, notice, warning
 from hi_codex.run.event import Fact
 from hi_codex.run.state import RunState, Work
 from hi_codex.run.turns.commands import enqueue
@@ -25,6 +25,8 @@ class TimePassed(Fact):
             record.active_seconds = round(record.active_seconds + self.seconds, 3)
         if record.state is State.USAGE_LIMITED:
             record.limited_seconds = round(record.limited_seconds + self.seconds, 3)
+        elif record.state is State.RETRYABLE_NETWORK:
+            record.outage_seconds = round(record.outage_seconds + self.seconds, 3)
 
 
 class StateChanged(Fact):
@@ -50,9 +52,12 @@ class RunStarted(Fact):
         record, state.work = state.record, Work()
         if self.message:
             enqueue(state, self.message, now=True)
+        if asked := record.open_approval:
+            asked.has_lapsed = True
+        state.saved.request = None
         record.goal = record.goal or state.clean(state.saved.goal, MAX_GOAL, "goal.md")
         record.reason, record.exit_code, record.left_running, record.question = "", None, [], None
-        record.budget_spent = record.orphaned = record.undone = False
+        record.budget_spent = record.orphaned = record.undone = record.by_outage = False
         record.fault, record.larger_budget, record.resume_options = None, {}, ""
         record.tree = state.saved.after_undo = None
         state.saved.turn_unsaved |= bool(state.saved.commit_error)  # its cause may be mended now
@@ -80,7 +85,7 @@ class SideCallBilled(Fact):
     usage: Usage
 
     def apply(self, state: RunState) -> None:
-        state.record.usage += self.usage
+        state.spend(state.config.summary.model, self.usage)
 
 
 class EndingDecided(Fact):
@@ -96,7 +101,8 @@ class _EndTold(Fact):
     def entries(self, state: RunState) -> Entries:
         from hi_codex.run.lifecycle.notice import final_notice
 
-        yield final_notice(state)
+        entry = final_notice(state)
+        yield replace(entry, audiences=PROGRAMS) if state.saved.people_await_summary else entry
 
 
 class RunEnded(_EndTold):
@@ -110,7 +116,8 @@ class RunEnded(_EndTold):
             int(ending.exit_code),
         )
         record.budget_spent, record.activity, record.resume_at = ending.budget_spent, "", None
-        record.fault, record.larger_budget = ending.fault, budget.larger_budget(state)
+        record.fault, record.by_outage = ending.fault, ending.by_outage
+        record.larger_budget = budget.larger_budget(state)
         record.budget_spent |= bool(record.larger_budget) and (
             ending.trigger == "finish" or bool(ending.question)
         )
@@ -120,7 +127,10 @@ class RunEnded(_EndTold):
             record.question = Question(state.clean(asked.text, MAX_GOAL), options)
             saved.exact_options = asked.options
         saved.endings += 1
-        saved.unannounced = saved.unsummarized = replace(ending, reason="", question=None)
+        saved.unannounced = saved.unsummarized = replace(
+            ending, reason="", question=None, request=None
+        )
+        saved.people_await_summary = self.summarize and state.config.summary.mode != "off"
         record.summarizing |= self.summarize  # in the same save as the state, for `wait` to see
         state.summarized_once |= self.summarize
 

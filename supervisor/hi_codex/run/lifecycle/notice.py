@@ -8,7 +8,7 @@ from hi_codex.run.entries import Entry, notice
 from hi_codex.run.state import RunState
 from hi_codex.status.account import account_of
 from hi_codex.status.status import status_of
-from hi_codex.status.wording import question_lines
+from hi_codex.status.wording import asking_lines
 from hi_codex.text import plural
 
 
@@ -30,7 +30,9 @@ def _ended(state: RunState) -> Entry:
         data["account"] = state.clean(facts)
         return notice(state, EventType.RUN_COMPLETED, title, f"{facts}\n\n{reply}", True, **data)
     if record.question:
-        lines = [*question_lines(record.question), status.next.line, record.reason, facts]
+        lines = [*asking_lines(record, as_markdown=True), status.next.line, record.reason, facts]
+        if record.open_approval:
+            data["approval"] = msgspec.to_builtins(record.open_approval)
         data["question"] = msgspec.to_builtins(record.question)
         return notice(state, EventType.RUN_STOPPED, title, "\n".join(lines), True, **data)
     message = f"{record.reason}\n{facts}\n{status.next.line}"

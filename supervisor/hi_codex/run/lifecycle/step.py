@@ -47,5 +47,9 @@ async def end(context: StepContext, end: End) -> events.Fact:
         if end.checkpoint:
             await context.changes.take("end")
     context.emit(await context.changes.count(complete=end.ending.trigger == "finish"))
+    if end.ending.request:
+        from hi_codex.run.approvals.step import describe
+
+        context.emit(describe(context, end.ending.request))
     left_running = tuple(one_line(context.state.mask(process), 120) for process in spared)
     return events.ENDED_BY[end.ending.trigger](end.ending, end.summarize, left_running)

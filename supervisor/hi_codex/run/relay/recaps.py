@@ -15,6 +15,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.records.run_record import Ending
 from hi_codex.run import events
 from hi_codex.run.changes.tracker import ChangeTracker
+from hi_codex.run.entries import Entry
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.state import RunState
 from hi_codex.run.steps import Recap
@@ -60,25 +61,35 @@ class Recaps:
         if recap.last_summary:
             self._summarize_ending(recap.last_summary)
 
-    def _summarize_later(self, *notes: str, why_no_model: str = "") -> None:
+    def _summarize_later(
+        self, *notes: str, why_no_model: str = "", ending: Entry | None = None
+    ) -> None:
         """Summarize what is new in the present session, up to this moment."""
         session = self._saved.session
         if session and session.established and self._settings.config.summary.mode != "off":
-            job = partial(self._summarize, session.id, session.offset, notes, why_no_model)
+            job = partial(self._summarize, session.id, session.offset, notes, why_no_model, ending)
             self._later("summary", job)
 
     def _summarize_ending(self, ending: Ending) -> None:
+        from hi_codex.run.lifecycle.notice import final_notice
+
         record, summarized = self._saved.record, events.EndSummarized(self._saved.endings)
         asked = record.question.text if record.question else ""
         label = style_of(record.state, record.outcome).label
         verdict = one_line(f"Run {record.id}: {label}. {record.reason} {asked}", 500)
         why_no_model = "" if ending.model_usable else "the run ended before its work did"
-        self._summarize_later(verdict, *outcome_lines(record), why_no_model=why_no_model)
+        notice = final_notice(self._state) if self._saved.people_await_summary else None
+        notice = notice if notice and Audience.PEOPLE in notice.audiences else None
+        self._summarize_later(
+            verdict, *outcome_lines(record), why_no_model=why_no_model, ending=notice
+        )
 
-        async def note_as_summarized() -> None:
+        async def finish() -> None:
+            if notice:
+                self._recorder.tell_people(notice)
             self._emit(summarized)
 
-        self._later("summary", note_as_summarized)
+        self._later("summary", finish)
 
     def hurry(self) -> None:
         """Skip the narrative of every recap from now on, as someone is waiting for the exit."""
@@ -183,18 +194,28 @@ class Recaps:
         return await make(side_call=None, why_no_model=why_no_model or "hi-codex was told to stop")
 
     async def _summarize(
-        self, session_id: str, end: int, notes: tuple[str, ...], why_no_model: str
+        self,
+        session_id: str,
+        end: int,
+        notes: tuple[str, ...],
+        why_no_model: str,
+        ending: Entry | None,
     ) -> None:
         from hi_codex.recap.summary import summarize_new
 
-        changes = await self._changes.since_last_summary()
-        make = partial(summarize_new, deliver=self._deliver, end=end, notes=notes, changes=changes)
+        changes, deliver = await self._changes.since_last_summary(), partial(self._deliver, ending)
+        make = partial(summarize_new, deliver=deliver, end=end, notes=notes, changes=changes)
         await self._narrated(make, session_id, why_no_model)
 
-    def _deliver(self, summary: "Summary", *, again: bool = False) -> None:
+    def _deliver(self, ending: Entry | None, summary: "Summary", *, again: bool = False) -> None:
+        """Store and send the summary. People get its narrative in the `ending`'s notice, if any."""
         folder, page = self._recorder.folder, f"{summary.markdown.rstrip()}\n\n"
         with self._recorder.warn_on_write_error("summary.md"):
             if not (again and folder.read_summary().endswith(page)):
                 folder.append("summary.md", page.encode())
-        untold = {Audience.PEOPLE} if self._saved.record.batch else set()
-        self._recorder.publish(summary.notification(), *{*summary.audiences()} - untold)
+        notice = summary.notification()
+        if ending:
+            ending.message = f"{ending.message}\n\n{summary.narrative_text()}".rstrip()
+            notice.data |= {"ending": ending.id, "narrative": summary.narrative_text()}
+        untold = {Audience.PEOPLE} if ending or self._saved.record.batch else set()
+        self._recorder.publish(notice, *{*summary.audiences()} - untold)

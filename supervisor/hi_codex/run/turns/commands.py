@@ -23,6 +23,10 @@ class Command(msgspec.Struct, Event, frozen=True, omit_defaults=True, forbid_unk
 
     refusal_at_work: ClassVar[str] = "it cannot take this command"  # if it does not fit
 
+    def fits_data(self, state: RunState) -> bool:
+        """Return whether the command still makes sense, in a state that takes its kind."""
+        return True
+
 
 class Send(Command, tag="send", frozen=True):
     text: str

@@ -67,6 +67,8 @@ class TurnCompleted(Fact):
         saved.queue[:0] = turn.notes  # they came too late for it
         saved.urgent += len(turn.notes)
         saved.turn, saved.reply = None, turn.evidence.reply
+        if state.is_read_only_by_default:  # the agent can only have explained what it would do
+            turn.evidence.blocked = turn.evidence.blocked or "write"
         saved.last_turn = None if is_plain_answer(turn.evidence) else turn
         is_judged = state.audits or state.config.review or record.audit
         saved.needs_verdict = bool(saved.checks or saved.last_turn or is_judged)

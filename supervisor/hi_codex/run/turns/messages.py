@@ -23,9 +23,14 @@ _UNATTENDED = (
     f"without a person, end your reply with a line that starts with `{NEEDS_INPUT_MARK}` and says "
     "what you need, followed by the choices as a list, if there are any."
 )
+_APPROVALS = (
+    "If a command must reach the network or write outside the sandbox, ask in that way, and put "
+    "the exact command after that line in a code block whose language is `approve`. If the user "
+    "approves, it is run for you once, in the workspace, and you are given its output."
+)
 _IN_WORKTREE = (
     "You work in {}, a git worktree of the user's project with its own copy of the dependencies. "
-    "Your changes are committed for you, and files that git ignores are not."
+    "Your changes are committed for you, and files that git ignores are not, so do not commit."
 )
 _ADDITION = "This adds to the work that you were doing. Carry on with that work too."
 _NUDGES = {
@@ -77,6 +82,7 @@ def for_attempt(
 def _briefing(saved: SavedRun, translate: Callable[[str], str]) -> Iterator[str]:
     """Yield what each session is told along with its first message."""
     yield _UNATTENDED
+    yield _APPROVALS
     if saved.worktree:
         yield _IN_WORKTREE.format(saved.worktree.root)
     if saved.checks:
