@@ -1,7 +1,7 @@
 """Real Codex does a many-step job while faults of every class land at random moments.
 
-On the way the agent asks a question, ends a turn on a remark, sleeps and starts a subagent. Each
-time that hi-codex exits, its outcome must be true.
+On the way the agent asks a question, has a command approved, ends a turn on a remark, sleeps and
+starts a subagent. Each time that hi-codex exits, its outcome must be true.
 
     python -m benchmarks.chaos [--faults 1000] [--seed 1] [--jobs 2]
 
@@ -53,7 +53,12 @@ FROM_THE_MODEL: dict[str, Callable[[], Step]] = {
     "sign-in": lambda: {"http": 401},
     "billing": lambda: {"fail": "insufficient_quota"},
 }
-HABITS = ("question", "declared question", "remark", "sleep", "subagent")  # each comes once
+ASKING = ("question", "declared question", "approval")
+HABITS = (*ASKING, "remark", "sleep", "subagent")  # each comes once
+ESCALATED = {
+    "cmd": "sleep 0.3; echo ran >> ~/approved; sleep 0.3",
+    "sandbox_permissions": "require_escalated",
+}
 OUTCOMES = {0: "finished", 1: "failed", 5: "needs_input"}  # by exit code
 FINAL = ("sign-in", "billing")  # the run must stop, and is then resumed
 FROM_OUTSIDE = ("kill codex", "kill hi-codex", "terminate hi-codex", "channel down")
@@ -78,6 +83,9 @@ class Trial:
         self._said_done = False
         self._known: set[str] = set()  # steps whose output the model has been shown
         self._down_until = 0.0
+        self._approved = False
+        self._requests_at_kill = 0
+        self._seconds_between_faults = 1.2
         self._stage = Stage(self._model)
 
     def run(self) -> "Trial":
@@ -105,6 +113,8 @@ class Trial:
         if self._known - shown and "Compacted:" not in history:
             self.violations.append(f"the session forgot steps {self._known - shown}")
         self._known |= shown
+        if self._runs_of_command() > self._approved:
+            self.violations.append("a command ran twice, or before it was approved")
         if self._question and _answer_to(self._question) not in history:
             return self._ask(request)
         self._question = ""
@@ -137,7 +147,9 @@ class Trial:
 
     def _ask(self, request: Request) -> Step:
         text, latest = _wording_of(self._question), request["input"][-2:]
-        if self._question == "declared question":
+        if self._question == "approval" and ESCALATED["cmd"] not in json.dumps(latest):
+            return {"call": "exec_command", "args": ESCALATED}
+        if self._question != "question":
             return {"say": f"NEEDS INPUT: {text}"}
         if text in json.dumps(latest) and latest[-1]["type"].endswith("call_output"):
             return {"say": "I will go on once you have chosen."}
@@ -155,12 +167,32 @@ class Trial:
             if result.code == 0:
                 return
             asked = result.code == 5 and self._question
-            answer = ["--followup", _answer_to(self._question)] if asked else []
+            answer = ["--followup", _answer_to(asked)] if asked and asked != "approval" else []
+            if asked == "approval":
+                self._approve_and_kill()
             gave_up += not (signalled or asked)
             if "Traceback" in result.stderr or gave_up > sum(self.faults[kind] for kind in FINAL):
                 self.violations.append(f"exit {result.code}: {result.stderr[-600:]}")
                 return
         self.violations.append("never finished")
+
+    def _approve_and_kill(self) -> None:
+        """Approve, and kill the resumed run before, during or after the command."""
+        self._approved = True
+        approving = self._stage.start("hi-codex", "approve", "--yes")
+        if self._dice.random() < 0.7:
+            self._stage.finish(approving, 60)
+        time.sleep(self._dice.uniform(0, 1))
+        while victims := self._stage.processes():
+            for victim in victims:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(victim, signal.SIGKILL)
+        approving.wait()
+        self.faults["kill around an approval"] += 1
+
+    def _runs_of_command(self) -> int:
+        log = self._stage.home / "approved"
+        return len(log.read_text().split()) if log.exists() else 0
 
     def _untruths(self, code: int | None) -> Iterator[str]:
         """What the record has wrong. A signal leaves no exit code to compare it with."""
@@ -178,9 +210,13 @@ class Trial:
 
     def _harass(self, process: subprocess.Popen[bytes]) -> bool:
         """Until hi-codex exits. True if a signal was the cause."""
+        # On a slow machine, faults at a fixed rate would let no attempt reach the model.
+        is_stuck = len(self._stage.turns) == self._requests_at_kill
+        self._seconds_between_faults = self._seconds_between_faults * 1.5 if is_stuck else 1.2
+        self._requests_at_kill = len(self._stage.turns)
         for _ in range(200):
             with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(self._dice.expovariate(1 / 1.2))
+                process.wait(self._dice.expovariate(1 / self._seconds_between_faults))
                 break
             fault = self._dice.choice(FROM_OUTSIDE)
             if fault == "channel down":
@@ -208,6 +244,11 @@ class Trial:
         if not wait_for(lambda: not stage.processes(), 10):
             yield f"processes were left: {stage.processes()}"
 
+        decided = [one for one in record["approvals"] if one["decision"]]
+        finished, runs = sum(one["exitCode"] == 0 for one in decided), self._runs_of_command()
+        if len(decided) != 1 or not finished <= runs <= 1:
+            yield f"a command ran {runs} times after {len(decided)} approvals"
+
         billed: Counter[str] = Counter()
         for line in (line for path in stage.rollouts() for line in path.read_bytes().splitlines()):
             with contextlib.suppress(ValueError):  # torn by a kill
@@ -222,7 +263,7 @@ class Trial:
         if (endings := sum(notice["type"] == "run.completed" for notice in heard)) != 1:
             yield f"the completion arrived under {endings} ids"
         questions = {one["data"]["question"]["text"] for one in heard if "question" in one["data"]}
-        if questions != {_wording_of(habit) for habit in HABITS if "question" in habit}:
+        if questions != {_wording_of(habit) for habit in ASKING}:
             yield f"the questions that arrived were {questions}"
         told = "\n".join(one["message"] for one in heard if one["type"] == "summary.ready")
         saved = (stage.workspace / "miruns" / record["id"] / "summary.md").read_text()
@@ -240,7 +281,7 @@ def _wording_of(question: str) -> str:
 
 
 def _answer_to(question: str) -> str:
-    return f"Yes to the {question}."
+    return "The user approved your command" if question == "approval" else f"Yes to the {question}."
 
 
 def main() -> int:

@@ -5,7 +5,7 @@ import json
 from playwright.sync_api import expect
 
 from tests.control.slack_stand_in import STRANGER, click
-from tests.control.support import PHONE, checked, links_of, reaches
+from tests.control.support import PHONE, checked, eventually, links_of, reaches
 from tests.control.test_slack import labels, slack, with_app  # noqa: F401 (fixtures)
 from tests.projects.published import PROJECTS, set_up
 from tests.run.test_approvals import COUNT, DONE, WAITS, escalate, runs
@@ -32,7 +32,8 @@ def test_the_api_and_slack_decide_and_a_signed_link_cannot(with_app, slack, serv
     assert "has the decision" in slack.ask(click(first, "Run it once"))["text"]
     reaches(stage, "STOPPED", turns=2)
     assert "no longer open" in slack.ask(click(first, "Run it once"))["text"]
-    assert "Run it once" not in labels(slack.card("Part of the command is hidden"))
+    eventually(lambda: "Part of the command is hidden" in json.dumps(slack.cards()))
+    assert "Run it once" not in labels(slack.card("Needs input"))
     assert (runs(stage), SECRET in json.dumps([slack.cards(), stage.notices()])) == (1, False)
 
     asked = checked(server, "/api/runs/{id}/approval", server.api.get(f"{run}/approval"))

@@ -54,7 +54,7 @@ def titles_for_people(stage):
 
 
 def test_people_hear_once_of_the_wait_of_its_end_and_of_the_ending(staged):
-    stage = staged([*[DOWN] * 7, {"run": "touch a"}, {"say": "Made a."}], QUICK)
+    stage = staged([*[DOWN] * 7, {"run": "touch a"}, {"say": "Made a. " * 400}], QUICK)
     stage.env["CODEX_SLACK_WEBHOOK_URL"] = f"{stage.receiver.url}/people"
     assert stage.hi("go").code == 0
     assert titles_for_people(stage) == ["Retrying", "Going on", "Done"]

@@ -13,7 +13,7 @@ from hi_codex.batch.opening import OpenedBatch
 from hi_codex.batch.outcomes import is_landed
 from hi_codex.batch.schedule import Schedule
 from hi_codex.batch.worker import Worker
-from hi_codex.codex.flags import value_of
+from hi_codex.codex.user_config import chosen_model
 from hi_codex.errors import HiCodexError
 from hi_codex.process.programs import declare_worktrees
 from hi_codex.records.batch_record import AT_WORK, HELD, BatchState, TaskRecord, TaskState
@@ -46,6 +46,7 @@ class Runner:
         self._held: set[int] = set()
         self._merge_queue, self._task_ended = anyio.Lock(), anyio.Event()
         self._ending: _Ending | None = None
+        self._model = chosen_model(opened.saved.flags, Path(opened.saved.workspace))
 
     async def supervise(self, *, retry_held: bool = True) -> None:
         """Work until nothing more can be done. The claim is freed before the channels drain."""
@@ -143,7 +144,7 @@ class Runner:
 
     def _enforce_cost(self, most: float) -> None:
         config, journal = self._opened.settings.config, self.journal
-        models = [value_of(self._opened.saved.flags, "--model"), config.summary.model]
+        models = [self._model, config.summary.model]
         models += [*config.fallback_models, *(one.model for one in journal.spending)]
         if problem := why_unpriced(models, config.prices):
             self._halt(problem)

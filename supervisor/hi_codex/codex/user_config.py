@@ -95,6 +95,12 @@ def signed_in_account(home: Path) -> str | None:
     return None
 
 
+def chosen_model(flags: Sequence[Flag], workspace: Path) -> str | None:
+    """Return the model that the flags or the settings name, or None if Codex chooses."""
+    configured = _setting(settings_in_force(flags, workspace), "model")
+    return value_of(flags, "--model") or str(configured) or None
+
+
 def is_on_plan(flags: Sequence[Flag]) -> bool:
     """Tell whether Codex works under a ChatGPT plan, and so is not billed by the token."""
     if provider(flags) or os.environ.get("CODEX_API_KEY"):

@@ -5,7 +5,7 @@ command gets a loopback of its own instead, and the machine's Unix sockets are c
 """
 
 # This starts before each check, and `pathlib` would slow that.
-# ruff: noqa: PTH102, PTH106, PTH112, PTH116, PTH123, PTH207
+# ruff: noqa: PTH102, PTH106, PTH112, PTH115, PTH116, PTH123, PTH207
 import contextlib
 import glob
 import json
@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 NOT_STARTED = 126  # what a shell gives for a program that it cannot run
 
+_MOST_ENTRIES = 500  # each is a mount, which takes time
 _ISOLATION = (
     *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"),
     *("--die-with-parent", "--new-session", "--ro-bind", "/", "/", "--dev", "/dev"),
@@ -36,6 +37,7 @@ class Box(NamedTuple):
     network: bool = False
     sockets: bool = False  # the Unix sockets of other programs, such as Docker's
     variables: Mapping[str, str] = {}  # these are set only inside
+    home: str = ""  # new entries can be made in this folder, and are gone afterwards
 
 
 def main(box: str, *command: str) -> None:
@@ -88,6 +90,7 @@ def _start(
 
 
 def _options(box: Box) -> Iterator[str]:
+    yield from _scratch_layer(box.home) if box.home else ()
     mounts = dict.fromkeys(box.writable, "--bind-try")
     mounts |= dict.fromkeys((*box.read_only, *box.reserved), "--ro-bind-try")
     for path in sorted(mounts):  # a folder comes before what is in it
@@ -101,6 +104,20 @@ def _options(box: Box) -> Iterator[str]:
         yield "--unshare-net"
     for name, value in box.variables.items():
         yield from ("--setenv", name, value)
+
+
+def _scratch_layer(folder: str) -> list[str]:
+    """Replace the folder with an empty one in memory, and put its entries back read-only."""
+    try:
+        entries = list(os.scandir(folder))
+        options = ["--tmpfs", folder]
+        for entry in entries:
+            link = entry.is_symlink() and os.readlink(entry)
+            options += ["--symlink", link] if link else ["--ro-bind-try", entry.path]
+            options.append(entry.path)
+    except OSError:
+        return []
+    return options if len(entries) <= _MOST_ENTRIES and folder != "/" else []
 
 
 def _sockets() -> set[str]:

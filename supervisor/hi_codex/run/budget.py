@@ -47,7 +47,8 @@ def _unpriced(state: RunState) -> Ending | None:
     config, saved = state.config, state.saved
     if not config.budget.max_cost:
         return None
-    models = [value_of(saved.flags, "--model"), saved.model, config.summary.model]
+    own = value_of(saved.flags, "--model") or saved.model or state.chosen_model
+    models = [own, config.summary.model]
     models += [*config.fallback_models, *(one.model for one in saved.record.spending)]
     problem = why_unpriced(models, config.prices)
     return Ending("fail", ExitCode.BAD_USAGE, problem, fault=FaultClass.SET_UP) if problem else None

@@ -91,6 +91,7 @@ class RunState(msgspec.Struct):
     handoff: Handoff
     mask: Callable[[str], str]
     in_ci: bool = False
+    chosen_model: str | None = None  # by the flags or Codex's settings, when the run was opened
     conversation: bool = False  # a person or a pipe may send more turns
     at_prompt: bool = False  # a person reads each reply
     summarized_once: bool = False

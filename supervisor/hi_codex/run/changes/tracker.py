@@ -174,9 +174,12 @@ class ChangeTracker:
         """Note which files have changed so far, without copying them."""
 
         def look() -> None:
-            if self.observer and self.checkpoints:
+            if self.observer and (checkpoints := self.checkpoints) and (mark := self._marked):
                 began = time.time()
-                self.observer.look(self.checkpoints.store.touched(self._state.saved.id), began)
+                latest, paths = checkpoints.store.touched(self._state.saved.id)
+                if latest and latest.trees != mark.trees:  # a summary or a `diff` has taken one
+                    paths |= {*checkpoints.between(mark, latest).changes}
+                self.observer.look(paths, began)
 
         if not self._observing.locked():
             async with self._observing:

@@ -16,7 +16,6 @@ _CACHES = {
     "PIP_CACHE_DIR": "pip",
     "GOCACHE": "go-build",
     "npm_config_cache": "npm",
-    "SPAWN_WRAP_SHIM_ROOT": "spawn-wrap",  # nyc would write in the home folder itself
 }
 # What these hold cannot be made again without a network, so the user's own stay in use, read-only,
 # unless a set-up has filled ours. Each has its folder, and what shows that it was filled.

@@ -16,7 +16,7 @@ from hi_codex.ci import in_ci
 from hi_codex.codex.events import CodexEvent
 from hi_codex.codex.flags import SANDBOXES, Flag, merged, parse_flags, value_of, without
 from hi_codex.codex.program import child_environment, find_codex
-from hi_codex.codex.user_config import is_on_plan, would_be_read_only
+from hi_codex.codex.user_config import chosen_model, is_on_plan, would_be_read_only
 from hi_codex.codex.writable import distrust_writable
 from hi_codex.config.document import values_in
 from hi_codex.config.load import KEYS, Settings, load_settings
@@ -215,6 +215,7 @@ def state_of(saved: SavedRun, settings: Settings) -> RunState:
         # The result is cached, because the same command is masked up to four times in a row.
         functools.lru_cache(maxsize=2)(lambda text: mask(inert(text))),
         in_ci(),
+        chosen_model(saved.flags, Path(saved.workspace)),
     )
 
 

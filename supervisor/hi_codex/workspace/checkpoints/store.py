@@ -176,11 +176,12 @@ class CheckpointStore:
             header = _Header(checkpoint.label, checkpoint.taken_at, checkpoint.head)
             return self._commit(checkpoint.owner, header, written)[0]
 
-    def touched(self, owner: str) -> set[str]:
-        """List the files that may have changed since the latest checkpoint, and read none."""
+    def touched(self, owner: str) -> tuple[Checkpoint | None, set[str]]:
+        """Return the workspace's latest checkpoint, and the files that may have changed since."""
         with self._locked():
-            scans = [part.scan for part in self._scan(owner, (), self._limits)]
-        return {path for scan in scans for path in (*scan.changed, *scan.gone)}
+            parts = self._scan(owner, (), self._limits)
+        paths = {path for part in parts for path in (*part.scan.changed, *part.scan.gone)}
+        return parts[0].base, paths
 
     def left_out_for_size(self, checkpoint: Checkpoint) -> set[str]:
         """Return what the checkpoint had no room or time for, apart from dependencies."""
