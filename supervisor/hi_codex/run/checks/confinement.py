@@ -170,6 +170,8 @@ class Confinement:
             hidden=[*map(str, self.hidden)],
             network=network or sandbox.network,
             sockets=sandbox.network,
+            # Some test runners write there. What a set-up installs there must not vanish unsaid.
+            home="" if network else str(real_path(Path.home())),
         )
 
     def _codex_sandbox(self, folder: Path, network: bool) -> list[str]:
@@ -191,6 +193,8 @@ def confinement_of(saved: "SavedRun | SavedBatch", config: Config) -> Confinemen
     settings = Settings(directory, config, {"codexBin": "the settings"})
     codex = find_codex(settings)
     sandbox = sandbox_of(saved.flags, Path(saved.workspace))
+    if isinstance(saved, SavedRun) and saved.has_network_approval:
+        sandbox = replace(sandbox, network=True)
     writable = sandbox.writable_folders(workspace)
     trusted = exposure.trusted_within(writable, Path(codex))
     return Confinement(
