@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from enum import StrEnum
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from hi_codex.batch import outcomes
-from hi_codex.batch.goals import goal_of
+from hi_codex.batch.goals import earlier_tasks, goal_of
 from hi_codex.batch.opening import OpenedBatch
+from hi_codex.batch.plans.file import path_for_agent
 from hi_codex.channels import masker, open_dispatcher
 from hi_codex.clock import now, working_seconds
 from hi_codex.records.batch_record import AT_WORK, BatchState, TaskRecord, TaskState
@@ -16,7 +18,7 @@ from hi_codex.records.event_types import EventType
 from hi_codex.records.publisher import Publisher
 from hi_codex.records.run_record import RunRecord
 from hi_codex.records.spending import Spending, summed
-from hi_codex.records.store import batch_store
+from hi_codex.records.store import batch_store, run_store
 from hi_codex.run.budget import twice_the_cost
 from hi_codex.status import batch_account
 from hi_codex.status.cost import cost_of
@@ -83,7 +85,13 @@ class Journal:
             self._announce_to_all(BatchEvent.RECOVERED, "goes on", event.message)
 
     def goal_of(self, task: TaskRecord) -> str:
-        return goal_of(self._saved, task.id, self._done)
+        earlier = {
+            one.id: run_store.load(one.run)
+            for one in earlier_tasks(self.record, task)
+            if one.run and run_store.exists(one.run)
+        }
+        plan = path_for_agent(Path(self.record.plan), self._saved.branch)
+        return goal_of(self._saved, task.id, self._done, plan=plan, earlier=earlier)
 
     def begin(self) -> None:
         record = self.record

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from hi_codex.batch import opening
+from hi_codex.batch.earlier_batches import without_unlanded
 from hi_codex.batch.opening import BatchRequest, OpenedBatch
 from hi_codex.batch.plans.file import read_plan
 from hi_codex.batch.plans.plan import Plan, PlanTask
@@ -36,7 +37,7 @@ def batch(
         list[str] | None,
         typer.Argument(
             metavar="[PLAN] [-- CODEX_FLAGS]",
-            help="The plan, as a Markdown file. With --resume, a batch's id.",
+            help="The plan, as a Markdown or JSON file. With --resume, a batch's id.",
         ),
     ] = None,
     *,
@@ -114,13 +115,20 @@ def batch(
         opened = _open_earlier(names[0] if names else None, request, detach, as_json)
     else:
         plan = read_plan(file := Path(names[0]))
+        for warning in plan.warnings:
+            warn(warning)
         tasks = tasks_to_do(plan, only or ())
         if unmet := one_line(", ".join(unmet_dependencies(plan, tasks)), 200):
             warn(f"--only leaves out tasks that should come first and are not ticked: {unmet}")
+        if not only:
+            tasks, warnings = without_unlanded(file, plan, tasks)
+            for warning in warnings:
+                warn(warning)
         if dry_run:
             return _show_plan(tasks, _checks_unvetted(plan, request), as_json=as_json)
         if not tasks:
-            return tell("--only names only tasks that are ticked. Nothing was done.")
+            why = "--only names only tasks that are ticked" if only else "No task is left"
+            return tell(f"{why}. Nothing was done.")
         settings = request.run.settings()
         _approve_commands(file, plan, yes=yes)
         _offer_writing(request, settings)
@@ -181,7 +189,7 @@ def _show_plan(tasks: list[PlanTask], checks: list[str], *, as_json: bool) -> No
 def _approve_commands(file: Path, plan: Plan, *, yes: bool) -> None:
     if not plan.checks:
         return
-    tell(f"{file} has these commands, which would run outside the sandbox, as you:")
+    tell(f"{file} has these commands, which would run as checks:")
     for check in plan.checks:
         tell(f"  {visible(check)}")
     if not (yes or (on_terminal() and confirm("Trust these commands?"))):

@@ -1,12 +1,15 @@
 """A batch, as a job."""
 
 import contextlib
+import dataclasses
 import time
 from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from hi_codex.batch.earlier_batches import tick_landed
+from hi_codex.jobs.proposals import ActionResult, Proposal
 from hi_codex.batch.opening import settings_of
 from hi_codex.batch.runner import is_released
 from hi_codex.config.load import Settings
@@ -112,6 +115,18 @@ class BatchJob(Job[BatchRecord]):
 
     def settings(self) -> Settings:
         return settings_of(self.saved())
+
+    def plan_land(self) -> Proposal:
+        """Plan the landing, after which the plan's landed tasks are ticked."""
+        proposal = super().plan_land()
+
+        def apply() -> ActionResult:
+            result, record = proposal.apply(), self.record()
+            has_landed = result.succeeded and record.status == "landed"
+            ticks = tick_landed(self.saved(), record) if has_landed else ()
+            return result._replace(parts=[*result.parts, *ticks])
+
+        return dataclasses.replace(proposal, apply=apply)
 
     def land(self, branch: Branch, plan: Landing) -> Landed:
         """Land the finished tasks. The others can still go on afterwards."""

@@ -1,0 +1,76 @@
+"""Keeping a plan and its batches in step: ticking what has landed, and doing no task twice."""
+
+import contextlib
+import stat
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from hi_codex.batch.plans.file import read_bytes
+from hi_codex.batch.plans.plan import Plan, PlanTask
+from hi_codex.batch.plans.progress import find_again, tick
+from hi_codex.errors import HiCodexError
+from hi_codex.files import write_atomically
+from hi_codex.records.batch_record import BatchRecord, TaskState
+from hi_codex.records.saved_batch import SavedBatch
+from hi_codex.records.store import batch_store
+from hi_codex.text import one_line, plural
+
+
+def tick_landed(saved: SavedBatch, record: BatchRecord) -> Iterator[str]:
+    """Tick the done tasks of a batch that has landed, and say what was changed."""
+    file = Path(record.plan)
+    try:
+        ticked = tick(read_bytes(file), saved, _done(record))
+        if ticked.ticked:
+            write_atomically(file.resolve(), ticked.data, mode=stat.S_IMODE(file.stat().st_mode))
+    except (HiCodexError, OSError) as error:
+        yield f"No task was ticked in the plan: {error}"
+        return
+    if ticked.ticked:
+        yield f"Ticked {plural(len(ticked.ticked), 'task')} in {file}. That edit is not committed."
+    if ticked.missed:
+        yield f"The plan has changed, so tick these tasks yourself: {_listed(ticked.missed)}"
+
+
+def without_unlanded(
+    file: Path, plan: Plan, tasks: Sequence[PlanTask]
+) -> tuple[list[PlanTask], list[str]]:
+    """Leave out what an earlier batch has done and not landed, and what depends on that.
+
+    Return the other tasks, and a warning for each earlier batch that has done any of `tasks`.
+    """
+    offered, held, warnings = {task.id for task in tasks}, set[str](), []
+    for saved, record in _batches_of(file):
+        if not (ids := [one for one in find_again(plan, saved, _done(record)).values() if one in offered]):
+            continue
+        if record.status == "landed":
+            warnings.append(
+                f"Batch {record.id} has landed these tasks, which are not ticked and so are done "
+                f"again: {_listed(ids)}"
+            )
+        else:
+            held.update(ids)
+            warnings.append(
+                f"Batch {record.id} has done these tasks, so they are left out with any that "
+                f"depend on them: {_listed(ids)}. Use `hi-codex land {record.id}` or `discard`."
+            )
+    for task in tasks:  # each comes after those that it depends on
+        if held.intersection(task.depends_on):
+            held.add(task.id)
+    return [task for task in tasks if task.id not in held], warnings
+
+
+def _batches_of(file: Path) -> Iterator[tuple[SavedBatch, BatchRecord]]:
+    for batch_id in batch_store.all_ids():
+        with contextlib.suppress(HiCodexError, OSError):
+            record = batch_store.record(batch_id)
+            if record.status != "discarded" and Path(record.plan).resolve() == file.resolve():
+                yield batch_store.load(batch_id), record
+
+
+def _done(record: BatchRecord) -> list[str]:
+    return [task.id for task in record.tasks if task.state is TaskState.DONE]
+
+
+def _listed(ids: Sequence[str]) -> str:
+    return one_line(", ".join(ids), 200)
