@@ -10,6 +10,7 @@ from hi_codex_notifiers.notification import Notification, excerpt, headline
 
 MAX_TITLE = 120
 MAX_BODY = 500
+_NO_SESSION = "there is no desktop session"
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
@@ -18,9 +19,30 @@ class Desktop:
     audience = Audience.PEOPLE
 
     async def send(self, notification: Notification) -> None:
-        if sys.platform not in ("darwin", "win32") and not session_bus():
-            raise AbsentError("there is no desktop session")
+        if _uses_bus() and not session_bus():
+            raise AbsentError(_NO_SESSION)
         await off_loop(lambda: _show(notification))
+
+
+def absence() -> str | None:
+    """Say why no notice could be shown here, without showing one. It may wait for the bus."""
+    if not _uses_bus():
+        return None
+    if not (bus := session_bus()):
+        return _NO_SESSION
+    from hi_codex_notifiers.desktop_back_ends import notification_server
+
+    try:
+        with notification_server(bus):
+            return None
+    except AbsentError as error:
+        return str(error)
+    except OSError:
+        return "the desktop session does not answer"
+
+
+def _uses_bus() -> bool:
+    return sys.platform not in ("darwin", "win32")
 
 
 def session_bus() -> str | None:

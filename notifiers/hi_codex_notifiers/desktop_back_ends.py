@@ -4,10 +4,12 @@ Its own cannot be: the one for Windows executes `$(…)` in a message, notify-se
 `-` for an option and rewrites backslashes, and the D-Bus one reports success with no server.
 """
 
+import contextlib
 import html
 import os
 import subprocess
 import sys
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from notifypy import BaseNotifier, Notify
@@ -65,27 +67,34 @@ class _BackEnd(BaseNotifier):  # type: ignore[misc]
         raise NotImplementedError
 
 
+@contextlib.contextmanager
+def notification_server(bus: str | None) -> Iterator[tuple[Callable[..., Any], list[str]]]:
+    """Yield a function that calls the server on the bus, and the server's capabilities."""
+    from jeepney import DBusAddress, MessageType, new_method_call
+    from jeepney.io.blocking import open_dbus_connection
+
+    name = "org.freedesktop.Notifications"
+    server = DBusAddress("/org/freedesktop/Notifications", bus_name=name, interface=name)
+
+    def call(*method: object) -> Any:
+        message = new_method_call(server, *method)
+        reply = connection.send_and_get_reply(message, timeout=TIMEOUT_SECONDS)
+        return None if reply.header.message_type is MessageType.error else reply.body
+
+    try:
+        connection = open_dbus_connection(bus, auth_timeout=TIMEOUT_SECONDS)
+    except (OSError, ValueError, RuntimeError):
+        raise AbsentError("the desktop session cannot be reached") from None
+    with connection:
+        if not (answer := call("GetCapabilities")):
+            raise AbsentError("no notification server is running")
+        yield call, answer[0]
+
+
 class FreeDesktop(_BackEnd):
     def show(self, title: str, body: str) -> None:
-        from jeepney import DBusAddress, MessageType, new_method_call
-        from jeepney.io.blocking import open_dbus_connection
-
-        name = "org.freedesktop.Notifications"
-        server = DBusAddress("/org/freedesktop/Notifications", bus_name=name, interface=name)
-
-        def call(*method: object) -> Any:
-            message = new_method_call(server, *method)
-            reply = connection.send_and_get_reply(message, timeout=TIMEOUT_SECONDS)
-            return None if reply.header.message_type is MessageType.error else reply.body
-
-        try:
-            connection = open_dbus_connection(self.bus, auth_timeout=TIMEOUT_SECONDS)
-        except (OSError, ValueError, RuntimeError):
-            raise AbsentError("the desktop session cannot be reached") from None
-        with connection:
-            if not (answer := call("GetCapabilities")):
-                raise AbsentError("no notification server is running")
-            if "body-markup" in answer[0]:
+        with notification_server(self.bus) as (call, capabilities):
+            if "body-markup" in capabilities:
                 body = html.escape(body, quote=False)
             # Some servers ignore a timeout of 0, but keep what is critical.
             hints, timeout = ({"urgency": ("y", 2)}, 0) if self.sticky else ({}, -1)

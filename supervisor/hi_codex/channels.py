@@ -21,7 +21,7 @@ from hi_codex.masking.fingerprints import former_secrets
 from hi_codex.masking.masker import Mask, Masker
 from hi_codex.masking.variables import KnownSecret, is_strong, is_surely_secret, secrets_in_variable
 from hi_codex.paths import config_dir, repository_root, server_dir, state_dir
-from hi_codex_notifiers import Channel, Dispatcher, apprise
+from hi_codex_notifiers import Audience, Channel, Dispatcher, apprise, desktop
 from hi_codex_notifiers.channel import SetupError
 from hi_codex_notifiers.desktop import Desktop
 from hi_codex_notifiers.plugins import Plugin
@@ -135,6 +135,20 @@ def routes(settings: Settings) -> list[Route]:
         *_built_in(settings),
         *(Route(name, "whatever the plugin asks for", partial(Plugin, name)) for name in plugins),
     ]
+
+
+def absence_of(route: Route) -> str | None:
+    """Say why a channel does not exist here, like the desktop on a server. Nothing is sent."""
+    return desktop.absence() if route.open is Desktop else None
+
+
+def reaches_user(settings: Settings) -> bool:
+    """Return whether some channel could say that a run has ended. Nothing is sent."""
+    for route in reversed(routes(settings)):  # the desktop comes last, as it is slow to ask
+        with contextlib.suppress(SetupError):
+            if route.open().audience is not Audience.JOURNAL and not absence_of(route):
+                return True
+    return False
 
 
 def describe_channels(settings: Settings) -> list[str]:

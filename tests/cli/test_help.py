@@ -8,7 +8,7 @@ import pytest
 from rich.cells import cell_len
 
 from hi_codex.cli.app import described, dispatch
-from hi_codex.cli.commands import COMMANDS, overview
+from hi_codex.cli.commands import COMMANDS, NIGHT, overview
 from hi_codex.cli.settings.completion import candidates
 from tests.rig import needs
 from tests.rig.terminal import Terminal
@@ -25,6 +25,7 @@ def test_the_overview_opens_with_three_examples_and_fits_a_screen():
     assert len(lines) < 24 and max(map(cell_len, lines)) < 80
     assert [line.split()[0] for line in lines[1:4]] == ["hi-codex"] * 3
     assert set(COMMANDS) < set(re.findall(r"[\w-]+", overview()))
+    assert [line.split()[0] for line in lines[5 : lines.index("", 5)]] == [*NIGHT]
 
 
 @pytest.mark.parametrize("name", COMMANDS)

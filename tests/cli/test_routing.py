@@ -11,6 +11,7 @@ from hi_codex.cli.routing import command_first
 from hi_codex.cli.run_options import RunOptions
 from hi_codex.errors import HiCodexError
 from hi_codex.records.store import batch_store
+from tests.rig.stage import said
 from tests.run.test_supervision import PNG
 
 
@@ -34,6 +35,11 @@ def routed(line):
         ("--json -C app runs", "runs --json -C app"),
         ("-s read-only batch TODO.md -- --oss", "batch TODO.md -s read-only -- --oss"),
         ("-C app run doctor", "run doctor -C app"),
+        ("status", "show"),
+        ("-C app list --all", "runs --all -C app"),
+        ("merge hi-codex/20260101-000000-0000000 -y", "land hi-codex/20260101-000000-0000000 -y"),
+        ("cancel 183dd99", "stop 183dd99"),
+        ("help merge", "land --help"),
     ],
 )
 def test_a_command_is_found_behind_help_and_behind_its_options(line, meant):
@@ -52,6 +58,10 @@ def test_a_command_is_found_behind_help_and_behind_its_options(line, meant):
         "-s read-only run the tests",
         "-C app - -- --profile show",
         "-C show",
+        "list the routes",
+        "merge 1234 and 1235",
+        "--resume cancel",
+        "run status",
         "",
     ],
 )
@@ -65,8 +75,48 @@ def test_help_about_an_unknown_command_starts_nothing():
 
 
 def test_a_near_miss_is_not_questioned_where_nobody_can_answer(capsys):
-    question_near_miss("stauts")
+    question_near_miss(["stauts"])
     assert "Did you mean `hi-codex show`?" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("line", "command"),
+    [
+        ("resume", "--resume"),
+        ("resume 183dd99 'and add tests'", "--run 183dd99"),
+        ("resume 'and add tests'", "--resume"),
+        ("--detach status", "show"),
+        ("Status", "show"),
+        ("STOP", "stop"),
+        ("list all runs", "runs"),
+        ("'cancel the run'", "stop"),
+        ("-s workspace-write merge it", "land"),
+        ("version", "--version"),
+    ],
+)
+def test_words_about_runs_name_their_command_and_start_nothing(line, command, monkeypatch, capsys):
+    monkeypatch.setattr("hi_codex.cli.run._open", lambda *_, **__: pytest.fail("A run began."))
+    assert dispatch(shlex.split(line)) == 2
+    assert f"The command is `hi-codex {command}`" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("goal", ["list the routes", "merge main", "resume uploads after a crash"])
+def test_a_goal_may_begin_with_such_a_word(goal, capsys):
+    question_near_miss(goal.split())
+    question_near_miss([goal])
+    assert capsys.readouterr().err == ""
+
+
+def test_send_takes_the_latest_run_and_the_usual_words_cost_no_turn(staged):
+    stage = staged([{"say": "Done."}], {"summary": {"mode": "off"}})
+    assert [stage.hi(goal).code for goal in ("first goal", "second goal")] == [0, 0]
+    latest = stage.record()["id"]
+    assert all(latest in stage.hi(word).stdout for word in ("status", "list"))
+    assert "fits an id" in stage.hi("send", latest[:15]).stderr
+    assert "There is no message" in stage.hi("send").stderr
+    assert len(stage.turns) == 2
+    assert (stage.hi("send", "2").code, stage.hi("wait").code) == (0, 0)
+    assert said(stage.turns[-1]) == ["second goal", "2"]
 
 
 @pytest.mark.parametrize("goal", ["继续修复", "总结下", "почини", "直して", "fix", "continue"])

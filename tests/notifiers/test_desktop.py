@@ -6,7 +6,7 @@ import pytest
 
 from hi_codex_notifiers import Audience
 from hi_codex_notifiers.channel import AbsentError, attempt
-from hi_codex_notifiers.desktop import Desktop
+from hi_codex_notifiers.desktop import Desktop, absence
 from tests.notifiers.support import notice
 from tests.rig.desktop import shown_notices
 
@@ -15,6 +15,7 @@ AWKWARD = '--help <b>x</b> & C:\\new\\table $(touch made) "q" 完成'
 
 
 async def test_a_real_server_shows_text_as_text_and_keeps_a_sticky_notice(dunst, bus, monkeypatch):
+    assert absence() is None
     await Desktop().send(notice(title="-t <i>\x1b\x00", message=AWKWARD))
     await Desktop().send(notice(type="summary.ready", title="Sum", message="## A\n- **b**"))
     with monkeypatch.context() as under_cron:
@@ -33,6 +34,7 @@ async def test_a_real_server_shows_text_as_text_and_keeps_a_sticky_notice(dunst,
 async def test_a_bus_without_a_server_is_not_a_success(bus):
     error = await attempt(Desktop(), notice())
     assert (type(error), str(error)) == (AbsentError, "no notification server is running")
+    assert absence() == str(error)
 
 
 @pytest.mark.parametrize("address", ["", "unix:path={}/gone", "nonsense"])
@@ -40,7 +42,7 @@ async def test_no_desktop_is_no_error(dispatch, reports, outbox, tmp_path, monke
     monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", address.format(tmp_path))
     async with dispatch(Desktop()) as sender:
         sender.post(notice(), Audience.PEOPLE)
-    assert reports == []
+    assert reports == [] and absence()
     assert not outbox.exists()
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
-from hi_codex.cli.commands import COMMANDS
+from hi_codex.cli.commands import COMMANDS, SYNONYMS
+from hi_codex.cli.near_misses import id_in
 from hi_codex.errors import HiCodexError
 
 _HELP = ("help", "--help", "-h")
@@ -18,6 +19,7 @@ def command_first(words: list[str], options_of: Callable[[str], Options]) -> lis
     """
     if words and words[0] in _HELP:
         return _help_about(words[1:]) or words
+    words = _without_synonym(words)
     end = words.index("--") if "--" in words else len(words)
     if not (end and words[0].startswith("-") and {*words[:end]} & {*COMMANDS, "help"}):
         return words
@@ -33,6 +35,17 @@ def command_first(words: list[str], options_of: Callable[[str], Options]) -> lis
     return words
 
 
+def _without_synonym(words: list[str]) -> list[str]:
+    """Replace a word such as `status` by its command, if only an id and options follow it."""
+    leading, at = _leading_options(words, dict.fromkeys(PLACE_OPTIONS, True))
+    word, *rest = words[at:] or [""]
+    if word not in SYNONYMS or not leading <= PLACE_OPTIONS:
+        return words
+    after_id = rest[1:] if rest and id_in(rest[0]) else rest
+    is_goal = after_id and not after_id[0].startswith("-")
+    return words if is_goal else [*words[:at], SYNONYMS[word], *rest]
+
+
 def _leading_options(words: list[str], options: Options) -> tuple[set[str], int]:
     """Return the names of the leading options, and the position of the first other word."""
     names, position = set(), 0
@@ -46,6 +59,8 @@ def _help_about(topic: list[str]) -> list[str] | None:
     """Turn `help TOPIC` into a command line. Return None for a goal such as `help me test`."""
     if not topic or topic[0] in _HELP:
         return ["--help"]
+    if len(topic) == 1 and topic[0] in SYNONYMS:
+        return [SYNONYMS[topic[0]], "--help"]
     if topic[0] in COMMANDS and len(topic) <= 2:
         return [*topic, "--help"]
     if len(topic) == 1:

@@ -71,8 +71,8 @@ def run(
     detail = chosen_detail(verbose=verbose, quiet=quiet)
     goal_words, for_codex = split_at_dashes(context, words)
     resuming = resume or run_id is not None or session is not None
-    if len(goal_words) == 1 and context.obj[0] != "run" and not resuming:
-        question_near_miss(goal_words[0])
+    if goal_words and context.obj[0] != "run" and not resuming:
+        question_near_miss(goal_words)
     if worktree and resuming:
         raise HiCodexError("A run keeps the place where it began. Leave out --worktree.")
     message = _message(goal_words, followup, resuming=resuming)
@@ -147,6 +147,7 @@ def _wake_batch(saved: SavedRun) -> None:
 
 
 def _detach(opened: Opened, message: str | None) -> int:
+    from hi_codex.cli.leaving import warn_before_leaving
     from hi_codex.jobs.run_job import RunJob
     from hi_codex.run.handle import Run
 
@@ -159,6 +160,7 @@ def _detach(opened: Opened, message: str | None) -> int:
         raise HiCodexError(f'Run {saved.id} has nothing unfinished. Add --followup "TEXT".')
     RunJob(saved.id).command(Retry())
     say(saved.id)
+    warn_before_leaving(opened.settings)
     if on_terminal():
         tell("Detached. Use `hi-codex attach`, `wait`, `send`, `retry` or `stop`.")
     return 0

@@ -9,6 +9,7 @@ import anyio
 import anyio.to_thread
 import typer
 
+from hi_codex.cli.near_misses import id_in
 from hi_codex.cli.options import (
     AsJson,
     ConfigFile,
@@ -37,7 +38,7 @@ from hi_codex.jobs.job import Job
 from hi_codex.jobs.run_job import RunJob
 from hi_codex.records.folder import EventLog
 from hi_codex.records.run_record import ExitCode, State
-from hi_codex.records.store import run_store
+from hi_codex.records.store import batch_store, run_store
 from hi_codex.status import batch_account
 from hi_codex.status.cautions import left_lines
 from hi_codex.status.status import status_of
@@ -110,16 +111,13 @@ def wait_for(job: Job[Any], *, as_json: bool = False) -> int:
 
 
 def send(
-    run: Annotated[
-        str,
-        typer.Argument(metavar="RUN", help="Name a run by its id, or by the start or end of it."),
-    ],
+    run: RunName = None,
     text: Annotated[
-        str,
+        str | None,
         typer.Argument(
             metavar="TEXT", help="Give the message, or the number of an option that Codex offered."
         ),
-    ],
+    ] = None,
     now: Annotated[
         bool,
         typer.Option("--now", help="Interrupt the current turn, and send the message at once."),
@@ -133,7 +131,19 @@ def send(
     """Send a message, or answer a question. A run that has ended resumes in the background."""
     if now and note:
         raise HiCodexError("--now replaces the unfinished work and --note adds to it. Give one.")
+    if text is None:
+        run, text = None, _lone_message(run)
     _steer(find_run(run, directory, config), Send(text, now, note), "has the message")
+
+
+def _lone_message(word: str | None) -> str:
+    """Take `send`'s only argument as the message, unless it names a job and so lacks one."""
+    if word is None:
+        raise HiCodexError('There is no message. Give one in quotes: hi-codex send "TEXT"')
+    part, ids = id_in(word), (*run_store.all_ids(), *batch_store.all_ids())
+    if part and any(one.startswith(part) or one.endswith(part) for one in ids):
+        raise HiCodexError(f'{word} fits an id. Name both: hi-codex send RUN "TEXT"')
+    return word
 
 
 def queue(

@@ -1,8 +1,12 @@
-"""Turning a switch on in a settings file, which may have comments, and back again.
+"""Adding values to a settings file, which may have comments, and turning a switch on and back.
 
 The text must be one that `config.document.read_document` accepts.
 """
 
+import json
+from collections.abc import Mapping
+
+from hi_codex.config.load import KEYS
 from hi_codex.edits.changes import BaseChange, FileDraft
 from hi_codex.edits.json_text import Member, line_end_of, members_at, tokens
 
@@ -23,10 +27,8 @@ class Switch(BaseChange, frozen=True, tag="switch"):
                 draft.text = _spliced(draft.text, *member.value.span(), "true")
                 draft.marks.add(self._mark("flipped"))
             return
-        if not tokens(draft.text):
-            line_end = line_end_of(draft.text)
-            opening = line_end if draft.text.lstrip("\ufeff") else ""  # it may end in a comment
-            draft.text += (braces := f"{opening}{{{line_end}}}{line_end}")
+        if braces := _missing_braces(draft.text):
+            draft.text += braces
             draft.marks.add(self._mark(f"appended {braces}"))
         entry = f'"{self.spellings[0]}": true'
         if section := self._section(draft.text):
@@ -71,6 +73,34 @@ class Switch(BaseChange, frozen=True, tag="switch"):
             found |= {f"{self.section}.{name}": member for name, member in inner.items()}
         names = (f"{self.section}.{spelling}" for spelling in self.spellings)
         return next(filter(None, map(found.get, names)), None)
+
+
+def with_values(text: str, values: Mapping[str, object]) -> str:
+    """Add values by their dotted keys, and keep every byte that is there.
+
+    The file must lack each key, unless it is a list at the top level. That list is extended.
+    """
+    text += _missing_braces(text)
+    for name, value in reversed([*values.items()]):  # each goes in front of the others
+        section, _, key = name.rpartition(".")
+        found, literal = _members(text, 0), json.dumps(value, ensure_ascii=False)
+        if listed := found.get(name) or found.get(KEYS[name].attribute):
+            text = _inserted(text, listed.value.start(), literal[1:-1])
+        elif section in found and section:
+            text = _inserted(text, found[section].value.start(), f'"{key}": {literal}')
+        else:
+            entry = f'"{section}": {{"{key}": {literal}}}' if section else f'"{key}": {literal}'
+            text = _inserted(text, tokens(text)[0].start(), entry)
+    return text
+
+
+def _missing_braces(text: str) -> str:
+    """Return what must be appended to a file that is empty or has only comments."""
+    if tokens(text):
+        return ""
+    line_end = line_end_of(text)
+    opening = line_end if text.lstrip("\ufeff") else ""  # it may end in a comment
+    return f"{opening}{{{line_end}}}{line_end}"
 
 
 def _members(text: str, start: int) -> dict[str, Member]:

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from hi_codex.cli.app import described
-from hi_codex.cli.commands import COMMANDS, GROUPS
+from hi_codex.cli.commands import COMMANDS, LISTED
 from hi_codex.cli.output import say
 from hi_codex.cli.routing import PLACE_OPTIONS
 from hi_codex.codex.flags import SANDBOXES
@@ -100,7 +100,7 @@ def _fitting(before: list[str], *, is_option: bool) -> Candidates:
     while len(before) > 1 and before[0] in PLACE_OPTIONS:
         before = before[2:]
     if before in ([], ["help"]) and not is_option:
-        return {name: about for group in GROUPS.values() for name, (_, about) in group.items()}
+        return {name: about for name, (_, about) in LISTED.items()}
     is_named = bool(before) and before[0] in COMMANDS
     command, rest = described(before[0] if is_named else "run"), before[is_named:]
     if subcommands := getattr(command, "commands", None):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import typer
 
-from hi_codex.channels import masker, routes
+from hi_codex.channels import absence_of, masker, reaches_user, routes
 from hi_codex.cli.options import AsJson, ConfigFile, Directory
 from hi_codex.cli.output import say, say_json
 from hi_codex.codex.flags import Flag, parse_flags
@@ -20,7 +20,7 @@ from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
 from hi_codex.integrate.diagnosis import diagnose
 from hi_codex.paths import repository_root
-from hi_codex.process import bubblewrap
+from hi_codex.process import bubblewrap, sleep
 from hi_codex.process.exposure import refusals
 from hi_codex.text import one_line
 from hi_codex_notifiers.channel import SetupError
@@ -40,7 +40,7 @@ def doctor(directory: Directory = None, config: ConfigFile = None, as_json: AsJs
         findings.append((FAIL, "config", str(error)))
         settings, flags = Settings(Path.cwd()), []
     findings += [*_codex(settings, flags), *_workspace(settings, flags), *_channels(settings)]
-    findings += _safety(settings, flags)
+    findings += [*_sleep(settings), *_safety(settings, flags)]
     findings += [(OK if well else WARN, "install", text) for well, text in diagnose()]
     mask = masker(settings)
     if as_json:
@@ -107,7 +107,7 @@ def _workspace(settings: Settings, flags: list[Flag]) -> Iterator[Finding]:
     else:
         yield WARN, "workspace", f"{settings.workspace} is not in a git repository (`git init`)."
     if would_be_read_only(flags, settings.workspace):
-        yield WARN, "sandbox", "Codex would be read-only here. Pass `-s workspace-write`."
+        yield WARN, "sandbox", "Codex would be read-only here. Run `hi-codex init`."
 
 
 def _safety(settings: Settings, flags: list[Flag]) -> Iterator[Finding]:
@@ -125,13 +125,24 @@ def _safety(settings: Settings, flags: list[Flag]) -> Iterator[Finding]:
 
 
 def _channels(settings: Settings) -> Iterator[Finding]:
-    for route in (known := routes(settings)):
+    for route in routes(settings):
         try:
             route.open()
-            yield OK, "channel", f"{route.name}: {route.description}"
         except SetupError as error:
             yield FAIL, "channel", str(error)
-    if known:
+            continue
+        absence = absence_of(route)
+        yield WARN if absence else OK, "channel", f"{route.name}: {absence or route.description}"
+    if reaches_user(settings):
         yield OK, "channel", "nothing was sent; `hi-codex notify-test` tries each"
     else:
-        yield WARN, "channel", "None is on, so nothing tells you when a run ends."
+        yield WARN, "channel", "Nothing tells you when a run ends. `hi-codex init` adds a channel."
+
+
+def _sleep(settings: Settings) -> Iterator[Finding]:
+    if not (settings.config.keep_awake and sleep.can_sleep()):
+        return
+    if means := sleep.try_keeping_awake():
+        yield OK, "sleep", f"a run keeps the machine awake through {means}"
+    else:
+        yield WARN, "sleep", sleep.CANNOT_KEEP_AWAKE

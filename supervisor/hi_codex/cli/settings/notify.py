@@ -29,16 +29,7 @@ def notify_test(
     directory: Directory = None, file: ConfigFile = None, as_json: AsJson = False
 ) -> None:
     """Send a test notice to each channel. Those that work also get their undelivered notices."""
-    settings = trusted_settings(directory, file)
-    notice = Notification(
-        id=str(uuid.uuid4()),
-        type="notify.test",
-        time=timestamp(now()),
-        title="hi-codex can reach you",
-        message="This is a test, sent by `hi-codex notify-test`.",
-        run={},
-    )
-    trials = anyio.run(send_now, settings, notice)
+    trials = anyio.run(send_test, trusted_settings(directory, file))
     if as_json:
         say_json(trials)
     else:
@@ -56,6 +47,18 @@ def no_channel_advice() -> str:
         "No channel reaches you here. Set CODEX_SLACK_WEBHOOK_URL or CODEX_WEBHOOK_URL, "
         f'or add a "notify" section to {user_file()}.'
     )
+
+
+async def send_test(settings: Settings) -> list[Trial]:
+    notice = Notification(
+        id=str(uuid.uuid4()),
+        type="notify.test",
+        time=timestamp(now()),
+        title="hi-codex can reach you",
+        message="This is a test notice.",
+        run={},
+    )
+    return await send_now(settings, notice)
 
 
 async def send_now(

@@ -1,9 +1,6 @@
 """Keeping the machine awake while a run works, and recording when Codex could write."""
 
 import contextlib
-import os
-import subprocess
-import sys
 import threading
 from collections.abc import AsyncIterator
 
@@ -11,8 +8,7 @@ import anyio
 
 from hi_codex.config.load import Settings
 from hi_codex.config.trust import LEASE_SECONDS, WorkSpan
-from hi_codex.process.agent_folders import own_environment
-from hi_codex.process.python import helper_command
+from hi_codex.process.sleep import start_keeping_awake
 from hi_codex.tasks import in_background
 
 _TOO_SHORT_TO_DOZE_SECONDS = 2
@@ -29,8 +25,7 @@ async def at_work(settings: Settings) -> AsyncIterator[None]:
             with contextlib.suppress(OSError):
                 span.renew()
 
-    has_desktop = sys.platform != "linux" or os.environ.get("DBUS_SESSION_BUS_ADDRESS")
-    if settings.config.keep_awake and has_desktop:
+    if settings.config.keep_awake:
         # A thread of its own, because the desktop may be slow to answer or never do.
         threading.Thread(target=_stay_awake_until, args=(done,), daemon=True).start()
     try:
@@ -43,17 +38,6 @@ async def at_work(settings: Settings) -> AsyncIterator[None]:
 
 
 def _stay_awake_until(done: threading.Event) -> None:
-    if done.wait(_TOO_SHORT_TO_DOZE_SECONDS):
-        return
-    with (
-        contextlib.suppress(OSError),
-        subprocess.Popen(
-            helper_command("hi_codex.process.keep_awake"),
-            env=own_environment(),
-            stdin=subprocess.PIPE,  # which closes when we are done, or killed
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        ),
-    ):
-        done.wait()
+    if not done.wait(_TOO_SHORT_TO_DOZE_SECONDS) and (helper := start_keeping_awake()):
+        with helper:  # its input closes when we are done, or killed
+            done.wait()
