@@ -76,7 +76,10 @@ def test_without_a_session_logind_keeps_the_machine_awake(allowed, bus, tmp_path
             connection.send(new_method_return(call, "h", (lock,)) if is_allowed else refusal)
         os.close(lock)
 
-    with open_dbus_connection(address, enable_fds=True) as connection, os.fdopen(watched, "rb") as held:
+    with (
+        open_dbus_connection(address, enable_fds=True) as connection,
+        os.fdopen(watched, "rb") as held,
+    ):
         connection.send_and_get_reply(message_bus.RequestName("org.freedesktop.login1"))
         (server := threading.Thread(target=logind, args=(connection,), daemon=True)).start()
         if allowed is None:

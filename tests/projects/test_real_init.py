@@ -1,6 +1,7 @@
 """`init --yes` and then a goal alone, on published projects."""
 
 import json
+import shutil
 
 import pytest
 
@@ -17,6 +18,7 @@ pytestmark = [pytest.mark.timeout(900), pytest.mark.slow]
         ("pip", True, ".venv/bin/python -m pytest -q", "python3 -m venv"),
         ("uv", True, "uv run pytest -q", "uv sync"),
         ("poetry", False, "poetry run pytest -q", None),
+        ("poetry", True, "poetry run pytest -q", "poetry install"),
         ("npm", False, "npm test --ignore-scripts", None),
         ("pnpm", True, "pnpm -r test", "pnpm install"),
         ("cargo", False, "cargo test", None),
@@ -32,6 +34,7 @@ def test_init_and_a_goal_end_verified(staged, name, is_fresh, check, setup):
         stage.env["PATH"] = path
     if is_fresh:
         assert stage.run("git", "clean", "-qfdx").code == 0
+        shutil.rmtree(stage.home / ".cache", ignore_errors=True)
 
     result = stage.hi("init", "--yes", seconds=400)
     assert result.code == 0 and "The check passes" in result.stderr, result.stderr

@@ -69,7 +69,8 @@ def test_what_tests_nothing_is_no_check(files, tmp_path):
 
 def test_a_fresh_python_clone_can_install_what_its_tests_need(tmp_path):
     files = {"pyproject.toml": "[project.optional-dependencies]\ntest = []\n"}
-    assert found(tmp_path, PYTHON | files | {"requirements/tests.txt": ""})[-1].setup == (
+    files |= {"requirements/tests.txt": "", "requirements-dev.txt": ""}
+    assert found(tmp_path, PYTHON | files)[-1].setup == (
         "python3 -m venv .venv && "
         ".venv/bin/python -m pip install -q -r requirements/tests.txt -e '.[test]' pytest"
     )

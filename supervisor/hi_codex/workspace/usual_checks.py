@@ -18,11 +18,16 @@ _NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun",
 _NO_TEST = re.compile(r"no tests? specified|--watch(All)?(\s|$)|^\s*(true|exit \d|echo[^&;|]*)?$")
 _PYTHON_TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|conftest)\.py$")
 _TEST_GROUPS = ("test", "tests", "testing", "dev")
-_REQUIREMENTS = (
-    "requirements.txt",
-    *(f"requirements{joint}{group}.txt" for group in _TEST_GROUPS for joint in "-_/"),
-    *(f"{group}-requirements.txt" for group in _TEST_GROUPS),
-)
+_TEST_REQUIREMENTS = [
+    form.format(group)
+    for group in _TEST_GROUPS
+    for form in (
+        "requirements-{}.txt",
+        "requirements_{}.txt",
+        "requirements/{}.txt",
+        "{}-requirements.txt",
+    )
+]
 
 
 class Candidate(NamedTuple):
@@ -40,7 +45,7 @@ def usual_checks(folder: Path, tracked: Sequence[str]) -> list[Candidate]:
     found += _make(folder, tracked)
     python = [*_python(folder, tracked)]
     # A project in another language may have a few tests in Python too.
-    is_python = _is_python_package(folder) or any(name in tracked for name in _REQUIREMENTS)
+    is_python = _is_python_package(folder) or "requirements.txt" in tracked
     return [*python, *found] if is_python else [*found, *python]
 
 
@@ -62,7 +67,8 @@ def _python(folder: Path, tracked: Sequence[str]) -> Iterator[Candidate]:
     # With its path, the check works whether or not the environment is active.
     python = f"{venv or '.venv'}/bin/python"
     yield Candidate(f"{python} -m pytest -q" if venv else "pytest -q")
-    wanted = [f"-r {name}" for name in _REQUIREMENTS if name in tracked]
+    for_tests = next((name for name in _TEST_REQUIREMENTS if name in tracked), "")
+    wanted = [f"-r {name}" for name in ("requirements.txt", for_tests) if name in tracked]
     if _is_python_package(folder):
         wanted.append(f"-e '.[{extra}]'" if extra else "-e .")
     steps = [] if venv else ["python3 -m venv .venv"]

@@ -23,7 +23,7 @@ from hi_codex.text import one_line, tail
 _PURPOSES = {
     "until": "This check must pass before a run is done.",
     "worktree.enabled": "Each run works on a branch of its own, and leaves your files alone.",
-    "worktree.setup": "This installs the dependencies for each run, with the network.",
+    "worktree.setup": "This installs the dependencies. It runs the project's code with the network.",
     "budget.maxTime": "A run stops after this long.",
     "codexArgs": "Codex may edit the project's files.",
 }
@@ -56,6 +56,8 @@ def init(
     values, works = night.values(next(iter(candidates), None)), True
     if values:
         _show(night, values)
+        if "worktree.setup" not in values and any(one.setup for one in candidates):
+            tell("If dependencies are missing, a set-up will install them with the network.")
         require_consent("Try these settings, and save them?", yes=yes)
         candidate, works = _try(night, candidates)
         values = night.values(candidate)
@@ -112,6 +114,8 @@ def _try(night: NightSettings, candidates: list[Candidate]) -> tuple[Candidate |
         if trial.problem:
             lines = tail(trial.output, 1000).splitlines()[-_SHOWN_LINES:]
             tell(textwrap.indent("\n".join([*lines, trial.problem]), "  "))
+        if trial.result < Result.FAILS and len(tried) < len(candidates):
+            tell("Trying another way.")
     # A package that is missing even after a set-up is the likeliest to be unwritten code.
     best, trial = max(tried, key=lambda one: (one[1].result, bool(one[0] and one[0].setup)))
     if trial.result is Result.PASSES:

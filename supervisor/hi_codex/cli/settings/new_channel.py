@@ -16,7 +16,7 @@ from hi_codex.config.schema import Notify
 from hi_codex.edits.settings_file import SettingsFile
 from hi_codex.errors import HiCodexError
 
-_QUESTION = "Paste a Slack webhook, another webhook or an Apprise URL (hidden, Enter to skip)"
+_QUESTION = "Paste a URL for Slack, a webhook or Apprise (hidden, Enter to skip)"
 
 
 def offer_channel(settings: Settings, *, asks: bool, offers_test: bool) -> None:
