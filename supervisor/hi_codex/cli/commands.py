@@ -11,6 +11,7 @@ NIGHT = {
     "stop": ("steer:stop", "stop a run or a batch"),
     "report": ("report:report", "see what is done and what needs you"),
     "send": ("steer:send", "answer a question, or ask for more"),
+    "approve": ("approve:approve", "allow or deny a command"),
     "diff": ("diff:diff", "see what changed"),
     "land": ("actions:land", "merge a run's branch into yours"),
     "discard": ("actions:discard", "delete a run's branch and worktree"),
