@@ -103,6 +103,16 @@ def end_family(keeper_pid: int | None, mark: str) -> None:
         time.sleep(0.02)
 
 
+def _may_have_descendants() -> bool:
+    """On Linux every orphan becomes our child, so the usual answer needs no search."""
+    if sys.platform == "linux":
+        try:
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        except ChildProcessError:
+            return False
+    return True
+
+
 def _report_exit(mark: str, code: int) -> None:
     # In band, after all that the child wrote: a descendant may hold the pipes open for ever.
     for descriptor in (1, 2):
@@ -186,7 +196,8 @@ def main(mark: str) -> None:
             if sys.platform != "linux":
                 _note_descendants()  # while they still have a parent
             child.terminate()  # first, and before the slow import: it may be about to act
-            end_family(os.getpid(), mark)
+            if _may_have_descendants():
+                end_family(os.getpid(), mark)
 
 
 if __name__ == "__main__":
