@@ -1,6 +1,8 @@
 import contextlib
 import os
+import shutil
 import signal
+import sys
 import sysconfig
 
 import pytest
@@ -11,6 +13,9 @@ from tests.rig import needs
 from tests.rig.desktop import bus, dunst  # noqa: F401 (fixtures)
 from tests.rig.stage import Stage, find_codex
 from tests.slow import is_slow
+
+# Otherwise, where PYTHONDONTWRITEBYTECODE is set, each worker of each run compiles every test.
+sys.dont_write_bytecode = False
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -58,15 +63,27 @@ def own_scripts_first(monkeypatch):
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
 
 
+@pytest.fixture(scope="session")
+def codex_databases():
+    """The empty databases of Codex's first start, which most tests need not wait for."""
+    with Stage([]) as stage:
+        assert stage.run("codex", "app-server", seconds=90).code == 0
+        yield list(stage.codex_home.glob("*.sqlite*"))
+
+
 @pytest.fixture
-def staged():
+def staged(request, codex_databases):
     """`staged(script)` is a scratch repository where real Codex meets a scripted model."""
     with contextlib.ExitStack() as stack:
 
         def make(script, settings=None, **options):
             stage = stack.enter_context(Stage(script, **options))
             stage.configure(**{"retry": QUICK_RETRIES, **(settings or {})})
-            stage.env["CODEX_WEBHOOK_URL"] = f"{stage.receiver.url}/hook"
+            if options.get("codex") in (None, find_codex()):
+                for database in codex_databases:
+                    shutil.copy(database, stage.codex_home)
+            if not request.node.get_closest_marker("no_webhook"):
+                stage.use_webhook()
             return stage
 
         yield make

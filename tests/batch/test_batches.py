@@ -116,6 +116,7 @@ def test_a_detached_batch_takes_an_answer_while_it_works_and_can_be_stopped(stag
         return {"hang": 300} if name_of(request) == "c" else write_own_file(request)
 
     stage = staged(script, QUIET)
+    stage.use_webhook()
     write_plan(stage, THREE)
     batch = stage.hi("batch", "plan.md", "-j2", "--detach", "--until=true").stdout.strip()
     assert wait_for(lambda: states(stage)["T001"] == "needs_input", 90)
@@ -188,6 +189,8 @@ def merge_once(run_id, *rest):
     return obstacle
 merging.merge = merge_once
 from hi_codex.cli.app import dispatch
+
+pytestmark = pytest.mark.no_webhook
 dispatch(["batch", "plan.md"])
 """
 

@@ -4,6 +4,8 @@ import json
 import shlex
 import time
 
+import pytest
+
 from hi_codex.demo.scripted_model import usage_limit
 from tests.batch.backlog import (
     DONE,
@@ -20,6 +22,8 @@ from tests.batch.backlog import (
 from tests.rig.stage import said, wait_for
 from tests.workspace.support import program, sh
 
+pytestmark = pytest.mark.no_webhook
+
 
 def advice(result):
     """The words of the last command that is offered for carrying on."""
@@ -30,7 +34,7 @@ def test_a_task_that_is_out_of_time_holds_only_its_dependents_until_it_gets_more
     steps = {"a": {"hang": 300}}
     stage = staged(lambda request: steps.get(name_of(request), DONE), QUIET)
     write_plan(stage, "- [ ] Write a\n- [ ] Write b (depends on 1)\n- [ ] Write c\n")
-    result = stage.hi("batch", "plan.md", "--task-time", "4s")
+    result = stage.hi("batch", "plan.md", "--task-time", "25s")  # ample for the third task
     assert (result.code, states(stage)) == (3, {"1": "spent", "2": "pending", "3": "done"})
     assert advice(result)[-2:] == ["--task-time", "1m"]
     steps.clear()

@@ -5,6 +5,8 @@ import shlex
 import time
 from pathlib import Path
 
+import pytest
+
 from hi_codex.cli.terminal.patches import for_terminal
 from hi_codex.records.store import run_store
 from hi_codex.workspace.checkpoints.store import CheckpointStore, store_folder
@@ -12,6 +14,8 @@ from tests.rig import needs
 from tests.rig.stage import said, wait_for
 from tests.rig.terminal import Terminal
 from tests.workspace.support import contents, program, write
+
+pytestmark = pytest.mark.no_webhook
 
 QUIET = {"summary": {"mode": "off"}}
 

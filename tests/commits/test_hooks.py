@@ -7,6 +7,8 @@ from tests.rig.stage import said
 from tests.run.test_what_lands import in_diff, land, obedient, ok, sh
 from tests.workspace.support import program, write
 
+pytestmark = pytest.mark.no_webhook
+
 NO_DEBUGGING = "if git diff --cached | grep -q '^+DEBUG'; then echo 'Remove DEBUG'; exit 1; fi"
 # Each gives the user's files, the user's set-up, and how the agent would turn the hook off.
 LAYOUTS = {

@@ -4,8 +4,12 @@ import json
 import os
 import sys
 
+import pytest
+
 from tests.rig.stage import tool_outputs
 from tests.workspace.support import sh, write
+
+pytestmark = pytest.mark.no_webhook
 
 WHICH = 'echo "uses $(command -v python) in $VIRTUAL_ENV."'
 

@@ -9,6 +9,8 @@ from tests.rig.stage import said, tool_outputs
 from tests.rig.terminal import Terminal
 from tests.workspace.support import write
 
+pytestmark = pytest.mark.no_webhook
+
 LEFT = {"verdict": "partial", "remaining": ["Item 3 is missing."], "done": "Did items 1 and 2."}
 SOME = [{"run": "echo one > a.py", "think": "My private plan."}, {"say": "Item 3 is left."}]
 REST = [{"run": "echo three > b.py"}, {"say": "All three are in."}]
@@ -49,6 +51,7 @@ def test_what_is_left_becomes_the_next_turn_of_the_same_session(staged):
 @pytest.mark.parametrize(("options", "turns"), [([], 2), (["--max-turns", "1"], 1)])
 def test_no_progress_or_no_budget_ends_as_partial_and_says_what_is_left(staged, options, turns):
     stage = staged(SOME)
+    stage.use_webhook()
     stage.verdicts = [LEFT] * 5
     result = stage.hi("Do 1, 2 and 3", "--until", "true", "--worktree", *options)
     record = stage.record()

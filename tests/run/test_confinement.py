@@ -15,6 +15,8 @@ from tests.run.test_no_work_lost import with_sparse_file
 from tests.run.test_what_lands import QUIET, ok, project, sh  # noqa: F401 (a fixture)
 from tests.workspace.support import write
 
+pytestmark = pytest.mark.no_webhook
+
 DONE = {"say": "Done."}
 ESCAPE = 'touch "$HOME/escaped" 2>/dev/null; true'
 TOKEN = ".local/state/hi-codex/server/token"

@@ -4,8 +4,12 @@ import json
 import signal
 import time
 
+import pytest
+
 from hi_codex.demo.scripted_model import usage_limit
 from tests.rig.stage import said, wait_for
+
+pytestmark = pytest.mark.no_webhook
 
 DONE = {"say": "All done."}
 BUSY = {"run": "touch busy; sleep 600", "wait_ms": 30_000}

@@ -10,6 +10,8 @@ from hi_codex.run.turns.messages import commit_message
 from tests.rig.stage import said, wait_for
 from tests.run.support import new_state
 
+pytestmark = pytest.mark.no_webhook
+
 QUIET = {"summary": {"mode": "off"}}
 DONE = {"say": "Done."}
 MAKEFILE = "test:\n\ttest -e fixed\n"

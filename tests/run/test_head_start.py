@@ -11,6 +11,8 @@ import pytest
 from hi_codex.run import steps
 from tests.rig.stage import find_codex, said, wait_for
 
+pytestmark = pytest.mark.no_webhook
+
 DONE = {"say": "Done."}
 
 

@@ -13,6 +13,8 @@ from hi_codex.jobs.run_job import RunJob
 from hi_codex.run.events import Stop
 from tests.rig.stage import said, wait_for
 
+pytestmark = pytest.mark.no_webhook
+
 QUIET = {"summary": {"mode": "facts"}}
 DONE = {"say": "Done."}
 BUSY = {"run": "touch busy; sleep 600", "wait_ms": 30_000}
@@ -107,6 +109,7 @@ def test_no_reader_hangs_on_a_fifo(staged):
 def test_the_agent_and_the_users_stdout_get_what_the_records_mask(staged):
     secret = "not-a-real-password-123"
     stage = staged([DONE, {"run": "touch ok"}, {"say": f"It was {secret}."}], QUIET)
+    stage.use_webhook()
     stage.env["DB_PASSWORD"] = secret
     result = stage.hi("go", "--until", 'echo "$DB_PASSWORD"; test -e ok')
     assert secret in said(stage.turns[1])[-1]

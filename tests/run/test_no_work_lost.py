@@ -11,6 +11,8 @@ import pytest
 from tests.rig.stage import tool_outputs
 from tests.workspace.support import sh, write
 
+pytestmark = pytest.mark.no_webhook
+
 DONE = {"say": "Done."}
 SECRET = "correct horse battery staple"
 FULL_ACCESS = "danger-full-access"
@@ -62,6 +64,7 @@ def test_ignored_files_are_reported_and_restored_and_their_content_is_never_show
     noise = {"app.log": "one\n", "old.log": "one\n", "node_modules/x/index.js": "1"}
     script = "rm -r .env data; : > dev.db; : > old.log; echo two | tee -a app.log node_modules/x/*"
     stage = project(staged, {"run": script}, files=files | noise, audit=True)
+    stage.use_webhook()
     ended = ok(stage, "tidy up")
     assert changed(stage) == {
         ".env": "deleted",

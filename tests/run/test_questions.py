@@ -8,6 +8,8 @@ import pytest
 from tests.rig import needs
 from tests.rig.stage import said, wait_for
 
+pytestmark = pytest.mark.no_webhook
+
 QUESTION = {"text": "Which language?", "options": ["English", "French"]}
 ASK = {
     "call": "request_user_input_async",
@@ -22,6 +24,7 @@ ESCALATE = {
 
 def test_a_question_stops_the_run_and_its_answer_finishes_it(staged):
     stage = staged([ASK, {"drop": True}, WAIT, {"run": "touch greeting"}, {"say": "Bonjour."}])
+    stage.use_webhook()
     stage.env["CODEX_SLACK_WEBHOOK_URL"] = f"{stage.receiver.url}/slack"
     asked = stage.hi("greet", "--until", "test -e greeting")
     record = stage.record()

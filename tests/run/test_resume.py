@@ -7,6 +7,8 @@ from tests.recap.app_server import app_server
 from tests.rig import needs
 from tests.rig.stage import find_codex, said
 
+pytestmark = pytest.mark.no_webhook
+
 DONE = {"say": "All done."}
 BUSY = {"run": "touch busy; sleep 600", "wait_ms": 30_000}
 
@@ -24,6 +26,7 @@ def outside_session(stage, *words):
 
 def test_a_followup_is_the_next_turn_of_the_same_run(staged):
     stage = staged([{"run": "touch a"}, {"say": "One."}, {"say": "Two."}])
+    stage.use_webhook()
     stage.hi("first")
     result = stage.hi("--resume", "--followup", "second")
     (record,) = stage.records()

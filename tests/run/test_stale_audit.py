@@ -9,6 +9,8 @@ from hi_codex.run.audit.prompts import exhibits_of
 from tests.rig.terminal import Terminal
 from tests.run.test_audit import LEFT, REST, SOME, shown_to
 
+pytestmark = pytest.mark.no_webhook
+
 ASKS = {"say": "NEEDS INPUT: Which port?"}
 
 

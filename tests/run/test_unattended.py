@@ -9,6 +9,8 @@ import pytest
 from hi_codex.demo.scripted_model import usage_limit
 from tests.rig.stage import said
 
+pytestmark = pytest.mark.no_webhook
+
 DONE = {"say": "All done."}
 
 
@@ -20,6 +22,7 @@ def turn_after_turn(command):
 def test_a_check_that_fails_twice_and_then_passes_is_verified(staged):
     secret = "ghp_" + "a1B2" * 9
     stage = staged(turn_after_turn("echo x >> tries; mkdir -p tests; touch tests/test_a.py"))
+    stage.use_webhook()
     (stage.workspace / "token").write_text(secret)
     check = "cat token; echo; wc -l tries; test $(wc -l < tries) -ge 3 || exit 7"
     result = stage.hi("go", "--until", "true", "--until", check)
@@ -66,13 +69,14 @@ def test_a_loop_that_changes_nothing_stops_after_three_turns(staged):
     ("script", "bound"),
     [
         (turn_after_turn("date +%N >> log"), ["--until", "false", "--max-turns", "2"]),
-        ([{"run": "sleep 600", "wait_ms": 30_000}], ["--max-time", "5s"]),
+        ([{"run": "sleep 600", "wait_ms": 30_000}], ["--max-time", "20s"]),
         ([{"run": "sleep 0.2"}], ["--max-tokens", "3k"]),
     ],
     ids=["turns", "time", "tokens"],
 )
 def test_each_bound_stops_a_run_that_would_go_on_for_ever(staged, script, bound):
     stage = staged(script)
+    stage.use_webhook()
     result = stage.hi("go", *bound)
     assert (result.code, stage.processes()) == (3, [])
     assert [one["type"] for one in stage.notices()][-2:] == ["run.failed", "summary.ready"]

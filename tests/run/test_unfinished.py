@@ -5,11 +5,15 @@ import json
 import signal
 import time
 
+import pytest
+
 from hi_codex.codex import events
 from hi_codex.run.attempts.repetition import count_repeats, fingerprint, is_repeating
 from hi_codex.run.state import Repeats
 from tests.rig.stage import said, wait_for
 from tests.rig.stand_in import stand_in
+
+pytestmark = pytest.mark.no_webhook
 
 QUIET = {"summary": {"mode": "off"}}
 SPAWN = {

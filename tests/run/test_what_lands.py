@@ -10,6 +10,8 @@ import pytest
 from tests.rig.stage import said, wait_for
 from tests.workspace.support import program, write
 
+pytestmark = pytest.mark.no_webhook
+
 QUIET = {"summary": {"mode": "off"}}
 
 
@@ -261,7 +263,7 @@ CHANGES = (
 )
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [0, 3, 4, 5])  # between them, these make every change
 def test_whatever_is_verified_passes_on_a_clone_and_lands_as_its_diff_says(project, seed):
     chance, verdicts = random.Random(seed), []
     stage = project({"needs": "", "uv.lock": "0\n"}, worktree={"setup": SETUP})

@@ -8,6 +8,8 @@ if __name__ == "__main__":
     sys.path[:] = import_path.split(os.pathsep)
 
     from hi_codex.process.imports import take_over_import_path
+    from hi_codex.process.overhead import reduce_overhead
 
     take_over_import_path()
+    reduce_overhead()
     __import__(module, fromlist=["main"]).main(*arguments)
