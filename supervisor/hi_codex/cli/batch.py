@@ -12,6 +12,7 @@ from hi_codex.batch.opening import BatchRequest, OpenedBatch
 from hi_codex.batch.plans.file import read_plan
 from hi_codex.batch.plans.plan import Plan, PlanTask
 from hi_codex.batch.schedule import tasks_to_do, unmet_dependencies
+from hi_codex.cli.leaving import warn_before_leaving
 from hi_codex.cli.options import Text, option, split_at_dashes
 from hi_codex.cli.output import confirm, on_terminal, say, say_json, tell, warn
 from hi_codex.cli.run_options import RunOptions, flags_for_writing, with_run_options
@@ -208,6 +209,7 @@ def _detach(opened: OpenedBatch) -> int:
     opened.claim.close()
     batch_job(opened.saved.id).command(Retry())
     say(opened.saved.id)
+    warn_before_leaving(opened.settings)
     if on_terminal():
         tell("Detached. Use `hi-codex show`, `wait` or `stop`.")
     return 0

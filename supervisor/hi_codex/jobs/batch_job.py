@@ -9,7 +9,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from hi_codex.batch.earlier_batches import tick_landed
-from hi_codex.jobs.proposals import ActionResult, Proposal
 from hi_codex.batch.opening import settings_of
 from hi_codex.batch.runner import is_released
 from hi_codex.config.load import Settings
@@ -18,6 +17,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.jobs.commands import Command, Retry, Stop, UnfitCommandError
 from hi_codex.jobs.job import POLL_SECONDS, Job
 from hi_codex.jobs.landing import land_for
+from hi_codex.jobs.proposals import ActionResult, Proposal
 from hi_codex.jobs.run_job import RunJob
 from hi_codex.records.batch_record import HELD, BatchRecord, BatchState, TaskState
 from hi_codex.records.run_record import Doubt
