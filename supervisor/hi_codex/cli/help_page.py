@@ -8,7 +8,7 @@ _MOST_UNGROUPED = 22
 _HEADINGS = {
     "When the work is done": "--until --check-first --protect --review --on-question",
     "Where it runs": "--detach --worktree --cd --config",
-    "Limits": "--max-time --max-tokens --max-turns --task-time --task-tokens --reserve",
+    "Limits": "--max-time --max-cost --max-tokens --max-turns --task-time --task-tokens --reserve",
     "Faults and long runs": "--max-wait --patience --fallback-model --relay",
     "Resuming": "--resume --run --session --followup",
     "Passed to Codex": "--model --sandbox -c --profile --add-dir --image",

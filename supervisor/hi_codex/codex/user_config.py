@@ -95,6 +95,23 @@ def signed_in_account(home: Path) -> str | None:
     return None
 
 
+def chosen_model(flags: Sequence[Flag], workspace: Path) -> str | None:
+    """Return the model that the flags or the settings name, or None if Codex chooses."""
+    configured = _setting(settings_in_force(flags, workspace), "model")
+    return value_of(flags, "--model") or str(configured) or None
+
+
+def is_on_plan(flags: Sequence[Flag]) -> bool:
+    """Tell whether Codex works under a ChatGPT plan, and so is not billed by the token."""
+    if provider(flags) or os.environ.get("CODEX_API_KEY"):
+        return False
+    with contextlib.suppress(ValueError, RecursionError):
+        match json.loads(_text(codex_home() / "auth.json")):
+            case {"tokens": dict(), **rest}:
+                return rest.get("auth_mode") != "apikey"
+    return False
+
+
 def sqlite_home(flags: Sequence[Flag]) -> Path:
     """Return the folder in which Codex keeps its databases."""
     configured = _setting([*_files(flags), overrides(flags)], "sqlite_home")
