@@ -61,7 +61,9 @@ def test_three_issues_become_three_green_pull_requests_across_a_kill(night):
     failing, held = needs_file(server, "mended", f"{KEY}\ndo: touch mended\n##[error]Failed."), []
 
     def ci(pull, commit):
-        if "Closes #3" in pull["body"] and not server.comments.get(("pulls/reviews", pull["number"])):
+        if "Closes #3" in pull["body"] and not server.comments.get(
+            ("pulls/reviews", pull["number"])
+        ):
             server.comment(pull["number"], "do: touch obeyed", "stranger")
             review = {"kind": "pulls/reviews", "state": "CHANGES_REQUESTED"}
             server.comment(pull["number"], "do: echo once >> reviewed", "helper", **review)
@@ -80,7 +82,9 @@ def test_three_issues_become_three_green_pull_requests_across_a_kill(night):
     assert resumed.code == 0 and resumed.stdout.count("is open, CI has passed") == 3, resumed
 
     pulls = {re.search(r"Closes #(\d)", one["body"])[1]: one for one in server.pulls.values()}
-    files = {n: server.git("diff", "--name-only", "master", server.head_of(pulls[n])) for n in pulls}
+    files = {
+        n: server.git("diff", "--name-only", "master", server.head_of(pulls[n])) for n in pulls
+    }
     assert files == {"1": "one", "2": "mended\ntwo", "3": "reviewed\nthree"}
     assert len(server.pulls) == 3 and server.file(pulls["3"], "reviewed") == "once"
     assert len(messages(stage)) == 5 and KEY not in json.dumps(stage.turns)

@@ -32,7 +32,7 @@ def goal_of(
     plan: str = "",
     earlier: Mapping[str, SavedRun] | None = None,
 ) -> str:
-    """Write a task's goal, whose first line becomes a commit's subject.
+    """Write a task's goal, whose first line is its title.
 
     `done` has the titles of the finished tasks, oldest first. `plan` is a path at which the agent
     can read the plan. `earlier` has the runs of `earlier_tasks`, by task and in that order.

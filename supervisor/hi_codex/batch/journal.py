@@ -16,6 +16,7 @@ from hi_codex.clock import now, working_seconds
 from hi_codex.records.batch_record import AT_WORK, BatchState, TaskRecord, TaskState
 from hi_codex.records.event_types import EventType
 from hi_codex.records.publisher import Publisher
+from hi_codex.records.pull_request import PullRequest
 from hi_codex.records.run_record import RunRecord
 from hi_codex.records.spending import Spending, summed
 from hi_codex.records.store import batch_store, run_store
@@ -53,7 +54,7 @@ class Journal:
         self._done += (
             self._saved.titles[task.id]
             for task in self.record.tasks
-            if task.state is TaskState.DONE
+            if task.state is TaskState.DONE and task.role == "task"
         )
         self._publisher, self._saved_at = Publisher(self.warn), working_seconds()
         self._in_outage = False
@@ -75,6 +76,8 @@ class Journal:
     def hear(self, task: TaskRecord, event: Notification) -> None:
         """Pass on an event of a task's run. People hear once of an outage that tasks wait out."""
         self.listen(task, event)
+        if event.type == EventType.PULL_REQUEST_CHANGED and task.id in self.runs:
+            self._note_pull_request(task, self.runs[task.id])
         if event.type == EventType.RUN_RETRYING and event.data.get("outage"):
             if not self._in_outage:
                 self._in_outage = True
@@ -85,6 +88,8 @@ class Journal:
             self._announce_to_all(BatchEvent.RECOVERED, "goes on", event.message)
 
     def goal_of(self, task: TaskRecord) -> str:
+        if self.record.label:  # an issue stands alone
+            return self._saved.texts[task.id]
         earlier = {
             one.id: run_store.load(one.run)
             for one in earlier_tasks(self.record, task)
@@ -104,7 +109,7 @@ class Journal:
         if state is not TaskState.NEEDS_INPUT:
             task.question = None
         if state is TaskState.DONE:
-            self._done.append(self._saved.titles[task.id])
+            self._done += [self._saved.titles[task.id]] if task.role == "task" else []
             if self.record.status == "landed":  # and now there is more to land
                 self.record.status = "open"
                 self._save()
@@ -133,6 +138,7 @@ class Journal:
         if task.id not in self.runs:
             self._settled_tokens -= task.tokens
         self.runs[task.id] = run
+        self._note_pull_request(task, run)
 
     def note_ending(self, task: TaskRecord, run: RunRecord, endings: int) -> None:
         """Note how the task's run has ended."""
@@ -143,12 +149,18 @@ class Journal:
         task.remaining, task.needs_approval = run.remaining, bool(run.open_approval)
         task.fault, task.exit_code = run.fault, run.exit_code
         task.has_changes = bool(run.file_count)
+        task.verified = run.verified
+        self._note_pull_request(task, run)
 
     def note_merge(self, tip: str, tree: str, run: RunRecord) -> None:
         """Note what the branch holds now that `run` is merged, and whether that has passed."""
         record = self.record
         passed = [*record.passed_trees, *(run.passed_trees if run.checks == record.checks else ())]
         record.tip, record.tree, record.passed_trees = tip, tree, [tree] if tree in passed else []
+        self._save()
+
+    def note_own_pull_request(self, pull: PullRequest | None) -> None:
+        self.record.pull_request = pull
         self._save()
 
     def note_kept(self, task: TaskRecord, run: RunRecord) -> None:
@@ -182,6 +194,15 @@ class Journal:
 
     def warn(self, text: str) -> None:
         self.listen(None, self._notification(EventType.WARNING, "Warning", self._mask(text), {}))
+
+    def _note_pull_request(self, task: TaskRecord, run: RunRecord) -> None:
+        if run.pull_request in (None, task.pull_request):
+            return
+        task.pull_request = run.pull_request
+        with self._publisher.warn_on_write_error("the batch's record"):
+            batch_store.save_task(self.record.id, task)
+        if task.role == "pull-request":
+            self.note_own_pull_request(run.pull_request)
 
     def _stop_watching(self, task: TaskRecord) -> None:
         if run := self.runs.pop(task.id, None):

@@ -17,7 +17,7 @@ from hi_codex.run.changes import branches
 from hi_codex.run.changes.branches import Branch, Landed
 from hi_codex.run.launch.ended import open_ended
 from hi_codex.run.turns.committing import commit_work
-from hi_codex.run.turns.messages import commit_message
+from hi_codex.run.turns.messages import commit_body
 from hi_codex.run.turns.secrets import describe
 from hi_codex.status.wording import failure_lines
 from hi_codex.text import some_paths
@@ -39,7 +39,7 @@ def merge(run_id: str, checks: list[str], settings: Settings) -> Obstacle | None
     with open_ended(run_id) as (state, recorder):
         saved = state.saved
         if not is_landed(saved.record):
-            landed = _land(saved, checks, commit_message(saved, state.mask), settings)
+            landed = _land(saved, checks, commit_body(saved, state.mask), settings)
             if (verdict := landed.landing.verdict) not in _MERGED:
                 return Obstacle(state.clean(_why_not(landed)), verdict in _FOR_THE_AGENT)
             recorder.record(events.BranchClosed("landed", landed.passed_tree))

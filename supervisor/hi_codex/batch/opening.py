@@ -1,7 +1,7 @@
 """Getting a batch ready for its supervisor: a new one from a plan, or an earlier one."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import codex_home
 from hi_codex.records.batch_record import BatchRecord, TaskRecord, TaskState
+from hi_codex.records.pull_request import Publication
 from hi_codex.records.saved_batch import SavedBatch
 from hi_codex.records.saved_run import kept_variables
 from hi_codex.records.store import batch_store, new_id
@@ -23,7 +24,7 @@ from hi_codex.run.launch.opening import Request
 from hi_codex.run.turns.committing import adopt_filters
 from hi_codex.text import inert, one_line, plural, printable, some_paths
 from hi_codex.workspace.status import commit_of, uncommitted
-from hi_codex.workspace.worktrees import plan_worktree
+from hi_codex.workspace.worktrees import Worktree, plan_worktree
 
 BATCH_PREFIX = "batch-"  # of the branch's name
 _ROOM_FOR_TITLES = 50_000  # in a goal, for those of the tasks that are done by then
@@ -35,6 +36,9 @@ class BatchRequest:
 
     run: Request = field(default_factory=Request)  # for each task
     jobs: int | None = None
+    label: str | None = None  # of the issues that the plan was made from
+    # With `--pr`, this settles where the branch goes, and may ask the user.
+    permit: Callable[[Worktree, Settings], Publication] | None = None
     max_seconds: float | None = None
     max_tokens: int | None = None
     max_cost: float | None = None
@@ -87,7 +91,11 @@ def open_new(
     mask = masker(settings)
     record = BatchRecord(
         id=batch_id,
-        plan=printable(str(file.absolute())),
+        plan=f"issues labelled {request.label}"
+        if request.label
+        else printable(str(file.absolute())),
+        label=request.label,
+        is_split=bool(request.label and request.permit),
         cwd=saved.workspace,
         branch=saved.branch.branch,
         target=saved.branch.target,
@@ -134,7 +142,7 @@ def settings_of(saved: SavedBatch, *, named: bool = False) -> Settings:
     )
 
 
-def request_for_task(opened: OpenedBatch) -> Request:
+def request_for_task(opened: OpenedBatch, task: TaskRecord) -> Request:
     """Request a run with the batch's own settings, so that no task can need a new approval."""
     saved = opened.saved
     return Request(
@@ -144,7 +152,8 @@ def request_for_task(opened: OpenedBatch) -> Request:
         config_file=Path(saved.config_file) if saved.config_file else None,
         vet=lambda _: replace(opened.settings),
         batch=saved.id,
-        start=saved.branch.branch,
+        issue=int(task.id) if opened.record.label and task.role == "task" else None,
+        start=saved.branch.target if opened.record.is_split else saved.branch.branch,
     )
 
 
@@ -157,6 +166,9 @@ def _apply(
     saved.flags = merged(saved.flags, without(request.run.flags, "--cd"))
     saved.max_seconds = saved.max_seconds if request.max_seconds is None else request.max_seconds
     saved.max_tokens = request.max_tokens or saved.max_tokens
+    saved.publication = (
+        request.permit(saved.branch, settings) if request.permit else saved.publication
+    )
     saved.max_cost = request.max_cost or saved.max_cost
     record.prices, record.on_plan = settings.config.prices, is_on_plan(saved.flags)
     record.jobs = request.jobs or record.jobs

@@ -47,6 +47,8 @@ def may_resume(run: RunRecord, *, retry: bool, new_options: bool) -> bool:
     """Decide whether to resume an ended run. `retry` means that a person resumed the batch."""
     if run.orphaned:
         return True
+    if run.state is State.COMPLETE and run.pull_request and run.pull_request.is_open:
+        return retry  # to follow it again
     if state_after(run) in (TaskState.MERGING, TaskState.NEEDS_INPUT):
         return False
     return retry and run.fault not in REFUSALS and (new_options or not run.budget_spent)

@@ -8,6 +8,7 @@ import anyio
 from anyio.abc import TaskGroup
 from anyio.to_thread import run_sync
 
+from hi_codex.batch import extra_tasks
 from hi_codex.batch.journal import Journal, Listener
 from hi_codex.batch.opening import OpenedBatch
 from hi_codex.batch.outcomes import is_landed
@@ -44,6 +45,8 @@ class Runner:
         self._inbox = Inbox(batch_store.folder(opened.saved.id))
         self._workers: dict[int, Worker] = {}
         self._held: set[int] = set()
+        self._unscheduled: set[int] = set()
+        self._published: str | None = None  # the commit that was last to be published
         self._merge_queue, self._task_ended = anyio.Lock(), anyio.Event()
         self._ending: _Ending | None = None
         self._model = chosen_model(opened.saved.flags, Path(opened.saved.workspace))
@@ -56,7 +59,9 @@ class Runner:
                 self._schedule = self._begin(retry_held=retry_held)
                 await run_sync(remove_unbegun)
                 async with in_background(self._heartbeat), anyio.create_task_group() as group:
-                    await self._start_tasks(group)
+                    await self._start_tasks(group, follow_again=retry_held)
+                if self._ending and self._ending.state is BatchState.SPENT:
+                    await self._publish_unfinished()
                 await run_sync(remove_pool, Path(saved.branch.root).parent, saved.id)
                 self._end()
 
@@ -79,15 +84,19 @@ class Runner:
         self.journal.begin()
         for warning in self._opened.warnings:
             self.journal.warn(warning)
+        record = self._opened.record
+        follows_again = retry_held and record.is_split and record.progress == 1
         for number, task in enumerate(self._tasks):
-            if task.state in AT_WORK:  # when the last supervisor died
+            if (
+                follows_again and task.pull_request and task.pull_request.is_open
+            ) or task.state in AT_WORK:
                 self.journal.change(task, TaskState.PENDING)
             elif task.state in HELD and not retry_held:
                 self._held.add(number)
         done = {number for number, task in enumerate(self._tasks) if task.state is TaskState.DONE}
         return Schedule(self._tasks, done=done, held={*self._held})
 
-    async def _start_tasks(self, group: TaskGroup) -> None:
+    async def _start_tasks(self, group: TaskGroup, *, follow_again: bool) -> None:
         look_at = 0.0
         while True:
             is_idle = not (self._workers or self._schedule.has_ready)
@@ -96,13 +105,33 @@ class Runner:
                     self._start(group, number, retry=False)
                 look_at = anyio.current_time() + _LOOK_AT_HELD_SECONDS
             self._enforce_bounds()
-            for number in self._schedule.take(self._opened.record.jobs - len(self._workers)):
+            busy = sum(not worker.is_following for worker in self._workers.values())
+            for number in self._schedule.take(self._opened.record.jobs - busy):
                 self._start(group, number, retry=True)
+            if not (self._workers or self._ending):
+                self._start_pull_request(group, again=follow_again and not self._published)
             if not self._workers:
                 return
             self._task_ended = anyio.Event()
             with anyio.move_on_after(_LOOK_AT_HELD_SECONDS):
                 await self._task_ended.wait()
+
+    def _start_pull_request(self, group: TaskGroup, *, again: bool) -> None:
+        """Publish the branch once no task can go on, and at most once for each of its commits."""
+        saved = self._opened.saved
+        if not saved.publication or saved.branch.tip() == self._published:
+            return
+        if task := extra_tasks.due_pull_request_task(self._opened, again=again):
+            self._unscheduled.add(number := self._tasks.index(task))
+            self._start(group, number, retry=True)
+
+    async def _publish_unfinished(self) -> None:
+        try:
+            if pull := await run_sync(extra_tasks.publish_unfinished, self._opened):
+                self.journal.note_own_pull_request(pull)
+        except (HiCodexError, OSError) as error:
+            remedy = f"To push it later, run `hi-codex land {self._opened.saved.id} --pr`."
+            self.journal.warn(f"The unfinished work got no draft. {error} {remedy}")
 
     def _released(self, held: list[int]) -> list[int]:
         return [number for number in held if is_released(self._tasks[number])]
@@ -110,6 +139,8 @@ class Runner:
     def _start(self, group: TaskGroup, number: int, *, retry: bool) -> None:
         if not self._ending:
             self._held.discard(number)
+            if self._tasks[number].role == "pull-request":
+                self._published = self._opened.saved.branch.tip()
             worker = Worker(self._opened, self.journal, self._merge_queue, self._tasks[number])
             self._workers[number] = worker
             group.start_soon(self._run_task, number, retry)
@@ -117,10 +148,10 @@ class Runner:
     async def _run_task(self, number: int, retry: bool) -> None:
         await self._workers[number].work(self._halt, retry=retry)
         del self._workers[number]
-        if self._tasks[number].state is TaskState.DONE:
-            self._schedule.finish(number)
-        else:
+        if self._tasks[number].state is not TaskState.DONE:
             self._held.add(number)
+        elif number not in self._unscheduled:
+            self._schedule.finish(number)
         self._task_ended.set()
 
     async def _heartbeat(self) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 import anyio
 from anyio.to_thread import run_sync
 
-from hi_codex.batch import merging, outcomes
+from hi_codex.batch import extra_tasks, merging, outcomes
 from hi_codex.batch.journal import Journal
 from hi_codex.batch.opening import OpenedBatch, request_for_task
 from hi_codex.errors import HiCodexError
@@ -24,6 +24,10 @@ from hi_codex.run.launch.opened import Opened
 from hi_codex_notifiers.channel import off_loop
 
 _FOLLOW_SECONDS = 0.2
+
+
+def _has_to_merge(task: TaskRecord, run: RunRecord) -> bool:
+    return not (outcomes.is_landed(run) or (task.role == "pull-request" and not run.turns))
 
 
 class Worker:
@@ -50,6 +54,8 @@ class Worker:
             self._journal.change(self._task, TaskState.FAILED, f"It could not start: {error}")
             has_run = self._task.run and run_store.exists(self._task.run)
             return None if has_run else halt(str(error))  # no other task could be opened either
+        if ended and outcomes.is_finished(ended) and self._opened.record.is_split:
+            return self._journal.change(self._task, TaskState.DONE)
         while ended and outcomes.is_finished(ended):
             run_id = ended.id
             try:
@@ -64,6 +70,11 @@ class Worker:
             if outcomes.halts_batch(ended):
                 halt(ended.reason)
         return None
+
+    @property
+    def is_following(self) -> bool:
+        """Return whether the task only waits for GitHub, and so needs no place among the jobs."""
+        return bool((run := self._journal.runs.get(self._task.id)) and run.following)
 
     def stop(self, reason: str, *, at_once: bool) -> None:
         """Stop the task. Unless that is `at_once`, finished work is still merged and summarized."""
@@ -80,21 +91,35 @@ class Worker:
         if task.run and run_store.exists(task.run):
             self._journal.change(task, TaskState.RUNNING)
             ended = await self._follow(task.run)
+            worktree = run_store.load(task.run).worktree
+            if task.role == "pull-request" and retry and not (worktree and worktree.exists):
+                return await self._start()  # its last run is merged, and there is more to publish
             if outcomes.is_landed(ended):
                 return ended
-            if (worktree := run_store.load(task.run).worktree) and worktree.exists:
+            if worktree and worktree.exists:
                 return await self._resume(ended, retry=retry)
             if not retry:  # it was discarded, so only a resume of the batch begins it again
                 return ended
         return await self._start()
 
     async def _start(self) -> RunRecord:
-        task, goal = self._task, self._journal.goal_of(self._task)
-        opened = await run_sync(opening.open_new, request_for_task(self._opened))
+        task, saved, earlier_run = self._task, self._opened.saved, self._task.run
+        if task.role == "pull-request":
+            await run_sync(extra_tasks.sign_branch, saved)
+        opened = await run_sync(opening.open_new, request_for_task(self._opened, task))
         # The id is saved before the run gets its goal, so no work can be done without our knowing.
         self._journal.start(task, opened.state.saved.id)
         if await run_sync(self._starts_from_a_pass, opened):
             opening.skip_first_check(opened)
+        if task.role == "pull-request":
+            extra_tasks.begin_pull_request(self._opened, opened, earlier_run)
+            return await self._supervise(opened, Run.retry)
+        if saved.publication and self._opened.record.is_split:
+            opening.permit_publication(opened, saved.publication)
+        if task.role == "hand-back":
+            goal = await run_sync(extra_tasks.begin_hand_back, saved, opened)
+        else:
+            goal = self._journal.goal_of(task)
         await run_sync(start_early, opened)
         return await self._supervise(opened, lambda run: run.send(goal))
 
@@ -164,7 +189,7 @@ class Worker:
         change(TaskState.MERGING)
         # The queue is kept during a hand-back, or the next merge could spoil the task's one try.
         async with self._merge_queue:
-            while not outcomes.is_landed(ended) and (obstacle := await self._try_merge(ended.id)):
+            while _has_to_merge(task, ended) and (obstacle := await self._try_merge(ended.id)):
                 if self._stop:
                     return change(TaskState.STOPPED, f"It is not merged yet. {self._stop.reason}")
                 if not obstacle.agent_can_mend:

@@ -1,6 +1,7 @@
 """`hi-codex batch PLAN`: from the command line to a batch that is supervised."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -13,8 +14,8 @@ from hi_codex.batch.plans.file import read_plan
 from hi_codex.batch.plans.plan import Plan, PlanTask
 from hi_codex.batch.schedule import tasks_to_do, unmet_dependencies
 from hi_codex.cli.leaving import warn_before_leaving
-from hi_codex.cli.options import Text, option, split_at_dashes
-from hi_codex.cli.output import confirm, on_terminal, say, say_json, tell, warn
+from hi_codex.cli.options import PullRequestFlag, Text, option, split_at_dashes
+from hi_codex.cli.output import agrees_in_person, confirm, on_terminal, say, say_json, tell, warn
 from hi_codex.cli.run_options import RunOptions, flags_for_writing, with_run_options
 from hi_codex.cli.steer import wait_for
 from hi_codex.cli.terminal.batch_foreground import supervise
@@ -26,6 +27,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.jobs.commands import Retry
 from hi_codex.jobs.finding import batch_ids, batch_job, batch_named
 from hi_codex.locks import BusyError
+from hi_codex.run.pull_request.publishing import permit
 from hi_codex.text import one_line, plural, visible
 
 _MOST_JOBS = 64
@@ -60,6 +62,11 @@ def batch(
         list[str] | None,
         option("--only", value="ID", about="Do this task and no other. It can be repeated."),
     ] = None,
+    label: Annotated[
+        Text,
+        option("--label", value="NAME", about="Take the open issues with this label as the plan."),
+    ] = None,
+    pr: PullRequestFlag = False,
     resume: Annotated[bool, option("--resume", about="Carry on the latest batch here.")] = False,
     detach: Annotated[bool, option("--detach", about="Print the batch's id and return.")] = False,
     as_json: Annotated[bool, option("--json", about="Print events as JSON lines.")] = False,
@@ -92,7 +99,11 @@ def batch(
 ) -> None:
     """Work through a plan of many tasks. Each is a run, and is merged into one branch."""
     names, for_codex = split_at_dashes(context, words)
-    if len(names) > 1 or not (names or resume):
+    if label is not None and (names or resume or not label.strip()):
+        raise HiCodexError(
+            "--label takes the place of a plan. Give it a name, and no plan or --resume."
+        )
+    if len(names) > 1 or not (names or resume or label):
         raise HiCodexError("Name one plan, such as `hi-codex batch TODO.md`, or pass --resume.")
     if resume and (only or dry_run):
         raise HiCodexError(
@@ -104,6 +115,9 @@ def batch(
         "--task-tokens": ("budget.maxTokens", task_tokens),
     }
     request = BatchRequest(shared.request(for_codex, own), jobs)
+    request.label = label
+    if pr:
+        request.permit = partial(permit, agrees=agrees_in_person)
     if max_time is not None:
         request.max_seconds = units.seconds(checked(KEYS["budget.maxTime"], max_time, "--max-time"))
     if (most_dollars := request.run.options.pop("budget.maxCost", None)) is not None:
@@ -115,13 +129,18 @@ def batch(
     if resume:
         opened = _open_earlier(names[0] if names else None, request, detach, as_json)
     else:
-        plan = read_plan(file := Path(names[0]))
+        file = Path(label or names[0])
+        plan = (
+            _plan_of_issues(label, request, only, may_ask=not dry_run) if label else read_plan(file)
+        )
+        if not plan.tasks:
+            return tell("No issue is left to do. Nothing was done.")
         for warning in plan.warnings:
             warn(warning)
         tasks = tasks_to_do(plan, only or ())
         if unmet := one_line(", ".join(unmet_dependencies(plan, tasks)), 200):
             warn(f"--only leaves out tasks that should come first and are not ticked: {unmet}")
-        if not only:
+        if not (only or label):
             tasks, warnings = without_unlanded(file, plan, tasks)
             for warning in warnings:
                 warn(warning)
@@ -157,6 +176,19 @@ def _open_earlier(
             raise
     tell(f"Batch {batch_id} is already at work, so this waits for it.")
     raise typer.Exit(wait_for(batch_job(batch_id), as_json=as_json))
+
+
+def _plan_of_issues(
+    label: str, request: BatchRequest, only: list[str] | None, *, may_ask: bool
+) -> Plan:
+    """Make a task of each issue. No text is read as a plan, so none can bring a check."""
+    from hi_codex.cli.issues import texts_of_label
+
+    texts = texts_of_label(
+        _unvetted_settings(request).workspace, label, only or (), may_ask=may_ask
+    )
+    tasks = [PlanTask(str(number), text.partition("\n")[0], text) for number, text in texts.items()]
+    return Plan("", tasks, [])
 
 
 def _unvetted_settings(request: BatchRequest) -> Settings:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 import typer
 
-from hi_codex.cli.output import Detail, confirm, on_terminal, tell, warn
+from hi_codex.cli.output import Detail, agrees_in_person, confirm, on_terminal, tell, warn
 from hi_codex.config.load import KEYS, Settings, load_settings
 from hi_codex.errors import HiCodexError
 from hi_codex.text import one_line
@@ -53,6 +53,10 @@ RunOrBatch = Annotated[
 ]
 AsJson = Annotated[bool, option("--json", about="Print the result as JSON.")]
 Yes = Annotated[bool, option("--yes", "-y", about="Go ahead without asking.")]
+PullRequestFlag = Annotated[
+    bool,
+    option("--pr", about="Push the work, open a pull request, and mend what CI and reviews find."),
+]
 Verbose = Annotated[
     bool, option("--verbose", "-v", about="Show every detail, with exit codes and whole summaries.")
 ]
@@ -98,7 +102,7 @@ def _caller() -> "Caller":
     return Caller(
         with_trust,
         lambda command: tell(f"? checking: {one_line(command, 200)}"),
-        agrees=lambda question: on_terminal() and confirm(question),
+        agrees=agrees_in_person,
     )
 
 

@@ -82,6 +82,11 @@ def confirm(question: str, *, default: bool = False) -> bool:
     return typer.confirm(inert(question), default=default, err=True)
 
 
+def agrees_in_person(question: str) -> bool:
+    """Ask a question that `--yes` cannot answer. Without a terminal, the answer is no."""
+    return on_terminal() and confirm(question)
+
+
 def require_consent(question: str, *, yes: bool, refused: str = "Nothing was changed") -> None:
     """Return only if the user agrees, on a terminal or with `--yes`."""
     if not (yes or on_terminal()):

@@ -77,6 +77,7 @@ def show(
 ) -> None:
     """Show how a run went and its last reply, or a batch and its tasks."""
     job = find_job(run, directory, config)
+    job.refresh()
     record = job.record()
     if as_json:
         return say_json(with_status(record))

@@ -221,6 +221,25 @@ class WorktreeSettings(Section, frozen=True):
     ] = None
 
 
+class PullRequestSettings(Section, frozen=True):
+    """These settings say how far a run with `--pr` follows its pull request."""
+
+    quiet_time: Annotated[
+        Duration,
+        about(
+            "While no job of CI is running, a run waits this long for a first check or a review "
+            "before it ends."
+        ),
+    ] = "10m"
+    max_rounds: Annotated[
+        Positive,
+        about(
+            "Codex is given failed jobs and review comments this many times in a row.",
+            loosened_if="raised",
+        ),
+    ] = 5
+
+
 class Config(Section, frozen=True):
     """These settings stand at the top level of the file."""
 
@@ -374,6 +393,7 @@ class Config(Section, frozen=True):
         ),
     ] = msgspec.field(default_factory=dict)
     worktree: WorktreeSettings = WorktreeSettings()
+    pull_request: PullRequestSettings = PullRequestSettings()
     retry: Retry = Retry()
     budget: Budget = Budget()
     codex_history: CodexHistory = CodexHistory()

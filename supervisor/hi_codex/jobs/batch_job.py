@@ -9,27 +9,30 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from hi_codex.batch.earlier_batches import tick_landed
+from hi_codex.batch.extra_tasks import add_hand_back
 from hi_codex.batch.opening import settings_of
 from hi_codex.batch.runner import is_released
 from hi_codex.config.load import Settings
 from hi_codex.config.writable import distrust_workspace
 from hi_codex.errors import HiCodexError
-from hi_codex.jobs.commands import Command, Retry, Stop, UnfitCommandError
+from hi_codex.github.body import Description
+from hi_codex.jobs.commands import Command, OverBudgetError, Retry, Stop, UnfitCommandError
 from hi_codex.jobs.job import POLL_SECONDS, Job
 from hi_codex.jobs.landing import land_for
 from hi_codex.jobs.proposals import ActionResult, Proposal
 from hi_codex.jobs.run_job import RunJob
 from hi_codex.records.batch_record import HELD, BatchRecord, BatchState, TaskState
+from hi_codex.records.pull_request import PullRequest
 from hi_codex.records.run_record import Doubt
 from hi_codex.records.saved_batch import SavedBatch
 from hi_codex.records.store import batch_store, run_store
 from hi_codex.run.changes.branches import Branch, Landed
-from hi_codex.status import batch_account
-from hi_codex.status.cautions import cautions_of
+from hi_codex.run.pull_request.description import describe_batch
 from hi_codex.workspace import worktrees
 from hi_codex.workspace.branch_diff import BranchDiff, span_of
 from hi_codex.workspace.commits import Unlanded
 from hi_codex.workspace.landing import Landing
+from hi_codex.workspace.merged import is_merged
 
 _WAKE_SECONDS = 20  # how long a batch may take to wake after an answer
 _POLL_SECONDS = 4 * POLL_SECONDS
@@ -44,7 +47,19 @@ class BatchJob(Job[BatchRecord]):
         return saved
 
     def record(self) -> BatchRecord:
-        return batch_store.record(self.id)
+        record = batch_store.record(self.id)
+        if record.ended and record.status == "open" and record.counts[TaskState.DONE]:
+            with contextlib.suppress(HiCodexError, OSError):
+                if _read_runs(record) if record.is_split else _is_merged(record, self.saved()):
+                    record.status = "landed"
+                    self._note_merge(record)
+        return record
+
+    def refresh(self) -> None:
+        super().refresh()
+        for task in batch_store.saved_record(self.id).tasks:
+            if task.run and task.pull_request:
+                RunJob(task.run, self.caller).refresh()
 
     def command(self, command: Command) -> None:
         """Resume the batch for a `Retry`, or end it and its runs for a `Stop`."""
@@ -78,6 +93,7 @@ class BatchJob(Job[BatchRecord]):
     def changes(self, turn: int | None = None) -> BranchDiff:
         if turn is not None:
             raise HiCodexError(f"A batch has no turns. `hi-codex show {self.id}` lists its runs.")
+        self._require_one_branch()
         saved = self.saved()
         if not (span := span_of(saved.branch, saved.span)):
             raise HiCodexError(f"The branch {saved.branch.branch} is gone, so it has no diff.")
@@ -103,6 +119,10 @@ class BatchJob(Job[BatchRecord]):
                 worktrees.discard(saved.branch)
             batch_store.remove(saved)
 
+    def branch_to_land(self) -> Branch:
+        self._require_one_branch()
+        return self.branch()
+
     def branch(self) -> Branch:
         with batch_store.claim(self.id):  # which fails while the batch is at work
             saved = self.saved()
@@ -116,9 +136,9 @@ class BatchJob(Job[BatchRecord]):
     def settings(self) -> Settings:
         return settings_of(self.saved())
 
-    def plan_land(self) -> Proposal:
+    def plan_land(self, squash: bool = False) -> Proposal:
         """Plan the landing, after which the plan's landed tasks are ticked."""
-        proposal = super().plan_land()
+        proposal = super().plan_land(squash)
 
         def apply() -> ActionResult:
             result, record = proposal.apply(), self.record()
@@ -128,16 +148,18 @@ class BatchJob(Job[BatchRecord]):
 
         return dataclasses.replace(proposal, apply=apply)
 
-    def land(self, branch: Branch, plan: Landing) -> Landed:
+    def land(self, branch: Branch, plan: Landing, squash_message: str | None) -> Landed:
         """Land the finished tasks. The others can still go on afterwards."""
         record = self.record()
         with batch_store.claim(self.id):
             saved = self.saved()
             span = span_of(saved.branch, saved.span)
-            landed = land_for(self.caller, branch, plan, partial(settings_of, saved))
+            landed = land_for(
+                self.caller, branch, plan, partial(settings_of, saved), squash_message
+            )
             if landed.landing.commit:
                 passed = [*record.passed_trees, *filter(None, [landed.passed_tree])]
-                batch_store.save(replace(saved, span=span))
+                batch_store.save(replace(saved, span=landed.span or span))
                 batch_store.save_record(replace(record, status="landed", passed_trees=passed))
         return landed
 
@@ -159,13 +181,38 @@ class BatchJob(Job[BatchRecord]):
                 batch_store.save_record(replace(record, status="discarded"))
         return last
 
-    def pull_request_text(self) -> tuple[str, str]:
-        record = self.record()
-        lines = [
-            f"- [{'x' if one.state is TaskState.DONE else ' '}] {one.title}" for one in record.tasks
-        ]
-        lines += ["", *(cautions_of(record) or ["The checks passed on this branch."])]
-        return batch_account.title(record), "\n".join(lines)
+    def hand_back(self) -> list[str]:
+        with batch_store.claim(self.id):
+            record = batch_store.saved_record(self.id)
+            add_hand_back(self.saved(), record)
+        if record.state is BatchState.SPENT:
+            raise OverBudgetError(
+                "The merge is now a task of the batch, whose budget is spent. "
+                f"{self.status().next.line}"
+            )
+        self.command(Retry())
+        return []
+
+    def description(self) -> Description:
+        return describe_batch(self.record(), self.saved().branch)
+
+    def note_pull_request(self, pull: PullRequest) -> None:
+        with batch_store.claim(self.id):
+            batch_store.save_record(replace(batch_store.saved_record(self.id), pull_request=pull))
+
+    def _note_merge(self, record: BatchRecord) -> None:
+        """Store that somebody else has merged the work, and tick the plan as a landing does."""
+        with batch_store.claim(self.id, seconds=0.1):
+            if batch_store.saved_record(self.id).updated_at == record.updated_at:
+                list(tick_landed(self.saved(), record))
+                batch_store.save_record(record)
+
+    def _require_one_branch(self) -> None:
+        if batch_store.saved_record(self.id).is_split:
+            raise HiCodexError(
+                "Each task of this batch has a branch and a pull request of its own. "
+                f"`hi-codex show {self.id}` lists them, with their runs."
+            )
 
     def _stop(self, stop: Stop) -> bool:
         """End the batch and its runs, and wait for that. Return whether anything was at work."""
@@ -183,12 +230,32 @@ class BatchJob(Job[BatchRecord]):
         return stopped
 
     def _unmerged_runs(self) -> list[RunJob]:
-        """List the runs of the unfinished tasks that still have their worktree."""
-        tasks = batch_store.saved_record(self.id).tasks
-        runs = (RunJob(one.run) for one in tasks if one.run and one.state is not TaskState.DONE)
+        """List the runs of the unmerged tasks that still have their worktree."""
+        record = batch_store.saved_record(self.id)
+        tasks = (one for one in record.tasks if record.is_split or one.state is not TaskState.DONE)
+        runs = (RunJob(one.run) for one in tasks if one.run)
         return [
             run for run in runs if run.exists() and (tree := run.saved().worktree) and tree.exists
         ]
+
+
+def _read_runs(record: BatchRecord) -> bool:
+    """Bring the tasks' own pull requests up to date, and return whether all work has landed."""
+    statuses = set[str]()
+    for task in record.tasks:
+        if task.run and run_store.exists(task.run):
+            run = RunJob(task.run).record()
+            task.pull_request = run.pull_request
+            if task.state is TaskState.DONE and task.has_changes and run.worktree:
+                statuses.add(run.worktree.status)
+    return "landed" in statuses and "open" not in statuses
+
+
+def _is_merged(record: BatchRecord, saved: SavedBatch) -> bool:
+    pull, tip = record.pull_request, saved.branch.tip()
+    if pull and pull.has_merged(tip):
+        return True
+    return bool(tip and is_merged(saved.branch, worktrees.Span(saved.branch.base, tip)))
 
 
 def _has_released(record: BatchRecord) -> bool:

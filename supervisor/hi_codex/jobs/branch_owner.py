@@ -54,6 +54,10 @@ class BranchOwner(abc.ABC):
     def branch(self) -> "Branch":
         """Return the job's branch. Raise an error if it has none or is still at work."""
 
+    def branch_to_land(self) -> "Branch":
+        """Return the branch, unless the job's work is on others."""
+        return self.branch()
+
     @abc.abstractmethod
     def land(self, branch: "Branch", plan: "Landing", squash_message: str | None) -> "Landed": ...
 

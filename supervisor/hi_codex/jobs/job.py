@@ -17,7 +17,7 @@ from hi_codex.records.saved_batch import SavedBatch
 from hi_codex.records.saved_run import SavedRun, with_kept
 from hi_codex.records.store import Store
 from hi_codex.run.inbox import ANSWER_SECONDS, Inbox, refusal_of
-from hi_codex.status.actions import ACTIONS
+from hi_codex.status.actions import ACTIONS, is_in_review
 from hi_codex.status.status import Status, status_of
 
 if TYPE_CHECKING:  # most commands only read a record, and should not wait for these imports
@@ -50,6 +50,16 @@ class Job(BranchOwner, Generic[R]):
     def record(self) -> R:
         """Return the record, brought up to date with a kill or with a commit on its branch."""
 
+    def refresh(self) -> None:
+        """Ask GitHub what has become of the open pull request of a job that has ended."""
+        with contextlib.suppress(HiCodexError, OSError):  # the record then stays as it is
+            record = self.record() if self.exists() else None
+            if record and record.ended and record.pull_request and is_in_review(record):
+                from hi_codex.jobs.pull_requests import read_again
+
+                if pull := read_again(record.cwd, record.pull_request, self.settings()):
+                    self.note_pull_request(pull)
+
     def status(self) -> Status:
         return status_of(self.record())
 
@@ -74,16 +84,21 @@ class Job(BranchOwner, Generic[R]):
         proposal: Proposal = plan(**options)
         return proposal
 
-    def plan_land(self) -> "Proposal":
+    def plan_land(self, squash: bool = False) -> "Proposal":
         from hi_codex.jobs.landing import propose_land
 
-        return propose_land(self)
+        return propose_land(self, squash=squash)
 
     def plan_pull_request(self) -> "Proposal":
         """Plan a push. It is not among `ACTIONS`, because only the terminal may ask for one."""
-        from hi_codex.jobs.landing import propose_pull_request
+        from hi_codex.jobs.pull_requests import propose_pull_request
 
         return propose_pull_request(self)
+
+    def plan_hand_back(self) -> "Proposal":
+        from hi_codex.jobs.landing import propose_hand_back
+
+        return propose_hand_back(self)
 
     def plan_discard(self) -> "Proposal":
         from hi_codex.jobs.landing import propose_discard

@@ -32,7 +32,7 @@ def land_for(
 
 
 def propose_land(job: BranchOwner, *, squash: bool = False) -> Proposal:
-    branch = job.branch()
+    branch = job.branch_to_land()
     plan, name = branch.plan_landing(), branch.worktree.branch
     if plan.verdict is not Verdict.READY:
         return not_ready(job, branch, plan)
@@ -74,7 +74,7 @@ def propose_hand_back(job: BranchOwner) -> Proposal:
             ]
         )
 
-    branch = job.branch()
+    branch = job.branch_to_land()
     if (plan := branch.plan_landing()).verdict in (Verdict.UNCOMMITTED, Verdict.NOTHING_TO_LAND):
         return not_ready(job, branch, plan)
     conflicts = plan.files if plan.verdict is Verdict.CONFLICT else []

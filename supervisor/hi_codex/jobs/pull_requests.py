@@ -1,11 +1,10 @@
 """A job's pull request once the job has ended: opening one, and asking GitHub what became of it."""
 
-import contextlib
+import time
 from pathlib import Path
 
 from hi_codex.channels import masker
 from hi_codex.config.load import Settings
-from hi_codex.errors import HiCodexError
 from hi_codex.github.client import GitHub
 from hi_codex.github.pulls import find_pull_request, read_pull_request
 from hi_codex.jobs.branch_owner import BranchOwner
@@ -17,6 +16,8 @@ from hi_codex.run.turns.committing import RefusedError
 from hi_codex.workspace.landing import Verdict
 
 _READER_SECONDS = 5  # how long somebody who only wants to read a record waits for GitHub
+_BETWEEN_READINGS = 60  # seconds
+_next_reading: dict[str, float] = {}
 
 
 def propose_pull_request(job: BranchOwner) -> Proposal:
@@ -43,7 +44,7 @@ def propose_pull_request(job: BranchOwner) -> Proposal:
         job.note_pull_request(pull)
         return ActionResult([SQUASHED] if was_squashed else [], address=pull.url)
 
-    branch = job.branch()
+    branch = job.branch_to_land()
     worktree, name, plan = branch.worktree, branch.worktree.branch, branch.plan_landing()
     if plan.verdict in (Verdict.UNCOMMITTED, Verdict.NOTHING_TO_LAND):
         return not_ready(job, branch, plan)
@@ -59,9 +60,11 @@ def propose_pull_request(job: BranchOwner) -> Proposal:
     )
 
 
-def read_again(project: str, pull: PullRequest, settings: Settings) -> PullRequest:
-    """Return the pull request as it is now, or as it was if GitHub cannot say."""
-    with contextlib.suppress(HiCodexError, OSError):
-        github = GitHub(Path(project), pull.repository, seconds=_READER_SECONDS)
-        return read_pull_request(github, pull, masker(settings))[0]
-    return pull
+def read_again(project: str, pull: PullRequest, settings: Settings) -> PullRequest | None:
+    """Return the pull request if it has changed. A server's pages ask at most once a minute."""
+    if time.monotonic() < _next_reading.get(pull.url, 0):
+        return None
+    _next_reading[pull.url] = time.monotonic() + _BETWEEN_READINGS
+    github = GitHub(Path(project), pull.repository, seconds=_READER_SECONDS)
+    present, _ = read_pull_request(github, pull, masker(settings))
+    return None if present == pull else present

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 import shutil
 import time
 from functools import partial
@@ -16,6 +17,7 @@ from hi_codex.jobs.branch_owner import ANYBODY, Caller
 from hi_codex.jobs.commands import (
     Command,
     Decide,
+    OverBudgetError,
     Retry,
     Send,
     Stop,
@@ -33,13 +35,13 @@ from hi_codex.records.run_record import Doubt, RunRecord, State
 from hi_codex.records.saved_run import SavedRun, check_message
 from hi_codex.records.store import batch_store, run_store
 from hi_codex.run.launch.opening import settings_of
-from hi_codex.status.account import outcome_lines
 from hi_codex.status.approvals import decisions_for, spelled_out
-from hi_codex.status.wording import title_of
 from hi_codex.text import some_paths
 
 if TYPE_CHECKING:
     from hi_codex.config.load import Settings
+    from hi_codex.github.body import Description
+    from hi_codex.records.pull_request import PullRequest
     from hi_codex.run.changes.branches import Branch, Landed
     from hi_codex.run.changes.diffs import Changes
     from hi_codex.workspace.commits import Unlanded
@@ -150,11 +152,6 @@ class RunJob(Job[RunRecord]):
     def doubts(self) -> list[Doubt]:
         return self.record().doubts
 
-    def plan_hand_back(self) -> "Proposal":
-        from hi_codex.jobs.landing import propose_hand_back
-
-        return propose_hand_back(self)
-
     def plan_undo(self, turn: int | None = None, paths: tuple[str, ...] = ()) -> "Proposal":
         from hi_codex.jobs.undoing import propose_undo
 
@@ -220,15 +217,17 @@ class RunJob(Job[RunRecord]):
             )
         return branch_in(saved)
 
-    def land(self, branch: "Branch", plan: "Landing") -> "Landed":
+    def land(self, branch: "Branch", plan: "Landing", squash_message: str | None) -> "Landed":
         from hi_codex.jobs.landing import land_for
         from hi_codex.run.changes.events import BranchClosed
         from hi_codex.run.launch.ended import open_ended
 
         with open_ended(self.id) as (state, recorder):
-            landed = land_for(self.caller, branch, plan, partial(settings_of, state.saved))
+            landed = land_for(
+                self.caller, branch, plan, partial(settings_of, state.saved), squash_message
+            )
             if landed.landing.commit:
-                recorder.record(BranchClosed("landed", landed.passed_tree))
+                recorder.record(BranchClosed("landed", landed.passed_tree, landed.span))
         self.wake_batch()
         return landed
 
@@ -249,12 +248,37 @@ class RunJob(Job[RunRecord]):
                 recorder.record(BranchClosed("discarded"))
         return last
 
-    def pull_request_text(self) -> tuple[str, str]:
-        from hi_codex.channels import masker
+    def hand_back(self) -> list[str]:
+        from hi_codex.run.changes.branches import merge_for_agent
 
-        record, summary = self.record(), self.folder().read_summary()
-        body = summary or "\n\n".join([record.last_reply, *outcome_lines(record)])
-        return title_of(record.goal, 200), masker(self.settings())(body)
+        conflicts, message = merge_for_agent(self.id)
+        try:
+            self.command(Send(message))
+        except OverBudgetError:
+            raise OverBudgetError(
+                "The target is merged into the worktree, but the run's budget is spent. Add a "
+                f"larger one to this: hi-codex --resume --run {self.id} --followup "
+                + shlex.quote(message)
+            ) from None
+        return conflicts
+
+    def description(self) -> "Description":
+        from hi_codex.run.pull_request.description import describe_run
+
+        record, worktree = self.record(), self.saved().worktree
+        assert worktree
+        is_finished = record.state is State.COMPLETE or not self.saved().has_work
+        return describe_run(record, worktree, is_finished=is_finished)
+
+    def note_pull_request(self, pull: "PullRequest") -> None:
+        from hi_codex.run.changes.counting import read_branch
+        from hi_codex.run.launch.ended import open_ended
+        from hi_codex.run.pull_request.events import PullRequestSeen
+
+        with open_ended(self.id) as (state, recorder):
+            recorder.record(PullRequestSeen(pull))
+            if branch := read_branch(state.saved):
+                recorder.record(branch)
 
     def _for_review(self) -> SavedRun:
         self._distrust_folders()

@@ -12,6 +12,7 @@ from hi_codex.codex.events import Question, UsageWindow
 from hi_codex.codex.faults import FaultClass
 from hi_codex.config.keys import Price
 from hi_codex.file_format import FORMAT
+from hi_codex.records.pull_request import PullRequest
 from hi_codex.records.run_record import ExitCode
 from hi_codex.records.spending import Spending, summed
 
@@ -51,6 +52,7 @@ class BatchState(StrEnum):
 class TaskRecord(msgspec.Struct, rename="camel", kw_only=True):
     id: str
     title: str
+    role: Literal["task", "hand-back", "pull-request"] = "task"  # hi-codex adds the others
     depends_on: tuple[str, ...] = ()  # only tasks of this batch
     state: TaskState = TaskState.PENDING
     run: str | None = None
@@ -64,6 +66,8 @@ class TaskRecord(msgspec.Struct, rename="camel", kw_only=True):
     spending: list[Spending] = []
     needs_approval: bool = False  # its question asks for one
     doubts: int = 0
+    verified: bool = False  # these two are its run's
+    pull_request: PullRequest | None = None
     larger_budget: dict[str, int | str] = {}  # these two are its run's
     resume_options: str = ""
     handed_back: bool = False  # its session has had its one try at mending a merge
@@ -80,6 +84,9 @@ class BatchRecord(msgspec.Struct, rename="camel", kw_only=True):
     interrupted: bool = False  # its supervisor died, or got SIGTERM or SIGHUP
     larger_budget: dict[str, int | str] = {}  # as in a run's record, once its own is spent
     plan: str  # the file that was read
+    label: str | None = None  # in place of a file, that of the issues whose numbers are the ids
+    is_split: bool = False  # each task has a pull request of its own, and the branch stays empty
+    pull_request: PullRequest | None = None  # of the branch
     cwd: str
     branch: str
     target: str | None  # the branch that it lands in
@@ -111,6 +118,8 @@ class BatchRecord(msgspec.Struct, rename="camel", kw_only=True):
 
     @property
     def verified(self) -> bool:
+        if self.is_split:
+            return all(task.verified for task in self.tasks if task.state is TaskState.DONE)
         is_whole = not any(task.remaining for task in self.tasks if task.state is TaskState.DONE)
         return is_whole and self.tree in self.passed_trees
 

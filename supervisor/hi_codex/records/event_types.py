@@ -41,6 +41,7 @@ class EventType(StrEnum):
     CODEX_RECONNECTING = "codex.reconnecting"
     CODEX_ERROR = "codex.error"
     FILES_UNDONE = "files.undone"
+    PULL_REQUEST_CHANGED = "pull_request.changed"
     BRANCH_CLOSED = "branch.closed"
     WARNING = "warning"
     INTERNAL_ERROR = "internal.error"

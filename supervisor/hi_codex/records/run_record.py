@@ -12,6 +12,7 @@ from hi_codex.codex.faults import FaultClass
 from hi_codex.config.keys import Price
 from hi_codex.file_format import FORMAT
 from hi_codex.records.approvals import Approval
+from hi_codex.records.pull_request import PullRequest
 from hi_codex.records.spending import Spending
 
 RUN_ID = r"\d{8}-\d{6}-[0-9a-f]{7}"
@@ -96,6 +97,8 @@ class Audit(msgspec.Struct, frozen=True):
     done: str = ""  # one line on what was done
     remaining: list[str] = []  # what was asked for and is not there
     turn: int = 0  # after which it was made
+    title: str = ""  # these two describe the work on a branch, for its reviewers
+    description: str = ""
 
 
 class FailedCheck(msgspec.Struct, rename="camel"):
@@ -158,6 +161,9 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
     undone: bool = False
     worktree: RunBranch | None = None
     batch: str | None = None
+    issue: int | None = None  # on GitHub, if the goal came from one
+    pull_request: PullRequest | None = None
+    following: bool = False  # its work is done, and it only deals with GitHub
     checks: list[str] = []
     passed_before: bool | None = None  # None if the checks did not run before the work
     tree: str | None = None  # git's id of the files that would land, or None while they may change
@@ -226,7 +232,7 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
         if not self.ended:
             record.state, record.outcome = State.STOPPED, Outcome.STOPPED
             record.exit_code, record.orphaned, record.reason = ExitCode.STOPPED, True, ORPHANED
-            record.activity, record.resume_at = "", None
+            record.activity, record.resume_at, record.following = "", None, False
         return record
 
     @property

@@ -6,6 +6,7 @@ import msgspec
 
 from hi_codex.codex.flags import Flag
 from hi_codex.file_format import FORMAT
+from hi_codex.records.pull_request import Publication
 from hi_codex.workspace.worktrees import Span, Worktree
 
 
@@ -19,6 +20,7 @@ class SavedBatch(msgspec.Struct, rename="camel", kw_only=True):
     plan_checks: list[str]
     branch: Worktree  # which is never checked out, so its `root` does not exist
     span: Span | None = None  # of the branch's work, when it last landed
+    publication: Publication | None = None  # if `--pr` was given
     origin: str  # where the batch was started
     directory: str  # where the settings are looked up
     workspace: str

@@ -13,6 +13,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.file_format import FORMAT
 from hi_codex.records.approvals import Decision
 from hi_codex.records.evidence import Evidence
+from hi_codex.records.pull_request import Publication
 from hi_codex.records.run_record import Doubt, Ending, RunRecord
 from hi_codex.text import printable
 from hi_codex.workspace.checkpoints.store import Checkpoint
@@ -78,6 +79,7 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     workspace: str  # where Codex works: the project, or the run's worktree
     project: str | None = None  # if it is not the workspace
     worktree: Worktree | None = None
+    publication: Publication | None = None  # if `--pr` was given
     is_set_up: bool = False  # `worktree.setup` has run
     manifests_changed: bool = False  # since then, so it runs again before the next check
     span: Span | None = None  # of the branch's work, when its files were last counted
@@ -144,10 +146,14 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
         return self.project or self.workspace
 
     def branch_has_moved(self) -> bool:
-        """Look whether the run's branch has changed since its files were counted."""
+        """Look whether the run's branch has changed or been merged since its files were counted."""
+        from hi_codex.workspace.merged import is_merged
+
+        tree, span, shown = self.worktree, self.span, self.record.worktree
         with contextlib.suppress(HiCodexError):
-            tree, span = self.worktree, self.span
-            return bool(tree and span and tree.exists and tree.tip() not in (None, span.tip))
+            if tree and span and shown and tree.exists:
+                has_moved = tree.tip() not in (None, span.tip)
+                return has_moved or (shown.status == "open" and is_merged(tree, span))
         return False
 
     def missing_keys(self, environment: Mapping[str, str]) -> list[str]:

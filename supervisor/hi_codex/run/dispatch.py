@@ -23,6 +23,7 @@ _FUNCTIONS: dict[type[steps.Task], str] = {
     steps.Audit: "audit.step:audit",
     steps.Review: "audit.step:review",
     steps.CheckOldCode: "audit.old_code:check_old_code",
+    steps.Follow: "pull_request.step:follow",
     steps.End: "lifecycle.step:end",
 }
 _PACKAGES_OF_A_RUN = ("run", "status", "records", "handoff", "recap", "codex", "workspace")

@@ -14,6 +14,7 @@ from hi_codex.run.event import *
 from hi_codex.run.faults.events import *
 from hi_codex.run.launch.events import *
 from hi_codex.run.lifecycle.events import *
+from hi_codex.run.pull_request.events import *
 from hi_codex.run.relay.events import *
 from hi_codex.run.turns.commands import *
 from hi_codex.run.turns.events import *

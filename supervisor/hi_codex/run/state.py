@@ -81,6 +81,8 @@ class Work(msgspec.Struct):
     told_of_wait: bool = False  # people have heard that the run waits, and not yet that it goes on
     check_failure: CheckFailure | None = None
     fruitless_turns: int = 0  # the turns in a row that changed no file before a check
+    is_pushed: bool = False  # the pull request has the latest turn's work
+    followed: bool = False  # and there is nothing more to do about it
     ending: Ending | None = None  # once it is set, no more work is taken up
     restart: bool = False  # a command came after the ending was decided
 

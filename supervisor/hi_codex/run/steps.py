@@ -106,6 +106,13 @@ class CheckOldCode(Task):
     """Run the checks on the old code with any new tests. It ends with `OldCodeChecked`."""
 
 
+class Follow(Task):
+    """Push the work, open or update its pull request, and watch that, through any outage.
+
+    It ends with `FeedbackCame` if Codex has something to mend, and otherwise `FollowingEnded`.
+    """
+
+
 class Relay(Task):
     """Write the handoff, for a fresh session. It ends with `Relayed` or `RelayFailed`."""
 
@@ -131,6 +138,7 @@ class End(Task):
     restore: bool  # put the protected files back
     commit: bool  # commit what an unfinished turn did, in a worktree
     checkpoint: bool
+    draft: bool = False  # push the unfinished work as a draft
 
 
 Step = Task | Conclude | Interrupt | Recap | tuple["Step | None", ...]  # several go in order

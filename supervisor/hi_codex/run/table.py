@@ -19,7 +19,16 @@ from msgspec.structs import replace
 from hi_codex.codex import events as codex
 from hi_codex.codex.faults import Fault, FaultClass
 from hi_codex.records.evidence import Evidence, Unfinished
-from hi_codex.records.run_record import ACTIVE, ENDED, RETRYABLE, Doubt, Ending, Outcome, State
+from hi_codex.records.run_record import (
+    ACTIVE,
+    ENDED,
+    RETRYABLE,
+    Doubt,
+    Ending,
+    ExitCode,
+    Outcome,
+    State,
+)
 from hi_codex.run import budget, events
 from hi_codex.run.attempts import repetition
 from hi_codex.run.checks import failures
@@ -37,6 +46,7 @@ from hi_codex.run.steps import (
     CheckOldCode,
     Conclude,
     End,
+    Follow,
     Interrupt,
     Pause,
     Prepare,
@@ -90,8 +100,8 @@ def _carry_on(state: RunState, _: object = None) -> Step | None:
         return _start_again(state) if state.work.restart else None
     if saved.turn_unsaved and state.work.prepared:
         return SaveTurn()
-    if not saved.has_work and state.work.prepared:  # even if a stop came in the last moment
-        return _end(state, endings.DONE)
+    if not saved.has_work and state.work.prepared:
+        return _after_work(state)
     if ending := state.work.ending or budget.out_of_time(state):
         return _end(state, ending)
     if saved.worktree and (setup := state.config.worktree.setup) and not saved.is_set_up:
@@ -114,6 +124,30 @@ def _carry_on(state: RunState, _: object = None) -> Step | None:
     return _give_verdict(state) if state.work.checked else Check()
 
 
+def _after_work(state: RunState) -> Step:
+    """End as done even if a stop came in the last moment, unless a pull request is not green."""
+    work, pull = state.work, state.record.pull_request
+    if not state.saved.publication or work.followed:
+        return _end(state, endings.DONE)
+    if ending := work.ending or budget.out_of_time(state):
+        is_green = work.is_pushed and pull and pull.ci == "passed"
+        return _end(state, endings.DONE if is_green else ending)
+    return Follow()
+
+
+def _after_following(state: RunState, ended: events.FollowingEnded) -> Step | None:
+    return _carry_on(state) if state.saved.has_work else _end(state, ended.ending)
+
+
+def _wants_draft(state: RunState, ending: Ending) -> bool:
+    """Unfinished work is pushed only as long as no finished work has been."""
+    publication, work = state.saved.publication, state.work
+    is_partial = ending.exit_code == ExitCode.SPENT and work.prepared and not work.followed
+    return bool(
+        is_partial and publication and (publication.is_partial or not state.record.pull_request)
+    )
+
+
 def _begin(state: RunState, turn: BeginTurn) -> Step:
     return _end(state, ending) if (ending := budget.out_of_turns(state)) else turn
 
@@ -129,6 +163,7 @@ def _end(state: RunState, ending: Ending) -> End:
         restore=began and state.saved.restore_owed,
         commit=began and (state.saved.turn is not None or state.saved.turn_unsaved),
         checkpoint=began,
+        draft=_wants_draft(state, ending),
     )
 
 
@@ -196,7 +231,7 @@ def _after_send(state: RunState, send: events.Send) -> Step | None:
     if state.record.ended:
         return Conclude(events.RunStarted())
     joins_turn = send.note and state.saved.turn and not state.record.resume_at
-    return Interrupt() if send.now or joins_turn else None
+    return Interrupt() if send.now or joins_turn or state.record.following else None
 
 
 def _after_retry(state: RunState, _: events.Retry) -> Step | None:
@@ -209,7 +244,8 @@ def _start_again(state: RunState) -> Step | None:
     saved = state.saved
     # The user may have removed the obstacle, whereas a question still needs its answer.
     blocked = state.record.question and saved.last_turn and saved.last_turn.evidence.blocked
-    message = messages.LOOK_AGAIN if (blocked and not saved.urgent) or not saved.has_work else ""
+    is_idle = not (saved.has_work or saved.publication)  # a pull request is only followed again
+    message = messages.LOOK_AGAIN if (blocked and not saved.urgent) or is_idle else ""
     return Conclude(events.RunStarted(message)) if saved.goal else None
 
 
@@ -551,4 +587,7 @@ TABLE: dict[type[events.Event], Row] = {
     events.OldCodeChecked: Row(_give_verdict),
     events.ReviewStarted: Row(None, State.VERIFYING, _BEFORE_VERDICT),
     events.ReviewEnded: Row(_after_review),
+    # The pull request
+    events.Following: Row(None, State.VERIFYING),
+    events.FollowingEnded: Row(_after_following),
 }

@@ -7,11 +7,11 @@ from hi_codex.recap.digest import Digest
 from hi_codex.recap.language import ENGLISH, Language, language_of_page
 from hi_codex.recap.markdown import bullets, code, plain
 from hi_codex.records.run_record import RunRecord, State
-from hi_codex.status.actions import actions_for
+from hi_codex.status.actions import actions_for, is_in_review
 from hi_codex.status.approvals import decision_line
 from hi_codex.status.cautions import doubt_lines, left_out_lines, remaining_of
 from hi_codex.status.styles import OUTCOME_STYLES
-from hi_codex.status.wording import failure_lines
+from hi_codex.status.wording import failure_lines, pull_request_line
 from hi_codex.text import one_line, plural, some_paths
 
 _MOST_FILES = 12
@@ -117,10 +117,16 @@ def change_notes(record: RunRecord, tr: Language) -> Iterator[str]:
         yield tr("Changes were undone. `hi-codex redo {id}` brings them back.", id=record.id)
     if (branch := record.worktree) and branch.commit_error and branch.status == "open":
         yield tr("The latest work is in {path}, and could not be committed.", path=branch.path)
-    elif branch and branch.status == "open" and "land" not in actions_for(record):
+    elif (
+        branch
+        and branch.status == "open"
+        and ("land" not in actions_for(record) or is_in_review(record))
+    ):
         yield tr("Its branch is {branch}.", branch=branch.branch)
     elif branch:
         yield tr(_BRANCHES[branch.status], branch=branch.branch, id=record.id)
+    if record.pull_request:
+        yield pull_request_line(record.pull_request)
     yield from left_out_lines(record, tr)
 
 

@@ -9,6 +9,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from hi_codex.records.batch_record import BatchRecord, BatchState, TaskState
+from hi_codex.records.pull_request import PullRequest
 from hi_codex.records.run_record import ACTIVE, ENDED, RETRYABLE, RunRecord, State
 
 Record = RunRecord | BatchRecord
@@ -72,7 +73,17 @@ def has_work(record: Record) -> bool:
         return False
     if isinstance(record, RunRecord):
         return bool(record.file_count)
-    return any(task.has_changes and task.state is TaskState.DONE for task in record.tasks)
+    done = (task for task in record.tasks if task.state is TaskState.DONE)
+    return not record.is_split and any(task.has_changes for task in done)
+
+
+def pull_requests_of(record: Record) -> list[PullRequest]:
+    tasks = record.tasks if isinstance(record, BatchRecord) and record.is_split else []
+    return [one.pull_request for one in (record, *tasks) if one.pull_request]
+
+
+def is_in_review(record: Record) -> bool:
+    return branch_status(record) == "open" and any(one.is_open for one in pull_requests_of(record))
 
 
 def can_land(record: Record) -> bool:
@@ -93,6 +104,7 @@ ACTIONS = {
         "merge that branch into the worktree, and have Codex mend the result",
         "plan_hand_back",
         lambda _: False,
+        of_batches=True,
     ),
     "undo": Action(
         "Undo",

@@ -3,11 +3,12 @@
 from pathlib import PurePath
 
 from hi_codex.records.batch_record import HELD, BatchRecord, BatchState, TaskRecord, TaskState
+from hi_codex.status.actions import is_in_review, pull_requests_of
 from hi_codex.status.cautions import task_cautions
 from hi_codex.status.commands import Purpose, next_for_task
 from hi_codex.status.status import status_of
 from hi_codex.status.styles import TASK_STYLES
-from hi_codex.status.wording import name_of, question_lines, tally
+from hi_codex.status.wording import name_of, pull_request_line, question_lines, tally
 from hi_codex.text import duration, one_line, plural
 
 _MOST_HELD = 10
@@ -15,7 +16,8 @@ _MOST_REASON_LINES = 5
 
 
 def title(record: BatchRecord) -> str:
-    return f"Batch {one_line(PurePath(record.plan).name, 40)}: {tally(record)}"
+    name = record.plan if record.label else PurePath(record.plan).name
+    return f"Batch {one_line(name, 40)}: {tally(record)}"
 
 
 def headline(record: BatchRecord) -> str:
@@ -44,6 +46,7 @@ def outcome_lines(record: BatchRecord) -> list[str]:
     if len(held) > _MOST_HELD:
         lines.append(f"`hi-codex show {record.id}` lists {len(held) - _MOST_HELD:,} more.")
     lines += task_cautions(record)
+    lines += map(pull_request_line, pull_requests_of(record))
     spent = f"{duration(record.active_seconds)} and {plural(record.tokens, 'token')}"
     lines.append(f"It took {spent}." if record.ended else f"So far it has taken {spent}.")
     return [*lines, *_next_steps(record)]
@@ -69,7 +72,7 @@ def _next_steps(record: BatchRecord) -> list[str]:
     lines = []
     if record.status == "landed":
         lines.append("The finished work has landed.")
-    elif record.counts[TaskState.DONE]:
+    elif record.counts[TaskState.DONE] and not (record.is_split or is_in_review(record)):
         lines.append(f"The finished work is on {record.branch}.")
         lines.append(f"To read it: hi-codex diff {record.id}")
         lines.append(f"{Purpose.LAND}: hi-codex land {record.id}")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from hi_codex.codex.faults import REFUSALS
 from hi_codex.records.batch_record import HELD, BatchRecord, BatchState, TaskRecord, TaskState
 from hi_codex.records.run_record import RunRecord, State
-from hi_codex.status.actions import branch_status, can_land, has_work
+from hi_codex.status.actions import branch_status, can_land, has_work, is_in_review
 
 _BUDGET_OPTIONS = {
     "maxTurns": "--max-turns",
@@ -48,7 +48,7 @@ def next_for_run(record: RunRecord) -> NextCommand:
         # When a budget ends the run, its options only repeat the first of the bounds.
         repeats = record.state is State.ERROR and record.budget_spent and record.larger_budget
         return _carry_on(record.id, record, "" if repeats else record.resume_options)
-    if can_land(record):
+    if can_land(record) and not is_in_review(record):
         return NextCommand(Purpose.LAND, f"land {record.id}")
     return NextCommand(Purpose.REVIEW, f"{'diff' if has_work(record) else 'show'} {record.id}")
 
@@ -62,7 +62,7 @@ def next_for_batch(record: BatchRecord) -> NextCommand:
         held = [next_for_task(record, task) for task in record.tasks if task.state in HELD]
         answers = (command for command in held if command.purpose is not Purpose.CARRY_ON)
         return next(answers, held[0] if held else resume_command(record))
-    if can_land(record):
+    if can_land(record) and not is_in_review(record):
         return NextCommand(Purpose.LAND, f"land {record.id}")
     return NextCommand(Purpose.REVIEW, f"show {record.id}")
 

@@ -18,8 +18,9 @@ from hi_codex.records.batch_record import (
     TaskRecord,
     TaskState,
 )
+from hi_codex.records.pull_request import PullRequest
 from hi_codex.records.run_record import Outcome, RunRecord, State
-from hi_codex.status.actions import can_land
+from hi_codex.status.actions import can_land, is_in_review
 from hi_codex.status.commands import next_for_task
 from hi_codex.status.cost import Cost, cost_of, total
 from hi_codex.status.status import CAUSES, OUTCOME_OF_TASK, Cause, status_of
@@ -43,6 +44,7 @@ class Entry(msgspec.Struct, rename="camel", frozen=True, kw_only=True):
     command: str  # the next thing to type
     done: tuple[str, ...] = ()  # a line for each of its runs, from their audits
     remaining: tuple[str, ...] = ()
+    pull_requests: tuple[PullRequest, ...] = ()
 
 
 class Need(Entry, frozen=True, kw_only=True):
@@ -242,6 +244,7 @@ def _need_of_task(
         text=task.question.text if task.question else reason,
         options=task.question.options if task.question else (),
         holds_up=holds_up,
+        pull_requests=(*status_of(run).pull_requests,) if run else (),
         **_audited(run),
     )
 
@@ -279,8 +282,12 @@ def _batch_result(batch: BatchRecord, progress: Progress, runs: Mapping[str, Run
     }
     listed = {file.path for run in done.values() for file in run.files}
     unlisted = sum(max(0, (run.file_count or 0) - len(run.files)) for run in done.values())
-    about, status, unlanded = _about_batch(batch), status_of(batch), can_land(batch)
-    if unlanded and status.need:  # another entry has the command with which the rest goes on
+    about, status, unlanded = (
+        _about_batch(batch),
+        status_of(batch),
+        can_land(batch) or is_in_review(batch),
+    )
+    if can_land(batch) and status.need:  # another entry has the command with which the rest goes on
         about["command"] = f"hi-codex land {batch.id}"
     return Result(
         **about,
@@ -322,4 +329,9 @@ def _about_batch(batch: BatchRecord) -> dict[str, Any]:
 def _about(record: RunRecord | BatchRecord) -> dict[str, Any]:
     status = status_of(record)
     verdict = {"outcome": status.outcome, "verified": status.verified, "command": status.next.text}
-    return {"cwd": record.cwd, "updated_at": record.updated_at, **verdict}
+    return {
+        "cwd": record.cwd,
+        "updated_at": record.updated_at,
+        "pull_requests": (*status.pull_requests,),
+        **verdict,
+    }

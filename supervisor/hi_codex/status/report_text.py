@@ -10,6 +10,7 @@ from hi_codex.records.run_record import State
 from hi_codex.status.report import Entry, Need, Report, Result, Working
 from hi_codex.status.status import Cause
 from hi_codex.status.styles import style_of
+from hi_codex.status.wording import pull_request_line
 from hi_codex.text import duration, one_line, plural
 
 E = TypeVar("E", bound=Entry)
@@ -116,7 +117,7 @@ def _need(need: Need) -> Item:
         facts += f", holds up {plural(need.holds_up, 'task')}"
     options = "  ".join(f"({n}) {option}" for n, option in enumerate(need.options, 1))
     details = [one_line(text, _MAX_TEXT) for text in (need.text, options) if text]
-    details += _audited(need)
+    details += [*_pull_requests(need), *_audited(need)]
     is_question = need.cause is Cause.QUESTION
     return Item(style.mark, style.colour, need.title, facts, details, need.command, is_question)
 
@@ -130,9 +131,13 @@ def _result(result: Result) -> Item:
     if result.doubts:
         facts.append(plural(len(result.doubts), "doubt"))
     details = [f"Doubt: {one_line(text, _MAX_TEXT)}" for text in result.doubts[:_MOST_DOUBTS]]
-    details += _audited(result)
+    details = [*_pull_requests(result), *details, *_audited(result)]
     mark, style = ("✓", "green") if result.complete and not result.doubts else ("!", "yellow")
     return Item(mark, style, result.title, ", ".join(facts), details, result.command)
+
+
+def _pull_requests(entry: Entry) -> list[str]:
+    return [pull_request_line(pull) for pull in entry.pull_requests]
 
 
 def _audited(entry: Entry) -> list[str]:
@@ -148,7 +153,7 @@ def _working(working: Working, now: datetime) -> Item:
         state += f", again in {_roughly((working.resume_at - now).total_seconds())}"
     if progress := working.progress:
         state = f"{progress.done}/{progress.total} tasks, {state}"
-    return Item("…", "cyan", working.title, state, [], working.command)
+    return Item("…", "cyan", working.title, state, _pull_requests(working), working.command)
 
 
 def _roughly(seconds: float) -> str:

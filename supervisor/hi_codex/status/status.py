@@ -6,8 +6,16 @@ from typing import Any, NamedTuple
 import msgspec
 
 from hi_codex.records.batch_record import BatchRecord, BatchState, TaskState
+from hi_codex.records.pull_request import PullRequest
 from hi_codex.records.run_record import SHUTDOWN_CODES, Outcome, RunRecord, State
-from hi_codex.status.actions import Record, Verb, actions_for, branch_status, verbs_for
+from hi_codex.status.actions import (
+    Record,
+    Verb,
+    actions_for,
+    branch_status,
+    pull_requests_of,
+    verbs_for,
+)
 from hi_codex.status.cautions import cautions_of, remaining_of
 from hi_codex.status.commands import NextCommand, next_for_batch, next_for_run
 from hi_codex.status.styles import Style, style_of
@@ -67,6 +75,7 @@ class Status(NamedTuple):
     verbs: tuple[Verb, ...]
     actions: tuple[str, ...]  # by their names in `ACTIONS`
     next: NextCommand
+    pull_requests: list[PullRequest]
 
     @property
     def label(self) -> str:
@@ -112,6 +121,7 @@ def status_of(record: Record) -> Status:
         verbs=verbs_for(record),
         actions=actions_for(record),
         next=command,
+        pull_requests=pull_requests_of(record),
     )
 
 

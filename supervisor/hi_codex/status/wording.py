@@ -5,12 +5,19 @@ from collections.abc import Iterable
 
 from hi_codex.codex.events import Question, UsageWindow
 from hi_codex.records.batch_record import BatchRecord, TaskRecord, TaskState
+from hi_codex.records.pull_request import PullRequest
 from hi_codex.records.run_record import RunRecord
 from hi_codex.status.approvals import request_lines
 from hi_codex.status.styles import TASK_STYLES
 from hi_codex.text import duration, one_line, plural
 
 _MOST_LINES = 8
+_CI_WORDS = {
+    "none": "CI has reported no check",
+    "pending": "CI is running",
+    "passed": "CI has passed",
+    "failed": "CI has failed",
+}
 _FAILURE = re.compile(r"\bFAIL(ED)?\b|^not ok\b|^(ERROR|error)\b|\berror( \w+|\[\w+])?:|^[✗✕×●] ")
 
 
@@ -40,6 +47,22 @@ def tally(record: BatchRecord) -> str:
         f"{counts[state]:,} {one.word}" for state, one in TASK_STYLES.items() if counts[state]
     )
     return ", ".join([done, *others])
+
+
+def pull_request_state(pull: PullRequest) -> str:
+    """Describe a pull request, as in "draft, CI has passed"."""
+    if not pull.is_open:
+        return pull.state
+    parts = ["draft" if pull.draft else "open", _CI_WORDS[pull.ci]]
+    if pull.ci == "failed":
+        parts[-1] += f" ({one_line(', '.join(pull.failed), 120)})"
+    if pull.ignored_comments:
+        parts.append(f"{plural(pull.ignored_comments, 'comment')} from outside not passed on")
+    return ", ".join(parts)
+
+
+def pull_request_line(pull: PullRequest) -> str:
+    return f"Pull request {pull.url} is {pull_request_state(pull)}."
 
 
 def window_texts(windows: Iterable[UsageWindow], now: float) -> list[str]:

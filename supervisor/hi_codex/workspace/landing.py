@@ -57,6 +57,7 @@ class Landing(msgspec.Struct, frozen=True, kw_only=True):
     tree: str | None = None
     checkout: str | None = None  # where the target is checked out
     commit: str | None = None  # the target's, once landed
+    is_squashed: bool = False  # it landed as that one commit
 
 
 def plan_landing(worktree: Worktree, *, exclude: Collection[Path] = ()) -> Landing:
@@ -104,7 +105,7 @@ def land(
             git.run("update-ref", "-m", f"land {worktree.branch}", ref, result, plan.target_commit)
     if squash_message:
         _move_branch(worktree, plan.tip, result)
-    return replace(now, verdict=Verdict.LANDED, commit=result)
+    return replace(now, verdict=Verdict.LANDED, commit=result, is_squashed=bool(squash_message))
 
 
 def _move_branch(worktree: Worktree, tip: str, squashed: str) -> None:

@@ -80,6 +80,8 @@ class _Foreground:
             self._say(one_line(event.title, 200), colour_of(task))
             for line in batch_account.question_of(record, task) or task.reason.splitlines():
                 self._say(f"  {line}")
+        elif task and event.type == EventType.PULL_REQUEST_CHANGED:
+            self._say(f"{name_of(task)}: {event.message}", "cyan")
         elif task and event.type in (EventType.RUN_LIMITED, EventType.RUN_RETRYING):
             self._say(f"{name_of(task)}: {one_line(event.message, 300)}", "yellow")
 

@@ -70,6 +70,8 @@ def describe(event: Notification) -> Block | None:
             return Block(f"hi-codex: warning: {message}", "yellow")
         case EventType.RUN_STARTED:
             return Block(f"Run {event.run.get('id')}", "dim")
+        case EventType.PULL_REQUEST_CHANGED:
+            return Block(f"◆ {message}", "cyan")
         case EventType.AGENT_SLEEPING:
             return Block(f"… {title}", "dim")
         case EventType.TURN_NUDGED:

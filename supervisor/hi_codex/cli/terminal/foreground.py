@@ -91,7 +91,7 @@ class Foreground:
                     run.send(message, now=True)
                 elif self._record.question and (self._at_prompt or piped):
                     self._print(self._view.say, "\n".join(asking_lines(self._record)))
-                elif saved.has_work:
+                elif saved.has_work or saved.publication:
                     run.retry()
                 elif saved.goal:
                     self._echo_last_reply()

@@ -32,6 +32,7 @@ class BatchPages:
     @contextlib.contextmanager
     def frame(self, request: Request) -> Iterator[dict[str, Any]]:
         job = BATCHES.find(request.path_params["id"])
+        job.refresh()
         record = job.record()
         yield {
             "frame": "batch_frame.html",

@@ -23,7 +23,7 @@ from hi_codex.control.wire import fingerprint
 from hi_codex.status import approvals, styles
 from hi_codex.status.actions import ACTIONS
 from hi_codex.status.cost import cost_of
-from hi_codex.status.wording import title_of, window_text
+from hi_codex.status.wording import pull_request_state, title_of, window_text
 from hi_codex.text import cut_middle, duration, inert, one_line, plural, printable
 
 # What all pages of one run or batch show: `frame`, the template around them, `base`, their path,
@@ -95,6 +95,7 @@ _TEMPLATES.filters |= {
     "plural": plural,
     "printable": printable,
     "title_of": title_of,
+    "pull_request_state": pull_request_state,
     "window_text": window_text,
 }
 _TEMPLATES.globals |= {

@@ -55,7 +55,9 @@ class RunPages:
     @contextlib.contextmanager
     def frame(self, request: Request) -> Iterator[dict[str, Any]]:
         """Yield the values that all of a run's pages show, and lock the timeline meanwhile."""
-        record = RUNS.find(request.path_params["id"]).record()
+        job = RUNS.find(request.path_params["id"])
+        job.refresh()
+        record = job.record()
         timeline, trouble = self._timeline_of(record.id), ""
         self._catalog.refresh(record.id)
         with timeline.lock:

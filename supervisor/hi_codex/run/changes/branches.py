@@ -76,6 +76,16 @@ class Landed:
     leaks: Sequence[Leak] = ()  # the secrets that kept it from landing
     was_squashed: bool = False  # because only its earlier commits held a secret
 
+    @property
+    def span(self) -> worktrees.Span | None:
+        """Return the commits that bound the work in the target, if it landed as one commit."""
+        plan = self.landing
+        return (
+            worktrees.Span(plan.target_commit, plan.commit)
+            if plan.is_squashed and plan.commit
+            else None
+        )
+
 
 def land(
     branch: Branch,

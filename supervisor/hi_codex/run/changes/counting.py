@@ -12,10 +12,11 @@ from hi_codex.records.run_record import Doubt
 from hi_codex.records.saved_run import SavedRun
 from hi_codex.run import events
 from hi_codex.text import printable
-from hi_codex.workspace.branch_diff import BranchDiff, shared_commit, span_of
+from hi_codex.workspace.branch_diff import BranchDiff, span_of
 from hi_codex.workspace.checkpoints.diff import Author, Diff
 from hi_codex.workspace.commits import pending
 from hi_codex.workspace.extras import is_noted, only_copies
+from hi_codex.workspace.merged import is_merged
 from hi_codex.workspace.worktrees import Span
 
 
@@ -31,9 +32,10 @@ def read_branch(saved: SavedRun) -> events.BranchRead | None:
     if not (tree := saved.worktree) or not tree.exists or not (span := span_of(tree, saved.span)):
         return None
     left_out = [printable(path) for path in only_copies(tree, not_work(saved))]
-    is_merged = span.start != span.tip and shared_commit(tree, span.tip) == span.tip
+    pull = saved.record.pull_request
+    is_landed = bool(pull and pull.has_merged(span.tip)) or is_merged(tree, span)
     return events.BranchRead(
-        span, tree.tree_of(span.tip), left_out, is_merged and bool(committed_span(saved))
+        span, tree.tree_of(span.tip), left_out, is_landed and bool(committed_span(saved))
     )
 
 

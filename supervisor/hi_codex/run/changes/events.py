@@ -153,8 +153,10 @@ class FilesUndone(Fact):
 class BranchClosed(Fact):
     status: Literal["landed", "discarded"]
     passed_tree: str | None = None  # one that passed the checks on its way into the target
+    span: Span | None = None  # of the work, if it was squashed
 
     def apply(self, state: RunState) -> None:
+        state.saved.span = self.span or state.saved.span
         assert state.record.worktree
         state.record.worktree.status = self.status
         state.saved.has_earlier_work |= self.status == "landed"

@@ -27,11 +27,19 @@ from hi_codex.handoff.settings import handoff_settings
 from hi_codex.paths import codex_home, repository_root
 from hi_codex.process.bubblewrap import remove_if_empty
 from hi_codex.records.folder import RunFolder
+from hi_codex.records.pull_request import Publication
 from hi_codex.records.run_record import RunBranch, RunRecord
 from hi_codex.records.saved_run import SavedRun, kept_variables
 from hi_codex.records.store import new_id, run_store
 from hi_codex.run.checks.confinement import missing_protected, require_safe_start
-from hi_codex.run.events import CheckedFirst, FlagsAdded, Reopened, SessionJoined, SlotTaken
+from hi_codex.run.events import (
+    CheckedFirst,
+    FlagsAdded,
+    PublicationPermitted,
+    Reopened,
+    SessionJoined,
+    SlotTaken,
+)
 from hi_codex.run.launch.opened import Opened
 from hi_codex.run.launch.worktree import make_worktree, prepare_environment, take_slot
 from hi_codex.run.state import RunState
@@ -59,6 +67,7 @@ class Request:
     vet: Callable[[Callable[[], Settings]], Settings] = require_trust  # may ask the user
     taken_over_goal: str = ""  # that of the handoff from which a new run starts
     batch: str | None = None
+    issue: int | None = None
     start: str | None = None  # the branch that a worktree begins at and lands in; by default HEAD
 
     def settings(self, workspace: str | None = None) -> Settings:
@@ -124,6 +133,11 @@ def add_flags(opened: Opened, flags: list[Flag]) -> None:
     FlagsAdded(flags).apply(opened.state)
 
 
+def permit_publication(opened: Opened, publication: Publication, goal: str = "") -> None:
+    """Let the run push. With a `goal`, it starts by publishing the work that it was given."""
+    PublicationPermitted(publication, goal).apply(opened.state)
+
+
 def skip_first_check(opened: Opened) -> None:
     """Note that the checks are known to pass on the files that the run starts from."""
     CheckedFirst(passed=True).apply(opened.state)
@@ -183,7 +197,12 @@ def _new_run(
     flags = _flags(request, settings)
     return SavedRun(
         record=RunRecord(
-            id=run_id, cwd=project, worktree=branch, batch=request.batch, on_plan=is_on_plan(flags)
+            id=run_id,
+            cwd=project,
+            worktree=branch,
+            batch=request.batch,
+            issue=request.issue,
+            on_plan=is_on_plan(flags),
         ),
         project=project if worktree else None,
         worktree=worktree,

@@ -126,6 +126,7 @@ class RunEnded(_EndTold):
             options = tuple(state.clean(option, 500) for option in asked.options)
             record.question = Question(state.clean(asked.text, MAX_GOAL), options)
             saved.exact_options = asked.options
+        record.following = False
         saved.endings += 1
         saved.unannounced = saved.unsummarized = replace(
             ending, reason="", question=None, request=None

@@ -51,5 +51,9 @@ async def end(context: StepContext, end: End) -> events.Fact:
         from hi_codex.run.approvals.step import describe
 
         context.emit(describe(context, end.ending.request))
+    if end.draft and not context.workspace.is_lost():
+        from hi_codex.run.pull_request.step import publish_unfinished
+
+        await publish_unfinished(context)
     left_running = tuple(one_line(context.state.mask(process), 120) for process in spared)
     return events.ENDED_BY[end.ending.trigger](end.ending, end.summarize, left_running)

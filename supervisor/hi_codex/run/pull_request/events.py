@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from hi_codex.records.event_types import EventType
 from hi_codex.records.pull_request import Publication, PullRequest
 from hi_codex.records.run_record import Ending
-from hi_codex.run.entries import Entries, Entry, notice
+from hi_codex.run.entries import Entries, Entry
 from hi_codex.run.event import Fact
 from hi_codex.run.state import RunState
 from hi_codex.run.turns.commands import enqueue
@@ -17,22 +17,28 @@ from hi_codex.text import one_line
 
 class PublicationPermitted(Fact):
     publication: Publication
+    goal: str = ""  # for a run that is given finished work
 
     def apply(self, state: RunState) -> None:
-        earlier = state.saved.publication
-        handled = earlier.handled if earlier else self.publication.handled
-        state.saved.publication = replace(self.publication, handled=handled)
+        earlier = state.saved.publication or self.publication
+        state.saved.publication = replace(
+            self.publication, handled=[*earlier.handled], is_partial=earlier.is_partial
+        )
+        if self.goal:
+            state.saved.goal, state.saved.has_earlier_work = self.goal, True
 
 
 class Following(Fact):
     """The work is done, and the run now only deals with GitHub."""
 
     activity: str
+    is_pushed: bool = False
 
     saved_at_once = True
 
     def apply(self, state: RunState) -> None:
         state.record.activity = one_line(state.mask(self.activity), 200)
+        state.record.following, state.work.is_pushed = True, self.is_pushed
 
 
 class PullRequestSeen(Fact):
@@ -50,7 +56,7 @@ class PullRequestSeen(Fact):
 
     def entries(self, state: RunState) -> Entries:
         line = pull_request_line(self.pull)
-        yield notice(state, EventType.PULL_REQUEST_CHANGED, "Pull request", line)
+        yield Entry(EventType.PULL_REQUEST_CHANGED, "Pull request", line)
 
 
 class FeedbackCame(Fact):
@@ -65,6 +71,7 @@ class FeedbackCame(Fact):
     def apply(self, state: RunState) -> None:
         saved = state.saved
         assert saved.publication
+        state.record.following = False
         saved.publication.handled += self.keys
         saved.publication.rounds += bool(self.keys)
         state.work.files_may_differ = True  # somebody's commits may have been merged

@@ -50,6 +50,23 @@ def plan_for(worktree: Worktree, destination: Destination, tip: str, name: str) 
     return pushing.plan_push(worktree, tip, destination.remote, name, destination.base_remotes)
 
 
+def plan_agreed(worktree: Worktree, publication: Publication, tip: str, name: str) -> Push:
+    """Plan a push that `--pr` has permitted. A hand-back may have added more than that covers."""
+    job, destination = as_job(worktree, publication), publication.destination
+    shared = shared_commit(job, tip)
+    is_new = shared and not contains(job.project_git(), job.base, shared)
+    if shared and is_new and plan_for(job, destination, shared, name).others:
+        raise RefusedError(
+            f"The branch has commits of {job.target} that {destination.remote} lacks. Push those."
+        )
+    return plan_for(worktree, destination, tip, name)
+
+
+def as_job(worktree: Worktree, publication: Publication) -> Worktree:
+    """Give a worktree the start and the target of its whole job, which may be a batch."""
+    return replace(worktree, base=publication.start, target=publication.target)
+
+
 def permit(worktree: Worktree, settings: Settings, agrees: Callable[[str], bool]) -> Publication:
     """Settle, while the user is still there, all that could keep a job's branch from GitHub."""
     _, destination = locate(worktree)

@@ -24,10 +24,8 @@ from hi_codex.run.lifecycle.endings import DONE
 from hi_codex.run.pull_request import following, publishing
 from hi_codex.run.pull_request.description import describe_batch, describe_run
 from hi_codex.run.pull_request.following import Feedback, Limits
-from hi_codex.run.turns.committing import RefusedError
 from hi_codex.text import duration, printable
 from hi_codex.workspace import pushing
-from hi_codex.workspace.branch_diff import shared_commit
 from hi_codex.workspace.commits import merge_ref
 from hi_codex.workspace.pushing import Push, RemoteAwayError
 from hi_codex.workspace.status import contains
@@ -82,6 +80,7 @@ class _Follower:
         self._limits = Limits(units.seconds(config.quiet_time), config.max_rounds)
         self._github = GitHub(Path(saved.worktree.project), self._destination.repository)
         self._away_since: float | None = None
+        self._is_partial = saved.has_work
 
     async def follow_through_outages(self) -> events.Fact:
         while True:
@@ -110,9 +109,9 @@ class _Follower:
         if not (pull or self._state.record.file_count or self._publication.batch_branch):
             return None
         pull = await off_loop(partial(self._push, pull))
-        known = self._state.record.pull_request
-        if not known or (known.pushed, known.draft) != (pull.pushed, pull.draft):
-            self._context.emit(events.PullRequestSeen(pull, is_partial=self._saved.has_work))
+        known, is_partial = self._state.record.pull_request, self._is_partial
+        if not known or (known.pushed, self._publication.is_partial) != (pull.pushed, is_partial):
+            self._context.emit(events.PullRequestSeen(pull, is_partial))
         return pull
 
     async def _follow(self) -> events.Fact:
@@ -122,7 +121,7 @@ class _Follower:
             return await self._hand_over(Feedback())
         if not pull:
             return events.FollowingEnded(DONE)
-        self._context.emit(events.Following(f"following {pull.url}"))
+        self._context.emit(events.Following(f"following {pull.url}", is_pushed=True))
         changed_at = time.monotonic()
         while True:
             before, (pull, seen) = pull, await off_loop(partial(self._look, pull))
@@ -139,28 +138,18 @@ class _Follower:
                 return await self._hand_over(decision)
             await anyio.sleep(following.pause_seconds(self._limits, unchanged))
 
-    def _plan(self, tip: str | None = None) -> Push:
-        if not (tip := tip or self._worktree.tip()):
+    def _plan(self) -> Push:
+        if not (tip := self._worktree.tip()):
             raise HiCodexError(f"The branch {self._worktree.branch} is gone. Restore it.")
-        return publishing.plan_for(self._worktree, self._destination, tip, self._name)
+        return publishing.plan_agreed(self._worktree, self._publication, tip, self._name)
 
     def _push(self, pull: PullRequest | None) -> PullRequest:
         saved, settings, push = self._saved, self._context.settings, self._plan()
-        job = replace(self._worktree, base=self._publication.start, target=self._publication.target)
-        # A hand-back may have merged commits of the user's that they have not agreed to publish.
-        shared = shared_commit(job, push.tip)
-        if (
-            shared
-            and not contains(job.project_git(), job.base, shared)
-            and self._plan(shared).others
-        ):
-            raise RefusedError(
-                f"The branch has commits of {job.target} that {push.remote} lacks. Push them."
-            )
+        job = publishing.as_job(self._worktree, self._publication)
         if self._publication.batch_branch and saved.record.batch:
             description = describe_batch(batch_store.saved_record(saved.record.batch), job)
         else:
-            description = describe_run(saved.record, job, is_finished=not saved.has_work)
+            description = describe_run(saved.record, job, is_finished=not self._is_partial)
         where = (branch_in(saved), self._github, self._destination, push, pull)
         return publishing.publish(*where, description, settings, lambda: settings)[0]
 
@@ -185,7 +174,13 @@ class _Follower:
         theirs = await off_loop(partial(pushing.fetch, self._worktree, push))
         if theirs and not await run_sync(contains, self._worktree.project_git(), push.tip, theirs):
             merge = partial(merge_ref, self._worktree, push.tracking_ref, fast_forward=True)
-            merged = following.others_pushed([*map(printable, await run_sync(merge))])
+            # Between an end and a start, changes count as a person's, which `--protect` keeps.
+            with anyio.CancelScope(shield=True):
+                await self._context.changes.take("end")
+                try:
+                    merged = following.others_pushed([*map(printable, await run_sync(merge))])
+                finally:
+                    await self._context.changes.take("start")
         message = mask(following.request_for(feedback, logs, merged))
         return events.FeedbackCame(
             message, feedback.keys, following.comments_text(feedback.comments)

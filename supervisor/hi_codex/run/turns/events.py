@@ -43,6 +43,7 @@ class TurnStarted(Fact):
         work.streak, work.repeats, work.nudge_reason = FaultStreak(), Repeats(), None
         work.fallback, work.limit_waived = None, False
         work.reviewed = record.reviewed = False
+        work.is_pushed = work.followed = record.following = False
 
     def entries(self, state: RunState) -> Entries:
         yield Entry(EventType.TURN_STARTED, f"Turn {state.record.turns}", self.message)

@@ -14,8 +14,7 @@ from hi_codex.codex.sizes import MAX_MESSAGE_CHARACTERS
 from hi_codex.records.evidence import Unfinished
 from hi_codex.records.saved_run import SavedRun, Turn
 from hi_codex.run.questions import ASSUMED_MARK, NEEDS_INPUT_MARK
-from hi_codex.status.wording import title_of
-from hi_codex.text import cut_middle, first_of, one_line
+from hi_codex.text import cut_middle, first_of
 
 _REPEATED_CHARACTERS = 20_000  # a longer request would fill the context if each retry held it
 _UNATTENDED = (
@@ -169,10 +168,9 @@ def takeover(prompt: str, exact_goal: str, unsent: str) -> str:
     return cut_middle("\n\n".join(parts), MAX_MESSAGE_CHARACTERS)
 
 
-def commit_message(saved: SavedRun, mask: Callable[[str], str]) -> str:
-    """Write a turn's commit message. Its subject is the goal, or in later turns the reply."""
-    record, reply = saved.record, "" if saved.turn else mask(saved.reply).strip()
-    said = reply if record.turns > 1 and reply else mask(saved.goal)
-    subject = one_line(f"{'Unfinished: ' if saved.turn else ''}{title_of(said)}", 72)
-    parts = [subject, cut_middle(reply, 4000), f"Hi-Codex-Run: {record.id}, turn {record.turns}"]
-    return "\n\n".join(filter(None, parts)) + "\n"
+def commit_body(saved: SavedRun, mask: Callable[[str], str]) -> str:
+    """Write all of a turn's commit message but its subject."""
+    reply = "This turn is unfinished." if saved.turn else mask(saved.reply).strip()
+    reply = saved.worktree.without_paths(reply) if saved.worktree else reply
+    trailer = f"Hi-Codex-Run: {saved.id}, turn {saved.record.turns}"
+    return "\n\n".join(filter(None, [cut_middle(reply, 4000), trailer])) + "\n"

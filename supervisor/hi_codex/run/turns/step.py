@@ -10,7 +10,7 @@ from hi_codex.run import events
 from hi_codex.run.checks.protected import restore_protected
 from hi_codex.run.context import StepContext
 from hi_codex.run.steps import BeginTurn, SaveTurn
-from hi_codex.run.turns.messages import commit_message
+from hi_codex.run.turns.messages import commit_body
 from hi_codex.run.turns.queue import next_message
 from hi_codex.text import printable
 
@@ -49,7 +49,7 @@ async def commit(context: StepContext) -> bool:
     from hi_codex.run.turns.committing import commit_work
     from hi_codex.workspace.environments.names import is_manifest
 
-    message, edited = commit_message(saved, context.state.mask), list[str]()
+    message, edited = commit_body(saved, context.state.mask), list[str]()
     make = partial(commit_work, saved, context.settings, message, not_work(saved), edited.extend)
     try:
         done = await anyio.to_thread.run_sync(make)
