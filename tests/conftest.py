@@ -11,6 +11,7 @@ from hypothesis import settings
 from hi_codex.process import programs
 from tests.rig import needs
 from tests.rig.desktop import bus, dunst  # noqa: F401 (fixtures)
+from tests.rig.github import connect  # noqa: F401 (a fixture)
 from tests.rig.stage import Stage, find_codex
 from tests.slow import is_slow
 

@@ -20,7 +20,7 @@ from tests.batch.backlog import (
     write_plan,
 )
 from tests.rig.stage import said, wait_for
-from tests.workspace.support import program, sh
+from tests.workspace.support import sh
 
 pytestmark = pytest.mark.no_webhook
 
@@ -132,26 +132,20 @@ def test_a_conflict_that_the_budget_does_not_cover_waits_for_a_larger_one(staged
     assert (stage.hi(*advice(result)).code, hand_backs(stage)) == (0, 1)
 
 
-def test_a_pull_request_holds_the_finished_tasks_and_says_what_is_missing(staged):
+def test_a_pull_request_holds_the_finished_tasks_and_says_what_is_missing(staged, connect):
     def script(request):
         return write_own_file(request) if name_of(request) == "a" else {"say": "NEEDS INPUT: Why?"}
 
-    stage, address = staged(script, QUIET), "https://example.invalid/pull/1"
-    asked, remote = stage.root / "asked", stage.root / "remote"
-    program(stage.root / "bin/gh", f'printf "%s\\n" "$@" "$(cat)" > {asked}; echo {address}')
-    sh(stage.workspace, f"git init -q --bare {remote}; git remote add origin {remote}")
+    stage = staged(script, QUIET)
     write_plan(stage, "- [ ] Write a\n- [ ] Write b\n")
-    sh(stage.workspace, "git push -q origin HEAD")
+    server = connect(stage)
     assert stage.hi("batch", "plan.md", "-j2").code == 5
     result, batch = stage.hi("land", "--pr", "--yes"), shown(stage)
-    assert (result.code, result.stdout.strip()) == (0, address)
-    tally = "1 of 2 tasks done, 1 needs input"
-    assert asked.read_text().splitlines() == [
-        *("pr", "create", f"--head={batch['branch']}", f"--base={batch['target']}"),
-        *("--body-file=-", f"--title=Batch plan.md: {tally}", "- [x] Write a", "- [ ] Write b", ""),
-        *(f"Only finished tasks land: {tally}.", "No check has verified the work."),
-    ]
-    assert sh(remote, "git branch --list 'hi-codex/*'") == batch["branch"]
+    pull = server.pulls[1]
+    assert (result.code, result.stdout.strip()) == (0, pull["html_url"])
+    assert (pull["title"].lower(), pull["draft"]) == ("write a", True)
+    assert "## What is left\n\n- Write b" in pull["body"] and "No check was run" in pull["body"]
+    assert server.git("branch", "--list", "hi-codex/*") == batch["branch"]
     assert files_on(stage, f"origin/{batch['branch']}") == {"a.txt"}
     assert (files_on(stage, "HEAD"), batch["status"]) == (set(), "open")
 

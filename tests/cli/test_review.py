@@ -1,7 +1,6 @@
 """`diff`, `undo`, `redo`, `land`, `discard` and `prune`, after runs of real Codex."""
 
 import json
-import shlex
 import time
 from pathlib import Path
 
@@ -254,14 +253,11 @@ def test_awkward_repositories_work_or_get_a_clear_message(staged):
     )
 
 
-def test_a_pull_request_is_pushed_only_after_a_yes(staged):
+def test_a_pull_request_is_pushed_only_after_a_yes(staged, connect):
     stage = staged(obedient)
-    sh(stage, 'git init -q --bare ../remote; git remote add origin "$(realpath ../remote)"')
-    body = stage.root / "body"
-    program(stage.root / "bin/gh", f"cat > {shlex.quote(str(body))}; echo https://pulls.invalid/1")
-    before = sh(stage, "git push -q origin HEAD; git ls-remote origin")
+    server = connect(stage)
     ok(stage, "--worktree", "do: touch new")
-    assert (stage.hi("land", "--pr").code, sh(stage, "git ls-remote origin")) == (2, before)
-    assert ok(stage, "land", "--pr", "--yes").stdout == "https://pulls.invalid/1\n"
-    assert f"hi-codex/{stage.record()['id']}" in sh(stage, "git ls-remote origin")
-    assert body.read_text() == next(stage.workspace.glob("miruns/*/summary.md")).read_text()
+    assert (stage.hi("land", "--pr").code, "hi-codex" in server.git("branch")) == (2, False)
+    assert ok(stage, "land", "--pr", "--yes").stdout == f"{server.pulls[1]['html_url']}\n"
+    assert server.pulls[1]["head"]["label"] == f"acme:hi-codex/{stage.record()['id']}"
+    assert "is a draft, CI has passed" in ok(stage, "show").stdout

@@ -10,16 +10,14 @@ from tests.workspace.support import program, write
 
 
 @pytest.fixture
-def stage(project):
+def stage(project, connect):
     stage = project({".gitignore": ".env\n", "plan.md": "- [ ] do: touch b\n- [ ] do: touch c\n"})
-    program(stage.root / "bin/gh", "echo https://example.invalid/pull/1")
-    sh(stage, f"git init -q --bare ../remote; git remote add origin {stage.root}/remote")
-    sh(stage, "git push -q origin HEAD")
+    connect(stage)
     return stage
 
 
 def published(stage):
-    return sh(stage, "git -C ../remote log --all -p")
+    return sh(stage, "git -C ../acme/shop.git log --all -p")
 
 
 def test_the_users_unpushed_commit_is_listed_and_yes_does_not_publish_it(stage):
@@ -59,14 +57,11 @@ def test_the_pre_push_hook_is_asked_in_the_sandbox(stage, work):
 
 def test_the_hooks_of_git_lfs_are_no_obstacle(stage):
     needs.program("git-lfs")
-    sh(
-        stage,
-        f"git lfs install; git lfs track '*.bin'; git remote set-url origin file://{stage.root}/remote",
-    )
+    sh(stage, "git lfs install; git lfs track '*.bin'")
     sh(stage, "git add .gitattributes; git commit -qm lfs; git push -q origin HEAD")
     ok(stage, "--worktree", "do: echo large > new.bin")
     ok(stage, "land", "--pr", "--yes")
-    assert len(list(stage.root.glob("remote/lfs/objects/*/*/*"))) == 1
+    assert len(list(stage.root.glob("acme/shop.git/lfs/objects/*/*/*"))) == 1
 
 
 def test_no_secret_is_pushed(stage):

@@ -1,11 +1,10 @@
-import contextlib
 import os
 
 import pytest
 
 from hi_codex.github.client import GitHub
-from tests.github.stand_in import GitHubStandIn
-from tests.run.test_what_lands import project, sh  # noqa: F401 (a fixture)
+from tests.rig.github import GitHubStandIn
+from tests.run.test_what_lands import project  # noqa: F401 (a fixture)
 from tests.workspace import support
 from tests.workspace.conftest import folder, work  # noqa: F401 (fixtures)
 
@@ -27,17 +26,3 @@ def server(folder, work, monkeypatch):  # noqa: F811
 @pytest.fixture
 def github(server, work):  # noqa: F811
     return GitHub(work)
-
-
-@pytest.fixture
-def connect():
-    """`connect(stage)` gives a stage the stand-in as its remote `origin`, and returns that."""
-    with contextlib.ExitStack() as stack:
-
-        def make(stage):
-            stand_in = stack.enter_context(GitHubStandIn(stage.root, stage.home))
-            stage.env |= stand_in.environment
-            sh(stage, f"git remote add origin {stand_in.add_repository()}; git push -q origin HEAD")
-            return stand_in
-
-        yield make

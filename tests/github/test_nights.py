@@ -8,7 +8,7 @@ import signal
 import pytest
 
 from tests.commits.test_secrets import DOT_ENV, KEY
-from tests.github.stand_in import Refusal
+from tests.rig.github import Refusal
 from tests.rig.stage import said, wait_for
 from tests.rig.terminal import Terminal
 from tests.run.test_what_lands import ok, sh, shown

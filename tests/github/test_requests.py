@@ -12,7 +12,7 @@ from hi_codex.github.comments import conversation, review_comments
 from hi_codex.github.destination import find_destination
 from hi_codex.workspace.pushing import remotes_of
 from hi_codex.workspace.worktrees import plan_worktree
-from tests.github.stand_in import NAME, Refusal
+from tests.rig.github import NAME, Refusal
 from tests.workspace.support import sh
 
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from hi_codex.run.turns.messages import commit_message
+from hi_codex.run.turns.messages import commit_body
 from tests.rig.stage import said, wait_for
 from tests.run.support import new_state
 
@@ -110,7 +110,7 @@ def test_a_worktree_run_commits_each_turn_and_leaves_the_checkout_alone(staged):
     assert (result.code, "left behind" in result.stderr) == (0, True)
     assert stage.run("git", "status", "--short").stdout == before
     log = stage.run("git", "log", "--format=%s", "--name-only", f"HEAD..{branch}").stdout
-    assert log.split("\n") == ["Add it.", "", "fixed", "fix it", "", "slot", ""]
+    assert log.split("\n") == ["Add fixed", "", "fixed", "Add slot", "", "slot", ""]
     assert stage.run("git", "show", f"{branch}:slot").stdout == "1\n"
     assert stage.record()["worktree"]["branch"] == branch
 
@@ -152,7 +152,7 @@ def test_what_a_failing_check_did_to_a_protected_file_does_not_outlive_the_run(s
     assert (stage.workspace / "Makefile").read_text() == MAKEFILE
 
 
-def test_a_commits_subject_is_masked_before_it_is_cut():
-    saved = new_state(goal=f"{'word ' * 12}secret-that-spans-the-cut", reply="Done.").saved
-    message = commit_message(saved, lambda text: text.replace("secret-that-spans-the-cut", "***"))
+def test_a_commits_body_is_masked_before_it_is_cut():
+    saved = new_state(reply=f"{'word ' * 395}secret-that-spans-the-cut{' word' * 900}").saved
+    message = commit_body(saved, lambda text: text.replace("secret-that-spans-the-cut", "***"))
     assert "secret" not in message

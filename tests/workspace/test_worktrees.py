@@ -1,17 +1,16 @@
 import contextlib
-import os
 import shutil
 from pathlib import Path
 
 import msgspec
 import pytest
-from hi_codex.workspace.pull_requests import open_pull_request, plan_push, push
 
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import state_dir
 from hi_codex.run.launch.worktree import make_worktree
 from hi_codex.workspace.commits import Unlanded, commit_turn, merge_target, unlanded_work
 from hi_codex.workspace.landing import Verdict, land, plan_landing
+from hi_codex.workspace.pushing import plan_push, push, remotes_of
 from hi_codex.workspace.slots import hold_slot
 from hi_codex.workspace.worktrees import (
     Worktree,
@@ -42,7 +41,7 @@ def landed(worktree, check=lambda merged: True):
 
 
 def planned(worktree):
-    return plan_push(worktree, worktree.tip())
+    return plan_push(worktree, worktree.tip(), next(iter(remotes_of(worktree))), worktree.branch)
 
 
 def state(work):
@@ -195,12 +194,8 @@ def test_lfs_files_are_checked_out_committed_landed_and_pushed(folder, work):
     assert len(list(folder.glob("remote/lfs/objects/*/*/*"))) == 2
 
 
-def test_a_pull_request_is_opened_through_gh(folder, work, monkeypatch):
-    worktree, address = worked(work, "one", "touch new"), "https://example.invalid/pull/1"
-    gh = program(
-        folder / "bin/gh", f'printf "%s\\n" "$@" "$(cat)" > {folder}/asked; echo {address}'
-    )
-    monkeypatch.setenv("PATH", str(gh.parent), prepend=os.pathsep)
+def test_a_push_needs_a_remote_that_the_agent_cannot_write(folder, work):
+    worktree = worked(work, "one", "touch new")
     with pytest.raises(HiCodexError, match="git remote add origin"):
         planned(worktree)
     sh(work, f"git init -q --bare inside; git remote add origin {work}/inside")
@@ -208,18 +203,9 @@ def test_a_pull_request_is_opened_through_gh(folder, work, monkeypatch):
         planned(worktree)
 
     sh(work, f"mv inside ../remote; git remote set-url origin {folder}/remote")
-    assert open_pull_request(worktree, planned(worktree), "--web $(x)", "Résumé") == address
-    assert (folder / "asked").read_text().splitlines() == [
-        *("pr", "create", "--head=hi-codex/one", "--base=main", "--body-file=-"),
-        *("--title=--web $(x)", "Résumé"),
-    ]
+    push(worktree, planned(worktree))
     assert sh(folder / "remote", "git branch") == "hi-codex/one"
     assert unlanded_work(worktree) == Unlanded(1, [], pushed=True)
-    program(gh, f"echo 'a pull request already exists:\n{address}' >&2; exit 1")
-    assert open_pull_request(worktree, planned(worktree), "Title", "Body") == address
-    program(gh, "echo 'Please sign in.' >&2; exit 4")
-    with pytest.raises(HiCodexError, match=r"was pushed, but .* Please sign in"):
-        open_pull_request(worktree, planned(worktree), "Title", "Body")
 
 
 def test_codex_in_its_sandbox_can_write_a_worktree_and_not_what_governs_it(staged, work):

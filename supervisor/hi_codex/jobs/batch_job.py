@@ -33,6 +33,7 @@ from hi_codex.workspace.branch_diff import BranchDiff, span_of
 from hi_codex.workspace.commits import Unlanded
 from hi_codex.workspace.landing import Landing
 from hi_codex.workspace.merged import is_merged
+from hi_codex.workspace.status import contains
 
 _WAKE_SECONDS = 20  # how long a batch may take to wake after an answer
 _POLL_SECONDS = 4 * POLL_SECONDS
@@ -253,8 +254,8 @@ def _read_runs(record: BatchRecord) -> bool:
 
 def _is_merged(record: BatchRecord, saved: SavedBatch) -> bool:
     pull, tip = record.pull_request, saved.branch.tip()
-    if pull and pull.has_merged(tip):
-        return True
+    if tip and pull and pull.state == "merged":
+        return contains(saved.branch.project_git(), pull.pushed, tip)
     return bool(tip and is_merged(saved.branch, worktrees.Span(saved.branch.base, tip)))
 
 

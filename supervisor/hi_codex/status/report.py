@@ -200,7 +200,8 @@ def _batch_needs(batch: BatchRecord, runs: Mapping[str, RunRecord]) -> list[Need
             (task.state is TaskState.STOPPED and batch.state is not BatchState.HELD)
             or (batch.state is BatchState.HALTED and run and run.fault)
         )
-        if task.state in HELD and not cut_short and (run is None or run.ended):
+        is_moot = task.role != "task" and batch.status == "landed"
+        if task.state in HELD and not (cut_short or is_moot) and (run is None or run.ended):
             needs.append(_need_of_task(batch, task, run, _reach(task.id, dependents)))
     return [whole, *needs] if whole else needs
 

@@ -50,10 +50,10 @@ def tally(record: BatchRecord) -> str:
 
 
 def pull_request_state(pull: PullRequest) -> str:
-    """Describe a pull request, as in "draft, CI has passed"."""
+    """Describe a pull request, as in "open, CI has passed"."""
     if not pull.is_open:
         return pull.state
-    parts = ["draft" if pull.draft else "open", _CI_WORDS[pull.ci]]
+    parts = ["a draft" if pull.draft else "open", _CI_WORDS[pull.ci]]
     if pull.ci == "failed":
         parts[-1] += f" ({one_line(', '.join(pull.failed), 120)})"
     if pull.ignored_comments:

@@ -4,10 +4,12 @@ import contextlib
 import functools
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from hi_codex.files import read_regular
 from hi_codex.workspace.git import Git
 from hi_codex.workspace.subjects import changes_between
-from hi_codex.workspace.worktrees import Span, Worktree, common_dir
+from hi_codex.workspace.worktrees import BRANCH_PREFIXES, Span, Worktree, common_dir
 
 _MOST_TRIED = 30  # of the target's commits
 _MOST_PATHS = 200  # on one command line
@@ -44,6 +46,8 @@ def _target_commits(worktree: Worktree) -> set[str]:
     if not (target := worktree.target):
         return set()
     git = worktree.project_git()
+    if target.startswith(BRANCH_PREFIXES):  # a task must reach its batch's own branch
+        return {*filter(None, [replace(worktree, branch=target).tip()])}
     common = common_dir(git)
     # Lists of runs ask often, so git is asked again only once a file of these refs has changed.
     files = [common / "refs/heads" / target, common / "reftable/tables.list"]

@@ -15,6 +15,8 @@ import threading
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
+import pytest
+
 from tests.rig import needs
 
 NAME = "acme/shop"
@@ -271,3 +273,18 @@ def _page(items, path, query, headers):
         following = urlencode(query | {"page": page + 1})
         headers["Link"] = f'<https://api.github.com{path}?{following}>; rel="next"'
     return items[(page - 1) * size : page * size]
+
+
+@pytest.fixture
+def connect():
+    """`connect(stage)` gives a stage the stand-in as its remote `origin`, and returns that."""
+    with contextlib.ExitStack() as stack:
+
+        def make(stage):
+            stand_in = stack.enter_context(GitHubStandIn(stage.root, stage.home))
+            stage.env |= stand_in.environment
+            script = f"git remote add origin {stand_in.add_repository()}; git push -q origin HEAD"
+            assert stage.run("sh", "-ec", script).code == 0
+            return stand_in
+
+        yield make
