@@ -8,6 +8,7 @@ import signal
 import pytest
 
 from tests.commits.test_secrets import DOT_ENV, KEY
+from tests.control.support import Server
 from tests.rig.github import Refusal
 from tests.rig.stage import said, wait_for
 from tests.rig.terminal import Terminal
@@ -95,6 +96,13 @@ def test_three_issues_become_three_green_pull_requests_across_a_kill(night):
     assert server.git("rev-parse", "master") == sh(stage, "git rev-parse HEAD")
     assert "1 comment from outside" in (report := ok(stage, "report").stdout)
     assert all(pull["html_url"] in report for pull in pulls.values())
+    with Server(stage) as dashboard:
+        dashboard.stranger.post("/sign-in", data={"token": dashboard.token})
+        task = (batch := shown(stage))["tasks"][0]
+        for path in (f"/batches/{batch['id']}", f"/runs/{task['run']}"):
+            page = dashboard.stranger.get(path).text
+            assert f'href="{pulls["1"]["html_url"]}"' in page and "CI has passed" in page
+        assert dashboard.stranger.get("/").text.count("CI has passed") == 3
 
     assert ok(stage, "batch", "--label", "night").stderr.count("it has a pull request") == 3
     for pull in pulls.values():
@@ -202,9 +210,12 @@ def test_a_batch_that_conflicts_is_handed_back_and_lands_as_one_commit(project):
     assert "-theirs\n+both" in ok(stage, "diff").stdout
 
 
-def test_a_run_that_the_user_squashes_by_hand_has_landed(project):
-    stage = project()
+def test_work_that_the_user_squashes_by_hand_has_landed(project):
+    stage = project({"plan.md": "- [ ] do: touch b\n"})
+    ok(stage, "batch", "plan.md")
     ok(stage, "--worktree", "do: touch one")
-    sh(stage, f"git merge --squash {stage.record()['worktree']['branch']}; git commit -qm Mine")
+    for branch in sh(stage, "git branch --format='%(refname)' --list 'hi-codex/*'").split():
+        sh(stage, f"git merge --squash {branch}; git commit -qm Mine")
     assert "Ready to land" not in ok(stage, "report").stdout
     assert shown(stage)["worktree"]["status"] == "landed"
+    assert sh(stage, "cat plan.md") == "- [x] do: touch b"

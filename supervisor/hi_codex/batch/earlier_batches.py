@@ -18,8 +18,6 @@ from hi_codex.text import one_line, plural
 
 def tick_landed(saved: SavedBatch, record: BatchRecord) -> Iterator[str]:
     """Tick the done tasks of a batch that has landed, and say what was changed."""
-    if record.label:
-        return
     file = Path(record.plan)
     try:
         ticked = tick(read_bytes(file), saved, _done(record))
@@ -75,7 +73,7 @@ def _batches_of(file: Path) -> Iterator[tuple[SavedBatch, BatchRecord]]:
 
 
 def _done(record: BatchRecord) -> list[str]:
-    return [one.id for one in record.tasks if one.state is TaskState.DONE and one.role == "task"]
+    return [task.id for task in record.tasks if task.state is TaskState.DONE]
 
 
 def _listed(ids: Sequence[str]) -> str:

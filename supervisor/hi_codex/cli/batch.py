@@ -26,8 +26,11 @@ from hi_codex.config.load import KEYS, Settings
 from hi_codex.errors import HiCodexError
 from hi_codex.jobs.commands import Retry
 from hi_codex.jobs.finding import batch_ids, batch_job, batch_named
+from hi_codex.jobs.report import readable
 from hi_codex.locks import BusyError
+from hi_codex.records.batch_record import TaskState
 from hi_codex.run.pull_request.publishing import permit
+from hi_codex.status.actions import can_land
 from hi_codex.text import one_line, plural, visible
 
 _MOST_JOBS = 64
@@ -184,9 +187,14 @@ def _plan_of_issues(
     """Make a task of each issue. No text is read as a plan, so none can bring a check."""
     from hi_codex.cli.issues import texts_of_label
 
-    texts = texts_of_label(
-        _unvetted_settings(request).workspace, label, only or (), may_ask=may_ask
-    )
+    workspace = _unvetted_settings(request).workspace
+    texts = texts_of_label(workspace, label, only or (), may_ask=may_ask)
+    for earlier in readable(map(batch_job, () if only else batch_ids(workspace)), warn):
+        for task in earlier.tasks if earlier.label and can_land(earlier) else ():
+            if task.role == "task" and task.state is TaskState.DONE and texts.pop(int(task.id), ""):
+                warn(
+                    f"Issue #{task.id} is left out, because batch {earlier.id} has yet to land it."
+                )
     tasks = [PlanTask(str(number), text.partition("\n")[0], text) for number, text in texts.items()]
     return Plan("", tasks, [])
 

@@ -144,7 +144,7 @@ class BatchJob(Job[BatchRecord]):
         def apply() -> ActionResult:
             result, record = proposal.apply(), self.record()
             has_landed = result.succeeded and record.status == "landed"
-            ticks = tick_landed(self.saved(), record) if has_landed else ()
+            ticks = self._tick(record) if has_landed else ()
             return result._replace(parts=[*result.parts, *ticks])
 
         return dataclasses.replace(proposal, apply=apply)
@@ -201,11 +201,15 @@ class BatchJob(Job[BatchRecord]):
         with batch_store.claim(self.id):
             batch_store.save_record(replace(batch_store.saved_record(self.id), pull_request=pull))
 
+    def _tick(self, record: BatchRecord) -> list[str]:
+        own = replace(record, tasks=[task for task in record.tasks if task.role == "task"])
+        return [] if record.label else list(tick_landed(self.saved(), own))
+
     def _note_merge(self, record: BatchRecord) -> None:
         """Store that somebody else has merged the work, and tick the plan as a landing does."""
         with batch_store.claim(self.id, seconds=0.1):
             if batch_store.saved_record(self.id).updated_at == record.updated_at:
-                list(tick_landed(self.saved(), record))
+                self._tick(record)
                 batch_store.save_record(record)
 
     def _require_one_branch(self) -> None:
