@@ -95,6 +95,8 @@ def _add(saved: SavedBatch, record: BatchRecord, task: TaskRecord) -> TaskRecord
     name, taken = task.id, {one.id for one in record.tasks}
     names = (name, *(f"{name}-{number}" for number in range(2, len(taken) + 2)))
     task.id = next(one for one in names if one not in taken)
+    saved.titles[task.id] = saved.texts[task.id] = task.title
+    batch_store.save(saved)
     record.tasks.append(task)
     batch_store.save_task(saved.id, task)
     return task

@@ -54,7 +54,7 @@ class Journal:
         self._done += (
             self._saved.titles[task.id]
             for task in self.record.tasks
-            if task.state is TaskState.DONE and task.role == "task"
+            if task.state is TaskState.DONE
         )
         self._publisher, self._saved_at = Publisher(self.warn), working_seconds()
         self._in_outage = False
@@ -109,7 +109,7 @@ class Journal:
         if state is not TaskState.NEEDS_INPUT:
             task.question = None
         if state is TaskState.DONE:
-            self._done += [self._saved.titles[task.id]] if task.role == "task" else []
+            self._done.append(self._saved.titles[task.id])
             if self.record.status == "landed":  # and now there is more to land
                 self.record.status = "open"
                 self._save()
