@@ -22,6 +22,7 @@ _VARYING = re.compile(  # ids, hashes, times of day and durations
 )
 _PROJECT = {
     ".gitignore": "__pycache__/\n",
+    "pytest.ini": "[pytest]\n",
     "refunds.py": "def refund(charge):\n    return charge\n",
     "test_refunds.py": (
         "from refunds import refund\n\n\ndef test_partial():\n    assert refund(50, 20) == 20\n"

@@ -40,7 +40,7 @@ class Fault:
     retry_at: float | None = None  # when the service says to come back, as an epoch
     of_one_model: bool = False  # so another model could do the work now
     of_compaction: bool = False  # Codex met it while compacting the context
-    of_work: bool = False  # the service is up, and the work itself stalled or gave nothing
+    of_work: bool = False  # Codex crashed, or its work stalled or gave nothing
 
     @property
     def is_outage(self) -> bool:
@@ -150,7 +150,7 @@ def classify_exit(
     """Classify an exit that left the turn unreported. `has_run` means Codex started before."""
     if ended.code is None or ended.code < 0:
         how = f"by signal {-ended.code}" if ended.code else "along with its keeper"
-        return Fault(FaultClass.PASSING, f"Codex was killed {how}.")
+        return Fault(FaultClass.PASSING, f"Codex was killed {how}.", of_work=True)
     if has_run and not session_started and (ended.code in (126, 127) or _GONE.search(ended.stderr)):
         problem = "Codex could not be started. It may be in the middle of an upgrade."
         return Fault(FaultClass.PASSING, f"{problem} {ended.stderr}")
@@ -164,7 +164,7 @@ def classify_exit(
         return Fault(FaultClass.SET_UP, fault.message, _CODEX_SET_UP)
     if not session_started and ended.code == 1 and last_words:
         return fault
-    return replace(fault, kind=FaultClass.PASSING)
+    return replace(fault, kind=FaultClass.PASSING, of_work=True)
 
 
 def _stated_time(message: str, now: float) -> float | None:

@@ -37,6 +37,11 @@ def exit_code_of_error(output: str) -> int | None:
     return int(stated[1]) if (stated := _STATED_CODE.search(output)) else 1
 
 
+def refuses_escalation(output: str) -> bool:
+    """Test the output of a call that escalates. A cell may catch Codex's error and print it."""
+    return "approval policy is Never" in output or "approval request failed" in output
+
+
 def refusal_in(output: str) -> events.WorkBlocked | None:
     if _REFUSED.match(output):
         return events.WorkBlocked("approval")

@@ -13,7 +13,7 @@ import msgspec
 from hi_codex.codex import events
 from hi_codex.codex import rollout_records as wire
 from hi_codex.codex.escalations import request_in
-from hi_codex.codex.refusals import may_be_refusal, refusal_in
+from hi_codex.codex.refusals import may_be_refusal, refusal_in, refuses_escalation
 from hi_codex.codex.rollout_calls import Calls
 from hi_codex.codex.rollout_files import UNREADABLE, lacks_its_start, length_of, open_rollout
 from hi_codex.codex.rollout_kinds import IGNORED_ITEMS, IGNORED_KINDS, IGNORED_RECORDS, Kind
@@ -226,7 +226,7 @@ class _Decoder:
             return (*_DAMAGED, answered)
         refusal = refusal_in(wire.text_of(answer.output)) if suspect else None
         request = self._requests.pop(answer.call_id, None)
-        if request and "approval" in wire.text_of(answer.output):  # a cell may catch the error
+        if request and refuses_escalation(wire.text_of(answer.output)):
             refusal = events.WorkBlocked("approval", request)
         return (*self._calls.answered(answer), *filter(None, [refusal]), answered)
 

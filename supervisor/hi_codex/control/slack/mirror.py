@@ -199,7 +199,7 @@ def _with_summaries_in_endings(
     for event, offset in news:
         if ending := by_id.get(event.data.get("ending", "")):
             ending.message = f"{ending.message}\n\n{event.data['narrative']}".rstrip()
-        elif "ending" not in event.data:
+        else:
             kept.append((event, offset))
     return kept
 

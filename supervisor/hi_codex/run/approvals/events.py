@@ -106,7 +106,8 @@ class ApprovedCommandEnded(Fact):
         output = tail(state.mask(self.output), 8000)
         told = f"The approved command `{command}` {end}. Its output:\n{output}\n"
         saved.to_tell.append(told.replace(NOTE_OPENING, " "))
-        saved.turn.evidence.already_run, saved.approved = saved.approved.command, None
+        saved.turn.evidence.already_run = saved.approved.command if self.exit_code == 0 else ""
+        saved.approved = None
         saved.turn.evidence.worked = True
 
     def entries(self, state: RunState) -> Entries:

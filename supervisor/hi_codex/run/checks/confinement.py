@@ -78,7 +78,10 @@ class Confinement:
         if not (self.narrows_agent and (access := replace(self, hidden=hidden)._access())):
             # A session remembers our profile, and newer Codex refuses it unless told what to use.
             must_choose = resumes and not chooses_sandbox(flags)
-            return [*flags, self.sandbox.flag] if must_choose else list(flags)
+            chosen = [*flags, self.sandbox.flag] if must_choose else list(flags)
+            if self.sandbox.is_fixed and self.sandbox.network:  # which a person may have approved
+                chosen.append(setting_flag("sandbox_workspace_write.network_access", True))
+            return chosen
         profile = profile_flag(self.sandbox, access, network=self.sandbox.network)
         return [*without(flags, "--sandbox"), profile, setting_flag("default_permissions", PROFILE)]
 

@@ -10,6 +10,8 @@ from hi_codex.run.state import FaultStreak, RunState, Work
 from hi_codex.text import duration, one_line
 from hi_codex.times import local_time
 
+_RETRIES_BETWEEN_NOTICES = 6
+
 
 class LimitShared(Fact):
     """Another run on the account has met a usage limit."""
@@ -64,13 +66,15 @@ class BackoffStarted(Fact):
         yield self._notice(state, EventType.RUN_RETRYING, "Retrying", outlook)
 
     def _is_news(self, work: Work) -> bool:
-        return self.streak.counts[self.fault.kind] == 1 and not work.told_of_wait
+        """A service that keeps failing just after it has answered is not news every time."""
+        count = self.streak.counts[self.fault.kind]
+        return not work.told_of_wait and (count == 1 or count % _RETRIES_BETWEEN_NOTICES == 0)
 
     def _notice(self, state: RunState, kind: EventType, title: str, outlook: str) -> Entry:
         message = f"{state.clean(self.fault.message, 2000)}\n{outlook}"
         command = f"hi-codex retry {state.record.id}"
         data = {"command": command, "fault": self.fault.kind.value, "seconds": self.seconds}
-        data["outage"] = self.fault.is_outage
+        data["outage"] = self.is_news and self.fault.is_outage
         return notice(state, kind, title, message, self.is_news, **data)
 
 
