@@ -19,7 +19,7 @@ pytestmark = [pytest.mark.timeout(900), pytest.mark.slow]
         ("uv", True, "uv run pytest -q", "uv sync"),
         ("poetry", False, "poetry run pytest -q", None),
         ("poetry", True, "poetry run pytest -q", "poetry install"),
-        ("npm", False, "npm test --ignore-scripts", None),
+        ("npm", False, "npm test", None),
         ("pnpm", True, "pnpm -r test", "pnpm install"),
         ("cargo", False, "cargo test", None),
     ],

@@ -74,3 +74,8 @@ def test_a_fresh_python_clone_can_install_what_its_tests_need(tmp_path):
         "python3 -m venv .venv && "
         ".venv/bin/python -m pip install -q -r requirements/tests.txt -e '.[test]' pytest"
     )
+
+
+def test_npms_surrounding_scripts_are_left_out_only_as_a_second_choice(tmp_path):
+    files = node("", scripts={"test": "tape", "posttest": "npm audit"}) | MODULES
+    assert found(tmp_path, files)[:2] == [("npm test", ""), ("npm test --ignore-scripts", "")]

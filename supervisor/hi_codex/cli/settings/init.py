@@ -23,7 +23,7 @@ from hi_codex.text import one_line, tail
 _PURPOSES = {
     "until": "This check must pass before a run is done.",
     "worktree.enabled": "Each run works on a branch of its own, and leaves your files alone.",
-    "worktree.setup": "This installs the dependencies. It runs the project's code with the network.",
+    "worktree.setup": "This installs dependencies. It runs the project's code with the network.",
     "budget.maxTime": "A run stops after this long.",
     "codexArgs": "Codex may edit the project's files.",
 }
