@@ -27,7 +27,9 @@ pytestmark = [pytest.mark.timeout(900), pytest.mark.slow]
 def test_init_and_a_goal_end_verified(staged, name, is_fresh, check, setup):
     """In a fresh clone nothing is installed, and no environment is ever active."""
     project = PROJECTS[name]
-    stage = staged(Agent({"Add the answer": project.correct}), sandbox="")
+    # minimist's `npm test` also runs its linter, which the usual change was not written for.
+    change = "echo 42 > answer.txt" if name == "npm" else project.correct
+    stage = staged(Agent({"Add the answer": change}), sandbox="")
     path = stage.env["PATH"]
     set_up(stage, project)
     if stage.env.pop("VIRTUAL_ENV", None):
