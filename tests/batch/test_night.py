@@ -3,6 +3,8 @@
 import time
 from collections import defaultdict
 
+import pytest
+
 from hi_codex.demo.scripted_model import usage_limit
 from tests.batch.backlog import (
     DONE,
@@ -14,7 +16,7 @@ from tests.batch.backlog import (
     shown,
     write_plan,
 )
-from tests.rig.stage import said, tool_outputs, wait_for
+from tests.rig.stage import said, wait_for
 
 AFTER = {10: 4, 11: 10, 20: 1, 30: 29}
 RIVALS, ASKER, LIMITED = ("t1", "t2"), "t4", "t7"
@@ -25,6 +27,7 @@ PLAN = "# Night\n\nKeep it tidy.\n\n" + "".join(
 )
 
 
+@pytest.mark.timeout(900)
 def test_thirty_tasks_get_through_a_limit_a_conflict_a_question_and_a_kill(staged):
     resets, sessions = [], defaultdict(set)
 
@@ -37,10 +40,11 @@ def test_thirty_tasks_get_through_a_limit_a_conflict_a_question_and_a_kill(stage
             return usage_limit(resets[0])
         if name == ASKER and "Blue" not in last:
             return {"say": "NEEDS INPUT: Which colour?"}
-        if "These files conflict: shared.txt" in last and len(tool_outputs(request)) == 1:
-            return {"run": "sed -i '/^[<=>]/d' shared.txt"}
         if request["input"][-1].get("type", "").endswith("call_output"):
             return DONE
+        # After the limit or the kill, the conflict is no longer the last message.
+        if any("These files conflict: shared.txt" in text for text in said(request)):
+            return {"run": "sed -i '/^[<=>]/d' shared.txt"}
         shared = f"; echo {name} > shared.txt" if name in RIVALS else ""
         return {"run": f"echo {name} > {name}.txt{shared}"}
 

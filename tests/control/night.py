@@ -6,7 +6,7 @@ import time
 from collections import Counter
 
 from tests.control.support import HANG, HOSTILE, PATIENCE, eventually
-from tests.rig.stage import said
+from tests.rig.stage import said, tool_outputs
 
 QUESTION, OPTIONS = "Which <b>language</b> should it greet in?", ["English", "French, 法语"]
 ASK = {
@@ -57,15 +57,21 @@ PROJECT = {
     "app.py": "def total(a, b):\n    return a - b\n",
     "test_app.py": "def test_total():\n    assert total(1, 2) == 3\n",
 }
+
+
+def relayed(request):
+    """The first session never gets past its first command, however long the relay takes."""
+    if said(request)[0] == goal_of("relayed"):
+        steps = [{"run": "touch one two", "tokens": 230_000}, HANG]
+    else:
+        steps = [{"run": "touch three four"}, {"say": "All four are there."}]
+    return steps[bool(tool_outputs(request))]
+
+
 SCRIPTS = {
     "verified": [REFUSED, BAD_PATCH, {"run": EDITS}, {"say": MARKDOWN}],
     "finished": [{"js": MANY_COMMANDS}, {"say": "Wrote them all."}],
-    "relayed": [
-        {"run": "touch one two", "tokens": 230_000, "delay": 0.3},
-        {"run": "true", "tokens": 2_000, "delay": 1},
-        {"run": "touch three four"},
-        {"say": "All four are there."},
-    ],
+    "relayed": relayed,
     "asking": [
         ASK,
         {"say": "I will wait."},
@@ -106,7 +112,9 @@ class Model:
         name = next(name for name in self.scripts if goal_of(name) in "\n".join(words))
         self.asked[name] += 1
         self.heard[name] = words
-        return self.scripts[name][min(self.asked[name], len(self.scripts[name])) - 1]
+        if callable(script := self.scripts[name]):
+            return script(request)
+        return script[min(self.asked[name], len(script)) - 1]
 
 
 def goal_of(name):

@@ -109,6 +109,8 @@ def _minimist(stage, folder):
 def _npm(stage):
     _minimist(stage, ".")
     stage.env["NPM_CONFIG_UPDATE_NOTIFIER"] = "false"
+    unused = ("eslint", "@ljharb/eslint-config", "aud", "auto-changelog", "npmignore")  # by tests
+    as_user(stage, f"npm pkg delete {' '.join(f'devDependencies.{name}' for name in unused)}")
     as_user(stage, "npm install --silent --no-audit")
 
 

@@ -9,9 +9,17 @@ from tests.projects.published import PROJECTS, set_up
 from tests.rig.stage import running_process, said, tool_outputs
 from tests.workspace.support import contents
 
-pytestmark = pytest.mark.timeout(600)
+pytestmark = [pytest.mark.timeout(600), pytest.mark.no_webhook]
 
 NIGHT = ("--detach", "--worktree", "-s", "workspace-write", "--max-time", "8h", "--until")
+SETUPS = {
+    "pip": "pip install -q -e . six",
+    "pip-outside": "pip install -q -e . six",
+    "uv": "uv sync",
+    "poetry": "poetry install --no-root",
+    "pnpm": "pnpm install",
+    "cargo": "cargo fetch",
+}
 
 
 class Agent:
@@ -77,34 +85,17 @@ def test_a_breaking_change_is_not_verified_and_a_correct_one_lands(staged, name)
     assert stage.run("sh", "-c", project.check, seconds=120).code == 0
     assert not list(stage.home.glob(".local/share/hi-codex-worktrees/*/*"))
 
+    if name in SETUPS:  # here, because fetching the project again would take as long as the rest
+        check_that_a_confined_setup_can_install(stage, project, SETUPS[name])
 
-@pytest.mark.parametrize("name", ["pip", "pip-outside"])
-def test_installing_in_a_setup_leaves_the_users_environment_alone(staged, name):
-    project = PROJECTS[name]
-    stage = staged(Agent({"Add the answer": project.correct}))
-    set_up(stage, project)
-    stage.configure(worktree={"setup": "pip install -q -e . six"})
+
+def check_that_a_confined_setup_can_install(stage, project, setup):
+    stage.script = Agent({"Add a note": "touch note"})
+    stage.configure(worktree={"setup": setup}, checkFirst=False)
     assert stage.hi("config", "trust").code == 0
     before = users_files(stage, project)
-    done = night(stage, f"python -c 'import six' && {project.check}", "Add the answer")
-    assert done.code == 0, done.stderr
+    added = "python -c 'import six' && " if "six" in setup else ""
+    done = night(stage, added + project.check, "Add a note")
+    assert (done.code, stage.record()["verified"]) == (0, True), done.stderr
     assert stage.hi("discard", "--yes").code == 0
     assert users_files(stage, project) == before
-
-
-@pytest.mark.parametrize(
-    ("name", "setup"),
-    [
-        ("uv", "uv sync"),
-        ("poetry", "poetry install --no-root"),
-        ("pnpm", "pnpm install"),
-        ("cargo", "cargo fetch"),
-    ],
-)
-def test_a_confined_setup_can_install(staged, name, setup):
-    project = PROJECTS[name]
-    stage = staged(Agent({"Do nothing": "true"}))
-    set_up(stage, project)
-    stage.configure(worktree={"setup": setup}, checkFirst=False)
-    done = night(stage, project.check, "Do nothing")
-    assert (done.code, stage.record()["verified"]) == (0, True), done.stderr
