@@ -22,6 +22,8 @@ from tests.batch.backlog import (
 from tests.rig.stage import said, tool_outputs, wait_for
 from tests.rig.terminal import Terminal
 
+pytestmark = pytest.mark.no_webhook
+
 THREE = "- [ ] T001 Write a\n- [ ] T002 Write b (depends on T001)\n- [ ] T003 Write c\n"
 WITH_COMMANDS = (
     "# Plan\n\n## Validation Commands\n\n- `test -e a.txt`\n\n### Task 1: Write a\n\n- [ ] Do it\n"
@@ -189,8 +191,6 @@ def merge_once(run_id, *rest):
     return obstacle
 merging.merge = merge_once
 from hi_codex.cli.app import dispatch
-
-pytestmark = pytest.mark.no_webhook
 dispatch(["batch", "plan.md"])
 """
 
