@@ -121,9 +121,9 @@ def test_a_detached_batch_takes_an_answer_while_it_works_and_can_be_stopped(stag
     stage.use_webhook()
     write_plan(stage, THREE)
     batch = stage.hi("batch", "plan.md", "-j2", "--detach", "--until=true").stdout.strip()
-    assert wait_for(lambda: states(stage)["T001"] == "needs_input", 90)
+    assert wait_for(lambda: states(stage)["T001"] == "needs_input", 90, pause=2)
     assert stage.hi("send", shown(stage)["tasks"][0]["run"], "Blue").code == 0
-    assert wait_for(lambda: states(stage)["T002"] == "done", 90)
+    assert wait_for(lambda: states(stage)["T002"] == "done", 90, pause=2)
     assert sum("question" in notice["data"] for notice in stage.notices()) == 1
     assert "already has a supervisor" in stage.hi("land", batch, "--yes").stderr
     assert stage.hi("stop", batch).code == 0

@@ -60,11 +60,11 @@ def test_a_wait_for_quota_counts_while_it_lasts_and_after_a_kill(staged):
     write_plan(stage, "- [ ] Write a\n")
     batch = stage.start("hi-codex", "batch", "plan.md")
     run = stage.await_state("USAGE_LIMITED")["id"]
-    assert wait_for(lambda: waited() > 3, 30)
+    assert wait_for(lambda: waited() > 3, 30, pause=2)
     assert stage.hi("send", run, "Be brief.").code == 0  # this saves the record
     assert wait_for(lambda: stage.record()["limitedSeconds"] > 3, 30)
     saved = stage.record()["limitedSeconds"]
-    assert wait_for(lambda: waited() > saved + 4, 30)
+    assert wait_for(lambda: waited() > saved + 4, 30, pause=2)
     assert "5h window 100% used" in stage.hi("show").stdout
     batch.kill()
     stage.finish(batch)
