@@ -22,6 +22,8 @@ from tests.batch.backlog import (
 from tests.rig.stage import said, tool_outputs, wait_for
 from tests.rig.terminal import Terminal
 
+pytestmark = pytest.mark.no_webhook
+
 THREE = "- [ ] T001 Write a\n- [ ] T002 Write b (depends on T001)\n- [ ] T003 Write c\n"
 WITH_COMMANDS = (
     "# Plan\n\n## Validation Commands\n\n- `test -e a.txt`\n\n### Task 1: Write a\n\n- [ ] Do it\n"
@@ -119,9 +121,9 @@ def test_a_detached_batch_takes_an_answer_while_it_works_and_can_be_stopped(stag
     stage.use_webhook()
     write_plan(stage, THREE)
     batch = stage.hi("batch", "plan.md", "-j2", "--detach", "--until=true").stdout.strip()
-    assert wait_for(lambda: states(stage)["T001"] == "needs_input", 90)
+    assert wait_for(lambda: states(stage)["T001"] == "needs_input", 90, pause=2)
     assert stage.hi("send", shown(stage)["tasks"][0]["run"], "Blue").code == 0
-    assert wait_for(lambda: states(stage)["T002"] == "done", 90)
+    assert wait_for(lambda: states(stage)["T002"] == "done", 90, pause=2)
     assert sum("question" in notice["data"] for notice in stage.notices()) == 1
     assert "already has a supervisor" in stage.hi("land", batch, "--yes").stderr
     assert stage.hi("stop", batch).code == 0
@@ -189,8 +191,6 @@ def merge_once(run_id, *rest):
     return obstacle
 merging.merge = merge_once
 from hi_codex.cli.app import dispatch
-
-pytestmark = pytest.mark.no_webhook
 dispatch(["batch", "plan.md"])
 """
 
