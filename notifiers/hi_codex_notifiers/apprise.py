@@ -18,6 +18,7 @@ _MENTION = re.compile(r"<(?=[!@#])|@(?=everyone|here|channel|all\b|room\b)")
 
 class Apprise:
     audience = Audience.PEOPLE
+    skips_repeats = True
 
     def __init__(self, url: str) -> None:
         from importlib.util import find_spec

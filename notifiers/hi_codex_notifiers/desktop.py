@@ -17,6 +17,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\
 class Desktop:
     name = "desktop"
     audience = Audience.PEOPLE
+    skips_repeats = True
 
     async def send(self, notification: Notification) -> None:
         if _uses_bus() and not session_bus():

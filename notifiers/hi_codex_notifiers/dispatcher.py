@@ -67,6 +67,8 @@ class Dispatcher:
     def post(self, notification: Notification, *audiences: Audience) -> None:
         """Store a notice durably and queue it for the channels. Call this on the event loop."""
         queues = [queue for queue in self._queues if queue.channel.audience in audiences]
+        if "ending" in notification.data:  # people have had this summary in that ending's notice
+            queues = [one for one in queues if not getattr(one.channel, "skips_repeats", False)]
         if not queues and not self._loading:
             return
         notification = masked(notification, self._mask)

@@ -8,6 +8,7 @@ from hi_codex_notifiers.notification import Notification
 class SlackWebhook:
     name = "slack"
     audience = Audience.PEOPLE
+    skips_repeats = True
 
     def __init__(self, url: str) -> None:
         check_environment(self.name, url)

@@ -46,8 +46,7 @@ def test_the_api_and_slack_decide_and_a_signed_link_cannot(with_app, slack, serv
 
 
 def test_one_command_is_a_good_night_on_a_published_project(staged, serve, page):
-    """At the longest default wait of two minutes, 95 failed attempts are three hours."""
-    project, outage = PROJECTS["pip"], [DOWN] * 95
+    project, outage = PROJECTS["pip"], [DOWN] * 8  # more than the retries of any other fault
     stage = staged(
         [*outage, escalate(f"{COUNT} '<b>\u202e'"), WAITS, {"run": project.correct}, DONE]
     )

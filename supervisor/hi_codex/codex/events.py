@@ -23,9 +23,10 @@ def with_question(answer: str, question: str) -> str:
     return f"{answer}\n\n(This answers the agent's question: {question})" if question else answer
 
 
-class Usage(msgspec.Struct, rename="camel", frozen=True):
-    input_tokens: int = 0  # cached ones included
-    output_tokens: int = 0
+class Usage(msgspec.Struct, rename="camel", frozen=True, omit_defaults=True):
+    # With a factory for its default, a key is written even when it is zero.
+    input_tokens: int = msgspec.field(default_factory=int)  # cached ones included
+    output_tokens: int = msgspec.field(default_factory=int)
     cached_tokens: int = 0  # the input that was read from the cache
     cache_write_tokens: int = 0  # the input that was written to it
 

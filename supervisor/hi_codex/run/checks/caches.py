@@ -16,6 +16,7 @@ _CACHES = {
     "PIP_CACHE_DIR": "pip",
     "GOCACHE": "go-build",
     "npm_config_cache": "npm",
+    "SPAWN_WRAP_SHIM_ROOT": "spawn-wrap",  # nyc would write in the home folder itself
 }
 # What these hold cannot be made again without a network, so the user's own stay in use, read-only,
 # unless a set-up has filled ours. Each has its folder, and what shows that it was filled.
@@ -29,6 +30,11 @@ _INSTALLED = (
     *("pypoetry", "pre-commit", "node", "ms-playwright", "puppeteer", "Cypress", "selenium"),
     *("huggingface", "torch"),
 )
+
+
+def needs_scratch_home(folder: Path) -> bool:
+    """Tell whether the project has nyc, whose older versions can only write in the home folder."""
+    return (folder / "node_modules/nyc").exists()
 
 
 def cache_folder(project: Path) -> Path:

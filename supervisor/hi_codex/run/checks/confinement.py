@@ -173,8 +173,7 @@ class Confinement:
             hidden=[*map(str, self.hidden)],
             network=network or sandbox.network,
             sockets=sandbox.network,
-            # Some test runners write there. What a set-up installs there must not vanish unsaid.
-            home="" if network else str(real_path(Path.home())),
+            home=str(real_path(Path.home())) if caches.needs_scratch_home(folder) else "",
         )
 
     def _codex_sandbox(self, folder: Path, network: bool) -> list[str]:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import anyio
 
@@ -22,7 +22,7 @@ from hi_codex.run.steps import Recap
 from hi_codex.status.account import outcome_lines
 from hi_codex.status.styles import style_of
 from hi_codex.text import one_line
-from hi_codex_notifiers import Audience
+from hi_codex_notifiers import Audience, Notification
 
 if TYPE_CHECKING:
     from hi_codex.codex.side_call import SideCall
@@ -30,6 +30,13 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 RecapCall = Callable[[], Awaitable[object]]
+
+
+class _HeldEnding(NamedTuple):
+    """An ending that people hear of once it has been summarized."""
+
+    notice: Entry
+    summaries: list[Notification]
 
 
 class Recaps:
@@ -62,12 +69,12 @@ class Recaps:
             self._summarize_ending(recap.last_summary)
 
     def _summarize_later(
-        self, *notes: str, why_no_model: str = "", ending: Entry | None = None
+        self, *notes: str, why_no_model: str = "", held: _HeldEnding | None = None
     ) -> None:
         """Summarize what is new in the present session, up to this moment."""
         session = self._saved.session
         if session and session.established and self._settings.config.summary.mode != "off":
-            job = partial(self._summarize, session.id, session.offset, notes, why_no_model, ending)
+            job = partial(self._summarize, session.id, session.offset, notes, why_no_model, held)
             self._later("summary", job)
 
     def _summarize_ending(self, ending: Ending) -> None:
@@ -80,13 +87,14 @@ class Recaps:
         why_no_model = "" if ending.model_usable else "the run ended before its work did"
         notice = final_notice(self._state) if self._saved.people_await_summary else None
         notice = notice if notice and Audience.PEOPLE in notice.audiences else None
-        self._summarize_later(
-            verdict, *outcome_lines(record), why_no_model=why_no_model, ending=notice
-        )
+        held = _HeldEnding(notice, []) if notice else None
+        self._summarize_later(verdict, *outcome_lines(record), why_no_model=why_no_model, held=held)
 
         async def finish() -> None:
-            if notice:
-                self._recorder.tell_people(notice)
+            if held:
+                self._recorder.tell_people(held.notice)
+                for summary in held.summaries:
+                    self._recorder.dispatcher.post(summary, Audience.PEOPLE)
             self._emit(summarized)
 
         self._later("summary", finish)
@@ -199,23 +207,25 @@ class Recaps:
         end: int,
         notes: tuple[str, ...],
         why_no_model: str,
-        ending: Entry | None,
+        held: _HeldEnding | None,
     ) -> None:
         from hi_codex.recap.summary import summarize_new
 
-        changes, deliver = await self._changes.since_last_summary(), partial(self._deliver, ending)
+        changes, deliver = await self._changes.since_last_summary(), partial(self._deliver, held)
         make = partial(summarize_new, deliver=deliver, end=end, notes=notes, changes=changes)
         await self._narrated(make, session_id, why_no_model)
 
-    def _deliver(self, ending: Entry | None, summary: "Summary", *, again: bool = False) -> None:
-        """Store and send the summary. People get its narrative in the `ending`'s notice, if any."""
+    def _deliver(self, held: _HeldEnding | None, summary: "Summary", *, again: bool = False) -> None:
+        """Store and send the summary. People get its narrative in a `held` ending's notice."""
         folder, page = self._recorder.folder, f"{summary.markdown.rstrip()}\n\n"
         with self._recorder.warn_on_write_error("summary.md"):
             if not (again and folder.read_summary().endswith(page)):
                 folder.append("summary.md", page.encode())
         notice = summary.notification()
-        if ending:
-            ending.message = f"{ending.message}\n\n{summary.narrative_text()}".rstrip()
-            notice.data |= {"ending": ending.id, "narrative": summary.narrative_text()}
-        untold = {Audience.PEOPLE} if ending or self._saved.record.batch else set()
+        if held:
+            narrative = summary.narrative_text()
+            held.notice.message = f"{held.notice.message}\n\n{narrative}".rstrip()
+            notice.data |= {"ending": held.notice.id, "narrative": narrative}
+            held.summaries.append(notice)
+        untold = {Audience.PEOPLE} if held or self._saved.record.batch else set()
         self._recorder.publish(notice, *{*summary.audiences()} - untold)
