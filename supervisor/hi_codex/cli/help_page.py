@@ -8,6 +8,7 @@ _MOST_UNGROUPED = 22
 _HEADINGS = {
     "When the work is done": "--until --check-first --protect --review --on-question",
     "Where it runs": "--detach --worktree --cd --config",
+    "GitHub": "--issue --label --pr",
     "Limits": "--max-time --max-cost --max-tokens --max-turns --task-time --task-tokens --reserve",
     "Faults and long runs": "--max-wait --patience --fallback-model --relay",
     "Resuming": "--resume --run --session --followup",

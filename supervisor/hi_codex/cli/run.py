@@ -7,8 +7,16 @@ from typing import Annotated
 import typer
 
 from hi_codex.cli.near_misses import question_near_miss
-from hi_codex.cli.options import Quiet, Text, Verbose, chosen_detail, option, split_at_dashes
-from hi_codex.cli.output import on_terminal, open_stdin, say, tell, warn
+from hi_codex.cli.options import (
+    PullRequestFlag,
+    Quiet,
+    Text,
+    Verbose,
+    chosen_detail,
+    option,
+    split_at_dashes,
+)
+from hi_codex.cli.output import agrees_in_person, on_terminal, open_stdin, say, tell, warn
 from hi_codex.cli.run_options import RunOptions, flags_for_writing, with_run_options
 from hi_codex.codex.sizes import MAX_MESSAGE_CHARACTERS
 from hi_codex.errors import HiCodexError
@@ -43,6 +51,10 @@ def run(
             "--worktree/--no-worktree", about="Work on a new branch, in a git worktree of its own."
         ),
     ] = None,
+    issue: Annotated[
+        int | None, option("--issue", value="N", about="Take this issue on GitHub as the goal.")
+    ] = None,
+    pr: PullRequestFlag = False,
     detach: Annotated[
         bool, option("--detach", about="Leave the run going in the background, and print its id.")
     ] = False,
@@ -76,19 +88,30 @@ def run(
     if worktree and resuming:
         raise HiCodexError("A run keeps the place where it began. Leave out --worktree.")
     message = _message(goal_words, followup, resuming=resuming)
-    if detach and message is None and not resuming:
+    if issue is not None and resuming:
+        raise HiCodexError("--issue gives a new run its goal. Leave it out of a resume.")
+    if pr and worktree is False:
+        raise HiCodexError("--pr pushes the branch of a worktree. Leave out --no-worktree.")
+    if pr and message is None and issue is None and not resuming:
+        raise HiCodexError('--pr needs a goal: hi-codex --pr "make the tests pass"')
+    if detach and issue is None and message is None and not resuming:
         raise HiCodexError('--detach needs a goal: hi-codex --detach "make the tests pass"')
 
     own = {
         "--max-time": ("budget.maxTime", max_time),
         "--max-tokens": ("budget.maxTokens", max_tokens),
-        "--worktree": ("worktree.enabled", worktree),
+        "--worktree": ("worktree.enabled", True if pr and not resuming else worktree),
     }
     request = shared.request(for_codex, own)
+    if issue is not None:
+        request.issue, message = issue, _goal_of_issue(issue, request, message)
     opened = _open(request, resume=resume, run_id=run_id, session=session)
     with opened.claim:
         if not opened.state.saved.goal:
             offer_writing(opened)
+        if pr:
+            _permit_publication(opened)
+        once |= bool(opened.state.saved.publication)  # at the prompt there would be no audit
         if detach:
             raise typer.Exit(_detach(opened, message))
         _wake_batch(opened.state.saved)
@@ -110,6 +133,25 @@ def _message(words: list[str], followup: str | None, *, resuming: bool) -> str |
         with open_stdin() as stdin:
             text = stdin.read(MAX_MESSAGE_CHARACTERS + 1)
     return None if text is None else check_message(text)
+
+
+def _goal_of_issue(number: int, request: opening.Request, addition: str | None) -> str:
+    from hi_codex.cli.issues import goal_of_issue
+
+    workspace = replace(request, vet=lambda load: load()).settings().workspace
+    return check_message("\n\n".join(filter(None, [goal_of_issue(workspace, number), addition])))
+
+
+def _permit_publication(opened: Opened) -> None:
+    from hi_codex.run.pull_request.publishing import permit
+
+    saved = opened.state.saved
+    if saved.record.batch:
+        command = f"hi-codex batch --resume {saved.record.batch} --pr"
+        raise HiCodexError(f"This run is a task, so give --pr to its batch: {command}")
+    if not saved.worktree:
+        raise HiCodexError(f"Run {saved.id} began without a worktree, so it has no branch to push.")
+    opening.permit_publication(opened, permit(saved.worktree, opened.settings, agrees_in_person))
 
 
 def _open(
@@ -156,7 +198,7 @@ def _detach(opened: Opened, message: str | None) -> int:
         warn(warning)
     Run(opened).record_opening(message)
     opened.claim.close()
-    if not saved.has_work:
+    if not (saved.has_work or saved.publication):
         raise HiCodexError(f'Run {saved.id} has nothing unfinished. Add --followup "TEXT".')
     RunJob(saved.id).command(Retry())
     say(saved.id)
