@@ -219,3 +219,11 @@ def test_work_that_the_user_squashes_by_hand_has_landed(project):
     assert "Ready to land" not in ok(stage, "report").stdout
     assert shown(stage)["worktree"]["status"] == "landed"
     assert sh(stage, "cat plan.md") == "- [x] do: touch b"
+
+
+def test_a_batch_that_spends_its_budget_leaves_a_draft(night):
+    stage, server = night({"plan.md": "- [ ] do: touch b\n- [ ] do: touch c\n"})
+    spent = stage.hi("batch", "plan.md", "--pr", "--max-tokens", "3000", seconds=300)
+    (pull,) = server.pulls.values()
+    assert spent.code == 3 and f"{pull['html_url']} is a draft" in spent.stdout
+    assert "## What is left\n\n- do: touch c" in pull["body"] and "plan.md" not in pull["body"]

@@ -1,5 +1,6 @@
 """The real `gh` against the stand-in: issues, pull requests, CI, forks and faults."""
 
+import socket
 import time
 
 import pytest
@@ -10,8 +11,9 @@ from hi_codex.github.ci import why_failed
 from hi_codex.github.client import GitHub, GitHubAwayError, GitHubError
 from hi_codex.github.comments import conversation, review_comments
 from hi_codex.github.destination import find_destination
-from hi_codex.workspace.pushing import remotes_of
-from hi_codex.workspace.worktrees import plan_worktree
+from hi_codex.workspace.git import GitRefusedError
+from hi_codex.workspace.pushing import RemoteAwayError, fetch, plan_push, push, remotes_of
+from hi_codex.workspace.worktrees import create_worktree, plan_worktree
 from tests.rig.github import NAME, Refusal
 from tests.workspace.support import sh
 
@@ -152,3 +154,17 @@ def test_no_connection_is_an_outage_and_no_sign_in_is_not(server, github, folder
     (folder / "home/.config/gh/hosts.yml").unlink()
     with pytest.raises(GitHubError, match="gh auth login"):
         conversation(github, 1)
+
+
+def test_a_remote_that_is_away_is_told_from_one_that_refuses(server, work, monkeypatch):
+    worktree = create_worktree(plan_worktree(work, "one"))
+    server.git("config", "receive.hideRefs", "refs/heads/hidden")
+    with pytest.raises(GitRefusedError, match="To push it yourself"):
+        push(worktree, plan_push(worktree, worktree.base, "origin", "hidden"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        sh(work, f"git remote add away http://127.0.0.1:{unheard.getsockname()[1]}/shop.git")
+        for use in (push, fetch):
+            with pytest.raises(RemoteAwayError):
+                use(worktree, plan_push(worktree, worktree.base, "away", "topic"))
