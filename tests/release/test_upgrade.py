@@ -104,6 +104,8 @@ def test_installs_go_on_working_and_come_out_byte_for_byte(released):
     (stage.home / ".workbuddy/settings.json").write_text('{"theme":"dark"}')
     (stage.home / ".bashrc").write_text("# mine, with no line end")
     (hooks := stage.codex_home / "hooks.json").write_bytes(HOOKS.encode())
+    for database in stage.codex_home.glob("*.sqlite*"):  # Codex itself will change these
+        database.unlink()
     untouched = files_under(stage.home, but=".local")
     installs = [[*FEATURES[0], "--shell", "bash"], *FEATURES[1:]]
     for words in installs:

@@ -98,7 +98,7 @@ def handoff_of(stage):
 def test_a_question_that_the_audit_finds_can_be_assumed(staged):
     stage = staged([{"say": "Send me the port."}, REST[0], {"say": "ASSUMED: port 80"}])
     stage.verdicts = [{"verdict": "needs_input", "question": "Which port?"}]
-    assert stage.hi("Serve it", "--on-question", "assume").code == 0
+    assert stage.hi("Start the service", "--on-question", "assume").code == 0
     assert stage.record()["assumptions"] == [{"question": "Which port?", "assumed": "port 80"}]
 
 
