@@ -3,6 +3,7 @@
 import sys
 
 from hi_codex.process.imports import take_over_import_path
+from hi_codex.process.overhead import reduce_overhead
 
 
 def main() -> None:
@@ -13,19 +14,10 @@ def main() -> None:
         run_hook(sys.argv[2:])
         return
 
-    _spare_the_launch()
+    reduce_overhead()
     from hi_codex.cli.app import dispatch
 
     sys.exit(dispatch(sys.argv[1:]))
-
-
-def _spare_the_launch() -> None:
-    """Speed up the imports, with process-wide settings that the library must not make."""
-    import gc
-
-    gc.set_threshold(100_000)  # imports make many objects and no garbage
-    # Or httpx would load its own command line, with click, rich and pygments.
-    sys.modules["httpx._main"] = None  # type: ignore[assignment]
 
 
 if __name__ == "__main__":

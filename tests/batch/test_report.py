@@ -11,6 +11,7 @@ from hi_codex.codex.faults import FaultClass
 from hi_codex.records.batch_record import BatchState, TaskState
 from hi_codex.records.run_record import State
 from hi_codex.status import report_text
+from hi_codex.status.cost import Cost
 from hi_codex.status.report import Cause, Progress, Totals, report_of
 from tests.batch.night import ASKS, FAILS, LAST_MONTH, NOW, SINCE, batch, night, on_branch, run
 
@@ -137,7 +138,9 @@ def test_a_question_outlasts_the_landing_of_the_finished_tasks():
 def test_totals_count_a_wait_that_is_not_over_and_no_old_run():
     cost = {"usage": Usage(10, 1), "active_seconds": 100, "limited_seconds": 30}
     waiting = run(state=State.USAGE_LIMITED, updated_at=NOW - timedelta(seconds=7), **cost)
-    assert report([run(**cost), run(**cost, **OLD), waiting]).totals == Totals(2, 22, 207, 67)
+    assert report([run(**cost), run(**cost, **OLD), waiting]).totals == Totals(
+        2, 22, 207, 67, Cost(unpriced_tokens=22)
+    )
 
 
 def screen(found, width=80, height=24):

@@ -54,6 +54,7 @@ USES = {
     "queue": ("", 0),
     "completion": ("--for-words -- show 2", 0),
     "stop": ("", 0),
+    "approve": ("--yes", 2),  # nothing is asked for
     "serve": ("--link", 2),  # no server is running
     "summary": ("--no-model", 0),
     "summarize": ("--no-model", 0),
@@ -70,7 +71,8 @@ USES = {
     "land": ("--yes", 2),  # the run has no worktree
     "discard": ("--yes", 2),
     "prune": ("--older-than 1s --dry-run", 0),
-    "batch": ("../plan.md --until true", 0),  # last, since it becomes the latest work
+    "batch": ("../plan.md --until true", 0),  # late, since it becomes the latest work
+    "init": ("--yes --until true", 0),
 }
 TRIED_FIRST = {"run", "send"}
 READ_NO_WORKSPACE = {"demo", "install"}

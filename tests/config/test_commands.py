@@ -38,7 +38,7 @@ def test_show_gives_each_value_and_its_source_without_a_secret(write, monkeypatc
     assert hi(["config", "show", "--json"]) == 0
     shown = json.loads(capsys.readouterr().out)["settings"]
     assert list(shown) == list(KEYS)
-    assert shown["retry.retries"] == {"value": 5, "source": "default"}
+    assert shown["retry.factor"] == {"value": 2, "source": "default"}
     assert shown["notify.webhookSecret"] == {"value": "(secret)", "source": str(file)}
     assert shown["codexArgs"]["value"] == ["-c", "x=[masked]"]
     assert hi(["config", "show"]) == 0

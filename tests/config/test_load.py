@@ -95,7 +95,7 @@ def test_a_file_that_is_not_filled_in_gives_the_defaults(project, write, text):
     ("content", "said"),
     [
         ({"retry": {"retries": 1.5}}, '"retry.retries" must be a whole number, at least 0'),
-        ({"retry": {"retries": "1.5"}}, 'not "1.5". Write a plain number, such as 5,'),
+        ({"codexHistory": {"turns": "1.5"}}, 'not "1.5". Write a plain number, such as 10,'),
         ({"silenceTimeoutMs": "90.000"}, "Write a plain number, such as 90000,"),
         ({"silenceTimeoutMs": "90,000"}, "Write a plain number, such as 90000,"),
         ('{"silenceTimeoutMs": 1e999}', "not Infinity"),

@@ -107,8 +107,8 @@ def test_a_run_is_steered_by_a_click_and_a_reply(with_app, slack, serve):
     assert "HI_CODEX_CHILD=1" in environment
     assert BOT_TOKEN not in environment and APP_TOKEN not in environment
 
-    eventually(lambda: sum("Facts only" in json.dumps(one) for one in slack.thread(card)) == 2)
-    assert (titles(slack, card).count("Waiting"), titles(slack, card).count("Done")) == (1, 2)
+    eventually(lambda: titles(slack, card).count("Done") == 2)
+    assert titles(slack, card) == ["Waiting", "Done", "Done"]  # no summary is a message of its own
     assert len(slack.cards()) == 1
     everything = json.dumps(slack.messages)
     assert f"<@{OWNER}>" in everything

@@ -148,5 +148,5 @@ def test_a_batch_is_landed_or_discarded(restored, action, status, added):
     stage = restored("batch")
     output(stage, action, "--yes")
     assert (shown(stage)["status"], files_in(stage.workspace)) == (status, COMMITTED | added)
-    assert git(stage, "status", "--porcelain") == []
+    assert git(stage, "status", "--porcelain") == ([" M plan.md"] if added else [])  # it is ticked
     assert len(git(stage, "branch")) == (2 if action == "land" else 1)

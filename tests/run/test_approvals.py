@@ -8,10 +8,12 @@ import pytest
 
 from hi_codex.codex import rollout_records as wire
 from hi_codex.codex.escalations import request_in
-from hi_codex.codex.events import CommandRequest
+from hi_codex.codex.events import CommandFinished, CommandRequest, WorkBlocked
 from hi_codex.records.evidence import Evidence
+from hi_codex.records.run_record import Outcome
 from hi_codex.run.approvals.agents_files import writable_programs, written_files
 from hi_codex.run.questions import request_of
+from hi_codex.run.verdict import judge
 from hi_codex.status.approvals import spelled_out
 from tests.rig.stage import said, wait_for
 
@@ -116,11 +118,21 @@ def test_only_a_request_that_a_cell_spells_out_is_read(arguments, expected):
     assert request_in(call) == expected
 
 
-def test_a_code_block_is_a_request_only_beside_the_mark():
-    block = "\n  ````approve\n  echo '```'\n  ls\n  ````\n"
-    asked = request_of(Evidence(reply=f"NEEDS INPUT: It is offline.{block}"))
-    assert asked.command == "echo '```'\nls"
-    assert request_of(Evidence(reply=f"You could ask like this:{block}")) is None
+@pytest.mark.parametrize("mark", ["NEEDS INPUT: ", ""])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_code_block_is_a_request_even_if_the_checks_were_mended(mark, line_end):
+    reply = f"{mark}It is offline.\n  ```approve\n  cat <<E\n  ```sh\n  E\n  ```\n"
+    evidence = Evidence(reply=reply.replace("\n", line_end))
+    assert request_of(evidence).command == "cat <<E\n```sh\nE"
+    assert judge(evidence, True, checks_were_failing=True).outcome is Outcome.NEEDS_INPUT
+
+
+def test_a_request_that_the_agent_has_worked_around_is_forgotten():
+    evidence = Evidence()
+    evidence.add(WorkBlocked("approval", CommandRequest("curl example.invalid")))
+    evidence.add(CommandFinished("1", "make", 0, ""))
+    evidence.add(WorkBlocked("approval"))
+    assert request_of(evidence) is None
 
 
 def test_hidden_characters_are_spelled_out():

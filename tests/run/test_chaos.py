@@ -4,6 +4,7 @@ from benchmarks.chaos import HABITS, Trial
 
 
 @pytest.mark.real_codex
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("seed", [1, 2])
 def test_a_run_survives_faults_at_random_moments(seed):
     trial = Trial(seed).run()

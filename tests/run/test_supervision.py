@@ -52,6 +52,7 @@ def test_json_prints_typed_events_and_nothing_else(staged):
     assert states == [
         ("run.started", "RUNNING"),
         ("run.retrying", "RETRYABLE_NETWORK"),
+        ("run.recovered", "RUNNING"),
         ("run.completed", "COMPLETE"),
     ]
     assert len({line["id"] for line in lines}) == len(lines)

@@ -45,18 +45,16 @@ class Evidence(msgspec.Struct, rename="camel", omit_defaults=True):
             case events.WorkBlocked(request=asked) if asked and asked.command == self.already_run:
                 self.already_run = ""
             case events.WorkBlocked() if event.cause == "approval" or read_only:
-                self.request = (
-                    (self.request if self.blocked else None) or event.request or self.request
-                )
-                self.blocked = event.cause
+                self.blocked, self.request = event.cause, self.request or event.request
             case events.AgentMessage():
                 self.reply, self.is_remark = event.text, event.commentary
             case events.TurnCompleted():
                 self.completed = True
             case events.CommandFinished() if _is_work(event):
-                self.worked, self.blocked = True, None
+                self._note_work()
             case events.FilesChanged():
-                self.worked, self.blocked, self.reply = True, None, ""
+                self._note_work()
+                self.reply = ""
             case events.CommandStarted() | events.ToolAnswered() | events.ToolUsed():
                 self.reply = ""
             case events.PlanUpdated():
@@ -64,7 +62,10 @@ class Evidence(msgspec.Struct, rename="camel", omit_defaults=True):
 
     def add_work_of_subagent(self, event: events.CommandFinished | events.FilesChanged) -> None:
         if isinstance(event, events.FilesChanged) or _is_work(event):
-            self.worked, self.blocked = True, None
+            self._note_work()
+
+    def _note_work(self) -> None:
+        self.worked, self.blocked, self.request, self.already_run = True, None, None, ""
 
     def begin_attempt(self) -> None:
         self.reply, self.completed = "", False

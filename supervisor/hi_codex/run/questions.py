@@ -12,7 +12,9 @@ NEEDS_INPUT_MARK = "NEEDS INPUT:"
 ASSUMED_MARK = "ASSUMED:"
 
 _FENCED_CODE = re.compile(r"^```.*?(?:^```|\Z)", re.MULTILINE | re.DOTALL)
-_APPROVAL_BLOCK = re.compile(r"^ *(```+)approve *\n(.*?\S.*?)^ *\1", re.MULTILINE | re.DOTALL)
+_APPROVAL_BLOCK = re.compile(
+    r"^ *(```+)approve *\r?\n(?!\s*\1)(.*?)^ *\1`* *\r?$", re.MULTILINE | re.DOTALL
+)
 _DECORATION = r"[ \t>#*_`-]*"  # models like to set a mark in bold, or as a heading
 _DECLARATION = re.compile(
     rf"(?:^{_DECORATION}|(?<=[.!?] )[*_]*)NEEDS[ _]INPUT[*_`]*[:：][*_`]*(.*)",
@@ -26,12 +28,7 @@ _QUESTION_MARK = re.compile(r"[?？؟](?:[\s*_\"”’)）]|$)|？")
 
 def is_plain_answer(evidence: Evidence) -> bool:
     """Return whether the turn is free of any question or blockage that could need a person."""
-    asks = (
-        evidence.questions
-        or evidence.blocked
-        or evidence.request
-        or declared_question(evidence.reply)
-    )
+    asks = evidence.questions or evidence.blocked or declared_question(evidence.reply)
     return not (asks or closing_question(evidence.reply))
 
 
@@ -39,7 +36,8 @@ def declared_question(reply: str) -> Question | None:
     """Return the question that follows the mark that the agent was told to use, if any."""
     found = _DECLARATION.search(_FENCED_CODE.sub("", reply))
     if not found or _NOTHING.fullmatch(found[1]):
-        return None
+        asks_approval = _APPROVAL_BLOCK.search(reply)
+        return Question(_FENCED_CODE.sub("", reply).strip() or reply) if asks_approval else None
     text, options = _split_options(found[1])
     return Question(text or reply.strip(), options)
 
@@ -72,7 +70,9 @@ def request_of(evidence: Evidence) -> CommandRequest | None:
     """Return the command that the agent asks to have approved, in its reply or by escalating."""
     declared = declared_question(evidence.reply)
     if declared and (block := _APPROVAL_BLOCK.search(evidence.reply)):
-        return CommandRequest(textwrap.dedent(block[2]).strip(), reason=declared.text)
+        return CommandRequest(
+            textwrap.dedent(block[2].replace("\r\n", "\n")).strip(), reason=declared.text
+        )
     return evidence.request
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from hi_codex.codex.events import Question
 from hi_codex.records.evidence import Evidence, Unfinished
 from hi_codex.records.run_record import Outcome
-from hi_codex.run.questions import closing_question, declared_question
+from hi_codex.run.questions import closing_question, declared_question, request_of
 
 
 class Undecided(Enum):
@@ -62,9 +62,10 @@ def judge(
     """Decide the turn's outcome, from the strongest evidence to the weakest.
 
     `checks_pass` is None without checks. Only checks that the work has made pass outrank a
-    question. The audit can withhold "done", but never grants it against a check or a question.
+    question, and nothing outranks a request for approval. The audit can withhold "done", but never
+    grants it against a check or a question.
     """
-    is_mended = bool(checks_pass and checks_were_failing)
+    is_mended = bool(checks_pass and checks_were_failing and not request_of(evidence))
     if not is_mended and (asked := _plainly_asked(evidence)):
         return asked
     changed = evidence.worked if evidence.changed_files is None else evidence.changed_files

@@ -16,7 +16,7 @@ def fitted(sections: list[Section], totals: str, console: Console) -> list[Text]
     """Return the fullest layout that leaves a row for the prompt, or else the shortest."""
     room = console.height - 1
     for lines in _layouts(sections, console):
-        lines.append(Text(totals, "dim"))
+        lines += Text(totals, "dim").wrap(console, console.width)
         if sum(max(1, -(-line.cell_len // console.width)) for line in lines) <= room:
             break
     return lines

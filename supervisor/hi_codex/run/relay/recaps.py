@@ -215,7 +215,9 @@ class Recaps:
         make = partial(summarize_new, deliver=deliver, end=end, notes=notes, changes=changes)
         await self._narrated(make, session_id, why_no_model)
 
-    def _deliver(self, held: _HeldEnding | None, summary: "Summary", *, again: bool = False) -> None:
+    def _deliver(
+        self, held: _HeldEnding | None, summary: "Summary", *, again: bool = False
+    ) -> None:
         """Store and send the summary. People get its narrative in a `held` ending's notice."""
         folder, page = self._recorder.folder, f"{summary.markdown.rstrip()}\n\n"
         with self._recorder.warn_on_write_error("summary.md"):
