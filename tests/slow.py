@@ -12,6 +12,7 @@ _PATTERNS = (
     r"cli/test_planted_files\.py",
     r"commits/test_",
     r"control/test_night\.py",
+    r"github/test_nights\.py",
     r"handoff/test_hook\.py::test_a_session_joins.*\[(?!yes)",
     r"handoff/test_plain_codex\.py",
     r"integrate/test_auto_summary_sessions\.py",

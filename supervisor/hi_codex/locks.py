@@ -14,15 +14,15 @@ from hi_codex.files import open_for_append
 if sys.platform == "win32":
     import msvcrt
 
-    def _try_lock(descriptor: int) -> None:
+    def _try_lock(descriptor: int, shared: bool) -> None:
         os.lseek(descriptor, 0, os.SEEK_SET)
         msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
 
 else:
     import fcntl
 
-    def _try_lock(descriptor: int) -> None:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    def _try_lock(descriptor: int, shared: bool) -> None:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
 
 
 class BusyError(HiCodexError):
@@ -30,12 +30,12 @@ class BusyError(HiCodexError):
 
 
 @contextlib.contextmanager
-def locked(path: Path, seconds: float, busy: str = "") -> Iterator[None]:
+def locked(path: Path, seconds: float, busy: str = "", *, shared: bool = False) -> Iterator[None]:
     """Hold a lock. If it is not free within `seconds`, raise `BusyError` with `busy`."""
     deadline = time.monotonic() + seconds
     while True:
         with open_for_append(path) as file:
-            if _take(file.fileno()):
+            if _take(file.fileno(), shared):
                 yield
                 return
         if time.monotonic() >= deadline:
@@ -43,9 +43,9 @@ def locked(path: Path, seconds: float, busy: str = "") -> Iterator[None]:
         time.sleep(0.01)
 
 
-def _take(descriptor: int) -> bool:
+def _take(descriptor: int, shared: bool) -> bool:
     try:
-        _try_lock(descriptor)
+        _try_lock(descriptor, shared)
     except (BlockingIOError, PermissionError):
         return False
     return os.fstat(descriptor).st_nlink > 0  # its last holder may have removed the file
@@ -53,7 +53,8 @@ def _take(descriptor: int) -> bool:
 
 def is_held(path: Path) -> bool:
     try:
-        with locked(path, 0.02):  # another process's `is_held` lets go sooner than this
+        # Windows has no shared lock, but another process's `is_held` lets go sooner than this.
+        with locked(path, 0.02, shared=True):
             return False
     except BusyError:
         return True

@@ -126,3 +126,15 @@ def test_a_merge_a_squash_and_a_rebase_count_as_landed(work, worktree, script, e
     assert (plan_landing(worktree).verdict is Verdict.NOTHING_TO_LAND) is expected
     sh(work, f"git update-ref refs/remotes/origin/main HEAD; git reset -q --hard {worktree.base}")
     assert is_merged(worktree, span) is expected
+
+
+@pytest.mark.parametrize("change", ["rm new.py", "sed -i 2d new.py"])
+def test_work_that_takes_back_part_of_a_squash_has_not_landed(work, worktree, change):
+    sh(work, SQUASH)
+    turn(worktree, change)
+    assert not is_merged(worktree, Span(worktree.base, worktree.tip()))
+    assert unlanded_work(worktree)
+
+
+def test_a_link_to_a_local_file_is_not_published(worktree):
+    assert worktree.without_paths(f"See file://{worktree.root}/a.py.") == "See a.py."

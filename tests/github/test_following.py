@@ -23,7 +23,7 @@ INSIDER, STRANGER = (
         (["passed"], [STRANGER], {}, "wait"),
         (["passed"], [STRANGER], {"waited": 600}, 0),
         (["pending"], [], {"waited": 5000}, "wait"),
-        (["pending"], [], {"waited": 30_000}, 0),
+        (["pending"], [], {"waited": 30_000}, 3),
         (["pending"], [INSIDER, STRANGER], {}, ["ask"]),
         (["passed"], [INSIDER], {"handled": ["ask"]}, "wait"),
         (["failed", "pending"], [], {}, "wait"),

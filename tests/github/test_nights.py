@@ -227,3 +227,16 @@ def test_a_batch_that_spends_its_budget_leaves_a_draft(night):
     (pull,) = server.pulls.values()
     assert spent.code == 3 and f"{pull['html_url']} is a draft" in spent.stdout
     assert "## What is left\n\n- do: touch c" in pull["body"] and "plan.md" not in pull["body"]
+
+
+def test_unaudited_work_is_only_a_draft_and_a_later_commit_of_the_users_is_not_pushed(night):
+    stage, server = night()
+    stage.verdicts = [{"http": 402}]
+    assert stage.hi("--pr", *CHECK, "do: touch one", seconds=300).code == 3
+    (pull,) = server.pulls.values()
+    pushed, worktree = server.head_of(pull), shown(stage)["worktree"]["path"]
+    assert pull["draft"]
+    sh(stage, f"cd {worktree}; touch private; git add private; git commit -qm Private")
+    result = stage.hi("--resume", seconds=300)
+    assert (result.code, "1 commit of yours" in result.stderr) == (1, True)
+    assert server.head_of(pull) == pushed

@@ -33,11 +33,12 @@ def tick_landed(saved: SavedBatch, record: BatchRecord) -> Iterator[str]:
 
 
 def without_unlanded(
-    file: Path, plan: Plan, tasks: Sequence[PlanTask]
+    file: Path, plan: Plan, tasks: Sequence[PlanTask], *, are_chosen: bool
 ) -> tuple[list[PlanTask], list[str]]:
     """Leave out what an earlier batch has done and not landed, and what depends on that.
 
     Return the other tasks, and a warning for each earlier batch that has done any of `tasks`.
+    If they `are_chosen` by name, none is left out.
     """
     offered, held, warnings = {task.id for task in tasks}, set[str](), []
     for saved, record in _batches_of(file):
@@ -47,10 +48,9 @@ def without_unlanded(
             ]
         ):
             continue
-        if record.status == "landed":
+        if are_chosen or record.status == "landed":
             warnings.append(
-                f"Batch {record.id} has landed these tasks, which are not ticked and so are done "
-                f"again: {_listed(ids)}"
+                f"Batch {record.id} has done these tasks, and they are done again: {_listed(ids)}"
             )
         else:
             held.update(ids)

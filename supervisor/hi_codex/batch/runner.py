@@ -85,11 +85,12 @@ class Runner:
         for warning in self._opened.warnings:
             self.journal.warn(warning)
         record = self._opened.record
-        follows_again = retry_held and record.is_split and record.progress == 1
+        follows_again = retry_held and record.is_split
         for number, task in enumerate(self._tasks):
-            if (
-                follows_again and task.pull_request and task.pull_request.is_open
-            ) or task.state in AT_WORK:
+            is_open = (
+                task.state is TaskState.DONE and task.pull_request and task.pull_request.is_open
+            )
+            if task.state in AT_WORK or (follows_again and is_open):
                 self.journal.change(task, TaskState.PENDING)
             elif task.state in HELD and not retry_held:
                 self._held.add(number)

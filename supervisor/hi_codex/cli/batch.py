@@ -30,7 +30,6 @@ from hi_codex.jobs.report import readable
 from hi_codex.locks import BusyError
 from hi_codex.records.batch_record import TaskState
 from hi_codex.run.pull_request.publishing import permit
-from hi_codex.status.actions import can_land
 from hi_codex.text import one_line, plural, visible
 
 _MOST_JOBS = 64
@@ -133,6 +132,8 @@ def batch(
         opened = _open_earlier(names[0] if names else None, request, detach, as_json)
     else:
         file = Path(label or names[0])
+        if not label:  # reading a batch notices a merge that was made by hand, and ticks its plan
+            list(readable(map(batch_job, batch_ids(_unvetted_settings(request).workspace)), warn))
         plan = (
             _plan_of_issues(label, request, only, may_ask=not dry_run) if label else read_plan(file)
         )
@@ -143,8 +144,8 @@ def batch(
         tasks = tasks_to_do(plan, only or ())
         if unmet := one_line(", ".join(unmet_dependencies(plan, tasks)), 200):
             warn(f"--only leaves out tasks that should come first and are not ticked: {unmet}")
-        if not (only or label):
-            tasks, warnings = without_unlanded(file, plan, tasks)
+        if not label:
+            tasks, warnings = without_unlanded(file, plan, tasks, are_chosen=bool(only))
             for warning in warnings:
                 warn(warning)
         if dry_run:
@@ -190,10 +191,13 @@ def _plan_of_issues(
     workspace = _unvetted_settings(request).workspace
     texts = texts_of_label(workspace, label, only or (), may_ask=may_ask)
     for earlier in readable(map(batch_job, () if only else batch_ids(workspace)), warn):
-        for task in earlier.tasks if earlier.label and can_land(earlier) else ():
-            if task.role == "task" and task.state is TaskState.DONE and texts.pop(int(task.id), ""):
+        has_work = earlier.label and earlier.status != "discarded"
+        for task in earlier.tasks if has_work else ():
+            is_done = task.role == "task" and task.state is TaskState.DONE and task.has_changes
+            if is_done and texts.pop(int(task.id), ""):
                 warn(
-                    f"Issue #{task.id} is left out, because batch {earlier.id} has yet to land it."
+                    f"Issue #{task.id} is left out, because batch {earlier.id} has done it. "
+                    f"`--only {task.id}` does it again."
                 )
     tasks = [PlanTask(str(number), text.partition("\n")[0], text) for number, text in texts.items()]
     return Plan("", tasks, [])

@@ -388,7 +388,8 @@ class Config(Section, frozen=True):
         dict[str, Price],
         about(
             "These prices, by model, take the place of OpenAI's published ones. Each has `input`, "
-            "`cachedInput` and `output`, in dollars for a million tokens.",
+            "`cachedInput` and `output`, in dollars for a million tokens. A project's table "
+            "replaces the whole of yours.",
             loosened_if="changed",
         ),
     ] = msgspec.field(default_factory=dict)

@@ -48,7 +48,8 @@ class Publication(msgspec.Struct, rename="camel", kw_only=True):
     """The permission that `--pr` gives, and how far the pull request has been followed."""
 
     destination: Destination
-    start: str  # the commit at which the job began, which the user has agreed to publish
+    start: str  # the commit at which the job began
+    agreed: str = ""  # the user's own commits may be published up to this one
     target: str  # the local branch that the job lands in
     batch_branch: str | None = (
         None  # set for the run that publishes its whole batch under this name

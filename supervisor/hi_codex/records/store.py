@@ -123,9 +123,18 @@ class RunStore(Store):
     def record(self, run_id: str) -> RunRecord:
         """Read the record, in which a run whose supervisor has died counts as stopped."""
         record = self.load(run_id).record
-        if record.settled or self.is_supervised(run_id):
+        if record.settled:
             return record
-        return self.load(run_id).record.without_supervisor()  # it may have ended well meanwhile
+        editing = self.folder(run_id) / "editing"
+        is_at_work = self.is_supervised(run_id) and not (editing.exists() and is_held(editing))
+        record = self.load(run_id).record if editing.exists() or not is_at_work else record
+        return record if is_at_work else record.without_supervisor()
+
+    @contextlib.contextmanager
+    def claim_to_edit(self, run_id: str, seconds: float) -> Iterator[None]:
+        """Claim a run without supervising it, so that readers do not take it to be at work."""
+        with self.claim(run_id, seconds), locked(self.folder(run_id) / "editing", seconds=2):
+            yield
 
     def save(self, saved: SavedRun) -> None:
         write_json(self.folder(saved.id) / self._main_file, saved)

@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import msgspec
 
-from hi_codex.codex.events import Usage
 from hi_codex.codex.faults import Fault, FaultClass
 from hi_codex.config.handoff import Handoff
 from hi_codex.config.schema import Config
 from hi_codex.records.evidence import Evidence, Unfinished
 from hi_codex.records.run_record import MAX_TEXT, Ending, RunRecord
 from hi_codex.records.saved_run import SavedRun
-from hi_codex.records.spending import spending_of, summed
+from hi_codex.records.spending import Spending, summed
 from hi_codex.text import cut_middle
 
 _MOST_FOLLOWUPS = 20
@@ -114,11 +113,9 @@ class RunState(msgspec.Struct):
         unchosen = self.saved.sandbox_unchosen and not self.at_prompt
         return unchosen and self.record.sandbox == "read-only"
 
-    def spend(self, model: str | None, usage: Usage) -> None:
-        """Count one request's tokens. If it names no model, it used the run's own."""
-        record = self.record
-        record.usage += usage
-        record.spending = summed([*record.spending, spending_of(model or record.model, usage)])
+    def spend(self, spending: Spending) -> None:
+        self.record.usage += spending.usage
+        self.record.spending = summed([*self.record.spending, spending])
 
     def note_followup(self, text: str) -> None:
         """Keep a later message of the user's, for those who judge the work."""

@@ -468,6 +468,8 @@ def _do_without_audit(state: RunState, reason: str) -> Step:
     """Work that the last audit found partial stays so until another one says otherwise."""
     if state.record.audit and state.record.audit.verdict == "partial":
         return _end(state, budget.overspent(state) or endings.not_audited_again(reason))
+    if state.saved.publication:
+        return _end(state, budget.overspent(state) or endings.not_audited_for_push(reason))
     return Conclude(events.AuditGivenUp(reason))
 
 

@@ -70,6 +70,8 @@ def next_for_batch(record: BatchRecord) -> NextCommand:
 def next_for_task(batch: BatchRecord, task: TaskRecord) -> NextCommand:
     """Return the run's command if the task needs a message, or else one to resume the batch."""
     needs_hint = task.state is TaskState.PARTIAL and not task.larger_budget
+    if task.run and "maxCost" in task.larger_budget:  # a batch has no option for a task's cost
+        return _carry_on(task.run, task, "")
     if task.run and (task.question or task.fault in REFUSALS or needs_hint):
         return _carry_on(task.run, task, task.resume_options)
     return resume_command(batch, task)

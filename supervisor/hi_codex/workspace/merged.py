@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from hi_codex.files import read_regular
 from hi_codex.workspace.git import Git
+from hi_codex.workspace.status import identity_options
 from hi_codex.workspace.subjects import changes_between
 from hi_codex.workspace.worktrees import BRANCH_PREFIXES, Span, Worktree, common_dir
 
@@ -33,7 +34,22 @@ def has_work(project: str, target: str, tip: str) -> bool:
         return False
     since = ("--reverse", f"{shared}..{target}", "--", *list(paths)[:_MOST_PATHS])
     commits = git.text("rev-list", *since).split()[:_MOST_TRIED]
-    return any(_adds_nothing(git, commit, tip) for commit in dict.fromkeys([target, *commits]))
+    return any(
+        _adds_nothing(git, commit, tip) and not _has_earlier_version(git, commit, shared, tip)
+        for commit in dict.fromkeys([target, *commits])
+    )
+
+
+def _has_earlier_version(git: Git, commit: str, shared: str, tip: str) -> bool:
+    """Tell whether `commit` has work of the branch's that the branch has since taken back."""
+    for earlier in git.text("rev-list", f"{shared}..{tip}", "--").split()[1:_MOST_TRIED]:
+        if _adds_nothing(git, commit, earlier):
+            # As an ancestor it would never add anything, so its changes get a commit of their own.
+            copy = ("commit-tree", "--no-gpg-sign", "-p", shared, f"{earlier}^{{tree}}")
+            alone = git.run(*identity_options(git), *copy, stdin=[b"copy"]).output.decode().strip()
+            if not _adds_nothing(git, tip, alone):
+                return True
+    return False
 
 
 def _adds_nothing(git: Git, commit: str, tip: str) -> bool:

@@ -19,6 +19,7 @@ _NETWORK_URL = re.compile(r"(?!file:)[^/]+:")  # as git decides: a colon before 
 _PASSING = re.compile(
     r"could not resolve|failed to connect|couldn't connect|connection (refused|reset|closed)"
     r"|timed out|unreachable|returned error: (5|429)|HTTP 5\d\d|internal server error|empty reply"
+    r"|no route to host|gnutls_|SSL_ERROR_SYSCALL|unexpected disconnect|hung up unexpectedly"
     r"|early EOF|\((fetch first|non-fast-forward)\)",  # the last if somebody pushed just before
     re.IGNORECASE,
 )

@@ -105,6 +105,7 @@ class Worktree(msgspec.Struct, frozen=True, kw_only=True):
 
     def without_paths(self, text: str) -> str:
         """Take this machine's folders out of a text that is to be published."""
+        text = text.replace("file:///", "/")
         text = re.sub(
             rf"{re.escape(str(Path(self.root).parent))}/[\w.-]+", lambda _: self.project, text
         )

@@ -6,6 +6,7 @@ from hi_codex.codex import events as codex
 from hi_codex.codex.events import CodexEvent, Usage
 from hi_codex.records.event_types import EventType
 from hi_codex.records.saved_run import Session, Subagent
+from hi_codex.records.spending import spending_of
 from hi_codex.run import budget
 from hi_codex.run.attempts import repetition
 from hi_codex.run.entries import Entries, Entry, activity
@@ -172,7 +173,7 @@ def _command_ended(state: RunState, event: codex.CommandFinished) -> None:
 
 def _spend(state: RunState, usage: codex.Usage, model: str | None = None) -> None:
     state.work.was_overspent = budget.overspent(state) is not None
-    state.spend(model, usage)
+    state.spend(spending_of(model or state.record.model, usage))
 
 
 def _count_context(

@@ -161,7 +161,7 @@ async def _ask(context: StepContext, side_call: SideCall, prompt: str, answer: t
     try:
         return await side_call.ask(prompt, answer)
     finally:
-        context.emit(events.SideCallBilled(side_call.spent))
+        context.emit(events.SideCallBilled(side_call.spent, is_review=side_call.may_read))
 
 
 def _audit_ended(answer: AuditAnswer, state: RunState) -> events.AuditEnded:

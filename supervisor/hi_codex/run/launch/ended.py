@@ -24,7 +24,7 @@ def open_ended(run_id: str, *, seconds: float = 2) -> Iterator[tuple[RunState, R
     Events that are given to the recorder are applied, logged and saved.
     """
     run_store.load(run_id)  # an unknown id is refused before a lock file is made for it
-    with run_store.claim(run_id, seconds):
+    with run_store.claim_to_edit(run_id, seconds):
         saved = run_store.load(run_id)
         settings = settings_of(saved)
         state = state_of(saved, settings)

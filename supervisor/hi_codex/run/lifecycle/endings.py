@@ -30,6 +30,11 @@ def not_audited_again(problem: str) -> Ending:
     return Ending("fail", ExitCode.SPENT, reason)
 
 
+def not_audited_for_push(problem: str) -> Ending:
+    reason = f"The work could not be audited, so it is not published as finished: {problem}"
+    return Ending("fail", ExitCode.SPENT, reason)
+
+
 def crashed(error: str) -> Ending:
     return Ending("fail", ExitCode.FAILED, f"hi-codex failed: {error}")
 

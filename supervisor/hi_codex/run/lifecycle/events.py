@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from hi_codex.codex.events import Question, Usage
 from hi_codex.records.event_types import EventType
 from hi_codex.records.run_record import MAX_GOAL, Ending, State
+from hi_codex.records.spending import Spending, spending_of
 from hi_codex.run import budget
 from hi_codex.run.entries import PROGRAMS, Entries, Entry, notice, warning
 from hi_codex.run.event import Fact
@@ -83,9 +84,13 @@ class ReadyToLeave(Fact):
 
 class SideCallBilled(Fact):
     usage: Usage
+    is_review: bool = False  # which takes the run's own model, and makes many requests
 
     def apply(self, state: RunState) -> None:
-        state.spend(state.config.summary.model, self.usage)
+        if self.is_review:
+            state.spend(Spending(state.saved.model or state.record.model or "", self.usage))
+        else:
+            state.spend(spending_of(state.config.summary.model or state.record.model, self.usage))
 
 
 class EndingDecided(Fact):
@@ -127,6 +132,9 @@ class RunEnded(_EndTold):
             record.question = Question(state.clean(asked.text, MAX_GOAL), options)
             saved.exact_options = asked.options
         record.following = False
+        if saved.approved:  # or any later message would set it off, with nobody asked again
+            saved.approved = None
+            saved.to_tell.append("The run ended before the approved command could run.")
         saved.endings += 1
         saved.unannounced = saved.unsummarized = replace(
             ending, reason="", question=None, request=None

@@ -61,6 +61,8 @@ def decide(
         return _needs_person(f"{problem}, after {plural(publication.rounds, 'round')} of fixes.")
     if not is_over or unchanged_seconds < limits.quiet_seconds:
         return None
+    if pull.ci == "pending":
+        return _needs_person("CI has not ended on the pull request after six hours.")
     if pull.ci == "failed":
         return _needs_person(f"{_failing(pull)}, and Codex has no fix for that.")
     return DONE

@@ -51,13 +51,14 @@ def plan_for(worktree: Worktree, destination: Destination, tip: str, name: str) 
 
 
 def plan_agreed(worktree: Worktree, publication: Publication, tip: str, name: str) -> Push:
-    """Plan a push that `--pr` has permitted. A hand-back may have added more than that covers."""
+    """Plan a push that `--pr` has permitted, or refuse one with later commits of the user's."""
     job, destination = as_job(worktree, publication), publication.destination
-    shared = shared_commit(job, tip)
-    is_new = shared and not contains(job.project_git(), job.base, shared)
-    if shared and is_new and plan_for(job, destination, shared, name).others:
+    git, agreed = job.project_git(), publication.agreed or publication.start
+    others = plan_for(job, destination, tip, name).others
+    if later := [one for one in others if not contains(git, agreed, one.partition(" ")[0])]:
         raise RefusedError(
-            f"The branch has commits of {job.target} that {destination.remote} lacks. Push those."
+            f"The branch has {plural(len(later), 'commit')} of yours that {destination.remote} "
+            "lacks. Push those first, or resume with --pr on a terminal to agree to their list."
         )
     return plan_for(worktree, destination, tip, name)
 
@@ -71,11 +72,12 @@ def permit(worktree: Worktree, settings: Settings, agrees: Callable[[str], bool]
     """Settle, while the user is still there, all that could keep a job's branch from GitHub."""
     _, destination = locate(worktree)
     assert worktree.target
-    start = shared_commit(worktree, worktree.tip() or worktree.base) or worktree.base
-    push = plan_for(worktree, destination, start, worktree.branch)
+    tip = worktree.tip() or worktree.base
+    start = shared_commit(worktree, tip) or worktree.base
+    push = plan_for(worktree, destination, tip, worktree.branch)
     listed = "".join(f"{line}\n" for line in list_others(push, settings))
     require_consent(worktree, push, settings, lambda question: agrees(listed + question))
-    return Publication(destination=destination, start=start, target=worktree.target)
+    return Publication(destination=destination, start=start, agreed=tip, target=worktree.target)
 
 
 def list_others(push: Push, settings: Settings) -> list[str]:
@@ -112,6 +114,7 @@ def publish(
     description: Description,
     settings: Settings,
     trusted_settings: Callable[[], Settings],
+    is_called_off: Callable[[], bool] = lambda: False,  # a stop may come while a hook runs
 ) -> tuple[PullRequest, bool]:
     """Return the pull request, and whether a secret made it necessary to squash the branch."""
     worktree, git, was_squashed = branch.worktree, branch.worktree.project_git(), False
@@ -129,6 +132,8 @@ def publish(
             raise RefusedError(
                 f"{error}\n{_UNPUSHED}\nTo push it yourself: {push.command}"
             ) from None
+        if is_called_off():
+            raise RefusedError(f"The run was stopped. {_UNPUSHED}")
         pushing.push(worktree, push)
     body, draft = body_of(description, read_template(git, worktree.base)), description.is_draft
     try:
@@ -141,7 +146,8 @@ def publish(
         raise GitHubError(
             f"{push.branch} is pushed, but its pull request failed. {error}"
         ) from None
-    return replace(pull, pushed=push.tip), was_squashed
+    # If it was merged meanwhile, it lacks what was just pushed.
+    return replace(pull, pushed=push.tip if pull.is_open else pull.commit), was_squashed
 
 
 def _require_none(leaks: list[Leak]) -> None:

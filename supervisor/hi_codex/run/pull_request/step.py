@@ -1,6 +1,7 @@
 """Publishing finished work, and watching its pull request until there is something to do."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -32,6 +33,7 @@ from hi_codex.workspace.status import contains
 from hi_codex_notifiers.channel import off_loop
 
 _AWAY = (GitHubAwayError, RemoteAwayError)
+_LOG_PATIENCE_SECONDS = 300  # logs come from another host, which may be away on its own
 _DRAFT_PAUSES = (0, 2, 10)  # seconds before each try; a run that is ending cannot wait for long
 
 
@@ -39,9 +41,9 @@ async def follow(context: StepContext, _: steps.Follow) -> events.Fact:
     """Each try begins with the push, which does nothing if the remote has the work."""
     context.emit(events.Following("opening the pull request"))
     context.emit(await context.changes.count(complete=False))
-    with context.scope:
+    with context.scope as scope:
         try:
-            return await _Follower(context).follow_through_outages()
+            return await _Follower(context, lambda: scope.cancel_called).follow_through_outages()
         except (HiCodexError, OSError) as error:
             return events.FollowingEnded(following.not_published(str(error)))
     return events.Ready()
@@ -70,7 +72,10 @@ async def publish_unfinished(context: StepContext) -> None:
 class _Follower:
     """Requests run in threads that a stop can abandon, since each can safely be repeated."""
 
-    def __init__(self, context: StepContext) -> None:
+    def __init__(
+        self, context: StepContext, is_called_off: Callable[[], bool] = lambda: False
+    ) -> None:
+        self._is_called_off = is_called_off
         saved, config = context.state.saved, context.state.config.pull_request
         assert saved.publication and saved.worktree
         self._context, self._state, self._saved = context, context.state, saved
@@ -108,6 +113,8 @@ class _Follower:
             return replace(pull, pushed=known.pushed) if known else pull
         if not (pull or self._state.record.file_count or self._publication.batch_branch):
             return None
+        if pull and not self._state.record.pull_request:  # so that no draft replaces its work
+            self._context.emit(events.PullRequestSeen(pull))
         pull = await off_loop(partial(self._push, pull))
         known, is_partial = self._state.record.pull_request, self._is_partial
         if not known or (known.pushed, self._publication.is_partial) != (pull.pushed, is_partial):
@@ -125,7 +132,6 @@ class _Follower:
         changed_at = time.monotonic()
         while True:
             before, (pull, seen) = pull, await off_loop(partial(self._look, pull))
-            self._away_since = None
             if (pull.commit, pull.ci) != (before.commit, before.ci):
                 changed_at = time.monotonic()
             if pull != self._state.record.pull_request:
@@ -136,6 +142,7 @@ class _Follower:
                 return events.FollowingEnded(decision)
             if decision:
                 return await self._hand_over(decision)
+            self._away_since = None
             await anyio.sleep(following.pause_seconds(self._limits, unchanged))
 
     def _plan(self) -> Push:
@@ -151,7 +158,9 @@ class _Follower:
         else:
             description = describe_run(saved.record, job, is_finished=not self._is_partial)
         where = (branch_in(saved), self._github, self._destination, push, pull)
-        return publishing.publish(*where, description, settings, lambda: settings)[0]
+        return publishing.publish(
+            *where, description, settings, lambda: settings, self._is_called_off
+        )[0]
 
     def _look(self, known: PullRequest) -> tuple[PullRequest, Feedback]:
         pull, jobs = read_pull_request(self._github, known, self._state.mask)
@@ -165,6 +174,8 @@ class _Follower:
     async def _hand_over(self, feedback: Feedback) -> events.FeedbackCame:
         """Fetch the logs and anybody else's commits, and write the message for Codex."""
         jobs, mask = feedback.jobs[: following.MOST_LOGS], self._state.mask
+        if self._away_since and time.time() > self._away_since + _LOG_PATIENCE_SECONDS:
+            jobs = [job._replace(log_path="") for job in jobs]  # their summaries must do
         read = partial(why_failed, self._github, mask=mask)
         logs = {
             job.key: await off_loop(partial(read, job, limit=following.LOG_CHARACTERS // len(jobs)))
