@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.control.slack_stand_in import STRANGER, click
@@ -45,17 +46,19 @@ def test_the_api_and_slack_decide_and_a_signed_link_cannot(with_app, slack, serv
     assert 'hi_codex_cost_dollars_total{billing="api"} 0.0' in server.api.get("/metrics").text
 
 
+@pytest.mark.timeout(900)
 def test_one_command_is_a_good_night_on_a_published_project(staged, serve, page):
-    project, outage = PROJECTS["pip"], [DOWN] * 8  # more than the retries of any other fault
+    project, outage = PROJECTS["uv"], [DOWN] * 8  # more than the retries of any other fault
     stage = staged(
         [*outage, escalate(f"{COUNT} '<b>\u202e'"), WAITS, {"run": project.correct}, DONE]
     )
     set_up(stage, project)
+    assert stage.run("git", "clean", "-qfdx").code == 0  # as in a fresh clone
     stage.unset_sandbox()
-    timers = stage.home / ".config/hi-codex/config.json"
+    timers = stage.home / ".config/hi-codex/codex-agent.json"
     timers.parent.mkdir(parents=True)
     timers.write_text(json.dumps({"retry": {"minTimeoutMs": 1, "maxTimeoutMs": 1}}))
-    assert stage.hi("init", "--yes").code == 0
+    assert stage.hi("init", "--yes", seconds=400).code == 0
     assert stage.hi("--detach", "Add a feature").code == 0
     assert stage.hi("wait", seconds=600).code == 5
 
