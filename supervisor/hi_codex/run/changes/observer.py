@@ -117,6 +117,8 @@ class Observer:
     def conclude(self, changed: Iterable[str], listed_at: float) -> dict[str, Author]:
         """Return who wrote the files that have `changed` since the last call, and begin anew."""
         self.look(paths := {*changed, HEAD}, listed_at)
+        if self._lingering:  # what was still exiting when the attempt ended may be gone by now
+            self._look_for_orphans(0)
         with self._lock:
             writes = [one for one in self._writes if one.path in paths]
             authors = authors_of(writes, self._periods, self._patched)
