@@ -109,8 +109,8 @@ class Reader:
 
 
 def steady(text):
-    """The text without what differs between two recordings."""
-    return _VARYING.sub("…", text)
+    """The text without what differs between two recordings, which moves the ends of lines too."""
+    return _VARYING.sub("…", text).split()
 
 
 if __name__ == "__main__":
