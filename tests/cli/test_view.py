@@ -4,7 +4,7 @@ import pytest
 
 from hi_codex.cli.output import Detail
 from hi_codex.cli.terminal.closing import closing_lines
-from hi_codex.cli.terminal.describe import status_lines
+from hi_codex.cli.terminal.run_facts import status_lines
 from hi_codex.cli.terminal.view import View
 from hi_codex.cli.wrapping import wrapped
 from hi_codex.codex.events import FileChange, Question, UsageWindow

@@ -20,7 +20,7 @@ from hi_codex.cli.options import (
 )
 from hi_codex.cli.output import say, say_json, tell, warn
 from hi_codex.cli.terminal.batch_table import batch_lines
-from hi_codex.cli.terminal.describe import status_lines
+from hi_codex.cli.terminal.run_facts import status_lines
 from hi_codex.cli.terminal.view import View
 from hi_codex.jobs.finding import list_runs
 from hi_codex.jobs.pruning import remove_unbegun

@@ -11,7 +11,6 @@ from hi_codex.config.load import Settings
 from hi_codex.process.keeper import Keeper
 from hi_codex.run.attempts.program import inherited_environment
 from hi_codex.run.changes.tracker import ChangeTracker
-from hi_codex.run.checks.clean_checkout import run_in
 from hi_codex.run.checks.confinement import Confinement, confinement_of
 from hi_codex.run.events import Fact
 from hi_codex.run.recorder import Recorder
@@ -44,6 +43,8 @@ class StepContext:
         saved, config = self.state.saved, self.state.config
         confinement, inherited = confinement or self.confinement, inherited_environment(saved)
         if saved.worktree:
+            from hi_codex.run.checks.clean_checkout import run_in
+
             return await run_in(saved.worktree, command, config, inherited, confinement)
         seconds = config.until_timeout_ms / 1000
         return await confinement.run(command, self.workspace.path, inherited, seconds)

@@ -14,7 +14,7 @@ from anyio.to_thread import run_sync
 
 from hi_codex.cli.output import write
 from hi_codex.cli.terminal import on_demand
-from hi_codex.cli.terminal.describe import status_lines
+from hi_codex.cli.terminal.run_facts import status_lines
 from hi_codex.cli.terminal.view import View
 from hi_codex.codex.program import child_environment
 from hi_codex.config.load import Settings

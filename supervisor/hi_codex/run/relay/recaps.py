@@ -19,7 +19,6 @@ from hi_codex.run.entries import Entry
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.state import RunState
 from hi_codex.run.steps import Recap
-from hi_codex.status.account import outcome_lines
 from hi_codex.status.styles import style_of
 from hi_codex.text import one_line
 from hi_codex_notifiers import Audience, Notification
@@ -79,6 +78,7 @@ class Recaps:
 
     def _summarize_ending(self, ending: Ending) -> None:
         from hi_codex.run.lifecycle.notice import final_notice
+        from hi_codex.status.account import outcome_lines
 
         record, summarized = self._saved.record, events.EndSummarized(self._saved.endings)
         asked = record.question.text if record.question else ""
