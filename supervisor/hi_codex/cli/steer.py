@@ -42,7 +42,7 @@ from hi_codex.records.store import batch_store, run_store
 from hi_codex.status import batch_account
 from hi_codex.status.cautions import left_lines
 from hi_codex.status.status import status_of
-from hi_codex.status.wording import question_lines
+from hi_codex.status.wording import asking_lines
 from hi_codex.tasks import in_background
 from hi_codex.text import one_line
 from hi_codex_notifiers import Notification
@@ -93,20 +93,9 @@ def wait_for(job: Job[Any], *, as_json: bool = False) -> int:
     elif record.state is State.COMPLETE:
         say(job.saved().reply or record.last_reply)
     else:
-        status, asked = (
-            status_of(record),
-            question_lines(record.question) if record.question else [],
-        )
-        tell(
-            "\n".join(
-                [
-                    f"Run {job.id}: {status.label}. {record.reason}",
-                    *asked,
-                    *left_lines(record),
-                    status.next.line,
-                ]
-            )
-        )
+        status = status_of(record)
+        heading = f"Run {job.id}: {status.label}. {record.reason}"
+        tell("\n".join([heading, *asking_lines(record), *left_lines(record), status.next.line]))
     return int(ExitCode.STOPPED if record.exit_code is None else record.exit_code)
 
 

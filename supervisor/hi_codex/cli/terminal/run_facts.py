@@ -1,6 +1,5 @@
 """The table of a run's facts, for `show` and `/status`."""
 
-
 from hi_codex.cli.terminal.describe import indented
 from hi_codex.clock import now
 from hi_codex.records.run_record import RunRecord

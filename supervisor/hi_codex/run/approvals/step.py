@@ -28,15 +28,15 @@ def describe(context: StepContext, request: CommandRequest) -> events.Fact:
     folder = Path(os.path.realpath(Path(saved.workspace, request.folder)))
     writable = context.confinement.sandbox.writable_folders(Path(saved.workspace))
     path = _environment(saved).get("PATH", "")
+    written = written_files(request.command, folder, writable, saved.began_at)
+    changed = (Path(saved.workspace, change.path) for change in saved.record.files)
     files = {
-        "The command runs or reads what the agent wrote": written_files(
-            request.command, folder, writable, saved.began_at
-        ),
+        "The command runs or reads what the agent wrote": written,
         "The agent can change this program and what it loads": writable_programs(
             request.command, path, writable
         ),
-        "The command may also use the files that the agent changed": [
-            Path(saved.workspace, change.path) for change in saved.record.files
+        "The command may use any file that the agent changed": [
+            file for file in changed if file not in written
         ],
     }
     cautions = [
