@@ -357,7 +357,7 @@ def test_a_conflict_is_handed_back_and_the_work_then_lands_and_is_discarded(nigh
     expect(page.get_by_role("button", name="Land")).to_have_count(0)
     page.get_by_role("link", name="Hand back").click()
     page.get_by_role("button", name="Hand back").click()
-    expect(page.locator("#result")).to_contain_text("Codex is at work on it")
+    expect(page.locator("#result")).to_contain_text("Codex is at work on merging")
     assert night.settles("branched", "verified")["turns"] == 2
 
     (project / "test_app.py").write_text("# Later\n")
