@@ -165,7 +165,7 @@ def _count_children(keeper: KeeperProcess) -> int:
         with contextlib.suppress(OSError):
             lists = [*Path(f"/proc/{keeper.pid}/task").glob("*/children")]
             if lists:
-                return sum(len(one.read_bytes().split()) for one in lists)
+                return sum(_is_alive(pid) for one in lists for pid in one.read_text().split())
     import psutil
 
     from hi_codex.process.keeper_main import family
@@ -173,3 +173,11 @@ def _count_children(keeper: KeeperProcess) -> int:
     with contextlib.suppress(psutil.Error):
         return sum(one.ppid() in (1, keeper.pid) for one in family(keeper.pid, keeper.mark))
     return sys.maxsize
+
+
+def _is_alive(pid: str) -> bool:
+    """Tell whether a process can still write. One that has exited is listed until it is reaped."""
+    try:
+        return not Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].startswith(b"Z")
+    except OSError:
+        return False
