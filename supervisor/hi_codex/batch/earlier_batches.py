@@ -42,11 +42,8 @@ def without_unlanded(
     """
     offered, held, warnings = {task.id for task in tasks}, set[str](), []
     for saved, record in _batches_of(file):
-        if not (
-            ids := [
-                one for one in find_again(plan, saved, _done(record)).values() if one in offered
-            ]
-        ):
+        done = find_again(plan, saved, _done(record)).values()
+        if not (ids := [one for one in done if one in offered]):
             continue
         if are_chosen or record.status == "landed":
             warnings.append(

@@ -20,9 +20,7 @@ from hi_codex.records.pull_request import PullRequest
 from hi_codex.records.run_record import RunRecord
 from hi_codex.records.spending import Spending, summed
 from hi_codex.records.store import batch_store, run_store
-from hi_codex.run.budget import twice_the_cost
 from hi_codex.status import batch_account
-from hi_codex.status.cost import cost_of
 from hi_codex.status.status import status_of
 from hi_codex.status.styles import TASK_STYLES
 from hi_codex.status.wording import name_of
@@ -68,10 +66,6 @@ class Journal:
         runs = self.runs
         parts = (runs.get(task.id, task).spending for task in self.record.tasks)
         return summed(one for part in parts for one in part)
-
-    @property
-    def dollars(self) -> float:
-        return cost_of(self.record, self.spending).dollars
 
     def hear(self, task: TaskRecord, event: Notification) -> None:
         """Pass on an event of a task's run. People hear once of an outage that tasks wait out."""
@@ -179,9 +173,7 @@ class Journal:
         record.state, record.interrupted = state, interrupted
         record.reason = self._mask(inert(reason))
         self.count_time()
-        spent = outcomes.larger_budget(self._saved, record.active_seconds, self.tokens)
-        if self._saved.max_cost and self.dollars >= self._saved.max_cost:
-            spent["maxCost"] = twice_the_cost(self.dollars)
+        spent = outcomes.larger_budget(self._saved, record, self.tokens, self.spending)
         record.larger_budget = spent if state is BatchState.SPENT else {}
         # A person who stopped the batch needs no notice. The notice goes before the save, so that a
         # kill may repeat it but not lose it.

@@ -1,10 +1,12 @@
 """What the end of a run means for its task and for the batch. Nothing here does I/O."""
 
 from hi_codex.codex.faults import OF_EVERY_RUN, REFUSALS
-from hi_codex.records.batch_record import TaskState
+from hi_codex.records.batch_record import BatchRecord, TaskState
 from hi_codex.records.run_record import ExitCode, RunRecord, State
 from hi_codex.records.saved_batch import SavedBatch
-from hi_codex.run.budget import twice_the_time, twice_the_tokens
+from hi_codex.records.spending import Spending
+from hi_codex.run.budget import twice_the_cost, twice_the_time, twice_the_tokens
+from hi_codex.status.cost import cost_of
 
 
 def state_after(run: RunRecord) -> TaskState:
@@ -26,13 +28,17 @@ def is_finished(run: RunRecord) -> bool:
     return is_landed(run) or state_after(run) is TaskState.MERGING
 
 
-def larger_budget(saved: SavedBatch, seconds: float, tokens: int) -> dict[str, int | str]:
+def larger_budget(
+    saved: SavedBatch, record: BatchRecord, tokens: int, spending: list[Spending]
+) -> dict[str, int | str]:
     """Suggest twice what was used of each of the batch's own bounds that is spent."""
     larger: dict[str, int | str] = {}
-    if saved.max_seconds is not None and seconds >= saved.max_seconds:
-        larger["maxTime"] = twice_the_time(seconds)
+    if saved.max_seconds is not None and record.active_seconds >= saved.max_seconds:
+        larger["maxTime"] = twice_the_time(record.active_seconds)
     if saved.max_tokens and tokens >= saved.max_tokens:
         larger["maxTokens"] = twice_the_tokens(tokens)
+    if saved.max_cost and (dollars := cost_of(record, spending).dollars) >= saved.max_cost:
+        larger["maxCost"] = twice_the_cost(dollars)
     return larger
 
 

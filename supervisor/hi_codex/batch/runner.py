@@ -23,7 +23,7 @@ from hi_codex.records.store import batch_store, run_store
 from hi_codex.run.events import Command, Stop
 from hi_codex.run.inbox import Inbox
 from hi_codex.run.launch.worktree import remove_unbegun
-from hi_codex.status.cost import money, why_unpriced
+from hi_codex.status.cost import cost_of, money, why_unpriced
 from hi_codex.tasks import in_background
 from hi_codex.text import duration
 from hi_codex.workspace.environments.environment import remove_pool
@@ -175,12 +175,10 @@ class Runner:
             self._enforce_cost(saved.max_cost)
 
     def _enforce_cost(self, most: float) -> None:
-        config, journal = self._opened.settings.config, self.journal
-        models = [self._model, config.summary.model]
-        models += [*config.fallback_models, *(one.model for one in journal.spending)]
-        if problem := why_unpriced(models, config.prices):
+        spending = self.journal.spending
+        if problem := why_unpriced(self._model, self._opened.settings.config, spending):
             self._halt(problem)
-        elif journal.dollars >= most:
+        elif cost_of(self._opened.record, spending).dollars >= most:
             reason = f"The batch's budget of {money(most)} is spent."
             self._end_early(_Ending(BatchState.SPENT, reason), at_once=False)
 

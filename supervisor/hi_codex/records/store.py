@@ -126,9 +126,10 @@ class RunStore(Store):
         if record.settled:
             return record
         editing = self.folder(run_id) / "editing"
-        is_at_work = self.is_supervised(run_id) and not (editing.exists() and is_held(editing))
-        record = self.load(run_id).record if editing.exists() or not is_at_work else record
-        return record if is_at_work else record.without_supervisor()
+        if not self.is_supervised(run_id) or (editing.exists() and is_held(editing)):
+            return self.load(run_id).record.without_supervisor()  # it may have ended well meanwhile
+        # The lock may have been that of an edit, which has just been saved.
+        return self.load(run_id).record if editing.exists() else record
 
     @contextlib.contextmanager
     def claim_to_edit(self, run_id: str, seconds: float) -> Iterator[None]:

@@ -48,15 +48,13 @@ def _unpriced(state: RunState) -> Ending | None:
     if not config.budget.max_cost:
         return None
     own = value_of(saved.flags, "--model") or saved.model or state.chosen_model
-    models = [own, config.summary.model]
-    models += [*config.fallback_models, *(one.model for one in saved.record.spending)]
-    problem = why_unpriced(models, config.prices)
+    problem = why_unpriced(own, config, saved.record.spending)
     return Ending("fail", ExitCode.BAD_USAGE, problem, fault=FaultClass.SET_UP) if problem else None
 
 
 def out_of_time(state: RunState) -> Ending | None:
     """Return an ending if the time is spent. A batch's task is not charged for its waits."""
-    record, most = state.record, max_time(state)
+    record, most = state.record, _max_time(state)
     waited = record.limited_seconds + record.outage_seconds if record.batch else 0
     if record.active_seconds - waited < most:
         return None
@@ -92,7 +90,7 @@ def twice_the_time(seconds: float) -> str:
 
 
 def reset_out_of_reach(state: RunState, wait: float, now: float) -> Ending | None:
-    most = max_time(state)
+    most = _max_time(state)
     if state.record.batch or state.record.active_seconds + wait < most:
         return None
     reason = (
@@ -106,7 +104,7 @@ def max_wait(state: RunState) -> float:
     return units.seconds(state.config.budget.max_wait or ("10m" if state.in_ci else "24h"))
 
 
-def max_time(state: RunState) -> float:
+def _max_time(state: RunState) -> float:
     budget = state.config.budget.max_time
     return units.seconds(budget) if budget else math.inf
 

@@ -9,6 +9,7 @@ import msgspec
 
 from hi_codex.codex.events import Usage
 from hi_codex.config.keys import Price
+from hi_codex.config.schema import Config
 from hi_codex.records.spending import Spending
 from hi_codex.status.actions import Record
 from hi_codex.text import one_line
@@ -66,9 +67,10 @@ def total(costs: Iterable[Cost]) -> Cost:
     return Cost(dollars, unpriced, any(one.on_plan for one in costs))
 
 
-def why_unpriced(models: Iterable[str | None], prices: Mapping[str, Price]) -> str | None:
-    """Explain that --max-cost cannot be kept, if one of the models has no price."""
-    unpriced = (one for one in models if one and one not in prices and not _published(one))
+def why_unpriced(own: str | None, config: Config, spending: Iterable[Spending]) -> str | None:
+    """Explain that --max-cost cannot be kept, if a model that the job may use has no price."""
+    models = [own, config.summary.model, *config.fallback_models, *(one.model for one in spending)]
+    unpriced = (one for one in models if one and one not in config.prices and not _published(one))
     if (model := next(unpriced, None)) is None:
         return None
     name = one_line(model)
