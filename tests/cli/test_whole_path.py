@@ -81,13 +81,16 @@ def test_the_desktop_is_asked_to_stay_awake_while_a_run_works(staged, bus):
 def test_the_demo_meets_its_faults_and_touches_nothing_of_the_users(staged):
     stage = staged([DONE], {"notify": "nonsense"})
     before = {*stage.home.rglob("*"), *stage.workspace.rglob("*")}
+    stage.env["TMPDIR"] = "/var/tmp"  # which holds the demo's own scratch folder
     result = stage.hi("demo")
     assert result.code == 0
     for words in ("scripted", "compacted", "Retry 1", "usage limit", "verified"):
         assert words in result.stderr
     asked, _, answered = result.stderr.partition('--followup "The word untitled"')
     assert "Needs input" in asked and "2. The word untitled" in asked and "✓" not in asked
-    assert "Done and verified" in answered
+    claimed, _, mended = answered.partition("The audit found work left")
+    assert "All done." in claimed and "✓" not in claimed
+    assert "~ README.md" in mended and "Done and verified" in mended
     assert "+import unicodedata" in result.stdout.partition("diff --git a/slug.py")[2]
     assert "Key decisions" in result.stdout
     assert result.stdout.endswith('or "untitled"\n') and result.stderr.endswith("diff\n\n")

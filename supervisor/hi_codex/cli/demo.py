@@ -16,7 +16,8 @@ def demo() -> None:
     tell(
         "This is real Codex in a scratch repository, but the model is scripted. It needs no "
         "account, and touches none of your files, settings or channels. Codex will compact its "
-        "context, ask a question, and outlast a dropped stream and a usage limit.\n"
-        'For real work afterwards: hi-codex -s workspace-write "your goal"\n'
+        "context, ask a question, and outlast a dropped stream and a usage limit. It will also "
+        "claim to be done too early, and the audit will send it back.\n"
+        'For real work afterwards, run `hi-codex init` in your project, then: hi-codex "GOAL"\n'
     )
     raise typer.Exit(play(codex))

@@ -11,12 +11,20 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from hi_codex.demo.scripted_model import Request, ScriptedModel, Step, answer_aside, usage_limit
+from hi_codex.demo.scripted_model import (
+    Request,
+    ScriptedModel,
+    Step,
+    answer_aside,
+    audit_answer,
+    is_audit,
+    usage_limit,
+)
 from hi_codex.process.python import installed_command
 from hi_codex.records.run_record import ExitCode
 from hi_codex.workspace.git import git
 
-_GOAL = "Make slugify handle accents and punctuation"
+_GOAL = "Make slugify handle accents and punctuation, and say so in the README"
 _QUESTION = {
     "title": "What should a title with no Latin letters become?",
     "options": ["An empty slug", "The word untitled"],
@@ -25,6 +33,7 @@ _ANSWER = "The word untitled"
 _TEST = f"{Path(sys.executable).name} -B -m unittest"
 _INHERITED = ("LANG", "LC_ALL", "TERM", "COLORTERM", "NO_COLOR", "TZ", "SYSTEMROOT", "PYTHONPATH")
 _FILES = {
+    "README.md": "`slugify` turns a title into the last part of a web address.\n",
     "slug.py": 'def slugify(title):\n    return title.lower().replace(" ", "-")\n',
     "test_slug.py": """\
 import unittest
@@ -59,6 +68,15 @@ apply_patch <<'PATCH'
 +    return "-".join(words) or "untitled"
 *** End Patch
 PATCH"""
+_README_LINE = "It drops accents and punctuation."
+_README_PATCH = f"""\
+apply_patch <<'PATCH'
+*** Begin Patch
+*** Update File: README.md
+@@
+ {_FILES["README.md"]}+{_README_LINE}
+*** End Patch
+PATCH"""
 _NARRATIVE = {
     "title": "slugify now handles accents, punctuation and runs of spaces",
     "decisions": ["Normalize to NFKD rather than keep a table of accents."],
@@ -77,8 +95,19 @@ def _steps() -> Iterator[Step]:
     yield usage_limit(int(time.time()) + 4)
     yield {"run": "git diff", "tokens": 15_000}
     yield {"run": _TEST, "tokens": 16_000}
+    yield {"say": "All done. `slugify` now drops accents and punctuation.", "tokens": 16_500}
+    yield {"say": "I left out the README. I'll add it now.", "run": _README_PATCH, "tokens": 17_000}
+    reply = "`slugify` now drops accents and punctuation, and the README says so."
     while True:
-        yield {"say": "`slugify` now drops accents and punctuation.", "tokens": 16_500}
+        yield {"say": reply, "tokens": 17_500}
+
+
+def _audit(request: Request) -> Step:
+    """Judge by the diff that hi-codex has sent, as a real model would."""
+    if f"+{_README_LINE}" in json.dumps(request["input"]):
+        return audit_answer(request, done="Mended slugify, and described it in the README.")
+    left = "The README does not say how accents and punctuation are handled."
+    return audit_answer(request, verdict="partial", done="Mended slugify.", remaining=[left])
 
 
 def play(codex: str) -> int:
@@ -86,7 +115,8 @@ def play(codex: str) -> int:
     steps = _steps()
 
     def script(request: Request) -> Step:
-        return {"delay": 0.3, **(answer_aside(request, _NARRATIVE) or next(steps))}
+        aside = _audit(request) if is_audit(request) else answer_aside(request, _NARRATIVE)
+        return {"delay": 0.3, **(aside or next(steps))}
 
     # Codex refuses to set up its helper programs under the default temporary directory.
     parent = "/var/tmp" if os.access("/var/tmp", os.W_OK) else None
