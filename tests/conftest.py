@@ -4,6 +4,7 @@ import shutil
 import signal
 import sys
 import sysconfig
+import tempfile
 
 import pytest
 from hypothesis import settings
@@ -17,6 +18,12 @@ from tests.slow import is_slow
 
 # Otherwise, where PYTHONDONTWRITEBYTECODE is set, each worker of each run compiles every test.
 sys.dont_write_bytecode = False
+
+# hi-codex distrusts the temporary folders, since the agent can write them. The tests therefore keep
+# the agent's files in /tmp and trusted ones in /var/tmp, whatever these variables name.
+for variable in ("TMPDIR", "TEMP", "TMP"):
+    os.environ.pop(variable, None)
+tempfile.tempdir = None  # pytest has already looked it up
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
