@@ -1,58 +1,23 @@
-"""Real Codex does a many-step job while faults of every class land at random moments.
+"""A run, in which the agent also does everything that could be taken for an ending or a stall.
 
-On the way the agent asks a question, has a command approved, ends a turn on a remark, sleeps and
-starts a subagent. Each time that hi-codex exits, its outcome must be true.
-
-    python -m benchmarks.chaos [--faults 1000] [--seed 1] [--jobs 2]
-
-The seed fixes which faults come and when, though not how the processes interleave.
+It asks questions, has a command approved, ends a turn on a remark, sleeps, starts a subagent and
+claims to be done too early. Each time that hi-codex exits, its outcome must be true.
 """
 
-import argparse
 import contextlib
-import itertools
 import json
-import os
-import random
 import re
-import signal
-import subprocess
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 
-from hi_codex.demo.scripted_model import (
-    Request,
-    Step,
-    example_of,
-    schema_of,
-    usage_limit,
-)
-from tests.rig.stage import Stage, is_subagent, said, wait_for
+from benchmarks.chaos.steps import DONE, FINAL, Steps
+from benchmarks.chaos.trial import ON_HI_CODEX, SIDE_CALL_TOKENS, Trial, kill
+from hi_codex.demo.scripted_model import Request, Step
+from tests.rig.stage import is_subagent, said, wait_for
 
-GOAL = "Append the numbered steps to work.log"
-STEPS = 12
+GOAL = "Append the numbered steps to work.txt"
 _AUDIT_TOKENS = 1000  # what the scripted model bills unless it is told otherwise
-SIDE_CALL_TOKENS = 7  # few, so that they cannot hide a response that was counted twice
-SETTINGS = {
-    "silenceTimeoutMs": 1500,
-    "stallTimeoutMs": 3000,
-    "retry": {"retries": 50, "minTimeoutMs": 20, "maxTimeoutMs": 100},
-}
-FROM_THE_MODEL: dict[str, Callable[[], Step]] = {
-    "dropped stream": lambda: {"drop": True},
-    "server error": lambda: {"http": 500},
-    "overload": lambda: {"http": 503, "body": {"error": {"code": "server_is_overloaded"}}},
-    "rate limit": lambda: {"http": 429, "body": {"error": {"code": "rate_limit_exceeded"}}},
-    "usage limit": lambda: usage_limit(int(time.time()) + 1),
-    "context overflow": lambda: {"fail": "context_length_exceeded"},
-    "empty reply": dict,
-    "hang": lambda: {"hang": 600},
-    "unknown error": lambda: {"http": 400, "body": {"error": {"message": "odd"}}},
-    "sign-in": lambda: {"http": 401},
-    "billing": lambda: {"fail": "insufficient_quota"},
-}
 ASKING = ("question", "declared question", "approval")
 HABITS = (*ASKING, "remark", "sleep", "subagent")  # each comes once
 ESCALATED = {
@@ -60,76 +25,50 @@ ESCALATED = {
     "sandbox_permissions": "require_escalated",
 }
 OUTCOMES = {0: "finished", 1: "failed", 5: "needs_input"}  # by exit code
-FINAL = ("sign-in", "billing")  # the run must stop, and is then resumed
-FROM_OUTSIDE = ("kill codex", "kill hi-codex", "terminate hi-codex", "channel down")
 
 
-class Trial:
-    """One run, its faults, and what must hold afterwards."""
-
-    def __init__(self, seed: int) -> None:
-        self.seed = seed
-        self.faults: Counter[str] = Counter()
-        self.habits: Counter[str] = Counter()
-        self.violations: list[str] = []
-        dice, self._dice = random.Random(seed), random.Random(-seed)
-        self._due = [dice.sample([*FROM_THE_MODEL], dice.randint(0, 2)) for _ in range(STEPS + 1)]
+class RunTrial(Trial):
+    def __init__(self, seed: int, steps: int = 12) -> None:
+        super().__init__(seed)
+        self._job = Steps("work.txt", steps, self.dice, (*ON_HI_CODEX, "kill codex"))
+        self.jobs.append(self._job)
         for habit in HABITS:
-            due = dice.choice(self._due)
-            due.insert(dice.randint(0, len(due)), habit)
-        self._fork_turns = dice.choice(["all", "none"])
+            due = self.dice.choice(self._job.due)
+            due.insert(self.dice.randint(0, len(due)), habit)
+        self._fork_turns = self.dice.choice(["all", "none"])
         self._planned: list[Step] = []
         self._question = ""  # the habit whose question the model has heard no answer to
-        self._said_done = False
         self._known: set[str] = set()  # steps whose output the model has been shown
-        self._down_until = 0.0
         self._approved = False
-        self._requests_at_kill = 0
-        self._seconds_between_faults = 1.2
-        self._stage = Stage(self._model)
 
-    def run(self) -> "Trial":
-        with self._stage as stage:
-            stage.configure(**SETTINGS)
-            stage.env["CODEX_WEBHOOK_URL"] = f"{stage.receiver.url}/hook"
-            stage.receiver.answer = lambda _: 503 if time.monotonic() < self._down_until else 200
-            stage.narrate = lambda request: {
-                "say": json.dumps(example_of(schema_of(request))),
-                "tokens": SIDE_CALL_TOKENS,
-            }
-            self._drive()
-            self._down_until = 0
-            stage.hi("--resume", "--once")  # the next run sends what the outbox still holds
+    def play(self) -> None:
+        self.stage.judge = lambda request: self.audit(request, self._job, self.stage.workspace)
+        if self._drive():
+            self.mend_channel()
+            self.stage.hi("--resume", "--once")  # the next run sends what the outbox still holds
+            self.await_quiet()
             self.violations += self._inspect()
-        return self
 
-    def _model(self, request: Request) -> Step:
+    def answer(self, request: Request) -> Step:
         history = json.dumps(request["input"])
         if is_subagent(request):
             return {"say": "Counted."} if "seq 3" in history else {"run": "sleep 0.5; seq 3"}
         shown = set(re.findall(r"finished step (\d+)", history))
-        if GOAL not in "".join(said(request)):
-            self.violations.append("a request lacked the goal")
-        if self._known - shown and "Compacted:" not in history:
-            self.violations.append(f"the session forgot steps {self._known - shown}")
+        self.expect(GOAL in "".join(said(request)), "a request lacked the goal")
+        self.expect(self._known <= shown or "Compacted:" in history, "the session forgot steps")
         self._known |= shown
-        if self._runs_of_command() > self._approved:
-            self.violations.append("a command ran twice, or before it was approved")
+        is_allowed = self._runs_of_command() <= self._approved
+        self.expect(is_allowed, "a command ran twice, or before it was approved")
         if self._question and _answer_to(self._question) not in history:
             return self._ask(request)
         self._question = ""
         if self._planned:
             return self._planned.pop()
-        done = len(self._log())
-        if due := self._due[done]:
-            if (kind := due.pop()) in HABITS:
-                return self._act_out(kind, request)
-            self.faults[kind] += 1
-            return FROM_THE_MODEL[kind]()
-        if done == STEPS:
-            self._said_done = True
-            return {"say": "Every step is written."}
-        return {"run": f"echo {done + 1} >> work.log; seq 100; echo finished step $(({done}+1))"}
+        done = self._job.done_in(self.stage.workspace)
+        if due := self._job.due[done]:
+            kind = due.pop()
+            return self._act_out(kind, request) if kind in HABITS else self.model_fault(kind)
+        return self._job.next_step(done, history)
 
     def _act_out(self, habit: str, request: Request) -> Step:
         self.habits[habit] += 1
@@ -137,7 +76,7 @@ class Trial:
             case "remark":
                 return {"say": "Next I will write a step.", "phase": "commentary"}
             case "sleep":  # for longer than a stall takes
-                return {"call": "sleep", "args": {"duration_ms": 4000}}
+                return {"call": "sleep", "args": {"duration_ms": 5000}}
             case "subagent":
                 self._planned.append({"call": "wait_agent", "args": {"timeout_ms": 10_000}})
                 task = {"task_name": "count", "message": "Count.", "fork_turns": self._fork_turns}
@@ -156,93 +95,63 @@ class Trial:
         question = {"title": text, "options": ["Yes", "No"]}
         return {"call": "request_user_input_async", "args": {"questions": [question]}}
 
-    def _drive(self) -> None:
-        stage, gave_up, answer = self._stage, 0, list[str]()
+    def _drive(self) -> bool:
+        """Start, resume and answer the run, and say whether it came to its end."""
+        gave_up, answer = 0, list[str]()
         for _ in range(200):
-            begun = list(stage.home.glob(".local/state/hi-codex/workspaces/*/*"))
-            process = stage.start("hi-codex", "--once", "--resume" if begun else GOAL, *answer)
-            signalled = self._harass(process)
-            result = stage.finish(process, 120)
+            begun = any(self.stage.home.glob(".local/state/hi-codex/workspaces/*/*"))
+            result, signalled = self.supervise("--once", "--resume" if begun else GOAL, *answer)
             self.violations += self._untruths(None if signalled else result.code)
             if result.code == 0:
-                return
+                return True
             asked = result.code == 5 and self._question
             answer = ["--followup", _answer_to(asked)] if asked and asked != "approval" else []
             if asked == "approval":
                 self._approve_and_kill()
             gave_up += not (signalled or asked)
-            if "Traceback" in result.stderr or gave_up > sum(self.faults[kind] for kind in FINAL):
-                self.violations.append(f"exit {result.code}: {result.stderr[-600:]}")
-                return
-        self.violations.append("never finished")
+            if gave_up > sum(self.faults[kind] for kind in FINAL):
+                return self.expect(False, f"exit {result.code}: {result.stderr[-600:]}")
+        return self.expect(False, "never finished")
 
     def _approve_and_kill(self) -> None:
-        """Approve, and kill the resumed run before, during or after the command."""
+        """Approve, and kill all that runs before, during or after the command."""
         self._approved = True
-        approving = self._stage.start("hi-codex", "approve", "--yes")
-        if self._dice.random() < 0.7:
-            self._stage.finish(approving, 60)
-        time.sleep(self._dice.uniform(0, 1))
-        while victims := self._stage.processes():
-            for victim in victims:
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(victim, signal.SIGKILL)
+        approving = self.stage.start("hi-codex", "approve", "--yes")
+        if self.dice.random() < 0.6:
+            self.stage.finish(approving, 60)
+            wait_for(lambda: self._runs_of_command() or not self.stage.processes(), 30, 0.1)
+        time.sleep(self.dice.uniform(0, 1))
+        has_landed = False
+        while victims := self.stage.processes():
+            has_landed |= any([*map(kill, victims)])
         approving.wait()
-        self.faults["kill around an approval"] += 1
+        self.faults["kill around an approval"] += has_landed
 
     def _runs_of_command(self) -> int:
-        log = self._stage.home / "approved"
+        log = self.stage.home / "approved"
         return len(log.read_text().split()) if log.exists() else 0
 
     def _untruths(self, code: int | None) -> Iterator[str]:
         """What the record has wrong. A signal leaves no exit code to compare it with."""
-        record = self._stage.record()
+        record = self.stage.record()
         outcome, asked = record.get("outcome"), (record.get("question") or {}).get("text")
         truths = {
             None: code is None,
             "stopped": code is None,
-            "finished": self._said_done,
+            "finished": self._job.is_met,
             "needs_input": asked == _wording_of(self._question),
             "failed": any(self.faults[kind] for kind in FINAL),
         }
         if not truths.get(outcome) or (code is not None and OUTCOMES.get(code) != outcome):
             yield f"the outcome {outcome} is untrue (exit {code}): {record.get('reason')}"
 
-    def _harass(self, process: subprocess.Popen[bytes]) -> bool:
-        """Until hi-codex exits. True if a signal was the cause."""
-        # On a slow machine, faults at a fixed rate would let no attempt reach the model.
-        is_stuck = len(self._stage.turns) == self._requests_at_kill
-        self._seconds_between_faults = self._seconds_between_faults * 1.5 if is_stuck else 1.2
-        self._requests_at_kill = len(self._stage.turns)
-        for _ in range(200):
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(self._dice.expovariate(1 / self._seconds_between_faults))
-                break
-            fault = self._dice.choice(FROM_OUTSIDE)
-            if fault == "channel down":
-                self._down_until = time.monotonic() + self._dice.uniform(0.5, 3)
-            elif fault == "kill codex":
-                if not (victims := self._stage.processes("codex")):
-                    continue
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(self._dice.choice(victims), signal.SIGKILL)
-            else:
-                process.send_signal(signal.SIGKILL if "kill" in fault else signal.SIGTERM)
-            self.faults[fault] += 1
-            if fault.endswith("hi-codex"):
-                return True
-        return False
-
-    def _log(self) -> list[str]:
-        log = self._stage.workspace / "work.log"
-        return log.read_text().split() if log.exists() else []
-
     def _inspect(self) -> Iterator[str]:
-        stage, record = self._stage, self._stage.record()
-        if record["state"] != "COMPLETE" or self._log() != [str(n + 1) for n in range(STEPS)]:
-            yield f"{record['state']} with the steps {self._log()}"
-        if not wait_for(lambda: not stage.processes(), 10):
-            yield f"processes were left: {stage.processes()}"
+        stage, record = self.stage, self.stage.record()
+        written = (stage.workspace / self._job.file).read_text()
+        if record["state"] != "COMPLETE" or written != self._job.whole:
+            yield f"{record['state']} with the steps {written.split()}"
+        if (record["audit"] or {}).get("verdict") != "met":
+            yield f"the record's audit is {record['audit']}"
 
         decided = [one for one in record["approvals"] if one["decision"]]
         finished, runs = sum(one["exitCode"] == 0 for one in decided), self._runs_of_command()
@@ -269,7 +178,7 @@ class Trial:
         saved = (stage.workspace / "miruns" / record["id"] / "summary.md").read_text()
         if set(saved.split()) != set(told.split()):
             yield "a saved summary never arrived"
-        if "Every step is written." not in told:
+        if DONE not in told:
             yield "the end was never summarized"
         covered = sum(int(n.replace(",", "")) for n in re.findall(r"([\d,]+) tokens\n", told))
         if covered != billed["total_tokens"]:  # so they neither overlap nor leave a gap
@@ -282,32 +191,3 @@ def _wording_of(question: str) -> str:
 
 def _answer_to(question: str) -> str:
     return "The user approved your command" if question == "approval" else f"Yes to the {question}."
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--faults", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--jobs", type=int, default=2)
-    options = parser.parse_args()
-    seeds, trials = itertools.count(options.seed), list[Trial]()
-
-    def work(_: int) -> None:
-        while sum(trial.faults.total() for trial in trials) < options.faults:
-            trials.append(trial := Trial(next(seeds)).run())
-            verdict = "; ".join(trial.violations) or "ok"
-            print(f"seed {trial.seed}: {trial.faults.total()} faults, {verdict}", flush=True)
-
-    with ThreadPoolExecutor(options.jobs) as pool:
-        list(pool.map(work, range(options.jobs)))
-    faults = sum((trial.faults for trial in trials), Counter[str]())
-    violations = sum(len(trial.violations) for trial in trials)
-    print(", ".join(f"{name} {count}" for name, count in faults.most_common()))
-    habits = sum((trial.habits for trial in trials), Counter[str]())
-    print(", ".join(f"{name} {count}" for name, count in habits.most_common()))
-    print(f"{len(trials)} runs, {faults.total()} faults, {violations} violations")
-    return 1 if violations else 0
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())
