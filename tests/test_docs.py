@@ -37,6 +37,12 @@ def test_the_readme_leads_to_every_page():
     assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
 
 
+def test_the_manual_can_be_read_in_an_evening():
+    pages = set(ROOT.glob("docs/*.md")) - set(generated_files())
+    words = sum(len(page.read_text(encoding="utf-8").split()) for page in pages)
+    assert 0 < words <= 24_000, "Merge what is said twice, and keep the sentences whole."
+
+
 def test_every_key_of_a_record_is_documented():
     page = (ROOT / "miruns/README.md").read_text()
     assert [key for key in RunRecord.__struct_encode_fields__ if f"`{key}" not in page] == []

@@ -1,4 +1,4 @@
-"""The commands of "Past one machine" are taken from the page, and run on real Codex."""
+"""The commands of "Past one machine" are taken from its recipes, and run on real Codex."""
 
 import json
 import re
@@ -10,9 +10,11 @@ import yaml
 from tests.rig import needs
 from tests.rig.stage import said, tool_outputs
 
-PAGE = (Path(__file__).parents[2] / "docs/plans.md").read_text()
-WORKFLOW, JOB = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL))
-FETCH, COUNT = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
+DOCS = Path(__file__).parents[2] / "docs"
+MATRIX, CLUSTER = DOCS / "recipes/github-matrix.yaml", DOCS / "recipes/kubernetes-job.yaml"
+WORKFLOW, JOB = (yaml.safe_load(recipe.read_text()) for recipe in (MATRIX, CLUSTER))
+[FETCH] = re.findall(r"```sh\n(for bundle.*?)```", (DOCS / "batches.md").read_text(), re.DOTALL)
+[COUNT] = re.findall(r"^# +(hi-codex batch .*)", CLUSTER.read_text(), re.MULTILINE)
 PLAN = """\
 - [x] make old.txt
 - [ ] make a.txt
