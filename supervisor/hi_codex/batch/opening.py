@@ -15,7 +15,7 @@ from hi_codex.codex.user_config import is_on_plan
 from hi_codex.config.load import Settings, load_settings
 from hi_codex.errors import HiCodexError
 from hi_codex.paths import codex_home
-from hi_codex.records.batch_record import BatchRecord, TaskRecord, TaskState
+from hi_codex.records.batch_record import BATCH_PREFIX, BatchRecord, TaskRecord, TaskState
 from hi_codex.records.pull_request import Publication
 from hi_codex.records.saved_batch import SavedBatch
 from hi_codex.records.saved_run import kept_variables
@@ -26,7 +26,6 @@ from hi_codex.text import inert, one_line, plural, printable, some_paths
 from hi_codex.workspace.status import commit_of, uncommitted
 from hi_codex.workspace.worktrees import Worktree, plan_worktree
 
-BATCH_PREFIX = "batch-"  # of the branch's name
 _ROOM_FOR_TITLES = 50_000  # in a goal, for those of the tasks that are done by then
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
+from hi_codex.errors import Hint
 from hi_codex.workspace.landing import Verdict as LandingVerdict
 
 if TYPE_CHECKING:
@@ -36,14 +37,6 @@ class Files(NamedTuple):
     heading: str
     paths: Sequence[str]  # exact, and not masked
     remarks: Mapping[str, str] = {}  # by path
-
-
-class Hint(NamedTuple):
-    """A command that the user may want next. A page offers the `action` as a button instead."""
-
-    purpose: str
-    command: str
-    action: str | None = None
 
 
 Part = str | Files | Hint  # a string is a sentence, or a line of a command's output

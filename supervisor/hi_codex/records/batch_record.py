@@ -16,6 +16,8 @@ from hi_codex.records.pull_request import PullRequest
 from hi_codex.records.run_record import ExitCode
 from hi_codex.records.spending import Spending, summed
 
+BATCH_PREFIX = "batch-"  # of the branch's name
+
 
 class TaskState(StrEnum):
     PENDING = "pending"  # it waits for other tasks, or for its turn
