@@ -1,6 +1,12 @@
 """Runs and batches in the state folder: their files, their locks and the indexes that find them.
 
 runs/<id>/plan.json                 the saved run, with its record
+          lock                      held by the one supervisor
+          editing                   held too by a process that only edits the record, as `land` does
+          alive                     touched during work, to tell its changes from those after a kill
+          approval-<n>.used         made before an approved command starts, so that it runs once
+          baseline.json             the tree before the work
+          authors.jsonl             whether the run or the user changed each file
 batches/<id>/saved.json             the plan as it was read, and the options
              record.json            the record without its tasks
              tasks.jsonl            a line for each change of a task, so that a change costs the
