@@ -6,10 +6,33 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
 from markdown_it.tree import SyntaxTreeNode
 
 FENCE = "```"
+# Marks that belong to a name, a glob or a product: `__init__`, `a/_b_.py`, `src/*.py` and `2*3`.
+_NO_EMPHASIS = re.compile(
+    r"__\w{1,60}?__(?!_)|(?<=[/.])_+(?=\w)|_+(?=\.\w)|(?<=/)\*\*(?=/)"
+    r"|(?<=/)\*(?!\*)|\*(?=\.\w)|(?<=[^\W_])\*(?=\w)",
+    re.ASCII,
+)
+
+
+def keep_names(parser: MarkdownIt) -> None:
+    """Extend a parser so that it does not take a part of a name for emphasis, and drop it."""
+
+    def literal(state: StateInline, silent: bool) -> bool:
+        if not (found := _NO_EMPHASIS.match(state.src, state.pos, state.posMax)):
+            return False
+        state.pending += "" if silent else found[0]
+        state.pos = found.end()
+        return True
+
+    parser.inline.ruler.before("emphasis", "names", literal)
+
+
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+_PARSER.use(keep_names)
 
 
 def escape(text: str) -> str:

@@ -29,6 +29,15 @@ def one_line(text: str, limit: int = 80) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def line_with_end(text: str, limit: int) -> str:
+    """Put the text on one line and cut its middle, since a remedy or a question comes last."""
+    line = " ".join(inert(text).split())
+    if len(line) <= limit:
+        return line
+    end = re.sub(r"\A\S{0,30} ", "", line[-(limit // 2) :])
+    return f"{line[: limit - len(end) - 2].rstrip()}… {end}"
+
+
 def visible(text: str) -> str:
     """Spell out what could hide in a line or reorder it, since a reviewer must see that."""
     return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], printable(text))

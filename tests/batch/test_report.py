@@ -1,4 +1,5 @@
 import io
+import re
 from datetime import timedelta
 
 import pytest
@@ -8,6 +9,7 @@ from rich.console import Console
 from hi_codex.cli.terminal.report_screen import fitted
 from hi_codex.codex.events import Question, Usage
 from hi_codex.codex.faults import FaultClass
+from hi_codex.records.approvals import Approval
 from hi_codex.records.batch_record import BatchState, TaskState
 from hi_codex.records.run_record import State
 from hi_codex.status import report_text
@@ -141,6 +143,14 @@ def test_totals_count_a_wait_that_is_not_over_and_no_old_run():
     assert report([run(**cost), run(**cost, **OLD), waiting]).totals == Totals(
         2, 22, 207, 67, Cost(unpriced_tokens=22)
     )
+
+
+def test_projects_of_one_name_are_told_apart_and_a_blocked_run_says_so_first():
+    blocked = {"reason": "The sandbox stopped Codex.", "approvals": [Approval(1, "uv lock", "/")]}
+    runs = [run(cwd="/src/acme/api", **ASKS | blocked), run(cwd="/src/globex/api"), run()]
+    text = report_text.whole_text(report(runs), with_projects=True)
+    assert re.findall(r"\[(.*)\]", text) == ["acme/api", "globex/api", "shop"]
+    assert "  The sandbox stopped Codex.\n  It asks to run `uv lock`.\n  Which?\n" in text
 
 
 def screen(found, width=80, height=24):

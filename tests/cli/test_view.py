@@ -70,6 +70,7 @@ def test_a_command_is_named_again_only_if_its_failure_would_be_blamed_on_another
         event("command.finished", "b", exitCode=0),
         event("command.finished", "a", "FAILED test_x\n1 failed", exitCode=1),
         event("command.finished", "of a subagent", exitCode=0),
+        event("command.finished", "c", exitCode=1, failed=False),
     ) == ["$ a", "$ b", "$ c", "$ a", "  exit 1: FAILED test_x", "$ of a subagent"]
 
 

@@ -44,6 +44,10 @@ const succeed = (_, n) => tools.exec_command({cmd: `true ${n}`, login: false});
 await Promise.all(Array.from({length: 104}, succeed));
 await tools.exec_command({cmd: "for n in $(seq 230); do echo $n > file-$n; done; seq 1200 > a"});
 """
+SEARCH_AND_TEST = """
+await tools.exec_command({cmd: "grep absent app.py", login: false});
+await tools.exec_command({cmd: "seq 900; echo $((1 + 2)) passed, $DEPLOY_API_KEY", login: false});
+"""
 EDITS = (
     r"printf 'def total(a, b):\n    return a + b  # <b>\342\200\256\n' > app.py; "
     r"printf '\0\1' > logo.png; touch $(printf 'caf\351'); rm test_app.py"
@@ -69,7 +73,7 @@ def relayed(request):
 
 
 SCRIPTS = {
-    "verified": [REFUSED, BAD_PATCH, {"run": EDITS}, {"say": MARKDOWN}],
+    "verified": [REFUSED, BAD_PATCH, {"js": SEARCH_AND_TEST}, {"run": EDITS}, {"say": MARKDOWN}],
     "finished": [{"js": MANY_COMMANDS}, {"say": "Wrote them all."}],
     "relayed": relayed,
     "asking": [

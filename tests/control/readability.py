@@ -4,7 +4,8 @@ import itertools
 
 from tests.control.support import DESKTOP, PHONE
 
-# What is wider than the window, and the text whose contrast is below WCAG's 4.5 to 1.
+# What is wider than the window, the cells, tabs and buttons that break inside a word, and the text
+# whose contrast is below WCAG's 4.5 to 1.
 UNREADABLE = """() => {
   const pen = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
   const luminance = (colors) => {
@@ -20,8 +21,15 @@ UNREADABLE = """() => {
   };
   const hasText = (e) => [...e.childNodes].some((n) => n.nodeType === 3 && n.data.trim());
   const wide = (e) => !e.closest(".chips") && e.getBoundingClientRect().right > innerWidth;
+  const isBroken = (text) => [...text.data.matchAll(/\\b[A-Za-z]{2,24}\\b/g)].some((word) => {
+    const range = new Range();
+    range.setStart(text, word.index), range.setEnd(text, word.index + word[0].length);
+    return new Set([...range.getClientRects()].map((box) => box.top)).size > 1;
+  });
+  const broken = (e) => e.closest("table, .tabs, button, .button")
+    && [...e.childNodes].some((n) => n.nodeType === 3 && isBroken(n));
   return [...document.querySelectorAll("main *")]
-    .filter((e) => e.checkVisibility() && (wide(e) || (hasText(e) && faint(e))))
+    .filter((e) => e.checkVisibility() && (wide(e) || broken(e) || (hasText(e) && faint(e))))
     .map((e) => e.outerHTML.slice(0, 120));
 }"""
 

@@ -9,12 +9,13 @@ import pytest
 from benchmarks.dashboard import write_runs
 from hi_codex.clock import now
 from hi_codex.control import catalog as catalog_module
-from hi_codex.control.catalog import Catalog, ProjectNames
-from hi_codex.control.documents import folder_of
+from hi_codex.control.catalog import Catalog
+from hi_codex.control.documents import folder_of, read_handoff
 from hi_codex.control.pages.charts import context_chart, state_band
 from hi_codex.control.pages.timeline import Timeline
 from hi_codex.records.run_record import RunBranch, RunRecord, State
 from hi_codex.records.store import run_store
+from hi_codex.status.projects import ProjectNames
 from hi_codex_notifiers import Notification
 from tests.control.support import save_with
 
@@ -118,11 +119,21 @@ def test_commands_are_paired_with_their_ends_and_a_new_log_starts_afresh(five):
         ("make", True, 2),
         ("serve", False, None),
     ]
-    assert [number for number, _ in timeline.commands(9, before=2, failed=True).items] == [1]
-    assert [timeline.counts[key] for key in ("commands", "failed_commands", "checks")] == [3, 2, 1]
+    log((finished, "grep absent file", 1))  # as an older release logged it
+    assert [number for number, _ in timeline.commands(9, failed=True).items] == [1]
+    assert (timeline.ran, timeline.failed) == ({"command": 4, "check": 1}, {"command": 1})
     folder.file("events.jsonl").write_text("")
     timeline.catch_up()
     assert timeline.commands(9) == ([], False)
+
+
+@pytest.mark.parametrize(("other", "status"), [("a", "closed"), ("b", "ready")])
+def test_a_runs_handoff_is_closed_once_a_person_closes_that_handoff(five, tmp_path, other, status):
+    (saved := run_store.load(five[0])).handoff_path = "HANDOFF.md"
+    run_store.save(saved)
+    folder_of(five[0]).write("handoff.md", b"- Status: ready\n- Handoff: a\n")
+    (tmp_path / "HANDOFF.md").write_text(f"- Status: closed\n- Handoff: {other}\n")
+    assert read_handoff(five[0]) == f"- Status: {status}\n- Handoff: a\n"
 
 
 def test_a_long_timeline_keeps_its_peak_and_its_relay(five):

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hi_codex.control.pages.highlighting import highlighted, lexer_for_file
-from hi_codex.control.pages.markdown import code_spans, inline_markdown, markdown
+from hi_codex.control.pages.markdown import code_spans, ending, inline_markdown, markdown
+from hi_codex_notifiers.markdown import to_plain
 
 PIECES = [
     *"<>\"'&*`|[]()!#-:~\\\n ",
@@ -42,6 +43,27 @@ OUR_TAGS = re.compile(
 )
 def test_markdown_does_not_show_raw(source, expected):
     assert expected in markdown(source)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["__main__.py", "call __init__ first", "src/*.py and tests/*.py", "a/**/b/**/c", "2*3*4"],
+)
+def test_a_name_loses_no_character_to_emphasis(text):
+    assert inline_markdown(f"{text} _is_ **so**") == f"{text} <em>is</em> <strong>so</strong>"
+    assert to_plain(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("\nOne.\r\n\r\nTwo?", "\nOne.\r\n\r\nTwo?"),
+        ("```\n" + "code\n\n" * 9 + "```\nWhich?\n- a\n- b", "Which?\n- a\n- b"),
+        ("word " * 999 + "Which?", "word " * 40 + "wo… " + "word " * 38 + "Which?"),
+    ],
+)
+def test_a_long_question_is_shown_by_its_end(text, expected):
+    assert ending(text) == expected
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join))

@@ -126,12 +126,18 @@ def test_the_numbers_are_those_of_show(night, page, name):
 
     night.server.open(page, f"/?q={shown['id']}")
     facts = page.locator(f"#run-{shown['id']} .facts").inner_text().split(" · ")[1:]
-    assert facts == [time, plural(shown["turns"], "turn"), files, f"{compact(tokens)} tokens"]
+    assert facts[:4] == [time, plural(shown["turns"], "turn"), files, f"{compact(tokens)} tokens"]
 
 
-def test_a_refused_command_and_a_failed_patch_are_listed_as_failed(night, page):
+def test_failed_commands_are_those_of_the_summary_and_any_command_can_be_opened(night, page):
+    night.open(page, "verified")
+    expect(page.locator("#summary")).to_contain_text("5 commands (2 failed)")
+    expect(page.get_by_role("img", name="found nothing")).to_have_count(1)
+    (passed := page.locator("#commands details", has_text="seq 900")).locator("summary").click()
+    expect(passed.locator("pre")).to_contain_text(re.compile(r"…\s.*900\s3 passed", re.S))
+    assert runs.KEY not in page.content()
     night.open(page, "verified", "/commands?failed=true")
-    expect(page.locator("#commands h2 small")).to_have_text("3 run, 2 failed; 2 checks")
+    expect(page.locator("#commands h2 small")).to_have_text("5 run, 2 failed; 2 checks")
     expect(page.locator("#commands summary")).to_contain_text(["apply_patch", "touch ~/x"])
 
 
@@ -211,6 +217,7 @@ def test_a_relayed_run_has_one_account_and_names_each_summarys_session(night, pa
     expect(page.locator("#account li")).to_have_text(["Done.", "Part <1>", "Part <2>", "Touch"])
     expect(page.locator("#status")).to_contain_text("4 files changed")
     expect(page.locator("#summary summary b")).to_have_text(["Session 2 of 2", "Session 1 of 2"])
+    expect(page.locator("#handoff")).to_contain_text("Status: closed")
 
 
 def test_markdown_is_rendered_and_html_is_text(night, page):

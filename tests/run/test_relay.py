@@ -58,7 +58,8 @@ def test_output_that_no_usage_record_has_seen_counts_and_codex_works_on(staged):
     stage = staged([{"run": "seq 2000", "tokens": 13_000}, DONE], extra=SMALL)
     assert stage.hi("go").code == 0
     assert (len(handoffs(stage)), stage.record()["attempts"]) == (1, 1)
-    assert "Status: closed" in (stage.workspace / "docs/CODEX_HANDOFF.md").read_text()
+    for path in ("docs/CODEX_HANDOFF.md", f"miruns/{stage.record()['id']}/handoff.md"):
+        assert "Status: closed" in (stage.workspace / path).read_text()
     assert (stage.record()["filesChanged"], stage.record()["handoffThreshold"]) == (0, 14_250)
 
 

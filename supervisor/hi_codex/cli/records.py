@@ -34,6 +34,7 @@ from hi_codex.status import batch_account
 from hi_codex.status.account import account_of
 from hi_codex.status.actions import Record
 from hi_codex.status.cost import cost_of
+from hi_codex.status.disposal import disposal_of
 from hi_codex.status.status import status_of
 from hi_codex.status.wording import title_of
 from hi_codex.text import duration, one_line, plural
@@ -139,6 +140,7 @@ def print_rows(records: Sequence[Record], *, with_folder: bool) -> None:
             facts += "" if view.rich else f"  {plural(record.turns, 'turn'):>8}"
         else:
             title = batch_account.title(record)
+        title = f"({disposal}) {title}" if (disposal := disposal_of(record)) else title
         view.say(f"{one_line(record.id)}  {facts}  {place}{title}", clipped=not with_folder)
 
 

@@ -8,10 +8,11 @@ import os
 import re
 import threading
 import time
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from enum import StrEnum
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
@@ -25,21 +26,27 @@ from hi_codex.jobs.run_job import RunJob
 from hi_codex.paths import state_dir
 from hi_codex.records.approvals import Approval
 from hi_codex.records.batch_record import BatchRecord
+from hi_codex.records.pull_request import PullRequest
 from hi_codex.records.run_record import ENDED, Outcome, RunRecord, State
 from hi_codex.records.saved_run import SavedRun
 from hi_codex.records.store import batch_store, run_store
 from hi_codex.status.actions import Verb, branch_status, can_land
-from hi_codex.status.cost import cost_of
-from hi_codex.status.report import Report, report_of
+from hi_codex.status.cost import Cost, cost_of
+from hi_codex.status.disposal import Disposal, disposal_of
+from hi_codex.status.projects import ProjectNames, plan_name
+from hi_codex.status.report import Report, obstacle_of, report_of
+from hi_codex.status.search import matches, search_text
 from hi_codex.status.status import Status, status_of
+from hi_codex.status.usage import current_windows
 from hi_codex.status.wording import title_of
-from hi_codex.text import one_line
+from hi_codex.text import line_with_end, one_line
 
 REPORT_SPAN = timedelta(hours=12)
 ATTENTION_SPAN = timedelta(days=3)  # outlasts a weekend; older failures are history
 _ALWAYS_WATCHED = 100  # how many runs at the top of the list are always read again
 _PER_SWEEP = 500
 _LINE_CHARACTERS = 300
+_REASON_CHARACTERS = 400
 _BRANCH_CHECK_SECONDS = 30
 # What only lays out a reply: a table's row, a fence, a rule, or the mark that opens a line.
 _LAYOUT = re.compile(
@@ -68,7 +75,9 @@ class Row(msgspec.Struct, rename="camel", frozen=True, gc=False):
     group: Group
     goal: str
     note: str  # why it ended, what it is doing, or its last reply
+    reason: str  # why it ended, if it did not complete
     question: Question | None
+    obstacle: str  # what stopped the run that asks, if it is more than its question
     approval: Approval | None  # the request that the question is about
     batch: str | None
     cwd: str
@@ -84,6 +93,16 @@ class Row(msgspec.Struct, rename="camel", frozen=True, gc=False):
     larger_budget: dict[str, int | str]  # one that it needs before it can go on
     settled: bool
     actions: tuple[Verb, ...]  # those that fit
+    remaining: tuple[str, ...]  # what its audit found missing
+    disposal: Disposal | None
+    pull_requests: tuple[PullRequest, ...]
+    cost: Cost
+
+    @property
+    def elapsed(self) -> float:
+        """Include the time since the last save, as a run that only waits is not saved."""
+        since = 0 if self.state in ENDED else max(0, (now() - self.updated_at).total_seconds())
+        return self.active_seconds + since
 
 
 class FoundRows(NamedTuple):
@@ -98,25 +117,7 @@ class _CachedRun(NamedTuple):
     status: Status | None = None
     current: RunRecord | None = None  # if a report may include it
     verified_branch: SavedRun | None = None  # if a commit on its branch would end its "verified"
-
-
-class ProjectNames:
-    """The folders of the listed runs, from which their short names are made."""
-
-    def __init__(self) -> None:
-        self._namesakes: defaultdict[str, Counter[str]] = defaultdict(Counter)
-
-    def count(self, folder: str, runs: int) -> None:
-        self._namesakes[folder.rpartition("/")[2]][folder] += runs
-
-    def of(self, folder: str) -> str:
-        """Return the shortest end of the path that no other project's path has."""
-        parts, namesakes = PurePath(folder).parts, +self._namesakes[folder.rpartition("/")[2]]
-        others = [PurePath(other).parts for other in namesakes if other != folder]
-        for length in range(1, len(parts)):
-            if all(other[-length:] != parts[-length:] for other in others):
-                return str(PurePath(*parts[-length:]))
-        return folder
+    text: str = ""  # for a search
 
 
 class BatchCatalog:
@@ -125,11 +126,21 @@ class BatchCatalog:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._ended: dict[str, tuple[int, BatchRecord]] = {}
+        self._plans: dict[str, str] = {}
 
     def records(self) -> list[BatchRecord]:
         """Return every batch's record, the newest first."""
         with self._lock:
             return [record for id in batch_store.all_ids() if (record := self._read(id))]
+
+    def plan_of(self, batch_id: str) -> str:
+        """Return the name of the batch's plan, or nothing if the batch is gone."""
+        with self._lock:
+            if batch_id not in self._plans:
+                is_there = (batch_store.folder(batch_id) / "record.json").exists()
+                record = self._read(batch_id) if is_there else None
+                self._plans[batch_id] = plan_name(record) if record else ""
+            return self._plans[batch_id]
 
     def _read(self, batch_id: str) -> BatchRecord | None:
         try:
@@ -140,7 +151,12 @@ class BatchCatalog:
         except (HiCodexError, OSError) as error:
             _log.warning("Batch %s is left out of the list: %s", batch_id, error)
             return None
-        if record.ended and record.status != "open":  # a person can commit on an open branch
+        # A person can commit on an open branch, or answer a task that a landing left behind.
+        is_closed = record.status == "discarded" or (record.status, record.progress) == (
+            "landed",
+            1,
+        )
+        if record.ended and is_closed:
             self._ended[batch_id] = (stamp, record)
         return record
 
@@ -203,13 +219,13 @@ class Catalog:
             self.check_branches()
 
     def find(self, show: str = "", words: str = "", start: int = 0, count: int = 50) -> FoundRows:
-        """List runs in the group or state `show`, with `words` in id, goal, note or cwd."""
+        """List runs in the group or state `show`, with all of the `words`."""
         with self._lock:
             rows = self._rows
             if show:
                 rows = [row for row in rows if show in (row.group, row.state)]
-            for word in words.casefold().split():
-                rows = [row for row in rows if word in _searchable(row)]
+            if words.strip():
+                rows = [row for row in rows if matches(words, *self._texts_of(row))]
             return FoundRows(rows[start : start + count], len(rows))
 
     def since(self, moment: datetime) -> list[Row]:
@@ -232,19 +248,18 @@ class Catalog:
             changed, self._changed = self._changed, set()
         return changed
 
-    def report(self) -> Report:
+    def report(self, batches: Sequence[BatchRecord]) -> Report:
         """Make the report of `hi-codex report --all`, without reading every run as that does."""
         with self._lock:
             records = list(self._current.values())
-        return report_of(records, self.batches.records(), since=now() - REPORT_SPAN, now=now())
+        return report_of(records, batches, since=now() - REPORT_SPAN, now=now())
 
     def usage_windows(self) -> list[UsageWindow]:
         """Return the usage windows that a run saw last, except those that have reset since."""
         with self._lock:
             with_windows = [record for record in self._current.values() if record.usage_windows]
         latest = max(with_windows, key=lambda record: record.updated_at, default=None)
-        windows = latest.usage_windows if latest else []
-        return [one for one in windows if (one.resets_at or math.inf) > now().timestamp()]
+        return current_windows(latest.usage_windows if latest else [], now().timestamp())
 
     def project_name(self, folder: str) -> str:
         with self._lock:
@@ -259,6 +274,10 @@ class Catalog:
         """Return the totals by measure and kind. They never fall, even when runs are pruned."""
         with self._lock:
             return self._totals.copy()
+
+    def _texts_of(self, row: Row) -> tuple[str, str]:
+        plan = self.batches.plan_of(row.batch) if row.batch else ""
+        return self._entries[row.id].text, plan.casefold()
 
     def _settle(self, run_id: str) -> None:
         with contextlib.suppress(HiCodexError, OSError):  # `_reread` reports a damaged run
@@ -285,7 +304,10 @@ class Catalog:
             status, current = status_of(record), _if_current(record)
             is_watched = status.verified and branch_status(record) in ("open", "landed")
             row, branch = _row(record, status), saved if is_watched else None
-            entry = _CachedRun(stamp, row, _amounts(record), status, current, branch)
+            text = f"{search_text(record, status)} {row.note.casefold()}"
+            entry = _CachedRun(
+                stamp, row, _amounts(record, row.cost), status, current, branch, text
+            )
         except (HiCodexError, OSError) as error:
             _log.warning("Run %s is left out of the list: %s", run_id, error)
             entry = _CachedRun(stamp, None, old.amounts if old else {})
@@ -337,16 +359,19 @@ def _row(record: RunRecord, status: Status) -> Row:
     group = _group(record, status)
     question = record.question if group is Group.ATTENTION else None
     reply = _LAYOUT.sub("", record.last_reply[: 4 * _LINE_CHARACTERS])
-    note = (record.reason or reply) if record.ended else record.activity
-    note = question.text if question else note
+    reason = line_with_end(record.reason, _REASON_CHARACTERS) if record.ended else ""
+    note = question.text if question else reply if record.ended else record.activity
+    note = one_line(note[: 2 * _LINE_CHARACTERS], _LINE_CHARACTERS)
     return Row(
         id=record.id,
         state=record.state,
         outcome=status.outcome,
         group=group,
         goal=title_of(record.goal, _LINE_CHARACTERS),
-        note=one_line(note[: 2 * _LINE_CHARACTERS], _LINE_CHARACTERS),
+        note=note if question else reason or note,
+        reason=reason,
         question=question,
+        obstacle=obstacle_of(record) if question else "",
         approval=record.open_approval if question else None,
         batch=record.batch,
         cwd=record.cwd,
@@ -362,6 +387,10 @@ def _row(record: RunRecord, status: Status) -> Row:
         larger_budget=record.larger_budget,
         settled=record.settled,
         actions=status.verbs,
+        remaining=tuple(status.remaining),
+        disposal=disposal_of(record),
+        pull_requests=tuple(status.pull_requests),
+        cost=cost_of(record),
     )
 
 
@@ -369,12 +398,12 @@ def _tallied(row: Row) -> list[str]:
     return [row.state, row.group, *([f"outcome {row.outcome}"] if row.outcome else [])]
 
 
-def _amounts(record: RunRecord) -> dict[tuple[str, str], float]:
+def _amounts(record: RunRecord, cost: Cost) -> dict[tuple[str, str], float]:
     return {
         ("tokens", "input"): record.usage.input_tokens,
         ("tokens", "output"): record.usage.output_tokens,
         ("limited", ""): record.limited_seconds,
-        ("cost", "plan" if record.on_plan else "api"): (cost := cost_of(record)).dollars,
+        ("cost", "plan" if record.on_plan else "api"): cost.dollars,
         ("unpriced", ""): cost.unpriced_tokens,
         **{("retries", fault): count for fault, count in record.retries.items()},
     }
@@ -396,10 +425,6 @@ def _rank(row: Row) -> tuple[int, float, str]:
         -row.updated_at.timestamp() if row.state in ENDED else -math.inf,
         row.id,
     )
-
-
-def _searchable(row: Row) -> str:
-    return f"{row.id} {row.goal} {row.note} {row.cwd}".casefold()
 
 
 def _modified(folder: Path) -> int | None:

@@ -7,8 +7,15 @@ import msgspec
 from hi_codex.clock import now
 from hi_codex.records.run_record import RunRecord
 from hi_codex.status.account import outcome_lines
-from hi_codex.status.cautions import doubt_lines, left_out_lines
+from hi_codex.status.cautions import doubt_lines, left_lines, left_out_lines
+from hi_codex.status.disposal import Disposal, disposal_of
 from hi_codex.text import duration
+
+_CLOSED: dict[Disposal | None, str] = {
+    Disposal.LANDED: "It was landed.",
+    Disposal.MERGED: "It was merged into its batch's branch.",
+    Disposal.DISCARDED: "It was discarded.",
+}
 
 
 def outcome_of(record: RunRecord) -> list[str]:
@@ -17,11 +24,11 @@ def outcome_of(record: RunRecord) -> list[str]:
         record, failed_check=None, undone=False, worktree=None, queued=0
     )
     lines = outcome_lines(shown)[len(doubt_lines(record)) :]  # the doubts come first
+    lines = [line for line in lines if line not in left_lines(record)]
     if record.undone:
         lines.append("Changes were undone.")
     if branch := record.worktree:
-        where = f"Its branch is `{branch.branch}`."
-        lines.append(where if branch.status == "open" else f"It was {branch.status}.")
+        lines.append(_CLOSED.get(disposal_of(record), f"Its branch is `{branch.branch}`."))
     return [*lines, *left_out_lines(record)] if record.ended else []
 
 

@@ -127,7 +127,7 @@ def close(archive: Archive, stored: StoredHandoff) -> None:
     """Set the status to closed in the document, its manifest and its archived copy."""
     if not _STATUS.search(stored.data):
         raise HiCodexError(f'{stored.path} has no "- Status:" line to change. Add one.')
-    archive.write(stored.path, _closed(stored.data))
+    archive.write(stored.path, as_closed(stored.data))
     if manifest := archive.find(stored.id):
         with contextlib.suppress(OSError):  # in a sandbox; the document is what `continue` goes by
             _close_archived(archive, manifest)
@@ -138,19 +138,27 @@ def close_those_of_run(archive: Archive, run_id: str, session_ids: Iterable[str]
     manifests = (each for session_id in session_ids for each in archive.of_session(session_id))
     own = {each.id: each for each in manifests if each.run_id == run_id and each.status != "closed"}
     if own and (stored := _read(archive, archive.document)) and stored.id in own:
-        archive.write(stored.path, _closed(stored.data))
+        archive.write(stored.path, as_closed(stored.data))
     for manifest in own.values():
         _close_archived(archive, manifest)
 
 
+def with_status_of(document: str, copy: str) -> str:
+    """Return the copy of a handoff, closed if the document is the same handoff and is closed."""
+    theirs, ours = HandoffPage.parse(document).header, HandoffPage.parse(copy).header
+    is_same = theirs.get("Handoff") == ours.get("Handoff")
+    is_closed = is_same and theirs.get("Status", "").lower() == "closed"
+    return as_closed(copy.encode()).decode() if is_closed else copy
+
+
 def _close_archived(archive: Archive, manifest: HandoffManifest) -> None:
     if text := archive.text_of(manifest.id):
-        write_atomically(archive.file_of(manifest.id, DOCUMENT), _closed(text.encode()))
+        write_atomically(archive.file_of(manifest.id, DOCUMENT), as_closed(text.encode()))
         manifest.status = "closed"
         archive.save(manifest)
 
 
-def _closed(data: bytes) -> bytes:
+def as_closed(data: bytes) -> bytes:
     return _STATUS.sub(rb"\1closed", data, count=1)
 
 

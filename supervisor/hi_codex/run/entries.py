@@ -10,11 +10,14 @@ from hi_codex.codex import events as codex
 from hi_codex.records.event_types import EventType
 from hi_codex.run.state import RunState
 from hi_codex.status.wording import title_of
+from hi_codex.text import tail
 from hi_codex_notifiers import Audience
 
 PROGRAMS = (Audience.PROGRAMS,)
 
 _COMMAND_CHARACTERS = 2000
+_PASSED_CHARACTERS = 500
+_MASKED_CHARACTERS = 32_000  # far more than is kept, so that a private key is seen whole
 
 
 class Entry(msgspec.Struct, gc=False):
@@ -50,6 +53,14 @@ def notice(
     return Entry(kind, whole, message, data | {"label": title}, audiences)
 
 
+def logged_output(output: str, exit_code: int | None, state: RunState) -> str:
+    """Return the output as the log keeps it. Of a command that passed, that is only the end."""
+    if exit_code != 0:
+        return state.clean(output, _COMMAND_CHARACTERS)
+    masked = state.mask(output[-_MASKED_CHARACTERS:])
+    return masked if len(masked) <= _PASSED_CHARACTERS else f"…\n{tail(masked, _PASSED_CHARACTERS)}"
+
+
 def activity(event: codex.CodexEvent, state: RunState, **data: bool) -> Entries:
     match event:
         case codex.CommandStarted():
@@ -57,8 +68,9 @@ def activity(event: codex.CodexEvent, state: RunState, **data: bool) -> Entries:
             yield Entry(EventType.COMMAND_STARTED, shown, data=data)
         case codex.CommandFinished(exit_code=code):
             shown = state.clean(event.command, _COMMAND_CHARACTERS)
-            output = state.clean(event.output, _COMMAND_CHARACTERS) if code else ""
-            yield Entry(EventType.COMMAND_FINISHED, shown, output, {"exitCode": code, **data})
+            output = logged_output(event.output, code, state)
+            facts = {"exitCode": code, "failed": event.failed, **data}
+            yield Entry(EventType.COMMAND_FINISHED, shown, output, facts)
         case codex.FilesChanged():
             for change in event.changes:
                 path, workspace = PurePath(change.path), state.saved.workspace

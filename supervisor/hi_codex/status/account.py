@@ -1,8 +1,9 @@
 """One account of a whole run, from its record and the digests of its summaries. No I/O."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from hi_codex.codex.events import FileChange
 from hi_codex.recap.digest import Digest
 from hi_codex.recap.language import ENGLISH, Language, language_of_page
 from hi_codex.recap.markdown import bullets, code, plain
@@ -10,6 +11,7 @@ from hi_codex.records.run_record import RunRecord, State
 from hi_codex.status.actions import actions_for, is_in_review
 from hi_codex.status.approvals import decision_line
 from hi_codex.status.cautions import doubt_lines, left_out_lines, remaining_of
+from hi_codex.status.disposal import Disposal, disposal_of
 from hi_codex.status.styles import OUTCOME_STYLES
 from hi_codex.status.wording import failure_lines, pull_request_line
 from hi_codex.text import one_line, plural, some_paths
@@ -20,6 +22,7 @@ _LINE_CHARACTERS = 500
 _BRANCHES = {
     "open": "The work is on {branch}: `hi-codex land {id}` merges it.",
     "landed": "The work is on {branch}: it was landed.",
+    "merged": "The work is on {branch}: it was merged into its batch's branch.",
     "discarded": "The work is on {branch}: it was discarded.",
 }
 
@@ -82,6 +85,12 @@ def count_of_files(record: RunRecord) -> int:
     return max(record.file_count or 0, len(record.files))
 
 
+def doubted_first(files: Iterable[FileChange], record: RunRecord) -> list[FileChange]:
+    """Order the files so that a short list has those that the run's doubts are about."""
+    doubted = {doubt.path for doubt in record.doubts}
+    return sorted(files, key=lambda file: file.path not in doubted)
+
+
 def _outcome(record: RunRecord, tr: Language) -> Iterator[str]:
     outcome = record.outcome
     yield tr(f"{OUTCOME_STYLES[outcome].label}." if outcome else "Still at work.")
@@ -92,7 +101,7 @@ def _outcome(record: RunRecord, tr: Language) -> Iterator[str]:
 
 
 def _changes(record: RunRecord, tr: Language) -> Iterator[str]:
-    count, shown = count_of_files(record), record.files[:_MOST_FILES]
+    count, shown = count_of_files(record), doubted_first(record.files, record)[:_MOST_FILES]
     yield tr("{files} changed.", files=tr.counted(count, "file"))
     names = [f"{tr(file.kind)} {code(file.path)}" for file in shown]
     if names and count > len(names):
@@ -124,7 +133,8 @@ def change_notes(record: RunRecord, tr: Language) -> Iterator[str]:
     ):
         yield tr("Its branch is {branch}.", branch=branch.branch)
     elif branch:
-        yield tr(_BRANCHES[branch.status], branch=branch.branch, id=record.id)
+        status = "merged" if disposal_of(record) is Disposal.MERGED else branch.status
+        yield tr(_BRANCHES[status], branch=branch.branch, id=record.id)
     if record.pull_request:
         yield pull_request_line(record.pull_request)
     yield from left_out_lines(record, tr)

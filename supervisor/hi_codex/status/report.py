@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from hi_codex.records.approvals import Approval
 from hi_codex.records.batch_record import (
     AT_WORK,
     HELD,
@@ -23,6 +24,8 @@ from hi_codex.records.run_record import Outcome, RunRecord, State
 from hi_codex.status.actions import can_land, is_in_review
 from hi_codex.status.commands import next_for_task
 from hi_codex.status.cost import Cost, cost_of, total
+from hi_codex.status.disposal import Disposal, disposal_of
+from hi_codex.status.projects import plan_name
 from hi_codex.status.status import CAUSES, OUTCOME_OF_TASK, Cause, status_of
 from hi_codex.status.wording import title_of
 from hi_codex.text import one_line
@@ -45,12 +48,15 @@ class Entry(msgspec.Struct, rename="camel", frozen=True, kw_only=True):
     done: tuple[str, ...] = ()  # a line for each of its runs, from their audits
     remaining: tuple[str, ...] = ()
     pull_requests: tuple[PullRequest, ...] = ()
+    cost: Cost = Cost()
 
 
 class Need(Entry, frozen=True, kw_only=True):
     cause: Cause
     text: str  # the question, or the reason
     options: tuple[str, ...] = ()  # the answers that the agent offered
+    obstacle: str = ""  # what stopped the run that asks, if it is more than its question
+    approval: Approval | None = None  # the request that the question is about
     holds_up: int = 0  # how many tasks of its batch wait for it
 
 
@@ -130,6 +136,18 @@ def report_of(
     )
 
 
+def obstacle_of(run: RunRecord) -> str:
+    """Return why a run that asks was stopped, unless it only wants an answer.
+
+    The agent's own words can then mislead, as "I fixed the typo" does when it could not write.
+    """
+    return run.reason if run.question and (run.open_approval or run.resume_options) else ""
+
+
+def _stopped_by(run: RunRecord | None) -> dict[str, Any]:
+    return {"obstacle": obstacle_of(run), "approval": run.open_approval} if run else {}
+
+
 def _run_entry(run: RunRecord, since: datetime, now: datetime) -> Entry | None:
     recent, status, about = run.updated_at >= since, status_of(run), _about_run(run)
     if not run.ended:
@@ -142,8 +160,8 @@ def _run_entry(run: RunRecord, since: datetime, now: datetime) -> Entry | None:
         text, options = (
             (run.question.text, run.question.options) if run.question else (run.reason, ())
         )
-        return Need(**about, cause=status.need, text=text, options=options)
-    taken_back = run.undone and not (run.file_count and run.tree)  # older undos kept the count
+        return Need(**about, cause=status.need, text=text, options=options, **_stopped_by(run))
+    taken_back = disposal_of(run) is Disposal.UNDONE
     if not (can_land(run) or (recent and run.state is State.COMPLETE and not taken_back)):
         return None
     return Result(
@@ -246,7 +264,9 @@ def _need_of_task(
         options=task.question.options if task.question else (),
         holds_up=holds_up,
         pull_requests=(*status_of(run).pull_requests,) if run else (),
+        cost=cost_of(run) if run else Cost(),
         **_audited(run),
+        **_stopped_by(run),
     )
 
 
@@ -323,8 +343,7 @@ def _audited(run: RunRecord | None) -> dict[str, Any]:
 
 
 def _about_batch(batch: BatchRecord) -> dict[str, Any]:
-    title = one_line(batch.plan.removeprefix(batch.cwd.rstrip("/\\")).lstrip("/\\"), _MAX_TITLE)
-    return {"batch": batch.id, "title": title, **_about(batch)}
+    return {"batch": batch.id, "title": one_line(plan_name(batch), _MAX_TITLE), **_about(batch)}
 
 
 def _about(record: RunRecord | BatchRecord) -> dict[str, Any]:
@@ -334,5 +353,6 @@ def _about(record: RunRecord | BatchRecord) -> dict[str, Any]:
         "cwd": record.cwd,
         "updated_at": record.updated_at,
         "pull_requests": (*status.pull_requests,),
+        "cost": cost_of(record),
         **verdict,
     }

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from pathlib import PurePath
 from typing import NamedTuple, TypeVar
 
 from hi_codex.recap.markdown import code, plain
 from hi_codex.records.run_record import State
+from hi_codex.status.projects import ProjectNames
 from hi_codex.status.report import Entry, Need, Report, Result, Working
 from hi_codex.status.status import Cause
 from hi_codex.status.styles import style_of
 from hi_codex.status.wording import pull_request_line
-from hi_codex.text import duration, one_line, plural
+from hi_codex.text import duration, line_with_end, one_line, plural, visible
 
 E = TypeVar("E", bound=Entry)
 
@@ -39,11 +39,13 @@ class Section(NamedTuple):
 
 def sections_of(report: Report, *, with_projects: bool) -> list[Section]:
     """Return the sections that are not empty, the most urgent first."""
+    everything = (*report.needs_you, *report.ready_to_land, *report.finished, *report.at_work)
+    projects = ProjectNames(one.cwd for one in everything) if with_projects else None
 
     def section(
         heading: str, entries: Sequence[E], item_of: Callable[[E], Item], *, action: bool = False
     ) -> Section:
-        items = [item_of(one)._replace(title=_title(one, with_projects)) for one in entries]
+        items = [item_of(one)._replace(title=_title(one, projects)) for one in entries]
         return Section(f"{heading} ({len(items)})", items, action)
 
     sections = [
@@ -104,8 +106,8 @@ def as_markdown(report: Report) -> str:
     return "\n\n".join([*blocks, totals_line(report)])
 
 
-def _title(entry: Entry, with_project: bool) -> str:
-    project = f"[{PurePath(entry.cwd).name}] " if with_project else ""
+def _title(entry: Entry, projects: ProjectNames | None) -> str:
+    project = f"[{projects.of(entry.cwd)}] " if projects else ""
     kind = f"Task {entry.task}: " if entry.task else "Batch " if entry.batch else ""
     return one_line(project + kind + entry.title, _MAX_TEXT)
 
@@ -116,7 +118,10 @@ def _need(need: Need) -> Item:
     if need.holds_up:
         facts += f", holds up {plural(need.holds_up, 'task')}"
     options = "  ".join(f"({n}) {option}" for n, option in enumerate(need.options, 1))
-    details = [one_line(text, _MAX_TEXT) for text in (need.text, options) if text]
+    command = need.approval.command if need.approval else ""
+    asked = command and f"It asks to run {code(visible(command))}."
+    texts = (need.obstacle, asked, need.text, options)
+    details = [line_with_end(text, _MAX_TEXT) for text in texts if text]
     details += [*_pull_requests(need), *_audited(need)]
     is_question = need.cause is Cause.QUESTION
     return Item(style.mark, style.colour, need.title, facts, details, need.command, is_question)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from hi_codex.clock import now
 from hi_codex.records.event_types import EventType
+from hi_codex.records.logged_commands import has_failed
 from hi_codex.records.run_record import RunRecord
 from hi_codex.status.styles import style_of
 from hi_codex.status.wording import window_texts
@@ -45,9 +46,9 @@ def describe(event: Notification) -> Block | None:
             where = " a clean checkout" if data.get("onCommit") else ""
             return Block(f"? checking{where}: {one_line(title, 200)}", "bold")
         case EventType.COMMAND_FINISHED | EventType.CHECK_FINISHED:
-            code, head = data.get("exitCode"), f"  {exit_text(event)}: {one_line(title, 60)}"
+            head = f"  {exit_text(event)}: {one_line(title, 60)}"
             tail = (one_line(line, 200) for line in message.splitlines()[-_OUTPUT_LINES:])
-            return Block(head, "dim" if code == 0 else "red", indented("\n".join(tail), 4))
+            return Block(head, "red" if has_failed(event) else "dim", indented("\n".join(tail), 4))
         case EventType.FILE_CHANGED:
             return Block(f"{_CHANGE_MARKS.get(data.get('change', ''), '~')} {title}", "cyan")
         case EventType.AGENT_MESSAGE | EventType.SUMMARY_READY:
@@ -81,7 +82,9 @@ def describe(event: Notification) -> Block | None:
 
 def exit_text(event: Notification) -> str:
     code = event.data.get("exitCode")
-    return "no exit code" if code is None else f"exit {code}"
+    if code is None:
+        return "no exit code"
+    return "found nothing" if code and not has_failed(event) else f"exit {code}"
 
 
 def status_bar(record: RunRecord) -> str:

@@ -7,6 +7,8 @@ from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.markdown import Markdown, MarkdownElement, TableElement
 from rich.table import Table
 
+from hi_codex_notifiers.markdown import keep_names
+
 
 class _FoldingTable(TableElement):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
@@ -26,5 +28,5 @@ class _Markdown(Markdown):
 def rendered(text: str) -> RenderableType:
     markdown = _Markdown("", hyperlinks=False)  # a link shows where it leads
     # Rich's own parser would drop whatever looks like HTML, such as `Vec<T>`.
-    markdown.parsed = MarkdownIt("js-default").parse(text)
+    markdown.parsed = MarkdownIt("js-default").use(keep_names).parse(text)
     return markdown

@@ -7,6 +7,7 @@ from hi_codex.cli.output import Detail
 from hi_codex.cli.terminal.describe import ENDINGS, NOTICES, Block, describe, exit_text, indented
 from hi_codex.codex.events import SUPERVISOR_MARK
 from hi_codex.records.event_types import EventType
+from hi_codex.records.logged_commands import has_failed
 from hi_codex.status.wording import failure_lines, title_of
 from hi_codex.text import one_line
 from hi_codex_notifiers import Notification
@@ -76,7 +77,7 @@ class Transcript:
 
     def _command_finished(self, event: Notification) -> Iterator[Block]:
         """Name the command again only if it failed and other lines have come between."""
-        last, failed = self._last_shown, event.data.get("exitCode") != 0
+        last, failed = self._last_shown, has_failed(event)
         is_above = last and (last.type, last.title) == (EventType.COMMAND_STARTED, event.title)
         # A subagent's commands and imported ones have no event for their start.
         if not self._running[event.title] or (failed and not is_above):

@@ -1,5 +1,6 @@
 """Reading runs: the list, the report, a record and its documents."""
 
+from collections.abc import Callable
 from functools import partial
 from http import HTTPStatus
 from typing import Annotated
@@ -12,7 +13,7 @@ from starlette.responses import Response
 from hi_codex.codex.events import UsageWindow
 from hi_codex.control.api.operation import RUN, Operation
 from hi_codex.control.catalog import Catalog, Group, Row
-from hi_codex.control.documents import folder_of, read_document
+from hi_codex.control.documents import read_handoff, read_summary
 from hi_codex.control.kinds import RUNS
 from hi_codex.control.wire import Refusal, as_json, query_of
 from hi_codex.records.run_record import RunRecord, State
@@ -22,11 +23,12 @@ from hi_codex.status.status import JobStatus, status_of
 
 MARKDOWN = "text/markdown"
 _SHOWN = "|".join([*Group, *State])
+_SEARCHED = "Words in the id, goal, outcome, note, folder or name of the plan."
 
 
 class Search(msgspec.Struct, rename="camel"):
     show: Annotated[str, Meta(pattern=f"^({_SHOWN}|)$", description="A group or a state.")] = ""
-    q: Annotated[str, Meta(max_length=200, description="Words in the id, goal, note or cwd.")] = ""
+    q: Annotated[str, Meta(max_length=200, description=_SEARCHED)] = ""
     page: Annotated[int, Meta(ge=1, le=10**9)] = 1
     per_page: Annotated[int, Meta(ge=1, le=500)] = 50
 
@@ -44,8 +46,8 @@ class RunDetail(RunRecord, kw_only=True):
 
 
 def operations(catalog: Catalog) -> list[Operation]:
-    def document(name: str) -> Operation:
-        handle = partial(_document, name)
+    def document(name: str, read: Callable[[str], str]) -> Operation:
+        handle = partial(_document, name, read)
         return Operation(name, "GET", f"{RUN}/{name}", f"The run's {name}.", handle, MARKDOWN)
 
     morning = "What `hi-codex report --all --json` says."
@@ -54,8 +56,8 @@ def operations(catalog: Catalog) -> list[Operation]:
         Operation("list", "GET", "/api/runs", listing, partial(_list, catalog), Page, Search),
         Operation("report", "GET", "/api/report", morning, partial(_report, catalog), Report),
         Operation("show", "GET", RUN, "The run's record and status.", _show, RunDetail),
-        document("summary"),
-        document("handoff"),
+        document("summary", read_summary),
+        document("handoff", read_handoff),
     ]
 
 
@@ -75,7 +77,7 @@ def _list(catalog: Catalog, request: Request) -> Response:
 def _report(catalog: Catalog, _: Request) -> Response:
     catalog.refresh()
     catalog.check_branches()
-    return as_json(catalog.report())
+    return as_json(catalog.report(catalog.batches.records()))
 
 
 def _show(request: Request) -> Response:
@@ -84,7 +86,7 @@ def _show(request: Request) -> Response:
     return as_json(RunDetail(**msgspec.structs.asdict(record), job=job, cost=cost_of(record)))
 
 
-def _document(name: str, request: Request) -> Response:
-    if text := read_document(folder_of(RUNS.find(request.path_params["id"]).id), f"{name}.md"):
+def _document(name: str, read: Callable[[str], str], request: Request) -> Response:
+    if text := read(RUNS.find(request.path_params["id"]).id):
         return Response(text, media_type=MARKDOWN)
     raise Refusal(HTTPStatus.NOT_FOUND, f"The run has no {name} yet.")

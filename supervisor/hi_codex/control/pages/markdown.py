@@ -14,13 +14,17 @@ from markdown_it.utils import EnvType
 from markupsafe import Markup, escape
 
 from hi_codex.control.pages.highlighting import highlighted, lexer_for_language
-from hi_codex.text import inert
+from hi_codex.text import inert, line_with_end
+from hi_codex_notifiers.markdown import keep_names
 
 _TASK = re.compile(r"\[([ xX])\] ")
 _ALERT = re.compile(r"\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]", re.IGNORECASE)
 # CommonMark wants a space beside bold text that ends in punctuation, and Chinese has no spaces.
 _BOLD_IN_CHINESE = re.compile(r"\*\*([^*]*[\u3000-\u9fff\uff00-\uffef][^*]*)\*\*")
-_MOST_COLUMNS_ON_A_PHONE = 3
+_UNBROKEN = re.compile(r"[^\s\u3000-\u9fff\uff00-\uffef]+")  # Chinese can break anywhere
+# The characters that fit across a table on a phone and in a column of a desktop.
+_NARROW, _WIDE, _CELL_EDGES = 32, 56, 2
+_ENDING_CHARACTERS, _ENDING_LINES = 400, 6
 
 
 @functools.lru_cache(32)
@@ -33,6 +37,18 @@ def markdown(text: str, *, quoting: bool = False) -> Markup:
 def inline_markdown(text: str) -> Markup:
     """Render one line of a list, which has no room for the addresses of links."""
     return Markup(_parser().renderInline(inert(text), {"brief": True}))
+
+
+@functools.lru_cache(256)
+def ending(text: str) -> str:
+    """Return a short text as it is, and of a long one the last blocks, where a question stands."""
+    lines = re.split(r"\r\n?|\n", text)
+    starts = [one.map[0] for one in _parser().parse(text) if one.map and not one.level] or [0]
+    for start in starts:
+        shown = [line for line in lines[start:] if line.strip()]
+        if len(shown) <= _ENDING_LINES and sum(map(len, shown)) <= _ENDING_CHARACTERS:
+            return "\n".join(lines[start:]) if start > starts[0] else text
+    return line_with_end(" ".join(lines[starts[-1] :]).strip("`~"), _ENDING_CHARACTERS)
 
 
 def code_spans(text: str) -> Markup:
@@ -53,7 +69,7 @@ class _Parser(MarkdownIt):
 @functools.cache
 def _parser() -> MarkdownIt:
     parser = _Parser("commonmark", {"html": False, "breaks": True}, renderer_cls=_Renderer)
-    parser.enable(["table", "strikethrough"])
+    parser.enable(["table", "strikethrough"]).use(keep_names)
     parser.core.ruler.after("block", "github_marks", _mark_tasks_and_alerts)
     parser.core.ruler.push("table_labels", _label_cells)
     return parser
@@ -69,21 +85,36 @@ def _mark_tasks_and_alerts(state: StateCore) -> None:
 
 
 def _label_cells(state: StateCore) -> None:
-    """On a phone each row of a wide table becomes a list, in which a cell names its column."""
-    table, labels, column = None, list[str](), 0
+    """Where a table's words do not fit side by side, each row becomes a list of named cells."""
+    table, labels, widths, column = None, list[str](), list[int](), 0
     for token, following in itertools.pairwise(state.tokens):
         if style := token.attrs.pop("style", None):  # the content policy forbids inline styles
             token.attrSet("class", str(style).partition(":")[2])
         match token.type:
             case "table_open":
-                table, labels, column = token, [], 0
-            case "th_open" if table:
-                labels.append("".join(child.content for child in following.children or ()))
-                if len(labels) > _MOST_COLUMNS_ON_A_PHONE:
-                    table.attrSet("class", "wide")
+                table, labels, widths, column = token, [], [], 0
+            case "th_open":
+                labels.append(_text_of(following))
+                widths.append(_width_of(following))
             case "td_open":
-                token.attrSet("data-label", labels[column % len(labels)][:80])
-                column += 1
+                token.attrSet("data-label", labels[column][:80])
+                widths[column] = max(widths[column], _width_of(following))
+                column = (column + 1) % len(labels)
+            case "tbody_close" if table and sum(widths) > _NARROW:
+                table.attrSet("class", "wider" if sum(widths) > _WIDE else "wide")
+
+
+def _text_of(cell: Token) -> str:
+    """Return what a cell shows, which includes the addresses of its links."""
+    children = cell.children or ()
+    return "".join(
+        f" {one.attrs['href']} " if "href" in one.attrs else one.content for one in children
+    )
+
+
+def _width_of(cell: Token) -> int:
+    """Return the least width of a cell in which no word is broken."""
+    return max(map(len, _UNBROKEN.findall(_text_of(cell))), default=1) + _CELL_EDGES
 
 
 class _Renderer(RendererHTML):

@@ -18,12 +18,16 @@ from starlette.responses import HTMLResponse
 from hi_codex import text as plain_text
 from hi_codex.clock import now
 from hi_codex.control import wording
-from hi_codex.control.pages.markdown import code_spans, inline_markdown, markdown
+from hi_codex.control.pages.markdown import code_spans, ending, inline_markdown, markdown
 from hi_codex.control.wire import fingerprint
 from hi_codex.status import approvals, styles
 from hi_codex.status.actions import ACTIONS
 from hi_codex.status.cost import cost_of
-from hi_codex.status.wording import pull_request_state, title_of, window_text
+from hi_codex.status.disposal import disposal_of
+from hi_codex.status.projects import plan_name
+from hi_codex.status.status import status_of
+from hi_codex.status.usage import current_windows
+from hi_codex.status.wording import pull_request_state, tally, title_of, window_text
 from hi_codex.text import cut_middle, duration, inert, one_line, plural, printable
 
 # What all pages of one run or batch show: `frame`, the template around them, `base`, their path,
@@ -83,17 +87,22 @@ _TEMPLATES.filters |= {
     "ago": wording.ago,
     "code_spans": code_spans,
     "compact": wording.compact,
+    "current": lambda windows: current_windows(windows, now().timestamp()),
     "cut_middle": cut_middle,
     "duration": duration,
+    "ending": ending,
     "from_now": lambda moment: duration(round((moment - now()).total_seconds())),
     "fingerprint": fingerprint,
     "from_epoch": lambda seconds: datetime.fromtimestamp(seconds, UTC),
     "grouped": "{:,}".format,
     "inline_markdown": inline_markdown,
+    "line_with_end": plain_text.line_with_end,
     "markdown": markdown,
     "one_line": one_line,
+    "plan_name": plan_name,
     "plural": plural,
     "printable": printable,
+    "tally": tally,
     "title_of": title_of,
     "pull_request_state": pull_request_state,
     "window_text": window_text,
@@ -106,6 +115,8 @@ _TEMPLATES.globals |= {
     "DECISION_LABELS": approvals.LABELS,
     "cost_of": cost_of,
     "decisions_for": approvals.decisions_for,
+    "disposal_of": disposal_of,
+    "status_of": status_of,
     "visible": visible,
     "style_of": styles.style_of,
     "style": Markup(_STYLE),

@@ -10,8 +10,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from hi_codex.codex.events import FileChange
 from hi_codex.control.catalog import Catalog
-from hi_codex.control.documents import folder_of, read_document
+from hi_codex.control.documents import folder_of, read_handoff
 from hi_codex.control.kinds import RUNS
 from hi_codex.control.pages.charts import context_chart, state_band
 from hi_codex.control.pages.rendering import page
@@ -24,7 +25,7 @@ from hi_codex.masking.masker import Mask
 from hi_codex.records.approvals import Approval
 from hi_codex.records.digests import digests_of
 from hi_codex.records.run_record import RETRYABLE, RunRecord
-from hi_codex.status.account import Section, account_of
+from hi_codex.status.account import Section, account_of, doubted_first
 from hi_codex.status.status import status_of
 from hi_codex.status.wording import failure_lines
 from hi_codex.text import cut_middle
@@ -83,7 +84,7 @@ class RunPages:
         with self.frame(request) as frame:
             record, timeline, handoff = frame["run"], frame["timeline"], ""
             try:
-                handoff = read_document(folder_of(record.id), "handoff.md")
+                handoff = read_handoff(record.id)
             except (HiCodexError, OSError) as error:
                 frame["trouble"] = str(error)
             return page(
@@ -98,7 +99,7 @@ class RunPages:
                 chart=context_chart(timeline.readings, record),
                 commands=timeline.commands(_IN_OVERVIEW),
                 entries=timeline.entries(_IN_OVERVIEW),
-                files=_files(record, timeline),
+                files=_files(record, timeline)[:_IN_OVERVIEW],
                 handoff=cut_middle(handoff, _HANDOFF_CHARACTERS),
             )
 
@@ -129,7 +130,7 @@ def _account(record: RunRecord) -> list[Section]:
     return [one for one in account_of(record, digests).sections if one.name in _NOT_SHOWN_ELSEWHERE]
 
 
-def _files(record: RunRecord, timeline: Timeline) -> list[tuple[str, str]]:
-    """List the first changed files. Until the run ends, the log knows more than the record."""
-    listed = {change.path: change.kind for change in record.files}
-    return list((listed if record.ended else listed | timeline.files).items())[:_IN_OVERVIEW]
+def _files(record: RunRecord, timeline: Timeline) -> list[FileChange]:
+    """List the changed files, doubted first. Until the end, the log knows more than the record."""
+    listed = {change.path: change for change in record.files}
+    return doubted_first((listed if record.ended else listed | timeline.files).values(), record)

@@ -9,14 +9,15 @@ import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from datetime import datetime
-from typing import Annotated, Generic, NamedTuple, TypeVar
+from typing import Annotated, Generic, Literal, NamedTuple, TypeVar
 
 import msgspec
 
-from hi_codex.codex.events import Question
+from hi_codex.codex.events import FileChange, Question
 from hi_codex.errors import HiCodexError
 from hi_codex.records.event_types import EventType
 from hi_codex.records.folder import EventLog, RunFolder
+from hi_codex.records.logged_commands import has_failed
 from hi_codex.records.run_record import Outcome, State
 from hi_codex.status.styles import OUTCOME_STYLES
 from hi_codex.status.wording import title_of
@@ -24,6 +25,8 @@ from hi_codex.text import cut_middle, duration, one_line
 from hi_codex_notifiers import Notification
 
 T = TypeVar("T")
+# Only the first is Codex's own, which its summaries count too.
+Kind = Literal["command", "check", "approved command", "set-up command"]
 
 _MOST_FILES = 20
 _MOST_SUMMARIES = 10
@@ -65,8 +68,9 @@ class TimelineEntry(NamedTuple):
 
 class LoggedCommand(NamedTuple):
     text: str
-    is_check: bool
+    kind: Kind
     finished: bool
+    failed: bool
     exit_code: int | None
     output: str
 
@@ -91,12 +95,14 @@ class ContextSample(NamedTuple):
 class _Data(msgspec.Struct, rename="camel"):
     tokens: Annotated[int, msgspec.Meta(ge=0, le=10**12)] = 0
     exit_code: int | None = None
-    change: str = "changed"
+    change: Literal["added", "changed", "deleted"] = "changed"
     session_id: str = ""
     seconds: Annotated[float, msgspec.Meta(ge=0, le=10**9)] = 0
     label: str = ""
     outcome: Outcome | None = None
     question: Question | None = None
+    approved: bool = False
+    set_up: bool = False
 
 
 class _Logged(NamedTuple):
@@ -117,12 +123,14 @@ class Timeline:
         self.states: deque[tuple[datetime, State]] = deque(maxlen=_MOST_STATES)
         self.summaries: deque[SessionSummary] = deque(maxlen=_MOST_SUMMARIES)
         self.readings: list[ContextSample] = []
-        self.files: dict[str, str] = {}
+        self.files: dict[str, FileChange] = {}
         self.counts: Counter[str] = Counter()
+        self.ran: Counter[Kind] = Counter()
+        self.failed: Counter[Kind] = Counter()
         self._entries: list[int] = []
         self._commands: list[int] = []  # the offset of each one's latest event
         self._failed: set[int] = set()  # by number
-        self._unfinished: dict[tuple[bool, str], list[int]] = {}
+        self._unfinished: dict[tuple[Kind, str], list[int]] = {}
         self._cut = ""
 
     def catch_up(self) -> None:
@@ -168,10 +176,12 @@ class Timeline:
             case kind if kind in (EventType.COMMAND_STARTED, *_CHECKS, *_FINISHES):
                 self._index_command(logged, offset)
             case EventType.FILE_CHANGED if len(self.files) < _MOST_FILES:
-                self.files[one_line(event.title, 300)] = data.change
+                path = one_line(event.title, 300)
+                self.files[path] = FileChange(path, data.change)
             case EventType.SUMMARY_READY:
                 title, text = one_line(event.title), cut_middle(event.message, _SUMMARY_CHARACTERS)
                 self.summaries.append(SessionSummary(time, title, text, data.session_id))
+                self.counts["summaries"] += 1
             case EventType.SESSION_STARTED:
                 self.counts["sessions"] += 1
                 if self.counts["sessions"] > 1:
@@ -183,20 +193,19 @@ class Timeline:
             self._entries.append(offset)
 
     def _index_command(self, logged: _Logged, offset: int) -> None:
-        is_check, finished = logged.event.type in _CHECKS, logged.event.type in _FINISHES
-        kind, key = "checks" if is_check else "commands", (is_check, logged.event.title)
-        begun = self._unfinished.pop(key, [])
+        kind, finished = _kind(logged), logged.event.type in _FINISHES
+        begun = self._unfinished.pop(key := (kind, logged.event.title), [])
         if finished and begun:
             self._commands[number := begun.pop()] = offset
         else:
             number = len(self._commands)
             self._commands.append(offset)
-            self.counts[kind] += 1
+            self.ran[kind] += 1
         if not finished:
             begun.append(number)
-        elif logged.data.exit_code != 0:
+        elif has_failed(logged.event):
             self._failed.add(number)
-            self.counts[f"failed_{kind}"] += 1
+            self.failed[kind] += 1
         if begun:
             self._unfinished[key] = begun
 
@@ -221,12 +230,21 @@ def _parsed(event: Notification) -> _Logged | None:
         return None
 
 
+def _kind(logged: _Logged) -> Kind:
+    if logged.event.type in _CHECKS:
+        return "check"
+    if logged.data.approved:
+        return "approved command"
+    return "set-up command" if logged.data.set_up else "command"
+
+
 def _command(logged: _Logged) -> LoggedCommand:
     event, _, data = logged
     return LoggedCommand(
         text=cut_middle(event.title, 2000),
-        is_check=event.type in _CHECKS,
+        kind=_kind(logged),
         finished=event.type in _FINISHES,
+        failed=event.type in _FINISHES and has_failed(event),
         exit_code=data.exit_code,
         output=cut_middle(event.message, 8000),
     )

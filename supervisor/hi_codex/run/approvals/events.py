@@ -3,7 +3,7 @@
 from hi_codex.codex.events import NOTE_OPENING, SUPERVISOR_MARK, CommandRequest
 from hi_codex.records.approvals import Approval, Decision
 from hi_codex.records.event_types import EventType
-from hi_codex.run.entries import Entries, Entry, notice
+from hi_codex.run.entries import Entries, Entry, logged_output, notice
 from hi_codex.run.event import Fact
 from hi_codex.run.state import RunState
 from hi_codex.run.turns.commands import Command, enqueue
@@ -111,6 +111,6 @@ class ApprovedCommandEnded(Fact):
         saved.turn.evidence.worked = True
 
     def entries(self, state: RunState) -> Entries:
-        output = state.clean(self.output, _SHOWN_CHARACTERS) if self.exit_code != 0 else ""
-        data = {"exitCode": self.exit_code, "approved": True}
+        output = logged_output(self.output, self.exit_code, state)
+        data = {"exitCode": self.exit_code, "failed": self.exit_code != 0, "approved": True}
         yield Entry(EventType.COMMAND_FINISHED, state.record.approvals[-1].command, output, data)

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from hi_codex.codex import events as codex
 from hi_codex.records.event_types import EventType
 from hi_codex.records.run_record import FailedCheck
 from hi_codex.run.checks import failures
 from hi_codex.run.checks.failures import SHELL_CODES
-from hi_codex.run.entries import Entries, Entry, activity, warning
+from hi_codex.run.entries import Entries, Entry, logged_output, warning
 from hi_codex.run.event import Fact
 from hi_codex.run.state import CheckFailure, FaultStreak, RunState
 from hi_codex.text import one_line, tail
@@ -43,7 +42,9 @@ class CheckFinished(Fact):
 
     def entries(self, state: RunState) -> Entries:
         command, code = state.clean(self.command), self.exit_code
-        output = tail(state.mask(self.output)) if code != 0 else ""
+        output = (
+            logged_output(self.output, 0, state) if code == 0 else tail(state.mask(self.output))
+        )
         data = {"exitCode": code} | ({} if state.record.turns else {"beforeWork": True})
         yield Entry(EventType.CHECK_FINISHED, command, output, data)
 
@@ -103,7 +104,9 @@ class SetUpFinished(Fact):
             state.saved.runnable_checks.add(self.command)
 
     def entries(self, state: RunState) -> Entries:
-        return activity(codex.CommandFinished("", self.command, self.exit_code, self.output), state)
+        output = logged_output(self.output, self.exit_code, state)
+        data = {"exitCode": self.exit_code, "failed": self.exit_code != 0, "setUp": True}
+        yield Entry(EventType.COMMAND_FINISHED, state.clean(self.command), output, data)
 
 
 class ProtectedRestored(Fact):

@@ -12,6 +12,7 @@ import anyio
 from hi_codex.codex.events import SUPERVISOR_MARK
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
+from hi_codex.files import read_regular
 from hi_codex.records.run_record import Ending
 from hi_codex.run import events
 from hi_codex.run.changes.tracker import ChangeTracker
@@ -168,12 +169,14 @@ class Recaps:
 
     async def _close_handoffs(self) -> None:
         from hi_codex.handoff.archive import Archive
-        from hi_codex.handoff.stored import close_those_of_run
+        from hi_codex.handoff.stored import as_closed, close_those_of_run
 
         saved = self._saved
         try:
             archive = Archive(Path(saved.workspace), self._state.handoff)
             close_those_of_run(archive, saved.id, saved.record.sessions)
+            if (copy := self._recorder.folder.to_read("handoff.md")).is_file():
+                self._recorder.folder.write("handoff.md", as_closed(read_regular(copy)))
         except (HiCodexError, OSError) as error:
             self._recorder.warn(f"The run's handoff was not closed: {error}")
 
