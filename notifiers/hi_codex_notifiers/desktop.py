@@ -11,7 +11,7 @@ from hi_codex_notifiers.notification import Notification, excerpt, headline
 MAX_TITLE = 120
 MAX_BODY = 500
 _NO_SESSION = "there is no desktop session"
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+_CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]"
 
 
 class Desktop:
@@ -63,8 +63,8 @@ def _show(notification: Notification) -> None:
 
         text = to_plain(text[: 10 * MAX_BODY])
     show(
-        _CONTROLS.sub("", headline(notification, MAX_TITLE)),
-        _CONTROLS.sub("", excerpt(text, notification, MAX_BODY)),
+        re.sub(_CONTROLS, "", headline(notification, MAX_TITLE)),
+        re.sub(_CONTROLS, "", excerpt(text, notification, MAX_BODY)),
         sticky=notification.data.get("sticky") is True,
         bus=session_bus(),
     )

@@ -95,7 +95,9 @@ def test_a_near_miss_is_not_questioned_where_nobody_can_answer(capsys):
     ],
 )
 def test_words_about_runs_name_their_command_and_start_nothing(line, command, monkeypatch, capsys):
-    monkeypatch.setattr("hi_codex.cli.run._open", lambda *_, **__: pytest.fail("A run began."))
+    monkeypatch.setattr(
+        "hi_codex.run.launch.opening.open_new", lambda *_, **__: pytest.fail("A run began.")
+    )
     assert dispatch(shlex.split(line)) == 2
     assert f"The command is `hi-codex {command}`" in capsys.readouterr().err
 

@@ -146,6 +146,7 @@ def test_where_no_sandbox_can_start_the_run_is_refused(staged, checks):
     result = stage.hi("go", *checks)
     assert (result.code, stage.turns, escaped(stage)) == (2, [], False)
     assert "No sandbox can start" in result.stderr and "new namespace" in result.stderr
+    assert not stage.records() and not [*stage.home.glob(".local/state/hi-codex/checkpoints/*")]
 
 
 def test_codex_runs_nothing_from_an_active_environment(staged, codex):

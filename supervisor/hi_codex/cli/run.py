@@ -105,7 +105,10 @@ def run(
     request = shared.request(for_codex, own)
     if issue is not None:
         request.issue, message = issue, _goal_of_issue(issue, request, message)
-    opened = _open(request, resume=resume, run_id=run_id, session=session)
+    if resuming:
+        opened = _reopen(request, run_id, session)
+    else:
+        opened = opening.open_new(request, awaits_probe=detach or pr)
     with opened.claim:
         if not opened.state.saved.goal:
             offer_writing(opened)
@@ -119,6 +122,7 @@ def run(
             start_early(opened)
         from hi_codex.cli.terminal.foreground import Foreground
 
+        opened.sandbox_probe.result()
         foreground = Foreground(opened, once=once, as_json=as_json, detail=detail)
         raise typer.Exit(foreground.supervise(message))
 
@@ -154,9 +158,7 @@ def _permit_publication(opened: Opened) -> None:
     opening.permit_publication(opened, permit(saved.worktree, opened.settings, agrees_in_person))
 
 
-def _open(
-    request: opening.Request, *, resume: bool, run_id: str | None, session: str | None
-) -> Opened:
+def _reopen(request: opening.Request, run_id: str | None, session: str | None) -> Opened:
     if session is not None and run_id is not None:
         raise HiCodexError("--session and --run each name what to take up. Give one of them.")
     if session is not None:
@@ -164,9 +166,7 @@ def _open(
         if (current := opened.state.saved.record.session_id) not in (None, session.lower()):
             warn(f"Its run has moved on to session {current}, and carries on there.")
         return opened
-    if resume or run_id is not None:
-        return opening.open_earlier(_find_run(run_id, request), request)
-    return opening.open_new(request)
+    return opening.open_earlier(_find_run(run_id, request), request)
 
 
 def _find_run(name: str | None, request: opening.Request) -> str:

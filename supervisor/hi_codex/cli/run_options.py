@@ -1,11 +1,12 @@
 """The options of a run that `run` and `batch` both take."""
 
-import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
+
+import msgspec
 
 from hi_codex.cli.options import ConfigFile, Directory, Text, option, with_trust
 from hi_codex.cli.output import confirm, on_terminal, warn
@@ -18,8 +19,7 @@ from hi_codex.run.launch.opening import Request
 Texts = list[str] | None
 
 
-@dataclasses.dataclass
-class RunOptions:
+class RunOptions(msgspec.Struct):
     model: Annotated[
         Text, option("--model", "-m", value="NAME", about="Have Codex use this model.")
     ] = None

@@ -3,12 +3,12 @@
 import contextlib
 import json
 import os
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from hi_codex.codex.flags import Flag, chooses_sandbox, overrides, value_of
+from hi_codex.config.writable import parsed_toml
 from hi_codex.files import read_regular
 from hi_codex.paths import codex_home, repository_root
 
@@ -29,7 +29,7 @@ def would_be_read_only(flags: Sequence[Flag], workspace: Path) -> bool:
         return False
     # Either answer to Codex's question of trust makes the default `workspace-write`. A project's
     # own .codex/config.toml counts only once it is trusted, so it has nothing to add here.
-    layers += [_parsed(flag.value or "") for flag in flags if flag.name == "--config"]
+    layers += [parsed_toml(flag.value or "") for flag in flags if flag.name == "--config"]
     return not any(
         _table(_table(layer, "projects"), str(project)).get("trust_level")
         for project in _projects(workspace)
@@ -47,7 +47,7 @@ def settings_in_force(flags: Sequence[Flag], workspace: Path) -> list[Table]:
     ):
         root = repository_root(workspace) or workspace
         folders = [at for at in (workspace, *workspace.parents) if at.is_relative_to(root)]
-        files += [_parsed(_text(at / ".codex" / "config.toml")) for at in reversed(folders)]
+        files += [parsed_toml(_text(at / ".codex" / "config.toml")) for at in reversed(folders)]
     profile = inline_profile(flags)
     chosen = [_table(_table(layer, "profiles"), profile) for layer in files] if profile else []
     return [*files, *chosen, *given]
@@ -143,7 +143,7 @@ def _files(flags: Sequence[Flag]) -> list[Table]:
         paths.append(codex_home() / "config.toml")
         if profile := value_of(flags, "--profile"):
             paths.append(codex_home() / f"{profile}.config.toml")
-    return [_parsed(_text(path)) for path in paths]
+    return [parsed_toml(_text(path)) for path in paths]
 
 
 def _projects(workspace: Path) -> set[Path]:
@@ -164,17 +164,10 @@ def _text(path: Path) -> str:
         return ""
 
 
-def _parsed(text: str) -> Table:
-    try:
-        return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError):
-        return {}  # Codex itself will say what is wrong
-
-
 def _override(text: str) -> Table:
     """Read `-c key=value`. As for Codex, a value that is not TOML is a string."""
     key, _, value = text.partition("=")
-    table: Table = _parsed(f"value={value}") or {"value": value.strip().strip("\"'")}
+    table: Table = parsed_toml(f"value={value}") or {"value": value.strip().strip("\"'")}
     nested = table["value"]
     for part in reversed(key.strip().split(".")):
         nested = table = {part: nested}

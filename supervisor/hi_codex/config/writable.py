@@ -1,10 +1,12 @@
 """Which folders the agent of a workspace has been allowed to write, besides the workspace."""
 
 import contextlib
+import functools
 import os
 import tomllib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from hi_codex.files import write_atomically
 from hi_codex.paths import codex_home, key_of, path_from, state_dir
@@ -23,17 +25,25 @@ def distrust_workspace(workspace: Path, folders: Iterable[Path] = ()) -> None:
 
 def remember_writable(workspace: Path, folders: Iterable[Path]) -> None:
     for folder in folders:
-        if not (note := _notes(workspace) / key_of(folder)).exists():
+        if not (note := _notes() / key_of(workspace) / key_of(folder)).exists():
             with contextlib.suppress(OSError):  # a skill's command runs in the sandbox
                 write_atomically(note, os.fsencode(folder), sync=False)
 
 
 def writable_roots(toml: str) -> list[str]:
     """Return the writable roots of every profile in Codex's TOML. One too many does no harm."""
+    with contextlib.suppress(RecursionError):
+        return list(_roots_in(parsed_toml(toml)))
+    return []
+
+
+@functools.lru_cache(maxsize=32)  # a launch reads Codex's settings dozens of times
+def parsed_toml(text: str) -> dict[str, Any]:
+    """Parse one of Codex's files. The table is shared, so do not change it."""
     try:
-        return list(_roots_in(tomllib.loads(toml)))
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError):
-        return []  # Codex itself will say what is wrong
+        return {}  # Codex itself will say what is wrong
 
 
 def _roots_in(table: dict[str, object]) -> Iterator[str]:
@@ -55,9 +65,10 @@ def _configured(workspace: Path) -> Iterator[Path]:
 
 
 def _remembered(workspace: Path) -> list[Path]:
-    notes = (note for at in (workspace, *workspace.parents) for note in _notes(at).glob("[!.]*"))
+    folders = map(_notes().joinpath, map(key_of, (workspace, *workspace.parents)))
+    notes = (note for folder in folders for note in folder.glob("[!.]*"))
     return [Path(os.fsdecode(note.read_bytes())) for note in notes]
 
 
-def _notes(workspace: Path) -> Path:
-    return state_dir() / "trust" / "writable" / key_of(workspace)
+def _notes() -> Path:
+    return state_dir() / "trust" / "writable"

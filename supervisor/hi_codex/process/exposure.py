@@ -85,5 +85,13 @@ def _codex_files(codex: Path) -> Iterator[Path]:
 
 def _is_within(path: Path, folders: Sequence[Path], except_in: Sequence[Path] = ()) -> bool:
     """Return whether the nearest of all these folders around the path is one of `folders`."""
-    nearest = next((at for at in (path, *path.parents) if at in folders or at in except_in), None)
-    return nearest in folders
+    return _depth_within(path, folders) >= max(1, _depth_within(path, except_in))
+
+
+def _depth_within(path: Path, folders: Sequence[Path]) -> int:
+    """Count the parts of the nearest folder around the path, or return 0 if there is none."""
+    whole = os.path.normcase(path).rstrip(os.sep) + os.sep  # much faster than `Path.parents`
+    around = (
+        at for at in folders if whole.startswith(os.path.normcase(at).rstrip(os.sep) + os.sep)
+    )
+    return max((len(at.parts) for at in around), default=0)

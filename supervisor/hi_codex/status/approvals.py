@@ -5,9 +5,9 @@ import re
 from hi_codex.recap.markdown import code, plain, verbatim
 from hi_codex.records.approvals import Approval, Decision
 
-_UNUSUAL = re.compile(r"[^\t\n -~]")
+_UNUSUAL = r"[^\t\n -~]"
 # These count as printable, and show nothing: fillers, joiners and variation selectors.
-_BLANK = re.compile(r"[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
+_BLANK = r"[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
 
 LABELS = {
     Decision.ONCE: "Run it once",
@@ -23,11 +23,11 @@ _DONE = {
 
 def spelled_out(text: str) -> str:
     """Make every hidden character visible, apart from tabs and the ends of lines."""
-    return _UNUSUAL.sub(lambda found: _spelled(found[0]), text)
+    return re.sub(_UNUSUAL, lambda found: _spelled(found[0]), text)
 
 
 def _spelled(character: str) -> str:
-    is_hidden = not character.isprintable() or _BLANK.match(character)
+    is_hidden = not character.isprintable() or re.match(_BLANK, character)
     return ascii(character)[1:-1] if is_hidden else character
 
 

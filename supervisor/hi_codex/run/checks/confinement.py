@@ -211,14 +211,12 @@ def confinement_of(saved: "SavedRun | SavedBatch", config: Config) -> Confinemen
     )
 
 
-def require_safe_start(saved: SavedRun, config: Config) -> list[str]:
+def require_safe_start(saved: SavedRun, confinement: Confinement) -> list[str]:
     """Refuse a run whose agent could leave its sandbox. Return what the user should know."""
-    confinement, workspace = confinement_of(saved, config), real_path(Path(saved.workspace))
+    workspace = real_path(Path(saved.workspace))
     writable = confinement.sandbox.writable_folders(workspace)
     if refusal := next(exposure.refusals(real_path(Path(saved.project_root)), writable), None):
         raise HiCodexError(refusal)
-    has_commands = bool(saved.checks or (saved.worktree and config.worktree.setup))
-    confinement.require_sandbox(workspace, runs_commands=has_commands)
     trusted = exposure.trusted_within(writable, Path(confinement.codex))
     kept = [str(path.relative_to(workspace)) for path in trusted if workspace in path.parents]
     if not (kept and confinement.narrows_agent):
@@ -229,10 +227,15 @@ def require_safe_start(saved: SavedRun, config: Config) -> list[str]:
     ]
 
 
-def missing_protected(saved: SavedRun) -> list[Path]:
+def probe_sandbox(saved: SavedRun, confinement: Confinement) -> None:
+    """Refuse a run whose sandbox cannot start. This mostly waits for another process."""
+    has_commands = saved.checks or (saved.worktree and confinement.settings.config.worktree.setup)
+    confinement.require_sandbox(real_path(Path(saved.workspace)), runs_commands=bool(has_commands))
+
+
+def missing_protected(saved: SavedRun, sandbox: Sandbox) -> list[Path]:
     """List the protected folders that do not exist, for which Codex may leave empty ones."""
-    workspace = Path(saved.workspace)
-    folders = (workspace, *sandbox_of(saved.flags, workspace).added)
+    folders = (Path(saved.workspace), *sandbox.added)
     protected = (real_path(folder) / name for folder in folders for name in PROTECTED_NAMES)
     return [path for path in protected if not os.path.lexists(path)]
 

@@ -15,32 +15,28 @@ SHELL_CODES = (126, 127)  # the shell could not run the program, or could not fi
 
 _PYTHON_TOOLS = "pytest|mypy|ruff|tox|nox|coverage|flake8|pylint|black|pyright|build|nose2"
 # What launchers say when the program that they were to start is not installed.
-_MISSING_TOOL = re.compile(
-    rf"python[\d.]*: No module named '?(?:{_PYTHON_TOOLS})'?$"
+_MISSING_TOOL = (
+    rf"(?m)python[\d.]*: No module named '?(?:{_PYTHON_TOOLS})'?$"
     r"|^error: Failed to spawn: `[^/`]+`"  # uv
     r"|^Command not found: [^/\s]+$"  # Poetry
     r"|^error: no such command: "  # Cargo
     r'|ERR_PNPM_RECURSIVE_EXEC_FIRST_FAIL.* Command "[^/"]+" not found'
-    r"|^make(?:\[\d+])?: (?:[^/\s]+): (?:No such file or directory|Command not found)$",
-    re.MULTILINE,
+    r"|^make(?:\[\d+])?: (?:[^/\s]+): (?:No such file or directory|Command not found)$"
 )
-_MISSING_PROGRAM = re.compile(
-    r"sh: (?:line )?(?:\d+: )?[^/\s:]+: (?:command )?not found$", re.MULTILINE
-)
-_MISSING_FILE = re.compile(r"([^\s:]+): (?:not found|No such file or directory)$", re.MULTILINE)
-_MAKE_PASSES_ON = re.compile(r"\] Error 127$")
+_MISSING_PROGRAM = r"(?m)sh: (?:line )?(?:\d+: )?[^/\s:]+: (?:command )?not found$"
+_MISSING_FILE = r"(?m)([^\s:]+): (?:not found|No such file or directory)$"
+_MAKE_PASSES_ON = r"\] Error 127$"
 # What programs say when the sandbox refuses them a file, a server or the network.
-_REFUSED = re.compile(
-    r"read-only file system|network is unreachable|connection refused|name resolution"
+_REFUSED = (
+    r"(?i)read-only file system|network is unreachable|connection refused|name resolution"
     r"|could not resolve host|(?:could not|couldn't|cannot|can't|failed to) connect to"
-    r"|\b(?:EROFS|ECONNREFUSED|ENETUNREACH|EAI_AGAIN)\b",
-    re.IGNORECASE,
+    r"|\b(?:EROFS|ECONNREFUSED|ENETUNREACH|EAI_AGAIN)\b"
 )
 
 
 def refusals_in(failure: CheckFailure) -> set[str]:
     """Return the signs in a check's output that a sandbox has refused it something."""
-    return {sign.lower() for sign in _REFUSED.findall(failure.output)}
+    return {sign.lower() for sign in re.findall(_REFUSED, failure.output)}
 
 
 def cannot_run(failure: CheckFailure, may_be_created: Callable[[str], bool]) -> bool:
@@ -48,12 +44,14 @@ def cannot_run(failure: CheckFailure, may_be_created: Callable[[str], bool]) -> 
 
     `may_be_created` says whether a path is that of a project file which does not exist yet.
     """
-    if _MISSING_TOOL.search(failure.output):
+    if re.search(_MISSING_TOOL, failure.output):
         return True
-    if failure.exit_code not in SHELL_CODES and not _MAKE_PASSES_ON.search(failure.output):
+    if failure.exit_code not in SHELL_CODES and not re.search(_MAKE_PASSES_ON, failure.output):
         return False
-    missing = _MISSING_FILE.findall(failure.output)
-    return bool(_MISSING_PROGRAM.search(failure.output)) or not any(map(may_be_created, missing))
+    missing = re.findall(_MISSING_FILE, failure.output)
+    return bool(re.search(_MISSING_PROGRAM, failure.output)) or not any(
+        map(may_be_created, missing)
+    )
 
 
 def how_it_failed(failure: CheckFailure, timeout: float) -> str:
@@ -89,7 +87,7 @@ def set_up_failed(command: str, exit_code: int | None, output: str) -> Ending:
     how = "timed out" if exit_code is None else f"failed with exit code {exit_code}"
     reason = f"The set-up `{command}` {how}: {tail(output, 1000)}"
     remedy = 'Correct "worktree.setup", or install what it needs.'
-    if _REFUSED.search(output):
+    if re.search(_REFUSED, output):
         remedy += f" If it needs more than its sandbox allows, {OPENING}."
     return Ending("fail", ExitCode.BAD_USAGE, f"{reason}\n{remedy}")
 

@@ -9,6 +9,7 @@ from hi_codex.process.keeper_process import KeeperProcess
 from hi_codex.records.checkpoints import take_first
 from hi_codex.run.attempts.program import next_attempt
 from hi_codex.run.launch.opened import Opened
+from hi_codex.workspace.checkpoints.store import Checkpoint
 
 
 def start_early(opened: Opened) -> None:
@@ -23,4 +24,9 @@ def start_early(opened: Opened) -> None:
     if not (checks_first or saved.restore_owed):  # either can change what Codex reads
         opened.keeper.start_early(next_attempt(opened.state, opened.codex))
     if config.checkpoints and not saved.goal:
-        opened.first_checkpoint = threads.submit(take_first, saved, opened.settings)
+        opened.first_checkpoint = threads.submit(_take_first, opened)
+
+
+def _take_first(opened: Opened) -> Checkpoint:
+    opened.sandbox_probe.result()  # a run that is refused leaves no checkpoint
+    return take_first(opened.state.saved, opened.settings)

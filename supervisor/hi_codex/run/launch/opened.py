@@ -3,7 +3,8 @@
 import contextlib
 from collections.abc import Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+
+import msgspec
 
 from hi_codex.codex.events import CodexEvent
 from hi_codex.config.load import Settings
@@ -12,15 +13,15 @@ from hi_codex.run.state import RunState
 from hi_codex.workspace.checkpoints.store import Checkpoint
 
 
-@dataclass
-class Opened:
+class Opened(msgspec.Struct):
     """A run that this process has claimed, until `claim` is closed."""
 
     state: RunState
     settings: Settings
     codex: str
     claim: contextlib.ExitStack
+    sandbox_probe: Future[None]  # it raises if no sandbox can start
     history: Sequence[CodexEvent] = ()
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[str] = []
     keeper: KeeperProcess | None = None  # this and the next are set by `start_early`
     first_checkpoint: Future[Checkpoint] | None = None

@@ -5,6 +5,7 @@ import functools
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,12 @@ from hi_codex.records.pull_request import Publication
 from hi_codex.records.run_record import RunBranch, RunRecord
 from hi_codex.records.saved_run import SavedRun, kept_variables
 from hi_codex.records.store import new_id, run_store
-from hi_codex.run.checks.confinement import missing_protected, require_safe_start
+from hi_codex.run.checks.confinement import (
+    confinement_of,
+    missing_protected,
+    probe_sandbox,
+    require_safe_start,
+)
 from hi_codex.run.events import (
     CheckedFirst,
     FlagsAdded,
@@ -41,7 +47,6 @@ from hi_codex.run.events import (
     SlotTaken,
 )
 from hi_codex.run.launch.opened import Opened
-from hi_codex.run.launch.worktree import make_worktree, prepare_environment, take_slot
 from hi_codex.run.state import RunState
 from hi_codex.text import inert
 from hi_codex.workspace.worktrees import Worktree
@@ -80,14 +85,17 @@ class Request:
         return self.vet(lambda: load_settings(directory, file=self.config_file, flags=options))
 
 
-def open_new(request: Request) -> Opened:
+def open_new(request: Request, *, awaits_probe: bool = True) -> Opened:
+    """Open a new run. Unless it `awaits_probe`, the caller must wait for `sandbox_probe`."""
     settings = request.settings()
     run_id, worktree, warnings = new_id(), None, list[str]()
     with _claiming(run_id, new=True) as claim:
         if settings.config.worktree.enabled:
+            from hi_codex.run.launch.worktree import make_worktree
+
             worktree, warnings = make_worktree(settings.workspace, run_id, request.start, claim)
         saved = _new_run(run_id, request, settings, worktree)
-        opened = _ready(state_of(saved, settings), settings, claim)
+        opened = _ready(state_of(saved, settings), settings, claim, awaits_probe=awaits_probe)
         opened.warnings += warnings
         return opened
 
@@ -262,6 +270,8 @@ def _ready(
     settings: Settings,
     claim: contextlib.ExitStack,
     history: Sequence[CodexEvent] = (),
+    *,
+    awaits_probe: bool = True,
 ) -> Opened:
     saved, workspace = state.saved, Path(state.saved.workspace)
     _require_directory(workspace)
@@ -274,6 +284,8 @@ def _ready(
     if (config.protect or config.review) and not config.checkpoints:
         raise HiCodexError('--protect and --review need checkpoints. Set "checkpoints" to true.')
     if saved.worktree:
+        from hi_codex.run.launch.worktree import prepare_environment, take_slot
+
         distrust_workspace(Path(saved.worktree.root))
         prepare_environment(saved, config)
         SlotTaken(take_slot(saved, claim)).apply(state)
@@ -284,9 +296,13 @@ def _ready(
             f"{workspace} is not in a git repository, where Codex refuses to work. "
             "Run `git init` there, or add `-- --skip-git-repo-check`."
         )
-    warnings = require_safe_start(saved, config)
-    for placeholder in missing_protected(saved):
+    confinement = confinement_of(saved, config)
+    warnings = require_safe_start(saved, confinement)
+    for placeholder in missing_protected(saved, confinement.sandbox):
         claim.callback(remove_if_empty, placeholder)
+    probe = claim.enter_context(ThreadPoolExecutor(1)).submit(probe_sandbox, saved, confinement)
+    if awaits_probe:
+        probe.result()
     folder = RunFolder.of(saved)
     try:
         if not folder.create():
@@ -297,7 +313,7 @@ def _ready(
             'that you can write to, or set "mirunsDir".'
         ) from None
     claim.callback(folder.discard_if_empty)
-    return Opened(state, settings, codex, claim, history, warnings)
+    return Opened(state, settings, codex, claim, probe, history, warnings)
 
 
 def _require_directory(workspace: Path) -> None:

@@ -23,7 +23,7 @@ _MANIFESTS = {
     *("package.json", "pnpm-workspace.yaml", "Cargo.toml", "go.mod", "go.work"),
     *("Gemfile", "composer.json", "mix.exs", "pom.xml", "build.gradle", "build.gradle.kts"),
 }
-_PYTHON_MANIFEST = re.compile(
+_PYTHON_MANIFEST = (
     r"(?:^|/)(?:pyproject\.toml|setup\.(?:py|cfg)|Pipfile|environment\.ya?ml"
     r"|(?:[^/]*[-_])?(?:requirements|constraints)(?:[^/]*|/[^/]+)\.(?:txt|in))\Z"
 )
@@ -52,7 +52,7 @@ def is_manifest(path: str) -> bool:
 
 
 def is_python_manifest(path: str) -> bool:
-    return bool(_PYTHON_MANIFEST.search(path))
+    return bool(re.search(_PYTHON_MANIFEST, path))
 
 
 def is_virtual_environment(folder: Path) -> bool:
