@@ -4,19 +4,21 @@ import os
 import re
 from collections.abc import Sequence
 
-_ESCAPES = re.compile(
+# Both are compiled when first used, which a launch is spared.
+_ESCAPES = (
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # colours and cursor movement
     r"|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # window titles, links and the clipboard
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 )
-_INVISIBLE = re.compile(
-    r"[\x00-\x08\x0a-\x1f\x7f-\x9f\xad\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]"
+_INVISIBLE = (
+    r"[\x00-\x08\x0a-\x1f\x7f-\x9f\xad"
+    r"\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]"
 )
 
 
 def inert(text: str) -> str:
     """Remove the escape sequences and control characters that a terminal would act on."""
-    return text if text.isprintable() else _ESCAPES.sub("", text)
+    return text if text.isprintable() else re.sub(_ESCAPES, "", text)
 
 
 def printable(path: str) -> str:
@@ -40,7 +42,7 @@ def line_with_end(text: str, limit: int) -> str:
 
 def visible(text: str) -> str:
     """Spell out what could hide in a line or reorder it, since a reviewer must see that."""
-    return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], printable(text))
+    return re.sub(_INVISIBLE, lambda found: ascii(found[0])[1:-1], printable(text))
 
 
 def first_of(items: Sequence[str], most: int) -> list[str]:

@@ -146,7 +146,10 @@ def test_totals_count_a_wait_that_is_not_over_and_no_old_run():
 
 
 def test_projects_of_one_name_are_told_apart_and_a_blocked_run_says_so_first():
-    blocked = {"reason": "The sandbox stopped Codex.", "approvals": [Approval(1, "uv lock", "/")]}
+    blocked = {
+        "reason": "The sandbox stopped Codex.",
+        "approvals": [Approval(id=1, command="uv lock")],
+    }
     runs = [run(cwd="/src/acme/api", **ASKS | blocked), run(cwd="/src/globex/api"), run()]
     text = report_text.whole_text(report(runs), with_projects=True)
     assert re.findall(r"\[(.*)\]", text) == ["acme/api", "globex/api", "shop"]

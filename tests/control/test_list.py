@@ -81,6 +81,7 @@ def write_night(stage):
         record = batch((TaskState.DONE, None), plan="/src/shop/refunds.md", **done)
         batch_store.folder(record.id).mkdir(parents=True)
         batch_store.save_record(record)
+        batch_store.save_task(record.id, record.tasks[0])
     return ids | {"batch": record.id}
 
 

@@ -82,7 +82,9 @@ class Transcript:
         # A subagent's commands and imported ones have no event for their start.
         if not self._running[event.title] or (failed and not is_above):
             yield Block(f"$ {one_line(event.title, 200)}", "bold", clipped=True)
-        self._running -= Counter([event.title])
+        self._running[event.title] -= 1
+        if self._running[event.title] <= 0:
+            del self._running[event.title]
         if failed:
             head = ": ".join([exit_text(event), *failure_lines(event.message)[-1:]])
             yield Block(f"  {head}", "red", clipped=True)
