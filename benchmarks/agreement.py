@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks.plain_count import Count, count
 from hi_codex.recap.facts import Facts, read_stretch
 
+_NAMES = ("requests", "last reply", "turns", "files", "tokens", "commands", "failures")
 _COMPARED_CHARACTERS = 200  # at each end, since the facts cut a long text from its middle
 
 
@@ -20,6 +21,9 @@ def differences(facts: Facts, counted: Count) -> list[str]:
     pairs = {
         "requests": (list(map(_ends, facts.requests)), list(map(_ends, requests))),
         "last reply": (_ends(facts.last_reply), _ends(counted.last_reply)),
+        "turns": (facts.turns, counted.turns),
+        "files": (len(facts.files), counted.files),
+        "tokens": (facts.usage.total, counted.tokens),
         "commands": (facts.commands_run, counted.commands),
         "failures": (facts.commands_failed, counted.failures),
     }
@@ -37,8 +41,10 @@ def main(folder: str) -> None:
         facts = read_stretch(rollout, lambda text: text).facts
         differing = differences(facts, count(rollout))
         admitted = "says that it may be incomplete" if facts.gaps else "does not say so"
-        totals.update(["rollouts", *(f"differ in {name}" for name in differing)])
-        totals["agree in all four"] += not differing
+        totals.update(
+            ["rollouts", *(f"agree in {name}" for name in _NAMES if name not in differing)]
+        )
+        totals["agree in all"] += not differing
         totals["say that they may be incomplete"] += bool(facts.gaps)
         totals["differ and do not say so"] += bool(differing and not facts.gaps)
         if differing:

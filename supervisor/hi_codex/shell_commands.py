@@ -11,19 +11,19 @@ from typing import NamedTuple
 _QUOTED = r"""'[^']*+'|"(?:[^"\\]|\\.)*+"|\\."""
 _SUBSTITUTION = r"[$<>]\(((?:[^()]|\([^()]*+\))*+)\)|`([^`]*+)`"
 _WORD = rf"(?:{_QUOTED}|{_SUBSTITUTION}|[^\s;&|()<>])++"
-_TOKEN = re.compile(
-    r"\\\n|#[^\n]*+"
+# Patterns are compiled on first use, as every launch imports this module.
+_TOKEN = (
+    r"(?s)\\\n|#[^\n]*+"
     rf"|(?P<redirection>(?:\d|&)?(?:<<[<-]?|[<>][>&|]?)(?!\())[ \t]*+(?P<target>{_WORD})?"
-    rf"|(?P<word>{_WORD})|(?P<operator>&&|\|\||[;&|()\n])",
-    re.DOTALL,
+    rf"|(?P<word>{_WORD})|(?P<operator>&&|\|\||[;&|()\n])"
 )
 # These words stand before a program: assignments, wrappers with their options, and keywords.
-_PREFIX = re.compile(
+_PREFIX = (
     r"(?s)\w+=.*|-.*|\d[\d.]*[smh]?|sudo|(?:/usr/bin/)?env|time|timeout|nice|nohup|exec|command|xargs"
     r"|npx|bunx|corepack|xvfb-run|if|elif|then|else|while|until|do|!|\{"
 )
-_RUNNER = re.compile(r"(?:uv|poetry|pipenv|pdm|hatch) run|(?:bundle|pnpm|npm) exec|python[\d.]* -m")
-_INTERPRETER = re.compile(r"python[\d.]*|node|ruby|php|(?:ba|z)?sh")
+_RUNNER = r"(?:uv|poetry|pipenv|pdm|hatch) run|(?:bundle|pnpm|npm) exec|python[\d.]* -m"
+_INTERPRETER = r"python[\d.]*|node|ruby|php|(?:ba|z)?sh"
 _WITH_SUBCOMMANDS = {
     *("git", "npm", "pnpm", "yarn", "bun", "cargo", "go", "docker", "kubectl", "make", "pip"),
     *("uv", "poetry", "dotnet", "mvn", "gradle", "gradlew", "gh", "apt-get", "brew"),
@@ -35,7 +35,7 @@ _NEUTRAL = {
 }
 SEARCHES = {
     *("grep", "egrep", "fgrep", "zgrep", "rg", "ag", "ack", "findstr", "git grep"),
-    *("pgrep", "pidof", "lsof", "which", "command"),
+    *("pgrep", "pidof", "lsof", "which", "command", "where", "Get-Command"),
 }
 # For these, exit code 1 is the answer "no".
 PROBES = SEARCHES | {
@@ -60,26 +60,22 @@ _WRITES_WITH = {
     "git remote": r"remote (?:add|remove|rm|rename|set-|prune|update)",
     **dict.fromkeys(("source", "."), r"^(?!.*(?:activate|env|rc|profile|nvm\.sh)\b)"),
 }
-# These say so when they fail, so a chain of them can be judged by its last line.
+_ALWAYS_READ = READERS - {*_WRITES_WITH, "command"}
+_PLAIN_LINE = r"(\w+)(?: [\w ./=:,@+*-]*+)?"  # nothing in it needs the parser
+# These say so when they fail, so a chain of them can be judged by its output.
 _REPORT_THEIR_ERRORS = {
-    "cd",
-    "pwd",
-    "ls",
-    "cat",
-    "sed",
-    "nl",
-    "head",
-    "tail",
-    "wc",
-    "echo",
-    "printf",
-    "find",
+    *("cd", "pwd", "ls", "cat", "sed", "nl", "head", "tail", "wc", "echo", "printf", "find"),
 }
-_ERROR_LINE = re.compile(
-    r"^(?:\S*/)?(?:bwrap|sandbox-exec|\w*sh|\w*grep|rg|cd|ls|cat|sed|nl|head|tail|wc|find) ?:"
-    r"|^fatal: |^\w+ failed|^execution error|^approval policy|is not recognized|rejected by user"
-    r"|CommandNotFound",
+# After a search, PowerShell's own commands pass on its exit code, as do others under `pipefail`.
+_FILTER = r"(?i)(?:select|sort|where|foreach|measure)(?:-object)?|(?:format|out)-\w+|head|tail|[%?]"
+_BLOCK_ENDS = ("}", "done", "fi")
+# How Codex and PowerShell complain. Other programs start the line with their name.
+_COMPLAINT = (
+    r"(?m)\A(?:\w+ failed|execution error|approval policy|[\w ]*rejected by user|`.*` rejected)"
+    r"|^(?:\x1b\[31;1m[\w-]+: | ++\+ FullyQualifiedErrorId :|'.*' is not recognized as )"
 )
+_SPEAKER = r"(?m)(?:^(?:failed in sandbox: )?|, stderr: )(?:[\w/]*/)?([\w-]++)(?:\.exe|:\d+)? ?: "
+_ALSO_COMPLAIN = {"bwrap", "sandbox-exec", "sh", "bash", "zsh", "dash", "ksh", "fish", "fatal"}
 
 
 class SimpleCommand(NamedTuple):
@@ -146,6 +142,8 @@ def operands(line: str) -> set[str]:
 
 def only_reads(line: str) -> bool:
     """Tell whether the line plainly only reads, and changes nothing."""
+    if (plain := re.fullmatch(_PLAIN_LINE, line)) and plain[1] in _ALWAYS_READ:
+        return True
     return all(command.only_reads for command in parse(line))
 
 
@@ -160,15 +158,15 @@ def found_nothing(command: str, exit_code: int | None, output: str) -> bool:
     """Tell a search that found nothing from a command that failed. Both exit with code 1."""
     if exit_code != 1:
         return False
-    # The code is that of the last list of commands, and in a pipeline that of the last command.
-    deciding = last_commands(command, (";", "&", "||"))
-    chain = {each.program for each in deciding if each.separator not in ("|", "$()")}
+    chain = set(_deciding_programs(command))
     if not chain & SEARCHES:
         return False
-    lines = output[-1_000:].strip().splitlines()
-    if not lines:
+    if not output.strip():
         return True
-    return chain <= SEARCHES | _REPORT_THEIR_ERRORS and not any(map(_ERROR_LINE.search, lines[-2:]))
+    if not chain <= SEARCHES | _REPORT_THEIR_ERRORS or re.search(_COMPLAINT, output):
+        return False
+    names = {each.program.partition(" ")[0] for each in parse(command)} | _ALSO_COMPLAIN
+    return names.isdisjoint(re.findall(_SPEAKER, output))
 
 
 def unquoted(word: str) -> str:
@@ -179,11 +177,31 @@ def base_name(word: str) -> str:
     return re.split(r"[/\\]", word.strip("\"'"))[-1].removesuffix(".exe")
 
 
+def _deciding_programs(line: str) -> list[str]:
+    """Name the programs that may have given the line its exit code: one for each last pipeline."""
+    names: list[str] = []
+    joined = ""
+    for command in parse(line):
+        if command.separator == "$()":
+            continue
+        if command.program in _BLOCK_ENDS and names:
+            pass  # a block has the exit code of its last command
+        elif joined == "&&":
+            names.append(command.program)
+        elif joined != "|":
+            names = [command.program]
+        elif not re.fullmatch(_FILTER, command.program):
+            names[-1] = command.program
+        joined = command.separator
+    return names
+
+
 def _tokens(line: str) -> Iterator[re.Match[str]]:
     """Yield each token, and skip the body of each here-document."""
     position = 0
     delimiters: list[str] = []
-    while token := _TOKEN.search(line, position):
+    search = re.compile(_TOKEN).search
+    while token := search(line, position):
         yield token
         position = token.end()
         if token["redirection"] in ("<<", "<<-") and token["target"]:
@@ -207,7 +225,7 @@ def _substituted(words: list[str]) -> Iterator[SimpleCommand]:
 
 def _simple_command(words: list[str], redirections: list[str], separator: str) -> SimpleCommand:
     start = 0
-    while start < len(words) and _PREFIX.fullmatch(words[start]):
+    while start < len(words) and re.fullmatch(_PREFIX, words[start]):
         if words[start : start + 2] in (["command", "-v"], ["command", "-V"]):
             break
         start += 1
@@ -218,9 +236,9 @@ def _simple_command(words: list[str], redirections: list[str], separator: str) -
 
 def _program(words: tuple[str, ...]) -> str:
     program, rest = base_name(words[0]), words[1:]
-    while len(rest) > 1 and _RUNNER.fullmatch(f"{program} {rest[0]}") and rest[1][0] != "-":
+    while len(rest) > 1 and re.fullmatch(_RUNNER, f"{program} {rest[0]}") and rest[1][0] != "-":
         program, rest = base_name(rest[1]), rest[2:]
-    if rest and _INTERPRETER.fullmatch(program) and re.fullmatch(r"[\w./-]+\.\w+", rest[0]):
+    if rest and re.fullmatch(_INTERPRETER, program) and re.fullmatch(r"[\w./-]+\.\w+", rest[0]):
         return base_name(rest[0])
     if program not in _WITH_SUBCOMMANDS:
         return program

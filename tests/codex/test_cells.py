@@ -5,7 +5,7 @@ import json
 import pytest
 
 from hi_codex.codex import events
-from hi_codex.codex.cell_reading import COMPUTED_COMMAND
+from hi_codex.codex.cell_reading import COMPUTED_COMMAND, ONE_OF
 from hi_codex.codex.rollout import RolloutReader
 from hi_codex.masking.masker import Masker
 from hi_codex.recap.facts import Gap, read_stretch
@@ -89,8 +89,51 @@ def test_what_a_cell_does_not_tell_is_unknown(legacy):
     append(legacy, cell(f"{MAKE} +", error="SyntaxError: Unexpected end of input"))
     append(legacy, started(MAKE), event("turn_aborted"))
     facts = read_stretch(legacy, Masker()).facts
-    assert (facts.commands_run, facts.commands_failed, facts.commands_unknown) == (5, 0, 5)
-    assert facts.gaps == [Gap("cell", "", 2)]
+    assert (facts.commands_run, facts.commands_failed, facts.commands_unknown) == (5, 1, 4)
+    assert facts.gaps == [Gap("cell", "", 1)]
+
+
+def text_result(code, output=""):
+    return f"Exit code: {code}\nWall time: 0.1 seconds\nOutput:\n{output}"
+
+
+def test_a_text_result_counts_whether_it_is_thrown_caught_quoted_or_cut(legacy):
+    make = 'text(await tools.shell_command({command: "make"}))'
+    append(legacy, cell(make, error=text_result(2, "no rule")))
+    append(legacy, cell(f"try {{ {make} }} catch (e) {{ text(e) }}", f"Error: {text_result(3)}"))
+    append(legacy, cell(make, json.dumps({"got": text_result(4, text_result(9))})))
+    append(legacy, cell(make, result(5, "long")[:-3]))
+    append(legacy, cell(make, error="`pwsh -Command make` rejected: blocked by policy"))
+    assert [code for _, code, _ in ran(legacy)] == [2, 3, 4, 5, 1]
+    assert ran(legacy)[0] == ("make", 2, "no rule")
+    assert read_stretch(legacy, Masker()).facts.gaps == []
+
+
+@pytest.mark.parametrize(
+    ("shown", "form"),
+    [
+        ("`${cmd}: ${r.exit_code}`", "{0}: {1}"),
+        (r"`[${r.exit_code}] ${cmd}\n${r.output}`", "[{1}] {0}\nexit 7"),
+        ("JSON.stringify({cmd, code: r.exit_code})", '{{"cmd":"{0}","code":{1}}}'),
+        (r'cmd + " exit " + r.exit_code + "\n" + r.output', "{0} exit {1}\nwords"),
+        ("r.exit_code", "{1}"),
+        ("r.output", ""),
+    ],
+)
+def test_a_loop_counts_each_command_with_the_code_that_it_printed(legacy, shown, form):
+    codes = {"true": 0, "exit 2": 2, "make": 1}
+    body = f"const r = await tools.exec_command({{cmd}}); text({shown})"
+    source = f"for (const cmd of {json.dumps(list(codes))}) {{ {body} }}"
+    append(legacy, cell(source, *(form.format(*each) for each in codes.items())))
+    assert [each[:2] for each in ran(legacy)] == [(c, codes[c] if form else None) for c in codes]
+    assert read_stretch(legacy, Masker()).facts.gaps == []
+
+
+def test_a_failure_among_commands_that_ran_together_counts_but_is_blamed_on_none(legacy):
+    source = 'const all = [{command: "make"}, {command: "ls"}]\n'
+    source += "text(await Promise.all(all.map(one => tools.shell_command(one))))"
+    append(legacy, cell(source, error=text_result(2)))
+    assert ran(legacy) == [(f"{ONE_OF}make &&\nls", code, "") for code in (2, None)]
 
 
 def test_a_command_is_followed_through_polls_and_a_cell_through_waits(legacy):

@@ -29,6 +29,7 @@ from tests.recap.records import (
     command,
     event,
     meta,
+    output,
     patched,
     record,
     response,
@@ -92,6 +93,42 @@ def test_turns_that_were_rolled_back_leave_only_their_files_and_tokens(rollout, 
     assert told(append(rollout, back(num_turns=5), ask("anew"))).facts.requests == ["anew"]
 
 
+@pytest.mark.parametrize("opening", [event("task_started"), b""])
+def test_the_tokens_of_a_first_turn_that_was_taken_back_still_count(rollout, opening):
+    append(rollout, opening, user("wrong"), tokens(600), event("thread_rolled_back", num_turns=1))
+    facts = told(append(rollout, opening, user("right"), tokens(900))).facts
+    assert (facts.turns, facts.usage.total) == (1, 900)
+
+
+def test_a_windows_file_is_listed_once_however_its_path_is_spelled(tmp_path):
+    paths = (r"C:\App\src\a.py", r"c:\app\SRC\a.py", r"\\?\C:\App\src\a.py", "src/a.py", r"D:\b")
+    rollout = append(tmp_path / "r.jsonl", meta(cwd=r"c:\App"), *(patched(p, "add") for p in paths))
+    assert [each.path for each in told(rollout).facts.files] == ["D:/b", "src/a.py"]
+
+
+def test_a_patch_that_came_as_a_command_is_read_from_its_list_of_files(rollout):
+    def patch(script, listed, warning="", **arguments):
+        text = f"{warning}Success. Updated the following files:\n{listed}\n"
+        asked = call("p", "exec_command", cmd=f"{script} <<E\n*** Begin Patch", **arguments)
+        append(rollout, asked, output("p", "Exit code: 0", text))
+
+    patch("apply_patch", "A a\nM A", "bash: line 2: warning: here-document ends early\n")
+    patch("cd 'my src' && apply_patch", "A b\nD b", workdir="/project/web")
+    patch("mkdir new; apply_patch", "A new/c")
+    facts = told(rollout).facts
+    files = {"A": "changed", "a": "added", "new/c": "added", "web/my src/b": "changed"}
+    assert {each.path: each.kind for each in facts.files} == files
+    assert (facts.commands_run, facts.commands_failed) == (1, 0)
+
+
+def test_a_command_that_outlasts_its_turn_counts_once(rollout):
+    running = output("1", "Process running with session ID 7")
+    append(rollout, turn("serve", call("1", "exec_command", cmd="serve"), running))
+    facts = told(append(rollout, turn("stop", command("serve", 2, "", "1", process_id="7")))).facts
+    assert (facts.commands_run, facts.commands_failed, facts.commands_unknown) == (1, 1, 0)
+    assert facts.commands[0].runs == 1
+
+
 def test_real_codex_takes_back_turns_and_the_rest_is_told_once(inside, codex):
     stage = inside(codex=codex)
     stage.run("codex", "exec", "first", seconds=90)
@@ -150,7 +187,7 @@ def test_in_plan_mode_the_plan_is_the_reply_and_the_choices_are_decisions(rollou
 
 
 @pytest.mark.parametrize(
-    ("script", "code", "output", "failed"),
+    ("script", "code", "text", "failed"),
     [
         ("rg -n 'a|b; c' src", 1, "", False),
         ("cd src && git grep -c x", 1, "", False),
@@ -158,6 +195,16 @@ def test_in_plan_mode_the_plan_is_the_reply_and_the_choices_are_decisions(rollou
         ("cat a.py && LC_ALL=C grep x b.py", 1, "import os\n", False),
         ("make; which gcc", 1, "built\n", False),
         ("rg x a.py && sed -n 1,9p a.py", 1, "", False),
+        ("rg x", 1, "/home/a/.profile: line 6: compdef: command not found\n", False),
+        ("cat a.yml; rg x", 1, "hash: abc\nfind: all\n", False),
+        ("for f in a b; do rg x $f | head; done", 1, "", False),
+        ("rg x src | Select-Object -First 9", 1, "", False),
+        ("Get-Command lua -ErrorAction SilentlyContinue | Format-Table", 1, "", False),
+        ("rg x gone src", 1, "rg: gone: introuvable (os error 2)\n" + "src/a:1:x\n" * 999, True),
+        ("git ls-remote | rg x", 1, "fatal: no origin\n\nPlease\nlook\nagain.\n", True),
+        ("rg x [id]", 1, "zsh:1: no matches found: [id]\n", True),
+        ('rg "x', 1, "Chaîne ouverte\r\n    + FullyQualifiedErrorId : Terminator\r\n \r\n", True),
+        ("make | Select-Object -First 9", 1, "", True),
         ("rg '(' src", 2, "regex parse error", True),
         ("cd gone && rg x", 1, "bash: line 1: cd: gone: No such file or directory\n", True),
         ("rg x", 1, "bwrap: Failed to make / slave: Permission denied\n", True),
@@ -166,8 +213,8 @@ def test_in_plan_mode_the_plan_is_the_reply_and_the_choices_are_decisions(rollou
         ("python - <<'E'\nraise SystemExit(1)\ngrep\nE", 1, "", True),
     ],
 )
-def test_a_search_that_found_nothing_has_not_failed(rollout, script, code, output, failed):
-    summary = told(append(rollout, command(script, code, output)))
+def test_a_search_that_found_nothing_has_not_failed(rollout, script, code, text, failed):
+    summary = told(append(rollout, command(script, code, text)))
     assert summary.facts.commands_failed == summary.facts.commands[0].failures == failed
     assert ("found nothing" in summary.markdown) != failed
 

@@ -1,22 +1,28 @@
 """What a cell of JavaScript ran, as far as its source and what it printed can tell.
 
 The cell is never run here. Its calls are found in its text, and they get their results only where
-the printed results can be paired with them. The exit code of any other call is unknown.
+the printed results can be paired with them. Other results still count, but for no one command.
 """
 
-import contextlib
 import itertools
-import json
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
 
+from hi_codex.codex.cell_results import (
+    MOST_CALLS,
+    CellResult,
+    bare_codes,
+    results_in,
+    thrown_result,
+    well_formed,
+)
 from hi_codex.codex.events import CommandFinished, PlanStep
-from hi_codex.codex.refusals import exit_code_of_error
 
 COMPUTED_COMMAND = "(a command that the cell computed)"
+ONE_OF = "# One of these, which a cell ran:\n"
 
 _STRING = r"""(?<!\\)(?:"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'|`(?:[^`\\]++|\\.)*+`)"""
 # Strings and comments are matched too, so that a call which they merely quote is passed over.
@@ -32,23 +38,12 @@ _FIELD = re.compile(
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 _BRANCH_OR_LOOP = re.compile(r"\b(?:for|while|if|function)\b|=>")
-_RESULT = re.compile(r'\{\s*"chunk_id"|^Exit code: (-?\d+)\nWall time', re.MULTILINE)
-_PRINTED_CODE = re.compile(r'\bexit(?:[_ ]?code)?"?\s?[:= ]\s?(-?\d{1,10})\b', re.IGNORECASE)
+_LIST = re.compile(rf"\[((?:\s*+{_STRING}\s*+,?)++)\s*+\]|{_STRING}", re.DOTALL)
+_SKIPS = re.compile(r"\b(?:if|break|continue|return|filter|slice|catch)\b")
 _NONZERO = re.compile(r'xit[_ ]code"?: ?-?[1-9]')  # a fixed start makes the search fast
 _INTERPOLATION = re.compile(r"(?<!\\)\$\{")
 _DENIALS = ("Read-only file system", "peration not permitted", "ermission denied")
 _COMMAND_TOOLS = ("exec_command", "shell_command")
-_MOST_CALLS = 200
-
-_decode_prefix = json.JSONDecoder().raw_decode
-
-
-class CellResult(msgspec.Struct, gc=False):
-    """What `exec_command` and `write_stdin` return."""
-
-    exit_code: int | None = None
-    session_id: int | None = None  # of a process that still runs
-    output: str = ""
 
 
 class CellCall(msgspec.Struct, gc=False):
@@ -92,26 +87,33 @@ def read_cell(source: str, printed: str, error: str) -> CellCommands:
     if error.startswith("SyntaxError") and "JSON" not in error:  # nothing in it has run
         return CellCommands([], whole=True)
     calls, in_order = _commands_in(source)
-    results = list(_results_in(printed))
-    if (code := exit_code_of_error(error)) is not None:
-        results.append(CellResult(code, output=error))
-        if in_order and len(results) < len(calls):  # no call after the refused one was made
-            return CellCommands(_paired(calls, results), whole=False)
-    if not results and "exit_code" in source:
-        codes = [int(code) for code in _PRINTED_CODE.findall(printed)]
-        if len(codes) == len(calls) or (len(calls) == 1 and not in_order):
-            results = [
-                CellResult(code, output=printed if len(codes) == 1 else "") for code in codes
-            ]
-    if max(len(calls), len(results)) >= _MOST_CALLS:
-        return CellCommands(calls, whole=False)
-    if len(calls) == 1 and not in_order and results:  # a loop, with one result for each round
-        calls *= len(results)
+    thrown = thrown_result(error)
+    loops = len(calls) == 1 and not in_order
+    listed = _listed_commands(source, calls[0]) if loops else []
+    expected = len(listed or calls) - len(thrown)
+    results = list(results_in(printed)) or _likeliest(source, printed, expected, in_order)
+    results += thrown
+    if not calls or max(len(calls), len(results)) >= MOST_CALLS:
+        return CellCommands(calls, whole=not (calls or results))
+    together = "Promise." in source  # then a failure stops no other call, and may be of any
+    runs_all = (together or not error) and not _SKIPS.search(_STRINGS.sub("", source))
+    if listed and (len(listed) == len(results) or (runs_all and len(listed) > len(results))):
+        calls, in_order = listed, True
+    elif loops and results:  # one result for each round
+        return CellCommands(_paired(calls * len(results), results), not (thrown and together))
     if len(results) == len(calls):
         return CellCommands(_paired(calls, results), whole=True)
+    if thrown and in_order and not together and len(results) < len(calls):
+        return CellCommands(_paired(calls, results), whole=False)  # no later call was made
+    too_many = in_order and len(results) > len(calls)  # a command has printed one of its own
+    if results and not too_many and all(call.polls is None for call in calls):
+        # The results count, though it is unknown which call each belongs to.
+        unsure = CellCall(ONE_OF + " &&\n".join(call.command for call in calls), exact=False)
+        results += [CellResult() for _ in calls[len(results) :]]
+        return CellCommands(_paired([unsure] * len(results), results), in_order or bool(thrown))
     if len(calls) == 1:
         calls[0].result.output = printed
-    return CellCommands(calls, whole=in_order and not error and not results)
+    return CellCommands(calls, whole=in_order and not results and (not error or len(calls) == 1))
 
 
 def may_show_failure(printed: str) -> bool:
@@ -137,6 +139,27 @@ def unrecorded(
         if denied and call.result.exit_code is call.result.session_id is None:
             call.result = CellResult(1, output=printed)
     return [call for call in left if call.result.exit_code]
+
+
+def _likeliest(source: str, printed: str, expected: int, in_order: bool) -> list[CellResult]:
+    """Take bare exit codes if they are as many as the calls, or in a loop, as they come."""
+    readings = list(bare_codes(source, printed))
+    fitting = [reading for reading in readings if len(reading) == expected]
+    if in_order or not readings or (fitting and expected > 1):
+        return next(iter(fitting), [])
+    return readings[0]
+
+
+def _listed_commands(source: str, call: CellCall) -> list[CellCall]:
+    """Return the commands in the list that a loop goes through, if the cell spells them out."""
+    if call.command != COMPUTED_COMMAND:
+        return []
+    before = source[: next(at for tool, _, at in _calls_in(source) if tool in _COMMAND_TOOLS)]
+    fields = [it for it in _fields(before) if it[0] in ("cmd", "command") and it[1]]
+    lists = [found for found in _LIST.findall(before) if found]
+    if not fields and len(lists) == 1:
+        fields = [("cmd", literal, True) for literal in _STRINGS.findall(lists[0])]
+    return [_command(field, before) for field in fields]
 
 
 def _denied(output: str) -> bool:
@@ -190,7 +213,7 @@ def _command(field: tuple[str, str, bool] | None, before: str) -> CellCall:
 
 def _calls_in(source: str) -> Iterator[tuple[str, str, int]]:
     """Yield each call's tool, the text of its arguments, and its offset in the source."""
-    calls = list(itertools.islice(_openings(source, 0, len(source)), _MOST_CALLS))
+    calls = list(itertools.islice(_openings(source, 0, len(source)), MOST_CALLS))
     for call, end in zip(calls, [*(call.start() for call in calls[1:]), len(source)], strict=False):
         depth = 1
         for bracket in _BRACKET.finditer(source, call.end(), end):
@@ -220,27 +243,4 @@ def _text(literal: str) -> str:
         what = escape[1]
         return chr(int(what[1:], 16)) if len(what) > 1 else _ESCAPED.get(what, what)
 
-    return _well_formed(_ESCAPE.sub(unescaped, literal[1:-1]))
-
-
-def _well_formed(text: str) -> str:
-    """Join JavaScript's surrogate pairs, and replace any half that a cut has left alone."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-def _results_in(printed: str) -> Iterator[CellResult]:
-    at = 0
-    for _ in range(_MOST_CALLS):
-        if not (found := _RESULT.search(printed, at)):
-            return
-        at = found.end()
-        if found[1]:  # `shell_command` returns text
-            following = _RESULT.search(printed, at)
-            text = printed[at : following.start() if following else None]
-            yield CellResult(int(found[1][:11]), output=text.partition("Output:\n")[2])
-            continue
-        with contextlib.suppress(ValueError, msgspec.ValidationError, RecursionError):  # it was cut
-            fields, at = _decode_prefix(printed, found.start())
-            result = msgspec.convert(fields, CellResult)
-            result.output = _well_formed(result.output)
-            yield result
+    return well_formed(_ESCAPE.sub(unescaped, literal[1:-1]))

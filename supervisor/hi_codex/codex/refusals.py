@@ -17,6 +17,7 @@ _REFUSED = re.compile(
 _NOT_RUN = re.compile(
     r"(?:exec_command|shell_command|shell) failed|execution error|failed in sandbox"
     r"|failed to parse function arguments|approval policy is|[\w ]{0,30}rejected by user"
+    r"|`(?s:.*?)` rejected: "
 )
 _STATED_CODE = re.compile(r"exit[_ ]code: (-?[1-9]\d{0,9})")
 _FAILED = re.compile(r'(?:"exit_code":|exited with code |Exit code: )-?[1-9]')

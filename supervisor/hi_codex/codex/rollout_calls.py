@@ -24,8 +24,8 @@ EARLIER_COMMAND = "(a command that was started earlier)"
 _SHELL_TOOLS = {"exec_command", "shell", "shell_command", "local_shell", "container.exec"}
 _SHELLS = ("sh", "sh.exe", "powershell.exe", "cmd.exe")
 _SCRIPT_FLAGS = {"-lc", "-c", "-Command", "/c"}
-_PATCH_COMMAND = re.compile(r"(?:cd \S+ && )?apply_patch\b")
-_PATCHED = re.compile(r"^([AMD]) (.+)$", re.MULTILINE)
+_PATCH_COMMAND = re.compile(r"""\s*(?:cd (?:([^\s'"]+)|'(.+?)'|"(.+?)") && )?apply_patch\b""")
+_PATCHED = re.compile(r"^Success\. Updated the following files:((?:\r?\n[AMD] .+)*)", re.MULTILINE)
 _PATCH_LETTERS = {"A": "add", "D": "delete"}
 _HEADING = re.compile(
     r"(?:Command: (?s:.*?)\n(?=Chunk ID: ))?"
@@ -52,6 +52,7 @@ class _OpenCall(msgspec.Struct, gc=False):
     tool: str
     command: str = ""
     output: str = ""
+    folder: str = ""  # from which a patch in the command names its files
     process: str = ""  # the number by which a long command is polled
     ended: bool = False
     questions: Sequence[wire.Prompt] = ()
@@ -78,8 +79,10 @@ class Calls:
         if call.name in _SHELL_TOOLS:
             arguments = call.action or _decode_arguments(call.arguments)
             opened.command = arguments.cmd or script_of(arguments.command)
-            if _PATCH_COMMAND.match(opened.command):
+            opened.folder = arguments.workdir or ""
+            if patch := _PATCH_COMMAND.match(opened.command):
                 opened.command = PATCH
+                opened.folder = _within(opened.folder, "".join(patch.groups("")))
             else:
                 found = (events.CommandStarted(call.call_id, opened.command),)
         elif call.name == PATCH:
@@ -127,13 +130,12 @@ class Calls:
         output = call.end()
         self._ended.append(call.id)
         if call.command != PATCH:
-            return (events.CommandFinished(call.id, call.command, code, output),)
-        if not output.startswith("Success"):
-            return (events.CommandFinished(call.id, PATCH, code or 1, output),)
-        listed = _PATCHED.findall(output)
-        return (
-            _changed({path: wire.PatchChange(_PATCH_LETTERS.get(how, "")) for how, path in listed}),
-        )
+            done = events.CommandFinished(call.id, call.command, code, output)
+            return (done, *_patched(output, call.folder)) if PATCH in call.command else (done,)
+        changed = _patched(output, call.folder)
+        if code or not (changed or code == 0):
+            return (*changed, events.CommandFinished(call.id, PATCH, code or 1, output))
+        return changed
 
     def recorded(self, item: wire.RecordedItem) -> Sequence[events.CodexEvent]:
         """Handle Codex's own record of a finished command or patch."""
@@ -156,7 +158,7 @@ class Calls:
             if never_began:  # the call's output will say why
                 self.unanswered[call_id] = direct
                 return ()
-            return (done,)
+            return (done, *_patched(output, direct.folder)) if PATCH in command else (done,)
         if item.success and item.status in (None, "completed"):
             return (_changed(item.changes),)
         return (events.CommandFinished(call_id, PATCH, 1, item.stderr or ""),)
@@ -245,6 +247,24 @@ def _choices(questions: Sequence[wire.Prompt], answer: str) -> Sequence[events.C
         for asked in questions
         if asked.id in chosen and chosen[asked.id].answers
     ]
+
+
+def _patched(output: str, folder: str) -> Sequence[events.CodexEvent]:
+    """Read the files that `apply_patch` lists. The shell may have printed a warning first."""
+    changes: dict[str, wire.PatchChange] = {}
+    for line in "".join(_PATCHED.findall(output)).split("\n")[1:]:
+        path = _within(folder, line[2:].removesuffix("\r"))
+        # A file that one patch deletes and adds again is listed as added and then as deleted.
+        if path not in changes:
+            changes[path] = wire.PatchChange(_PATCH_LETTERS.get(line[0], ""))
+        elif line[0] == "D":
+            changes[path] = wire.PatchChange()
+    return (_changed(changes),) if changes else ()
+
+
+def _within(folder: str, path: str) -> str:
+    is_absolute = path.startswith(("/", "\\")) or path[1:2] == ":"
+    return path if is_absolute or not folder else f"{folder}/{path}"
 
 
 def _changed(changes: dict[str, wire.PatchChange]) -> events.FilesChanged:

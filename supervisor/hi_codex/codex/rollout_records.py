@@ -205,6 +205,7 @@ class Answers(Wire):
 class Arguments(Wire):
     cmd: str = ""
     command: list[str] | str = ""
+    workdir: str | None = None
     session_id: int | str = ""
     plan: list[Step] = []
     duration_ms: float = 0

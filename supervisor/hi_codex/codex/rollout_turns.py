@@ -23,6 +23,12 @@ _LASTING = (
 )
 
 
+class TakenBack(events.CodexEvent, frozen=True):
+    """This stands for the start of a turn that was taken back, or for a subagent of that turn."""
+
+    subagent: str = ""
+
+
 def events_not_taken_back(
     reader: RolloutReader, end: int | None = None
 ) -> Iterator[events.CodexEvent]:
@@ -31,6 +37,10 @@ def events_not_taken_back(
     for event in reader.read(end):
         if isinstance(event, _LASTING) or not any(reader.offset in span for span in withdrawn):
             yield event
+        elif isinstance(event, events.TurnStarted | events.UserMessage):
+            yield TakenBack()
+        elif isinstance(event, events.SubagentSeen) and event.activity == "started":
+            yield TakenBack(event.session_id)
 
 
 def _withdrawn(path: Path, start: int, end: int | None) -> list[range]:

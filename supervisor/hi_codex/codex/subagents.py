@@ -10,6 +10,7 @@ from hi_codex.codex import events
 from hi_codex.codex.events import TokenMeter, Usage
 from hi_codex.codex.rollout_files import read_meta
 from hi_codex.codex.rollout_follower import RolloutFollower
+from hi_codex.codex.rollout_turns import TakenBack
 
 _WORK = (
     events.CommandStarted,
@@ -90,6 +91,9 @@ class SubagentReader:
             yield event
             if type(event) is events.SubagentSeen:
                 yield from self._work_of(event.session_id)
+            elif type(event) is TakenBack and event.subagent:
+                work = self._work_of(event.subagent)
+                yield from (it for it in work if type(it) in (SubagentBilled, events.FilesChanged))
 
     def _work_of(self, child: str) -> Iterator[events.CodexEvent]:
         if child in self._merged:

@@ -1,7 +1,6 @@
 """The facts of a session, or of a stretch of its rollout, which code finds in one pass."""
 
 import copy
-import os
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum, auto
@@ -13,11 +12,11 @@ import msgspec
 from hi_codex.codex import events
 from hi_codex.codex.events import FileChange, PlanStep, TokenMeter, Usage
 from hi_codex.codex.rollout import RolloutReader
-from hi_codex.codex.rollout_turns import events_not_taken_back
+from hi_codex.codex.rollout_turns import TakenBack, events_not_taken_back
 from hi_codex.codex.subagents import SubagentBilled, SubagentPosition, SubagentReader
 from hi_codex.masking.masker import Mask
-from hi_codex.paths import repository_root
 from hi_codex.recap import claude_code
+from hi_codex.recap.changed_files import ChangedFiles
 from hi_codex.recap.sessions import require_session
 from hi_codex.recap.transcript import (
     MAX_MESSAGE_CHARACTERS,
@@ -41,13 +40,6 @@ _MOST_GAPS = 8
 _REQUEST_CHARACTERS = 40_000
 
 Outcome = Literal["completed", "failed", "interrupted", "unfinished"]
-# What a file's two changes come to, where that is not simply the later one.
-_NET_CHANGE: dict[tuple[str, str], Any] = {
-    ("added", "changed"): "added",
-    ("added", "deleted"): None,
-    ("changed", "added"): "changed",
-    ("deleted", "added"): "changed",
-}
 
 
 class Trigger(Enum):
@@ -202,10 +194,10 @@ class _FactCollector:
         self._facts = Facts(session.id, session.cwd)
         self._first_request: list[Trimmed] = []
         self._requests: deque[Trimmed] = deque(maxlen=_MOST_REQUESTS - 1)
-        self._files: dict[str, FileChange] = {}
-        self._root = ""
+        self._files = ChangedFiles(session.cwd)
         self._commands: dict[Trimmed, CommandResult] = {}
         self._running: dict[str, str] = {}
+        self._outlasting: dict[str, CommandResult] = {}  # counted as unknown when their turn ended
         self._choices: deque[events.ChoiceMade] = deque(maxlen=_MOST_CHOICES)
         self._gaps: Counter[events.Unread] = Counter()
         self._reply_is_settled = False  # nothing more that is said in this turn replaces it
@@ -216,6 +208,7 @@ class _FactCollector:
             events.AgentMessage: self._replied,
             events.ChoiceMade: self._chose,
             events.TurnsRolledBack: self._rolled_back,
+            TakenBack: self._taken_back,
             events.Unread: self._unread,
             events.CommandStarted: self._command_started,
             events.CommandFinished: self._command_finished,
@@ -246,8 +239,7 @@ class _FactCollector:
         def clean(text: Trimmed, limit: int = MAX_OUTPUT_CHARACTERS) -> str:
             return excerpt(text, limit, self._mask)
 
-        files = self._files | {change.path: change for change in changes}
-        facts.files = [FileChange(clean(path), files[path].kind) for path in sorted(files)]
+        facts.files = [FileChange(clean(it.path), it.kind) for it in self._files.listed(changes)]
         requests = (*self._first_request, *self._requests)
         facts.requests = [clean(request, _REQUEST_CHARACTERS) for request in requests]
         facts.last_reply = clean(facts.last_reply, MAX_MESSAGE_CHARACTERS)
@@ -274,7 +266,8 @@ class _FactCollector:
 
     def _settings(self, settings: events.TurnSettings) -> None:
         self._facts.model, self._facts.sandbox = settings.model, settings.sandbox
-        self._facts.cwd = self._facts.cwd or settings.cwd
+        if not self._facts.cwd:
+            self._facts.cwd, self._files = settings.cwd, ChangedFiles(settings.cwd)
 
     def _asked(self, message: events.UserMessage) -> None:
         self._begun = True
@@ -307,6 +300,9 @@ class _FactCollector:
     def _rolled_back(self, _: events.TurnsRolledBack) -> None:
         self.rolled_back = True
 
+    def _taken_back(self, _: TakenBack) -> None:
+        self._begun = True
+
     def _unread(self, gap: events.Unread) -> None:
         if gap not in self._gaps and len(self._gaps) >= _MOST_GAPS:
             gap = events.Unread(gap.cause)
@@ -317,6 +313,10 @@ class _FactCollector:
 
     def _command_finished(self, done: events.CommandFinished) -> None:
         self._running.pop(done.id, None)
+        if counted := self._outlasting.pop(done.id, None):
+            counted.runs -= 1
+            self._facts.commands_run -= 1
+            self._facts.commands_unknown -= 1
         script = without_patch(done.command)
         self.transcript.ran(script, done.exit_code, done.output)
         command = trimmed(script)
@@ -331,20 +331,11 @@ class _FactCollector:
     def _abandon_commands(self) -> None:
         for call, command in list(self._running.items()):
             self._command_finished(events.CommandFinished(call, command, None, ""))
+            self._outlasting[call] = next(reversed(self._commands.values()))
 
     def _files_changed(self, changed: events.FilesChanged) -> None:
         for change in changed.changes:
-            path = self._from_root(change.path)
-            self.transcript.said(change.kind, path)
-            earlier = self._files.pop(path, change)
-            if kind := _NET_CHANGE.get((earlier.kind, change.kind), change.kind):
-                self._files[path] = FileChange(path, kind)
-
-    def _from_root(self, path: str) -> str:
-        if not self._root and self._facts.cwd:
-            self._root = f"{repository_root(Path(self._facts.cwd)) or self._facts.cwd}{os.sep}"
-        whole = os.path.normpath(os.path.join(self._facts.cwd, path))  # noqa: PTH118 - for speed
-        return whole.removeprefix(self._root).replace(os.sep, "/")
+            self.transcript.said(change.kind, self._files.add(change))
 
     def _planned(self, plan: events.PlanUpdated) -> None:
         self._facts.plan = plan.steps
