@@ -75,9 +75,10 @@ def test_a_chain_carries_the_words_the_work_and_the_decisions_that_hold(workspac
     two = write(second, workspace, told)
     assert "[carried decision] D1: Use regex." in told.prompt
     third = new_session(workspace, user(two.takeover_prompt), command("step three"))
-    three = write(third, workspace)
+    three = write(third, workspace, checks=["make test"])
 
     prompt = HandoffPage.parse(three.takeover_prompt)
+    assert (headings := [heading for heading, _ in prompt.sections]) == sorted(headings)
     assert prompt.requests() == [GOAL, "Use tabs.", "Hurry."]
     assert prompt.points(page.DECISIONS, page.HOLDING) == ["No deps.", "Scan by hand."]
     assert prompt.points(page.DECISIONS, page.REJECTED) == ["PLY.", "Reversed: Use regex."]

@@ -166,9 +166,10 @@ def test_the_model_names_and_classifies_and_code_does_the_rest(staged):
     text = stage.hi("summarize").stdout
     assert len(stage.asides) == 1 and len(counted_lines(text)) <= 25
     assert "- ██████████ 1/1 Task 0\n" in text and "- ██░░░░░░░░ 1/4 Task 3\n- Blockers" in text
-    assert text.count("- Decision") == 5 and "Next: nextSteps 0; nextSteps 1\n" in text
-    assert "Invented" not in text and "Ran ls" not in text and "3. Escape \\<b>it\\</b>." in text
-    assert stage.hi("summarize", "confirm", "1B", "2A", "3C").code == 0
+    assert text.count("- Decision") == 5 and "Next: nextSteps 0; nextSteps 1; 5 more\n" in text
+    assert "4. Invented." in text and "trivial: Ran ls." in text
+    assert "3. Escape \\<b>it\\</b>." in text
+    assert stage.hi("summarize", "confirm", "1B", "2A", "3C", "4C").code == 0
     assert "briefly" in (stage.codex_home / "memories/hi-codex-preferences.md").read_text()
     assert "## Progress\n\n- ██████████ 1/1 Task 0" in stage.hi("summary").stdout
 

@@ -4,11 +4,14 @@ import re
 import shutil
 import string
 from pathlib import Path
+from types import SimpleNamespace
 from typing import get_args
 
+import msgspec
 import pytest
 
 from hi_codex.memory import deep, ledger, report, suggestions, symptoms
+from hi_codex.memory.context import MemoryContext
 from hi_codex.memory.store import ledger_file
 from hi_codex.recap.chinese import PHRASES
 from tests.memory.world import counted_lines, mended, missing, stand_in, worked_around
@@ -23,6 +26,61 @@ def plan(done, todo):
 
 def headings(text):
     return re.findall(r"^## (\w+)", text, re.MULTILINE)
+
+
+def whole_report(text):
+    return Path(re.search("Whole report: `(.*)`", text)[1]).expanduser().read_text()
+
+
+@pytest.fixture
+def narrated(world, monkeypatch):
+    """Reports on a session, with the answer that `make` gives to the model's prompt."""
+
+    def learn(make, *records):
+        async def ask(prompt, answer):
+            return msgspec.convert({"title": "Mended", **make(prompt)}, answer)
+
+        monkeypatch.setattr(MemoryContext, "side_call", lambda *_: (SimpleNamespace(ask=ask), ""))
+        return world.learn(*records, request="Mend it. " * 300)
+
+    return learn
+
+
+def test_the_models_todos_pitfalls_and_added_errors_are_in_the_report(narrated):
+    added = {"id": "", "kind": "LOGIC", "cause": "KNOW", "rule": "Seed before you test."}
+    told = {"todos": ["Add an index"], "pitfalls": ["The cache lies"], "errors": [added]}
+    text = narrated(lambda _: told)
+    assert "(50% to do)" in text and "- To do: Add an index\n" in text
+    assert "- Pitfalls: The cache lies\n" in text and "1. Seed before you test.\n" in text
+
+
+@pytest.mark.parametrize("steps", [b"", plan(1, 1)], ids=["no plan", "plan"])
+def test_the_whole_report_has_every_word_of_the_model_and_the_short_one_counts_the_rest(
+    narrated, steps
+):
+    words = []
+
+    def word():
+        words.append(f"{'long ' * 30}word{len(words)}.")
+        return words[-1]
+
+    def answer(prompt):
+        lists = ("decisions", "todos", "pitfalls", "blockers", "nextSteps")
+        tasks = [{"name": word(), "done": [word()], "todo": [word()]} for _ in range(5)]
+        ids = [*re.findall(r"^\[error\] (\w+)", prompt, re.MULTILINE), "", "00000000"]
+        lesson = {"id": "", "way": "approval", "tag": "config", "scope": "project"}
+        return {
+            **{name: [word() for _ in range(9)] for name in lists},
+            "tasks": [*tasks, {"name": word()}],
+            "errors": [{"id": id, "kind": "LOGIC", "cause": "KNOW", "rule": word()} for id in ids],
+            "successes": [{**lesson, "text": word(), "trivial": n == 0} for n in range(18)],
+        }
+
+    text = narrated(answer, steps, worked_around("./seed"), missing("jq"))
+    whole = whole_report(text)
+    assert [each for each in words if each not in whole] == []
+    assert "> Folded: tasks 2, decisions 4." in text and len(counted_lines(text)) <= 25
+    assert re.search(r"- Next: .*; 7 more\n", text)
 
 
 def test_a_report_has_its_six_parts(world):
@@ -82,8 +140,7 @@ def test_overflow_folds_errors_then_suggestions_then_successes(world, tools, rec
     text = world.ask("summarize", world.latest)
     assert f"> Folded: {folded}" in text and len(counted_lines(text)) <= 25
     assert "## Errors\n- ENV_MISS/ENVR ×2 `tool0`" in text
-    archive = Path(re.search("Whole report: `(.*)`", text)[1]).expanduser().read_text()
-    assert archive.count("×") == tools + recoveries
+    assert whole_report(text).count("×") == tools + recoveries
 
 
 def test_the_ledger_suggests_what_one_session_cannot(world):

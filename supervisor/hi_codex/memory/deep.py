@@ -27,8 +27,7 @@ CAUSES = {
     "TOOL": "misuse of a tool",
     "KNOW": "missing knowledge",
 }
-_MOST_POINTS = 10
-_MOST_URLS = 3
+_MOST_VERIFIED = 10
 _URL = re.compile(r"https?://[!#-;=?-~]{4,300}")
 _CHAIN = "Trace cause and effect in a coding agent's session: what led to each failure, and on."
 _CHECK = """\
@@ -69,8 +68,7 @@ async def chain(context: MemoryContext) -> str:
     lines = list(_chains(analysis))
     answer, remarks = await _ask(context, analysis, _CHAIN, [], Chains)
     if answer:
-        chains = filter(None, answer.chains[:_MOST_POINTS])
-        lines += [" → ".join(map(model_line, links[:_MOST_POINTS])) for links in chains]
+        lines += [" → ".join(map(model_line, links)) for links in answer.chains if links]
     return "\n".join([bullets(lines) or analysis.tr("Nothing failed in this session."), *remarks])
 
 
@@ -83,7 +81,7 @@ async def check(context: MemoryContext) -> str:
     lines = list(_doubts(analysis, ledger))
     report = f"[report] {context.mask(await archive.read_text('utf-8', 'replace'))}"
     answer, remarks = await _ask(context, analysis, _CHECK, [report], Challenges)
-    for challenge in answer.challenges[:_MOST_POINTS] if answer else ():
+    for challenge in answer.challenges if answer else ():
         lines.append(f"{model_line(challenge.claim)}: {model_line(challenge.evidence)}")
     text = bullets(lines) or analysis.tr("The transcript bears the report out.")
     return "\n".join([text, *remarks])
@@ -163,7 +161,7 @@ def _to_verify(ledger: Ledger, project: str) -> list[Lesson]:
         if lesson.tier == "hot" or (lesson.tier == "warm" and project in ledger.projects_of(lesson))
     ]
     lessons.sort(key=lambda lesson: (bool(lesson.verdict), lesson.tier != "hot", -lesson.touched))
-    return lessons[:_MOST_POINTS]
+    return lessons[:_MOST_VERIFIED]
 
 
 def _keep_verdicts(context: MemoryContext, asked: list[Lesson], verdicts: list[WebVerdict]) -> str:
@@ -172,7 +170,7 @@ def _keep_verdicts(context: MemoryContext, asked: list[Lesson], verdicts: list[W
         lessons = [ledger.lessons[each.id] for each in asked if each.id in ledger.lessons]
         for lesson in lessons:
             answer = by_id.get(lesson.id) or WebVerdict(lesson.id, "unverifiable", [])
-            lesson.urls = list(filter(_URL.fullmatch, answer.urls))[:_MOST_URLS]
+            lesson.urls = list(filter(_URL.fullmatch, answer.urls))
             lesson.verdict = answer.verdict if lesson.urls else "unverifiable"
         faults = save_with_pages(ledger, context, [context.project])
     return "\n".join([*(entry(lesson, ledger, context) for lesson in lessons), *faults])

@@ -50,6 +50,7 @@ class SessionFindings:
     def __init__(self, project: str, mask: Mask, tr: Language) -> None:
         self.errors: dict[str, FoundError] = {}
         self.successes: dict[str, Success] = {}
+        self.trivial: list[str] = []  # the lessons that the model has taken out
         self.wasted_steps = 0  # commands that met an error which the session had met before
         self._project, self._mask, self._tr = project, mask, tr
         self._failing: dict[str, _FailingProgram] = {}

@@ -20,7 +20,7 @@ from hi_codex.memory.store import archive_of
 from hi_codex.memory.suggestions import suggestions
 from hi_codex.recap.markdown import abridged, code, plain
 from hi_codex.recap.narrative import Narrative
-from hi_codex.recap.overview import overview
+from hi_codex.recap.overview import Overview, overview
 from hi_codex.recap.summary import Summary, summarize
 from hi_codex.recap.transcript import excerpt
 
@@ -103,7 +103,8 @@ def _record_and_report(
         ]
         archive = None
         with faults.of(*TRACKS):
-            context.store.write_page(archive_of(project, name), whole(report, context.tr), name)
+            unabridged = replace(report, overview=_overview(context, analysis, summary, whole=True))
+            context.store.write_page(archive_of(project, name), whole(unabridged, context.tr), name)
             archive = archive_of(project, name)
 
         level = health_after(faults).level
@@ -129,32 +130,50 @@ def _report(
         for found in analysis.findings.errors.values()
     ]
     errors.sort(key=lambda error: _rank(error, name))
-    obstacles = [
-        error.symptom
-        for error in errors
-        if error.kind in NEEDS and not error.sightings[name].resolved
-    ]
-    obstacles += [tr("{program} fails", program=code(p)) for p in analysis.findings.failing_builds]
-    narrative = summary.narrative or Narrative(
-        "", decisions=_masked(analysis.notes.decisions, context)
-    )
     mended = {success.mends for success in analysis.findings.successes.values()}
     fill = tier_fill(ledger, analysis.project, tr)
     why = plain(tr(summary.why_facts_only)).rstrip(".")
+    remarks = [tr("Facts only: {why}.", why=why)] if why else []
+    remarks += [
+        tr("Not offered, as the model found it trivial: {text}", text=text)
+        for text in analysis.findings.trivial
+    ]
+    if declined := len(analysis.findings.successes.keys() - ledger.lessons.keys()):
+        remarks.append(tr("Lessons left out, as you have declined them: {count}.", count=declined))
     return SessionReport(
         title=plain(summary.title),
-        overview=overview(summary.facts, narrative, tr, obstacles),
+        overview=_overview(context, analysis, summary, whole=False),
         suggestions=list(suggestions(ledger, analysis, context)),
         health=[
             tr("Knowledge gained: {count}. Memory: {fill}.", count=gained, fill=fill),
             *headroom.status(tr),
         ],
         errors=[
-            (_error_line(error, name, context), "" if error.id in mended else error.text)
+            # A workaround says more than a template's rule does.
+            (
+                _error_line(error, name, context),
+                error.text * bool(error.wording or error.id not in mended),
+            )
             for error in errors
         ],
-        remarks=[tr("Facts only: {why}.", why=why)] if why else [],
+        remarks=remarks,
     )
+
+
+def _overview(
+    context: MemoryContext, analysis: Analysis, summary: Summary, *, whole: bool
+) -> Overview:
+    tr, findings = context.tr, analysis.findings
+    obstacles = [
+        found.error.symptom
+        for found in sorted(findings.errors.values(), key=lambda found: -found.count)
+        if found.error.kind in NEEDS and not found.resolved
+    ]
+    obstacles += [tr("{program} fails", program=code(each)) for each in findings.failing_builds]
+    narrative = summary.narrative or Narrative(
+        "", decisions=_masked(analysis.notes.decisions, context)
+    )
+    return overview(summary.facts, narrative, tr, obstacles, whole=whole)
 
 
 def _rank(error: Error, session_id: str) -> tuple[bool, int, bool, int]:

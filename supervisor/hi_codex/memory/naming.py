@@ -88,13 +88,20 @@ def questionnaire(analysis: Analysis, ledger: Ledger) -> Questionnaire:
 
 def apply_names(findings: SessionFindings, named: NamedLessons, project: str) -> None:
     """Apply the model's names. It can add no error, and reword no lesson that code found."""
+    suggestions = list(named.successes)
     for name in named.errors:
-        if (found := findings.errors.get(name.id)) and (rule := model_line(name.rule)):
+        if found := findings.errors.get(name.id):
             error = found.error
-            error.kind, error.cause, error.text, error.wording = name.kind, name.cause, rule, 2
-    for suggestion in named.successes[: 2 * _MOST_SUCCESSES]:
+            error.kind, error.cause = name.kind, name.cause
+            if rule := model_line(name.rule):
+                error.text, error.wording = rule, 2
+        else:  # code saw no such error, but its rule may still be worth keeping
+            suggestions.append(NamedSuccess("", name.rule, "recovery", "pitfall", "project"))
+    for suggestion in suggestions:
         if suggestion.trivial:
-            findings.successes.pop(suggestion.id, None)
+            dropped = findings.successes.pop(suggestion.id, None)
+            if text := dropped.text if dropped else model_line(suggestion.text):
+                findings.trivial.append(text)
         elif own := findings.successes.get(suggestion.id):
             own.rival = suggestion.contradicts
         elif text := model_line(suggestion.text):
@@ -109,7 +116,7 @@ def apply_names(findings: SessionFindings, named: NamedLessons, project: str) ->
 
 
 def add_noted(findings: SessionFindings, lessons: list[str], project: str) -> None:
-    for text in map(model_line, lessons[:_MOST_SUCCESSES]):
+    for text in map(model_line, lessons):
         name = id_of_wording(text, project)
         findings.successes[name] = Success(id=name, text=text, way="best path", tag="convention")
 

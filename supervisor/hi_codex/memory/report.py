@@ -13,6 +13,8 @@ from hi_codex.text import one_line
 
 MAX_LINES = 25  # not counting annotations and pending items
 MOST_ERRORS = 5
+_MOST_TASKS = 4
+_MOST_DECISIONS = 5
 
 LEVELS = {
     HealthLevel.UNSAVED: "errors are counted but not saved",
@@ -57,6 +59,8 @@ def brief(
         report = replace(report, errors=[], health=[])
     folded = _folded(report, tr)
     counts = {
+        "tasks": len(report.overview.tasks) - len(folded.overview.tasks),
+        "decisions": len(report.overview.decisions) - len(folded.overview.decisions),
         "errors": len(report.errors) - len(folded.errors),
         "suggestions": len(report.suggestions) - len(folded.suggestions),
         "successes": len(report.successes) - len(folded.successes),
@@ -72,8 +76,15 @@ def brief(
 def _folded(report: SessionReport, tr: Language) -> SessionReport:
     errors = report.errors[:MOST_ERRORS]
     suggestions, successes = list(report.suggestions), list(report.successes)
-    folded = replace(report, errors=errors, suggestions=suggestions, successes=successes)
-    for items, least in ((errors, 1), (suggestions, 0), (successes, 0)):
+    tasks, decisions = (
+        report.overview.tasks[:_MOST_TASKS],
+        report.overview.decisions[:_MOST_DECISIONS],
+    )
+    overview = replace(report.overview, tasks=tasks, decisions=decisions)
+    folded = replace(
+        report, overview=overview, errors=errors, suggestions=suggestions, successes=successes
+    )
+    for items, least in ((errors, 1), (suggestions, 0), (successes, 0), (decisions, 0)):
         while len(items) > least and sum(line[0] in "#-" for line in _body(folded, tr)) > MAX_LINES:
             del items[-1]
     return folded
@@ -84,7 +95,7 @@ def _body(report: SessionReport, tr: Language) -> Iterator[str]:
     yield f"# {report.title}"
     yield from _bullets([*overview.tasks, *overview.blockers, *overview.files, *overview.decisions])
     yield f"## {tr('Progress')}: {overview.pressure}"
-    yield from _bullets([*overview.done, *overview.todo, *overview.next_steps])
+    yield from _bullets([*overview.done, *overview.todo, *overview.next_steps, *overview.pitfalls])
     yield from _annotations(overview.incompleteness)
     yield from _part(tr("Suggestions"), _bullets(report.suggestions))
     yield from _annotations(report.health)

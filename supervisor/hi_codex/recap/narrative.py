@@ -14,10 +14,8 @@ from hi_codex.text import inert, one_line
 T = TypeVar("T", bound=msgspec.Struct)
 
 TITLE_CHARACTERS = 80
+POINT_CHARACTERS = 400
 
-_MOST_POINTS = 8
-_MOST_TASKS = 4
-_POINT_CHARACTERS = 400
 _CONTEXT_CHARACTERS = 4_000
 _PROMPT = """\
 {task}
@@ -106,12 +104,11 @@ async def narrate(
         raise SideCallError("the model's answer had no title")
     lists = ("decisions", "todos", "pitfalls", "blockers", "next_steps")
     points = {name: _points(getattr(answer, name)) for name in lists}
-    return msgspec.structs.replace(answer, title=title, tasks=answer.tasks[:_MOST_TASKS], **points)
+    return msgspec.structs.replace(answer, title=title, **points)
 
 
 def _points(points: list[str]) -> list[str]:
-    lines = (one_line(point, _POINT_CHARACTERS) for point in points)
-    return list(filter(None, lines))[:_MOST_POINTS]
+    return list(filter(None, (one_line(point, POINT_CHARACTERS) for point in points)))
 
 
 def _masked(value: Any, mask: Mask) -> Any:
