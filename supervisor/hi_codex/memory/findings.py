@@ -1,7 +1,6 @@
 """A session's errors and lessons, which code finds in one pass over the session's events."""
 
 import re
-from collections import deque
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
@@ -10,8 +9,14 @@ from hi_codex.codex import events
 from hi_codex.masking.masker import Mask
 from hi_codex.memory.instructions import instructions_in
 from hi_codex.memory.ledger import Error, Success
-from hi_codex.memory.symptoms import complains, diagnose, futile_retry, is_tool_call
-from hi_codex.memory.workarounds import Failure, workaround
+from hi_codex.memory.recoveries import Recoveries
+from hi_codex.memory.symptoms import (
+    complains,
+    diagnose,
+    futile_retry,
+    is_tool_call,
+    without_start_up,
+)
 from hi_codex.recap.language import Language
 from hi_codex.recap.transcript import excerpt, without_patch
 
@@ -21,8 +26,6 @@ _BUILD = re.compile(
 )
 _MOST_LESSONS = 200  # of each track, in one session
 _MOST_FAILING = 20
-_RECENT_FAILURES = 5
-_MOST_STEPS = 4  # between a failure and its workaround
 _FUTILE_RUNS = 3
 _TEXT_CHARACTERS = 2_000
 _MESSAGE_CHARACTERS = 20_000
@@ -54,9 +57,7 @@ class SessionFindings:
         self.wasted_steps = 0  # commands that met an error which the session had met before
         self._project, self._mask, self._tr = project, mask, tr
         self._failing: dict[str, _FailingProgram] = {}
-        self._recent: deque[Failure] = deque(maxlen=_RECENT_FAILURES)
-        self._avoided: dict[str, str] = {}  # a command that failed, and the id of its workaround
-        self._new_files: set[str] = set()
+        self._recoveries = Recoveries(project, tr)
 
     @property
     def failing_builds(self) -> list[str]:
@@ -67,12 +68,13 @@ class SessionFindings:
             case events.CommandFinished():
                 self._ran(event)
             case events.FilesChanged(changes):
-                self._new_files |= {PurePath(c.path).name for c in changes if c.kind == "added"}
+                added = (PurePath(each.path).name for each in changes if each.kind == "added")
+                self._recoveries.edited(added)
                 self._changed()
-                for failure in self._recent:
-                    failure.edited = True
                 for program in list(filter(is_tool_call, self._failing)):
                     self._resolve(program)
+            case events.TurnSettings(sandbox=sandbox):
+                self._recoveries.sandboxed = sandbox in ("read-only", "workspace-write")
             case events.ToolUsed(name) if name in self._failing:
                 self._resolve(name)
             case events.UserMessage(text) if not event.from_supervisor:
@@ -82,27 +84,36 @@ class SessionFindings:
 
     def _ran(self, done: events.CommandFinished) -> None:
         error = diagnose(done, self._mask, self._tr)
-        if not error and not (self.errors and done.exit_code == 0):
+        if done.exit_code is None or not (error or self.errors):
             return
         command = self._clean(without_patch(done.command))
         if error:
-            self._failed(Failure(command, self._clean(done.output), error))
-        elif "|" not in command or shell_commands.only_reads(command) or not complains(done.output):
+            self._failed(command, error)
+        elif done.exit_code == 0 and (
+            "|" not in command or shell_commands.only_reads(command) or not complains(done.output)
+        ):
             self._passed(command)  # a pipe hides the exit code
+        self._follow(command, done, error)
 
-    def _failed(self, failure: Failure) -> None:
-        command, error = failure.command, failure.error
-        got_further = [  # the program ran at last, even if it then failed
-            earlier
-            for earlier in self._recent
-            if (error.kind == "LOGIC" and earlier.error.kind != "LOGIC")
-            or (earlier.error.missing_program and error.kind != "ENV_MISS")
-        ]
-        self._learn_from(command, got_further)
+    def _follow(self, command: str, done: events.CommandFinished, error: Error | None) -> None:
+        """Keep the workaround that this command is, and drop any that it shows to be needless."""
+        before = self._recoveries.lessons
+        output = without_start_up(self._clean(done.output)) if error else done.output
+        for mended in self._recoveries.ran(command, done.exit_code, output, error):
+            for program, failing in list(self._failing.items()):
+                if found := failing.met.pop(mended.id, None):
+                    found.resolved = True
+                    if not failing.met.keys() - {futile_retry(failing.command, self._tr).id}:
+                        self._resolve(program)
+        after = self._recoveries.lessons
+        for needless in before.keys() - after.keys():
+            self.successes.pop(needless, None)
+        for lesson in after.values():
+            self._keep(lesson)
+
+    def _failed(self, command: str, error: Error) -> None:
         found, program = self._count(error), shell_commands.main_program(command)
         self.wasted_steps += found.count > 1
-        if program not in self._new_files:  # a script that is being written has no habits yet
-            self._recent.append(failure)
         failing = self._failing.setdefault(program, _FailingProgram(command))
         failing.unchanged_runs = failing.unchanged_runs + 1 if command == failing.command else 1
         failing.command, failing.met[error.id] = command, found
@@ -113,31 +124,11 @@ class SessionFindings:
             del self._failing[next(iter(self._failing))]
 
     def _passed(self, command: str) -> None:
-        # The failure did not last, so its workaround is not needed.
-        self.successes.pop(self._avoided.pop(command, ""), None)
-        self._learn_from(command, list(self._recent))
         for program in shell_commands.programs(command):
             if program in self._failing and _repeats_what_failed(command, self._failing[program]):
                 self._resolve(program)
         if not shell_commands.only_reads(command):
             self._changed()
-            for failure in list(self._recent):
-                failure.steps.append(command)
-                if failure.command == command or len(failure.steps) > _MOST_STEPS:
-                    self._recent.remove(failure)
-
-    def _learn_from(self, command: str, failures: list[Failure]) -> None:
-        """Keep one lesson, about the first failure, if `command` worked around any of them."""
-        lessons = [(each, workaround(each, command, self._project, self._tr)) for each in failures]
-        fixed = [(failure, lesson) for failure, lesson in lessons if lesson]
-        for failure, _ in fixed:
-            self._recent.remove(failure)
-            self._resolve(shell_commands.main_program(failure.command))
-        if fixed:
-            failure, lesson = fixed[0]
-            self._keep(lesson)
-            if failure.command != command:
-                self._avoided[failure.command] = lesson.id
 
     def _count(self, error: Error) -> FoundError:
         found = self.errors.get(error.id) or FoundError(error)

@@ -27,7 +27,7 @@ _ALWAYS_DO = re.compile(
 _FROM_NOW_ON = re.compile(
     r"(?i)\b(?:from now on|going forward|as a rule|for future reference)\b|^remember(?:[,:]| that)"
     r"|^in (?:the )?future,? (?!we\b|I\b|it\b)"
-    r"|(?:^|\W|你)(?:以后|今后)(?![会要再还])|从现在(?:起|开始)|^请?记住"
+    r"|(?:^|\W|你)(?:以[后後]|今后)(?![会要再还])|从现在(?:起|开始)|^请?记住"
 )
 _RESTRICTS = re.compile(
     r"(?i)(?:^|[,;:] *|\bwe )(?:always|never|don't|do not|avoid|only use|use(?! case)|prefer)\b"
@@ -44,6 +44,13 @@ _EVERYWHERE = re.compile(
 )
 _CONVENTION = re.compile(
     r"(?i)^(?:we (?:only |don't |do not )?use .*\b(?:here|not)|I prefer .* (?:over|to))\b"
+)
+# Whoever asks for answers in a language wants them in every session.
+_LANGUAGE_OF_ANSWERS = re.compile(
+    r"(?i)^(?:always )?(?:answer|reply|respond|speak|talk)(?: to)?(?: me)? in (?-i:[A-Z][a-z]+)\W*$"
+    r"|^(?:réponds?|respond[ae]|rispondi|antworte)(?:\W(?:moi|me|mir))? (?:en|em|in|auf) \w+\W*$"
+    r"|^\w{0,4}用\w{0,3}[中英]文?(?:回[答复覆]|交流)\w{0,2}\W*$|回[答复覆]\w{0,3}用\w{0,3}[中英]文\W*$"
+    r"|^日本語で(?:回答|答え|返答)\w{0,8}\W*$|^(?:한글|한국어)로 (?:답|대답)[\w ]{0,8}\W*$"
 )
 _FOR_THIS_TASK = re.compile(
     r"(?i)[?？]$|[吗呢]\W*$|\b(?:for now|right now|this time|yet|today|tonight|until|maybe|might"
@@ -63,7 +70,8 @@ def instructions_in(message: str, project: str) -> Iterator[Success]:
     for part in _SENTENCE_END.split(_PASTED.sub("", message)):
         sentence = _OPENING.sub("", part.strip())
         if len(sentence) <= RULE_CHARACTERS and _is_standing(sentence, in_short_message=is_short):
-            scope: Route = "preference" if _EVERYWHERE.search(sentence) else "project"
+            is_personal = _EVERYWHERE.search(sentence) or _LANGUAGE_OF_ANSWERS.search(sentence)
+            scope: Route = "preference" if is_personal else "project"
             yield Success(
                 id=id_of_wording(sentence, project if scope == "project" else ""),
                 text=plain(sentence),
@@ -77,7 +85,8 @@ def _is_standing(sentence: str, *, in_short_message: bool) -> bool:
     sentence = sentence.replace("\u2019", "'")
     if _FOR_THIS_TASK.search(sentence) or _POINTS_BACK.search(sentence):
         return False
-    if in_short_message and (_ALWAYS_DO.search(sentence) or _CONVENTION.search(sentence)):
+    habits = (_ALWAYS_DO, _CONVENTION, _LANGUAGE_OF_ANSWERS)
+    if in_short_message and any(habit.search(sentence) for habit in habits):
         return True
     names_a_place = _THIS_PROJECT.search(sentence) or _EVERYWHERE.search(sentence)
     return bool(_FROM_NOW_ON.search(sentence) or (names_a_place and _RESTRICTS.search(sentence)))

@@ -46,6 +46,7 @@ SIGNS = (  # the first that any line shows is taken
         "ENV_MISS",
         "ENVR",
         r"No module named '?([\w.]{1,80})|Cannot find (?:module|package) '([\w@][\w./-]{0,80})'"
+        r"|Failed to spawn: `([\w.-]{1,80})`"
         r"|fatal error: '?([\w./-]{1,80}\.h)\b|(lib[\w.+-]{1,60}): cannot open shared object",
         "{name} is not installed. Set up the project's environment before running its code.",
     ),
@@ -97,6 +98,10 @@ _MAY_SHOW_SIGN = re.compile(
     r"not|no |error|fail|fatal|exception|assert|panicked|un(?:k|r|e|b)|invalid|illegal|missing"
     r"|required|must be|environment|enoent|denied|read-only|refused|timed out|already|未找到"
 )
+# A shell's start-up files complain before every command, whether it fails or not.
+_START_UP = re.compile(
+    r"/(?:\.(?:bash_|z)?(?:profile|login)|\.(?:ba|z)sh(?:rc|env)|shellenv\.sh):(?: line)? ?\d+:"
+)
 _TOOL_CALL = re.compile(r"apply_patch|mcp__\S+|[A-Z][A-Za-z]+")
 _VARIABLE_PARTS = (  # the order matters
     (r"\w{2,12}://\S+", "<url>"),
@@ -114,7 +119,7 @@ def diagnose(done: CommandFinished, mask: Mask, tr: Language) -> Error | None:
     """Return the error, or None if the command passed, was interrupted or only answered "no"."""
     if not _may_have_failed(done):
         return None
-    output = excerpt(done.output, _OUTPUT_CHARACTERS, mask)
+    output = without_start_up(excerpt(done.output, _OUTPUT_CHARACTERS, mask))
     lines = [line.strip()[:_LINE_CHARACTERS] for line in output.splitlines() if line.strip()]
     if not (shown := _sign_of(done, lines)):
         return None
@@ -151,6 +156,15 @@ def is_tool_call(command: str) -> bool:
 
 def complains(output: str) -> bool:
     return re.search(r"(?i)(?<!\b0 )\b(?:\w*error|fail(?:ed)?|fatal)\b", output) is not None
+
+
+def missing_programs(output: str) -> set[str]:
+    shown = (_search([_NO_COMMAND], [line[:_LINE_CHARACTERS]]) for line in output.splitlines())
+    return {name for _, _, name in filter(None, shown)}
+
+
+def without_start_up(output: str) -> str:
+    return "\n".join(line for line in output.splitlines() if not _START_UP.search(line))
 
 
 def _is_typed(name: str, command: str) -> bool:

@@ -1,4 +1,4 @@
-"""A command that failed, and the other way of running it that worked.
+"""Whether a command that worked is another way to run one that failed, and the rule that says so.
 
 If the code was edited in between, the edit is the likely fix. That is the work, and no lesson.
 """
@@ -8,34 +8,29 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hi_codex import shell_commands
+from hi_codex.memory.invocations import Invocation, as_run_of, does_same_job
 from hi_codex.memory.ledger import RULE_CHARACTERS, Error, Route, Success, Tag, Way, fingerprint
 from hi_codex.recap.language import Language
 from hi_codex.recap.markdown import code
 
-_SAME_JOB = (  # programs that can stand in for one another
-    *("python python3 py", "pip pip3", "rg grep ag ack", "fd fdfind find", "jq gojq jaq yq"),
-    *("curl wget", "docker podman", "cc gcc clang", "sha256sum shasum", "netstat ss", "sh bash"),
-    *("mvn mvnw", "gradle gradlew", "terraform tofu", "make gmake", "node nodejs"),
-)
-# Whether these fail depends on the moment, and says nothing about the project.
 _LONGEST_QUOTED = 120  # a rule quotes a command whole or not at all
-_TOOLCHAIN_SELECTORS = {"nvm", "fnm", "rvm", "conda", "pyenv", "sdk", "module"}
-_EVERYDAY = {
+# Whether these fail depends on the moment, and says nothing about the project.
+EVERYDAY = {
     *shell_commands.READERS,
-    "git",
-    "gh",
-    "rm",
-    "cp",
-    "mv",
-    "mkdir",
-    "ln",
-    "kill",
-    "curl",
-    "tar",
+    *("rm", "cp", "mv", "mkdir", "touch", "ln", "kill", "curl", "tar", "echo", "printf", "set"),
 }
+_PACKAGE_MANAGERS = ("npm pnpm yarn bun",)  # which one will do depends on the project
 _SAME_TARGET = ("test tests check spec", "start dev serve", "build compile all", "fmt format")
 _NO_TARGET = re.compile(
     r"(?i)missing script|no rule to make|(?:command|task|recipe) \S+ not found|know how to build"
+)
+_REFUSED = re.compile(
+    r"(?i)permission denied|not permitted|read-only file|access .*denied|\bE(?:PERM|ACCES)\b"
+    r"|running scripts is disabled"
+)
+_NO_NETWORK = re.compile(
+    r"(?i)not resolve host|name resolution|ENOTFOUND|EAI_AGAIN|network is unreachable|dns error"
+    r"|no such host|nodename nor servname|sandbox\W?denied|sandbox\w* with execution error"
 )
 _TEMPORARY = re.compile(
     r"(?i)timed? ?out|EAI_AGAIN|ECONNRESET|not resolve|\b(?:429|50[234])\b"
@@ -52,43 +47,51 @@ _PREPARATIONS = (  # a complaint, and a step that will be needed again whenever 
     (r"(?i)no such|not (?:find|found|exist)|no module", r"\b(?:generate|codegen|gen|migrate)\b"),
 )
 _SKILL = re.compile(r"[/\\]skills[/\\]([\w-]+)[/\\]")
+_CANNOT_EXECUTE = 126
 
 
-@dataclass
+@dataclass(eq=False)
 class Failure:
-    command: str
+    run: Invocation
+    exit_code: int | None
     output: str
     error: Error
+    sandboxed: bool
     edited: bool = False  # any file, since the failure
-    steps: list[str] = field(default_factory=list)  # the commands since, but for those that read
-
-
-class Invocation(NamedTuple):
-    """The parts of a line such as `cd api && CI=1 uv run pytest -q a.py`."""
-
-    name: str  # pytest
-    setting: list[str]  # cd api && CI=1
-    command: list[str]  # uv run pytest
-    arguments: list[str]  # -q a.py
+    steps: list[str] = field(default_factory=list)  # the commands since that may have mended it
+    tried: set[str] = field(default_factory=set)  # the starts that were run before either
 
     @property
-    def start(self) -> str:
-        return " ".join([*self.setting, *self.command])
+    def never_started(self) -> bool:
+        """Tell whether the program itself is missing or refused, which no edit mends."""
+        is_missing = self.error.id == fingerprint("ENV_MISS", self.run.program)
+        return is_missing or bool(self.error.missing_program) or self.exit_code == _CANNOT_EXECUTE
 
     @property
-    def words(self) -> list[str]:
-        return [*self.setting, *self.command, *self.arguments]
-
-    @property
-    def operands(self) -> list[str]:
-        return [word for word in self.arguments if word[0] != "-"]
+    def is_of_environment(self) -> bool:
+        """Tell whether it would have failed whatever its arguments were."""
+        refused = _REFUSED.search(self.output)
+        return self.never_started or self.error.kind == "ENV_MISS" or bool(refused)
 
 
-def workaround(failure: Failure, command: str, project: str, tr: Language) -> Success | None:
-    """Return the lesson, if `command` worked and did the job of the one that failed."""
-    old, new = _invocation(failure.command), _invocation(command)
-    if not old or not new or any(map(_NO_REAL_FIX.fullmatch, set(new.words) - set(old.words))):
-        return None
+class Workaround(NamedTuple):
+    lesson: Success
+    subject: str  # a session teaches one lesson about each
+    instead_of: Invocation | None = None  # if this passes later, the lesson was not needed
+    about_arguments: bool = False
+
+    def is_disproved_by(self, passed: Invocation) -> bool:
+        old = self.instead_of
+        if old is None or old.start != passed.start:
+            return False
+        return old.words == passed.words or not self.about_arguments
+
+
+def workaround(
+    failure: Failure, new: Invocation, project: str, tr: Language, *, worked: bool
+) -> Workaround | None:
+    """Return the lesson, if `new` did the job of what failed. It ran, and perhaps it `worked`."""
+    old = failure.run
 
     def lesson(way: Way, tag: Tag, text: str, *key: str, scope: Route = "project") -> Success:
         return Success(
@@ -97,104 +100,125 @@ def workaround(failure: Failure, command: str, project: str, tr: Language) -> Su
             way=way,
             tag=tag,
             suggested=scope,
-            skill=skill[1] if (skill := _SKILL.search(command)) else "",
+            skill=skill[1] if (skill := _SKILL.search(new.start)) else "",
             mends=failure.error.id,
         )
 
-    if other := _substitute(failure.error, old, new):
-        names = {"new": code(other), "old": code(failure.error.missing_program)}
+    missing = failure.error.missing_program
+    if other := _substitute(missing, new, worked=worked):
+        names = {"new": code(other), "old": code(missing)}
         said = "Use {new} instead of {old}, which is not installed on this machine."
         key = "Use {new} instead of {old}.".format(**names)  # as released ledgers have it
+        scope: Route = "project" if does_same_job(missing, other, _PACKAGE_MANAGERS) else "global"
         text = tr(said, **names)
-        return lesson("comparison", "utility", text, failure.error.id, key, scope="global")
-    if failure.edited:
+        found = lesson("comparison", "utility", text, failure.error.id, key, scope=scope)
+        return Workaround(found, missing, old)
+    if not worked or (old.program in EVERYDAY and not missing):
         return None
-    if step := _preparation(failure, old, new):
-        said = "Run {step} before {command}, which can fail without it."
-        text = tr(said, command=code(new.start), step=code(step))
-        return lesson("recovery", "pitfall", text, new.start, step)
-    if old.name.split()[0] in _EVERYDAY:
+    if old.words == new.words:
+        if step := _preparation(failure):
+            said = "Run {step} before {command}, which can fail without it."
+            text = tr(said, command=code(new.start), step=code(step))
+            return Workaround(lesson("recovery", "pitfall", text, new.start, step), step)
+        if _was_the_sandbox(failure):
+            said = "The sandbox blocks {command}. Ask for approval to run it outside."
+            text = tr(said, command=code(" ".join(old.command)))
+            found = lesson("recovery", "pitfall", text, "sandbox", old.name)
+            return Workaround(found, f"sandbox {old.program}")
+        return None
+    if old.program in ("git", "gh") and not missing:  # what they refuse depends on the moment
         return None
     said = "Run {new} instead of {old}, which fails in this project."
-    if _starts_differently(failure, old, new) or _is_the_real_target(failure, old, new):
-        text = tr(said, new=code(new.start), old=code(old.start))
-        return lesson("best path", "path", text, new.start)
-    if _has_better_arguments(failure, old, new):
-        text = tr(said, new=code(" ".join(new.words)), old=code(" ".join(old.words)))
-        options = sorted(word for word in {*old.arguments} ^ {*new.arguments} if word[0] == "-")
-        return lesson("recovery", "config", text, new.start, *options)
+    same = as_run_of(old, new)
+    if (same and _starts_differently(failure, same)) or _is_the_real_target(failure, new):
+        new = same or new
+        if len(new.start) <= _LONGEST_QUOTED:
+            text = tr(said, new=code(new.start), old=code(old.start))
+            subject = missing or min(_variables(new) - _variables(old), default=old.name)
+            instead_of = None if old.has_inline_code and not missing else old
+            return Workaround(lesson("best path", "path", text, new.start), subject, instead_of)
+    elif _has_better_arguments(failure, new):
+        before, after = " ".join(old.words), " ".join(new.words)
+        if max(len(before), len(after)) <= _LONGEST_QUOTED:
+            text = tr(said, new=code(after), old=code(before))
+            options = sorted(word for word in {*old.arguments} ^ {*new.arguments} if word[0] == "-")
+            found = lesson("recovery", "config", text, new.start, *options)
+            return Workaround(found, f"options of {old.name}", old, about_arguments=True)
     return None
 
 
-def _invocation(line: str) -> Invocation | None:
-    """Take apart a short line that runs one program, and may pipe its output to readers."""
-    commands = shell_commands.parse(line)
-    if not commands or len(line) > _LONGEST_QUOTED or re.search(r"\n|<<|\|\||[()`]", line):
-        return None
-    piped = next((n for n, each in enumerate(commands, 1) if each.separator == "|"), len(commands))
-    *before, last = commands[:piped]
-    names = [name for name in shell_commands.programs(line) if name not in _TOOLCHAIN_SELECTORS]
-    if not last.program or sum(name not in shell_commands.READERS for name in names) > 1:
-        return None
-    if any(each.program in names for each in before):
-        return None
-    setting = [
-        word for each in before for word in (*each.prefix, *each.words, *each.redirections, "&&")
-    ]
-    base_names = [*map(shell_commands.base_name, last.words)]
-    last_word = last.program.split(" ")[-1]
-    end = base_names.index(last_word) + 1 if last_word in base_names else 1
-    redirections = " ".join(each for each in last.redirections if each != "2>&1").split()
-    command, arguments = [*last.words[:end]], [*last.words[end:], *redirections]
-    return Invocation(last.program, [*setting, *last.prefix], command, arguments)
+def shows_the_sandbox(output: str) -> bool:
+    return bool(_REFUSED.search(output) or _NO_NETWORK.search(output))
 
 
-def _substitute(error: Error, old: Invocation, new: Invocation) -> str:
+def _substitute(missing: str, new: Invocation, *, worked: bool) -> str:
     """Return the program of this machine that did the job of a missing one."""
-    missing = error.missing_program
-    if missing != old.command[0]:
+    if not missing or missing in new.arguments:  # as when it is being installed
         return ""
     if "-" in missing and new.command[:2] == missing.split("-"):  # docker-compose
-        return " ".join(new.command[:2])
-    return new.command[0] if _in_same_family(_SAME_JOB, missing, new.command[0]) else ""
+        return " ".join(new.command[:2]) if worked else ""
+    other = new.command[0]
+    if does_same_job(missing, other, _PACKAGE_MANAGERS):
+        return other if worked and not new.only_reads else ""
+    return other if does_same_job(missing, other) else ""
 
 
-def _preparation(failure: Failure, old: Invocation, new: Invocation) -> str:
-    if old != new or len(failure.steps) != 1:
+def _preparation(failure: Failure) -> str:
+    if failure.edited or len(failure.steps) != 1:
         return ""
     [step] = failure.steps
     fixes = any(re.search(a, failure.output) and re.search(b, step) for a, b in _PREPARATIONS)
     return step if fixes and len(step) < RULE_CHARACTERS // 2 else ""
 
 
-def _starts_differently(failure: Failure, old: Invocation, new: Invocation) -> bool:
+def _was_the_sandbox(failure: Failure) -> bool:
+    """Tell whether a refusal ended with nothing changed, so that the rerun was not confined."""
+    unchanged = not (failure.edited or failure.steps or failure.run.has_inline_code)
+    return failure.sandboxed and unchanged and shows_the_sandbox(failure.output)
+
+
+def _starts_differently(failure: Failure, new: Invocation) -> bool:
     """Tell whether the same job ran from another folder, or with a variable, runner or path."""
-    is_missing = failure.error.kind == "ENV_MISS"  # which installing elsewhere does not change
-    if (failure.steps and not is_missing) or _TEMPORARY.search(failure.output):
+    old, added = failure.run, _added(failure.run, new)
+    guessed_a_path = len(new.command) == 1 and "/" in old.command[0] and "/" not in new.start
+    if not added or guessed_a_path or any(map(_NO_REAL_FIX.fullmatch, added)):
         return False
-    (program, *rest), (new_program, *new_rest) = old.name.split(), new.name.split()
-    same = rest == new_rest and (
-        program == new_program or _in_same_family(_SAME_JOB, program, new_program)
+    if _variables(old) - _variables(new):  # the failure was one of the agent's experiments
+        return False
+    if failure.never_started:
+        return True
+    if {"--version", "--help"}.intersection(new.arguments):
+        return False
+    tried_first = new.start in failure.tried
+    if failure.is_of_environment:  # which installing elsewhere does not change
+        return tried_first or not failure.edited
+    return (
+        ((tried_first and failure.error.kind != "LOGIC") or not (failure.edited or failure.steps))
+        and old.operands == new.operands
+        and not old.has_inline_code
+        and _is_a_real_fix(failure, new)
     )
-    same_input = is_missing or old.operands == new.operands
-    return same and same_input and bool({*new.start.split()} - {*old.start.split()})
 
 
-def _is_the_real_target(failure: Failure, old: Invocation, new: Invocation) -> bool:
-    runner, wanted = old.name.split()[0], old.name.split()[-1]
-    new_runner, target = new.name.split()[0], new.name.split()[-1]
-    if runner != new_runner or not _NO_TARGET.search(failure.output):
+def _is_the_real_target(failure: Failure, new: Invocation) -> bool:
+    wanted, target = failure.run.name.split()[-1], new.name.split()[-1]
+    if failure.edited or failure.run.program != new.program:
+        return False
+    if not (_NO_TARGET.search(failure.output) and _is_a_real_fix(failure, new)):
         return False
     wanted_words, words = (re.split(r"[:_-]", each) for each in (wanted, target))
     return wanted != target and (
         "".join(wanted_words) == "".join(words)
         or wanted_words[0] in words
-        or _in_same_family(_SAME_TARGET, wanted, words[0])
+        or does_same_job(wanted, words[0], _SAME_TARGET)
     )
 
 
-def _has_better_arguments(failure: Failure, old: Invocation, new: Invocation) -> bool:
-    if failure.steps or old.start != new.start or _TEMPORARY.search(failure.output):
+def _has_better_arguments(failure: Failure, new: Invocation) -> bool:
+    old = failure.run
+    if failure.edited or failure.steps or old.start != new.start or old.has_inline_code:
+        return False
+    if not _is_a_real_fix(failure, new):
         return False
     removed = [word for word in old.arguments if word not in new.arguments]
     added = [word for word in new.arguments if word not in old.arguments]
@@ -206,5 +230,14 @@ def _has_better_arguments(failure: Failure, old: Invocation, new: Invocation) ->
     return added[0][0] == "-" or "usage:" in failure.output.lower()
 
 
-def _in_same_family(families: tuple[str, ...], one: str, other: str) -> bool:
-    return one != other and any({one, other} <= set(family.split()) for family in families)
+def _is_a_real_fix(failure: Failure, new: Invocation) -> bool:
+    added = set(new.words) - set(failure.run.words)
+    return not (_TEMPORARY.search(failure.output) or any(map(_NO_REAL_FIX.fullmatch, added)))
+
+
+def _variables(run: Invocation) -> set[str]:
+    return {word.partition("=")[0] for word in run.setting if "=" in word}
+
+
+def _added(old: Invocation, new: Invocation) -> list[str]:
+    return [word for word in new.start.split() if word not in old.start.split()]
