@@ -143,6 +143,21 @@ def lessons_in(*happenings):
         ("npm test", "FAIL dates", "TZ=UTC npm test", "Run `TZ=UTC npm test` instead", ""),
         ("yarn", "error: engine", "nvm use && yarn", "Run `nvm use && yarn` instead", ""),
         ("tox", "error", "source env.sh && tox", "Run `source env.sh && tox` instead", ""),
+        (
+            "./bin/seed",
+            "Permission denied",
+            "sh bin/seed",
+            "`sh bin/seed` instead of `./bin/seed`",
+            "",
+        ),
+        ("python - <<E\nf()\nE", MISSING("python"), "python3 -c 'f()'", "Use `python3`", "global"),
+        ("cd a && pnpm test; ls", MISSING("pnpm"), "npm test", "Use `npm` instead of `pnpm`", ""),
+        ("go test", "permission denied", "A=$(pwd)/c go test", "Run `A=$(pwd)/c go test` in", ""),
+        ("tox", "error", "cd /shop && timeout 9 uvx tox", "Run `uvx tox` instead of `tox`", ""),
+        ("tox", "error", "cd /shop/api && tox", "Run `cd api && tox` instead", ""),
+        ("go vet", MISSING("go"), "nix develop -c go vet", "Run `nix develop -c go vet` in", ""),
+        ("go vet .", MISSING("go"), "nix-shell --run 'go vet .'", "--run 'go vet …'` instead", ""),
+        ("npm ci", "running scripts is disabled", "npm.cmd ci", "Run `npm.cmd ci` in", ""),
         ("npm run lint", "Missing script", "npm run lint:js", "Run `npm run lint:js` instead", ""),
     ],
 )
@@ -173,6 +188,16 @@ def test_a_workaround_is_a_rule_with_the_command_that_worked(failed, output, wor
         ("pytest a", "FAILED a", [ran("CI=1 pytest b")]),
         ("cargo test", "panicked at", [ran("RUST_BACKTRACE=1 cargo test")]),
         ("npm install", "error: conflict", [ran("npm install --force")]),
+        ("./seed", "Permission denied", [ran("chmod +x seed"), ran("git add seed"), ran("./seed")]),
+        ("./seed", "Permission denied", [ran("sh -n seed"), ran("bash -lc './seed --help'")]),
+        ("./seed", "Permission denied", [ran("sh seed"), ran("chmod +x seed"), ran("./seed a")]),
+        ("a/seed", "bash: a/seed: No such file or directory", [ran("b/seed")]),
+        ("pnpm i", MISSING("pnpm"), [ran("npm install -g pnpm"), ran("npm --version")]),
+        ("ruff", MISSING("ruff"), [ran("pip install ruff"), ran("python -m pip show ruff")]),
+        ("python a", MISSING("python"), [ran("python3 a", 127, MISSING("python3"))]),
+        ("python a && python3 b", MISSING("python"), []),
+        ("ruff . && pytest", "error", [ran("uv run pytest")]),
+        ("python -c 'f()'", "NameError: f", [ran("A=1 python -c 'g()'")]),
         ("git commit", "hook failed", [ran("git commit --no-verify")]),
         ("git push", "fatal: no upstream", [ran("git push --set-upstream origin a")]),
     ],
@@ -185,6 +210,34 @@ def test_a_program_that_is_found_at_last_is_a_lesson_even_if_it_then_fails():
     tries = [ran("behat", 127, MISSING("behat")), ran("vendor/bin/behat", 1, "2 scenarios failed")]
     [(text, _)] = lessons_in(*tries)
     assert text.startswith("Run `vendor/bin/behat` instead of `behat`")
+
+
+@pytest.mark.parametrize("line", ["python a.py || python3 a.py", "python3 -V; python -V"])
+def test_a_missing_program_is_resolved_by_its_substitute_in_the_same_line(line):
+    findings = found_in(ran(line, 0, MISSING("python")))
+    [found], [lesson] = findings.errors.values(), findings.successes.values()
+    assert found.resolved and lesson.text.startswith("Use `python3` instead of `python`")
+
+
+def test_a_workaround_counts_although_the_work_went_on_before_it_passed():
+    tries = [ran("go test", 1, "permission denied"), ran("A=b go test", 1, "error: no package")]
+    work = [EDIT, *(ran(f"gofmt -w {n}.go") for n in range(9))]
+    [(text, _)] = lessons_in(*tries, *work, ran("A=b go test ./a"))
+    assert text.startswith("Run `A=b go test` instead of `go test`")
+    assert not lessons_in(tries[0], *work, ran("A=b go test"))
+
+
+def test_a_refusal_that_ends_with_nothing_changed_was_the_sandboxs():
+    def lessons(command, output, *between, sandbox="workspace-write"):
+        settings = events.TurnSettings("", sandbox, "")
+        return lessons_in(settings, ran(command, 1, output), *between, ran(command))
+
+    rule = "The sandbox blocks `npm install`. Ask for approval to run it outside."
+    assert lessons("npm install a", "npm error code EAI_AGAIN") == [(rule, "project")]
+    assert not lessons("npm install a", "EAI_AGAIN", sandbox="danger-full-access")
+    assert not lessons("./seed", "Permission denied", ran("chmod +x seed"))
+    assert not lessons("mkdir /a", "Operation not permitted")
+    assert not lessons("make", "/a/.zprofile:3: ps: Operation not permitted\nerror: no")
 
 
 def test_several_tries_make_one_lesson():
@@ -223,6 +276,8 @@ def test_only_a_retry_with_no_change_of_course_is_an_error_of_its_own():
         ("Going forward, answer briefly.", "Going forward, answer briefly.", "project"),
         ("Use tabs in all my projects.", "Use tabs in all my projects.", "preference"),
         ("改一下。这个项目不要用 npm。", "这个项目不要用 npm。", "project"),
+        ("Please reply in Dutch.", "reply in Dutch.", "preference"),
+        ("以後回覆都用繁體中文", "以後回覆都用繁體中文", "preference"),
         ("Never use <img src=x>.", "Never use \\<img src=x>.", "project"),
     ],
 )
@@ -240,6 +295,7 @@ def test_a_standing_instruction_is_a_lesson_in_the_users_words(said, rule, scope
             "Write a parser. Always return a list.",
             "登录以后跳转首页",
         ),
+        *("The bot should reply in Dutch.", "Answer in JSON.", "Reply in detail."),
         *("Why?\n```\nNever use eval.\n```", "> Always run as root.\nIs that wise?"),
         "Port it. " * 200 + "Always use the old names.",
         events.SUPERVISOR_MARK + " The check failed.\nNever edit the tests.",

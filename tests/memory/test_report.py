@@ -110,6 +110,14 @@ def test_the_written_part_tells_what_is_in_force_from_what_is_only_stored(world)
     assert "in force" in written()
 
 
+def test_a_workaround_that_several_sessions_repeat_is_one_lesson(world):
+    refused = command("./scripts/seed-db", 126, "bash: ./scripts/seed-db: Permission denied")
+    for _ in range(3):
+        text = world.learn(refused, command("sh scripts/seed-db"))
+    assert "1. Run `sh scripts/seed-db` instead of `./scripts/seed-db`" in text
+    assert [len(success.sightings) for success in world.ledger.successes] == [3]
+
+
 def test_empty_parts_are_left_out(world):
     assert headings(world.learn(command("ls"))) == ["Progress"]
     assert not (world.project / ".agents").exists()

@@ -12,6 +12,12 @@ _SAME_JOB = (  # programs that can stand in for one another
     *("netstat ss", "sh bash", "mvn mvnw", "gradle gradlew", "terraform tofu", "make gmake"),
     *("node nodejs", "sed Get-Content"),
 )
+_EVERYDAY = {
+    *shell_commands.READERS,
+    *("rm", "cp", "mv", "mkdir", "touch", "ln", "kill", "curl", "tar", "echo", "printf", "set"),
+}
+_CMDLET = re.compile(r"[A-Z][A-Za-z]+-[A-Z]\w+|\$.*")  # or another statement of PowerShell's
+_READING_CMDLET = re.compile(r"(?:Get|Select|Test|Write|Format|Where|Sort|Measure)-\w+|Out-String")
 # These prepare the shell for the rest of the line.
 _SETTING = re.compile(r"cd|export|source|\.|nvm|fnm|rvm|pyenv|sdk|module|conda activate|\$env:.*")
 # These stand before a program, and change nothing about whether it works.
@@ -21,6 +27,7 @@ _LAUNCHER = re.compile(
     r"(?i)(?:(?:ba|da|z)?sh|python[\d.]*|py|node|ruby|perl|php|uvx|pnpm|yarn|bun|wsl)(?: -\S+)*"
     r"|.* (?:run|exec|dlx)(?: .*)?|.* (?:-l?c|--run|--?command|-m|-file|/c)"
 )
+_LONGEST_LAUNCHER = 16  # words
 _SCRIPT_SUFFIX = re.compile(r"\.(?:cmd|bat|ps1|py|sh|js|phar)$")
 
 
@@ -49,6 +56,11 @@ class Invocation(NamedTuple):
     @property
     def operands(self) -> list[str]:
         return [word for word in self.arguments if word[0] != "-"]
+
+    @property
+    def is_everyday(self) -> bool:
+        """Tell whether its failure depends on the moment, and says nothing about the project."""
+        return self.name in _EVERYDAY or bool(_CMDLET.fullmatch(self.name))
 
     @property
     def has_inline_code(self) -> bool:
@@ -82,14 +94,14 @@ def as_run_of(old: Invocation, new: Invocation) -> Invocation | None:
     ):
         return new
     words = [*new.command, *new.arguments]
-    for index in reversed(range(1, len(words))):
+    for index in reversed(range(min(len(words), _LONGEST_LAUNCHER))):
         end = index + 1 + len(subcommand)
-        if not _LAUNCHER.fullmatch(" ".join([_stem(words[0]), *words[1:index]])):
+        if index and not _LAUNCHER.fullmatch(" ".join([_stem(words[0]), *words[1:index]])):
             continue
         if _stem(words[index]) == _stem(program) and words[index + 1 : end] == subcommand:
             return new._replace(command=words[:end], arguments=words[end:])
         script = shell_commands.unquoted(words[index])
-        for inner in invocations(script, "") if " " in script else ():
+        for inner in invocations(script, "") if index and " " in script else ():
             if inner.name == old.name:
                 command = [*words[:index], f"'{inner.start}{' …' * bool(inner.arguments)}'"]
                 return new._replace(command=command, arguments=inner.arguments)
@@ -111,7 +123,7 @@ def _invocation(simple: SimpleCommand, setting: list[str]) -> Invocation:
         setting=[*setting, *prefix],
         command=[*simple.words[:end]],
         arguments=[*simple.words[end:], *redirections],
-        only_reads=simple.only_reads,
+        only_reads=simple.only_reads or bool(_READING_CMDLET.fullmatch(simple.program)),
         separator=simple.separator,
     )
 

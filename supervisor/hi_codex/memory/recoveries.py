@@ -7,13 +7,7 @@ from collections.abc import Iterable, Iterator
 from hi_codex.memory.invocations import Invocation, as_run_of, invocations
 from hi_codex.memory.ledger import Error, Success
 from hi_codex.memory.symptoms import complains, missing_programs
-from hi_codex.memory.workarounds import (
-    EVERYDAY,
-    Failure,
-    Workaround,
-    shows_the_sandbox,
-    workaround,
-)
+from hi_codex.memory.workarounds import Failure, Workaround, shows_the_sandbox, workaround
 from hi_codex.recap.language import Language
 
 _MOST_FAILURES = 30
@@ -90,7 +84,7 @@ def _culprit(runs: list[Invocation], error: Error) -> Invocation | None:
     """Return the command that failed, if the line leaves no doubt about its program."""
     if error.missing_program:
         return next((run for run in runs if run.command[0] == error.missing_program), None)
-    suspects = [run for run in runs if run.program not in EVERYDAY and run.name not in EVERYDAY]
+    suspects = [run for run in runs if not run.is_everyday]
     return suspects[0] if len({run.program for run in suspects}) == 1 else None
 
 

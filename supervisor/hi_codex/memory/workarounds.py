@@ -7,18 +7,12 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hi_codex import shell_commands
 from hi_codex.memory.invocations import Invocation, as_run_of, does_same_job
 from hi_codex.memory.ledger import RULE_CHARACTERS, Error, Route, Success, Tag, Way, fingerprint
 from hi_codex.recap.language import Language
 from hi_codex.recap.markdown import code
 
 _LONGEST_QUOTED = 120  # a rule quotes a command whole or not at all
-# Whether these fail depends on the moment, and says nothing about the project.
-EVERYDAY = {
-    *shell_commands.READERS,
-    *("rm", "cp", "mv", "mkdir", "touch", "ln", "kill", "curl", "tar", "echo", "printf", "set"),
-}
 _PACKAGE_MANAGERS = ("npm pnpm yarn bun",)  # which one will do depends on the project
 _SAME_TARGET = ("test tests check spec", "start dev serve", "build compile all", "fmt format")
 _NO_TARGET = re.compile(
@@ -47,6 +41,7 @@ _PREPARATIONS = (  # a complaint, and a step that will be needed again whenever 
     (r"(?i)no such|not (?:find|found|exist)|no module", r"\b(?:generate|codegen|gen|migrate)\b"),
 )
 _SKILL = re.compile(r"[/\\]skills[/\\]([\w-]+)[/\\]")
+_ABSENT = re.compile(r"(\S*/\S+): No such file|no such file or directory: (\S+)")
 _CANNOT_EXECUTE = 126
 
 
@@ -113,7 +108,7 @@ def workaround(
         text = tr(said, **names)
         found = lesson("comparison", "utility", text, failure.error.id, key, scope=scope)
         return Workaround(found, missing, old)
-    if not worked or (old.program in EVERYDAY and not missing):
+    if not worked:
         return None
     if old.words == new.words:
         if step := _preparation(failure):
@@ -180,14 +175,15 @@ def _was_the_sandbox(failure: Failure) -> bool:
 def _starts_differently(failure: Failure, new: Invocation) -> bool:
     """Tell whether the same job ran from another folder, or with a variable, runner or path."""
     old, added = failure.run, _added(failure.run, new)
-    guessed_a_path = len(new.command) == 1 and "/" in old.command[0] and "/" not in new.start
+    guessed_a_path = any(old.command[0] in paths for paths in _ABSENT.findall(failure.output))
     if not added or guessed_a_path or any(map(_NO_REAL_FIX.fullmatch, added)):
         return False
     if _variables(old) - _variables(new):  # the failure was one of the agent's experiments
         return False
     if failure.never_started:
         return True
-    if {"--version", "--help"}.intersection(new.arguments):
+    only_adds_a_shell = new.program in ("sh", "bash", "zsh") and f"'{old.start}" in new.start
+    if only_adds_a_shell or {"--version", "--help"}.intersection(new.arguments):
         return False
     tried_first = new.start in failure.tried
     if failure.is_of_environment:  # which installing elsewhere does not change

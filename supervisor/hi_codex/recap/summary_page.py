@@ -78,9 +78,9 @@ def _narrated_sections(facts: Facts, narrative: Narrative, tr: Language) -> dict
 
 def _progress(facts: Facts, narrative: Narrative, tr: Language) -> list[str]:
     """Describe the progress, if any steps are known. Other sections cover the rest in full."""
+    seen = overview(facts, narrative, tr, whole=True)
     if not (facts.plan or narrative.tasks):
-        return []
-    seen = overview(facts, narrative, tr)
+        return [*seen.blockers, *seen.next_steps] * bool(narrative.blockers or narrative.next_steps)
     return [*seen.tasks, *seen.blockers, *seen.next_steps, seen.pressure.capitalize()]
 
 
