@@ -37,13 +37,15 @@ class Mark(NamedTuple):
 def take_first(saved: "SavedRun", settings: "Settings") -> Checkpoint:
     """Take the `start` checkpoint of a new run. Its folder in `miruns` must exist.
 
-    If it would take long, the bulk is left for `CheckpointStore.complete`.
+    Many new files go into a spool. If even that would take long, the bulk is left for
+    `CheckpointStore.complete`.
     """
     handoff = handoff_settings(dataclasses.replace(settings, warnings=[]))  # the run gives those
     ours = _own_places(Path(saved.folder), handoff.project_handoff_path)
     exclude = [*ours, *_dependencies(saved.worktree)]
     store = _store(settings.workspace, saved, exclude)
-    return store.take(saved.id, "start 0", limits=None if saved.worktree else AT_LAUNCH)
+    limits = None if saved.worktree else AT_LAUNCH
+    return store.take(saved.id, "start 0", limits=limits, spools=True)
 
 
 def _store(project: Path, saved: "SavedRun", exclude: list[Path]) -> CheckpointStore:

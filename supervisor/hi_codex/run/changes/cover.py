@@ -7,6 +7,7 @@ from hi_codex.records.run_record import Ending, ExitCode
 from hi_codex.text import printable, some_paths
 
 _MOST_READ_ONLY = 600  # each is a mount in the sandbox of every command
+_MOST_FOR_A_WHILE = 100  # more slow each command by longer than a copy would take
 _MOST_BYTES = 60_000  # they all go into one word of a command line
 _REFUSED = re.compile(r"read.?only|EROFS|operation not permitted|failed to write", re.IGNORECASE)
 
@@ -16,6 +17,11 @@ def fits_in_sandbox(read_only: list[str]) -> bool:
     text = "".join(read_only)
     is_short = len(read_only) <= _MOST_READ_ONLY and len(ascii(text)) <= _MOST_BYTES
     return is_short and printable(text) == text
+
+
+def is_worth_deferring(paths: list[str]) -> bool:
+    """Tell whether the agent gains by starting before these paths have been copied."""
+    return 0 < len(paths) <= _MOST_FOR_A_WHILE
 
 
 def may_be_refused_write(output: str) -> bool:

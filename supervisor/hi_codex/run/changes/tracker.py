@@ -4,9 +4,10 @@ import contextlib
 import functools
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 import anyio.to_thread
 import msgspec
@@ -33,6 +34,7 @@ from hi_codex.workspace.snapshot import Snapshot, changes_between, take_snapshot
 from hi_codex.workspace.worktrees import Span
 
 _Tree = Checkpoint | Snapshot | None
+_Held = TypeVar("_Held", bound=_Tree)
 _LAUNCH_SECONDS = 1  # in which Codex starts, and a long copy would only take the processor from it
 
 
@@ -67,6 +69,7 @@ class ChangeTracker:
         self.observer: Observer | None = None  # in a worktree, all changes are the run's
         self._marked: Checkpoint | None = None
         self._marked_at = self._checked_at = 0.0
+        self._importing: Future[Checkpoint] | None = None  # what the launch left in a spool
         self._copying: Future[Checkpoint] | None = None  # the bulk that the launch left out
         self._copy_awaited = threading.Event()
         self._observing = anyio.Lock()
@@ -92,6 +95,8 @@ class ChangeTracker:
                 write_json(self._file, msgspec.convert(kept, _Baseline), sync=False)
         self._summarized = self._summarized or self._baseline
         self._before_turn = self._before_attempt = present
+        if self.checkpoints and isinstance(present, Checkpoint) and present.spooled_ref:
+            self._importing = self._after_launch(self.checkpoints.store.imported, present)
         saved = self._state.saved
         if self.checkpoints and (saved.turn or saved.needs_verdict):
             with self._recorder.warn_on_write_error("a checkpoint"):
@@ -112,10 +117,9 @@ class ChangeTracker:
             start = await anyio.to_thread.run_sync(take)
             paths = in_few_paths(store.left_out_for_size(start))
             # The checks before the first turn must find the files as the user's own tests do.
-            if paths and first and not saved.checks and self._can_keep_read_only(paths):
-                threads = ThreadPoolExecutor(1)
-                self._copying = threads.submit(self._complete, store, start)
-                threads.shutdown(wait=False)
+            defers = first and not saved.checks and cover.is_worth_deferring(paths)
+            if defers and self._can_keep_read_only(paths):
+                self._copying = self._after_launch(store.complete, start)
             elif paths and first:
                 named = some_paths([*map(printable, paths)])
                 self._recorder.warn(f"The work must wait for a checkpoint of {named}.")
@@ -130,9 +134,31 @@ class ChangeTracker:
         self._latest, self._marked, self._marked_at = start, start, began
         return start
 
-    def _complete(self, store: CheckpointStore, start: Checkpoint) -> Checkpoint:
-        self._copy_awaited.wait(_LAUNCH_SECONDS)
-        return store.complete(start)
+    def _after_launch(
+        self, finish: Callable[[Checkpoint], Checkpoint], start: Checkpoint
+    ) -> Future[Checkpoint]:
+        def wait_and_finish() -> Checkpoint:
+            self._copy_awaited.wait(_LAUNCH_SECONDS)
+            return finish(start)
+
+        threads = ThreadPoolExecutor(1)
+        finished = threads.submit(wait_and_finish)
+        threads.shutdown(wait=False)
+        return finished
+
+    def _replace_start(self, start: Checkpoint) -> None:
+        """Put a fuller form of the first checkpoint wherever an earlier form is held."""
+
+        def fuller(held: _Held) -> _Held | Checkpoint:
+            is_start = isinstance(held, Checkpoint) and held.taken_at == start.taken_at
+            return start if is_start else held
+
+        self._marked, self._latest = fuller(self._marked), fuller(self._latest)
+        self._before_turn = fuller(self._before_turn)
+        self._before_attempt = fuller(self._before_attempt)
+        self._summarized, self._baseline = fuller(self._summarized), fuller(self._baseline)
+        if self._baseline is start:
+            write_json(self._file, _Baseline(checkpoint=start), sync=False)
 
     @property
     def is_copying(self) -> bool:
@@ -141,18 +167,19 @@ class ChangeTracker:
 
     async def finish_copy(self, *, was_refused: bool = False) -> None:
         """Wait for the rest of the first checkpoint, and let the agent write what it covers."""
+        self._copy_awaited.set()
+        if importing := self._importing:
+            self._importing = None
+            with anyio.CancelScope(shield=True), self._recorder.warn_on_write_error("a checkpoint"):
+                self._replace_start(await anyio.to_thread.run_sync(importing.result))
         if not (copying := self._copying) or not self.checkpoints:
             return
-        self._copy_awaited.set()
         with anyio.CancelScope(shield=True), self._recorder.warn_on_write_error("a checkpoint"):
             try:
                 start = await anyio.to_thread.run_sync(copying.result)
             finally:
                 self._copying = None
-            if self._baseline == self._marked:
-                self._baseline = start
-                write_json(self._file, _Baseline(checkpoint=start), sync=False)
-            self._marked = self._summarized = start
+            self._replace_start(start)
             paths = in_few_paths(self.checkpoints.store.left_out_for_size(start))
             self._keep_read_only(paths, was_refused=was_refused)
 
@@ -256,7 +283,8 @@ class ChangeTracker:
         return earlier or _differ(self._before_turn, self._latest)
 
     async def changed_in_attempt(self) -> bool | None:
-        before, self._before_attempt = self._before_attempt, await self.take("look")
+        present = await self.take("look")
+        before, self._before_attempt = self._before_attempt, present
         return _differ(before, self._before_attempt)
 
     def saw(self, patched: Iterable[FileChange]) -> None:

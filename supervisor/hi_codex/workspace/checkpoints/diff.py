@@ -65,6 +65,7 @@ class Diff:
     """
 
     def __init__(self, store: CheckpointStore, older: Checkpoint, newer: Checkpoint) -> None:
+        older, newer = store.imported(older), store.imported(newer)
         self.store, self.older, self.newer = store, older, newer
         self.old_manifest, self.new_manifest = store.manifest(older), store.manifest(newer)
         self._in_trees = self._compare_trees()

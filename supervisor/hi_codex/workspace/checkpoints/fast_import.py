@@ -5,14 +5,11 @@ import os
 import stat
 from collections.abc import Iterable, Iterator
 
+from hi_codex.workspace.checkpoints.entries import READ, announced, mode_in, quoted
 from hi_codex.workspace.checkpoints.limits import Reason
-from hi_codex.workspace.checkpoints.manifest import git_mode
 from hi_codex.workspace.checkpoints.scan import Scan
-from hi_codex.workspace.checkpoints.stamps import mode_in
 from hi_codex.workspace.git import Git
 
-# What the scan saw as a file may since have become a link or a pipe.
-_READ = os.O_RDONLY | sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
 _CHUNK_BYTES = 2**16
 _MOST_IN_MEMORY = 50 * 2**20
 _DRAFT = b"commit refs/draft\ncommitter hi-codex <> 0 +0000\ndata 0\n"
@@ -24,7 +21,7 @@ def write_tree(git: Git, scan: Scan, base_tree: str | None) -> str:
     """Store the changed files and return the tree's id. Unreadable ones leave `scan`."""
     if not (scan.changed or scan.gone):
         return base_tree or EMPTY_TREE
-    return _import(git, _commands(scan), base_tree)
+    return build_tree(git, _commands(scan), base_tree)
 
 
 def graft(git: Git, tree: str, source: str, paths: Iterable[str]) -> str:
@@ -34,10 +31,10 @@ def graft(git: Git, tree: str, source: str, paths: Iterable[str]) -> str:
         details, _, path = entry.partition("\t")
         mode, _, name = details.encode().split()
         commands.append(b"M %b %b %b\n" % (mode, name, _quoted(path)))
-    return _import(git, commands, tree)
+    return build_tree(git, commands, tree)
 
 
-def _import(git: Git, commands: Iterable[bytes], base_tree: str | None) -> str:
+def build_tree(git: Git, commands: Iterable[bytes], base_tree: str | None) -> str:
     """Build a tree. fast-import does that only in a commit, which is then dropped."""
     # Unpacking a few objects takes a second process, and one pack more does no harm.
     options = () if base_tree else ("-c", "fastimport.unpackLimit=0")
@@ -63,8 +60,8 @@ def _commands(scan: Scan) -> Iterator[bytes]:
         elif (data := _contents(scan, path, stamp)) is None:
             chunk += b"D %b\n" % _quoted(path)
         else:
-            chunk += b"M %o inline %b\n" % (git_mode(mode_in(stamp)), _quoted(path))
-            chunk += b"data %d\n%b\n" % (len(data), data)
+            chunk += announced(os.fsencode(path), mode_in(stamp), len(data))
+            chunk += data
         if len(chunk) > _CHUNK_BYTES:
             yield bytes(chunk)
             chunk.clear()
@@ -75,9 +72,9 @@ def _streamed(scan: Scan, path: str, stamp: bytes) -> Iterator[bytes]:
     """Yield the commands for a large file, of which only a piece is in memory at a time."""
     left = 0
     try:
-        with os.fdopen(os.open(scan.root + path, _READ), "rb", buffering=0) as file:
+        with os.fdopen(os.open(scan.root + path, READ), "rb", buffering=0) as file:
             left = os.fstat(file.fileno()).st_size
-            yield b"M %o inline %b\ndata %d\n" % (git_mode(mode_in(stamp)), _quoted(path), left)
+            yield announced(os.fsencode(path), mode_in(stamp), left)
             while left and (piece := file.read(min(left, 16 * _CHUNK_BYTES))):
                 left -= len(piece)
                 yield piece
@@ -107,7 +104,7 @@ def _contents(scan: Scan, path: str, stamp: bytes) -> bytes | None:
 def _read(path: str, mode: int, size: int, largest: int) -> bytes | None:
     if stat.S_ISLNK(mode):
         return os.readlink(os.fsencode(path))  # noqa: PTH115 (`Path` would tidy the target)
-    descriptor = os.open(path, _READ)
+    descriptor = os.open(path, READ)
     try:
         data = os.read(descriptor, size + 1)
         if len(data) != size:  # the read was cut short, or the file has been written since
@@ -119,5 +116,4 @@ def _read(path: str, mode: int, size: int, largest: int) -> bytes | None:
 
 
 def _quoted(path: str) -> bytes:
-    name = os.fsencode(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"')
-    return b'"%b"' % name.replace(b"\n", b"\\n")
+    return quoted(os.fsencode(path))

@@ -11,6 +11,7 @@ import msgspec
 from hi_codex.workspace.tree_paths import folder_of, folders_above
 
 MANY_FILES = 5_000
+MOST_SPOOLED_UNTRACKED = 100_000  # a few seconds' worth
 _LARGE_BYTES = 4 * 2**20
 _MANY_SIBLINGS = 20
 
@@ -23,7 +24,8 @@ class Limits(msgspec.Struct, frozen=True):
     untracked_bytes: int = sys.maxsize
 
 
-# What a launch copies before the first request, if the rest can be read-only until it is copied.
+# What a launch stores before the first request, beside its spool. The rest is read-only until it
+# is copied.
 AT_LAUNCH = Limits(50 * 2**20, MANY_FILES, 32 * 2**20)
 
 

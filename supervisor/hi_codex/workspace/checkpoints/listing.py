@@ -2,13 +2,14 @@
 
 import bisect
 import contextlib
-import dataclasses
 import hashlib
 import os
 import re
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import msgspec
 
 from hi_codex.paths import repository_root
 from hi_codex.workspace.git import Git, GitRefusedError, NotARepositoryError
@@ -23,13 +24,12 @@ _TRACKED_NAME = re.compile(r"\t([^\0]+)")
 _SUBMODULE = re.compile(rb" 160000 (?<=\0. 160000 )\w+ \d\t([^\0]+)")
 
 
-@dataclasses.dataclass
-class Listing:
+class Listing(msgspec.Struct):
     # Each repository's index as git printed it. It is parsed only when it has changed.
-    indexes: dict[str, bytes] = dataclasses.field(default_factory=dict)
-    untracked: list[str] = dataclasses.field(default_factory=list)
-    ignored: list[str] = dataclasses.field(default_factory=list)  # files and whole folders
-    unreadable: list[str] = dataclasses.field(default_factory=list)
+    indexes: dict[str, bytes] = {}
+    untracked: list[str] = []
+    ignored: list[str] = []  # files and whole folders
+    unreadable: list[str] = []
 
     def tracked(self) -> list[str]:
         """List the tracked paths, whether or not they exist."""

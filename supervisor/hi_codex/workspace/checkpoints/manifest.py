@@ -9,6 +9,7 @@ from typing import TypeVar
 import msgspec
 
 from hi_codex.file_format import FORMAT
+from hi_codex.workspace.checkpoints.entries import git_mode
 from hi_codex.workspace.checkpoints.limits import Reason
 from hi_codex.workspace.checkpoints.scan import LeftOut
 from hi_codex.workspace.tree_paths import is_within
@@ -92,12 +93,6 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
         """Return the reason for each path that is left out, except for ignored files."""
         entries = sorted(self.left_out.items())
         return {path: one.reason for path, one in entries if one.reason is not Reason.IGNORED}
-
-
-def git_mode(mode: int) -> int:
-    if stat.S_ISLNK(mode):
-        return stat.S_IFLNK
-    return stat.S_IFREG | (0o755 if mode & stat.S_IXUSR else 0o644)
 
 
 def _implied(mode_in_git: int, usual: int) -> int:

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import os
 import stat
+import sys
 import time
 from collections.abc import Callable, Collection, Iterable
 from itertools import filterfalse
@@ -12,9 +13,18 @@ from pathlib import Path
 
 import msgspec
 
-from hi_codex.workspace.checkpoints.limits import MANY_FILES, Limits, Reason, crowded, heaviest
+from hi_codex.workspace.checkpoints.entries import is_settled, stamp_of
+from hi_codex.workspace.checkpoints.limits import (
+    MANY_FILES,
+    MOST_SPOOLED_UNTRACKED,
+    Limits,
+    Reason,
+    crowded,
+    heaviest,
+)
 from hi_codex.workspace.checkpoints.listing import Listing
-from hi_codex.workspace.checkpoints.stamps import Stamps, is_settled, stamp_of
+from hi_codex.workspace.checkpoints.spool import LEAST_FILES, Spool
+from hi_codex.workspace.checkpoints.stamps import Stamps
 from hi_codex.workspace.environments.names import is_dependency_or_cache
 from hi_codex.workspace.tree_paths import folder_of, is_reserved
 
@@ -36,15 +46,22 @@ class Scan:
     """How the workspace differs from the checkpoint that `stamps` describes."""
 
     def __init__(
-        self, workspace: Path, limits: Limits, excluded: Collection[str], stamps: Stamps
+        self,
+        workspace: Path,
+        limits: Limits,
+        excluded: Collection[str],
+        stamps: Stamps,
+        spool: Spool | None = None,
     ) -> None:
         self.changed: dict[str, bytes] = {}  # the files to read, with their new stamps
         self.sizes: dict[str, int] = {}  # theirs, as a stamp has only 32 bits for it
         self.gone: set[str] = set()
+        self.spooled: set[str] = set()  # the new files that have been copied already
+        self.spool_files: list[str] = []  # which hold them
         self.folder_modes: dict[str, int] = {}  # of those that were looked at
         self.left_out: dict[str, LeftOut] = {}
         self.root, self.limits, self.began = f"{workspace}/", limits, time.time_ns()
-        self._excluded, self._stamps = excluded, stamps
+        self._excluded, self._stamps, self._spool = excluded, stamps, spool
         self._wanted: set[str] = set()  # what is covered, and may have changed
         self._can_enter = functools.cache(self._check_folder)
 
@@ -70,7 +87,10 @@ class Scan:
             others = (stored if covered is None else {*covered}) - known
             known.update(_without(self._excluded, others))
             self.gone = stored - known  # unless it is admitted anew below
+            new = [*filterfalse(stored.__contains__, tracked)]
             self._wanted = (known - stored) | (known & suspects)
+            self._spool_new(new, sys.maxsize)
+            self._wanted -= self.spooled
             is_known = known.__contains__
         stamps.listing = digest
         self._look_at(self._wanted)
@@ -118,6 +138,8 @@ class Scan:
         if len(unread) > MANY_FILES:  # perhaps dependencies that nobody has told git to ignore
             folders = {path[: path.rfind("/") + 1] for path in unread}
             unread = self._leave_out_entries(self._dependencies(folders), unread, Reason.TOO_MANY)
+        if len(unread) <= MOST_SPOOLED_UNTRACKED:
+            unread = self._spool_new(unread, self.limits.untracked_bytes)
         crowds = crowded(unread, self.limits.untracked_files)
         unread = [*self._leave_out_entries(crowds, unread, Reason.TOO_MANY), *stored & suspects]
         self._look_at(unread)
@@ -125,6 +147,21 @@ class Scan:
         self._leave_out_entries(
             heaviest(sizes, self.limits.untracked_bytes), sizes, Reason.TOO_MANY
         )
+
+    def _spool_new(self, paths: list[str], room: int) -> list[str]:
+        """Copy files that have no stamp into the spool, if they are many. Return the others."""
+        if not self._spool or len(paths) < LEAST_FILES:
+            return paths
+        folders = {path[: path.rfind("/") + 1] for path in paths}
+        closed = {*filterfalse(self._can_enter, folders)}
+        if len(reachable := _without(closed, paths)) < LEAST_FILES:
+            return paths
+        largest = self.limits.file_bytes
+        files, rest = self._spool.copy(self.root, reachable, self.began, largest, room)
+        self.spool_files += files
+        self.spooled.update(reachable)
+        self.spooled.difference_update(rest)
+        return [*filterfalse(self.spooled.__contains__, paths)] if closed else rest
 
     def _dependencies(self, folders: set[str]) -> set[str]:
         """Return the outermost folders of dependencies or caches that hold any of `folders`."""

@@ -16,56 +16,26 @@ import sys
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+import msgspec
+
 from hi_codex.files import write_atomically
+from hi_codex.workspace.checkpoints.entries import COARSEST_CLOCK_NS, LOW, SECOND_NS, STATUS
 from hi_codex.workspace.git import Git
 
 MOST_RECENT = 1_000  # checking more than these costs more than asking git
 
-_STATUS = struct.Struct("!10I")  # as an entry of a git index begins
-_LOW = 2**32 - 1
-_SECOND_NS = 10**9
-_COARSEST_CLOCK_NS = 2 * _SECOND_NS  # FAT's
-_FINE_CLOCK_NS = 50 * 10**6
-_UNSETTLED = b"\xff" * 4  # as the time of a file that could change again without its times changing
 _GONE = b""
 _EMPTY_BLOB = hashlib.sha1(b"blob 0\0").digest()  # git takes size 0 with another id for a change
 
 
-def stamp_of(found: os.stat_result, now_ns: int) -> bytes:
-    changed, written = found.st_ctime_ns, found.st_mtime_ns
-    stamp = _STATUS.pack(
-        changed // _SECOND_NS & _LOW,
-        changed % _SECOND_NS,
-        written // _SECOND_NS & _LOW,
-        written % _SECOND_NS,
-        found.st_dev & _LOW,
-        found.st_ino & _LOW,
-        found.st_mode,
-        found.st_uid,
-        found.st_gid,
-        found.st_size & _LOW,
-    )
-    tick = _FINE_CLOCK_NS if changed % 10**7 else _COARSEST_CLOCK_NS
-    return stamp if changed + tick < now_ns else _UNSETTLED + stamp[4:]
-
-
-def is_settled(stamp: bytes) -> bool:
-    return not stamp.startswith(_UNSETTLED)
-
-
-def mode_in(stamp: bytes) -> int:
-    return int.from_bytes(stamp[24:28])
-
-
-@dataclasses.dataclass
-class Stamps:
+class Stamps(msgspec.Struct):
     folder: Path
     ref: str = ""  # of the checkpoint, which holds exactly the files that have a stamp
     listing: bytes = b""  # a digest of the tracked files and the exclusions at that time
-    missing: list[str] = dataclasses.field(default_factory=list)  # tracked, but without a stamp
+    missing: list[str] = []  # tracked, but without a stamp
     index: str = ""  # the name of its file
-    recent: dict[str, bytes] = dataclasses.field(default_factory=dict)
-    _names: list[str] = dataclasses.field(default_factory=list)  # in the index, and sorted
+    recent: dict[str, bytes] = {}
+    _names: list[str] = []  # in the index, and sorted
     _stamps: bytes = b""  # theirs, end to end
 
     @classmethod
@@ -87,7 +57,7 @@ class Stamps:
             return stamp or None
         at = bisect.bisect_left(self._names, path)
         if at < len(self._names) and self._names[at] == path:
-            return self._stamps[at * _STATUS.size : (at + 1) * _STATUS.size]
+            return self._stamps[at * STATUS.size : (at + 1) * STATUS.size]
         return None
 
     def paths(self) -> set[str]:
@@ -96,7 +66,7 @@ class Stamps:
         return paths
 
     def by_path(self) -> dict[str, bytes]:
-        indexed = (one for (one,) in struct.iter_unpack(f"{_STATUS.size}s", self._stamps))
+        indexed = (one for (one,) in struct.iter_unpack(f"{STATUS.size}s", self._stamps))
         every = dict(zip(self._names, indexed, strict=True)) | self.recent
         return {path: stamp for path, stamp in every.items() if stamp != _GONE}
 
@@ -123,7 +93,7 @@ class Stamps:
         if len(self.recent) <= MOST_RECENT or sys.platform == "win32":  # whose git has other stamps
             return
         # Git may compare whole seconds only, and it reads a file that is as new as the index.
-        limit = ((now_ns - _COARSEST_CLOCK_NS) // _SECOND_NS & _LOW).to_bytes(4)
+        limit = ((now_ns - COARSEST_CLOCK_NS) // SECOND_NS & LOW).to_bytes(4)
         fresh = {path: one for path, one in self.recent.items() if max(one[:4], one[8:12]) >= limit}
         if len(self.recent) - len(fresh) <= MOST_RECENT:
             return

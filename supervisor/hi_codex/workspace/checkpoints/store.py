@@ -5,6 +5,9 @@ does, which is written last, so a kill leaves either a whole checkpoint or none.
 repository is asked for names only. Its objects are not borrowed: filters and line-end conversion
 make them differ from the files, and `git gc` may remove them.
 
+A launch leaves most new files in a spool, which its commit names. Whoever needs that checkpoint
+first imports the spool, and points the same ref at the full commit.
+
 Ignored files are in a tree of their own, that of the commit's parent. So they are in no patch, and
 in no tree that a check is said to have passed on.
 """
@@ -14,6 +17,7 @@ import dataclasses
 import os
 import re
 import shutil
+import sys
 import time
 from collections.abc import Collection, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -26,14 +30,16 @@ from hi_codex.errors import HiCodexError
 from hi_codex.files import make_private_dir, refuse_newer_format, write_atomically
 from hi_codex.locks import locked
 from hi_codex.paths import key_of, repository_root, state_dir
-from hi_codex.workspace.checkpoints.fast_import import EMPTY_TREE, graft, write_tree
+from hi_codex.workspace.checkpoints.entries import mode_in
+from hi_codex.workspace.checkpoints.fast_import import EMPTY_TREE, build_tree, graft, write_tree
 from hi_codex.workspace.checkpoints.ignored import list_ignored
 from hi_codex.workspace.checkpoints.limits import Limits, Reason
 from hi_codex.workspace.checkpoints.listing import Listing, list_files
 from hi_codex.workspace.checkpoints.manifest import Manifest, from_line, to_line
 from hi_codex.workspace.checkpoints.objects import read_in_pieces, read_objects, write_commit
 from hi_codex.workspace.checkpoints.scan import Scan
-from hi_codex.workspace.checkpoints.stamps import MOST_RECENT, Stamps, mode_in
+from hi_codex.workspace.checkpoints.spool import Spool, commands_in, stamps_in
+from hi_codex.workspace.checkpoints.stamps import MOST_RECENT, Stamps
 from hi_codex.workspace.environments.names import is_dependency_or_cache
 from hi_codex.workspace.git import Git, GitRefusedError, NotARepositoryError
 from hi_codex.workspace.tree_paths import is_within
@@ -74,10 +80,19 @@ class Checkpoint(msgspec.Struct, frozen=True):
     taken_at: float
     head: Head | None  # None outside git
     ignored: "Checkpoint | None" = None  # the ignored files, if it covers them; no id if none exist
+    spooled_ref: str = ""  # its ref, if its trees lack some files. See `CheckpointStore.imported`.
 
     @property
     def trees(self) -> tuple[str, str | None]:
         return self.tree, self.ignored.tree if self.ignored else None
+
+
+class _Spooled(msgspec.Struct):
+    """What a part of a checkpoint has in the spool."""
+
+    files: list[str]
+    stamps: str  # the name of the folder
+    began_ns: int
 
 
 class _Header(msgspec.Struct):
@@ -85,22 +100,22 @@ class _Header(msgspec.Struct):
     taken_at: float
     head: Head | None
     ignored: tuple[str, str] | None = None  # the id and the tree of `Checkpoint.ignored`
+    spooled: list[_Spooled] = []  # one for each part, or none at all
 
-    def checkpoint(self, commit: str, tree: str, owner: str) -> Checkpoint:
-        facts = (owner, self.label, self.taken_at, self.head)
+    def checkpoint(self, commit: str, tree: str, ref: str) -> Checkpoint:
+        facts = (ref.split("/")[2], self.label, self.taken_at, self.head)
         ignored = Checkpoint(self.ignored[0], self.ignored[1], *facts) if self.ignored else None
-        return Checkpoint(commit, tree, *facts, ignored)
+        return Checkpoint(commit, tree, *facts, ignored, ref if self.spooled else "")
 
 
-@dataclasses.dataclass
-class _Part:
+class _Part(msgspec.Struct):
     """A checkpoint's ordinary files or its ignored ones, while it is being taken."""
 
     stamps: Stamps
     base: Checkpoint | None  # the one that the stamps describe
     last: Checkpoint | None  # the owner's latest
     scan: Scan
-    listing: Listing = dataclasses.field(default_factory=Listing)
+    listing: Listing = msgspec.field(default_factory=Listing)
 
 
 def store_folder(project: Path) -> Path:
@@ -135,46 +150,68 @@ class CheckpointStore:
                     self._excluded |= {name, f"{name}/"}
 
     def take(
-        self, owner: str, label: str, *, also: Collection[str] = (), limits: Limits | None = None
+        self,
+        owner: str,
+        label: str,
+        *,
+        also: Collection[str] = (),
+        limits: Limits | None = None,
+        spools: bool = False,
     ) -> Checkpoint:
-        """Take a checkpoint. It counts `also` among the ordinary files, even if ignored."""
+        """Take a checkpoint. It counts `also` among the ordinary files, even if ignored.
+
+        One that `spools` is as safe and returns sooner, but may need to be `imported`.
+        """
         if not self.workspace.is_dir():
             raise HiCodexError(f"The workspace {self.workspace} is gone. Put it back first.")
         with self._locked():
             self._create()
+            spool = self._new_spool(owner) if spools and sys.platform != "win32" else None
             with ThreadPoolExecutor() as threads:
                 head = threads.submit(read_head, self.workspace)
-                parts = self._scan(owner, also, limits or self._limits)
+                parts = self._scan(owner, also, limits or self._limits, spool)
             header = _Header(label, time.time(), head.result())
+            if any(part.scan.spool_files for part in parts):
+                header.spooled = [
+                    _Spooled(part.scan.spool_files, part.stamps.folder.name, part.scan.began)
+                    for part in parts
+                ]
             # The other half is for later checkpoints, the records and the user's own work.
-            room = shutil.disk_usage(self._folder).free // 2
+            room = max(0, shutil.disk_usage(self._folder).free - (spool.size if spool else 0)) // 2
             written = []
             for part in parts:
                 room = part.scan.fit_into(room)
                 written.append(self._write(part))
-            taken, ref = self._commit(owner, header, written)
+            taken = self._commit(ref := self._next_ref(owner), header, written)
             for part in parts:
-                if part is parts[0] or part.stamps.ref or part.stamps.recent:
+                if part is parts[0] or part.stamps.ref or part.stamps.recent or part.scan.spooled:
                     part.stamps.ref = ref
                     part.stamps.reindex(part.scan.began)
                     part.stamps.save()
             return taken
 
+    def imported(self, checkpoint: Checkpoint) -> Checkpoint:
+        """Return the checkpoint with all of its files in its trees. Any process may do this."""
+        if not checkpoint.spooled_ref:
+            return checkpoint
+        with self._locked():
+            self._require(checkpoint.owner)
+            return self._import_spool(checkpoint.spooled_ref)
+
     def complete(self, checkpoint: Checkpoint) -> Checkpoint:
         """Store the checkpoint again, with what it had left out for its size as that is now."""
+        checkpoint = self.imported(checkpoint)
         now, written = self.take(checkpoint.owner, "look"), []
         with self._locked():
             for old, new in ((checkpoint, now), (checkpoint.ignored, now.ignored)):
                 if old and new:
                     tree, manifest = old.tree, self.manifest(old)
                     if paths := self._too_much(manifest):
-                        entries = self.git.names("ls-tree", "-r", "-z", tree)
-                        modes = {one.partition("\t")[2]: int(one[:6], 8) for one in entries}
-                        manifest = manifest.grafted(modes, self.manifest(new), paths)
+                        manifest = manifest.grafted(self._modes(tree), self.manifest(new), paths)
                         tree = graft(self.git, tree, new.tree, paths)
                     written.append((tree, manifest))
             header = _Header(checkpoint.label, checkpoint.taken_at, checkpoint.head)
-            return self._commit(checkpoint.owner, header, written)[0]
+            return self._commit(self._next_ref(checkpoint.owner), header, written)
 
     def touched(self, owner: str) -> tuple[Checkpoint | None, set[str]]:
         """Return the workspace's latest checkpoint, and the files that may have changed since."""
@@ -190,7 +227,7 @@ class CheckpointStore:
 
     def checkpoints(self, owner: str) -> list[Checkpoint]:
         """Return the owner's checkpoints, oldest first."""
-        return self._read(self._refs(owner))
+        return [*map(self.imported, self._read(self._refs(owner)))]
 
     def owners(self) -> set[str]:
         return {ref.parent.name for ref in self._folder.glob(f"{_REFS}/*/[0-9]*")}
@@ -210,6 +247,7 @@ class CheckpointStore:
                     shutil.rmtree(self._folder)
                 return
             shutil.rmtree(self._folder / "stamps", ignore_errors=True)  # of an earlier release
+            self._remove_stray_spools()
             for folder in self._folder.glob("status/*"):
                 if not (self._folder / Stamps.load(folder).ref).is_file():
                     shutil.rmtree(folder)
@@ -219,11 +257,7 @@ class CheckpointStore:
             self.git.run("prune", "--expire=now")
 
     def manifest(self, checkpoint: Checkpoint) -> Manifest:
-        if not any((self._folder / _REFS / checkpoint.owner).glob("[0-9]*")):
-            raise HiCodexError(
-                f"The checkpoints of {checkpoint.owner} are no longer in {self._folder}. "
-                "They were pruned or damaged."
-            )
+        self._require(checkpoint.owner)
         if not checkpoint.id:
             return self._empty_manifest()
         [commit] = read_objects(self.git, [checkpoint.id])
@@ -247,10 +281,14 @@ class CheckpointStore:
         """Yield the content of each blob in order, a piece at a time."""
         return read_in_pieces(self.git, list(blobs))
 
-    def _scan(self, owner: str, also: Collection[str], limits: Limits) -> list[_Part]:
+    def _scan(
+        self, owner: str, also: Collection[str], limits: Limits, spool: Spool | None = None
+    ) -> list[_Part]:
         last = next(iter(self._read(self._refs(owner)[-1:])), None)
-        parts = [self._part(last, limits, ignored=False)]
-        parts += [self._part(last, limits, ignored=True)] if self._covers_ignored else []
+        if last and last.spooled_ref:
+            last = self._import_spool(last.spooled_ref)
+        parts = [self._part(last, limits, spool, ignored=False)]
+        parts += [self._part(last, limits, spool, ignored=True)] if self._covers_ignored else []
         ordinary, in_workspace = parts[0], dataclasses.replace(self.git, directory=self.workspace)
         with ThreadPoolExecutor() as threads:
             suspects = [threads.submit(part.stamps.suspects, in_workspace) for part in parts]
@@ -260,7 +298,8 @@ class CheckpointStore:
 
         def is_elsewhere(path: str) -> bool:
             is_stored = ordinary.stamps.get(path) and path not in ordinary.scan.gone
-            return bool(is_stored or path in ordinary.scan.changed or path in self._excluded)
+            is_new = path in ordinary.scan.changed or path in ordinary.scan.spooled
+            return bool(is_stored or is_new or path in self._excluded)
 
         if self._covers_ignored:
             entries = [one for one in listing.ignored if not is_within(one, self._excluded)]
@@ -268,15 +307,22 @@ class CheckpointStore:
             self._cover(parts[1], suspects[1].result(), ())
         return parts
 
-    def _part(self, last: Checkpoint | None, limits: Limits, *, ignored: bool) -> _Part:
+    def _part(
+        self, last: Checkpoint | None, limits: Limits, spool: Spool | None, *, ignored: bool
+    ) -> _Part:
         folder = self._stamps_folder
         stamps = Stamps.load(folder.with_name(f"{folder.name}-ignored") if ignored else folder)
         if not (stamps.ref and (self._folder / stamps.ref).exists()):  # it has been freed
             stamps = Stamps(stamps.folder)
         base = self._read([stamps.ref])[0] if stamps.ref else None
+        if base and base.spooled_ref:  # another owner's
+            self._import_spool(base.spooled_ref)
+            return self._part(last, limits, spool, ignored=ignored)
         if ignored:
             base, last = base and base.ignored, last and last.ignored
-        return _Part(stamps, base, last, Scan(self.workspace, limits, self._excluded, stamps))
+        return _Part(
+            stamps, base, last, Scan(self.workspace, limits, self._excluded, stamps, spool)
+        )
 
     def _cover(self, part: _Part, suspects: set[str], also: Collection[str]) -> None:
         """Scan a part. What the owner's last checkpoint covered, or tried to, stays covered."""
@@ -302,9 +348,45 @@ class CheckpointStore:
         manifest = Manifest.of(self._prefix(), modes, scan.left_out, similar, scan.gone)
         return tree, manifest.with_folders(scan.folder_modes, earlier)
 
-    def _commit(
-        self, owner: str, header: _Header, parts: list[tuple[str, Manifest]]
-    ) -> tuple[Checkpoint, str]:
+    def _new_spool(self, owner: str) -> Spool:
+        """Its room is half of a checkpoint's, as each file is there twice during the import."""
+        self._remove_stray_spools()
+        return Spool(self._spool_folder(owner), shutil.disk_usage(self._folder).free // 4)
+
+    def _import_spool(self, ref: str) -> Checkpoint:
+        """The ref moves last, and each step before it can be repeated after a kill."""
+        [(header, taken)] = self._read_with_headers([ref])
+        if not header.spooled:
+            return taken
+        folder, written = self._spool_folder(taken.owner), []
+        for part, spooled in zip((taken, taken.ignored), header.spooled, strict=False):
+            assert part
+            tree, manifest = part.tree, self.manifest(part)
+            if new := stamps_in(files := [folder / name for name in spooled.files]):
+                modes = {path: manifest.mode(path, one) for path, one in self._modes(tree).items()}
+                modes |= {path: mode_in(stamp) for path, stamp in new.items()}
+                whole = Manifest.of(manifest.prefix, modes, manifest.left_out, None, ())
+                tree = build_tree(self.git, commands_in(files), tree)
+                manifest = whole.with_folders({}, manifest)
+                if (stamps := Stamps.load(self._folder / "status" / spooled.stamps)).ref == ref:
+                    stamps.update(new, ())
+                    stamps.reindex(spooled.began_ns)
+                    stamps.save()
+            written.append((tree, manifest))
+        taken = self._commit(ref, _Header(taken.label, taken.taken_at, taken.head), written)
+        shutil.rmtree(folder, ignore_errors=True)
+        return taken
+
+    def _remove_stray_spools(self) -> None:
+        """Remove those that no checkpoint names, because of a kill or because it was freed."""
+        for folder in self._folder.glob("spools/*"):
+            if not any(one.spooled_ref for one in self._read(self._refs(folder.name)[-1:])):
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def _spool_folder(self, owner: str) -> Path:
+        return self._folder / "spools" / _checked(owner)
+
+    def _commit(self, ref: str, header: _Header, parts: list[tuple[str, Manifest]]) -> Checkpoint:
         """Write the commits of the ordinary and the ignored part, and then their ref."""
 
         def write(tree: str, manifest: Manifest, parent: str = "") -> str:
@@ -315,9 +397,22 @@ class CheckpointStore:
             is_empty = tree == EMPTY_TREE and not (manifest.left_out or manifest.usual_folder_mode)
             header.ignored = ("" if is_empty else write(tree, manifest), tree)
         commit = write(*parts[0], header.ignored[0] if header.ignored else "")
-        ref = f"{_REFS}/{owner}/{len(self._refs(owner)):08}-{os.urandom(4).hex()}"
         write_atomically(self._folder / ref, f"{commit}\n".encode())
-        return header.checkpoint(commit, parts[0][0], owner), ref
+        return header.checkpoint(commit, parts[0][0], ref)
+
+    def _next_ref(self, owner: str) -> str:
+        return f"{_REFS}/{owner}/{len(self._refs(owner)):08}-{os.urandom(4).hex()}"
+
+    def _modes(self, tree: str) -> dict[str, int]:
+        entries = self.git.names("ls-tree", "-r", "-z", tree)
+        return {one.partition("\t")[2]: int(one[:6], 8) for one in entries}
+
+    def _require(self, owner: str) -> None:
+        if not any((self._folder / _REFS / owner).glob("[0-9]*")):
+            raise HiCodexError(
+                f"The checkpoints of {owner} are no longer in {self._folder}. "
+                "They were pruned or damaged."
+            )
 
     def _too_much(self, manifest: Manifest) -> set[str]:
         paths = manifest.paths(Reason.TOO_LARGE, Reason.TOO_MANY)
@@ -339,11 +434,14 @@ class CheckpointStore:
         return []
 
     def _read(self, refs: list[str]) -> list[Checkpoint]:
+        return [checkpoint for _, checkpoint in self._read_with_headers(refs)]
+
+    def _read_with_headers(self, refs: list[str]) -> list[tuple[_Header, Checkpoint]]:
         ids, found = [(self._folder / ref).read_text().strip() for ref in refs], []
         for ref, name, commit in zip(refs, ids, read_objects(self.git, ids), strict=True):
             header = from_line(commit.split(b"\n\n", 2)[1], _Header)
-            tree, owner = commit.split(maxsplit=2)[1].decode(), ref.split("/")[2]
-            found.append(header.checkpoint(name, tree, owner))
+            tree = commit.split(maxsplit=2)[1].decode()
+            found.append((header, header.checkpoint(name, tree, ref)))
         return found
 
     def _create(self) -> None:
