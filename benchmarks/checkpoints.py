@@ -29,7 +29,7 @@ def checkpoints() -> Iterator[Row]:
             _fill(stage.workspace / "src", tracked)
             stage.run("sh", "-c", "git add -A && git -c gc.auto=0 commit -qm files", seconds=900)
             _fill(stage.workspace, untracked)
-            yield from _launches(name, stage, target=3 if untracked else None)
+            yield from _launches(name, stage, rounds=9 if untracked else 5)
             if not untracked:
                 yield from _turns(name, stage)
     yield from ignored_files()
@@ -39,14 +39,14 @@ def ignored_files() -> Iterator[Row]:
     with Stage([{"say": "Done."}]) as stage:
         (stage.workspace / ".gitignore").write_text("node_modules/\ndata/\n")
         _fill(stage.workspace / "node_modules", 60_000)
-        yield from _launches("an ignored node_modules of 60,000 files", stage, target=3)
+        yield from _launches("an ignored node_modules of 60,000 files", stage)
         (stage.workspace / "data").mkdir()
         for number in range(1_000):
             (stage.workspace / f"data/{number}.bin").write_bytes(os.urandom(10**6))
-        yield from _launches("the same, and an ignored data folder of 1 GB", stage, 3, rounds=3)
+        yield from _launches("the same, and an ignored data folder of 1 GB", stage, rounds=5)
 
 
-def _launches(name: str, stage: Stage, target: float | None, rounds: int = 9) -> Iterator[Row]:
+def _launches(name: str, stage: Stage, rounds: int = 9) -> Iterator[Row]:
     stage.configure(summary={"mode": "off"})
     numbers, launch = itertools.count(), to_first_request(stage, *OURS)
 
@@ -54,6 +54,7 @@ def _launches(name: str, stage: Stage, target: float | None, rounds: int = 9) ->
         if earlier := stage.env.get("XDG_STATE_HOME"):
             shutil.rmtree(earlier)  # it holds a copy of the whole workspace
         stage.env["XDG_STATE_HOME"] = str(stage.root / f"state-{next(numbers)}")
+        os.sync()  # or the launch waits while the disk writes out the last round's removals
         return launch()
 
     first, later, status, bare = medians(
@@ -61,11 +62,11 @@ def _launches(name: str, stage: Stage, target: float | None, rounds: int = 9) ->
         launch,
         partial(seconds_of, stage, *_STATUS),
         to_first_request(stage, *BARE),
-        rounds=rounds if target else 3,
+        rounds=rounds,
     )
     what = f"{name}: a project's first run to its first request"
-    yield Row(f"{what}, beside a bare launch plus `git status -uall`", first, bare + status, target)
-    yield Row(f"{name}: the same for a later run", later, bare + status, target)
+    yield Row(f"{what}, beside a bare launch plus `git status -uall`", first, bare + status, 3)
+    yield Row(f"{name}: the same for a later run", later, bare + status, 3)
 
 
 def _turns(name: str, stage: Stage) -> Iterator[Row]:

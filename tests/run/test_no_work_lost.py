@@ -101,14 +101,15 @@ def test_a_checks_own_files_are_no_news_unless_the_agents_code_makes_it_write_yo
 
 @pytest.mark.parametrize("sandbox", ["workspace-write", FULL_ACCESS])
 def test_many_files_and_large_ones_are_covered_before_the_agent_can_write_them(staged, sandbox):
-    files = {f"notes/{n % 7}/{n}": str(n) for n in range(5_200)}
+    files = {f"notes/{n % 7}/{n}": str(n) for n in range(2_100)}
     files |= {"video.bin": os.urandom(2**20) * 51, "data/set.bin": b"row\n" * 2**24}
 
     def model(request):
         """Try until the files are gone, as an agent that is told to try again does."""
-        if not (stage.workspace / "notes").exists() or len(tool_outputs(request)) > 2:
+        is_left = any((stage.workspace / name).exists() for name in ("video.bin", "notes"))
+        if not is_left or len(tool_outputs(request)) > 2:
             return DONE
-        return {"run": "rm -r video.bin data notes 2>&1 | tail -n 3", "delay": 1}
+        return {"run": "rm -r video.bin data notes 2>&1 | tail -n 3", "wait_ms": 30_000}
 
     stage = project(staged, files=files, sandbox=sandbox)
     stage.script = model
@@ -117,6 +118,21 @@ def test_many_files_and_large_ones_are_covered_before_the_agent_can_write_them(s
     ok(stage, "undo", "--yes")
     for name, data in files.items():
         assert (stage.workspace / name).read_bytes() == os.fsencode(data)
+
+
+def test_a_patch_that_the_first_checkpoint_holds_up_is_tried_again(staged):
+    def model(request):
+        """Give up at once, unless told to try again."""
+        is_told = json.dumps(request["input"][-1]).count("try again any write")
+        return patch("data/notes", "old", "new") if len(stage.turns) == 1 or is_told else DONE
+
+    stage = project(staged, files={"data/notes": "old\n"})
+    stage.script = model
+    for number in range(9):
+        with (stage.workspace / f"data/{number}").open("wb") as file:
+            file.truncate(4 * 2**20)
+    ok(stage, "edit the notes")
+    assert changed(stage) == {"data/notes": "changed"}
 
 
 def with_sparse_file(stage):

@@ -9,7 +9,11 @@ from hi_codex.text import printable, some_paths
 _MOST_READ_ONLY = 600  # each is a mount in the sandbox of every command
 _MOST_FOR_A_WHILE = 100  # more slow each command by longer than a copy would take
 _MOST_BYTES = 60_000  # they all go into one word of a command line
-_REFUSED = re.compile(r"read.?only|EROFS|operation not permitted|failed to write", re.IGNORECASE)
+# A mount is "busy" to a command that would delete or rename it.
+_REFUSED = (
+    r"(?i)read.?only|EROFS|resource busy|EBUSY|operation not permitted|failed to write"
+    r"|patch rejected"
+)
 
 
 def fits_in_sandbox(read_only: list[str]) -> bool:
@@ -25,7 +29,7 @@ def is_worth_deferring(paths: list[str]) -> bool:
 
 
 def may_be_refused_write(output: str) -> bool:
-    return bool(_REFUSED.search(output))
+    return bool(re.search(_REFUSED, output))
 
 
 def without_cover(problem: str, state_folder: Path) -> Ending:

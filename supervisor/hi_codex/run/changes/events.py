@@ -69,6 +69,10 @@ class CoverChanged(Fact):
     def apply(self, state: RunState) -> None:
         state.saved.read_only = self.read_only
         if self.was_refused:
+            if turn := state.saved.turn:  # which goes on, even if the agent has already given up
+                turn.evidence.begin_attempt()
+                if not turn.evidence.request:
+                    turn.evidence.blocked = None
             state.saved.to_tell.append(
                 "Some large files and folders were read-only while hi-codex made a copy of them. "
                 "The copy is done, so try again any write that was refused."

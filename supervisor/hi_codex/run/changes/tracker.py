@@ -29,7 +29,7 @@ from hi_codex.run.recorder import Recorder
 from hi_codex.run.state import RunState
 from hi_codex.text import printable, some_paths
 from hi_codex.workspace.checkpoints.limits import in_few_paths
-from hi_codex.workspace.checkpoints.store import Checkpoint, CheckpointStore
+from hi_codex.workspace.checkpoints.store import Checkpoint
 from hi_codex.workspace.snapshot import Snapshot, changes_between, take_snapshot
 from hi_codex.workspace.worktrees import Span
 

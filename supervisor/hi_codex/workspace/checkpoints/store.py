@@ -315,9 +315,8 @@ class CheckpointStore:
         if not (stamps.ref and (self._folder / stamps.ref).exists()):  # it has been freed
             stamps = Stamps(stamps.folder)
         base = self._read([stamps.ref])[0] if stamps.ref else None
-        if base and base.spooled_ref:  # another owner's
-            self._import_spool(base.spooled_ref)
-            return self._part(last, limits, spool, ignored=ignored)
+        if base and base.spooled_ref:  # another owner's, whose import this one need not wait for
+            stamps, base = Stamps(stamps.folder), None
         if ignored:
             base, last = base and base.ignored, last and last.ignored
         return _Part(
