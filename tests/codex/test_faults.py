@@ -141,3 +141,18 @@ def test_a_teams_full_window_is_waited_for_but_a_spend_limit_is_not():
 def test_a_cloudflare_block_does_not_advise_signing_in():
     fault = classify("unexpected status 403: Access blocked by Cloudflare.", NOW)
     assert "network" in fault.remedy and "login" not in fault.remedy
+
+
+@pytest.mark.parametrize(
+    ("message", "shown", "kind"),
+    [
+        ('{"error": {"message": "No.", "code": "model_not_found"}}', "No.", "set_up"),
+        ('status 403: {"detail": "Go away"}, url: x', "status 403: Go away, url: x", "sign_in"),
+        ('{\n "error": "{\\"error\\": {\\"message\\": \\"不行\\"}}"\n}', "不行", "unknown"),
+        ('{"error": {"code": 7}}', '{"error": {"code": 7}}', "unknown"),
+        ('a stray { and {"message": "cut', 'a stray { and {"message": "cut', "unknown"),
+    ],
+)
+def test_a_providers_json_is_classified_whole_and_shown_as_its_message(message, shown, kind):
+    fault = classify_failure(TurnFailed(message), NOW)
+    assert (fault.message, fault.kind) == (shown, kind)

@@ -1,6 +1,7 @@
 """What a failed attempt means. Only Codex's own errors are classified, never the agent's words."""
 
 import contextlib
+import json
 import re
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -112,7 +113,22 @@ def classify_failure(failure: TurnFailed, now: float, full_until: float | None =
     fault = _classify_failure(failure, now, full_until)
     waits = fault.kind in (FaultClass.PASSING, FaultClass.USAGE_LIMIT)
     of_one_model = waits and bool(_OF_ONE_MODEL.search(fault.message))
-    return replace(fault, of_one_model=of_one_model, of_compaction="compact" in failure.message)
+    fault = replace(fault, of_one_model=of_one_model, of_compaction="compact" in failure.message)
+    return replace(fault, message=in_words(fault.message))
+
+
+def in_words(message: str) -> str:
+    """Put the message of a provider's JSON error in the place of that JSON, which Codex quotes."""
+    before, brace, rest = message.partition("{")
+    try:
+        body, end = json.JSONDecoder().raw_decode(brace + rest)
+    except (ValueError, RecursionError):
+        return message
+    while isinstance(body, dict):
+        body = next((body[key] for key in ("message", "error", "detail") if body.get(key)), None)
+    if not (isinstance(body, str) and body.strip()):
+        return message
+    return before + in_words(body.strip()) + (brace + rest)[end:]  # a proxy quotes JSON in JSON
 
 
 def _classify_failure(failure: TurnFailed, now: float, full_until: float | None) -> Fault:
@@ -157,7 +173,7 @@ def classify_exit(
     # Its log quotes tools and MCP servers, whose errors are not the reason for the exit.
     last_words = _LOG_LINE.sub("", ended.stderr).strip()
     fault = classify(f"Codex exited with code {ended.code}. {last_words}".strip(), now)
-    fault = replace(fault, of_compaction="compact" in last_words)
+    fault = replace(fault, message=in_words(fault.message), of_compaction="compact" in last_words)
     if fault.kind is not FaultClass.UNKNOWN or fault.remedy:
         return fault
     if not session_started and ended.code in (2, 126, 127):
