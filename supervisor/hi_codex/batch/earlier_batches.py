@@ -1,15 +1,16 @@
 """Keeping a plan and its batches in step: ticking what has landed, and doing no task twice."""
 
 import contextlib
-import stat
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hi_codex.batch.plans.file import read_bytes
 from hi_codex.batch.plans.plan import Plan, PlanTask
 from hi_codex.batch.plans.progress import find_again, tick
+from hi_codex.edits import user_files
+from hi_codex.edits.changes import FileEdit
 from hi_codex.errors import HiCodexError
-from hi_codex.files import write_atomically
+from hi_codex.paths import state_dir
 from hi_codex.records.batch_record import BatchRecord, TaskState
 from hi_codex.records.saved_batch import SavedBatch
 from hi_codex.records.store import batch_store
@@ -20,9 +21,10 @@ def tick_landed(saved: SavedBatch, record: BatchRecord) -> Iterator[str]:
     """Tick the done tasks of a batch that has landed, and say what was changed."""
     file = Path(record.plan)
     try:
-        ticked = tick(read_bytes(file), saved, _done(record))
+        ticked = tick(data := read_bytes(file), saved, _done(record))
         if ticked.ticked:
-            write_atomically(file.resolve(), ticked.data, mode=stat.S_IMODE(file.stat().st_mode))
+            before, after = (one.decode(errors="surrogateescape") for one in (data, ticked.data))
+            user_files.write(FileEdit(file.resolve(), before, after), state_dir() / "backups")
     except (HiCodexError, OSError) as error:
         yield f"No task was ticked in the plan: {error}"
         return

@@ -29,7 +29,6 @@ from hi_codex.jobs.finding import batch_ids, batch_job, batch_named
 from hi_codex.jobs.report import readable
 from hi_codex.locks import BusyError
 from hi_codex.records.batch_record import TaskState
-from hi_codex.run.pull_request.publishing import permit
 from hi_codex.text import one_line, plural, visible
 
 _MOST_JOBS = 64
@@ -119,6 +118,8 @@ def batch(
     request = BatchRequest(shared.request(for_codex, own), jobs)
     request.label = label
     if pr:
+        from hi_codex.run.pull_request.publishing import permit
+
         request.permit = partial(permit, agrees=agrees_in_person)
     if max_time is not None:
         request.max_seconds = units.seconds(checked(KEYS["budget.maxTime"], max_time, "--max-time"))
