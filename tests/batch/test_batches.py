@@ -125,7 +125,7 @@ def test_a_detached_batch_takes_an_answer_while_it_works_and_can_be_stopped(stag
     assert stage.hi("send", shown(stage)["tasks"][0]["run"], "Blue").code == 0
     assert wait_for(lambda: states(stage)["T002"] == "done", 90, pause=2)
     assert sum("question" in notice["data"] for notice in stage.notices()) == 1
-    assert "already has a supervisor" in stage.hi("land", batch, "--yes").stderr
+    assert "still at work" in stage.hi("land", batch, "--yes").stderr
     assert stage.hi("stop", batch).code == 0
     assert states(stage) == {"T001": "done", "T002": "done", "T003": "stopped"}
     assert (stage.hi("wait", batch).code, stage.processes("codex")) == (3, [])

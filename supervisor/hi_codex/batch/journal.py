@@ -64,7 +64,7 @@ class Journal:
     @property
     def spending(self) -> list[Spending]:
         runs = self.runs
-        parts = (runs.get(task.id, task).spending for task in self.record.tasks)
+        parts = (one.earlier_spending + runs.get(one.id, one).spending for one in self.record.tasks)
         return summed(one for part in parts for one in part)
 
     def hear(self, task: TaskRecord, event: Notification) -> None:
@@ -117,6 +117,9 @@ class Journal:
 
     def start(self, task: TaskRecord, run_id: str) -> None:
         task.run, task.handed_back, task.endings = run_id, False, 0
+        # What a discarded run has spent still counts towards the batch's budget.
+        task.earlier_tokens, task.tokens = task.earlier_tokens + task.tokens, 0
+        task.earlier_spending, task.spending = summed(task.earlier_spending + task.spending), []
         self.change(task, TaskState.RUNNING)
 
     def hand_back(self, task: TaskRecord, problem: str) -> None:
@@ -138,12 +141,8 @@ class Journal:
         """Note how the task's run has ended."""
         self.watch(task, run)
         self._stop_watching(task)
-        task.question, task.doubts, task.endings = run.question, len(run.doubts), endings
-        task.larger_budget, task.resume_options = run.larger_budget, run.resume_options
-        task.remaining, task.needs_approval = run.remaining, bool(run.open_approval)
-        task.fault, task.exit_code = run.fault, run.exit_code
-        task.has_changes = bool(run.file_count)
-        task.verified = run.verified
+        outcomes.copy_ending(task, run)
+        task.endings = endings
         self._note_pull_request(task, run)
 
     def note_merge(self, tip: str, tree: str, run: RunRecord) -> None:

@@ -1,12 +1,14 @@
 """What the end of a run means for its task and for the batch. Nothing here does I/O."""
 
 from hi_codex.codex.faults import OF_EVERY_RUN, REFUSALS
-from hi_codex.records.batch_record import BatchRecord, TaskState
+from hi_codex.records.batch_record import BatchRecord, TaskRecord, TaskState
 from hi_codex.records.run_record import ExitCode, RunRecord, State
 from hi_codex.records.saved_batch import SavedBatch
 from hi_codex.records.spending import Spending
 from hi_codex.run.budget import twice_the_cost, twice_the_time, twice_the_tokens
 from hi_codex.status.cost import cost_of
+
+_MOST_DOUBTS = 3
 
 
 def state_after(run: RunRecord) -> TaskState:
@@ -17,6 +19,18 @@ def state_after(run: RunRecord) -> TaskState:
         return TaskState.MERGING
     otherwise = TaskState.STOPPED if run.state is State.STOPPED else TaskState.FAILED
     return TaskState.__members__.get(run.outcome.name, otherwise)
+
+
+def copy_ending(task: TaskRecord, run: RunRecord) -> None:
+    """Give the task the facts of its run that a reader of the batch needs."""
+    task.question, task.needs_approval = run.question, bool(run.open_approval)
+    task.doubts = len(run.doubts)
+    task.first_doubts = [doubt.text for doubt in run.doubts[:_MOST_DOUBTS]]
+    task.larger_budget, task.resume_options = run.larger_budget, run.resume_options
+    task.verdict, task.result = (run.audit.verdict, run.audit.done) if run.audit else (None, "")
+    task.remaining, task.verified = run.remaining, run.verified
+    task.fault, task.exit_code = run.fault, run.exit_code
+    task.has_changes = bool(run.file_count)
 
 
 def is_landed(run: RunRecord) -> bool:

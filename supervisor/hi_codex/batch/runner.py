@@ -1,6 +1,5 @@
 """A batch that this process supervises: it starts what may start, and keeps the bounds."""
 
-import contextlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,15 +10,15 @@ from anyio.to_thread import run_sync
 from hi_codex.batch import extra_tasks
 from hi_codex.batch.journal import Journal, Listener
 from hi_codex.batch.opening import OpenedBatch
-from hi_codex.batch.outcomes import is_landed
+from hi_codex.batch.releases import is_released
 from hi_codex.batch.schedule import Schedule
 from hi_codex.batch.worker import Worker
 from hi_codex.codex.user_config import chosen_model
 from hi_codex.errors import HiCodexError
 from hi_codex.process.programs import declare_worktrees
-from hi_codex.records.batch_record import AT_WORK, HELD, BatchState, TaskRecord, TaskState
+from hi_codex.records.batch_record import AT_WORK, HELD, BatchState, TaskState
 from hi_codex.records.run_record import SHUTDOWN_CODES
-from hi_codex.records.store import batch_store, run_store
+from hi_codex.records.store import batch_store
 from hi_codex.run.events import Command, Stop
 from hi_codex.run.inbox import Inbox
 from hi_codex.run.launch.worktree import remove_unbegun
@@ -198,14 +197,3 @@ class Runner:
         ending = self._ending or _Ending(BatchState.HELD, "")
         state, reason, interrupted = _Ending(BatchState.DONE, "") if all_done else ending
         self.journal.end(state, reason, interrupted=interrupted)
-
-
-def is_released(task: TaskRecord) -> bool:
-    """Return whether somebody has answered, retried or landed the run of a held task."""
-    if not (task.run and run_store.exists(task.run)):
-        return False
-    with contextlib.suppress(HiCodexError, OSError):
-        saved = run_store.load(task.run)
-        has_worked = saved.endings != task.endings or run_store.is_supervised(task.run)
-        return is_landed(saved.record) or has_worked
-    return False

@@ -9,6 +9,7 @@ from anyio.to_thread import run_sync
 from hi_codex.batch import extra_tasks, merging, outcomes
 from hi_codex.batch.journal import Journal
 from hi_codex.batch.opening import OpenedBatch, request_for_task
+from hi_codex.batch.releases import take_restart
 from hi_codex.errors import HiCodexError
 from hi_codex.locks import BusyError
 from hi_codex.records.batch_record import TaskRecord, TaskState
@@ -98,7 +99,7 @@ class Worker:
                 return ended
             if worktree and worktree.exists:
                 return await self._resume(ended, retry=retry)
-            if not retry:  # it was discarded, so only a resume of the batch begins it again
+            if not (take_restart(task.run) or retry):  # it was only discarded
                 return ended
         return await self._start()
 

@@ -51,7 +51,7 @@ GROUPS = {
         "install": ("settings.tree_hole:install", "save Tree Hole's key"),
     },
 }
-_OPTIONS_OF_LAND = ("hand-back",)
+_OPTIONS_OF_LAND = ("hand-back", "accept")  # `land` accepts a task when it is given its run
 GROUPS["Tidy up"] |= {
     name: ("", action.label.lower())
     for name, action in ACTIONS.items()

@@ -37,6 +37,14 @@ def propose(job: Job[Any], action: str, turn: int | None) -> Proposal:
         return job.propose(action, **({"turn": turn} if ACTIONS[action].takes_turn else {}))
 
 
+def refused(refusal: Refusal) -> Proposal:
+    """Make a proposal that only says why there is none, so that a page can show the remedies."""
+    result = ActionResult([refusal.problem, *refusal.remedies], succeeded=False)
+    return Proposal(
+        question="", explanation="", parts=result.parts, apply=lambda: result, is_blocked=True
+    )
+
+
 def parts_of(proposal: Proposal) -> list[Part]:
     """List what the proposal will do, or what is in its way."""
     return [*([] if proposal.is_blocked else [proposal.explanation]), *proposal.parts]

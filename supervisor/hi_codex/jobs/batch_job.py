@@ -3,24 +3,29 @@
 import contextlib
 import dataclasses
 import time
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from hi_codex.batch.budgets import BadBudgetError as BadBudgetError
+from hi_codex.batch.budgets import set_budgets
 from hi_codex.batch.earlier_batches import tick_landed
 from hi_codex.batch.extra_tasks import add_hand_back
 from hi_codex.batch.opening import settings_of
-from hi_codex.batch.runner import is_released
+from hi_codex.batch.outcomes import larger_budget
+from hi_codex.batch.releases import catch_up, is_released
 from hi_codex.config.load import Settings
 from hi_codex.config.writable import distrust_workspace
 from hi_codex.errors import HiCodexError
 from hi_codex.github.body import Description
 from hi_codex.jobs.commands import Command, OverBudgetError, Retry, Stop, UnfitCommandError
 from hi_codex.jobs.job import POLL_SECONDS, Job
-from hi_codex.jobs.landing import land_for
-from hi_codex.jobs.proposals import ActionResult, Proposal
+from hi_codex.jobs.landing import land_for, propose_discard
+from hi_codex.jobs.proposals import ActionResult, Hint, Part, Proposal
 from hi_codex.jobs.run_job import RunJob
+from hi_codex.locks import BusyError
 from hi_codex.records.batch_record import HELD, BatchRecord, BatchState, TaskState
 from hi_codex.records.pull_request import PullRequest
 from hi_codex.records.run_record import Doubt
@@ -28,6 +33,10 @@ from hi_codex.records.saved_batch import SavedBatch
 from hi_codex.records.store import batch_store, run_store
 from hi_codex.run.changes.branches import Branch, Landed
 from hi_codex.run.pull_request.description import describe_batch
+from hi_codex.status.batch_account import ended_by_discard
+from hi_codex.status.batch_budget import BOUND_NAMES, Bounds, larger_task_budget
+from hi_codex.status.commands import resume_command
+from hi_codex.status.tasks import can_resume
 from hi_codex.workspace import worktrees
 from hi_codex.workspace.branch_diff import BranchDiff, span_of
 from hi_codex.workspace.commits import Unlanded
@@ -54,6 +63,7 @@ class BatchJob(Job[BatchRecord]):
                 if _read_runs(record) if record.is_split else _is_merged(record, self.saved()):
                     record.status = "landed"
                     self._note_merge(record)
+        catch_up(record)
         return record
 
     def refresh(self) -> None:
@@ -67,9 +77,29 @@ class BatchJob(Job[BatchRecord]):
         if isinstance(command, Retry):
             self._deliver(command)
         elif not isinstance(command, Stop):
-            raise HiCodexError(f"That is a batch. `hi-codex show {self.id}` lists its runs.")
+            raise HiCodexError("That is a batch.", self._show("To list its runs"))
         elif not self._stop(command):
             raise UnfitCommandError(f"Batch {self.id} has already ended.")
+
+    def resume(self, budget: Bounds, task_budget: Bounds) -> None:
+        """Carry on with any new bounds. Unless a task can then go on, refuse and change nothing."""
+        with self._claim():
+            saved, record = self.saved(), self.record()
+            if record.status == "discarded" or record.progress == 1:
+                why = "was discarded" if record.status == "discarded" else "has no task left"
+                raise UnfitCommandError(f"The batch {why}. Nothing was done.")
+            set_budgets(saved, budget, task_budget)
+            if larger := larger_budget(saved, record, record.tokens, record.spending):
+                raise _over_budget("The batch", larger)
+            needed = larger_task_budget(record)
+            if record.state is BatchState.HELD and not can_resume(record):
+                if not needed:
+                    problem = "Each task that is held needs a message from you. Nothing was done."
+                    raise UnfitCommandError(problem)
+                if not task_budget.keys() & needed:
+                    raise _over_budget("A task", needed)
+            batch_store.save(saved)
+        self._deliver(Retry())
 
     def wait(self) -> BatchRecord:
         deadline = time.monotonic() + _WAKE_SECONDS
@@ -77,7 +107,7 @@ class BatchJob(Job[BatchRecord]):
             if batch_store.is_supervised(self.id):
                 deadline = time.monotonic() + _WAKE_SECONDS
             elif (record := self.record()).ended:
-                is_over = time.monotonic() > deadline or not _can_go_on(record)
+                is_over = time.monotonic() > deadline or not self._can_go_on()
                 if is_over and not batch_store.is_supervised(self.id):
                     return record
             time.sleep(_POLL_SECONDS)
@@ -89,11 +119,11 @@ class BatchJob(Job[BatchRecord]):
             if time.monotonic() > deadline or not _has_released(batch_store.saved_record(self.id)):
                 return False
             time.sleep(_POLL_SECONDS)
-        return _can_go_on(self.record())
+        return self._can_go_on()
 
     def changes(self, turn: int | None = None) -> BranchDiff:
         if turn is not None:
-            raise HiCodexError(f"A batch has no turns. `hi-codex show {self.id}` lists its runs.")
+            raise HiCodexError("A batch has no turns.", self._show("To list its runs"))
         self._require_one_branch()
         saved = self.saved()
         if not (span := span_of(saved.branch, saved.span)):
@@ -125,7 +155,7 @@ class BatchJob(Job[BatchRecord]):
         return self.branch()
 
     def branch(self) -> Branch:
-        with batch_store.claim(self.id):  # which fails while the batch is at work
+        with self._claim():
             saved = self.saved()
         # If the checks have not passed on the branch, a person has accepted a task as it was.
         # Landing then shows a caution, and runs the checks only if the target has moved.
@@ -144,15 +174,22 @@ class BatchJob(Job[BatchRecord]):
         def apply() -> ActionResult:
             result, record = proposal.apply(), self.record()
             has_landed = result.succeeded and record.status == "landed"
-            ticks = self._tick(record) if has_landed else ()
-            return result._replace(parts=[*result.parts, *ticks])
+            ticks: list[Part] = [*self._tick(record)] if has_landed else []
+            parts = result.parts
+            if result.succeeded and record.progress < 1:  # the hint to discard would end the rest
+                parts = [part for part in parts if not isinstance(part, Hint)]
+                ticks.append(self._show("To see the tasks that are left"))
+            return result._replace(parts=[*parts, *ticks])
 
         return dataclasses.replace(proposal, apply=apply)
+
+    def plan_discard(self) -> Proposal:
+        return propose_discard(self, ended_by_discard(self.record()))
 
     def land(self, branch: Branch, plan: Landing, squash_message: str | None) -> Landed:
         """Land the finished tasks. The others can still go on afterwards."""
         record = self.record()
-        with batch_store.claim(self.id):
+        with self._claim():
             saved = self.saved()
             span = span_of(saved.branch, saved.span)
             landed = land_for(
@@ -174,7 +211,7 @@ class BatchJob(Job[BatchRecord]):
 
     def discard(self) -> str | None:
         record = self.record()
-        with batch_store.claim(self.id):
+        with self._claim():
             for run in self._unmerged_runs():
                 run.discard()
             last = worktrees.discard(self.saved().branch)
@@ -183,14 +220,19 @@ class BatchJob(Job[BatchRecord]):
         return last
 
     def hand_back(self) -> list[str]:
-        with batch_store.claim(self.id):
-            record = batch_store.saved_record(self.id)
-            add_hand_back(self.saved(), record)
-        if record.state is BatchState.SPENT:
-            raise OverBudgetError(
-                "The merge is now a task of the batch, whose budget is spent. "
-                f"{self.status().next.line}"
-            )
+        with self._claim():
+            saved, record = self.saved(), batch_store.saved_record(self.id)
+            add_hand_back(saved, record)
+            if larger := larger_budget(saved, record, record.tokens, record.spending):
+                reason = "The batch's budget is spent."
+                record = replace(
+                    record, state=BatchState.SPENT, reason=reason, larger_budget=larger
+                )
+                batch_store.save_record(record)
+                raise OverBudgetError(
+                    "The merge is now a task of the batch, whose budget is spent.",
+                    Hint("To give it more", resume_command(record).text, "show"),
+                )
         self.command(Retry())
         return []
 
@@ -198,7 +240,7 @@ class BatchJob(Job[BatchRecord]):
         return describe_batch(self.record(), self.saved().branch)
 
     def note_pull_request(self, pull: PullRequest) -> None:
-        with batch_store.claim(self.id):
+        with self._claim():
             batch_store.save_record(replace(batch_store.saved_record(self.id), pull_request=pull))
 
     def _tick(self, record: BatchRecord) -> list[str]:
@@ -215,9 +257,28 @@ class BatchJob(Job[BatchRecord]):
     def _require_one_branch(self) -> None:
         if batch_store.saved_record(self.id).is_split:
             raise HiCodexError(
-                "Each task of this batch has a branch and a pull request of its own. "
-                f"`hi-codex show {self.id}` lists them, with their runs."
+                "Each task of this batch has a branch and a pull request of its own.",
+                self._show("To list them"),
             )
+
+    def _show(self, purpose: str) -> Hint:
+        return Hint(purpose, f"hi-codex show {self.id}", "show")
+
+    @contextlib.contextmanager
+    def _claim(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            try:
+                stack.enter_context(batch_store.claim(self.id))
+            except BusyError:
+                problem = f"Batch {self.id} is still at work. Wait for it to end, or stop it."
+                raise BusyError(problem, self._show("To watch it")) from None
+            yield
+
+    def _can_go_on(self) -> bool:
+        """A batch that was stopped, halted or spent goes on only when a person resumes it."""
+        record = batch_store.saved_record(self.id)
+        is_held = record.state is BatchState.HELD and record.status != "discarded"
+        return is_held and _has_released(record)
 
     def _stop(self, stop: Stop) -> bool:
         """End the batch and its runs, and wait for that. Return whether anything was at work."""
@@ -267,8 +328,10 @@ def _has_released(record: BatchRecord) -> bool:
     return any(is_released(task) for task in record.tasks if task.state in HELD)
 
 
-def _can_go_on(record: BatchRecord) -> bool:
-    """A batch that was stopped, halted or spent goes on only when a person resumes it."""
-    return (
-        record.state is BatchState.HELD and record.status != "discarded" and _has_released(record)
+def _over_budget(owner: str, larger: Bounds) -> OverBudgetError:
+    examples = " and ".join(
+        f"{most}" if key == "maxTime" else f"{most} {BOUND_NAMES[key].lower()}"
+        for key, most in larger.items()
     )
+    problem = f"{owner} needs a budget above what it has used, such as {examples}."
+    return OverBudgetError(f"{problem} Nothing was done.")

@@ -2,7 +2,7 @@
 
 import shlex
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from hi_codex.config.load import Settings
 from hi_codex.jobs.branch_owner import BranchOwner, Caller
@@ -70,7 +70,7 @@ def propose_hand_back(job: BranchOwner) -> Proposal:
             [
                 f"Codex is at work on merging {plan.target} into the branch.",
                 Files(Effect.BLOCKING, "The agent is resolving", job.hand_back() or conflicts),
-                Hint("Next", f"hi-codex wait {job.id} && hi-codex land {job.id}"),
+                Hint("Next", f"hi-codex wait {job.id} && hi-codex land {job.id}", "show"),
             ]
         )
 
@@ -84,9 +84,15 @@ def propose_hand_back(job: BranchOwner) -> Proposal:
     if is_needless := not (plan.target_moved or branch.runs_checks(plan)):
         land = Hint("To land it", f"hi-codex land {job.id}", "land")
         parts = [f"The branch already has all of {plan.target}.", land]
+    explanation = f"This merges `{plan.target}` into the worktree, for Codex to mend the result."
+    if job.kind == "batch":
+        explanation = (
+            f"This adds a task in which Codex merges `{plan.target}` into the batch's branch, and "
+            "resumes the batch. You can land it once that task is done."
+        )
     return Proposal(
         question=f"Hand {job.kind} {job.id} back to Codex?",
-        explanation=f"This merges `{plan.target}` into the worktree, for Codex to mend the result.",
+        explanation=explanation,
         parts=parts,
         apply=apply,
         is_blocked=is_needless,
@@ -94,23 +100,33 @@ def propose_hand_back(job: BranchOwner) -> Proposal:
     )
 
 
-def propose_discard(job: BranchOwner) -> Proposal:
+def propose_discard(job: BranchOwner, ended: Sequence[str] = ()) -> Proposal:
+    """Plan a discard. `ended` tells of the unfinished tasks that a batch's discard ends."""
+
     def apply() -> ActionResult:
         last = job.discard()
         done: list[Part] = [f"The branch {tree.branch} is discarded, with {worktrees}."]
         if lost.files:
             folder = tree.kept_folder if job.kind == "run" else tree.kept_folder.parent
             done.append(f"The files that were in no commit are kept in {folder}.")
-        if last and lost.commits:
+        if last and own:
             done.append(Hint("To get the commits back", f"git branch {tree.branch} {last[:12]}"))
         return ActionResult(done)
 
-    tree, lost = job.branch().worktree, job.unlanded()
+    branch, lost = job.branch(), job.unlanded()
+    tree, own = branch.worktree, (lost if job.kind == "run" else branch.unlanded()).commits
     worktrees = "its worktree" if job.kind == "run" else "its tasks' worktrees and branches"
-    parts: list[Part] = [] if lost else [f"{tree.branch} has no work that has yet to land."]
-    if lost.commits:
+    parts: list[Part] = [*ended]
+    if of_tasks := lost.commits - own:
+        commits = plural(of_tasks, "commit")
+        parts.append(f"The tasks' own branches have {commits}, which only their runs' diffs keep.")
+    if own:
         pushed = " A remote has a copy." if lost.pushed else ""
-        parts = [f"{tree.branch} has {plural(lost.commits, 'commit')} that did not land.{pushed}"]
+        parts.append(f"{tree.branch} has {plural(own, 'commit')} that did not land.{pushed}")
+    elif ended or of_tasks:
+        parts.append(f"Whatever has landed stays in {tree.target or 'your branch'}.")
+    elif not lost:
+        parts.append(f"{tree.branch} has no work that has yet to land.")
     kept = Files(
         Effect.KEPT, "These files are in no commit, so they will be moved and kept", lost.files
     )
@@ -181,9 +197,8 @@ def _obstacle(job: BranchOwner, branch: Branch, landed: Landed) -> list[Part]:
                 f"{branch.worktree.branch}, and land again."
             )
             request = shlex.quote(" ".join(["Take this secret out.", *describe(landed.leaks)]))
-            resume = Hint(
-                "To have the agent do it", f"hi-codex --resume --run {job.id} --followup {request}"
-            )
+            command = f"hi-codex --resume --run {job.id} --followup {request}"
+            resume = Hint("To have the agent do it", command, "show")
             return [problem, *describe(landed.leaks), *([resume] if job.kind == "run" else [])]
         case Verdict.IN_THE_WAY:
             return [

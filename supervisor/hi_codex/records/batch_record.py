@@ -62,12 +62,17 @@ class TaskRecord(msgspec.Struct, rename="camel", kw_only=True):
     question: Question | None = None
     fault: FaultClass | None = None  # that ended its run
     exit_code: int | None = None  # of its run
-    remaining: list[str] = []  # what its audit found missing
+    verdict: Literal["met", "partial", "needs_input"] | None = None  # of its audit
+    result: str = ""  # the audit's line on what was done
+    remaining: list[str] = []  # what the audit found missing
     has_changes: bool = True  # false once its run has ended without changing a file
     tokens: int = 0
     spending: list[Spending] = []
+    earlier_tokens: int = 0  # these two are of the runs that it had before this one
+    earlier_spending: list[Spending] = []
     needs_approval: bool = False  # its question asks for one
     doubts: int = 0
+    first_doubts: list[str] = []
     verified: bool = False  # these two are its run's
     pull_request: PullRequest | None = None
     larger_budget: dict[str, int | str] = {}  # these two are its run's
@@ -136,11 +141,11 @@ class BatchRecord(msgspec.Struct, rename="camel", kw_only=True):
 
     @property
     def tokens(self) -> int:
-        return sum(task.tokens for task in self.tasks)
+        return sum(task.earlier_tokens + task.tokens for task in self.tasks)
 
     @property
     def spending(self) -> list[Spending]:
-        return summed(one for task in self.tasks for one in task.spending)
+        return summed(one for task in self.tasks for one in task.earlier_spending + task.spending)
 
     @property
     def exit_code(self) -> ExitCode:

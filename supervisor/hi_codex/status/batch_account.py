@@ -3,13 +3,14 @@
 from pathlib import PurePath
 
 from hi_codex.records.batch_record import HELD, BatchRecord, BatchState, TaskRecord, TaskState
+from hi_codex.records.run_record import ExitCode
 from hi_codex.status.actions import is_in_review, pull_requests_of
 from hi_codex.status.cautions import task_cautions
 from hi_codex.status.commands import Purpose, next_for_task
 from hi_codex.status.status import status_of
 from hi_codex.status.styles import TASK_STYLES
 from hi_codex.status.wording import name_of, pull_request_line, question_lines, tally
-from hi_codex.text import duration, one_line, plural
+from hi_codex.text import duration, first_of, one_line, plural
 
 _MOST_HELD = 10
 _MOST_REASON_LINES = 5
@@ -37,7 +38,7 @@ def question_of(record: BatchRecord, task: TaskRecord) -> list[str]:
 
 def outcome_lines(record: BatchRecord) -> list[str]:
     """Describe the batch. What needs a person comes first, with the command that deals with it."""
-    held = [task for task in record.tasks if task.state in HELD]
+    held = [task for task in record.tasks if task.state in HELD and record.status != "discarded"]
     held.sort(key=lambda task: HELD.index(task.state))
     lines = [record.reason] if record.reason else []
     for task in held[:_MOST_HELD]:
@@ -52,11 +53,29 @@ def outcome_lines(record: BatchRecord) -> list[str]:
     return [*lines, *_next_steps(record)]
 
 
+def ended_by_discard(record: BatchRecord) -> list[str]:
+    """Say which tasks a discard would end, and what it would leave."""
+    left = [task for task in record.tasks if task.state is not TaskState.DONE]
+    if not left or record.status == "discarded":
+        return []
+    named = [
+        f"{name_of(task)} ({TASK_STYLES[task.state].word}): {one_line(task.title, 80)}"
+        for task in left
+    ]
+    ends = "ends" if len(left) == 1 else "end"
+    return [
+        f"{plural(len(left), 'unfinished task')} {ends} for good, because a discarded batch "
+        "cannot be answered or resumed:",
+        *(f"  {line}" for line in first_of(named, _MOST_HELD)),
+        "A new batch can do such a task from scratch.",
+    ]
+
+
 def _advice(task: TaskRecord, record: BatchRecord) -> list[str]:
     if task.question:
         return question_of(record, task)
     if task.state is TaskState.STOPPED and record.state is not BatchState.HELD:
-        return []
+        return [task.reason] if task.exit_code == ExitCode.COMPLETE else []  # it is not merged
     reason = [] if task.reason == record.reason else task.reason.splitlines()
     lines = [one_line(line, 400) for line in reason[:_MOST_REASON_LINES]]
     lines += [f"Left: {point}" for point in task.remaining]

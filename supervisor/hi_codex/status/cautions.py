@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hi_codex.recap.language import ENGLISH, Language
 from hi_codex.recap.markdown import code
-from hi_codex.records.batch_record import HELD, BatchRecord, TaskState
+from hi_codex.records.batch_record import HELD, BatchRecord, TaskRecord, TaskState
 from hi_codex.records.run_record import RunRecord, State
 from hi_codex.status.actions import Record
 from hi_codex.status.styles import style_of
@@ -19,9 +19,11 @@ _UNVERIFIED = "No check has verified the work."
 
 def cautions_of(record: Record) -> list[str]:
     if isinstance(record, BatchRecord):
-        unfinished = [f"Only finished tasks land: {tally(record)}."] if record.progress < 1 else []
-        return [*task_cautions(record), *unfinished, *([] if record.verified else [_UNVERIFIED])]
-    lines = [*doubt_lines(record), *left_out_lines(record)]
+        return _batch_cautions(record)
+    lines = [
+        f"Doubt: {text}" for text in first_of([one.text for one in record.doubts], _MOST_DOUBTS)
+    ]
+    lines += left_out_lines(record)
     if record.ended and record.state is not State.COMPLETE:
         word = style_of(record.state, record.outcome).word
         return [*lines, f"The run did not finish its work ({word}).", *left_lines(record)]
@@ -62,20 +64,45 @@ def left_out_lines(record: RunRecord, tr: Language = ENGLISH) -> Iterator[str]:
 
 def task_cautions(record: BatchRecord) -> list[str]:
     """Name the tasks that have doubts, were accepted unfinished, or have files in no commit."""
-    accepted = [
-        f"{name_of(task)} was accepted with work left: {' '.join(task.remaining)}"
-        for task in record.tasks
-        if task.remaining and task.state is TaskState.DONE
-    ]
     doubted = [
         f"{name_of(task)} has {plural(task.doubts, 'doubt')}: hi-codex show {task.run}"
         for task in record.tasks
         if task.doubts
     ]
-    kept = [
+    return [*first_of(_accepted_lines(record) + doubted, _MOST_TASKS), *_kept_lines(record)]
+
+
+def _batch_cautions(record: BatchRecord) -> list[str]:
+    done = (task for task in record.tasks if task.state is TaskState.DONE)
+    doubts = [line for task in done for line in _doubts_of(task)]
+    lines = [*first_of(doubts, _MOST_DOUBTS), *first_of(_accepted_lines(record), _MOST_TASKS)]
+    lines += _kept_lines(record)
+    if record.progress < 1:
+        lines.append(f"Only finished tasks land: {tally(record)}.")
+    return lines if record.verified else [*lines, _UNVERIFIED]
+
+
+def _doubts_of(task: TaskRecord) -> Iterator[str]:
+    yield from (f"Doubt about task {task.id}: {text}" for text in task.first_doubts)
+    if more := task.doubts - len(task.first_doubts):
+        yield f"{name_of(task)} has {plural(more, 'more doubt' if task.first_doubts else 'doubt')}."
+
+
+def _accepted_lines(record: BatchRecord) -> list[str]:
+    return [
+        f"{name_of(task)} was accepted with work left: {' '.join(task.remaining)}"
+        if task.remaining
+        else f"{name_of(task)} was accepted although its run had not finished."
+        for task in record.tasks
+        if task.state is TaskState.DONE
+        and (task.remaining or (task.exit_code and task.role == "task"))
+    ]
+
+
+def _kept_lines(record: BatchRecord) -> list[str]:
+    return [
         f"{name_of(task)} made files that are in no commit, and are kept in {task.kept}: "
         + some_paths(task.kept_files)
         for task in record.tasks
         if task.kept
     ]
-    return [*first_of(accepted + doubted, _MOST_TASKS), *kept]

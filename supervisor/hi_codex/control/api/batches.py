@@ -6,11 +6,12 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from hi_codex.control import steering
+from hi_codex.control import batch_steering
 from hi_codex.control.api.operation import Done, Operation
+from hi_codex.control.batch_steering import Resume
 from hi_codex.control.catalog import Catalog
 from hi_codex.control.kinds import BATCHES
-from hi_codex.control.wire import as_json
+from hi_codex.control.wire import as_json, json_in
 from hi_codex.records.batch_record import BatchRecord
 from hi_codex.status.status import JobStatus, status_of
 
@@ -35,7 +36,7 @@ def operations(catalog: Catalog) -> list[Operation]:
         Operation("batches", "GET", "/api/batches", listing, partial(_list, catalog), Batches),
         Operation("batch", "GET", _BATCH, one, _show, BatchProgress),
         Operation("batchStop", "POST", f"{_BATCH}/stop", stop, _stop, Done),
-        Operation("batchResume", "POST", f"{_BATCH}/resume", resume, _resume, Done),
+        Operation("batchResume", "POST", f"{_BATCH}/resume", resume, _resume, Done, body=Resume),
     ]
 
 
@@ -50,8 +51,9 @@ def _show(request: Request) -> Response:
 
 
 def _stop(request: Request) -> Response:
-    return as_json(Done(steering.stop_batch(request.path_params["id"])))
+    return as_json(Done(batch_steering.stop(request.path_params["id"])))
 
 
 def _resume(request: Request) -> Response:
-    return as_json(Done(steering.resume_batch(request.path_params["id"])))
+    given = json_in(request.state.body, Resume)
+    return as_json(Done(batch_steering.resume(request.path_params["id"], given)))

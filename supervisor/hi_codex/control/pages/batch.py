@@ -1,21 +1,25 @@
 """A batch's page: its progress, its tasks and what each of them waits for."""
 
 import contextlib
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from hi_codex.control import steering
+from hi_codex.control import batch_steering
 from hi_codex.control.catalog import Catalog
 from hi_codex.control.kinds import BATCHES
 from hi_codex.control.pages.actions import button_response
 from hi_codex.control.pages.rendering import page
-from hi_codex.records.batch_record import HELD
+from hi_codex.control.wire import form_of
+from hi_codex.records.batch_record import HELD, TaskRecord
+from hi_codex.status.batch_budget import BOUND_NAMES, larger_task_budget
+from hi_codex.status.cost import cost_of
 from hi_codex.status.status import status_of
+from hi_codex.status.tasks import can_resume
 
 
 class BatchPages:
@@ -25,8 +29,8 @@ class BatchPages:
     def routes(self) -> list[Route]:
         return [
             Route("/batches/{id}", self._tasks),
-            Route("/batches/{id}/stop", partial(_act, steering.stop_batch), methods=["POST"]),
-            Route("/batches/{id}/resume", partial(_act, steering.resume_batch), methods=["POST"]),
+            Route("/batches/{id}/stop", _stop, methods=["POST"]),
+            Route("/batches/{id}/resume", _resume, methods=["POST"]),
         ]
 
     @contextlib.contextmanager
@@ -46,18 +50,38 @@ class BatchPages:
         }
 
     def _tasks(self, request: Request) -> Response:
-        self._catalog.refresh()
         with self.frame(request) as frame:
             record = frame["batch"]
+            self._catalog.refresh(
+                *(one.run for one in record.tasks if one.state in HELD and one.run)
+            )
             return page(
                 "batch.html",
                 **frame,
                 tasks=sorted(record.tasks, key=lambda task: task.state not in HELD),
                 waits_for=record.waits_for(),
+                actions_of=self._actions_of,
                 row_of=self._catalog.row,
+                cost_of_task=lambda task: cost_of(replace(record, tasks=[task])),
+                can_resume=can_resume(record),
+                task_budget=larger_task_budget(record),
+                bound_names=BOUND_NAMES,
             )
 
+    def _actions_of(self, task: TaskRecord) -> tuple[str, ...]:
+        found = self._catalog.row_and_status(task.run) if task.run and task.state in HELD else None
+        return found[1].actions if found else ()
 
-def _act(act: Callable[[str], str], request: Request) -> Response:
+
+def _stop(request: Request) -> Response:
     batch_id = request.path_params["id"]
-    return button_response(request, act(batch_id), f"/batches/{batch_id}")
+    return button_response(request, batch_steering.stop(batch_id), f"/batches/{batch_id}")
+
+
+def _resume(request: Request) -> Response:
+    def bounds(prefix: str) -> dict[str, int | float | str]:
+        return {key: text for key in BOUND_NAMES if (text := form.get(prefix + key, "").strip())}
+
+    batch_id, form = request.path_params["id"], form_of(request)
+    outcome = batch_steering.resume(batch_id, batch_steering.Resume(bounds(""), bounds("task-")))
+    return button_response(request, outcome, f"/batches/{batch_id}")

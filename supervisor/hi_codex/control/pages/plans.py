@@ -13,7 +13,7 @@ from hi_codex.control.diffs import WhichDiff
 from hi_codex.control.kinds import JobKind
 from hi_codex.control.pages.rendering import Frame, page
 from hi_codex.control.wire import Refusal, form_of, query_of
-from hi_codex.jobs.proposals import ActionResult, Hint
+from hi_codex.jobs.proposals import Hint
 
 
 class PlanPages:
@@ -28,14 +28,17 @@ class PlanPages:
 
     def _show(self, action: str, request: Request) -> Response:
         turn = query_of(request, WhichDiff).turn
-        proposal = plans.propose(self._kind.find(request.path_params["id"]), action, turn)
-        status, result = HTTPStatus.OK, None
+        job, status, result = self._kind.find(request.path_params["id"]), HTTPStatus.OK, None
+        try:
+            proposal = plans.propose(job, action, turn)
+        except Refusal as refusal:
+            status, proposal = refusal.status, plans.refused(refusal)
         if request.method == "POST":
             try:
                 result = plans.confirm(proposal, form_of(request).get("plan", ""))
                 status = HTTPStatus.CONFLICT if plans.was_refused(proposal, result) else status
             except Refusal as refusal:
-                status, result = refusal.status, ActionResult([str(refusal)], succeeded=False)
+                status, result = refusal.status, plans.refused(refusal).apply()
         hints = [part for part in (result.parts if result else ()) if isinstance(part, Hint)]
         with self._frame(request) as frame:
             return page(

@@ -1,0 +1,23 @@
+"""The budgets of a batch and of its tasks: their bounds, and what would let spent tasks go on."""
+
+from collections.abc import Mapping
+
+from hi_codex.config import units
+from hi_codex.records.batch_record import HELD, BatchRecord
+
+Bounds = Mapping[str, int | float | str]  # by their keys in the settings' `budget`
+
+BOUND_NAMES = {"maxTurns": "Turns", "maxTokens": "Tokens", "maxTime": "Time", "maxCost": "Dollars"}
+
+
+def amount_of(key: str, bound: float | str) -> float:
+    if key == "maxTime":
+        return units.seconds(str(bound))
+    return units.dollars(bound) if key == "maxCost" else units.count(str(bound))
+
+
+def larger_task_budget(record: BatchRecord) -> dict[str, int | str]:
+    """Suggest bounds with which each spent task can go on. One that asks gets its own instead."""
+    spent = (task for task in record.tasks if task.state in HELD and not task.question)
+    bounds = (bound for task in spent for bound in task.larger_budget.items())
+    return dict(sorted(bounds, key=lambda bound: amount_of(*bound)))  # the last of a key stands

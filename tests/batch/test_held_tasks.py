@@ -1,0 +1,54 @@
+"""What fits a batch whose tasks are held, and what is said of them."""
+
+import pytest
+
+from hi_codex.codex.events import Question
+from hi_codex.codex.faults import FaultClass
+from hi_codex.records.batch_record import BatchRecord, BatchState, TaskRecord, TaskState
+from hi_codex.status.batch_budget import larger_task_budget
+from hi_codex.status.cautions import cautions_of
+from hi_codex.status.tasks import can_resume
+
+ASKS = {"state": TaskState.NEEDS_INPUT, "question": Question("Why?")}
+REFUSED = {"state": TaskState.FAILED, "fault": FaultClass.SAFETY}
+DONE = {"state": TaskState.DONE}
+
+
+def spent(**larger):
+    return {"state": TaskState.SPENT, "larger_budget": larger}
+
+
+def batch_of(*tasks, state=BatchState.HELD):
+    listed = [TaskRecord(id=str(n), title="Task", **task) for n, task in enumerate(tasks, 1)]
+    return BatchRecord(id="b", plan="p", cwd="/", branch="b", target="m", state=state, tasks=listed)
+
+
+@pytest.mark.parametrize(
+    ("batch", "expected"),
+    [
+        (batch_of(ASKS, REFUSED, spent(maxTurns=2), {}), False),
+        (batch_of(ASKS, {"state": TaskState.FAILED}), True),
+        (batch_of(ASKS, {}, state=BatchState.STOPPED), True),
+        (batch_of({}, state=BatchState.SPENT), False),
+        (batch_of(DONE, state=BatchState.STOPPED), False),
+    ],
+)
+def test_a_resume_fits_only_if_it_would_set_a_task_going(batch, expected):
+    assert can_resume(batch) is expected
+
+
+def test_the_budget_that_is_suggested_for_each_task_suits_the_one_that_has_used_most():
+    tasks = spent(maxTime="2h", maxTokens="90k"), spent(maxTime="45m", maxTokens="100k")
+    others = DONE | {"larger_budget": {"maxTurns": 2}}, spent(maxTurns=4) | ASKS
+    assert larger_task_budget(batch_of(*tasks, *others)) == {"maxTime": "2h", "maxTokens": "100k"}
+
+
+def test_a_landing_names_the_doubts_and_the_gaps_of_the_tasks_that_would_land():
+    doubted = {"doubts": 2, "first_doubts": ["A test was deleted."]}
+    assert cautions_of(batch_of(DONE | doubted, DONE | {"exit_code": 5}, ASKS | doubted)) == [
+        "Doubt about task 1: A test was deleted.",
+        "Task 1 has 1 more doubt.",
+        "Task 2 was accepted although its run had not finished.",
+        "Only finished tasks land: 2 of 3 tasks done, 1 needs input.",
+        "No check has verified the work.",
+    ]
