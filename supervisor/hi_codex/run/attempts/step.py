@@ -150,6 +150,8 @@ class _CodexProcess:
         for line in lines:
             if not self._state.work.attempt.abandoned_for and (event := stream.decode(line)):
                 self._on_stream(event)
+        if self._observer:
+            self._observer.caught_up()
         self._context.recorder.flush()
         self._output_came.set()
 

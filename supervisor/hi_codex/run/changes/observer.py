@@ -13,12 +13,13 @@ from hi_codex.codex import events as codex
 from hi_codex.paths import repository_root
 from hi_codex.process.keeper_process import KeeperProcess
 from hi_codex.records.authors import HEAD
-from hi_codex.run.changes.timeline import Period, Write, authors_of
+from hi_codex.run.changes.timeline import Period, Write, authors_of, with_oldest_joined
 from hi_codex.workspace.checkpoints.diff import Author
 from hi_codex.workspace.tree_paths import folders_above
 
 _LEAD_SECONDS = 0.5  # Codex reports a command only once it has started
 _FIRST_LOOK_SECONDS = 0.3
+_MOST_PERIODS = 5000  # between two marks; beyond it, early changes are of unknown authorship
 _WRITE_NOTHING = (
     *(codex.SessionStarted, codex.TurnStarted, codex.TurnCompleted, codex.TurnFailed),
     *(codex.AgentMessage, codex.PlanUpdated, codex.Reconnecting, codex.Complaint),
@@ -33,6 +34,7 @@ class Observer:
         self._periods: list[Period] = []
         self._commands: dict[str, Period] = {}  # those under way, by id
         self._lingering: Period | None = None  # of processes that have outlived their command
+        self._may_have_orphans = False
         self._keeper: KeeperProcess | None = None
         self._ticks = (began, began)
         self._next_look = math.inf
@@ -68,7 +70,7 @@ class Observer:
             self._commands[event.id] = self._add(math.inf, event.command)
         elif isinstance(event, codex.CommandFinished) and event.id in self._commands:
             self._commands.pop(event.id).end = time.time()
-            self._look_for_orphans(1)
+            self._may_have_orphans = True
         elif isinstance(event, codex.CommandFinished | codex.ToolUsed):
             self.unobserved(self._active_at, time.time())  # its start was not reported
         else:
@@ -77,6 +79,15 @@ class Observer:
                 self._patched.update(self._relative(one.path) for one in event.changes)
         self._active_at = time.time()
         self._next_look = self._active_at + _FIRST_LOOK_SECONDS
+
+    def caught_up(self) -> None:
+        """Do once, for all the events that came together, what is too slow to do for each."""
+        if self._may_have_orphans:
+            self._may_have_orphans = False
+            self._look_for_orphans(1)
+        if len(self._periods) > _MOST_PERIODS:
+            with self._lock:
+                self._periods = with_oldest_joined(self._periods)
 
     def unobserved(self, start: float, end: float, command: str = "") -> None:
         """Note a time in which the agent may have written, though the stream does not show it."""
@@ -163,9 +174,9 @@ def _count_children(keeper: KeeperProcess) -> int:
         return 0
     if sys.platform == "linux":  # where the keeper adopts them, and this is quick
         with contextlib.suppress(OSError):
-            lists = [*Path(f"/proc/{keeper.pid}/task").glob("*/children")]
-            if lists:
-                return sum(_is_alive(pid) for one in lists for pid in one.read_text().split())
+            tasks = Path(f"/proc/{keeper.pid}/task").iterdir()
+            lists = [(task / "children").read_bytes().split() for task in tasks]
+            return sum(_is_alive(int(pid)) for pids in lists for pid in pids)
     import psutil
 
     from hi_codex.process.keeper_main import family
@@ -175,7 +186,7 @@ def _count_children(keeper: KeeperProcess) -> int:
     return sys.maxsize
 
 
-def _is_alive(pid: str) -> bool:
+def _is_alive(pid: int) -> bool:
     """Tell whether a process can still write. One that has exited is listed until it is reaped."""
     try:
         return not Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].startswith(b"Z")

@@ -1,9 +1,10 @@
 """When a run could write files, and what that says of who changed each of them."""
 
-import dataclasses
 import math
 import re
 from collections.abc import Collection, Iterable
+
+import msgspec
 
 from hi_codex.records.authors import joined
 from hi_codex.workspace.checkpoints.diff import Author
@@ -13,8 +14,7 @@ _SHORT_SECONDS = 5  # within these, a command that names a file is taken to have
 _LATEST_NEWS_SECONDS = 3  # on a busy machine, Codex may report a command this long after its start
 
 
-@dataclasses.dataclass
-class Period:
+class Period(msgspec.Struct, gc=False):
     """A time in which the run could write. All times are epochs."""
 
     start: float
@@ -34,14 +34,23 @@ class Period:
         )
 
 
-@dataclasses.dataclass(frozen=True)
-class Write:
+class Write(msgspec.Struct, frozen=True):
     """A change to a file, which was seen by comparing two looks at it."""
 
     path: str
     after: float  # the earlier look
     latest: float  # it was made no later than this
     is_exact: bool  # the last write was at `latest`, which is not known of a deleted file
+
+
+def with_oldest_joined(periods: list[Period]) -> list[Period]:
+    """Join the older half of the agent's finished periods into one, which names no file."""
+    finished = [one for one in periods if one.end < math.inf and not one.is_check]
+    others = [one for one in periods if one.end == math.inf or one.is_check]
+    if not (older := finished[: len(finished) // 2]):
+        return periods
+    whole = Period(min(one.start for one in older), max(one.end for one in older))
+    return [whole, *finished[len(older) :], *others]
 
 
 def authors_of(
