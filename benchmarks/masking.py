@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 from benchmarks.rollouts import write_rollout
@@ -21,6 +22,7 @@ _TABLES = {
 }
 _SMALL = 50_000
 _GROWTH = 8
+_SUSPECTS = 5
 # Each starts a pattern again and again, and never lets it finish.
 _HOSTILE = (
     *("token=", "token=a", "pw=", "pw:a(", 'password="', "password='", 'secret=\\"', "key", "key "),
@@ -44,17 +46,21 @@ def masking() -> Iterator[Row]:
     times = medians(partial(_seconds, mask, lines), partial(_seconds, json.loads, lines), rounds=3)
     yield Row("masking 16 MB of a rollout, beside a `json.loads` loop", times[0], times[1], None)
 
-    rows = [_growth(mask, unit) for unit in _HOSTILE]
-    yield max(rows, key=lambda row: row.ours / row.beside)
-    yield max(rows, key=lambda row: row.ours)
+    # The worst of many single ratios is mostly noise, so the suspects are measured afresh.
+    first = {unit: _growth(mask, unit, rounds=1) for unit in _HOSTILE}
+    suspects = sorted(first, key=lambda unit: first[unit].ratio)[-_SUSPECTS:]
+    yield max((_growth(mask, unit, rounds=5) for unit in suspects), key=attrgetter("ratio"))
+    yield _growth(mask, max(first, key=lambda unit: first[unit].ours), rounds=5)
 
 
-def _growth(mask: Masker, unit: str) -> Row:
+def _growth(mask: Masker, unit: str, rounds: int) -> Row:
     """The same number of characters, as one text and as several. Linear time gives a ratio of 1."""
     small, large = (_HINTS + unit * (size // len(unit)) for size in (_SMALL, _SMALL * _GROWTH))
     whole, parts = partial(_seconds, mask, [large]), partial(_seconds, mask, [small] * _GROWTH)
     what = f"masking 400 KB of {unit!r} repeated, beside the same in {_GROWTH} texts"
-    return Row(what, min(whole(), whole()), min(parts(), parts()), 1.5)
+    mask(small)  # which compiles the patterns
+    wholes, in_parts = zip(*((whole(), parts()) for _ in range(rounds)), strict=True)
+    return Row(what, min(wholes), min(in_parts), 1.5)
 
 
 def _seconds(work: Callable[[str], object], texts: list[str]) -> float:

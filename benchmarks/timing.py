@@ -18,8 +18,12 @@ class Row(NamedTuple):
     target: float | None  # for their ratio
     unit: str = "s"
 
+    @property
+    def ratio(self) -> float:
+        return self.ours / self.beside
+
     def __str__(self) -> str:
-        ratio = self.ours / self.beside
+        ratio = self.ratio
         verdict = (
             ""
             if self.target is None

@@ -33,6 +33,11 @@ async def in_background(*jobs: Callable[[], Awaitable[None]]) -> AsyncIterator[T
         raise
 
 
+def until_next_tick(period: float) -> float:
+    """Return the seconds to the next multiple of `period`, so that timers share one wake-up."""
+    return period - anyio.current_time() % period
+
+
 class Condition:
     """A way for tasks to wait for a predicate, which is tested again at each `notify`."""
 

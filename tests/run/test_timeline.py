@@ -3,7 +3,7 @@ import time
 import pytest
 
 from hi_codex.run.changes.observer import Observer
-from hi_codex.run.changes.timeline import Period, Write, authors_of
+from hi_codex.run.changes.timeline import Period, Write, authors_of, with_oldest_joined
 
 PERIODS = [
     Period(10, 11, "sed -i s/a/b/ src/a.py"),
@@ -30,6 +30,17 @@ PERIODS = [
 )
 def test_a_write_is_put_down_to_whoever_could_have_made_it(write, author):
     assert authors_of([write], PERIODS, {"patched"}) == {write.path: author}
+
+
+def test_joining_old_periods_never_gives_the_agents_change_to_the_user():
+    periods = [Period(at, at + 1, f"touch {at}") for at in (10, 20, 30, 40)]
+    periods += [Period(0, 5, is_check=True), Period(50)]
+    writes = [Write(str(at), 0, at + 0.5, True) for at in (0, 10, 20, 30, 45, 50)]
+    joined = with_oldest_joined(periods)
+    assert len(joined) == 5
+    assert [*authors_of(writes, joined, ()).values()] == [
+        *("check", "unknown", "unknown", "run", "user", "unknown")
+    ]
 
 
 @pytest.mark.parametrize(("has_worked", "author"), [(True, "unknown"), (False, "user")])

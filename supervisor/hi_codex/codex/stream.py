@@ -1,5 +1,6 @@
 """The lines that `codex exec --json` prints, decoded into events."""
 
+import functools
 import re
 import shlex
 from typing import Literal
@@ -112,6 +113,7 @@ def _complaint(message: str) -> events.CodexEvent:
     return events.Reconnecting(message) if reconnecting else events.Complaint(message)
 
 
+@functools.lru_cache(maxsize=1)  # a command's end mostly follows its start
 def _without_shell(command: str) -> str:
     """Turn `/bin/bash -lc 'make test'` into `make test`."""
     if not (call := _SHELL_CALL.fullmatch(command)):

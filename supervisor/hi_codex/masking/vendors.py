@@ -159,12 +159,12 @@ def vendor_keys(text: str) -> Iterator[Span]:
     for hint, pattern in _ANYWHERE:
         if hint in lowered:
             yield from (found.span() for found in re.finditer(pattern, text, re.ASCII))
+    is_plain = re.compile(_PLAIN_RUN).fullmatch
+    if not (runs := [run for run in runs if not is_plain(text, *run)]):
+        return  # a path in a goal need not wait for the long pattern to be compiled
     keys_in = re.compile(_KEY, re.ASCII).finditer
     words_in = re.compile(_RANDOM_WORD, re.ASCII).finditer
-    is_plain = re.compile(_PLAIN_RUN).fullmatch
     for start, end in runs:
-        if is_plain(text, start, end):
-            continue
         for found in keys_in(text, start, min(end, start + _SEARCHED)):
             if _is_generated(found[1] or found[0]):
                 yield found.start(), start + len(text[start:end].rstrip("."))

@@ -23,6 +23,7 @@ from hi_codex.run.state import RunState
 from hi_codex_notifiers import Audience, Channel, Notification
 
 _SAVE_EVERY_SECONDS = 0.5
+_FROM_CODEX = (events.FromStream, events.FromRollout, events.FromSubagent)
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
@@ -55,7 +56,7 @@ class Recorder:
         if after and after != before:
             self.record(events.StateChanged(after, before))
         self._make_known(event, is_saved=after not in (None, before))
-        if isinstance(event, events.FromStream | events.FromRollout | events.FromSubagent):
+        if isinstance(event, _FROM_CODEX):
             self._changed = True
             return
         if isinstance(event, events.RunEnded) and self.folder.was_restored:

@@ -5,11 +5,11 @@ import functools
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import msgspec
 
-from hi_codex.cli.output import Detail, is_terminal, say, tell
+from hi_codex.cli.output import Detail, is_terminal, write
 from hi_codex.cli.terminal.describe import Block, indented, status_bar
 from hi_codex.cli.terminal.transcript import Transcript
 from hi_codex.records.run_record import RunRecord
@@ -31,8 +31,11 @@ class View:
     ) -> None:
         self._transcript = Transcript(detail, omit_reply=omit_reply)
         self._on_stdout, self._at_prompt = on_stdout or at_prompt, at_prompt
-        self._plain = say if self._on_stdout else tell
-        self.rich = is_terminal(sys.stdout if self._on_stdout else sys.stderr)
+        self.rich = is_terminal(self._stream)
+
+    @property
+    def _stream(self) -> TextIO:
+        return sys.stdout if self._on_stdout else sys.stderr
 
     def show(
         self, event: Notification, ended: RunRecord | None = None, *, prefix: str = ""
@@ -51,7 +54,7 @@ class View:
 
     def say(self, text: str, style: str = "", *, clipped: bool = False) -> None:
         if not self.rich:
-            return self._plain(text)
+            return write(self._stream, f"{inert(text)}\n")
         from rich.text import Text
 
         from hi_codex.cli.wrapping import wrapped
@@ -64,7 +67,7 @@ class View:
 
     def markdown(self, text: str) -> None:
         if not self.rich:
-            return self._plain(text)
+            return self.say(text)
         from hi_codex.cli.terminal.rich_markdown import rendered
 
         return self._print(rendered(inert(text)), soft_wrap=False)

@@ -15,7 +15,7 @@ from hi_codex.run.state import RunState
 
 _RESPONSES = (codex.AgentMessage, codex.ToolAnswered, codex.SleepStarted, codex.CommandStarted)
 _MOST_STEPS = 5000  # how many steps of one attempt are remembered
-_WORK = (codex.CommandFinished, codex.FilesChanged, codex.ToolUsed)
+_ACTS = (*_RESPONSES, codex.CommandFinished, codex.FilesChanged, codex.ToolUsed)
 
 
 class FromStream(Fact):
@@ -24,7 +24,7 @@ class FromStream(Fact):
     def apply(self, state: RunState) -> None:
         event, record, attempt = self.event, state.record, state.work.attempt
         attempt.streamed.add(event)
-        if isinstance(event, (*_RESPONSES, *_WORK)) and (turn := state.saved.turn):
+        if isinstance(event, _ACTS) and (turn := state.saved.turn):
             _mark_delivered(state)
             turn.unanswered = False
             _count_work(state, event)

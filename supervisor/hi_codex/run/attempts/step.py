@@ -24,6 +24,7 @@ from hi_codex.run.context import StepContext
 from hi_codex.run.faults.shared_limit import SharedLimit
 from hi_codex.run.turns import messages
 from hi_codex.run.verdict import why_unfinished
+from hi_codex.tasks import until_next_tick
 from hi_codex.text import tail
 
 if TYPE_CHECKING:
@@ -117,8 +118,9 @@ class _CodexProcess:
 
     def _restart_if_refused(self, event: codex.CodexEvent | None) -> None:
         """End the attempt if it may need a path that is read-only only until it is copied."""
-        output = event.output if isinstance(event, codex.CommandFinished) else ""
-        if self._context.changes.is_copying and may_be_refused_write(output):
+        if not self._context.changes.is_copying:
+            return
+        if isinstance(event, codex.CommandFinished) and may_be_refused_write(event.output):
             self.was_refused = True
             self._context.scope.cancel()
 
@@ -246,6 +248,6 @@ class _CodexProcess:
         if working_seconds() < self._progress_at + _POLL_SECONDS:
             return await anyio.sleep(_BUSY_POLL_SECONDS)
         self._output_came = anyio.Event()
-        with anyio.move_on_after(_POLL_SECONDS):
+        with anyio.move_on_after(until_next_tick(_POLL_SECONDS)):
             await self._output_came.wait()
         return None

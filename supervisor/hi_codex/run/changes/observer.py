@@ -64,13 +64,13 @@ class Observer:
 
     def saw(self, event: codex.CodexEvent) -> None:
         """Take in an event of Codex's stream."""
-        if isinstance(event, _WRITE_NOTHING):
-            return
         if isinstance(event, codex.CommandStarted):
             self._commands[event.id] = self._add(math.inf, event.command)
         elif isinstance(event, codex.CommandFinished) and event.id in self._commands:
             self._commands.pop(event.id).end = time.time()
             self._may_have_orphans = True
+        elif isinstance(event, _WRITE_NOTHING):
+            return
         elif isinstance(event, codex.CommandFinished | codex.ToolUsed):
             self.unobserved(self._active_at, time.time())  # its start was not reported
         else:
