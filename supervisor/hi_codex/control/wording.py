@@ -7,7 +7,7 @@ import msgspec
 from hi_codex.clock import now
 from hi_codex.records.run_record import RunRecord
 from hi_codex.status.account import outcome_lines
-from hi_codex.status.cautions import doubt_lines, left_lines, left_out_lines
+from hi_codex.status.cautions import doubt_lines, left_out_lines
 from hi_codex.status.disposal import Disposal, disposal_of
 from hi_codex.text import duration
 
@@ -24,7 +24,6 @@ def outcome_of(record: RunRecord) -> list[str]:
         record, failed_check=None, undone=False, worktree=None, queued=0
     )
     lines = outcome_lines(shown)[len(doubt_lines(record)) :]  # the doubts come first
-    lines = [line for line in lines if line not in left_lines(record)]
     if record.undone:
         lines.append("Changes were undone.")
     if branch := record.worktree:

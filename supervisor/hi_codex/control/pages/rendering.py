@@ -49,6 +49,11 @@ def visible(text: str) -> str:
     return text.translate({ord(one): f"⟨U+{ord(one):04X}⟩" for one in hidden} | {ord("\r"): "␍"})
 
 
+def path_html(path: str) -> Markup:
+    """Show a path so that a narrow screen breaks it between folders, where it can."""
+    return Markup("/<wbr>").join(visible(path).split("/"))
+
+
 def content_policy() -> str:
     style, script = (
         base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
@@ -99,6 +104,7 @@ _TEMPLATES.filters |= {
     "line_with_end": plain_text.line_with_end,
     "markdown": markdown,
     "one_line": one_line,
+    "path": path_html,
     "plan_name": plan_name,
     "plural": plural,
     "printable": printable,

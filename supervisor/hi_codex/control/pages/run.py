@@ -74,7 +74,7 @@ class RunPages:
                 "turns": record.turns,
                 "at_work": not record.ended,
                 "run": record,
-                "outcome": outcome_of(record),
+                "outcome": outcome_of(_without_audits_words(record)),
                 "timeline": timeline,
                 "trouble": trouble,
                 "project": self._catalog.project_name(record.cwd),
@@ -116,6 +116,12 @@ class RunPages:
             return page("timeline.html", **frame, entries=entries, paging=paging)
 
 
+def _without_audits_words(record: RunRecord) -> RunRecord:
+    """Leave out what the audit's own card says."""
+    audit = record.audit and msgspec.structs.replace(record.audit, done="", remaining=[])
+    return msgspec.structs.replace(record, audit=audit)
+
+
 def _approval(record: RunRecord) -> Approval | None:
     with contextlib.suppress(Refusal):
         return open_approval(record) if record.open_approval else None
@@ -127,7 +133,8 @@ def _account(record: RunRecord) -> list[Section]:
     digests = digests_of(record)
     if not any(digest.headline for digest in digests):
         return []
-    return [one for one in account_of(record, digests).sections if one.name in _NOT_SHOWN_ELSEWHERE]
+    sections = account_of(_without_audits_words(record), digests).sections
+    return [one for one in sections if one.name in _NOT_SHOWN_ELSEWHERE]
 
 
 def _files(record: RunRecord, timeline: Timeline) -> list[FileChange]:

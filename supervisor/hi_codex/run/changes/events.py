@@ -118,13 +118,15 @@ class FilesCounted(Fact):
         whole = {mask(one.path): FileChange(mask(one.path), one.kind) for one in changes}
         recent = min(record.files_changed, len(whole)) if self.recent is None else len(self.recent)
         record.files_changed, record.file_count = recent, len(whole)
-        record.files = list(whole.values())[:_MOST_LISTED]
         record.edited_outside = [mask(path) for path in self.edited_outside[:_MOST_LISTED]]
         record.test_files_changed = list(filter(is_test_file, whole))[:_MOST_LISTED]
         doubts = [*self.doubts, *saved.audit_doubts, *saved.review_doubts][:_MOST_LISTED]
         record.doubts = [
             Doubt(one.kind, state.clean(one.text, 1500), mask(one.path)) for one in doubts
         ]
+        doubted, files = {one.path for one in record.doubts}, list(whole.values())
+        beyond = (one for one in files[_MOST_LISTED:] if one.path in doubted)
+        record.files = [*files[:_MOST_LISTED], *beyond]
         if self.whole is None and state.work.ending and state.work.ending.trigger == "finish":
             saved.earlier_files = list(whole.values())
 
