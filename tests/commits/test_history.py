@@ -3,7 +3,9 @@
 import pytest
 
 from hi_codex.errors import HiCodexError
+from hi_codex.workspace import landing
 from hi_codex.workspace.commits import commit_turn, merge_target, unlanded_work
+from hi_codex.workspace.fast_forward import fast_forward
 from hi_codex.workspace.landing import Verdict, land, plan_landing
 from hi_codex.workspace.merged import is_merged
 from hi_codex.workspace.rewriting import reword, sign, unnamed_commits
@@ -94,8 +96,20 @@ def test_a_user_who_verifies_signatures_and_makes_none_can_hand_back_and_land(wo
     assert land(worktree, plan_landing(worktree), None).verdict is Verdict.LANDED
 
 
-def test_a_squash_is_one_commit_and_later_work_can_take_part_of_it_back(work, worktree):
+@pytest.mark.parametrize("stopped", ["never", "before the move", "after the move"])
+def test_a_squash_is_one_commit_and_later_work_can_take_part_of_it_back(
+    work, worktree, monkeypatch, stopped
+):
+    def move_and_stop(*arguments):
+        if stopped == "after the move":
+            fast_forward(*arguments)
+        raise KeyboardInterrupt
+
     sh(work, "touch moved; git add moved; git commit -qm Moved")
+    if stopped != "never":
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(landing, "fast_forward", move_and_stop)
+            land(worktree, plan_landing(worktree), None, squash_message="Count")
     land(worktree, plan_landing(worktree), None, squash_message="Count")
     assert sh(work, "git log --format=%s").split() == ["Count", "Moved", "start"]
     assert not sh(worktree.root, "git status -s") and (worktree.workspace / "moved").exists()

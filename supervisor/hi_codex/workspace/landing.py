@@ -98,24 +98,36 @@ def land(
             return replace(now, verdict=Verdict.OUTDATED)
         if (now := _plan_move(worktree, plan, common)).verdict is not Verdict.READY:
             return now
-        if now.checkout:
-            fast_forward(_at(worktree, now.checkout), result, plan.files)
-        else:
-            ref = f"refs/heads/{plan.target}"
-            git.run("update-ref", "-m", f"land {worktree.branch}", ref, result, plan.target_commit)
-    if squash_message:
-        _move_branch(worktree, plan.tip, result)
+        # The branch goes to its squashed commit, or git would merge later work with the wrong base.
+        # It goes first, so that no kill can leave it behind.
+        if squash_message:
+            _move_branch(worktree, plan.tip, result)
+        try:
+            _move_target(worktree, now, result)
+        except HiCodexError:
+            if squash_message and commit_of(git, f"refs/heads/{plan.target}") != result:
+                _move_branch(worktree, result, plan.tip)
+            raise
     return replace(now, verdict=Verdict.LANDED, commit=result, is_squashed=bool(squash_message))
 
 
-def _move_branch(worktree: Worktree, tip: str, squashed: str) -> None:
-    """Move the branch to its squashed commit, or git would merge later work with the wrong base."""
-    with contextlib.suppress(GitError):  # the work has landed all the same
-        if worktree.exists:
+def _move_target(worktree: Worktree, plan: Landing, commit: str) -> None:
+    if plan.checkout:
+        fast_forward(_at(worktree, plan.checkout), commit, plan.files)
+    else:
+        ref, note = f"refs/heads/{plan.target}", f"land {worktree.branch}"
+        worktree.project_git().run("update-ref", "-m", note, ref, commit, plan.target_commit)
+
+
+def _move_branch(worktree: Worktree, old: str, new: str) -> None:
+    """Move the branch and its files with one command, which a kill of hi-codex does not stop."""
+    ref = f"refs/heads/{worktree.branch}"
+    with contextlib.suppress(GitError):  # the work can land all the same
+        if worktree.exists and worktree.git().ask("symbolic-ref", "-q", "HEAD") == ref:
             worktree.git().run("update-index", "-q", "--refresh", accept=(0, 1))
-            worktree.git().run("read-tree", "-m", "-u", tip, squashed, interruptible=False)
-        ref = f"refs/heads/{worktree.branch}"
-        worktree.project_git().run("update-ref", "-m", "land --squash", ref, squashed, tip)
+            worktree.git().run("reset", "--quiet", "--keep", new, interruptible=False)
+        else:
+            worktree.project_git().run("update-ref", "-m", "land --squash", ref, new, old)
 
 
 def _read_branches(worktree: Worktree) -> Landing:
