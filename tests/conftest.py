@@ -14,7 +14,7 @@ from tests.rig import needs
 from tests.rig.desktop import bus, dunst  # noqa: F401 (fixtures)
 from tests.rig.github import connect  # noqa: F401 (a fixture)
 from tests.rig.stage import Stage, find_codex
-from tests.slow import is_slow
+from tests.slow import is_longest, is_slow
 
 # Otherwise, where PYTHONDONTWRITEBYTECODE is set, each worker of each run compiles every test.
 sys.dont_write_bytecode = False
@@ -38,6 +38,7 @@ def pytest_collection_modifyitems(items):
             item.add_marker("real_codex")
         if item.get_closest_marker("real_codex") and is_slow(item.nodeid):
             item.add_marker("slow")
+    items.sort(key=lambda item: not is_longest(item.nodeid))  # or one would run alone at the end
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -90,6 +91,8 @@ def staged(request, codex_databases):
             if options.get("codex") in (None, find_codex()):
                 for database in codex_databases:
                     shutil.copy(database, stage.codex_home)
+            # Each Codex asks this script for the system's name, which takes a twentieth of its time.
+            (stage.root / "bin/lsb_release").symlink_to(shutil.which("false"))
             if not request.node.get_closest_marker("no_webhook"):
                 stage.use_webhook()
             return stage

@@ -45,6 +45,11 @@ _MAIN_CASES = {
     "run/test_unattended.py": ("a_check_that_fails", "a_loop", "each_bound", "patience"),
     "run/test_unfinished.py": ("a_subagents_tokens", "a_sleep", "a_safety_stop"),
 }
+_LONGEST = re.compile(r"test_(package|chaos)\.py|projects/test_real_|test_whatever_is_verified")
+
+
+def is_longest(test_id):
+    return bool(_LONGEST.search(test_id))
 
 
 def is_slow(test_id):

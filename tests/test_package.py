@@ -21,25 +21,19 @@ def pip(*words):
     assert done.returncode == 0, done.stderr
 
 
-def wheel(folder):
-    pip("wheel", "--no-deps", "--wheel-dir", folder, ROOT)
-    return next(folder.glob("*.whl"))
-
-
-def git_url(folder):
-    return f"git+{ROOT.as_uri()}"
-
-
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_install_runs_the_demo_the_dashboard_and_every_installer(staged, tmp_path, source):
+@pytest.mark.no_webhook
+def test_an_install_runs_the_demo_the_dashboard_and_every_installer(staged, tmp_path):
+    pip("wheel", "--no-deps", "--wheel-dir", tmp_path, f"git+{ROOT.as_uri()}")
+    [wheel] = tmp_path.glob("*.whl")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
-    pip("--python", tmp_path / "venv/bin/python", "install", "--no-compile", source(tmp_path))
+    pip("--python", tmp_path / "venv/bin/python", "install", "--no-compile", wheel)
     stage = staged([{"say": "All done."}])
     stage.env["PATH"] = f"{tmp_path / 'venv/bin'}:{stage.env['PATH']}"
     assert str(tmp_path) in stage.run("python", "-c", "import hi_codex; print(hi_codex)").stdout
 
-    assert "Done and verified" in stage.hi("demo", seconds=180).stderr
+    demo = stage.hi("demo", seconds=180).stderr
+    assert "Done and verified" in demo.partition("The audit found work left")[2], demo
     (stage.home / ".bashrc").touch()
     for words in (["auto-summary", "--shell", "bash"], ["handoff"], ["summarize"]):
         assert stage.hi(*words, "--enable", "--yes").code == 0

@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from benchmarks.chaos.steps import DONE, FINAL, Steps
-from benchmarks.chaos.trial import ON_HI_CODEX, SIDE_CALL_TOKENS, Trial, kill
+from benchmarks.chaos.trial import ON_HI_CODEX, SIDE_CALL_TOKENS, Trial
 from hi_codex.demo.scripted_model import Request, Step
 from tests.rig.stage import is_subagent, said, wait_for
 
@@ -122,8 +122,8 @@ class RunTrial(Trial):
             wait_for(lambda: self._runs_of_command() or not self.stage.processes(), 30, 0.1)
         time.sleep(self.dice.uniform(0, 1))
         has_landed = False
-        while victims := self.stage.processes():
-            has_landed |= any([*map(kill, victims)])
+        while self.stage.kill():
+            has_landed = True
         approving.wait()
         self.faults["kill around an approval"] += has_landed
 

@@ -8,6 +8,8 @@ from tests.rig.terminal import Terminal
 from tests.run.test_what_lands import ok, sh
 from tests.workspace.support import program, write
 
+pytestmark = pytest.mark.no_webhook
+
 
 @pytest.fixture
 def stage(project, connect):

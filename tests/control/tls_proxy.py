@@ -1,5 +1,6 @@
 """Real nginx on loopback, with the `location` block that the manual gives."""
 
+import atexit
 import contextlib
 import re
 import socket
@@ -26,8 +27,12 @@ http {{
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """It stays bound, so that no other test is given it. nginx can still listen there."""
+    held = socket.socket()
+    atexit.register(held.close)
+    held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    held.bind(("127.0.0.1", 0))
+    return held.getsockname()[1]
 
 
 @contextlib.contextmanager

@@ -15,6 +15,8 @@ from tests.rig.terminal import Terminal
 from tests.run.test_what_lands import ok, sh, shown
 from tests.workspace.support import write
 
+pytestmark = pytest.mark.no_webhook
+
 QUICK = {"pullRequest": {"quietTime": "1s"}, "summary": {"mode": "model"}}
 CHECK = ("--until", "test ! -e broken")
 

@@ -124,8 +124,7 @@ def test_a_codex_that_was_killed_is_summarized(staged):
     shell = stage.start(*in_shell("bash", "codex exec task-killed"))
     assert wait_for(lambda: len(stage.turns) == 2, 60)
     assert wait_for(lambda: "call_output" in stage.rollouts()[0].read_text(), 60)
-    for pid in stage.processes("codex"):
-        os.kill(pid, signal.SIGKILL)
+    stage.kill("codex")
     assert stage.finish(shell).code == 137
     log = settled_log(stage)
     assert asked(stage) == [["task-killed"]], log

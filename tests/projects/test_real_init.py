@@ -8,7 +8,7 @@ import pytest
 from tests.projects.published import PROJECTS, set_up
 from tests.projects.test_real_projects import Agent
 
-pytestmark = [pytest.mark.timeout(900), pytest.mark.slow]
+pytestmark = [pytest.mark.timeout(900), pytest.mark.slow, pytest.mark.no_webhook]
 
 
 def test_init_and_a_goal_end_verified_in_a_fresh_clone(staged):

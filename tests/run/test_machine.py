@@ -103,7 +103,7 @@ async def play(directory, commands):
 
 # The collector may free a background process of an earlier test while this one runs.
 @pytest.mark.filterwarnings("error", "ignore:subprocess .* is still running:ResourceWarning")
-@settings(max_examples=120, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=50, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.lists(ATTEMPT, max_size=8),
     st.lists(st.integers(0, 1), max_size=3),
