@@ -91,7 +91,7 @@ def staged(request, codex_databases):
             if options.get("codex") in (None, find_codex()):
                 for database in codex_databases:
                     shutil.copy(database, stage.codex_home)
-            # Each Codex asks this script for the system's name, which takes a twentieth of its time.
+            # Codex asks this script for the name of the system, which slows each start.
             (stage.root / "bin/lsb_release").symlink_to(shutil.which("false"))
             if not request.node.get_closest_marker("no_webhook"):
                 stage.use_webhook()

@@ -158,6 +158,8 @@ def _go(stage):
     replace = f"github.com/google/uuid={sources}/google/uuid"
     as_user(stage, f"cp -rL {sources}/pborman/uuid/. .; go mod edit -go 1.19 -replace {replace}")
     stage.env |= {"GOPROXY": "off", "GOTOOLCHAIN": "local", "CGO_ENABLED": "0"}
+    # Each new cache compiles the standard library, which is a third faster in this way.
+    stage.env |= {"GOFLAGS": "'-gcflags=all=-N -l -dwarf=false'", "GOGC": "400"}
 
 
 def _append(file, text):
