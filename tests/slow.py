@@ -11,7 +11,7 @@ _PATTERNS = (
     r"batch/test_(night|recipes|report_command|setbacks)\.py",
     r"cli/test_planted_files\.py",
     r"commits/test_",
-    r"control/test_night\.py",
+    r"control/test_(batch_pages|night)\.py",
     r"github/test_nights\.py",
     r"handoff/test_hook\.py::test_a_session_joins.*\[(?!yes)",
     r"handoff/test_plain_codex\.py",
