@@ -81,11 +81,12 @@ def wake_up() -> Iterator[Row]:
 
 def flood() -> Iterator[Row]:
     def lines(count: int) -> Iterator[str]:
+        """Yield events that all differ, so that no cache helps more than it would in real work."""
         for number in range(count // 2):
             item = {"id": f"item_{number}", "type": "command_execution", "exit_code": None}
             item |= {"command": f"/bin/bash -lc 'rg -n handler_{number} src'", "status": "started"}
             yield json.dumps({"type": "item.started", "item": item}) + "\n"
-            item |= {"aggregated_output": "src/app.py:12:def handler(request):\n" * 8}
+            item |= {"aggregated_output": f"src/app.py:{number}:def handler(request):\n" * 8}
             yield json.dumps({"type": "item.completed", "item": {**item, "exit_code": 0}}) + "\n"
 
     with Stage([DONE]) as stage:

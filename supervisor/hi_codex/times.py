@@ -3,10 +3,13 @@
 import time
 from datetime import datetime
 
+import msgspec
+
 
 def timestamp(moment: datetime) -> str:
     """Write a time as every event carries it: ISO 8601, in UTC."""
-    return moment.isoformat()
+    text: str = msgspec.to_builtins(moment)  # several times as fast as `isoformat`
+    return text.replace("Z", "+00:00")
 
 
 def local_time(epoch: float) -> str:

@@ -144,7 +144,8 @@ class Recorder:
         )
 
     def _log(self, notice: Notification) -> None:
-        brief = {"id": self._state.record.id, "state": self._state.record.state}
+        record = self._state.record
+        brief = {"id": record.id, "state": record.state}
         self._unwritten.append(msgspec.structs.replace(notice, run=brief, actions=[]))
         self._changed = True
         self._listen(notice)

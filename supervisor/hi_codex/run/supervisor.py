@@ -41,7 +41,8 @@ class Supervisor:
 
     def handle(self, event: events.Event) -> None:
         self._recorder.record(event)
-        self._carry_out(table.next_step(self._state, event))
+        if step := table.next_step(self._state, event):
+            self._carry_out(step)
         self.changed.notify()
 
     def _carry_out(self, step: steps.Step | None) -> None:

@@ -34,6 +34,7 @@ _LINGER_SECONDS = 3.0
 _POLL_SECONDS = 0.25
 _BUSY_POLL_SECONDS = 0.02  # the rollout follows the stream closely, and a step's end is in it
 
+_BURST_LINES = 100  # more are on their way, so the log can wait for the heartbeat
 _MOST_COMPARED = 5000  # commands of the stream against those of the rollout
 
 _TurnEnd = codex.TurnCompleted | codex.TurnFailed
@@ -154,7 +155,8 @@ class _CodexProcess:
                 self._on_stream(event)
         if self._observer:
             self._observer.caught_up()
-        self._context.recorder.flush()
+        if len(lines) < _BURST_LINES:
+            self._context.recorder.flush()
         self._output_came.set()
 
     def _on_stream(self, event: codex.CodexEvent) -> None:
