@@ -33,7 +33,17 @@ def message_for(notification: Notification, footer: Sequence[Block] | None = Non
     sections = _sections(notification, MAX_BLOCKS - _size([header, *footer]))
     blocks = [header, *sections, *footer]
     # A preview would fetch whatever address the model wrote.
-    return {"text": escape(title), "blocks": blocks, "unfurl_links": False, "unfurl_media": False}
+    unfurl = {"unfurl_links": False, "unfurl_media": False}
+    return {"text": _push_text(title, notification), "blocks": blocks, **unfurl}
+
+
+def _push_text(title: str, notification: Notification) -> str:
+    """Return all that a locked phone shows, which must include any question."""
+    match notification.data.get("question"):
+        case {"text": str(asked)}:
+            asked = _BROADCAST.sub("@\u200b", shortened(" ".join(asked.split()), MAX_CONTEXT))
+            return escape(f"{title}\n{asked}")
+    return escape(title)
 
 
 def without_blocks(message: Message) -> Message:

@@ -26,13 +26,15 @@ from hi_codex.cli.terminal.printer import Printer
 from hi_codex.cli.terminal.view import View
 from hi_codex.errors import HiCodexError
 from hi_codex.jobs.commands import (
+    WORDS,
     Command,
     Drop,
+    Effect,
     OverBudgetError,
     Retry,
-    Send,
     Stop,
     UnfitCommandError,
+    typed_message,
 )
 from hi_codex.jobs.job import Job
 from hi_codex.jobs.run_job import RunJob
@@ -122,7 +124,9 @@ def send(
         raise HiCodexError("--now replaces the unfinished work and --note adds to it. Give one.")
     if text is None:
         run, text = None, _lone_message(run)
-    _steer(find_run(run, directory, config), Send(text, now, note), "has the message")
+    job = find_run(run, directory, config)
+    effect = job.command(typed_message(text, job.record(), now=now, note=note))
+    tell(f"Run {job.id}: {WORDS[effect]}")
 
 
 def _lone_message(word: str | None) -> str:
@@ -185,8 +189,8 @@ async def _converse(job: RunJob, view: View) -> None:
     from hi_codex.cli.terminal.conversation import Conversation, Replies
     from hi_codex.cli.terminal.prompt import converse
 
-    async def submit_command(command: Command) -> None:
-        await anyio.to_thread.run_sync(job.command, command)
+    async def submit_command(command: Command) -> Effect:
+        return await anyio.to_thread.run_sync(job.command, command)
 
     run_id = job.id
     record = run_store.record(run_id)

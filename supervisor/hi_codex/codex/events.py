@@ -46,9 +46,19 @@ class PlanStep(msgspec.Struct, frozen=True):
     done: bool
 
 
+class QuestionPart(msgspec.Struct, frozen=True):
+    """One of several questions that were asked together."""
+
+    text: str
+    numbers: tuple[int, ...] = ()  # of its options, which are counted from 1 across all parts
+    chosen: int | None = None
+
+
 class Question(msgspec.Struct, frozen=True):
     text: str
     options: tuple[str, ...] = ()
+    parts: tuple[QuestionPart, ...] = ()  # if it asks several things, and some have options
+    id: int = 0  # given when the run stops for it, and never given twice in a run
 
 
 class CommandRequest(msgspec.Struct, frozen=True):

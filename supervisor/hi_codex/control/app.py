@@ -29,7 +29,7 @@ from hi_codex.control.pages.overview import overview
 from hi_codex.control.pages.plans import PlanPages
 from hi_codex.control.pages.rendering import compile_templates, page
 from hi_codex.control.pages.run import RunPages
-from hi_codex.control.wire import Refusal, as_json
+from hi_codex.control.wire import Refusal, as_json, words_for_page
 from hi_codex.errors import HiCodexError
 from hi_codex.masking.masker import Mask
 
@@ -81,28 +81,32 @@ def _pages(access: Access, catalog: Catalog, mask: Mask) -> Iterator[Route]:
 
 
 def _refuse(request: Request, error: Exception) -> Response:
-    status, message, headers = HTTPStatus.INTERNAL_SERVER_ERROR, str(error), {}
+    status, headers = HTTPStatus.INTERNAL_SERVER_ERROR, {}
+    refusal = error if isinstance(error, HiCodexError) else HiCodexError(str(error))
     if isinstance(error, Refusal):
         status = error.status
     elif isinstance(error, HTTPException):
         status, headers = HTTPStatus(error.status_code), dict(error.headers or {})
-        message = f"{status.description}."
-    response = _refusal_response(request, status, message)
+        refusal = HiCodexError(f"{status.description}.")
+    response = _refusal_response(request, status, refusal)
     response.headers.update(headers)
     if status is HTTPStatus.UNAUTHORIZED:
         response.headers["www-authenticate"] = "Bearer"
     return response
 
 
-def _refusal_response(request: Request, status: HTTPStatus, message: str) -> Response:
+def _refusal_response(request: Request, status: HTTPStatus, refusal: HiCodexError) -> Response:
     path, signed_out = request.scope["path"], status is HTTPStatus.UNAUTHORIZED
     if path.startswith(_FOR_PROGRAMS):
-        return as_json(Problem(message), status)
+        return as_json(Problem(str(refusal)), status)
     if request.headers.get("accept") == "text/plain":
-        return PlainTextResponse("You are signed out." if signed_out else message, status)
+        return PlainTextResponse(
+            "You are signed out." if signed_out else words_for_page(refusal), status
+        )
     if signed_out:
         return sign_in_page(path)
     section = "batches" if path.startswith("/batches") else "runs"
     known_id = request.path_params.get("id")
     back = f"/{section}/{known_id}" if known_id and status is not HTTPStatus.NOT_FOUND else "/"
+    message = words_for_page(refusal)
     return page("message.html", status, title="That did not work", message=message, back=back)

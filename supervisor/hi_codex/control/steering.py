@@ -3,27 +3,45 @@
 import contextlib
 from collections.abc import Iterator
 from http import HTTPStatus
+from typing import NamedTuple
 
 import msgspec
 
 from hi_codex.channels import masker
-from hi_codex.codex.events import Question
 from hi_codex.control.kinds import BATCHES, RUNS
 from hi_codex.control.wire import Refusal, as_conflict, fingerprint
 from hi_codex.errors import HiCodexError
 from hi_codex.jobs import commands
-from hi_codex.jobs.commands import Command, Decide, Drop, Retry, Send, Stop
+from hi_codex.jobs.commands import (
+    WORDS,
+    Answer,
+    Choose,
+    Command,
+    Decide,
+    Drop,
+    Effect,
+    Retry,
+    Send,
+    SendQueued,
+    Stop,
+)
 from hi_codex.jobs.run_job import RunJob
 from hi_codex.masking.masker import Mask
 from hi_codex.records.approvals import Approval
-from hi_codex.records.run_record import RETRYABLE, RunRecord, State
+from hi_codex.records.run_record import RunRecord
 from hi_codex.records.store import run_store
 from hi_codex.status.actions import Verb
 
 _STATUSES: dict[type, HTTPStatus] = {
     commands.UnfitCommandError: HTTPStatus.CONFLICT,
+    commands.OverBudgetError: HTTPStatus.CONFLICT,
     commands.UndeliveredError: HTTPStatus.SERVICE_UNAVAILABLE,
 }
+
+
+class Report(NamedTuple):
+    effect: Effect
+    words: str
 
 
 class QueuedMessage(msgspec.Struct):
@@ -42,26 +60,43 @@ def verb_named(name: str) -> Verb:
 def _as_refusal() -> Iterator[None]:
     try:
         yield
-    except commands.OverBudgetError as error:
-        problem = f"{error} Continue takes one too, on the run's page and in the API."
-        raise Refusal(HTTPStatus.CONFLICT, problem) from None
     except HiCodexError as error:
-        raise Refusal(_STATUSES.get(type(error), HTTPStatus.BAD_REQUEST), str(error)) from None
+        status = _STATUSES.get(type(error), HTTPStatus.BAD_REQUEST)
+        raise Refusal(status, error.problem, *error.remedies) from None
 
 
 require_fit = _as_refusal()(commands.require_fit)
 command_for = _as_refusal()(commands.command_for)
+checked_bounds = _as_refusal()(commands.checked_bounds)
 
 
-def carry_out(command: Command, record: RunRecord) -> str:
+@_as_refusal()
+def carry_out(command: Command, record: RunRecord) -> Report:
     """Block until the run has acted, and say what it did."""
     job = RUNS.find(record.id)
-    with _as_refusal():
-        job.command(command)
-    effect, goes_on = _effect_of(command, record), isinstance(command, Send | Retry)
+    goes_on = isinstance(command, Send | Answer | Choose | Retry)
+    if isinstance(command, Send | Answer | Choose | Retry):
+        _require_room(command, record)
+    try:
+        effect = job.command(command)
+    except commands.FailedAtOnceError as error:
+        return Report(Effect.TAKEN, str(error))
+    words = WORDS[effect]
     if goes_on and record.ended and (missing := job.missing_keys()):
-        return f"{effect} The run began with keys that the server lacks: {', '.join(missing)}."
-    return effect
+        words += f" The run began with keys that the server lacks: {', '.join(missing)}."
+    return Report(effect, words)
+
+
+def _require_room(command: Send | Answer | Choose | Retry, record: RunRecord) -> None:
+    if refusal := commands.why_not(command, record):
+        raise commands.UnfitCommandError(refusal)
+    if (
+        isinstance(command, Choose)
+        and record.question
+        and not 1 <= command.option <= len(record.question.options)
+    ):
+        raise HiCodexError(f"The question has no option {command.option}.")
+    commands.require_budget(record, command.budget, new_turn=not isinstance(command, Retry))
 
 
 def decide(record: RunRecord, decision: Decide) -> str:
@@ -93,44 +128,6 @@ def stop_batch(batch_id: str) -> str:
     return "The batch has stopped. It can be resumed."
 
 
-def _effect_of(command: Command, record: RunRecord) -> str:
-    match command:
-        case Stop():
-            return "The run is stopping. It can be resumed."
-        case Retry():
-            return "The run is trying again."
-        case Drop():
-            return "The message was dropped."
-        case Send() if record.question:
-            return "Codex has the answer."
-        case Send() if command.now or record.state is State.COMPLETE:
-            return "Codex has the message."
-        case Send() if record.state is State.ERROR:
-            return "The run is resuming. The message follows any turn that the failure cut short."
-        case Send() if record.ended:
-            return "The run is resuming with the message."
-        case Send() if record.state in RETRYABLE:
-            return "The message is queued behind a turn that is waiting. You can send it now."
-        case Send():
-            return "The message is queued as the next turn."
-    return "The run has taken the command."
-
-
-def require_open(record: RunRecord, asked: str | None) -> Question:
-    """Return the run's question. If `asked` is given, it must be the question's fingerprint."""
-    if not record.question or asked not in (None, fingerprint(record.question.text)):
-        raise Refusal(HTTPStatus.CONFLICT, "That question is no longer open. Nothing was done.")
-    return record.question
-
-
-def chosen_option(record: RunRecord, number: int, asked: str | None) -> str:
-    require_open(record, asked)
-    options = run_store.load(record.id).question_options
-    if not 1 <= number <= len(options):
-        raise Refusal(HTTPStatus.BAD_REQUEST, f"The question has no option {number}.")
-    return options[number - 1]
-
-
 def queue_of(run_id: str, mask: Mask) -> list[QueuedMessage]:
     drops, own = _drops(run_id), mask
     with contextlib.suppress(HiCodexError):  # its project may be gone
@@ -139,15 +136,10 @@ def queue_of(run_id: str, mask: Mask) -> list[QueuedMessage]:
 
 
 def send_message_now(record: RunRecord, message_id: str) -> str:
-    """Take a message out of the queue, and interrupt the present turn for it."""
     drop = command_to_drop(record.id, message_id)
-    send = command_for(Verb.CONTINUE, record, source="", text=drop.text, now=True)
-    carry_out(drop, record)
-    try:
-        return carry_out(send, record)
-    except Refusal as refusal:
-        problem = f"{refusal} The message is no longer queued. It was: {drop.text}"
-        raise Refusal(refusal.status, problem) from None
+    with _as_refusal():
+        commands.require_budget(record, new_turn=True)
+    return carry_out(SendQueued(drop.position, drop.text), record).words
 
 
 def _drops(run_id: str) -> dict[str, Drop]:

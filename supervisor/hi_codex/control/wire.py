@@ -11,7 +11,7 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from hi_codex.errors import HiCodexError
+from hi_codex.errors import HiCodexError, Hint
 
 T = TypeVar("T")
 Refuse = Callable[[Request, Exception], Response]  # words an error as JSON, text or a page
@@ -22,8 +22,8 @@ _MOST_FIELDS = 20
 class Refusal(HiCodexError):
     """A request was refused and changed nothing. The message says why."""
 
-    def __init__(self, status: HTTPStatus, message: str) -> None:
-        super().__init__(message)
+    def __init__(self, status: HTTPStatus, problem: str, *remedies: Hint) -> None:
+        super().__init__(problem, *remedies)
         self.status = status
 
 
@@ -32,11 +32,11 @@ def as_conflict() -> Iterator[None]:
     try:
         yield
     except HiCodexError as error:
-        raise Refusal(HTTPStatus.CONFLICT, str(error)) from None
+        raise Refusal(HTTPStatus.CONFLICT, error.problem, *error.remedies) from None
 
 
 def fingerprint(data: str | bytes, length: int = 12) -> str:
-    """Return a short digest, by which a button names the question or plan that it was made for."""
+    """Return a short digest, by which a button names the message or plan that it was made for."""
     return hashlib.sha256(data.encode() if isinstance(data, str) else data).hexdigest()[:length]
 
 
@@ -75,3 +75,14 @@ def as_json(value: object, status: HTTPStatus = HTTPStatus.OK) -> Response:
 
 def query_string(**values: object) -> str:
     return "?" + urlencode({name: value for name, value in values.items() if value})
+
+
+def words_for_page(error: HiCodexError) -> str:
+    """Word an error for a person in a browser or in Slack, who has no shell at hand."""
+    remedies = (
+        f"{one.purpose}, use the {one.job.kind}'s page."
+        if one.action and one.job
+        else f"{one.purpose}: {one.command}"
+        for one in error.remedies
+    )
+    return " ".join([error.problem, *remedies])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from hi_codex.config.load import Settings
-from hi_codex.jobs.commands import Command
+from hi_codex.jobs.commands import Command, Effect
 from hi_codex.run.launch.opening import require_trust
 from hi_codex.status.status import Status
 
@@ -47,7 +47,7 @@ class BranchOwner(abc.ABC):
     def settings(self) -> Settings: ...
 
     @abc.abstractmethod
-    def command(self, command: Command) -> None:
+    def command(self, command: Command) -> Effect | None:
         """Give the job a command and wait until it has acted, starting a supervisor if needed."""
 
     @abc.abstractmethod

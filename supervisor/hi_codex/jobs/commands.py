@@ -5,18 +5,26 @@ from collections.abc import Mapping
 from hi_codex.config import units
 from hi_codex.config.document import values_in
 from hi_codex.config.load import KEYS
-from hi_codex.errors import HiCodexError
+from hi_codex.errors import HiCodexError, Hint, JobName
 from hi_codex.records.run_record import RunRecord, State
-from hi_codex.records.saved_run import check_message
 from hi_codex.run.approvals.events import Decide
 from hi_codex.run.table import fits
-from hi_codex.run.turns.commands import ChooseModel, Command, Drop, Retry, Send, Stop
+from hi_codex.run.turns.commands import (
+    Answer, Bounds, Choose, ChooseModel, Command, Drop, Retry, Send, SendQueued, Stop, message_for, typed_message,
+)
+from hi_codex.run.turns.effects import WORDS, Effect
 from hi_codex.run.turns.messages import GO_ON
-from hi_codex.status.actions import VERB_STATES, Verb, verbs_for
+from hi_codex.status.actions import Verb, awaits_only_an_answer, verbs_for
+from hi_codex.status.commands import budget_options
 from hi_codex.status.cost import cost_of
 from hi_codex.status.styles import style_of
 
-__all__ = ["ChooseModel", "Command", "Decide", "Drop", "Retry", "Send", "Stop"]
+__all__ = [
+    "WORDS", "Answer", "Bounds", "Choose", "ChooseModel", "Command", "Decide", "Drop", "Effect",
+    "Retry", "Send", "SendQueued", "Stop", "message_for", "typed_message",
+]  # fmt: skip
+
+_NEEDS_ANSWER = "Codex waits for the answer to its question. Nothing was done."
 
 
 class UnfitCommandError(HiCodexError):
@@ -31,8 +39,16 @@ class UndeliveredError(HiCodexError):
     """The command fits, but no supervisor took it."""
 
 
+class FailedAtOnceError(HiCodexError):
+    """The run has the command, so it must not be sent again, but the work failed as it started."""
+
+
 def why_not(command: Command, record: RunRecord) -> str | None:
-    """Return why the command does not fit, or None."""
+    """Return why the record shows that the command does not fit, or None."""
+    if isinstance(command, Answer | Choose) and not record.asks(command.question):
+        return WORDS[Effect.QUESTION_CLOSED]
+    if isinstance(command, Retry) and awaits_only_an_answer(record):
+        return _NEEDS_ANSWER
     if fits(command, record.state, ending=False):
         return None
     word = style_of(record.state, record.outcome).word
@@ -41,53 +57,57 @@ def why_not(command: Command, record: RunRecord) -> str | None:
     return f"Run {record.id} is at work ({word}), so {command.refusal_at_work}."
 
 
-def require_fit(verb: Verb, record: RunRecord) -> None:
+def require_fit(verb: Verb, record: RunRecord, budget: Bounds | None = None) -> None:
     """Raise an error if the button no longer fits, as it may be pressed hours later."""
-    require_budget(record)
-    if verb not in verbs_for(record):
+    require_budget(record, budget)
+    if verb not in verbs_for(record, with_budget=True):
         word = style_of(record.state, record.outcome).word
         problem = f"{verb.title()} no longer fits the run ({word})."
         raise UnfitCommandError(f"{problem} Nothing was done.")
 
 
 def command_for(
-    verb: Verb,
-    record: RunRecord,
-    *,
-    source: str,
-    text: str = "",
-    now: bool = False,
-    budget: Mapping[str, object] | None = None,
+    verb: Verb, record: RunRecord, *, source: str, budget: Bounds | None = None
 ) -> Command:
-    """Build a button's command. `source` follows "Aborted", and `budget` has settings' keys."""
-    given = values_in({"budget": budget or {}}, KEYS, "The request", unknown := list[str]())
+    """Build the command of a button that has no message. `source` follows "Aborted"."""
+    if verb is Verb.ABORT:
+        return Stop(f"Aborted {source}.")
+    if verb is Verb.CONTINUE and record.question:
+        raise UnfitCommandError(_NEEDS_ANSWER)
+    if verb is Verb.CONTINUE and verb not in verbs_for(record, with_budget=True):
+        problem = f"Run {record.id} is already at work."
+        raise UnfitCommandError(f"{problem} Give some text to queue a turn.")
+    goes_on = verb is Verb.CONTINUE and record.state is State.COMPLETE
+    return Send(GO_ON, budget=budget or {}) if goes_on else Retry(budget or {})
+
+
+def checked_bounds(budget: Mapping[str, object]) -> Bounds:
+    """Check a new budget, which has the keys of the settings' `budget`."""
+    given = values_in({"budget": budget}, KEYS, "The request", unknown := list[str]())
     if unknown:
         raise HiCodexError(unknown[0])
-    bounds = {
+    return {
         key.removeprefix("budget."): str(value) if isinstance(value, float) else value
         for key, value in given.items()
         if value
     }
-    require_budget(record, bounds)
-    if verb is Verb.ABORT:
-        return Stop(f"Aborted {source}.")
-    if verb is Verb.CONTINUE and text.strip():
-        return Send(check_message(text), now, budget=bounds)
-    if verb is Verb.CONTINUE and record.state not in VERB_STATES[verb]:
-        problem = f"Run {record.id} is already at work."
-        raise UnfitCommandError(f"{problem} Give some text to queue a turn.")
-    goes_on = verb is Verb.CONTINUE and record.state is State.COMPLETE
-    return Send(GO_ON, budget=bounds) if goes_on else Retry(bounds)
 
 
-def require_budget(record: RunRecord, new: Mapping[str, int | str] | None = None) -> None:
+def require_budget(
+    record: RunRecord, new: Mapping[str, int | str] | None = None, *, new_turn: bool = False
+) -> None:
+    """Raise an error unless the run can go on. With `new_turn`, it must afford one more turn."""
     enough = new and all(
         key in new and _exceeds(record, key, new[key]) for key in record.larger_budget
     )
-    if record.budget_spent and not enough:
-        reason = record.reason if record.state is State.ERROR else "The run's budget is spent."
-        remedy = f"To carry on, give `hi-codex --resume --run {record.id}` a larger budget."
-        raise OverBudgetError(f"{reason} Nothing was done. {remedy}")
+    if (record.budget_spent or (new_turn and record.larger_budget)) and not enough:
+        is_the_reason = record.state is State.ERROR and record.budget_spent
+        reason = record.reason if is_the_reason else "The run's budget is spent."
+        command = " ".join(
+            ["hi-codex --resume --run", record.id, *budget_options(record.larger_budget)]
+        )
+        remedy = Hint("To carry on with more budget", command, "show", JobName("run", record.id))
+        raise OverBudgetError(f"{reason} Nothing was done.", remedy)
 
 
 def _exceeds(record: RunRecord, key: str, bound: int | str) -> bool:

@@ -5,18 +5,20 @@ import contextlib
 import os
 import time
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from hi_codex.errors import HiCodexError
 from hi_codex.jobs.branch_owner import ANYBODY, BranchOwner, Caller
-from hi_codex.jobs.commands import Command, Stop, UndeliveredError
+from hi_codex.jobs.commands import Command, FailedAtOnceError, Stop, UndeliveredError
 from hi_codex.jobs.starting import start_supervisor
 from hi_codex.records.batch_record import BatchRecord
 from hi_codex.records.run_record import Doubt, RunRecord
 from hi_codex.records.saved_batch import SavedBatch
 from hi_codex.records.saved_run import SavedRun, with_kept
 from hi_codex.records.store import Store
-from hi_codex.run.inbox import ANSWER_SECONDS, Inbox, refusal_of
+from hi_codex.run.inbox import ANSWER_SECONDS, Inbox, effect_of, refusal_of
+from hi_codex.run.turns.effects import Effect
 from hi_codex.status.actions import ACTIONS, is_in_review
 from hi_codex.status.status import Status, status_of
 
@@ -123,7 +125,7 @@ class Job(BranchOwner, Generic[R]):
         pending = Inbox(self.store.folder(self.id)).pending()
         return self.store.is_supervised(self.id) or len(pending) > posted
 
-    def _deliver(self, command: Command) -> None:
+    def _deliver(self, command: Command) -> Effect:
         posted = Inbox(self.store.folder(self.id)).post(command)
         deadline = time.monotonic() + ANSWER_SECONDS
         try:
@@ -131,16 +133,28 @@ class Job(BranchOwner, Generic[R]):
                 if refusal_of(posted).exists() or time.monotonic() > deadline:
                     raise UndeliveredError(
                         f"{self.kind.title()} {self.id} did not take the command, so it was "
-                        "withdrawn. If its hi-codex is suspended, bring it back with `fg`. If it "
-                        "is an older version, stop it and resume it."
+                        "withdrawn. If its hi-codex is suspended in a terminal, bring that back "
+                        "to the foreground. If it is an older version, stop it and resume it."
                     )
                 if isinstance(command, Stop) and not self._is_attended(posted=1):
-                    return
+                    break
                 if isinstance(command, Stop) or self.store.is_supervised(self.id):
                     time.sleep(POLL_SECONDS)
                 elif posted.exists():
-                    start_supervisor(self.store, self.id, self._environment())
+                    self._start_for(posted)
+            with contextlib.suppress(OSError, ValueError):
+                return Effect(effect_of(posted).read_text())
+            return Effect.TAKEN
         finally:
-            for file in (posted, refusal_of(posted)):
-                with contextlib.suppress(FileNotFoundError):
-                    file.unlink()
+            for file in (posted, refusal_of(posted), effect_of(posted)):
+                file.unlink(missing_ok=True)
+
+    def _start_for(self, posted: Path) -> None:
+        try:
+            start_supervisor(self.store, self.id, self._environment())
+        except UndeliveredError as error:
+            if not effect_of(posted).exists():
+                raise
+            failure = FailedAtOnceError(f"The run took that, and then failed. {error}")
+            failure.exit_code = error.exit_code
+            raise failure from None

@@ -15,13 +15,18 @@ from hi_codex.config.writable import distrust_workspace
 from hi_codex.errors import HiCodexError
 from hi_codex.jobs.branch_owner import ANYBODY, Caller
 from hi_codex.jobs.commands import (
+    Answer,
+    Choose,
+    ChooseModel,
     Command,
     Decide,
+    Drop,
     OverBudgetError,
     Retry,
     Send,
     Stop,
     UnfitCommandError,
+    message_for,
     require_budget,
     why_not,
 )
@@ -35,6 +40,7 @@ from hi_codex.records.run_record import Doubt, RunRecord, State
 from hi_codex.records.saved_run import SavedRun, check_message
 from hi_codex.records.store import batch_store, run_store
 from hi_codex.run.launch.opening import settings_of
+from hi_codex.run.turns.effects import REFUSALS, WORDS, Effect
 from hi_codex.status.approvals import decisions_for, spelled_out
 from hi_codex.text import some_paths
 
@@ -46,6 +52,8 @@ if TYPE_CHECKING:
     from hi_codex.run.changes.diffs import Changes
     from hi_codex.workspace.commits import Unlanded
     from hi_codex.workspace.landing import Landing
+
+_KEPT = (Effect.CHOICE_KEPT, Effect.QUEUED_BEHIND_QUESTION)  # so the run has not gone on
 
 
 class BranchGoneError(HiCodexError):
@@ -93,21 +101,27 @@ class RunJob(Job[RunRecord]):
         settle(self.id)
         return run_store.record(self.id)
 
-    def command(self, command: Command) -> None:
+    def command(self, command: Command) -> Effect:
         endings, record = self.saved().endings, run_store.record(self.id)
-        if isinstance(command, Send):
-            check_message(command.text)
-            if record.state is not State.ERROR:  # or finished work would turn into a failure
-                require_budget(record, command.budget)
         refusal = why_not(command, record)
         # A run that is being resumed still reads as ended, and must get its stop all the same.
         if refusal and not (isinstance(command, Stop) and self._is_attended()):
             raise UnfitCommandError(refusal)
-        self._deliver(command)
+        if isinstance(command, Send | Answer):
+            check_message(command.text)
+        if isinstance(command, Retry) and command.hint:
+            check_message(command.hint)
+        # Without this, finished work would turn into a failure.
+        if isinstance(command, Send | Answer | Choose) and record.state is not State.ERROR:
+            require_budget(record, command.budget, new_turn=True)
+        effect = self._deliver(command)
         if refusal and run_store.record(self.id).ended and self.saved().endings == endings:
             raise UnfitCommandError(refusal)
-        if isinstance(command, Send | Retry):
+        if effect in REFUSALS:
+            raise UnfitCommandError(WORDS[effect])
+        if not (effect in _KEPT or isinstance(command, Stop | Drop | ChooseModel)):
             self.wake_batch()
+        return effect
 
     def open_approval(self) -> Approval:
         """Return the open request with nothing masked or cut, as only its owner may see it."""
@@ -125,8 +139,7 @@ class RunJob(Job[RunRecord]):
         if decision.decision not in decisions_for(asked):
             raise UnfitCommandError("Codex named no command. Allow the network, or answer it.")
         require_budget(run_store.record(self.id))
-        self._deliver(decision)
-        if self.saved().record.approvals[decision.id - 1].decision is not decision.decision:
+        if self._deliver(decision) in REFUSALS:
             raise stale
         self.wake_batch()
 
@@ -253,7 +266,7 @@ class RunJob(Job[RunRecord]):
 
         conflicts, message = merge_for_agent(self.id)
         try:
-            self.command(Send(message))
+            self.command(message_for(message, run_store.record(self.id)))
         except OverBudgetError:
             raise OverBudgetError(
                 "The target is merged into the worktree, but the run's budget is spent. Add a "

@@ -235,6 +235,10 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
             record.activity, record.resume_at, record.following = "", None, False
         return record
 
+    def asks(self, question_id: int) -> Question | None:
+        """Return the open question if it has this id."""
+        return self.question if self.question and self.question.id == question_id else None
+
     @property
     def tokens(self) -> int:
         return self.usage.total

@@ -40,6 +40,10 @@ class Ticket(NamedTuple):
         os.utime(folder / self.name, (self.expires, self.expires))
         return True
 
+    def restore(self) -> None:
+        """Make the ticket usable again, since what it was spent on was not done."""
+        (server_dir() / "spent" / self.name).unlink(missing_ok=True)
+
     def __str__(self) -> str:
         return f"{self.expires}-{self.name}"
 

@@ -14,10 +14,15 @@ from hi_codex.times import local_time
 _TURNS_WITH_CHECK = 20
 
 
+def turns_left(state: RunState) -> float:
+    unset = _TURNS_WITH_CHECK if state.saved.checks else math.inf
+    return (state.config.budget.max_turns or unset) - state.record.turns
+
+
 def out_of_turns(state: RunState) -> Ending | None:
-    turns, checked = state.record.turns, bool(state.saved.checks)
-    if turns < (state.config.budget.max_turns or (_TURNS_WITH_CHECK if checked else math.inf)):
+    if turns_left(state) > 0:
         return None
+    turns = state.record.turns
     unmet = " The check has not passed." if state.record.failed_check else ""
     return _spent(f"{plural(turns, 'turn')} is spent.{unmet}", f"--max-turns {2 * turns}")
 

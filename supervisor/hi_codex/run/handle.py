@@ -15,12 +15,14 @@ from hi_codex.records.saved_run import check_message
 from hi_codex.records.store import run_store
 from hi_codex.run import events, table
 from hi_codex.run.dispatch import import_all_after_launch
-from hi_codex.run.events import Command, Retry, Send, Stop
+from hi_codex.run.events import Command, Retry, Stop
 from hi_codex.run.inbox import Inbox
 from hi_codex.run.launch.opened import Opened
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.state import RunState
 from hi_codex.run.supervisor import Supervisor
+from hi_codex.run.turns.commands import typed_message
+from hi_codex.run.turns.effects import REFUSALS, WORDS, Effect
 from hi_codex.tasks import in_background
 from hi_codex.workspace.identity import WatchedFolder
 from hi_codex_notifiers import Channel, Notification
@@ -69,7 +71,9 @@ class Run:
 
         A run that has ended starts again. If it has asked a question, this is the answer.
         """
-        self.handle_command(Send(check_message(text), now, note))
+        command = typed_message(check_message(text), self.record, now=now, note=note)
+        if (effect := self.handle_command(command)) in REFUSALS:
+            raise HiCodexError(WORDS[effect])
 
     def retry(self) -> None:
         """Skip a pause, restart a silent attempt, or take up an ended run."""
@@ -84,14 +88,16 @@ class Run:
         await self._changed.until(lambda: self.record.ended)
         return self.record
 
-    def handle_command(self, command: Command) -> None:
-        """Pass a command to the supervisor, or ignore it if it does not fit the state."""
+    def handle_command(self, command: Command) -> Effect:
+        """Pass a command to the supervisor unless it is refused, and return what came of it."""
         if self._closed and not isinstance(command, Stop):
             run_id = self.record.id
             raise HiCodexError(f"Run {run_id} is no longer supervised here. Use `hi-codex send`.")
         ending = self._state.work.ending is not None
-        if table.fits(command, self.record.state, ending=ending) and command.fits_data(self._state):
+        fits = table.fits(command, self.record.state, ending=ending)
+        if (effect := command.effect(self._state) if fits else Effect.UNFIT) not in REFUSALS:
             self._supervisor.handle(command)
+        return effect
 
     @contextlib.contextmanager
     def held(self) -> Iterator[tuple[RunState, Recorder]]:
@@ -146,7 +152,7 @@ class Run:
     def record_opening(self, message: str | None = None) -> None:
         """Store the run as it was opened, with a `message` for another supervisor to send."""
         if message is not None:
-            self._recorder.record(Send(message, now=True))
+            self._recorder.record(typed_message(message, self.record, now=True))
         for event in (*map(events.Imported, self._opened.history), events.RunOpened()):
             self._recorder.record(event)
         for warning in self._opened.warnings:
@@ -164,8 +170,7 @@ class Run:
                 return
 
     def _take_commands(self) -> None:
-        for command in self._inbox.take():
-            self.handle_command(command)
+        self._inbox.carry_out(self.handle_command)
 
     async def _heartbeat(self) -> None:
         while True:

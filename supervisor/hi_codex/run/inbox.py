@@ -1,7 +1,7 @@
 """The inbox through which other processes give a job its commands, a file for each.
 
-The removal of a file tells its sender that the job has acted. A command that this version cannot
-read stays where it is, and a file beside it tells the sender so.
+The removal of a file tells its sender that the job has acted, and a run leaves a file with the
+effect. A command that this version cannot read stays where it is, with a file beside it to say so.
 """
 
 import contextlib
@@ -9,13 +9,14 @@ import functools
 import operator
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import msgspec
 
 from hi_codex.files import write_atomically
 from hi_codex.run.events import Command, Stop
+from hi_codex.run.turns.effects import Effect
 
 ANSWER_SECONDS = 20  # how long a sender waits
 _SUFFIXES = (".json", ".command")  # an inbox that was stored earlier may hold the second
@@ -52,6 +53,15 @@ class Inbox:
         return [path for path in paths if not refusal_of(path).exists()]
 
     def take(self) -> Iterator[Command]:
+        return (command for _, command in self._taken())
+
+    def carry_out(self, handle: Callable[[Command], Effect]) -> None:
+        for path, command in self._taken():
+            effect = handle(command)
+            with contextlib.suppress(OSError):  # a stop must work on a full disk too
+                effect_of(path).write_text(effect)
+
+    def _taken(self) -> Iterator[tuple[Path, Command]]:
         for path in self.pending():
             with contextlib.suppress(OSError):  # its sender has withdrawn it
                 try:
@@ -62,9 +72,13 @@ class Inbox:
                 # A stop whose sender was killed must not end some later night's work.
                 is_stale = time.time() > path.stat().st_mtime + ANSWER_SECONDS
                 if not (isinstance(command, Stop) and is_stale):
-                    yield command
+                    yield path, command
                 path.unlink()
 
 
 def refusal_of(posted: Path) -> Path:
     return posted.with_suffix(".refused")
+
+
+def effect_of(posted: Path) -> Path:
+    return posted.with_suffix(".effect")

@@ -6,6 +6,7 @@ import textwrap
 from hi_codex.codex.events import CommandRequest, Question
 from hi_codex.records.evidence import Evidence
 from hi_codex.records.run_record import Ending, ExitCode
+from hi_codex.run.choices import closing_question_in, question_in
 from hi_codex.run.state import RunState
 
 NEEDS_INPUT_MARK = "NEEDS INPUT:"
@@ -22,8 +23,6 @@ _DECLARATION = re.compile(
 )
 _ASSUMPTION = re.compile(rf"^{_DECORATION}ASSUMED[*_`]*[:：][*_`]*(.+)", re.MULTILINE)
 _NOTHING = re.compile(r"\W*(?:none|no|nothing|n/a)\W*", re.IGNORECASE)
-_LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)]|[A-Za-z][.)])\s+(.+)")
-_QUESTION_MARK = re.compile(r"[?？؟](?:[\s*_\"”’)）]|$)|？")
 
 
 def is_plain_answer(evidence: Evidence) -> bool:
@@ -38,32 +37,18 @@ def declared_question(reply: str) -> Question | None:
     if not found or _NOTHING.fullmatch(found[1]):
         asks_approval = _APPROVAL_BLOCK.search(reply)
         return Question(_FENCED_CODE.sub("", reply).strip() or reply) if asks_approval else None
-    text, options = _split_options(found[1])
-    return Question(text or reply.strip(), options)
+    question = question_in(found[1])
+    return question if question.text else Question(reply.strip(), question.options)
 
 
 def closing_question(reply: str) -> Question | None:
-    """Return the reply's last paragraph and the options after it, if it asks something."""
-    text, options = _split_options(_FENCED_CODE.sub("", reply))
-    paragraph = text.rpartition("\n\n")[2]
-    if _QUESTION_MARK.search(paragraph):
-        return Question(paragraph, options)
-    if any(map(_QUESTION_MARK.search, options)):  # a list of questions
-        return Question("\n".join([paragraph, *options]).strip())
-    return None
+    """Return what the reply asks at its end, with any options."""
+    return closing_question_in(_FENCED_CODE.sub("", reply))
 
 
 def stated_assumption(reply: str) -> str:
     """Return what the agent marked as assumed, or else its whole reply."""
     return " ".join(line.strip() for line in _ASSUMPTION.findall(reply)) or reply.strip()
-
-
-def _split_options(text: str) -> tuple[str, tuple[str, ...]]:
-    lines, options = text.strip().splitlines(), list[str]()
-    while lines and ((item := _LIST_ITEM.fullmatch(lines[-1])) or not lines[-1].strip()):
-        lines.pop()
-        options += [item[1].strip()] if item else []
-    return "\n".join(lines).strip(), tuple(reversed(options))
 
 
 def request_of(evidence: Evidence) -> CommandRequest | None:

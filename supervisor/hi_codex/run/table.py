@@ -5,10 +5,10 @@ supervisor applies an event, calls `next_step`, and carries out the step. Whenev
 way, the next event is `Ready`, so start reading at `_carry_on`. `steps.py` describes each step,
 `state.py` explains each field, and the event that sets a field is as free of I/O as these rules.
 
-A person's command arrives here only if it `fits`. A `Send` has been queued by then, at the place
-that `turns/queue.py` gives it. A signal to exit arrives as `Stop`. Some commands from other
-processes never arrive: `jobs/` may refuse one because the budget is spent, and the inbox drops a
-`Stop` for which its sender no longer waits.
+A person's command arrives here only if it `fits`, and its own `effect` is no refusal. A message has
+been queued by then, at the place that `turns/queue.py` gives it. A signal to exit arrives as
+`Stop`. Some commands from other processes never arrive: `jobs/` may refuse one because the budget
+is spent, and the inbox drops a `Stop` for which its sender no longer waits.
 """
 
 from collections.abc import Callable
@@ -229,9 +229,19 @@ def _after_first_check(state: RunState, checked: events.CheckedFirst) -> Step | 
 
 def _after_send(state: RunState, send: events.Send) -> Step | None:
     if state.record.ended:
-        return Conclude(events.RunStarted())
+        return _after_answer(state, send)
     joins_turn = send.note and state.saved.turn and not state.record.resume_at
     return Interrupt() if send.now or joins_turn or state.record.following else None
+
+
+def _after_send_queued(state: RunState, _: object) -> Step:
+    return _after_answer(state, _) if state.record.ended else Interrupt()
+
+
+def _after_answer(state: RunState, _: object) -> Step:
+    """Start again, unless the question still lacks its answer, which would go first."""
+    still_asks = state.record.question and not state.saved.urgent
+    return Conclude(events.KeptForAnswer() if still_asks else events.RunStarted())
 
 
 def _after_retry(state: RunState, _: events.Retry) -> Step | None:
@@ -532,6 +542,9 @@ def _may_assume(state: RunState, verdict: Verdict) -> bool:
 TABLE: dict[type[events.Event], Row] = {
     # A person's commands
     events.Send: Row(_after_send),
+    events.SendQueued: Row(_after_send_queued),
+    events.Answer: Row(_after_answer, fits=ENDED),
+    events.Choose: Row(_after_answer, fits=ENDED),
     events.Retry: Row(_after_retry, fits=(*RETRYABLE, *ENDED)),
     events.Decide: Row(lambda *_: Conclude(events.RunStarted()), fits=ENDED),
     events.Stop: Row(_after_stop, fits=ACTIVE),

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from hi_codex.codex.events import Question
 from hi_codex.records.evidence import Evidence, Unfinished
 from hi_codex.records.run_record import Outcome
+from hi_codex.run.choices import as_one
 from hi_codex.run.questions import closing_question, declared_question, request_of
 
 
@@ -89,18 +90,9 @@ def _plainly_asked(evidence: Evidence) -> Verdict | None:
     """Return the verdict on a turn that used the tool or the mark for questions, or was blocked."""
     blocked = evidence.blocked is not None
     if evidence.questions:
-        return Verdict(Outcome.NEEDS_INPUT, _as_one(evidence.questions), blocked)
+        return Verdict(Outcome.NEEDS_INPUT, as_one(evidence.questions), blocked)
     if declared := declared_question(evidence.reply):
         return Verdict(Outcome.NEEDS_INPUT, declared, blocked)
     return (
         Verdict(Outcome.NEEDS_INPUT, Question(evidence.reply.strip()), blocked) if blocked else None
     )
-
-
-def _as_one(questions: list[Question]) -> Question:
-    if len(questions) == 1:
-        return questions[0]
-    lines = (
-        f"{one.text} ({' / '.join(one.options)})" if one.options else one.text for one in questions
-    )
-    return Question("\n".join(lines))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from hi_codex.records.batch_record import BatchRecord, BatchState, TaskState
 from hi_codex.records.pull_request import PullRequest
-from hi_codex.records.run_record import ACTIVE, ENDED, RETRYABLE, RunRecord, State
+from hi_codex.records.run_record import ACTIVE, ENDED, RETRYABLE, Outcome, RunRecord, State
 
 Record = RunRecord | BatchRecord
 
@@ -39,14 +39,23 @@ class Action(NamedTuple):
     takes_turn: bool = False
 
 
-def verbs_for(record: Record) -> tuple[Verb, ...]:
+def verbs_for(record: Record, *, with_budget: bool = False) -> tuple[Verb, ...]:
+    """Return the verbs that fit, or those that would if they came `with_budget` enough."""
     if isinstance(record, RunRecord):
-        fitting = (verb for verb, states in VERB_STATES.items() if record.state in states)
-        return () if record.budget_spent else tuple(fitting)
+        fitting = [verb for verb, states in VERB_STATES.items() if record.state in states]
+        if awaits_only_an_answer(record):
+            fitting.remove(Verb.RETRY)
+        return tuple(fitting) if with_budget or not record.budget_spent else ()
     if not record.ended:
         return (Verb.ABORT,)
     has_room = record.status != "discarded" and record.state is not BatchState.SPENT
     return (Verb.RETRY,) if has_room and record.progress < 1 else ()
+
+
+def awaits_only_an_answer(record: RunRecord) -> bool:
+    """Return whether a retry is pointless. One that the sandbox stopped may pass the next time."""
+    is_blocked = record.open_approval or record.resume_options
+    return record.outcome is Outcome.NEEDS_INPUT and not is_blocked
 
 
 def actions_for(record: Record) -> tuple[str, ...]:

@@ -79,8 +79,8 @@ def next_for_task(batch: BatchRecord, task: TaskRecord) -> NextCommand:
 
 def resume_command(batch: BatchRecord, task: TaskRecord | None = None) -> NextCommand:
     """Resume the batch, with a larger budget in place of its own or the task's if that is spent."""
-    options = _options(batch.larger_budget)
-    options += _options(task.larger_budget, _TASK_BUDGET_OPTIONS) if task else []
+    options = budget_options(batch.larger_budget)
+    options += budget_options(task.larger_budget, _TASK_BUDGET_OPTIONS) if task else []
     return NextCommand(
         Purpose.CARRY_ON, " ".join(["batch --resume", batch.id, *options]), bool(options)
     )
@@ -92,11 +92,13 @@ def _carry_on(run_id: str, ended: RunRecord | TaskRecord, other_options: str) ->
         return NextCommand(Purpose.APPROVE, f"approve {run_id}")
     purpose = Purpose.ANSWER if ended.question else Purpose.CARRY_ON
     message = '"ANSWER"' if ended.question else '"NEW INSTRUCTIONS"' * (ended.fault in REFUSALS)
-    if options := [*_options(ended.larger_budget), *filter(None, [other_options])]:
+    if options := [*budget_options(ended.larger_budget), *filter(None, [other_options])]:
         followup = [f"--followup {message}"] if message else []
         return NextCommand(purpose, " ".join(["--resume --run", run_id, *options, *followup]), True)
     return NextCommand(purpose, f"send {run_id} {message}" if message else f"retry {run_id}")
 
 
-def _options(budget: dict[str, int | str], names: dict[str, str] = _BUDGET_OPTIONS) -> list[str]:
+def budget_options(
+    budget: dict[str, int | str], names: dict[str, str] = _BUDGET_OPTIONS
+) -> list[str]:
     return [f"{names[key]} {most}" for key, most in budget.items()]

@@ -73,6 +73,7 @@ class Status(NamedTuple):
     cautions: list[str]  # what to know before the work is landed
     remaining: list[str]  # what was asked for and is not there
     verbs: tuple[Verb, ...]
+    verbs_with_budget: tuple[Verb, ...]  # those that fit if a larger budget comes with them
     actions: tuple[str, ...]  # by their names in `ACTIONS`
     next: NextCommand
     pull_requests: list[PullRequest]
@@ -119,6 +120,7 @@ def status_of(record: Record) -> Status:
         cautions=cautions_of(record),
         remaining=remaining_of(record),
         verbs=verbs_for(record),
+        verbs_with_budget=verbs_for(record, with_budget=True),
         actions=actions_for(record),
         next=command,
         pull_requests=pull_requests_of(record),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from hi_codex.codex.events import Question, UsageWindow
+from hi_codex.codex.events import Question, QuestionPart, UsageWindow
 from hi_codex.records.batch_record import BatchRecord, TaskRecord, TaskState
 from hi_codex.records.pull_request import PullRequest
 from hi_codex.records.run_record import RunRecord
@@ -22,7 +22,19 @@ _FAILURE = re.compile(r"\bFAIL(ED)?\b|^not ok\b|^(ERROR|error)\b|\berror( \w+|\[
 
 
 def question_lines(question: Question) -> list[str]:
-    return [question.text, *(f"{n}. {option}" for n, option in enumerate(question.options, 1))]
+    lines = []
+    for part in parts_of(question):
+        lines.append(part.text)
+        for number in part.numbers:
+            mark = " (chosen)" if number == part.chosen else ""
+            lines.append(f"{number}. {question.options[number - 1]}{mark}")
+    return lines
+
+
+def parts_of(question: Question) -> tuple[QuestionPart, ...]:
+    """Return what is asked, which is one part unless it is several things."""
+    numbers = tuple(range(1, len(question.options) + 1))
+    return question.parts or (QuestionPart(question.text, numbers),)
 
 
 def asking_lines(record: RunRecord, *, as_markdown: bool = False) -> list[str]:

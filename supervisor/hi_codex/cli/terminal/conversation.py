@@ -19,7 +19,15 @@ from hi_codex.cli.terminal.view import View
 from hi_codex.codex.program import child_environment
 from hi_codex.config.load import Settings
 from hi_codex.errors import HiCodexError
-from hi_codex.jobs.commands import ChooseModel, Command, Retry, Send, why_not
+from hi_codex.jobs.commands import (
+    WORDS,
+    ChooseModel,
+    Command,
+    Effect,
+    Retry,
+    typed_message,
+    why_not,
+)
 from hi_codex.jobs.proposals import Hint, Hold
 from hi_codex.jobs.run_job import RunJob
 from hi_codex.process.shell import run_command
@@ -75,7 +83,7 @@ class Conversation:
 
     settings: Settings
     record: Callable[[], RunRecord]
-    submit: Callable[[Command], Awaitable[None]]
+    submit: Callable[[Command], Awaitable[Effect]]
     replies: Replies
     hold: Hold | None = None  # if this process supervises the run
     bill: on_demand.Bill = lambda _: None
@@ -85,8 +93,8 @@ class Conversation:
 
     @classmethod
     def with_own(cls, run: Run, replies: Replies) -> Self:
-        async def submit(command: Command) -> None:
-            run.handle_command(command)
+        async def submit(command: Command) -> Effect:
+            return run.handle_command(command)
 
         return cls(run.settings, lambda: run.record, submit, replies, run.held, run.bill)
 
@@ -151,7 +159,9 @@ class Conversation:
     async def _handle(self, line: str) -> bool:
         """Handle one line. Return False if it is time to leave."""
         if self.is_message(line):
-            await self.submit(Send(check_message(line.strip())))
+            effect = await self.submit(typed_message(check_message(line.strip()), self.record()))
+            if effect is Effect.CHOICE_KEPT:  # the view shows every other effect
+                self.say(WORDS[effect])
         elif command := self._shell_command(line):
             await self._run_in_shell(command)
         elif line.strip():

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
+from http import HTTPStatus
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -15,8 +17,8 @@ from hi_codex.control.api.operation import RUN, Operation
 from hi_codex.control.catalog import Catalog
 from hi_codex.control.kinds import RUNS
 from hi_codex.control.steering import QueuedMessage, carry_out, command_for
-from hi_codex.control.wire import as_json, fingerprint, json_in
-from hi_codex.jobs.commands import Decide
+from hi_codex.control.wire import Refusal, as_json, json_in
+from hi_codex.jobs.commands import WORDS, Answer, Choose, Decide, Effect, message_for
 from hi_codex.masking.masker import Mask
 from hi_codex.records.approvals import Approval, Decision
 from hi_codex.records.run_record import RunRecord
@@ -28,6 +30,10 @@ _BUDGET_SCHEMA = {
     "properties": msgspec.json.schema(Budget)["$defs"]["Budget"]["properties"],
     "additionalProperties": False,
 }
+_Budget = Annotated[
+    dict[str, int | float | str],
+    Meta(description="New bounds for the whole run.", extra_json_schema=_BUDGET_SCHEMA),
+]
 
 Steer = Callable[[Request, RunRecord], str]  # acts, and says what it did
 
@@ -35,17 +41,19 @@ Steer = Callable[[Request, RunRecord], str]  # acts, and says what it did
 class Followup(msgspec.Struct, forbid_unknown_fields=True):
     text: Annotated[str | None, Meta(description="The next turn's message.")] = None
     now: Annotated[bool, Meta(description="Interrupt the present turn for it.")] = False
-    budget: Annotated[
-        dict[str, int | float | str],
-        Meta(description="New bounds for the whole run.", extra_json_schema=_BUDGET_SCHEMA),
-    ] = {}
+    budget: _Budget = {}
 
 
-class Choice(msgspec.Struct, forbid_unknown_fields=True):
-    option: Annotated[int, Meta(description="The option's number, from 1.")]
+class Reply(msgspec.Struct, forbid_unknown_fields=True):
+    option: Annotated[int | None, Meta(description="The option's number, from 1.")] = None
+    text: Annotated[str | None, Meta(description="Your own words, in place of an option.")] = None
+    id: Annotated[
+        int | None, Meta(description="The question's id. If another is open, nothing is done.")
+    ] = None
     question: Annotated[
         str | None, Meta(description="The question's text. If another is open, nothing is done.")
     ] = None
+    budget: _Budget = {}
 
 
 class DecisionBody(msgspec.Struct, forbid_unknown_fields=True):
@@ -85,7 +93,9 @@ def operations(catalog: Catalog, mask: Mask) -> list[Operation]:
         action("continue", "Send the next turn, or with no text carry on.", _continue, Followup),
         action("retry", "Skip a wait, restart a silent attempt, or take up an ended run.", retry),
         action("abort", "End the run and every process that it started.", abort),
-        action("answer", "Choose an option of the run's question.", _answer, Choice),
+        action(
+            "answer", "Answer the run's question, or choose one of its options.", _answer, Reply
+        ),
         Operation("approval", "GET", f"{RUN}/approval", asked, approval, Approval),
         action("decide", "Approve or deny that command.", _decide, DecisionBody),
         Operation("queue", "GET", f"{RUN}/queue", waiting, queue, Queue),
@@ -105,23 +115,30 @@ def perform(catalog: Catalog, act: Steer, request: Request) -> str:
 
 
 def _steer(verb: Verb, _: Request, record: RunRecord) -> str:
-    return carry_out(command_for(verb, record, source=_SOURCE), record)
+    return carry_out(command_for(verb, record, source=_SOURCE), record).words
 
 
 def _continue(request: Request, record: RunRecord) -> str:
     given = json_in(request.state.body, Followup)
-    text = given.text or ""
-    command = command_for(
-        Verb.CONTINUE, record, source=_SOURCE, text=text, now=given.now, budget=given.budget
-    )
-    return carry_out(command, record)
+    budget = steering.checked_bounds(given.budget)
+    if given.text and given.text.strip():
+        message = message_for(given.text, record, now=given.now)
+        return carry_out(replace(message, budget=budget), record).words
+    return carry_out(
+        command_for(Verb.CONTINUE, record, source=_SOURCE, budget=budget), record
+    ).words
 
 
 def _answer(request: Request, record: RunRecord) -> str:
-    choice = json_in(request.state.body, Choice)
-    asked = None if choice.question is None else fingerprint(choice.question)
-    text = steering.chosen_option(record, choice.option, asked)
-    return carry_out(command_for(Verb.CONTINUE, record, source=_SOURCE, text=text), record)
+    given, asked = json_in(request.state.body, Reply), record.question
+    if (given.option is None) == (given.text is None):
+        raise Refusal(HTTPStatus.BAD_REQUEST, 'Give either "option" or "text".')
+    if not asked or given.id not in (None, asked.id) or given.question not in (None, asked.text):
+        raise Refusal(HTTPStatus.CONFLICT, WORDS[Effect.QUESTION_CLOSED])
+    budget = steering.checked_bounds(given.budget)
+    if given.option is None:
+        return carry_out(Answer(asked.id, given.text or "", budget), record).words
+    return carry_out(Choose(asked.id, given.option, budget), record).words
 
 
 def _decide(request: Request, record: RunRecord) -> str:
@@ -131,7 +148,8 @@ def _decide(request: Request, record: RunRecord) -> str:
 
 
 def drop_queued(request: Request, record: RunRecord) -> str:
-    return carry_out(steering.command_to_drop(record.id, request.path_params["message"]), record)
+    drop = steering.command_to_drop(record.id, request.path_params["message"])
+    return carry_out(drop, record).words
 
 
 def send_queued(request: Request, record: RunRecord) -> str:

@@ -4,47 +4,39 @@ from collections.abc import Iterator
 from functools import partial
 from http import HTTPStatus
 
-import msgspec
+from msgspec.structs import replace
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from hi_codex.control import steering
 from hi_codex.control.api.actions import DecisionBody, Steer, drop_queued, perform, send_queued
+from hi_codex.control.budget_form import BudgetForm
 from hi_codex.control.catalog import Catalog
 from hi_codex.control.steering import carry_out, command_for
 from hi_codex.control.wire import Refusal, form_in
-from hi_codex.jobs.commands import Decide
+from hi_codex.jobs.commands import Answer, Choose, Decide, Retry, Send
 from hi_codex.records.run_record import RunRecord
 from hi_codex.status.actions import Verb
 
 _SOURCE = "from the dashboard"
 
 
-class SteeringForm(msgspec.Struct, rename="camel"):
+class SteeringForm(BudgetForm):
     text: str = ""
     now: str = ""
     option: int | None = None
-    question: str = ""  # the fingerprint of the one that `option` belongs to
-    max_turns: int | None = None
-    max_tokens: str = ""
-    max_time: str = ""
-    max_cost: str = ""
+    question: int | None = None  # the id of the one that the page showed
 
-    @property
-    def budget(self) -> dict[str, object]:
-        given = {
-            "maxTurns": self.max_turns,
-            "maxTokens": self.max_tokens.strip(),
-            "maxTime": self.max_time.strip(),
-            "maxCost": self.max_cost.strip(),
-        }
-        return {key: value for key, value in given.items() if value not in (None, "")}
-
-    def message(self, record: RunRecord) -> str:
-        if self.option is None:
-            return self.text
-        return steering.chosen_option(record, self.option, self.question)
+    def message(self, *, now: bool = False) -> Send | Answer | Choose | None:
+        """Return the command for what the person wrote or chose, if there is any."""
+        if self.question is not None and self.option is not None:
+            return Choose(self.question, self.option, self.budget)
+        if not self.text.strip():
+            return None
+        if self.question is not None:
+            return Answer(self.question, self.text, self.budget)
+        return Send(self.text, now or bool(self.now), budget=self.budget)
 
 
 def routes(catalog: Catalog) -> Iterator[Route]:
@@ -73,12 +65,14 @@ def _decide(request: Request, record: RunRecord) -> str:
 
 def _steer(request: Request, record: RunRecord) -> str:
     verb, form = steering.verb_named(request.path_params["verb"]), form_in(request, SteeringForm)
-    text = form.message(record)
-    if verb is not Verb.CONTINUE:
-        steering.require_fit(verb, record)
-    elif form.now and not text.strip():
+    if verb is Verb.CONTINUE and (message := form.message()):
+        return carry_out(message, record).words
+    # A second tap finds the box empty, and must not cut the work short.
+    if verb is Verb.CONTINUE and (form.now or not record.ended):
         raise Refusal(HTTPStatus.BAD_REQUEST, "There is no message to send. Write one first.")
-    command = command_for(
-        verb, record, source=_SOURCE, text=text, now=bool(form.now), budget=form.budget
-    )
-    return carry_out(command, record)
+    budget = {} if verb is Verb.ABORT else form.budget
+    steering.require_fit(verb, record, budget)
+    command = command_for(verb, record, source=_SOURCE, budget=budget)
+    if isinstance(command, Retry) and form.text.strip():
+        command = replace(command, hint=form.text)
+    return carry_out(command, record).words

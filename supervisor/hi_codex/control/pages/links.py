@@ -14,8 +14,9 @@ from hi_codex.control.kinds import RUNS
 from hi_codex.control.pages.actions import SteeringForm
 from hi_codex.control.pages.rendering import page
 from hi_codex.control.steering import carry_out, command_for
-from hi_codex.control.wire import Refusal, form_in, form_of
+from hi_codex.control.wire import Refusal, form_in, form_of, words_for_page
 from hi_codex.control.wording import outcome_of
+from hi_codex.jobs.commands import Effect
 from hi_codex.records import tickets
 from hi_codex.records.run_record import RETRYABLE
 from hi_codex.records.tickets import action_path
@@ -74,7 +75,7 @@ class Links:
         try:
             steering.require_fit(verb, record)
         except Refusal as refusal:
-            return _state_page(run_id, str(refusal), refusal.status)
+            return _state_page(run_id, words_for_page(refusal), refusal.status)
         stuck = record.state in RETRYABLE
         if request.method != "POST":
             shown = {"run": record, "verb": verb, "stuck": stuck, "path": request.url.path}
@@ -84,14 +85,21 @@ class Links:
             # Everyone in a channel can read its links, and a message to Codex can run anything.
             problem = "A link alone cannot send Codex a message. Sign in, then open it again."
             raise Refusal(HTTPStatus.FORBIDDEN, problem)
-        text = form.message(record)
-        command = command_for(verb, record, source="from a notification", text=text, now=stuck)
+        if form.budget and not signed_in:
+            raise Refusal(HTTPStatus.FORBIDDEN, "A link alone cannot change the budget.")
+        source = "from a notification"
+        command = form.message(now=stuck) or command_for(verb, record, source=source)
         if not ticket.spend():
             return _state_page(run_id, _USED, HTTPStatus.GONE)
         try:
-            outcome, status = carry_out(command, record), HTTPStatus.OK
+            effect, outcome = carry_out(command, record)
+            status = HTTPStatus.OK
         except Refusal as refusal:
-            outcome, status = str(refusal), refusal.status
+            effect, outcome, status = Effect.UNFIT, words_for_page(refusal), refusal.status
+        if effect in (Effect.UNFIT, Effect.CHOICE_KEPT):  # the link has yet to do its work
+            ticket.restore()
+        if effect is Effect.CHOICE_KEPT:
+            return RedirectResponse(request.url.path, HTTPStatus.SEE_OTHER)
         self._catalog.refresh(run_id)
         return _state_page(run_id, outcome, status)
 

@@ -6,7 +6,6 @@ import msgspec
 
 from hi_codex.codex.events import Question
 from hi_codex.control.catalog import Row
-from hi_codex.control.wire import fingerprint
 from hi_codex.control.wording import compact
 from hi_codex.masking.masker import Mask
 from hi_codex.recap.markdown import plain
@@ -15,8 +14,8 @@ from hi_codex.records.run_record import ENDED, RETRYABLE, State
 from hi_codex.status.actions import ACTIONS, Verb
 from hi_codex.status.approvals import LABELS, decisions_for, heading_of, notes_on
 from hi_codex.status.status import Status
-from hi_codex.status.wording import question_lines
-from hi_codex.text import duration, plural
+from hi_codex.status.wording import parts_of, question_lines
+from hi_codex.text import duration, one_line, plural
 from hi_codex.times import local_time
 from hi_codex_notifiers import Notification, block_kit
 from hi_codex_notifiers.block_kit import Block, Message
@@ -27,7 +26,7 @@ from hi_codex_notifiers.notification import masked
 BUTTON_PREFIX = "hi-codex:"
 OPTION, ANSWER, SEND_NOW = (f"{BUTTON_PREFIX}{name}" for name in ("option", "answer", "send-now"))
 DECIDE = f"{BUTTON_PREFIX}decide"
-_MOST_OPTIONS = 10  # as buttons; any option can be answered by its number
+_MOST_OPTIONS = 25  # as buttons; Codex is shown the numbers, so any other can be typed
 
 
 def card(
@@ -44,7 +43,8 @@ def card(
     lines.append(f"{status.next.purpose}: `{status.next.text}`")
     style, page = status.style, f"{base_url}/runs/{row.id}"
     title = f"{style.emoji} {style.label}: {row.goal}"
-    notification = Notification(row.id, "", "", title, "\n".join(lines), {})
+    asked = {"question": {"text": row.question.text}} if row.question else {}
+    notification = Notification(row.id, "", "", title, "\n".join(lines), {}, data=asked)
     facts = [project, plural(row.turns, "turn")]
     if row.state in ENDED:
         facts += [f"{plural(row.files_changed, 'file')} changed", duration(row.active_seconds)]
@@ -52,12 +52,12 @@ def card(
     footer = f"{escape(mask(' · '.join(facts)))} · <{page}|{row.id}>"
     blocks: list[Block] = []
     if steerable and status.verbs:
-        buttons = [_verb_button(verb, row) for verb in status.verbs]
+        buttons = [_verb_button(verb, row) for verb in _bare_verbs(status, row)]
         if row.queued and row.state in RETRYABLE:
             buttons.append(_button("Send the queued message now", SEND_NOW, row.id))
         blocks += _approval_blocks(row.id, row.approval, mask) if row.approval else []
         blocks += _answer_blocks(row.id, row.question, mask) if row.question else []
-        blocks.append({"type": "actions", "elements": buttons})
+        blocks += [{"type": "actions", "elements": buttons}] if buttons else []
         footer += " · Reply in the thread to send Codex a message."
     if steerable and (links := [_link_button(name, page) for name in status.actions]):
         blocks.append({"type": "actions", "elements": links})
@@ -69,10 +69,16 @@ def reply(event: Notification, mask: Mask, mentions: Sequence[str]) -> Message:
     """Make a reply for the thread. Slack notifies only the people that a reply mentions."""
     if event.type.startswith("run."):  # the card above already has the goal
         event = msgspec.structs.replace(event, title=str(event.data.get("label") or event.title))
-    event = msgspec.structs.replace(event, data={})
+    event = msgspec.structs.replace(event, data={"question": event.data.get("question")})
     names = " ".join(f"<@{escape(user)}>" for user in mentions)
     footer = [{"type": "section", "text": {"type": "mrkdwn", "text": names}}] if names else []
     return block_kit.message_for(masked(event, mask), footer)
+
+
+def _bare_verbs(status: Status, row: Row) -> list[Verb]:
+    """Leave Continue out where, having no text, it would be refused or be a second Retry."""
+    continues = not row.question and Verb.RETRY not in status.verbs
+    return [verb for verb in status.verbs if continues or verb is not Verb.CONTINUE]
 
 
 def _is_shown_whole(approval: Approval, mask: Mask) -> bool:
@@ -102,11 +108,18 @@ def _approval_blocks(run_id: str, approval: Approval, mask: Mask) -> list[Block]
 
 def _answer_blocks(run_id: str, question: Question, mask: Mask) -> list[Block]:
     """Make a button for each option, and a text box. Their ids name the question."""
-    asked = fingerprint(question.text)
-    options = [
-        _button(mask(option), f"{OPTION} {asked} {number}", run_id)
-        for number, option in enumerate(question.options[:_MOST_OPTIONS], 1)
-    ]
+    asked, blocks = question.id, list[Block]()
+    for part in parts_of(question):
+        buttons = [
+            _button(mask(question.options[number - 1]), f"{OPTION} {asked} {number}", run_id)
+            | ({"style": "primary"} if number == part.chosen else {})
+            for number in part.numbers
+            if number <= _MOST_OPTIONS
+        ]
+        if buttons and question.parts:
+            label = block_kit.plain_text(mask(one_line(part.text, 200)), block_kit.MAX_CONTEXT)
+            blocks.append({"type": "context", "elements": [label]})
+        blocks += [{"type": "actions", "elements": buttons}] if buttons else []
     box = {
         "type": "input",
         "block_id": f"{run_id} {asked}",  # a new id also empties the box
@@ -118,7 +131,7 @@ def _answer_blocks(run_id: str, question: Question, mask: Mask) -> list[Block]:
             "dispatch_action_config": {"trigger_actions_on": ["on_enter_pressed"]},
         },
     }
-    return [{"type": "actions", "elements": options}, box] if options else [box]
+    return [*blocks, box]
 
 
 def _button(label: str, action_id: str, run_id: str) -> Block:

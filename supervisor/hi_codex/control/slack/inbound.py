@@ -18,9 +18,9 @@ from hi_codex.control.catalog import Catalog
 from hi_codex.control.kinds import RUNS
 from hi_codex.control.slack import cards
 from hi_codex.control.slack.failures import code_of
-from hi_codex.control.wire import fingerprint
+from hi_codex.control.wire import fingerprint, words_for_page
 from hi_codex.errors import HiCodexError
-from hi_codex.jobs.commands import Decide
+from hi_codex.jobs.commands import Answer, Choose, Command, Decide, message_for
 from hi_codex.masking.masker import Mask
 from hi_codex.records.approvals import Decision
 from hi_codex.records.run_record import RETRYABLE, RunRecord
@@ -72,7 +72,7 @@ class _Instruction(NamedTuple):
     text: str = ""
     thread_ts: str | None = None
     verb: Verb = Verb.CONTINUE
-    question: str = ""  # the fingerprint of the one that `text` or `option` answers
+    question: int | None = None  # the id of the one that `text` or `option` answers
     option: int | None = None
     send_now: bool = False  # send the queue's first message at once
     decision: Decide | None = None
@@ -117,7 +117,9 @@ class Inbound:
             if not _is_first_delivery(action):
                 return
             outcome = self._carry_out(action)
-        except (HiCodexError, OSError) as error:
+        except HiCodexError as error:
+            outcome = words_for_page(error)
+        except OSError as error:
             outcome = str(error)
         try:
             self._web.chat_postEphemeral(
@@ -135,8 +137,10 @@ class Inbound:
         record = RUNS.find(action.run_id).record()
         if action.decision:
             outcome = steering.decide(record, action.decision)
+        elif action.send_now:
+            outcome = self._send_now(record)
         else:
-            outcome = self._send_now(record) if action.send_now else _steer(action, record)
+            outcome = steering.carry_out(_command_of(action, record), record).words
         self._catalog.refresh(record.id)
         return outcome
 
@@ -154,27 +158,29 @@ def _clicked(payload: _Payload, click: _Click) -> _Instruction | None:
         case [cards.SEND_NOW]:
             return action._replace(send_now=True)
         case [cards.OPTION, asked, number] if number.isdecimal():
-            return action._replace(question=asked, option=int(number))
+            return action._replace(question=_question_id(asked), option=int(number))
         case [cards.DECIDE, number, decision] if number.isdecimal() and decision in [*Decision]:
             by = f"{action.user} in Slack"
             return action._replace(decision=Decide(int(number), Decision(decision), by))
         case [cards.ANSWER] if click.value.strip():
             run_id, _, asked = click.block_id.partition(" ")
-            return action._replace(run_id=run_id, question=asked, text=click.value)
+            return action._replace(run_id=run_id, question=_question_id(asked), text=click.value)
     return None
 
 
-def _steer(action: _Instruction, record: RunRecord) -> str:
-    text = action.text
-    if action.option is not None:
-        text = steering.chosen_option(record, action.option, action.question)
-    elif action.question:
-        steering.require_open(record, action.question)
-    elif not text:
-        steering.require_fit(action.verb, record)
-    source = f"from Slack by {action.user}"
-    command = steering.command_for(action.verb, record, source=source, text=text)
-    return steering.carry_out(command, record)
+def _question_id(text: str) -> int:
+    return int(text) if text.isdecimal() else -1  # which no question has
+
+
+def _command_of(action: _Instruction, record: RunRecord) -> Command:
+    if action.question is not None and action.option is not None:
+        return Choose(action.question, action.option)
+    if action.question is not None:
+        return Answer(action.question, action.text)
+    if action.text:
+        return message_for(action.text, record)
+    steering.require_fit(action.verb, record)
+    return steering.command_for(action.verb, record, source=f"from Slack by {action.user}")
 
 
 def _is_first_delivery(action: _Instruction) -> bool:

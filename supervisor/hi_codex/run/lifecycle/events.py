@@ -12,7 +12,7 @@ from hi_codex.run import budget
 from hi_codex.run.entries import PROGRAMS, Entries, Entry, notice, warning
 from hi_codex.run.event import Fact
 from hi_codex.run.state import RunState, Work
-from hi_codex.run.turns.commands import enqueue
+from hi_codex.run.turns.commands import close_question, enqueue
 
 
 class TimePassed(Fact):
@@ -53,11 +53,9 @@ class RunStarted(Fact):
         record, state.work = state.record, Work()
         if self.message:
             enqueue(state, self.message, now=True)
-        if asked := record.open_approval:
-            asked.has_lapsed = True
-        state.saved.request = None
+        close_question(state)
         record.goal = record.goal or state.clean(state.saved.goal, MAX_GOAL, "goal.md")
-        record.reason, record.exit_code, record.left_running, record.question = "", None, [], None
+        record.reason, record.exit_code, record.left_running = "", None, []
         record.budget_spent = record.orphaned = record.undone = record.by_outage = False
         record.fault, record.larger_budget, record.resume_options = None, {}, ""
         record.tree = state.saved.after_undo = None
@@ -129,7 +127,9 @@ class RunEnded(_EndTold):
         record.resume_options, record.left_running = ending.resume_options, list(self.left_running)
         if asked := ending.question:
             options = tuple(state.clean(option, 500) for option in asked.options)
-            record.question = Question(state.clean(asked.text, MAX_GOAL), options)
+            parts = (replace(one, text=state.clean(one.text, MAX_GOAL)) for one in asked.parts)
+            text = state.clean(asked.text, MAX_GOAL)
+            record.question = Question(text, options, tuple(parts), id=saved.endings + 1)
             saved.exact_options = asked.options
         record.following = False
         if saved.approved:  # or any later message would set it off, with nobody asked again

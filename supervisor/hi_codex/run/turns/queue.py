@@ -8,15 +8,18 @@ from hi_codex.codex.faults import REFUSALS
 from hi_codex.codex.sizes import MAX_MESSAGE_CHARACTERS
 from hi_codex.records.run_record import Ending, ExitCode, RunRecord
 from hi_codex.records.saved_run import SavedRun
+from hi_codex.run.choices import as_one
 from hi_codex.run.questions import declared_question
 from hi_codex.run.state import RunState
 
 
 class Meaning(Enum):
-    ANSWER = auto()  # to the agent's question, so it goes first
-    NOTE = auto()  # it joins the unfinished turn
-    CORRECTION = auto()  # it goes first, and replaces the unfinished turn
     NEXT_TURN = auto()  # it waits behind the others
+    HELD = auto()  # and the run still waits for the answer to its question
+    CORRECTION = auto()  # it waits behind the others, but the unfinished turn is given up
+    EARLY_ANSWER = auto()  # nothing waits ahead of it, so the run need not stop for its question
+    NOTE = auto()  # it joins the unfinished turn
+    URGENT = auto()  # it goes first, and replaces the unfinished turn
 
 
 def with_superseded(saved: SavedRun) -> tuple[list[str], int]:
@@ -41,25 +44,19 @@ def joined(messages: Sequence[str]) -> tuple[str, int]:
     return "\n\n".join(messages[:count]), count
 
 
-def meaning_of(state: RunState, *, now: bool, note: bool) -> Meaning:
+def meaning_of(state: RunState, *, now: bool, note: bool, may_answer: bool) -> Meaning:
     saved, ending = state.saved, _last_ending(state)
-    if (ending and ending.question) or (saved.last_turn and not state.record.ended):
-        return Meaning.ANSWER
     if note and saved.turn and not saved.turn.superseded:
         return Meaning.NOTE
-    if now or note or (ending and _wants_correction(ending, state)):
-        return Meaning.CORRECTION
-    return Meaning.NEXT_TURN
-
-
-def as_answer(text: str, state: RunState) -> str:
-    """Replace a bare number with that option of the open question."""
-    ending = _last_ending(state)
-    options = ending.question.options if ending and ending.question else ()
-    if isinstance(ending, RunRecord):
-        options = state.saved.question_options
-    numbered = {str(number): option for number, option in enumerate(options, 1)}
-    return text if text.strip() in options else numbered.get(text.strip(), text)
+    is_held = ending and ending.question
+    if note or (now and (may_answer or not is_held)):
+        return Meaning.URGENT
+    may_have_asked = open_questions(state) or (saved.last_turn and not state.record.ended)
+    if may_answer and may_have_asked and not saved.queue:
+        return Meaning.EARLY_ANSWER
+    if is_held:
+        return Meaning.HELD
+    return Meaning.CORRECTION if ending and _wants_correction(ending, state) else Meaning.NEXT_TURN
 
 
 def open_questions(state: RunState) -> list[Question]:
@@ -68,7 +65,7 @@ def open_questions(state: RunState) -> list[Question]:
         return [ending.question]
     turn = state.saved.turn or state.saved.last_turn
     if turn and turn.evidence.questions:
-        return turn.evidence.questions
+        return [as_one(turn.evidence.questions)]
     declared = turn and not state.saved.turn and declared_question(turn.evidence.reply)
     return [declared] if declared else []
 

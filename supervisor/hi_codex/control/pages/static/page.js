@@ -4,6 +4,7 @@ const POLL_MS = 3000;
 const PAGE_TIMEOUT_MS = 8000;
 const PIECE_TIMEOUT_MS = 30000; // git reads a large file from its start for each piece
 const ACTION_TIMEOUT_MS = 30000; // the server waits 20 s for a run to take a command
+const BOXES = "[data-steer] :is(textarea, input:not([type=hidden]))";
 const CLOCKS = {
   time: { timeStyle: "medium", hourCycle: "h23" },
   date: { weekday: "short", day: "numeric", month: "short", hour: "2-digit", minute: "2-digit", hourCycle: "h23" },
@@ -13,6 +14,9 @@ const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const main = $("main");
 let stream, refreshing, stale, outcomeTimer;
 let heardAt = new Date();
+const underWay = new Map();
+let answers = []; // to the requests that were under way together
+let buttonKeys = {};
 
 function localize(root) {
   for (const time of all("time[data-clock]", root)) {
@@ -75,6 +79,7 @@ async function update() {
   const focused = document.activeElement;
   document.title = page.title;
   patch(main, fresh);
+  if (!underWay.size) buttonKeys = {};
   if (document.activeElement !== focused) focused.focus({ preventScroll: true });
 }
 
@@ -114,36 +119,75 @@ function showOutcome(text, done) {
   if (done) outcomeTimer = setTimeout(() => (outcome.textContent = ""), 8000);
 }
 
-// A request keeps its key until the server has answered it, so sending it again is safe.
-async function postOnce(path, body) {
-  const request = `${path} ${body}`;
-  const unanswered = JSON.parse(sessionStorage.getItem("unanswered") ?? "{}");
-  const key = (unanswered[request] ??= crypto.getRandomValues(new Uint32Array(4)).join("-"));
-  sessionStorage.setItem("unanswered", JSON.stringify(unanswered));
-  const headers = { accept: "text/plain", "idempotency-key": key };
-  const response = await fetch(path, { method: "POST", body, headers, signal: AbortSignal.timeout(ACTION_TIMEOUT_MS) });
-  const text = await response.text();
-  if (response.headers.has("idempotency-key")) {
-    delete unanswered[request];
-    sessionStorage.setItem("unanswered", JSON.stringify(unanswered));
-  } else if (response.status >= 500) throw new Error("A proxy answered in the server's place.");
-  const note = response.headers.has("idempotent-replayed") ? " It had arrived the first time, and was not repeated." : "";
-  return [text + note, response.ok];
+// What a tab remembers from page to page: drafts, and a list's focus.
+const recall = (name) => JSON.parse(sessionStorage.getItem(name));
+const remember = (name, value) => (value ? sessionStorage.setItem(name, JSON.stringify(value)) : sessionStorage.removeItem(name));
+const pathOf = (action) => new URL(action, location).pathname;
+const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+const draftName = (box) => `draft ${pathOf(box.form.action)} ${box.name}`;
+
+// A draft keeps the question for which it was begun, since the page may have moved on to another.
+// It keeps its idempotency key until it is edited, so it is safe to send again if the reply is lost.
+function keepDraft({ target: box, data }) {
+  if (!box.matches(BOXES)) return;
+  const begun = box.value.length > (data?.length ?? 0) && recall(draftName(box));
+  const question = begun ? begun.question : box.form.elements.question?.value;
+  remember(draftName(box), box.value && { text: box.value, question, key: newKey() });
 }
 
+function restoreDrafts() {
+  for (const box of all(BOXES)) {
+    const draft = recall(draftName(box));
+    if (draft) box.value = draft.text;
+    if (draft) box.closest("details")?.setAttribute("open", "");
+  }
+}
+
+async function post(path, body, key) {
+  const headers = { accept: "text/plain", "idempotency-key": key };
+  const response = await fetch(path, { method: "POST", body, headers, signal: AbortSignal.timeout(ACTION_TIMEOUT_MS) });
+  if (response.status >= 500 && !response.headers.has("idempotency-key")) throw new Error("A proxy answered.");
+  if (response.status === 422) return { text: "It had arrived the first time, and was not repeated.", done: true };
+  const note = response.headers.has("idempotent-replayed") ? " It had arrived the first time, and was not repeated." : "";
+  return { text: (await response.text()) + note, done: response.ok };
+}
+
+// A bare button keeps its key only until the page has caught up, and so shows whether it acted.
+async function send(form, path, body, draft) {
+  const request = `${path} ${body}`;
+  const answer = await post(path, body, draft?.key ?? (buttonKeys[request] ??= newKey())).catch(() => null);
+  const advice = draft ? "It is safe to press again: this acts only once." : "The page will show whether that acted.";
+  if (!answer) return { text: `The server did not answer. ${advice}`, done: false };
+  delete buttonKeys[request];
+  for (const box of all(BOXES, form).filter(({ name, value }) => value === body.get(name))) {
+    if (answer.done) box.value = "";
+    remember(draftName(box), null);
+    keepDraft({ target: box });
+  }
+  return answer;
+}
+
+// Requests to one address go in order, and one that is already under way is not made twice.
 async function steer(event) {
-  const form = event.target;
+  const { target: form, submitter } = event;
   if (!("steer" in form.dataset)) return;
   event.preventDefault();
-  if (document.body.ariaBusy) return;
+  const path = pathOf(submitter?.getAttribute("formaction") ?? form.action);
+  const body = new URLSearchParams(submitter?.hasAttribute("data-without-form") ? [] : new FormData(form, submitter));
+  const draft = body.get("text")?.trim() ? recall(draftName(form.elements.text)) : null;
+  if (draft?.question) body.set("question", draft.question);
+  else if (draft) body.delete("question");
+  const request = `${path} ${body}`;
+  if (underWay.has(request)) return;
+  if (!underWay.size) answers = [];
+  const earlier = [...underWay].filter(([other]) => other.startsWith(`${path} `)).map(([, sent]) => sent);
+  underWay.set(request, Promise.all(earlier).then(() => send(form, path, body, draft)));
   document.body.ariaBusy = "true";
-  const own = event.submitter?.getAttribute("formaction");
-  const body = new URLSearchParams(own ? [] : new FormData(form, event.submitter));
-  const lost = "The server did not answer. It is safe to press again: this acts only once.";
-  const [text, done] = await postOnce((own ?? form.action).split("?")[0], body).catch(() => [lost, false]);
-  if (done && body.get("text") === form.elements.text?.value) form.reset();
-  showOutcome(text, done);
-  document.body.ariaBusy = null;
+  const answer = await underWay.get(request);
+  answers.push(answer);
+  underWay.delete(request);
+  showOutcome(answers.map(({ text }) => text).join("\n"), answers.every(({ done }) => done));
+  document.body.ariaBusy = underWay.size ? "true" : null;
   refresh();
 }
 
@@ -193,7 +237,17 @@ function shortcut(event) {
   }
 }
 
+function restoreFocus({ persisted }) {
+  const cameBack = persisted || performance.getEntriesByType("navigation")[0]?.type === "back_forward";
+  const row = cameBack && recall(`row ${location.href}`);
+  all("a.row").find(({ href }) => href === row)?.focus();
+}
+
 localize(document);
+restoreDrafts();
+addEventListener("input", keepDraft);
+addEventListener("focusin", ({ target }) => target.matches?.("a.row") && remember(`row ${location.href}`, target.href));
+addEventListener("pageshow", restoreFocus);
 addEventListener("keydown", shortcut);
 addEventListener("submit", steer);
 addEventListener("click", click);
