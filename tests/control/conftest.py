@@ -4,7 +4,8 @@ import os
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.control.support import PATIENCE, Server
+from tests.control.slack_stand_in import APP_TOKEN, BOT_TOKEN, CHANNEL, OWNER, SlackStandIn
+from tests.control.support import PATIENCE, QUICK_TO_WAIT, Server
 from tests.rig import needs
 
 OFFLINE = [
@@ -46,3 +47,22 @@ def page(browser):
         page.on("console", lambda line: "Content Security" in line.text and problems.append(line))
         yield page
     assert problems == []
+
+
+@pytest.fixture
+def slack():
+    with SlackStandIn() as stand_in:
+        yield stand_in
+
+
+@pytest.fixture
+def with_app(staged, slack):
+    def make(script, settings=None, **overrides):
+        app = {"apiUrl": f"http://{slack.address}/api", "channel": CHANNEL, "allowedUsers": [OWNER]}
+        stage = staged(script, QUICK_TO_WAIT | (settings or {}) | {"slack": app | overrides})
+        stage.env["HI_CODEX_SLACK_BOT_TOKEN"] = BOT_TOKEN
+        if "signingSecret" not in overrides:
+            stage.env["HI_CODEX_SLACK_APP_TOKEN"] = APP_TOKEN
+        return stage
+
+    return make

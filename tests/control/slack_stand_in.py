@@ -27,16 +27,16 @@ def timestamp():
 
 def click(card, label, user=OWNER):
     (button,) = [one for one in buttons(card) if one["text"]["text"] == label]
-    return _block_action(card, button, user)
+    return block_action(card, button, user)
 
 
 def typed_into(card, text):
     (box,) = [block for block in card["blocks"] if block["type"] == "input"]
     assert box["dispatch_action"]  # or Slack would tell the app nothing
-    return _block_action(card, box["element"] | {"block_id": box["block_id"], "value": text}, OWNER)
+    return block_action(card, box["element"] | {"block_id": box["block_id"], "value": text}, OWNER)
 
 
-def _block_action(card, action, user):
+def block_action(card, action, user=OWNER):
     return {
         "type": "block_actions",
         "user": {"id": user},

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.control.slack_stand_in import STRANGER, click
 from tests.control.support import PHONE, checked, eventually, links_of, reaches
-from tests.control.test_slack import labels, slack, with_app  # noqa: F401 (fixtures)
+from tests.control.test_slack import labels
 from tests.projects.published import PROJECTS, set_up
 from tests.run.test_approvals import COUNT, DONE, WAITS, escalate, runs
 from tests.run.test_outages import DOWN
@@ -15,7 +15,7 @@ from tests.run.test_outages import DOWN
 SECRET = "ghp_" + "aB3dE6gH9jK2" * 3
 
 
-def test_the_api_and_slack_decide_and_a_signed_link_cannot(with_app, slack, serve):  # noqa: F811
+def test_the_api_and_slack_decide_and_a_signed_link_cannot(with_app, slack, serve):
     hidden = escalate(f"TOKEN={SECRET} true; {COUNT}")
     stage = with_app([escalate(COUNT), WAITS, hidden, WAITS, DONE])
     server = serve(stage)

@@ -7,8 +7,6 @@ import time
 from pathlib import Path
 from urllib.parse import urlencode
 
-import pytest
-
 from hi_codex.clock import now
 from hi_codex.control.slack.mirror import read_thread
 from hi_codex.records.run_record import State
@@ -16,10 +14,8 @@ from tests.control.night import ASK, OPTIONS
 from tests.control.slack_stand_in import (
     APP_TOKEN,
     BOT_TOKEN,
-    CHANNEL,
     OWNER,
     STRANGER,
-    SlackStandIn,
     buttons,
     click,
     reply,
@@ -28,7 +24,6 @@ from tests.control.slack_stand_in import (
 from tests.control.support import (
     HANG,
     HOSTILE,
-    QUICK_TO_WAIT,
     eventually,
     gets_stuck,
     made_up_runs,
@@ -39,25 +34,6 @@ from tests.control.support import (
 from tests.rig.stage import said
 
 SIGNING_SECRET = "5e" * 16
-
-
-@pytest.fixture
-def slack():
-    with SlackStandIn() as stand_in:
-        yield stand_in
-
-
-@pytest.fixture
-def with_app(staged, slack):
-    def make(script, **overrides):
-        app = {"apiUrl": f"http://{slack.address}/api", "channel": CHANNEL, "allowedUsers": [OWNER]}
-        stage = staged(script, QUICK_TO_WAIT | {"slack": app | overrides})
-        stage.env["HI_CODEX_SLACK_BOT_TOKEN"] = BOT_TOKEN
-        if "signingSecret" not in overrides:
-            stage.env["HI_CODEX_SLACK_APP_TOKEN"] = APP_TOKEN
-        return stage
-
-    return make
 
 
 def labels(card):
@@ -81,7 +57,7 @@ def test_a_run_is_steered_by_a_click_and_a_reply(with_app, slack, serve):
     start_run(stage)
     gets_stuck(stage)
     card = slack.card("Waiting: mend the parser")
-    assert labels(card) == ["Continue", "Retry", "Abort"]
+    assert labels(card) == ["Retry", "Abort"]
 
     told = slack.ask(click(card, "Abort", user=STRANGER))
     assert (told["user"], "not in slack.allowedUsers" in told["text"]) == (STRANGER, True)
@@ -121,7 +97,8 @@ def test_a_question_is_answered_by_a_button_or_in_the_box(with_app, slack, serve
     serve(stage)
     start_run(stage)
     first = slack.card("Needs input")
-    assert labels(first)[:2] == OPTIONS and "greet in?" in json.dumps(first)
+    assert labels(first) == OPTIONS and "greet in?" in first["text"]  # as a locked phone shows it
+    assert "greet in?" in eventually(lambda: titles(slack, first))[0]
     assert "Nothing was done" in slack.ask(click(first, OPTIONS[1], user=STRANGER))["text"]
     assert slack.ask(click(first, OPTIONS[1]))["text"] == "Codex has the answer."
     eventually(lambda: "Which name?" in json.dumps(slack.cards()))

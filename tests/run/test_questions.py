@@ -32,7 +32,7 @@ def test_a_question_stops_the_run_and_its_answer_finishes_it(staged):
     assert f'hi-codex send {record["id"]} "ANSWER"' in asked.stderr
     assert "Which language?\n  1. English\n  2. French" in asked.stderr
     [stopped] = [one for one in stage.notices() if one["type"] == "run.stopped"]
-    assert stopped["data"]["question"] == QUESTION == record["question"]
+    assert stopped["data"]["question"] == record["question"] == QUESTION | {"parts": [], "id": 1}
     assert "Which language?" in json.dumps(stage.notices("/slack"))
     assert "needs input" in stage.hi("runs").stdout
     assert "Which language?" in stage.hi("show").stdout
@@ -53,7 +53,8 @@ def test_the_agent_is_told_how_to_ask_and_no_recap_shows_that(staged):
     assert stage.hi("deploy  it\n").code == 5
     sent = stage.turns[0]["input"][-1]["content"][0]["text"]
     assert sent.startswith("deploy  it\n") and "NEEDS INPUT:" in sent
-    assert stage.record()["question"] == {"text": "the key", "options": ["Vault", "File"]}
+    asked = stage.record()["question"]
+    assert (asked["text"], asked["options"]) == ("the key", ["Vault", "File"])
     assert stage.hi("--resume", "--followup", "Vault").code == 0
     recaps = stage.hi("summary").stdout + stage.hi("show").stdout + json.dumps(stage.asides)
     assert "deploy" in recaps and "Nobody is watching" not in recaps

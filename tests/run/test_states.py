@@ -18,6 +18,7 @@ from hi_codex.run.dispatch import function_for
 from hi_codex.run.machine import StateMachine
 from hi_codex.run.state import CheckFailure
 from hi_codex.run.turns import messages
+from hi_codex.run.turns.effects import REFUSALS
 from hi_codex.run.turns.queue import next_message
 from tests.run.support import new_state
 
@@ -81,13 +82,18 @@ class World:
             return
         self.commands_left -= 1
         text = f"<message {len(self.sent)}>"
-        sends = [events.Send(text, *flags) for flags in ((), (True,), (False, True))]
-        self.command(self.chance.choice([*sends, events.Retry(), events.Stop()]))
+        flags = [{}, {"now": True}, {"note": True}]
+        sends = [events.Send(text, **one, may_answer=self.chance.random() < 0.5) for one in flags]
+        asked = self.state.saved.endings - self.chance.choice([0, 0, 1])
+        others = [events.Answer(asked, text), events.Retry(), events.Stop()]
+        self.command(self.chance.choice([*sends, *others]))
 
     def command(self, command):
         ending = self.state.work.ending is not None
-        if table.fits(command, self.state.record.state, ending=ending):
-            self.sent += [command.text] if isinstance(command, events.Send) else []
+        if table.fits(command, self.state.record.state, ending=ending) and (
+            command.effect(self.state) not in REFUSALS
+        ):
+            self.sent += [command.text] if hasattr(command, "text") else []
             self.handle(command)
 
     def play(self):
@@ -95,6 +101,9 @@ class World:
         for _ in range(2000):
             if self.task is None:
                 self.handle(events.Ready())
+            if self.task is None and self.state.record.question and self.chance.random() < 0.9:
+                self.user_may_act()
+                continue
             if self.task is None:
                 return
             task, self.task = self.task, None

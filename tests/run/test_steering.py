@@ -6,6 +6,9 @@ import pytest
 
 from hi_codex.codex.events import Question
 from hi_codex.codex.faults import Fault, FaultClass
+from hi_codex.config.schema import Budget, Config
+from hi_codex.records.run_record import Ending, State
+from hi_codex.run.turns.effects import Effect
 from hi_codex.run import events
 from hi_codex.run.events import Drop, Send, TurnStarted
 from hi_codex.run.lifecycle import endings
@@ -93,7 +96,56 @@ def test_a_dropped_message_answers_no_question():
     events.RunStarted().apply(state)
     events.TurnStarted("goal").apply(state)
     state.saved.turn.evidence.questions.append(Question("Which?"))
-    Send("unrelated").apply(state)
+    Send("unrelated", may_answer=True).apply(state)
     assert state.saved.turn.evidence.questions == []
     Drop(0, "unrelated").apply(state)
     assert state.saved.turn.evidence.questions == [Question("Which?")]
+
+
+def working(**saved):
+    state = new_state(goal="goal", **saved)
+    for event in (events.RunStarted(), events.StateChanged(State.RUNNING, State.STOPPED)):
+        event.apply(state)
+    TurnStarted("goal").apply(state)
+    state.saved.turn.delivered = True
+    return state
+
+
+def turns_of(state):
+    """Take the waiting messages, a turn at a time."""
+    while state.saved.queue:
+        TurnStarted(*next_message(state.saved)).apply(state)
+        yield state.saved.turn.message
+        state.saved.turn = None
+
+
+@pytest.mark.parametrize("reply", ["Want me to add tests too?", "NEEDS INPUT: the name"])
+@pytest.mark.parametrize("earlier", [[], ["1", "2"]])
+def test_messages_sent_during_the_check_are_neither_put_first_nor_joined(reply, earlier):
+    state = working(queue=[*earlier])
+    state.saved.turn.evidence.reply = reply
+    events.TurnCompleted().apply(state)
+    for text in ("3", "4"):
+        Send(text, may_answer=True).apply(state)
+    assert list(turns_of(state)) == [*earlier, "3", "4"]
+
+
+def test_a_message_after_a_stop_replaces_the_turn_and_overtakes_nothing():
+    state = working(queue=["1", "2"])
+    events.RunStopped(Ending("stop", 4)).apply(state)
+    events.StateChanged(State.STOPPED, State.RUNNING).apply(state)
+    Send("3").apply(state)
+    assert state.saved.turn.superseded and list(turns_of(state)) == ["1", "2", "3"]
+
+
+def test_the_last_allowed_turn_is_not_interrupted_for_a_message_that_could_not_be_sent():
+    state = working(queue=["queued"], config=Config(budget=Budget(max_turns=1)))
+    for command, effect in [
+        (Send("now", now=True), Effect.NO_TURN_LEFT),
+        (events.SendQueued(0, "queued"), Effect.NO_TURN_LEFT),
+        (events.SendQueued(0, "gone"), Effect.NOT_QUEUED),
+        (Send("later"), Effect.QUEUED_BEYOND_BUDGET),
+        (Send("a note", note=True), Effect.NOTED),
+        (Send("now", now=True, budget={"maxTurns": 2}), Effect.SENT),
+    ]:
+        assert command.effect(state) is effect

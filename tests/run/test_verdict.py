@@ -4,6 +4,7 @@ from hi_codex.codex import events
 from hi_codex.codex.events import Question
 from hi_codex.codex.refusals import refusal_in
 from hi_codex.records.evidence import Evidence, Unfinished
+from hi_codex.status.wording import question_lines
 from hi_codex.run.verdict import AuditState, Undecided, judge, why_unfinished
 
 ASKED = events.QuestionAsked(Question("Which language?", ("English", "French")))
@@ -75,7 +76,7 @@ def test_a_declared_question_keeps_its_options():
 def test_several_questions_are_all_passed_on():
     second = events.QuestionAsked(Question("How long?"))
     asked = judge(turn(ASKED, second, ASKED, "Waiting."), None).question
-    assert asked == Question("Which language? (English / French)\nHow long?")
+    assert question_lines(asked) == ["Which language?", "1. English", "2. French", "How long?"]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,18 @@ from hi_codex.records.run_record import RunRecord, State
 from hi_codex.run.approvals.events import Decide
 from hi_codex.run.table import fits
 from hi_codex.run.turns.commands import (
-    Answer, Bounds, Choose, ChooseModel, Command, Drop, Retry, Send, SendQueued, Stop, message_for, typed_message,
+    Answer,
+    Bounds,
+    Choose,
+    ChooseModel,
+    Command,
+    Drop,
+    Retry,
+    Send,
+    SendQueued,
+    Stop,
+    message_for,
+    typed_message,
 )
 from hi_codex.run.turns.effects import WORDS, Effect
 from hi_codex.run.turns.messages import GO_ON
