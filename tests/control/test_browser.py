@@ -58,7 +58,7 @@ def test_a_stuck_run_is_retried_followed_up_and_aborted(staged, serve, page):
     assert page.locator("main :is(script, img, u, .prose a)").count() == 0
     assert page.title() == "Done: mend the <u>parser</u> · hi-codex"
     expect(page.locator("#context .line")).to_have_count(1)
-    expect(page.get_by_role("button", name="Abort")).to_be_disabled()
+    expect(page.get_by_role("button", name="Abort")).to_have_count(0)
 
     page.get_by_label("Follow-up").press("Control+Enter")
     expect(page.locator("#outcome")).to_have_text("Codex has the message.")

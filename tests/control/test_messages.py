@@ -5,6 +5,7 @@ them go on, so the player always knows what the run is doing, and so what each c
 """
 
 import itertools
+import json
 import queue
 import random
 import time
@@ -100,7 +101,7 @@ class Player:
         """Wait until the run waits for the player. A pause counts once it follows `attempts`."""
 
         def phase():
-            record = self.record = self.stage.records()[0]
+            record = self.record = self.read_record()
             if not self.requests.empty():
                 self.request = self.requests.get()
             if self.request:
@@ -116,6 +117,11 @@ class Player:
 
         self.phase = eventually(phase)
         self.question = self.record["question"]["id"] if self.phase == "asking" else self.question
+
+    def read_record(self):
+        """Read the original, by which commands are judged. Its copy is written a moment earlier."""
+        (plan,) = self.stage.home.glob(".local/state/hi-codex/runs/*/plan.json")
+        return json.loads(plan.read_text())["record"]
 
     def file(self, name):
         return self.stage.workspace / name
@@ -163,7 +169,7 @@ class Player:
         elif kind == "follow-up":
             self.expected.append(text)
         if goes_on and kind == "abort":
-            eventually(lambda: self.stage.records()[0]["outcome"])
+            eventually(lambda: self.read_record()["outcome"])
             self.file("checking").unlink(missing_ok=True)
         if goes_on:
             self.answer_request({"drop": True})  # to a Codex that is gone
@@ -206,6 +212,7 @@ def test_each_accepted_message_reaches_the_model_once_unchanged_and_in_order(
     stage = player.stage = with_app(player.model, settings)
     server = serve(stage)
     player.front_ends = FrontEnds(stage, server, slack, start_run(stage))
+    eventually(lambda: stage.turns)
     player.settle()
     for _ in range(300):
         is_covered = len(+player.tried) == len(PHASES) * len(COMMANDS)

@@ -24,23 +24,31 @@ FORMS = {
         "Two things:\n1. How long?\n   - 7 days\n   - 30 days\n2. What name?\n\nI prefer 7.",
         ["Two things:\n\nHow long?", "1. 7 days", "2. 30 days", "What name?\n\nI prefer 7."],
     ),
-    "only questions": ("Two things:\n- How long?\n- Where?", ["Two things:\n\nHow long?\n\nWhere?"]),
+    "only questions": (
+        "Two things:\n- How long?\n- Where?",
+        ["Two things:\n\nHow long?\n\nWhere?"],
+    ),
     "options with details": (
         "Which store?\n1. Redis, which\n   we run\n   - fast\n   - costly\n2. SQLite\n   - free",
         ["Which store?", "1. Redis, which we run (fast; costly)", "2. SQLite (free)"],
     ),
-    "Chinese": ("用哪一个？\n1. 甲\n2. 乙\n\n建议选 2。", ["用哪一个？\n\n建议选 2。", "1. 甲", "2. 乙"]),
+    "Chinese": (
+        "用哪一个？\n1. 甲\n2. 乙\n\n建议选 2。",
+        ["用哪一个？\n\n建议选 2。", "1. 甲", "2. 乙"],
+    ),
 }
 
 
 @pytest.mark.parametrize(("text", "lines"), FORMS.values(), ids=FORMS)
 def test_a_question_has_its_own_options_and_no_others(text, lines):
     assert question_lines(declared_question(f"I looked.\n\nNEEDS INPUT:\n{text}")) == lines
-    assert question_lines(closing_question(f"I looked at:\n- a.py\n- b.py\n\n{text}")) == lines
+    assert question_lines(closing_question(text)) == lines
 
 
 def test_headings_and_findings_are_no_options():
-    headings = "NEEDS INPUT: two choices\n- Time\n  - 7 days\n  - 30 days\n- Place\n  - S3\n  - Disk"
+    headings = (
+        "NEEDS INPUT: two choices\n- Time\n  - 7 days\n  - 30 days\n- Place\n  - S3\n  - Disk"
+    )
     assert declared_question(headings).options == ("7 days", "30 days", "S3", "Disk")
     findings = declared_question("NEEDS INPUT: I found\n- a.py\n- b.py\n\nWhich?\n- Keep\n- Drop")
     assert question_lines(findings) == ["I found\n- a.py\n- b.py\n\nWhich?", "1. Keep", "2. Drop"]
@@ -51,3 +59,11 @@ def test_headings_and_findings_are_no_options():
 )
 def test_a_list_alone_asks_nothing(reply):
     assert closing_question(reply) is None
+
+
+def test_only_the_end_of_a_reply_is_its_closing_question():
+    report = "I looked at:\n- a.py\n- b.py\n- c.py, but why is it there?"
+    assert question_lines(closing_question(report)) == [report]
+    assert closing_question(f"{report}\n\nAll pass.") is None
+    asked = closing_question(f"I changed:\n- a.py\n\nAll pass.\n\n{FORMS['two lists'][0]}")
+    assert question_lines(asked) == BOTH

@@ -8,10 +8,10 @@ from hi_codex.codex.events import Question
 from hi_codex.codex.faults import Fault, FaultClass
 from hi_codex.config.schema import Budget, Config
 from hi_codex.records.run_record import Ending, State
-from hi_codex.run.turns.effects import Effect
 from hi_codex.run import events
 from hi_codex.run.events import Drop, Send, TurnStarted
 from hi_codex.run.lifecycle import endings
+from hi_codex.run.turns.effects import Effect
 from hi_codex.run.turns.queue import next_message
 from hi_codex_notifiers.notification import Notification, excerpt
 from tests.rig.stage import said

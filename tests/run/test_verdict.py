@@ -4,8 +4,8 @@ from hi_codex.codex import events
 from hi_codex.codex.events import Question
 from hi_codex.codex.refusals import refusal_in
 from hi_codex.records.evidence import Evidence, Unfinished
-from hi_codex.status.wording import question_lines
 from hi_codex.run.verdict import AuditState, Undecided, judge, why_unfinished
+from hi_codex.status.wording import question_lines
 
 ASKED = events.QuestionAsked(Question("Which language?", ("English", "French")))
 REFUSED = events.WorkBlocked("approval")

@@ -35,6 +35,14 @@ class _Section(NamedTuple):
         return self.prose.rpartition("\n\n")[2]
 
     @property
+    def text(self) -> str:
+        return "\n".join([self.prose, *(f"- {_with_details(item)}" for item in self.items)]).strip()
+
+    @property
+    def has_asking_item(self) -> bool:
+        return any(_asks(item.text) for item in self.items)
+
+    @property
     def lists_questions(self) -> bool:
         """Return whether the items are questions or their headings, and not options."""
         asking = sum(_asks(item.text) for item in self.items)
@@ -57,10 +65,15 @@ def closing_question_in(text: str) -> Question | None:
         return None
     asking: list[_Section] = []
     for section in reversed(sections):
-        if not (_asks(section.last_paragraph) or any(_asks(one.text) for one in section.items)):
+        lists_questions = section.lists_questions and section.has_asking_item
+        if not (_asks(section.last_paragraph) or lists_questions):
             break
         asking.insert(0, _Section([section.last_paragraph], section.items))
-    return _question_of([*asking, *remark]) if asking else None
+    if asking:
+        return _question_of([*asking, *remark])
+    if not remark and (last := sections[-1]).has_asking_item:
+        return Question(_Section([last.last_paragraph], last.items).text)
+    return None
 
 
 def as_one(questions: Sequence[Question]) -> Question:
@@ -109,8 +122,9 @@ def _question_of(sections: Sequence[_Section]) -> Question:
         asked.append(Question("\n\n".join(filter(None, [*unplaced, text])), tuple(options)))
         unplaced.clear()
 
+    last_asking = max((at for at, one in enumerate(sections) if _asks(one.prose)), default=0)
     for position, section in enumerate(sections):
-        asks_later = any(_asks(later.prose) for later in sections[position + 1 :])
+        asks_later = position < last_asking
         if section.lists_questions:
             unplaced.append(section.prose)
             for item in section.items:
@@ -120,8 +134,7 @@ def _question_of(sections: Sequence[_Section]) -> Question:
         elif asked and not section.items and _asks(section.prose):
             add(section.prose, ())
         else:
-            points = (f"- {_with_details(item)}" for item in section.items)
-            unplaced.append("\n".join([section.prose, *points]))
+            unplaced.append(section.text)
     if unplaced:
         last = asked.pop() if asked else Question("")
         unplaced.insert(0, last.text)
