@@ -16,7 +16,7 @@ import pytest
 from hi_codex.codex.events import SUPERVISOR_MARK
 from hi_codex.demo.scripted_model import usage_limit
 from tests.control import slack_stand_in
-from tests.control.support import eventually, start_run
+from tests.control.support import HANG, eventually, start_run
 from tests.rig.stage import said
 
 CHECK = "touch checking; until test -e go; do sleep 0.05; done; rm checking go"
@@ -110,7 +110,7 @@ class Player:
                 return (
                     self.file("checking").exists() and not self.file("go").exists() and "checking"
                 )
-            if record["resumeAt"]:
+            if record["state"] == "USAGE_LIMITED":
                 return record["attempts"] > attempts and "paused"
             ended = {"needs_input": "asking", "verified": "complete"}
             return not record["summarizing"] and ended.get(record["outcome"], record["outcome"])
@@ -147,11 +147,12 @@ class Player:
     def command(self, kind, front_end):
         phase, attempts, number = self.phase, self.record["attempts"], self.tried.total()
         self.tried[phase, kind] += 1
+        print(phase, kind, front_end)  # a failure shows the steps that led to it
         # Only the terminal reads a number as a choice, and only its answers name no question.
         text = "2" if kind in ("answer", "choice") else f'Message {number}: <é> & "2"'
         text = "2 days" if (kind, front_end) == ("answer", "terminal") else text
         question = self.question - (kind == "stale answer")
-        repeat = self.chance.random() < 0.4
+        repeat, heard = self.chance.random() < 0.4, len(self.heard())
         accepted, words = getattr(self.front_ends, front_end)(kind, question, text, repeat)
         if (phase, kind) == ("working", "retry") and "(running)" in words:
             self.tried[phase, kind] -= 1  # its start was noticed late, so it is not silent yet
@@ -165,14 +166,14 @@ class Player:
             self.expected.append(text)  # it is no answer, so it waits behind the question
             goes_on = False
         elif phase == "asking":
-            self.expected.insert(len(self.heard()), OPTIONS[1] if kind == "choice" else text)
+            self.expected.insert(heard, OPTIONS[1] if kind == "choice" else text)
         elif kind == "follow-up":
             self.expected.append(text)
         if goes_on and kind == "abort":
             eventually(lambda: self.read_record()["outcome"])
             self.file("checking").unlink(missing_ok=True)
         if goes_on:
-            self.answer_request({"drop": True})  # to a Codex that is gone
+            self.answer_request(HANG)  # to a Codex that is being ended
         return self.settle(attempts=attempts if goes_on else 0)
 
     def front_ends_for(self, kind):

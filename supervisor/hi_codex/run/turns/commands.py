@@ -30,7 +30,10 @@ class Command(msgspec.Struct, Event, frozen=True, omit_defaults=True, forbid_unk
 
     def effect(self, state: RunState) -> Effect:
         """Return what the command will do, or why it is refused, in a state that takes its kind."""
-        return Effect.TAKEN
+        return Effect.TAKEN if self.fits_data(state) else Effect.UNFIT
+
+    def fits_data(self, state: RunState) -> bool:
+        return True
 
 
 class Send(Command, tag="send", frozen=True):
