@@ -134,7 +134,7 @@ def test_a_message_to_a_failed_run_is_said_to_follow_its_turn(staged, serve):
     stage.hi("mend the parser")
     run = f"/api/runs/{reaches(stage, 'ERROR')['id']}"
     answer = serve(stage).api.post(f"{run}/continue", json={"text": "add a test"})
-    assert "follows any turn" in answer.json()["message"]
+    assert "follows its unfinished work" in answer.json()["message"]
     reaches(stage, "COMPLETE", turns=2)
 
 

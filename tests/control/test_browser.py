@@ -5,14 +5,11 @@ import signal
 import pytest
 from playwright.sync_api import expect
 
-from tests.control import night
-from tests.control.readability import assert_readable
 from tests.control.support import (
     HANG,
     HOSTILE,
     PHONE,
     QUICK_TO_WAIT,
-    checked,
     eventually,
     gets_stuck,
     links_of,
@@ -124,56 +121,6 @@ def test_a_message_acts_once_however_bad_the_connection_and_can_be_dropped_or_se
     expect(page.locator("#reply")).to_contain_text("Tested.")
     reaches(stage, "COMPLETE", turns=2, queued=0)
     assert said(stage.turns[-1])[-1] == "add a test"
-
-
-def test_a_batch_shows_what_each_task_waits_for_and_is_answered_and_landed(staged, serve, page):
-    scripts = {
-        "second": [{"run": "touch second"}, {"say": "Done."}],
-        "first": [
-            {"say": "NEEDS INPUT: Which name?\n- Ann\n- Bo"},
-            {"run": "touch first"},
-            {"say": "Done."},
-        ],
-    }
-    stage = staged(night.Model(scripts), {"summary": {"mode": "off"}})
-    first, second = map(night.goal_of, ("first", "second"))
-    plan = f"- [ ] T001 <i>{first}\n- [ ] T002 {second} (depends on T001)\n"
-    (stage.root / "plan.md").write_text(plan)
-    server = serve(stage)
-    assert stage.hi("batch", str(stage.root / "plan.md")).code == 5
-    (listed,) = checked(server, "/api/batches", server.api.get("/api/batches"))["batches"]
-    batch = f"/api/batches/{listed['id']}"
-    shown = checked(server, "/api/batches/{id}", server.api.get(batch))
-    assert shown["waitsFor"] == {"T002": ["T001"]}
-
-    page.set_viewport_size(PHONE)
-    server.open(page)
-    page.locator("a.row").click()
-    page.get_by_role("link", name="Batch").click()
-    expect(page.locator("#progress")).to_have_text("0 of 2 tasks done")
-    expect(page.locator("#task-T001 .goal")).to_contain_text("<i>")
-    expect(page.locator("#task-T002 .note")).to_have_text("Waits for T001.")
-    assert_readable(page)
-    page.get_by_label("Answer").fill("Cy")
-    page.keyboard.press("Enter")
-    expect(page.locator("#progress")).to_have_text("2 of 2 tasks done")
-    expect(page.locator("h1 .badge")).to_have_text("Done")
-    assert stage.script.heard["first"][-1] == "Cy"
-
-    page.get_by_role("link", name="Runs").click()
-    page.locator("#ready a.row").click()
-    page.get_by_role("link", name="Changes").click()
-    expect(page.locator(".file > summary code")).to_have_text(["first", "second"])
-    page.get_by_role("link", name="Land").click()
-    assert not (stage.workspace / "first").exists()
-    page.get_by_role("button", name="Land").click()
-    expect(page.locator("#result")).to_contain_text("Landed in")
-    assert (stage.workspace / "second").exists()
-    assert server.api.get("/api/report").json()["readyToLand"] == []
-    assert {server.api.post(f"{batch}/{verb}").status_code for verb in ("stop", "resume")} == {409}
-    plan = server.api.get(f"{batch}/discard").json()
-    assert server.api.post(f"{batch}/discard", json={"plan": plan["id"]}).status_code == 200
-    assert "hi-codex/" not in stage.run("git", "branch").stdout
 
 
 def test_a_phone_signs_in_follows_a_run_and_confirms_a_link_through_a_tls_proxy(

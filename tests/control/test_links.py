@@ -92,9 +92,11 @@ def test_a_spent_budget_offers_no_button_and_takes_no_message(staged, serve):
     assert listed["actions"] == []
     run, remedy = f"/runs/{listed['id']}", f"hi-codex --resume --run {listed['id']}"
     assert "is needed to go on" in server.api.get(run).text
-    for path in (f"{run}/retry", f"/api{run}/retry", f"/api{run}/continue"):
+    for path in (f"/api{run}/retry", f"/api{run}/continue"):
         refused = server.api.post(path, json={"text": "go on"})
         assert (refused.status_code, remedy in refused.text) == (409, True)
+    refused = server.api.post(f"{run}/retry")
+    assert (refused.status_code, "hi-codex --" in refused.text) == (409, False)
     reaches(stage, "ERROR", attempts=1, queued=0)
 
 

@@ -4,6 +4,7 @@ A seeded player steers one real run. Codex's model and the check each wait until
 them go on, so the player always knows what the run is doing, and so what each command must do.
 """
 
+import html
 import itertools
 import json
 import queue
@@ -81,7 +82,11 @@ class FrontEnds:
         if kind == "choice":
             button["action_id"] = f"hi-codex:option {question} 2"
         payload = slack_stand_in.block_action(card, box if "answer" in kind else button)
-        payload = slack_stand_in.reply(card, text) if kind == "follow-up" else payload
+        payload = (
+            slack_stand_in.reply(card, html.escape(text, quote=False))
+            if kind == "follow-up"
+            else payload
+        )
         words = self.slack_app.ask(payload)["text"]
         if repeat:
             self.slack_app.deliver(payload)
@@ -165,7 +170,8 @@ class Player:
         if phase == "asking" and (kind, front_end) == ("follow-up", "page"):
             self.expected.append(text)  # it is no answer, so it waits behind the question
             goes_on = False
-        elif phase == "asking":
+        elif phase == "asking" or (phase, kind) == ("stopped", "follow-up"):
+            # An answer goes first, and so does a message that replaces the stopped turn.
             self.expected.insert(heard, OPTIONS[1] if kind == "choice" else text)
         elif kind == "follow-up":
             self.expected.append(text)

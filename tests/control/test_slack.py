@@ -98,7 +98,7 @@ def test_a_question_is_answered_by_a_button_or_in_the_box(with_app, slack, serve
     start_run(stage)
     first = slack.card("Needs input")
     assert labels(first) == OPTIONS and "greet in?" in first["text"]  # as a locked phone shows it
-    assert "greet in?" in eventually(lambda: titles(slack, first))[0]
+    eventually(lambda: "greet in?" in "".join(titles(slack, first)))
     assert "Nothing was done" in slack.ask(click(first, OPTIONS[1], user=STRANGER))["text"]
     assert slack.ask(click(first, OPTIONS[1]))["text"] == "Codex has the answer."
     eventually(lambda: "Which name?" in json.dumps(slack.cards()))

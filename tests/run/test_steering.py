@@ -130,12 +130,13 @@ def test_messages_sent_during_the_check_are_neither_put_first_nor_joined(reply, 
     assert list(turns_of(state)) == [*earlier, "3", "4"]
 
 
-def test_a_message_after_a_stop_replaces_the_turn_and_overtakes_nothing():
+def test_a_message_after_a_stop_takes_the_place_of_the_turn_and_says_so():
     state = working(queue=["1", "2"])
     events.RunStopped(Ending("stop", 4)).apply(state)
     events.StateChanged(State.STOPPED, State.RUNNING).apply(state)
-    Send("3").apply(state)
-    assert state.saved.turn.superseded and list(turns_of(state)) == ["1", "2", "3"]
+    assert Send("instead").effect(state) is Effect.SENT_AHEAD
+    Send("instead").apply(state)
+    assert list(turns_of(state)) == ["instead", "1", "2"]
 
 
 def test_the_last_allowed_turn_is_not_interrupted_for_a_message_that_could_not_be_sent():

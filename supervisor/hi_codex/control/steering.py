@@ -8,8 +8,8 @@ from typing import NamedTuple
 import msgspec
 
 from hi_codex.channels import masker
-from hi_codex.control.kinds import BATCHES, RUNS
-from hi_codex.control.wire import Refusal, as_conflict, fingerprint
+from hi_codex.control.kinds import RUNS
+from hi_codex.control.wire import Refusal, fingerprint
 from hi_codex.errors import HiCodexError
 from hi_codex.jobs import commands
 from hi_codex.jobs.commands import (
@@ -23,7 +23,6 @@ from hi_codex.jobs.commands import (
     Retry,
     Send,
     SendQueued,
-    Stop,
 )
 from hi_codex.jobs.run_job import RunJob
 from hi_codex.masking.masker import Mask
@@ -109,23 +108,6 @@ def decide(record: RunRecord, decision: Decide) -> str:
 def open_approval(record: RunRecord) -> Approval:
     with _as_refusal():
         return RUNS.find(record.id).open_approval()
-
-
-def resume_batch(batch_id: str) -> str:
-    job = BATCHES.find(batch_id)
-    if Verb.RETRY not in (status := job.status()).verbs:
-        problem = f"The batch cannot be resumed here ({status.style.word}). Nothing was done."
-        raise Refusal(HTTPStatus.CONFLICT, f"{problem} {status.next.line}")
-    with as_conflict():
-        job.command(Retry())
-    return "The batch is resuming."
-
-
-def stop_batch(batch_id: str) -> str:
-    job = BATCHES.find(batch_id)
-    with as_conflict():
-        job.command(Stop())
-    return "The batch has stopped. It can be resumed."
 
 
 def queue_of(run_id: str, mask: Mask) -> list[QueuedMessage]:

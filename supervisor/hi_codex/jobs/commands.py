@@ -25,10 +25,11 @@ from hi_codex.run.turns.commands import (
 )
 from hi_codex.run.turns.effects import WORDS, Effect
 from hi_codex.run.turns.messages import GO_ON
-from hi_codex.status.actions import Verb, awaits_only_an_answer, verbs_for
+from hi_codex.status.actions import Verb, awaits_only_an_answer, branch_status, verbs_for
 from hi_codex.status.commands import budget_options
 from hi_codex.status.cost import cost_of
 from hi_codex.status.styles import style_of
+from hi_codex.status.tasks import is_merged_task
 
 __all__ = [
     "WORDS", "Answer", "Bounds", "Choose", "ChooseModel", "Command", "Decide", "Drop", "Effect",
@@ -51,11 +52,16 @@ class UndeliveredError(HiCodexError):
 
 
 class FailedAtOnceError(HiCodexError):
-    """The run has the command, so it must not be sent again, but the work failed as it started."""
+    """The job has the command, so it must not be sent again, but the work failed as it started."""
 
 
 def why_not(command: Command, record: RunRecord) -> str | None:
     """Return why the record shows that the command does not fit, or None."""
+    if isinstance(command, Send | Answer | Choose | Retry) and record.ended:
+        if is_merged_task(record):
+            return "The task's work is already in its batch, so it takes no more messages."
+        if branch_status(record) == "discarded":
+            return "The run's work was discarded, so it takes no more messages."
     if isinstance(command, Answer | Choose) and not record.asks(command.question):
         return WORDS[Effect.QUESTION_CLOSED]
     if isinstance(command, Retry) and awaits_only_an_answer(record):

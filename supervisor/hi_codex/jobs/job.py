@@ -155,6 +155,6 @@ class Job(BranchOwner, Generic[R]):
         except UndeliveredError as error:
             if not effect_of(posted).exists():
                 raise
-            failure = FailedAtOnceError(f"The run took that, and then failed. {error}")
+            failure = FailedAtOnceError(f"The {self.kind} took that, and then failed. {error}")
             failure.exit_code = error.exit_code
             raise failure from None

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from hi_codex.config.writable import distrust_workspace
-from hi_codex.errors import HiCodexError
+from hi_codex.errors import HiCodexError, JobName
 from hi_codex.jobs.branch_owner import ANYBODY, Caller
 from hi_codex.jobs.commands import (
     Answer,
@@ -31,7 +31,7 @@ from hi_codex.jobs.commands import (
     why_not,
 )
 from hi_codex.jobs.job import POLL_SECONDS, Job
-from hi_codex.jobs.proposals import Hold, Proposal
+from hi_codex.jobs.proposals import Hint, Hold, Proposal
 from hi_codex.jobs.starting import start_supervisor
 from hi_codex.locks import BusyError
 from hi_codex.records.approvals import Approval
@@ -175,6 +175,16 @@ class RunJob(Job[RunRecord]):
 
         return propose_redo(self._for_review().record, self._hold)
 
+    def plan_accept(self) -> "Proposal":
+        from hi_codex.jobs.tasks import propose_accept
+
+        return propose_accept(self, self.record())
+
+    def plan_restart(self) -> "Proposal":
+        from hi_codex.jobs.tasks import propose_restart
+
+        return propose_restart(self, self.record(), self.wake_batch)
+
     def why_kept(self) -> str | None:
         if not (self.exists() and (tree := self.saved().worktree)):
             return None
@@ -215,18 +225,18 @@ class RunJob(Job[RunRecord]):
         if not (tree := saved.worktree):
             raise HiCodexError(
                 f"Run {id} has no branch: it worked in {saved.workspace} itself. Commit its "
-                f"changes there, or take them back with `hi-codex undo {id}`. "
-                "`--worktree` gives a new run a branch."
+                "changes there. Only a run that starts in a worktree has a branch.",
+                Hint("To take them back", f"hi-codex undo {id}", "undo"),
             )
         if not saved.record.ended and run_store.is_supervised(id):
             raise BusyError(
-                f"Run {id} is still at work. Wait for it with `hi-codex wait {id}`, or end it "
-                f"with `hi-codex stop {id}`."
+                f"Run {id} is still at work. Wait for it to end, or stop it.",
+                Hint("To watch it", f"hi-codex attach {id}", "show", JobName("run", id)),
             )
         if not (Path(tree.root).exists() or tree.tip()):
             raise BranchGoneError(
-                f"The worktree and the branch of run {id} are gone. `hi-codex diff {id}` "
-                "still gives its changes as a patch."
+                f"The worktree and the branch of run {id} are gone.",
+                Hint("To see its changes", f"hi-codex diff {id}", "diff"),
             )
         return branch_in(saved)
 
@@ -268,10 +278,11 @@ class RunJob(Job[RunRecord]):
         try:
             self.command(message_for(message, run_store.record(self.id)))
         except OverBudgetError:
+            command = f"hi-codex --resume --run {self.id} --followup {shlex.quote(message)}"
             raise OverBudgetError(
-                "The target is merged into the worktree, but the run's budget is spent. Add a "
-                f"larger one to this: hi-codex --resume --run {self.id} --followup "
-                + shlex.quote(message)
+                "The target is merged into the worktree, but the run's budget is spent. Give it "
+                "a larger one, and tell Codex to finish the merge.",
+                Hint("To do that, add a budget", command, "show"),
             ) from None
         return conflicts
 

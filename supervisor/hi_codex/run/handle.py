@@ -23,7 +23,7 @@ from hi_codex.run.state import RunState
 from hi_codex.run.supervisor import Supervisor
 from hi_codex.run.turns.commands import typed_message
 from hi_codex.run.turns.effects import REFUSALS, WORDS, Effect
-from hi_codex.tasks import in_background
+from hi_codex.tasks import in_background, until_next_tick
 from hi_codex.workspace.identity import WatchedFolder
 from hi_codex_notifiers import Channel, Notification
 
@@ -181,7 +181,7 @@ class Run:
             self._recorder.save_if_due()
             if self._state.work.prepared and not self.record.ended:
                 run_store.note_alive(self.record.id)
-            await anyio.sleep(_HEARTBEAT_SECONDS)
+            await anyio.sleep(until_next_tick(_HEARTBEAT_SECONDS))
 
     def _keep(self, event: Notification) -> None:
         self._unread.append(event)

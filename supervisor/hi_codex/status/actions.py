@@ -8,9 +8,10 @@ from collections.abc import Callable
 from enum import StrEnum
 from typing import NamedTuple
 
-from hi_codex.records.batch_record import BatchRecord, BatchState, TaskState
+from hi_codex.records.batch_record import BatchRecord, TaskState
 from hi_codex.records.pull_request import PullRequest
 from hi_codex.records.run_record import ACTIVE, ENDED, RETRYABLE, Outcome, RunRecord, State
+from hi_codex.status.tasks import can_accept, can_restart, can_resume, is_merged_task
 
 Record = RunRecord | BatchRecord
 
@@ -37,19 +38,21 @@ class Action(NamedTuple):
     is_offered: Callable[[Record], bool]  # for a job that has ended
     of_batches: bool = False  # whether a batch has it too
     takes_turn: bool = False
+    of_tasks: bool = False  # whether it is for the run of a batch's task, which has no others
 
 
 def verbs_for(record: Record, *, with_budget: bool = False) -> tuple[Verb, ...]:
     """Return the verbs that fit, or those that would if they came `with_budget` enough."""
     if isinstance(record, RunRecord):
+        if record.ended and (is_merged_task(record) or branch_status(record) == "discarded"):
+            return ()  # its worktree is gone, or soon will be
         fitting = [verb for verb, states in VERB_STATES.items() if record.state in states]
         if awaits_only_an_answer(record):
             fitting.remove(Verb.RETRY)
         return tuple(fitting) if with_budget or not record.budget_spent else ()
     if not record.ended:
         return (Verb.ABORT,)
-    has_room = record.status != "discarded" and record.state is not BatchState.SPENT
-    return (Verb.RETRY,) if has_room and record.progress < 1 else ()
+    return (Verb.RETRY,) if can_resume(record) else ()
 
 
 def awaits_only_an_answer(record: RunRecord) -> bool:
@@ -59,14 +62,17 @@ def awaits_only_an_answer(record: RunRecord) -> bool:
 
 
 def actions_for(record: Record) -> tuple[str, ...]:
-    """Name the actions to offer. A task's work is dealt with through its batch."""
+    """Name the actions to offer."""
     is_run = isinstance(record, RunRecord)
     if not record.ended or branch_status(record) == "discarded":
         return ()
-    if isinstance(record, RunRecord) and record.batch:
-        return ()
-    fitting = {name: action for name, action in ACTIONS.items() if is_run or action.of_batches}
-    return tuple(name for name, action in fitting.items() if action.is_offered(record))
+    is_task = isinstance(record, RunRecord) and bool(record.batch)
+    return tuple(
+        name
+        for name, action in ACTIONS.items()
+        if (is_run or action.of_batches) and action.of_tasks == is_task
+        if action.is_offered(record)
+    )
 
 
 def branch_status(record: Record) -> str | None:
@@ -114,6 +120,20 @@ ACTIONS = {
         "plan_hand_back",
         lambda _: False,
         of_batches=True,
+    ),
+    "accept": Action(
+        "Accept",
+        "count a held task as done, and merge its work into its batch's branch",
+        "plan_accept",
+        can_accept,
+        of_tasks=True,
+    ),
+    "restart-task": Action(
+        "Restart",
+        "drop the work of a batch's held task, and start that task from scratch",
+        "plan_restart",
+        can_restart,
+        of_tasks=True,
     ),
     "undo": Action(
         "Undo",

@@ -9,6 +9,7 @@ from hi_codex.records.pull_request import PullRequest
 from hi_codex.records.run_record import RunRecord
 from hi_codex.status.approvals import request_lines
 from hi_codex.status.styles import TASK_STYLES
+from hi_codex.status.usage import current_windows
 from hi_codex.text import duration, one_line, plural
 
 _MOST_LINES = 8
@@ -79,7 +80,7 @@ def pull_request_line(pull: PullRequest) -> str:
 
 def window_texts(windows: Iterable[UsageWindow], now: float) -> list[str]:
     """Describe the usage windows, except for those that have reset since they were reported."""
-    return [window_text(one) for one in windows if not 0 < (one.resets_at or 0) < now]
+    return [window_text(one) for one in current_windows(windows, now)]
 
 
 def window_text(window: UsageWindow) -> str:

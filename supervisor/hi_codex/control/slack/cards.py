@@ -35,7 +35,7 @@ def card(
     """Make the run's message. It omits what changes with each step, to need few updates."""
     lines = [plain(row.note)] if row.state in (*ENDED, *RETRYABLE) else []
     if row.question:
-        lines = [plain(line) for line in question_lines(row.question)]
+        lines = [plain(line) for line in [row.obstacle, *question_lines(row.question)] if line]
     if status.need:
         lines += (f"Left: {plain(point)}" for point in status.remaining)
     if row.resume_at:
@@ -48,7 +48,7 @@ def card(
     facts = [project, plural(row.turns, "turn")]
     if row.state in ENDED:
         facts += [f"{plural(row.files_changed, 'file')} changed", duration(row.active_seconds)]
-        facts.append(f"{compact(row.tokens)} tokens")
+        facts += filter(None, [f"{compact(row.tokens)} tokens", row.disposal])
     footer = f"{escape(mask(' · '.join(facts)))} · <{page}|{row.id}>"
     blocks: list[Block] = []
     if steerable and status.verbs:

@@ -7,6 +7,7 @@ from hi_codex.run.entries import Entries, Entry, logged_output, notice
 from hi_codex.run.event import Fact
 from hi_codex.run.state import RunState
 from hi_codex.run.turns.commands import Command, enqueue
+from hi_codex.run.turns.effects import Effect
 from hi_codex.status.approvals import decision_line, decisions_for, spelled_out
 from hi_codex.text import cut_middle, tail
 
@@ -60,9 +61,10 @@ class Decide(Command, tag="decide", frozen=True):
 
     refusal_at_work = "it asks for no approval"
 
-    def fits_data(self, state: RunState) -> bool:
+    def effect(self, state: RunState) -> Effect:
         asked = state.record.open_approval
-        return bool(asked and asked.id == self.id and self.decision in decisions_for(asked))
+        fits = asked and asked.id == self.id and self.decision in decisions_for(asked)
+        return Effect.TAKEN if fits else Effect.UNFIT
 
     def apply(self, state: RunState) -> None:
         saved, approval = state.saved, state.record.approvals[-1]

@@ -30,14 +30,11 @@ class Command(msgspec.Struct, Event, frozen=True, omit_defaults=True, forbid_unk
 
     def effect(self, state: RunState) -> Effect:
         """Return what the command will do, or why it is refused, in a state that takes its kind."""
-        return Effect.TAKEN if self.fits_data(state) else Effect.UNFIT
-
-    def fits_data(self, state: RunState) -> bool:
-        return True
+        return Effect.TAKEN
 
 
 class Send(Command, tag="send", frozen=True):
-    """A follow-up. It overtakes no other message, unless it is sent `now` or as a `note`."""
+    """A follow-up. It overtakes no other message, unless it joins or replaces the present turn."""
 
     text: str
     now: bool = False  # interrupt the turn for it
@@ -63,29 +60,24 @@ class Send(Command, tag="send", frozen=True):
         if left <= (0 if meaning is Meaning.URGENT else len(saved.queue)):
             return Effect.QUEUED_BEYOND_BUDGET
         if meaning is Meaning.URGENT:
-            return Effect.SENT
+            return Effect.SENT_AHEAD if saved.queue and not self.now else Effect.SENT
         if is_busy:
             return Effect.QUEUED_BEHIND_WAIT if record.state in RETRYABLE else Effect.QUEUED
-        is_behind = saved.queue or (saved.turn and meaning is not Meaning.CORRECTION)
-        return Effect.QUEUED_ON_RESUME if is_behind else Effect.SENT
+        return Effect.QUEUED_ON_RESUME if saved.queue or saved.turn else Effect.SENT
 
     def apply(self, state: RunState) -> None:
         saved, turn, text, meaning = state.saved, state.saved.turn, self.text, self.meaning(state)
         _set_budget(state, self.budget)
         if meaning is Meaning.HELD:
             return enqueue(state, text, now=False)
-        if self.may_answer and meaning not in (Meaning.NEXT_TURN, Meaning.CORRECTION):
+        if self.may_answer and meaning is not Meaning.NEXT_TURN:
             _count_as_answer(state, text, queue.open_questions(state))
         state.work.restart = state.work.ending is not None
         if turn and meaning is Meaning.NOTE:
             turn.notes.append(text)
             return state.note_followup(with_question(text, saved.answered.pop(text, "")))
-        enqueue(state, text, now=meaning is Meaning.URGENT)
-        if meaning is Meaning.CORRECTION or (meaning is Meaning.EARLY_ANSWER and not turn):
-            saved.urgent = max(1, saved.urgent)
-        if turn and meaning is Meaning.CORRECTION:
-            turn.superseded = True
-        return None
+        is_awaited = meaning is Meaning.EARLY_ANSWER and not turn
+        return enqueue(state, text, now=meaning is Meaning.URGENT or is_awaited)
 
     def entries(self, state: RunState) -> Entries:
         if state.record.question or not (state.record.ended or state.work.ending):

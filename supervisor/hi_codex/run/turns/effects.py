@@ -6,6 +6,7 @@ from enum import StrEnum, auto
 class Effect(StrEnum):
     TAKEN = auto()
     SENT = auto()  # the message is the next thing that Codex reads
+    SENT_AHEAD = auto()  # of queued ones, since it replaces a turn that was given up
     ANSWERED = auto()
     CHOICE_KEPT = auto()  # until the other parts of the question are answered
     NOTED = auto()
@@ -37,6 +38,7 @@ REFUSALS = (
 WORDS = {
     Effect.TAKEN: "The run has taken the command.",
     Effect.SENT: "Codex has the message.",
+    Effect.SENT_AHEAD: "Codex has the message in place of its last turn. The queue follows it.",
     Effect.ANSWERED: "Codex has the answer.",
     Effect.CHOICE_KEPT: "Your choice is kept. Codex gets it once you have answered the rest.",
     Effect.NOTED: "The message is added to the present turn.",

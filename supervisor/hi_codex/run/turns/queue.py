@@ -16,7 +16,6 @@ from hi_codex.run.state import RunState
 class Meaning(Enum):
     NEXT_TURN = auto()  # it waits behind the others
     HELD = auto()  # and the run still waits for the answer to its question
-    CORRECTION = auto()  # it waits behind the others, but the unfinished turn is given up
     EARLY_ANSWER = auto()  # nothing waits ahead of it, so the run need not stop for its question
     NOTE = auto()  # it joins the unfinished turn
     URGENT = auto()  # it goes first, and replaces the unfinished turn
@@ -56,7 +55,7 @@ def meaning_of(state: RunState, *, now: bool, note: bool, may_answer: bool) -> M
         return Meaning.EARLY_ANSWER
     if is_held:
         return Meaning.HELD
-    return Meaning.CORRECTION if ending and _wants_correction(ending, state) else Meaning.NEXT_TURN
+    return Meaning.URGENT if ending and _wants_correction(ending, state) else Meaning.NEXT_TURN
 
 
 def open_questions(state: RunState) -> list[Question]:
