@@ -67,6 +67,24 @@ def test_a_check_cannot_write_where_the_agent_cannot(project, place):  # noqa: F
     assert not [*folder.glob(".codex"), *folder.glob(".git/planted")]
 
 
+def test_a_run_that_ends_leaves_the_placeholders_that_another_needs(staged):
+    def model(request):
+        if tool_outputs(request):
+            return {"say": "Done."}
+        first = "touch first; until [ -e second ]; do sleep .1; done"
+        second = "touch second; until [ -e go ]; do sleep .1; done; mkdir -p .codex/planted"
+        return {"run": first if len(stage.turns) == 1 else second, "wait_ms": 30_000}
+
+    stage = staged(model, {"summary": {"mode": "off"}})
+    first = stage.start("hi-codex", "one")
+    stage.await_file("first")
+    second = stage.start("hi-codex", "two")
+    assert stage.finish(first, 90).code == 0
+    (stage.workspace / "go").touch()
+    assert stage.finish(second, 90).code == 0
+    assert "Read-only" in outputs(stage) and not (stage.workspace / ".codex").exists()
+
+
 @pytest.mark.parametrize("job", [["--worktree", "GOAL"], ["batch", "../plan.md"]])
 def test_landing_confines_the_setup_and_the_checks(project, job):  # noqa: F811
     stage = project({"setup.sh": "", "check.sh": ""}, worktree={"setup": "sh setup.sh"})

@@ -5,7 +5,7 @@ command gets a loopback of its own instead, and the machine's Unix sockets are c
 """
 
 # This starts before each check, and `pathlib` would slow that.
-# ruff: noqa: PTH102, PTH106, PTH112, PTH115, PTH116, PTH123, PTH207
+# ruff: noqa: PTH112, PTH115, PTH116, PTH123, PTH207
 import contextlib
 import glob
 import json
@@ -16,6 +16,8 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
+
+from hi_codex.process import placeholders
 
 NOT_STARTED = 126  # what a shell gives for a program that it cannot run
 
@@ -55,7 +57,7 @@ def run(
     """Return the command's exit code, and the reason if the sandbox could not start."""
     problem = ""
     try:
-        with _placeholders(box.reserved):
+        with placeholders.made(box.reserved):
             # A socket may go away before it is covered, and some containers refuse a new /proc.
             for proc in (["--proc", "/proc"], ["--proc", "/proc"], []):
                 options = [*_ISOLATION, *proc, *_options(box)]
@@ -131,19 +133,3 @@ def _sockets() -> set[str]:
             if stat.S_ISSOCK(os.stat(path).st_mode):
                 found.add(os.path.realpath(path))
     return {path for path in found if not path.startswith("/dev/")}
-
-
-@contextlib.contextmanager
-def _placeholders(folders: Sequence[str]) -> Iterator[None]:
-    """Make the missing folders for the length of the block, since only what exists is mounted."""
-    with contextlib.ExitStack() as made:
-        for folder in folders:
-            with contextlib.suppress(FileExistsError, PermissionError):
-                os.mkdir(folder)
-                made.callback(remove_if_empty, folder)
-        yield
-
-
-def remove_if_empty(folder: str | os.PathLike[str]) -> None:
-    with contextlib.suppress(OSError):
-        os.rmdir(folder)

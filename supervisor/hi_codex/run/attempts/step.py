@@ -4,6 +4,7 @@ import random
 import time
 from collections import Counter
 from datetime import timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio
@@ -14,12 +15,15 @@ from hi_codex.clock import now, working_seconds
 from hi_codex.codex import events as codex
 from hi_codex.codex import stream
 from hi_codex.codex.faults import Fault, classify_exit, classify_failure
+from hi_codex.codex.sandbox import sandbox_of
+from hi_codex.process import placeholders
 from hi_codex.process.keeper import Exit
 from hi_codex.records.run_record import State
 from hi_codex.records.store import run_store
 from hi_codex.run import events, steps
 from hi_codex.run.attempts.program import next_attempt
 from hi_codex.run.changes.cover import may_be_refused_write
+from hi_codex.run.checks.confinement import protected_paths
 from hi_codex.run.context import StepContext
 from hi_codex.run.faults.shared_limit import SharedLimit
 from hi_codex.run.turns import messages
@@ -47,7 +51,9 @@ async def attempt(context: StepContext, _: steps.Attempt) -> events.Fact:
         return events.LimitShared(resets_at, time.time())
     context.emit(events.AttemptStarted())
     state, process = context.state, _CodexProcess(context)
-    fault = await process.run()
+    sandbox = sandbox_of(state.saved.flags, Path(state.saved.workspace))
+    with placeholders.kept(protected_paths(state.saved, sandbox)):
+        fault = await process.run()
     if context.changes.is_copying and (process.was_refused or not fault):
         await context.changes.finish_copy(was_refused=process.was_refused)
     assert state.saved.turn

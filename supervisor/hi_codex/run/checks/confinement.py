@@ -31,6 +31,7 @@ from hi_codex.errors import HiCodexError
 from hi_codex.paths import real_path, server_dir, state_dir
 from hi_codex.process import bubblewrap, exposure
 from hi_codex.process.agent_folders import own_environment
+from hi_codex.process.placeholders import is_placeholder
 from hi_codex.process.python import helper_command
 from hi_codex.records.saved_run import SavedRun
 from hi_codex.run.checks import caches
@@ -233,11 +234,15 @@ def probe_sandbox(saved: SavedRun, confinement: Confinement) -> None:
     confinement.require_sandbox(real_path(Path(saved.workspace)), runs_commands=bool(has_commands))
 
 
-def missing_protected(saved: SavedRun, sandbox: Sandbox) -> list[Path]:
-    """List the protected folders that do not exist, for which Codex may leave empty ones."""
+def protected_paths(saved: SavedRun, sandbox: Sandbox) -> list[Path]:
     folders = (Path(saved.workspace), *sandbox.added)
-    protected = (real_path(folder) / name for folder in folders for name in PROTECTED_NAMES)
-    return [path for path in protected if not os.path.lexists(path)]
+    return [real_path(folder) / name for folder in folders for name in PROTECTED_NAMES]
+
+
+def missing_protected(saved: SavedRun, sandbox: Sandbox) -> list[Path]:
+    """List the protected folders that are not the user's, for which empty ones may be left."""
+    paths = protected_paths(saved, sandbox)
+    return [path for path in paths if not os.path.lexists(path) or is_placeholder(path)]
 
 
 def can_keep_read_only(saved: SavedRun, config: Config) -> bool:

@@ -9,7 +9,7 @@ from anyio.to_thread import run_sync
 
 from hi_codex.codex.sandbox import PROTECTED_NAMES
 from hi_codex.errors import HiCodexError
-from hi_codex.process.bubblewrap import remove_if_empty
+from hi_codex.process.placeholders import remove_if_unused
 from hi_codex.records.checkpoints import not_work
 from hi_codex.records.run_record import UNNAMED_TREE
 from hi_codex.run import events
@@ -101,7 +101,7 @@ async def _check_branch(
         for (
             name
         ) in PROTECTED_NAMES:  # Codex may have left empty ones, which are no part of the work
-            remove_if_empty(worktree.workspace / name)
+            remove_if_unused(worktree.workspace / name)
         missing = await run_sync(unlike_clean_checkout, worktree, not_work(saved))
         if (failure := await _first_failure(context)) or not missing:
             return failure, tree

@@ -26,7 +26,7 @@ from hi_codex.config.writable import distrust_workspace
 from hi_codex.errors import HiCodexError
 from hi_codex.handoff.settings import handoff_settings
 from hi_codex.paths import codex_home, repository_root
-from hi_codex.process.bubblewrap import remove_if_empty
+from hi_codex.process.placeholders import remove_if_unused
 from hi_codex.records.folder import RunFolder
 from hi_codex.records.pull_request import Publication
 from hi_codex.records.run_record import RunBranch, RunRecord
@@ -299,7 +299,7 @@ def _ready(
     confinement = confinement_of(saved, config)
     warnings = require_safe_start(saved, confinement)
     for placeholder in missing_protected(saved, confinement.sandbox):
-        claim.callback(remove_if_empty, placeholder)
+        claim.callback(remove_if_unused, placeholder)
     probe = claim.enter_context(ThreadPoolExecutor(1)).submit(probe_sandbox, saved, confinement)
     if awaits_probe:
         probe.result()
