@@ -18,7 +18,7 @@ _INVISIBLE = (
 
 def inert(text: str) -> str:
     """Remove the escape sequences and control characters that a terminal would act on."""
-    return text if text.isprintable() else re.sub(_ESCAPES, "", text)
+    return text if text.replace("\n", "").isprintable() else re.sub(_ESCAPES, "", text)
 
 
 def printable(path: str) -> str:

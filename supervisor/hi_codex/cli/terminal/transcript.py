@@ -32,7 +32,9 @@ class Transcript:
         return bool(self._last_shown and self._last_shown.type == EventType.CHECK_FINISHED)
 
     def entries(self, event: Notification) -> list[Block]:
-        if (full := describe(event)) is None:
+        # Only a verbose view shows a command's output, which is slow to lay out.
+        is_brief = event.type == EventType.COMMAND_FINISHED and self._detail is not Detail.VERBOSE
+        if (full := Block("") if is_brief else describe(event)) is None:
             return []
         if self._detail is Detail.VERBOSE:
             return [full]
