@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable
 
-from hi_codex.codex.events import Question, UsageWindow
+from hi_codex.codex.events import Question, QuestionPart, UsageWindow
 from hi_codex.records.batch_record import BatchRecord, TaskRecord, TaskState
 from hi_codex.records.pull_request import PullRequest
 from hi_codex.records.run_record import RunRecord
 from hi_codex.status.approvals import request_lines
 from hi_codex.status.styles import TASK_STYLES
+from hi_codex.status.usage import current_windows
 from hi_codex.text import duration, one_line, plural
 
 _MOST_LINES = 8
@@ -22,7 +23,19 @@ _FAILURE = re.compile(r"\bFAIL(ED)?\b|^not ok\b|^(ERROR|error)\b|\berror( \w+|\[
 
 
 def question_lines(question: Question) -> list[str]:
-    return [question.text, *(f"{n}. {option}" for n, option in enumerate(question.options, 1))]
+    lines = []
+    for part in parts_of(question):
+        lines.append(part.text)
+        for number in part.numbers:
+            mark = " (chosen)" if number == part.chosen else ""
+            lines.append(f"{number}. {question.options[number - 1]}{mark}")
+    return lines
+
+
+def parts_of(question: Question) -> tuple[QuestionPart, ...]:
+    """Return what is asked, which is one part unless it is several things."""
+    numbers = tuple(range(1, len(question.options) + 1))
+    return question.parts or (QuestionPart(question.text, numbers),)
 
 
 def asking_lines(record: RunRecord, *, as_markdown: bool = False) -> list[str]:
@@ -67,7 +80,7 @@ def pull_request_line(pull: PullRequest) -> str:
 
 def window_texts(windows: Iterable[UsageWindow], now: float) -> list[str]:
     """Describe the usage windows, except for those that have reset since they were reported."""
-    return [window_text(one) for one in windows if not 0 < (one.resets_at or 0) < now]
+    return [window_text(one) for one in current_windows(windows, now)]
 
 
 def window_text(window: UsageWindow) -> str:
