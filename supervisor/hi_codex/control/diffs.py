@@ -128,4 +128,4 @@ def diff_of(job: Job[Any], turn: int | None) -> PagedDiff:
     except HiCodexError as error:
         is_missing = isinstance(error, NoCheckpointsError)
         status = HTTPStatus.NOT_FOUND if is_missing else HTTPStatus.CONFLICT
-        raise Refusal(status, str(error)) from None
+        raise Refusal(status, error.problem, *error.remedies) from None

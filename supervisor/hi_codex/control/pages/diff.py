@@ -36,13 +36,13 @@ class DiffPages:
         return [Route(path, self._files), Route(f"{path}/{{file}}", self._file)]
 
     def _files(self, request: Request) -> Response:
-        which, listing, opened, problem = query_of(request, WhichFiles), None, {}, ""
+        which, listing, opened, problem = query_of(request, WhichFiles), None, {}, None
         try:
             diff = diff_of(self._kind.find(request.path_params["id"]), which.turn)
             listing = diff.page(which.page, which.per_page)
             opened = {one.id: _shown(diff, one.id, 0) for one in _open_at_first(listing.files)}
         except Refusal as refusal:  # the tabs and the other turns are still of use
-            problem = str(refusal)
+            problem = refusal
         with self._frame(request) as frame:
             frame |= {"query": partial(query_string, turn=which.turn), "problem": problem}
             return page("diff.html", **frame, which=which, listing=listing, opened=opened)
