@@ -1,7 +1,7 @@
 """Keeping a plan and its batches in step: ticking what has landed, and doing no task twice."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from hi_codex.batch.plans.file import read_bytes
@@ -35,7 +35,7 @@ def tick_landed(saved: SavedBatch, record: BatchRecord) -> Iterator[str]:
 
 
 def without_unlanded(
-    file: Path, plan: Plan, tasks: Sequence[PlanTask], *, are_chosen: bool
+    earlier: Iterable[BatchRecord], plan: Plan, tasks: Sequence[PlanTask], *, are_chosen: bool
 ) -> tuple[list[PlanTask], list[str]]:
     """Leave out what an earlier batch has done and not landed, and what depends on that.
 
@@ -43,8 +43,8 @@ def without_unlanded(
     If they `are_chosen` by name, none is left out.
     """
     offered, held, warnings = {task.id for task in tasks}, set[str](), []
-    for saved, record in _batches_of(file):
-        done = find_again(plan, saved, _done(record)).values()
+    for record in earlier:
+        done = find_again(plan, batch_store.load(record.id), _done(record)).values()
         if not (ids := [one for one in done if one in offered]):
             continue
         if are_chosen or record.status == "landed":
@@ -63,12 +63,14 @@ def without_unlanded(
     return [task for task in tasks if task.id not in held], warnings
 
 
-def _batches_of(file: Path) -> Iterator[tuple[SavedBatch, BatchRecord]]:
+def batches_of(file: Path) -> Iterator[str]:
+    """Yield the ids of the plan's batches that were not discarded, from any workspace."""
     for batch_id in batch_store.all_ids():
         with contextlib.suppress(HiCodexError, OSError):
-            record = batch_store.record(batch_id)
+            record = batch_store.saved_record(batch_id)
             if record.status != "discarded" and Path(record.plan).resolve() == file.resolve():
-                yield batch_store.load(batch_id), record
+                batch_store.load(batch_id)  # a damaged batch is left out
+                yield batch_id
 
 
 def _done(record: BatchRecord) -> list[str]:

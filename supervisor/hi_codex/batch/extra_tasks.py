@@ -6,8 +6,6 @@ A batch has no session of its own, so each of these is an ordinary task, with an
 from msgspec.structs import replace
 
 from hi_codex.batch.opening import OpenedBatch
-from hi_codex.github.client import GitHub
-from hi_codex.github.pulls import find_pull_request
 from hi_codex.records.batch_record import BatchRecord, TaskRecord, TaskState
 from hi_codex.records.pull_request import PullRequest
 from hi_codex.records.saved_batch import SavedBatch
@@ -15,8 +13,6 @@ from hi_codex.records.store import batch_store, run_store
 from hi_codex.run.changes.branches import Branch
 from hi_codex.run.launch import opening
 from hi_codex.run.launch.opened import Opened
-from hi_codex.run.pull_request import publishing
-from hi_codex.run.pull_request.description import describe_batch
 from hi_codex.run.turns.messages import merged_for_agent
 from hi_codex.status.actions import has_work
 from hi_codex.text import first_of, printable
@@ -81,6 +77,11 @@ def publish_unfinished(opened: OpenedBatch) -> PullRequest | None:
     saved, record, settings = opened.saved, opened.record, opened.settings
     if not (saved.publication and has_work(record) and (tip := saved.branch.tip())):
         return None
+    from hi_codex.github.client import GitHub
+    from hi_codex.github.pulls import find_pull_request
+    from hi_codex.run.pull_request import publishing
+    from hi_codex.run.pull_request.description import describe_batch
+
     destination, name = saved.publication.destination, saved.branch.branch
     github = GitHub(saved.branch.project_git().directory, destination.repository)
     if find_pull_request(github, destination, name):

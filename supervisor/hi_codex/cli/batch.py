@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from hi_codex.batch import opening
-from hi_codex.batch.earlier_batches import without_unlanded
+from hi_codex.batch.earlier_batches import batches_of, without_unlanded
 from hi_codex.batch.opening import BatchRequest, OpenedBatch
 from hi_codex.batch.plans.file import read_plan
 from hi_codex.batch.plans.plan import Plan, PlanTask
@@ -133,8 +133,8 @@ def batch(
         opened = _open_earlier(names[0] if names else None, request, detach, as_json)
     else:
         file = Path(label or names[0])
-        if not label:  # reading a batch notices a merge that was made by hand, and ticks its plan
-            list(readable(map(batch_job, batch_ids(_unvetted_settings(request).workspace)), warn))
+        # Reading a batch notices a merge that was made by hand and ticks the plan, so it is first.
+        earlier = [] if label else list(readable(map(batch_job, batches_of(file)), warn))
         plan = (
             _plan_of_issues(label, request, only, may_ask=not dry_run) if label else read_plan(file)
         )
@@ -145,10 +145,9 @@ def batch(
         tasks = tasks_to_do(plan, only or ())
         if unmet := one_line(", ".join(unmet_dependencies(plan, tasks)), 200):
             warn(f"--only leaves out tasks that should come first and are not ticked: {unmet}")
-        if not label:
-            tasks, warnings = without_unlanded(file, plan, tasks, are_chosen=bool(only))
-            for warning in warnings:
-                warn(warning)
+        tasks, warnings = without_unlanded(earlier, plan, tasks, are_chosen=bool(only))
+        for warning in warnings:
+            warn(warning)
         if dry_run:
             return _show_plan(tasks, _checks_unvetted(plan, request), as_json=as_json)
         if not tasks:

@@ -6,11 +6,10 @@ import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from hi_codex.batch.budgets import BadBudgetError as BadBudgetError
-from hi_codex.batch.budgets import set_budgets
 from hi_codex.batch.earlier_batches import tick_landed
 from hi_codex.batch.extra_tasks import add_hand_back
 from hi_codex.batch.opening import settings_of
@@ -19,11 +18,11 @@ from hi_codex.batch.releases import catch_up, is_released
 from hi_codex.config.load import Settings
 from hi_codex.config.writable import distrust_workspace
 from hi_codex.errors import HiCodexError
-from hi_codex.github.body import Description
-from hi_codex.jobs.commands import Command, OverBudgetError, Retry, Stop, UnfitCommandError
+from hi_codex.jobs.commands import Bounds, Command, OverBudgetError, Retry, Stop, UnfitCommandError
 from hi_codex.jobs.job import POLL_SECONDS, Job
 from hi_codex.jobs.landing import land_for, propose_discard
 from hi_codex.jobs.proposals import ActionResult, Hint, Part, Proposal
+from hi_codex.jobs.resuming import require_progress, set_budgets
 from hi_codex.jobs.run_job import RunJob
 from hi_codex.locks import BusyError
 from hi_codex.records.batch_record import HELD, BatchRecord, BatchState, TaskState
@@ -32,17 +31,17 @@ from hi_codex.records.run_record import Doubt
 from hi_codex.records.saved_batch import SavedBatch
 from hi_codex.records.store import batch_store, run_store
 from hi_codex.run.changes.branches import Branch, Landed
-from hi_codex.run.pull_request.description import describe_batch
 from hi_codex.status.batch_account import ended_by_discard
-from hi_codex.status.batch_budget import BOUND_NAMES, Bounds, larger_task_budget
 from hi_codex.status.commands import resume_command
-from hi_codex.status.tasks import can_resume
 from hi_codex.workspace import worktrees
 from hi_codex.workspace.branch_diff import BranchDiff, span_of
 from hi_codex.workspace.commits import Unlanded
 from hi_codex.workspace.landing import Landing
 from hi_codex.workspace.merged import is_merged
 from hi_codex.workspace.status import contains
+
+if TYPE_CHECKING:
+    from hi_codex.github.body import Description
 
 _WAKE_SECONDS = 20  # how long a batch may take to wake after an answer
 _POLL_SECONDS = 4 * POLL_SECONDS
@@ -84,20 +83,8 @@ class BatchJob(Job[BatchRecord]):
     def resume(self, budget: Bounds, task_budget: Bounds) -> None:
         """Carry on with any new bounds. Unless a task can then go on, refuse and change nothing."""
         with self._claim():
-            saved, record = self.saved(), self.record()
-            if record.status == "discarded" or record.progress == 1:
-                why = "was discarded" if record.status == "discarded" else "has no task left"
-                raise UnfitCommandError(f"The batch {why}. Nothing was done.")
-            set_budgets(saved, budget, task_budget)
-            if larger := larger_budget(saved, record, record.tokens, record.spending):
-                raise _over_budget("The batch", larger)
-            needed = larger_task_budget(record)
-            if record.state is BatchState.HELD and not can_resume(record):
-                if not needed:
-                    problem = "Each task that is held needs a message from you. Nothing was done."
-                    raise UnfitCommandError(problem)
-                if not task_budget.keys() & needed:
-                    raise _over_budget("A task", needed)
+            set_budgets(saved := self.saved(), budget, task_budget)
+            require_progress(saved, self.record(), task_budget)
             batch_store.save(saved)
         self._deliver(Retry())
 
@@ -236,7 +223,9 @@ class BatchJob(Job[BatchRecord]):
         self.command(Retry())
         return []
 
-    def description(self) -> Description:
+    def description(self) -> "Description":
+        from hi_codex.run.pull_request.description import describe_batch
+
         return describe_batch(self.record(), self.saved().branch)
 
     def note_pull_request(self, pull: PullRequest) -> None:
@@ -326,12 +315,3 @@ def _is_merged(record: BatchRecord, saved: SavedBatch) -> bool:
 
 def _has_released(record: BatchRecord) -> bool:
     return any(is_released(task) for task in record.tasks if task.state in HELD)
-
-
-def _over_budget(owner: str, larger: Bounds) -> OverBudgetError:
-    examples = " and ".join(
-        f"{most}" if key == "maxTime" else f"{most} {BOUND_NAMES[key].lower()}"
-        for key, most in larger.items()
-    )
-    problem = f"{owner} needs a budget above what it has used, such as {examples}."
-    return OverBudgetError(f"{problem} Nothing was done.")

@@ -1,13 +1,7 @@
 """The budgets of a batch and of its tasks: their bounds, and what would let spent tasks go on."""
 
-from collections.abc import Mapping
-
 from hi_codex.config import units
 from hi_codex.records.batch_record import HELD, BatchRecord
-
-Bounds = Mapping[str, int | float | str]  # by their keys in the settings' `budget`
-
-BOUND_NAMES = {"maxTurns": "Turns", "maxTokens": "Tokens", "maxTime": "Time", "maxCost": "Dollars"}
 
 
 def amount_of(key: str, bound: float | str) -> float:

@@ -1,6 +1,8 @@
 """The batches, with their tasks."""
 
 from functools import partial
+from http import HTTPStatus
+from typing import Annotated
 
 import msgspec
 from starlette.requests import Request
@@ -8,10 +10,11 @@ from starlette.responses import Response
 
 from hi_codex.control import batch_steering
 from hi_codex.control.api.operation import Done, Operation
-from hi_codex.control.batch_steering import Resume
 from hi_codex.control.catalog import Catalog
 from hi_codex.control.kinds import BATCHES
-from hi_codex.control.wire import as_json, json_in
+from hi_codex.control.wire import Refusal, as_json, json_in
+from hi_codex.errors import HiCodexError
+from hi_codex.jobs.commands import checked_bounds
 from hi_codex.records.batch_record import BatchRecord
 from hi_codex.status.status import JobStatus, status_of
 
@@ -27,6 +30,17 @@ class BatchProgress(msgspec.Struct, rename="camel"):
     progress: float  # the share of its tasks that are done
     waits_for: dict[str, list[str]]  # by pending task, its dependencies that are not done
     job: JobStatus
+
+
+class Resume(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
+    budget: Annotated[
+        dict[str, int | float | str],
+        msgspec.Meta(description="New totals for the batch: maxTokens, maxTime or maxCost."),
+    ] = {}
+    task_budget: Annotated[
+        dict[str, int | float | str],
+        msgspec.Meta(description="New totals for each task: those three, or maxTurns."),
+    ] = {}
 
 
 def operations(catalog: Catalog) -> list[Operation]:
@@ -56,4 +70,8 @@ def _stop(request: Request) -> Response:
 
 def _resume(request: Request) -> Response:
     given = json_in(request.state.body, Resume)
-    return as_json(Done(batch_steering.resume(request.path_params["id"], given)))
+    try:
+        budgets = checked_bounds(given.budget), checked_bounds(given.task_budget)
+    except HiCodexError as error:
+        raise Refusal(HTTPStatus.BAD_REQUEST, error.problem) from None
+    return as_json(Done(batch_steering.resume(request.path_params["id"], *budgets)))

@@ -4,19 +4,22 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from hi_codex.control import batch_steering
+from hi_codex.control.budget_form import LABELS, BudgetForm
 from hi_codex.control.catalog import Catalog
 from hi_codex.control.kinds import BATCHES
 from hi_codex.control.pages.actions import button_response
 from hi_codex.control.pages.rendering import page
 from hi_codex.control.wire import form_of
+from hi_codex.jobs.commands import Bounds
 from hi_codex.records.batch_record import HELD, TaskRecord
-from hi_codex.status.batch_budget import BOUND_NAMES, larger_task_budget
+from hi_codex.status.batch_budget import larger_task_budget
 from hi_codex.status.cost import cost_of
 from hi_codex.status.status import status_of
 from hi_codex.status.tasks import can_resume
@@ -65,7 +68,7 @@ class BatchPages:
                 cost_of_task=lambda task: cost_of(replace(record, tasks=[task])),
                 can_resume=can_resume(record),
                 task_budget=larger_task_budget(record),
-                bound_names=BOUND_NAMES,
+                bound_names=LABELS,
             )
 
     def _actions_of(self, task: TaskRecord) -> tuple[str, ...]:
@@ -79,9 +82,11 @@ def _stop(request: Request) -> Response:
 
 
 def _resume(request: Request) -> Response:
-    def bounds(prefix: str) -> dict[str, int | float | str]:
-        return {key: text for key in BOUND_NAMES if (text := form.get(prefix + key, "").strip())}
+    def bounds(prefix: str) -> Bounds:
+        return msgspec.convert(
+            {key: form.get(prefix + key, "") for key in LABELS}, BudgetForm
+        ).budget
 
     batch_id, form = request.path_params["id"], form_of(request)
-    outcome = batch_steering.resume(batch_id, batch_steering.Resume(bounds(""), bounds("task-")))
+    outcome = batch_steering.resume(batch_id, bounds(""), bounds("task-"))
     return button_response(request, outcome, f"/batches/{batch_id}")
