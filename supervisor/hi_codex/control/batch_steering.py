@@ -1,6 +1,5 @@
 """Stopping and resuming a batch, the same from the API and from a page."""
 
-
 from hi_codex.control.kinds import BATCHES
 from hi_codex.control.wire import as_conflict
 from hi_codex.jobs.commands import Bounds, Stop

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Protocol
 
-from hi_codex.errors import HiCodexError
+from hi_codex.errors import HiCodexError, Hint
 from hi_codex.records.checkpoints import Mark, RunCheckpoints
 from hi_codex.records.saved_batch import SavedBatch
 from hi_codex.records.saved_run import SavedRun
@@ -44,7 +44,7 @@ def changes_of(saved: SavedRun, turn: int | None = None) -> Changes:
     diff = checkpoints.of_run(live=live) if turn is None else checkpoints.of_turn(turn, live=live)
     marks = checkpoints.marks()
     if diff is None or (turn is None and lacks_start(marks)):
-        raise missing_checkpoints(saved, marks, turn)
+        raise missing_checkpoints(saved, marks, turn, "diff")
     return diff
 
 
@@ -112,7 +112,9 @@ def lacks_start(marks: list[Mark]) -> bool:
     return bool(marks and marks[0].turn)
 
 
-def missing_checkpoints(saved: SavedRun, marks: list[Mark], turn: int | None) -> NoCheckpointsError:
+def missing_checkpoints(
+    saved: SavedRun, marks: list[Mark], turn: int | None, command: str
+) -> NoCheckpointsError:
     turns = saved.record.turns
     if not marks and not turns:
         return NoCheckpointsError(f"Run {saved.id} has not begun its first turn.")
@@ -120,14 +122,15 @@ def missing_checkpoints(saved: SavedRun, marks: list[Mark], turn: int | None) ->
         tree = saved.worktree
         instead = f"git diff {tree.base[:12]} {tree.branch}" if tree else "git diff"
         return NoCheckpointsError(
-            f'Run {saved.id} has no checkpoints: it ran with "checkpoints" off, or under an older '
-            f"hi-codex. `hi-codex show {saved.id} --json` lists its files, and `{instead}` shows "
-            "what git knows of them."
+            f"Run {saved.id} has no checkpoints: they were off, or it ran under an older hi-codex.",
+            Hint("To list its files", f"hi-codex show {saved.id} --json", "show"),
+            Hint("To see what git knows of them", instead),
         )
     if turn is None:
         first = marks[0].turn + 1
         return NoCheckpointsError(
-            f"Run {saved.id} has checkpoints only from turn {first} on. Name a turn with --turn."
+            f"Run {saved.id} has checkpoints only from turn {first} on.",
+            Hint("To name a turn", f"hi-codex {command} {saved.id} --turn {first}", "diff"),
         )
     if 1 <= turn <= turns:
         return NoCheckpointsError(f"Turn {turn} of run {saved.id} ran without checkpoints.")

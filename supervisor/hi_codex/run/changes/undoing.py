@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from hi_codex.errors import HiCodexError
+from hi_codex.errors import HiCodexError, Hint, JobName
 from hi_codex.file_format import FORMAT
 from hi_codex.files import read_optional_json, write_json
 from hi_codex.locks import BusyError
@@ -85,7 +85,7 @@ def plan_undo(run_id: str, turn: int | None = None, paths: Collection[str] = ())
     every = checkpoints.marks()
     marks = every if turn is None else from_turn(every, turn)
     if not marks or (turn is None and lacks_start(marks)):
-        raise missing_checkpoints(saved, every, turn)
+        raise missing_checkpoints(saved, every, turn, "undo")
     older, now = marks[0].checkpoint, checkpoints.look()
     if saved.worktree:
         _refuse_half_a_merge(saved.worktree, older)
@@ -214,13 +214,14 @@ def _load_idle(run_id: str) -> SavedRun:
     saved = run_store.load(run_id)
     if saved.worktree and not saved.worktree.exists:
         raise HiCodexError(
-            f"The worktree of run {run_id} is gone, so it has no files to put back. "
-            f"`hi-codex diff {run_id}` still gives its changes as a patch."
+            f"The worktree of run {run_id} is gone, so it has no files to put back.",
+            Hint("To see its changes", f"hi-codex diff {run_id}", "diff"),
         )
     for other in run_store.at_work_in(Path(saved.workspace), run_store.all_ids()):
         raise BusyError(
             f"Run {other.id} is at work in {other.workspace}, so nothing was changed. Wait for it "
-            f"with `hi-codex wait {other.id}`, or end it with `hi-codex stop {other.id}`."
+            "to end, or stop it.",
+            Hint("To watch it", f"hi-codex attach {other.id}", "show", JobName("run", other.id)),
         )
     return saved
 
@@ -230,8 +231,8 @@ def _refuse_half_a_merge(worktree: Worktree, older: Checkpoint) -> None:
     git = worktree.git()
     if commit_of(git, "MERGE_HEAD"):
         raise HiCodexError(
-            f"A merge is under way in {worktree.root}. Resume the run to finish it, or run "
-            "`git merge --abort` there."
+            f"A merge is under way in {worktree.root}. Resume the run to finish it.",
+            Hint("To give it up instead", f"git -C {shlex.quote(worktree.root)} merge --abort"),
         )
     if older.head and (start := older.head.commit):
         later = git.text("rev-list", "--first-parent", "--parents", f"{start}..HEAD").splitlines()
