@@ -121,7 +121,8 @@ class BatchRecord(msgspec.Struct, rename="camel", kw_only=True):
 
     @property
     def elapsed(self) -> float:
-        return self.active_seconds
+        since = 0 if self.ended else max(0, (now() - self.updated_at).total_seconds())
+        return self.active_seconds + since
 
     @property
     def verified(self) -> bool:
