@@ -1,9 +1,13 @@
 """What fits a batch whose tasks are held, and what is said of them."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from hi_codex.codex.events import Question
 from hi_codex.codex.faults import FaultClass
+from hi_codex.errors import HiCodexError
+from hi_codex.jobs.resuming import require_progress, set_budgets
 from hi_codex.records.batch_record import BatchRecord, BatchState, TaskRecord, TaskState
 from hi_codex.status.batch_budget import larger_task_budget
 from hi_codex.status.cautions import cautions_of
@@ -41,6 +45,19 @@ def test_the_budget_that_is_suggested_for_each_task_suits_the_one_that_has_used_
     tasks = spent(maxTime="2h", maxTokens="90k"), spent(maxTime="45m", maxTokens="100k")
     others = DONE | {"larger_budget": {"maxTurns": 2}}, spent(maxTurns=4) | ASKS
     assert larger_task_budget(batch_of(*tasks, *others)) == {"maxTime": "2h", "maxTokens": "100k"}
+
+
+def test_a_resume_needs_more_of_the_bound_that_is_spent():
+    saved = SimpleNamespace(max_seconds=None, max_tokens=10, max_cost=None, options={})
+    batch = batch_of(spent(maxTime="2h") | {"tokens": 4, "earlier_tokens": 6})
+    with pytest.raises(HiCodexError, match=r"The batch needs .* such as 1k tokens"):
+        require_progress(saved, batch, {})
+    set_budgets(saved, {"maxTokens": "2k", "maxTime": "8h"}, {"maxTime": "3h"})
+    assert (saved.max_tokens, saved.max_seconds) == (2000, 8 * 3600)
+    assert saved.options == {"budget.maxTime": "3h"}
+    with pytest.raises(HiCodexError, match=r"A task needs .* such as 2h"):
+        require_progress(saved, batch, {"maxTurns": 9})
+    require_progress(saved, batch, {"maxTime": "3h"})
 
 
 def test_a_landing_names_the_doubts_and_the_gaps_of_the_tasks_that_would_land():

@@ -41,18 +41,18 @@ def catch_up(record: BatchRecord) -> None:
     for task in record.tasks:
         if task.run and task.state in (*HELD, *AT_WORK):
             with contextlib.suppress(HiCodexError, OSError):  # it may have been pruned
-                _catch_up(task, task.run, is_over=record.status == "discarded")
+                _catch_up(task, task.run)
+        if record.status == "discarded" and task.state is not TaskState.DONE:
+            _leave(task, TaskState.STOPPED, "It was not finished when the batch was discarded.")
 
 
-def _catch_up(task: TaskRecord, run_id: str, *, is_over: bool) -> None:
+def _catch_up(task: TaskRecord, run_id: str) -> None:
     saved = run_store.load(run_id)
     run = saved.record if saved.record.settled else run_store.record(run_id)
     task.tokens, task.spending = run.tokens, run.spending
     if task.state in AT_WORK:
         return
-    if is_over:
-        _leave(task, TaskState.STOPPED, "It was not finished when the batch was discarded.")
-    elif not run.ended:
+    if not run.ended:
         _leave(task, TaskState.RUNNING, "")
     elif is_landed(run):
         _leave(task, TaskState.STOPPED, "It was accepted, and is done once the batch goes on.")
