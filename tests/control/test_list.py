@@ -122,6 +122,8 @@ def test_the_list_and_a_runs_page_hide_nothing_on_a_phone(staged, serve, page):
     pages = [listed(f"show=COMPLETE&perPage=1&page={number}") for number in (1, 2)]
     assert pages == [["landed"], ["batch", "discarded"]]
 
+    page.goto(f"{server.url}/runs/{ids['discarded']}/timeline")
+    expect(page.locator("h1 .disposal")).to_have_text("Discarded")
     page.goto(f"{server.url}/runs/{ids['partial']}")
     expect(page.locator("#audit")).to_contain_text(re.compile("partly met.*client.*server", re.S))
     with at_home(stage):

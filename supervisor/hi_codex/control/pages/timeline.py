@@ -279,7 +279,9 @@ def _detail(logged: _Logged) -> str:
             return f"The wait is {duration(logged.data.seconds)}."
         case EventType.RUN_FAILED | EventType.RUN_STOPPED:
             return title_of(event.message, 300)
-    return " · ".join(filter(None, event.message.splitlines()))
+        case EventType.TURN_STARTED:
+            return one_line(event.message, 160)
+    return " · ".join(line.removeprefix("- ") for line in event.message.splitlines() if line)
 
 
 def _merged(first: ContextSample, second: ContextSample) -> ContextSample:
