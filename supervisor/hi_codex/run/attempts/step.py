@@ -68,7 +68,7 @@ class _CodexProcess:
     def __init__(self, context: StepContext) -> None:
         self._context, self._state, self._emit = context, context.state, context.emit
         self._rollouts: Rollouts | None = None
-        self._output_came = anyio.Event()
+        self._look_due = anyio.Event()
         self._progress_at = working_seconds()
         self._asleep_until = self._ended_at = 0.0
         self._streamed_end: _TurnEnd | None = None
@@ -99,6 +99,7 @@ class _CodexProcess:
         with self._context.scope:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._watch, tasks)
+                tasks.start_soon(self._tick)
                 ended = await keeper.run(
                     **program._asdict(), on_lines=self._on_lines, stdin=message
                 )
@@ -163,7 +164,7 @@ class _CodexProcess:
             self._observer.caught_up()
         if len(lines) < _BURST_LINES:
             self._context.recorder.flush()
-        self._output_came.set()
+        self._look_due.set()
 
     def _on_stream(self, event: codex.CodexEvent) -> None:
         if not isinstance(event, codex.Reconnecting):
@@ -255,7 +256,11 @@ class _CodexProcess:
     async def _wait_for_next_look(self) -> None:
         if working_seconds() < self._progress_at + _POLL_SECONDS:
             return await anyio.sleep(_BUSY_POLL_SECONDS)
-        self._output_came = anyio.Event()
-        with anyio.move_on_after(until_next_tick(_POLL_SECONDS)):
-            await self._output_came.wait()
-        return None
+        self._look_due = anyio.Event()
+        return await self._look_due.wait()
+
+    async def _tick(self) -> None:
+        """Call for a look at intervals. This costs far less at rest than a timeout on each wait."""
+        while True:
+            await anyio.sleep(until_next_tick(_POLL_SECONDS))
+            self._look_due.set()
