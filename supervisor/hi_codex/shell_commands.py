@@ -70,11 +70,9 @@ _REPORT_THEIR_ERRORS = {
 _FILTER = r"(?i)(?:select|sort|where|foreach|measure)(?:-object)?|(?:format|out)-\w+|head|tail|[%?]"
 _BLOCK_ENDS = ("}", "done", "fi")
 # How Codex and PowerShell complain. Other programs start the line with their name.
-_COMPLAINT = (
-    r"(?m)\A(?:\w+ failed|execution error|approval policy|[\w ]*rejected by user|`.*` rejected)"
-    r"|^(?:\x1b\[31;1m[\w-]+: | ++\+ FullyQualifiedErrorId :|'.*' is not recognized as )"
-)
-_SPEAKER = r"(?m)(?:^(?:failed in sandbox: )?|, stderr: )(?:[\w/]*/)?([\w-]++)(?:\.exe|:\d+)? ?: "
+_NOT_RUN = r"\w+ failed|execution error|approval policy|[\w ]*rejected by user|`.*` rejected"
+_COMPLAINT = r"\n(?:\x1b\[31;1m[\w-]+: | ++\+ FullyQualifiedErrorId :|'.*' is not recognized as )"
+_SPEAKER = r"\n(?:failed in sandbox: )?+(?:\w*+/)*+([\w-]++)(?:\.exe|:\d++)? ?: "
 _ALSO_COMPLAIN = {"bwrap", "sandbox-exec", "sh", "bash", "zsh", "dash", "ksh", "fish", "fatal"}
 
 
@@ -163,10 +161,11 @@ def found_nothing(command: str, exit_code: int | None, output: str) -> bool:
         return False
     if not output.strip():
         return True
-    if not chain <= SEARCHES | _REPORT_THEIR_ERRORS or re.search(_COMPLAINT, output):
+    if not chain <= SEARCHES | _REPORT_THEIR_ERRORS or re.match(_NOT_RUN, output):
         return False
+    lines = "\n" + output.replace(", stderr: ", "\n", 1)  # as early Codex labels it
     names = {each.program.partition(" ")[0] for each in parse(command)} | _ALSO_COMPLAIN
-    return names.isdisjoint(re.findall(_SPEAKER, output))
+    return names.isdisjoint(re.findall(_SPEAKER, lines)) and not re.search(_COMPLAINT, lines)
 
 
 def unquoted(word: str) -> str:

@@ -36,10 +36,15 @@ _DAMAGED = (events.Unread("damaged"),)
 
 
 class RolloutReader:
-    """A reader from `offset`, which counts uncompressed bytes and may fall inside a line."""
+    """A reader from `offset`, which counts uncompressed bytes and may fall inside a line.
 
-    def __init__(self, path: Path, offset: int = 0) -> None:
+    Unless it is `live`, it saves the time for what matters only while a session runs: usage limits,
+    refusals and the ends of steps.
+    """
+
+    def __init__(self, path: Path, offset: int = 0, *, live: bool = True) -> None:
         self.path = path
+        self._live = live
         self.offset = offset  # just past the last line that was consumed
         self._exhausted_at = -1  # the file's size when it last had nothing more
         self._decoder: _Decoder | None = None
@@ -50,7 +55,7 @@ class RolloutReader:
         if size == self._exhausted_at:
             return
         if not self._decoder:
-            self._decoder = _decoder_at(self.path, self.offset)
+            self._decoder = _decoder_at(self.path, self.offset, self._live)
             if not self.offset and lacks_its_start(self.path):
                 yield events.Unread("missing")
         decode = self._decoder.decode
@@ -92,16 +97,22 @@ _decode_output = msgspec.json.Decoder(wire.Record[wire.Output]).decode
 
 
 class _Decoder:
-    def __init__(self) -> None:
+    def __init__(self, live: bool) -> None:
         self._calls = calls = Calls()
         self._session = ""
         self._requests: dict[str, events.CommandRequest] = {}  # by the id of the call
+        self._totals: wire.TokenInfo | None = None
         self._marks_turns = False  # with `task_started`, which early versions did not write
         called, recorded = (
-            _payload(wire.ToolCall, self._call),
+            _payload(wire.ToolCall, self._call if live else calls.called),
             _payload(wire.RecordedItem, calls.recorded),
         )
-        counted = _payload(wire.TokenCount, _token_count)
+        counted = (
+            _payload(wire.TokenCount, _token_count)
+            if live
+            else _payload(wire.TokenTotals, self._new_totals)
+        )
+        output = self._output if live else self._result
         started = _payload(wire.TaskStarted, self._turn_started)
         self._own: dict[Kind, Callable[[bytes], _Events] | None] = {
             **dict.fromkeys(IGNORED_KINDS),
@@ -125,8 +136,8 @@ class _Decoder:
             (b"response_item", b"custom_tool_call"): called,
             (b"response_item", b"local_shell_call"): called,
             (b"response_item", b"web_search_call"): _always(events.ToolUsed("web_search")),
-            (b"response_item", b"function_call_output"): self._output,
-            (b"response_item", b"custom_tool_call_output"): self._output,
+            (b"response_item", b"function_call_output"): output,
+            (b"response_item", b"custom_tool_call_output"): output,
             (b"response_item", b"tool_search_output"): lambda raw: [events.ToolAnswered(len(raw))],
         }
         # An older fork opens with a copy of its parent's records. Its context and its token
@@ -216,6 +227,17 @@ class _Decoder:
             return (*found, events.SleepStarted(min(planned / 1000, _LONGEST_SLEEP_SECONDS)))
         return found
 
+    def _new_totals(self, count: wire.TokenTotals) -> _Events:
+        if not count.info or count.info == self._totals:  # older Codex records them twice
+            return ()
+        self._totals = count.info
+        return (_tokens_counted(count.info),)
+
+    def _result(self, line: bytes) -> _Events:
+        if self._calls.unanswered or self._calls.cells.unanswered:
+            return self._calls.answered(_decode_output(line).payload)
+        return ()
+
     def _output(self, line: bytes) -> _Events:
         suspect, answered = may_be_refusal(line), events.ToolAnswered(len(line))
         if not (suspect or self._calls.unanswered or self._calls.cells.unanswered):
@@ -231,9 +253,9 @@ class _Decoder:
         return (*self._calls.answered(answer), *filter(None, [refusal]), answered)
 
 
-def _decoder_at(path: Path, offset: int) -> _Decoder:
+def _decoder_at(path: Path, offset: int, live: bool) -> _Decoder:
     """Replay a rollout's opening, to learn whether `offset` lies among a parent's records."""
-    decoder = _Decoder()
+    decoder = _Decoder(live)
     if offset:
         with open_rollout(path) as file:
             for index, (line, after) in enumerate(read_lines(file)):
@@ -306,11 +328,13 @@ def _token_usage(record: wire.TokenUsage) -> _Events:
     return (events.ResponseBilled(record.usage.as_usage()),)
 
 
+def _tokens_counted(info: wire.TokenInfo) -> events.TokensCounted:
+    total, context = info.total_token_usage.as_usage(), info.last_token_usage.total_tokens
+    return events.TokensCounted(total, context, info.model_context_window)
+
+
 def _token_count(count: wire.TokenCount) -> _Events:
-    found: list[events.CodexEvent] = []
-    if info := count.info:
-        total, context = info.total_token_usage.as_usage(), info.last_token_usage.total_tokens
-        found.append(events.TokensCounted(total, context, info.model_context_window))
+    found: list[events.CodexEvent] = [_tokens_counted(count.info)] if count.info else []
     limits = count.rate_limits or wire.RateLimits()
     if reported := [window for window in (limits.primary, limits.secondary) if window]:
         windows = [

@@ -78,7 +78,12 @@ class Tokens(Wire):
     cache_write_input_tokens: int = 0
 
     def as_usage(self) -> Usage:
-        return Usage(*msgspec.structs.astuple(self))
+        return Usage(
+            self.input_tokens,
+            self.output_tokens,
+            self.cached_input_tokens,
+            self.cache_write_input_tokens,
+        )
 
 
 class TokenUsage(Wire):
@@ -112,8 +117,11 @@ class TokenInfo(Wire):
     model_context_window: int | None = None
 
 
-class TokenCount(Wire):
+class TokenTotals(Wire):
     info: TokenInfo | None = None
+
+
+class TokenCount(TokenTotals):
     rate_limits: RateLimits | None = None
 
 

@@ -47,7 +47,7 @@ def _withdrawn(path: Path, start: int, end: int | None) -> list[range]:
     """Return the ranges of offsets at which the lines of turns that were taken back end."""
     if not _has_rollback(path, start):
         return []
-    reader = RolloutReader(path, start)
+    reader = RolloutReader(path, start, live=False)
     spans: list[range] = []
     turns: list[int] = []  # where each of the user's turns begins
     opened: int | None = None  # where the turn under way began, in a Codex that records it

@@ -160,7 +160,7 @@ def read_stretch(
     # Few rollouts take a turn back, so only those are searched for such turns and read again.
     for read in (RolloutReader.read, events_not_taken_back):
         collector = _FactCollector(session, mask, copy.copy(meter or TokenMeter()), start > 0)
-        reader = RolloutReader(rollout, start)
+        reader = RolloutReader(rollout, start, live=False)
         children = SubagentReader(session.id, subagents)
         collector.take(children.merged(read(reader, end)), checkpoint)
         if not collector.rolled_back:
@@ -344,8 +344,8 @@ class _FactCollector:
 
     def _billed(self, event: events.ResponseBilled | events.TokensCounted) -> None:
         spent = self.meter.spent(event)
-        if self._begun:
-            self._spent(spent)
+        if self._begun and (spent.input_tokens or spent.output_tokens):
+            self._facts.usage += spent
 
     def _spent(self, usage: Usage) -> None:
         self._facts.usage += usage
