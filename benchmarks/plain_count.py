@@ -90,11 +90,12 @@ def _tokens(inherited: list[Payload], own: list[Payload]) -> int:
     """Add up each response's own usage, where the reader takes the growth of the total."""
     if billed := [each["usage"] for each in own if each["type"] == "token_usage_record"]:
         return sum(each["input_tokens"] + each["output_tokens"] for each in billed)
-    spent, total = 0, None
+    spent, totals = 0, []
     for at, record in enumerate(inherited + own):
         info = record.get("info") if record["type"] == "token_count" else None
-        if info and info["total_token_usage"] != total:  # else it repeats the last response
-            total, last = info["total_token_usage"], info["last_token_usage"]
+        if info and info["total_token_usage"] not in totals:  # else it repeats a response
+            totals.append(info["total_token_usage"])
+            last = info["last_token_usage"]
             spent += (last["input_tokens"] + last["output_tokens"]) * (at >= len(inherited))
     return spent
 

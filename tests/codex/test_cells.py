@@ -134,6 +134,10 @@ def test_a_failure_among_commands_that_ran_together_counts_but_is_blamed_on_none
     source += "text(await Promise.all(all.map(one => tools.shell_command(one))))"
     append(legacy, cell(source, error=text_result(2)))
     assert ran(legacy) == [(f"{ONE_OF}make &&\nls", code, "") for code in (2, None)]
+    quiet = f'{MAKE}; await tools.shell_command({{command: "ls"}})'
+    assert ran(append(legacy, cell(quiet, error=text_result(3))))[2:] == [
+        (f"{ONE_OF}make &&\nls", 3, "")
+    ]
 
 
 def test_a_command_is_followed_through_polls_and_a_cell_through_waits(legacy):

@@ -10,7 +10,7 @@ from hi_codex.masking.masker import Masker
 from hi_codex.paths import codex_home
 from hi_codex.recap.facts import read_stretch
 from hi_codex.recap.summary import summarize_new
-from tests.recap.records import SESSION, append, command, event, meta, tokens, user
+from tests.recap.records import SESSION, append, command, event, meta, patched, tokens, user
 from tests.rig import needs
 from tests.rig.stage import find_codex, is_subagent
 
@@ -113,3 +113,12 @@ def test_only_descendants_count_whoever_is_mentioned():
     assert below.files == whole.files == [FileChange("a", "added")]
     assert (below.commands_run, below.usage.total) == (0, 5)
     assert (whole.commands_run, whole.usage.total) == (1, 75)
+
+
+def test_a_subagent_of_a_turn_that_was_taken_back_leaves_only_its_files_and_tokens():
+    spawned(CHILD, SESSION, STARTED, command("make"), patched("/project/a", "add"), tokens(70))
+    started = event("sub_agent_activity", agent_thread_id=CHILD, kind="started")
+    back = event("thread_rolled_back", num_turns=1)
+    root = append(rollout_of(SESSION), meta(), user("go"), started, back)
+    facts = read_stretch(root, Masker()).facts
+    assert (facts.commands_run, len(facts.files), facts.usage.total) == (0, 1, 70)

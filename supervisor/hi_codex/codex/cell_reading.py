@@ -100,17 +100,18 @@ def read_cell(source: str, printed: str, error: str) -> CellCommands:
     if listed and (len(listed) == len(results) or (runs_all and len(listed) > len(results))):
         calls, in_order = listed, True
     elif loops and results:  # one result for each round
-        return CellCommands(_paired(calls * len(results), results), not (thrown and together))
+        whole = not thrown or (len(results) > 1 and not together)
+        return CellCommands(_paired(calls * len(results), results), whole)
     if len(results) == len(calls):
         return CellCommands(_paired(calls, results), whole=True)
     if thrown and in_order and not together and len(results) < len(calls):
+        if "text(" not in source.rpartition("tools.")[0]:  # so earlier calls may have passed unseen
+            calls = [_one_of(calls)]
         return CellCommands(_paired(calls, results), whole=False)  # no later call was made
     too_many = in_order and len(results) > len(calls)  # a command has printed one of its own
     if results and not too_many and all(call.polls is None for call in calls):
-        # The results count, though it is unknown which call each belongs to.
-        unsure = CellCall(ONE_OF + " &&\n".join(call.command for call in calls), exact=False)
         results += [CellResult() for _ in calls[len(results) :]]
-        return CellCommands(_paired([unsure] * len(results), results), in_order or bool(thrown))
+        return CellCommands(_paired([_one_of(calls)] * len(results), results), in_order)
     if len(calls) == 1:
         calls[0].result.output = printed
     return CellCommands(calls, whole=in_order and not results and (not error or len(calls) == 1))
@@ -139,6 +140,11 @@ def unrecorded(
         if denied and call.result.exit_code is call.result.session_id is None:
             call.result = CellResult(1, output=printed)
     return [call for call in left if call.result.exit_code]
+
+
+def _one_of(calls: list[CellCall]) -> CellCall:
+    """Stand for a call that is not known. As in a chain, any of them may have given the code."""
+    return CellCall(ONE_OF + " &&\n".join(call.command for call in calls), exact=False)
 
 
 def _likeliest(source: str, printed: str, expected: int, in_order: bool) -> list[CellResult]:

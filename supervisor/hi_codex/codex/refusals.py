@@ -15,7 +15,8 @@ _REFUSED = re.compile(
     re.DOTALL,
 )
 _NOT_RUN = re.compile(
-    r"(?:exec_command|shell_command|shell) failed|execution error|failed in sandbox"
+    r"(?:exec_command|shell_command|shell) failed|execution error"
+    r"|(?:Total output lines: \d+\n\n)?failed in sandbox"
     r"|failed to parse function arguments|approval policy is|[\w ]{0,30}rejected by user"
     r"|`(?s:.*?)` rejected: "
 )

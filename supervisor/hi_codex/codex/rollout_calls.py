@@ -80,7 +80,7 @@ class Calls:
             arguments = call.action or _decode_arguments(call.arguments)
             opened.command = arguments.cmd or script_of(arguments.command)
             opened.folder = arguments.workdir or ""
-            if patch := _PATCH_COMMAND.match(opened.command):
+            if PATCH in opened.command and (patch := _PATCH_COMMAND.match(opened.command)):
                 opened.command = PATCH
                 opened.folder = _within(opened.folder, "".join(patch.groups("")))
             else:

@@ -54,6 +54,10 @@ class SessionTranscript:
 
     def ran(self, command: str, code: int | None, output: str) -> None:
         label = "command, no exit code" if code is None else f"command, exit {code}"
+        size = len(command) + len(output)
+        if size <= MAX_OUTPUT_CHARACTERS:  # as most are
+            self._add(size, label, command, output)
+            return
         size = min(len(command), MAX_OUTPUT_CHARACTERS) + min(len(output), MAX_OUTPUT_CHARACTERS)
         self._add(size, label, trimmed(command), trimmed(output))
 
