@@ -51,9 +51,12 @@ def patched(path, kind):
     return event("item_completed", item=item)
 
 
-def tokens(total):
-    used = {"input_tokens": total, "output_tokens": 0, "total_tokens": total}
-    return event("token_count", info={"total_token_usage": used, "last_token_usage": used})
+def tokens(total, last=None):
+    def used(count):
+        return {"input_tokens": count, "output_tokens": 0, "total_tokens": count}
+
+    info = {"total_token_usage": used(total), "last_token_usage": used(last or total)}
+    return event("token_count", info=info)
 
 
 def append(path, *lines):

@@ -100,6 +100,13 @@ def test_the_tokens_of_a_first_turn_that_was_taken_back_still_count(rollout, ope
     assert (facts.turns, facts.usage.total) == (1, 900)
 
 
+@pytest.mark.parametrize("repeated", [tokens(900, 400), b""])
+def test_a_review_adds_its_own_tokens_and_not_the_sessions_again(rollout, repeated):
+    review = [tokens(30), tokens(70, 40)]
+    append(rollout, user("go"), tokens(500), tokens(900, 400), *review, repeated, tokens(1350, 450))
+    assert told(rollout).facts.usage.total == count(rollout).tokens == 1420
+
+
 def test_a_windows_file_is_listed_once_however_its_path_is_spelled(tmp_path):
     paths = (r"C:\App\src\a.py", r"c:\app\SRC\a.py", r"\\?\C:\App\src\a.py", "src/a.py", r"D:\b")
     rollout = append(tmp_path / "r.jsonl", meta(cwd=r"c:\App"), *(patched(p, "add") for p in paths))

@@ -1,10 +1,8 @@
 """Our types for Codex's events, to which both its stdout and its rollout are decoded."""
 
-import operator
 from typing import Literal
 
 import msgspec
-from msgspec.structs import astuple
 
 from hi_codex.shell_commands import found_nothing
 from hi_codex.workspace.snapshot import FileChange as FileChange
@@ -23,7 +21,7 @@ def with_question(answer: str, question: str) -> str:
     return f"{answer}\n\n(This answers the agent's question: {question})" if question else answer
 
 
-class Usage(msgspec.Struct, rename="camel", frozen=True, omit_defaults=True):
+class Usage(msgspec.Struct, rename="camel", frozen=True, omit_defaults=True, gc=False):
     # With a factory for its default, a key is written even when it is zero.
     input_tokens: int = msgspec.field(default_factory=int)  # cached ones included
     output_tokens: int = msgspec.field(default_factory=int)
@@ -35,10 +33,20 @@ class Usage(msgspec.Struct, rename="camel", frozen=True, omit_defaults=True):
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(*map(operator.add, astuple(self), astuple(other)))
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+        )
 
     def __sub__(self, other: "Usage") -> "Usage":
-        return Usage(*map(operator.sub, astuple(self), astuple(other)))
+        return Usage(
+            self.input_tokens - other.input_tokens,
+            self.output_tokens - other.output_tokens,
+            self.cached_tokens - other.cached_tokens,
+            self.cache_write_tokens - other.cache_write_tokens,
+        )
 
 
 class PlanStep(msgspec.Struct, frozen=True):
@@ -185,6 +193,10 @@ class TokensCounted(CodexEvent, frozen=True):
     context_tokens: int
     context_window: int | None
 
+    def resumes(self, earlier: Usage) -> bool:
+        """Tell whether this total repeats an earlier one, or adds only the last response to it."""
+        return self.total.total - earlier.total in (0, self.context_tokens)
+
 
 class UsageWindow(msgspec.Struct, rename="camel", frozen=True):
     used_percent: float
@@ -247,6 +259,8 @@ class TokenMeter(msgspec.Struct, rename="camel"):
 
     itemized: bool = False
     last_total: Usage = Usage()
+    # The total before the last fall. `/review` counts from zero, and then the session counts on.
+    set_aside: Usage | msgspec.UnsetType = msgspec.UNSET
 
     def spent(self, event: ResponseBilled | TokensCounted) -> Usage:
         if isinstance(event, ResponseBilled):
@@ -254,6 +268,12 @@ class TokenMeter(msgspec.Struct, rename="camel"):
             return event.usage
         before, self.last_total = self.last_total, event.total
         if self.itemized or event.total == before:
-            return Usage()
+            return Usage(0, 0)
+        aside = self.set_aside
+        if aside is not msgspec.UNSET and event.resumes(aside):
+            before, self.set_aside = aside, msgspec.UNSET
         grown = event.total - before
-        return event.total if min(grown.input_tokens, grown.output_tokens) < 0 else grown
+        if grown.input_tokens >= 0 and grown.output_tokens >= 0:
+            return grown
+        self.set_aside = before
+        return event.total
