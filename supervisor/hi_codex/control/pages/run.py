@@ -74,7 +74,7 @@ class RunPages:
                 "turns": record.turns,
                 "at_work": not record.ended,
                 "run": record,
-                "outcome": outcome_of(_without_audits_words(record)),
+                "outcome": outcome_of(_without_cards(record)),
                 "timeline": timeline,
                 "trouble": trouble,
                 "project": self._catalog.project_name(record.cwd),
@@ -116,10 +116,10 @@ class RunPages:
             return page("timeline.html", **frame, entries=entries, paging=paging)
 
 
-def _without_audits_words(record: RunRecord) -> RunRecord:
-    """Leave out what the audit's own card says."""
+def _without_cards(record: RunRecord) -> RunRecord:
+    """Leave out what the cards of the audit and of the pull request say."""
     audit = record.audit and msgspec.structs.replace(record.audit, done="", remaining=[])
-    return msgspec.structs.replace(record, audit=audit)
+    return msgspec.structs.replace(record, audit=audit, pull_request=None)
 
 
 def _approval(record: RunRecord) -> Approval | None:
@@ -133,7 +133,7 @@ def _account(record: RunRecord) -> list[Section]:
     digests = digests_of(record)
     if not any(digest.headline for digest in digests):
         return []
-    sections = account_of(_without_audits_words(record), digests).sections
+    sections = account_of(_without_cards(record), digests).sections
     return [one for one in sections if one.name in _NOT_SHOWN_ELSEWHERE]
 
 

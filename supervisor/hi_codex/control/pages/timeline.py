@@ -21,7 +21,7 @@ from hi_codex.records.logged_commands import has_failed
 from hi_codex.records.run_record import Outcome, State
 from hi_codex.status.styles import OUTCOME_STYLES
 from hi_codex.status.wording import title_of
-from hi_codex.text import cut_middle, duration, one_line
+from hi_codex.text import cut_middle, duration, line_with_end, one_line
 from hi_codex_notifiers import Notification
 
 T = TypeVar("T")
@@ -263,7 +263,7 @@ def _entry(logged: _Logged) -> TimelineEntry:
         case kind if kind in _ENDINGS:
             outcome = data.outcome or (Outcome.NEEDS_INPUT if data.question else _ENDINGS[kind])
             tone, label = OUTCOME_STYLES[outcome].tone, data.label or OUTCOME_STYLES[outcome].label
-            detail = data.question.text if data.question else _detail(logged)
+            detail = line_with_end(data.question.text, 160) if data.question else _detail(logged)
         case _:
             (tone, label), detail = _ENTRIES.get(event.type, ("quiet", "")), _detail(logged)
     return TimelineEntry(time, tone, one_line(label or event.title), one_line(detail, 300))
