@@ -89,15 +89,19 @@ def _is_request(record: Payload) -> bool:
 def _tokens(inherited: list[Payload], own: list[Payload]) -> int:
     """Add up each response's own usage, where the reader takes the growth of the total."""
     if billed := [each["usage"] for each in own if each["type"] == "token_usage_record"]:
-        return sum(each["input_tokens"] + each["output_tokens"] for each in billed)
-    spent, totals = 0, []
+        return sum(map(_size, billed))
+    spent, totals = 0, set()
     for at, record in enumerate(inherited + own):
-        info = record.get("info") if record["type"] == "token_count" else None
-        if info and info["total_token_usage"] not in totals:  # else it repeats a response
-            totals.append(info["total_token_usage"])
-            last = info["last_token_usage"]
-            spent += (last["input_tokens"] + last["output_tokens"]) * (at >= len(inherited))
+        if info := record["type"] == "token_count" and record.get("info"):
+            total, last = _size(info["total_token_usage"]), _size(info["last_token_usage"])
+            if total not in totals and at >= len(inherited):  # else it repeats a response
+                spent += last
+            totals.add(total)
     return spent
+
+
+def _size(usage: Payload) -> int:
+    return int(usage["input_tokens"] + usage["output_tokens"])
 
 
 def _files(records: list[Payload], cwd: str) -> int:

@@ -51,11 +51,11 @@ def patched(path, kind):
     return event("item_completed", item=item)
 
 
-def tokens(total, last=None):
+def tokens(total, last=1):
     def used(count):
         return {"input_tokens": count, "output_tokens": 0, "total_tokens": count}
 
-    info = {"total_token_usage": used(total), "last_token_usage": used(last or total)}
+    info = {"total_token_usage": used(total), "last_token_usage": used(last)}
     return event("token_count", info=info)
 
 

@@ -102,8 +102,16 @@ def test_the_tokens_of_a_first_turn_that_was_taken_back_still_count(rollout, ope
 
 @pytest.mark.parametrize("repeated", [tokens(900, 400), b""])
 def test_a_review_adds_its_own_tokens_and_not_the_sessions_again(rollout, repeated):
-    review = [tokens(30), tokens(70, 40)]
-    append(rollout, user("go"), tokens(500), tokens(900, 400), *review, repeated, tokens(1350, 450))
+    review = [tokens(30, 30), tokens(70, 40)]
+    append(
+        rollout,
+        user("go"),
+        tokens(500, 500),
+        tokens(900, 400),
+        *review,
+        repeated,
+        tokens(1350, 450),
+    )
     assert told(rollout).facts.usage.total == count(rollout).tokens == 1420
 
 
