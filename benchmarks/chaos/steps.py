@@ -39,12 +39,15 @@ class Steps:
     def __init__(self, file: str, count: int, dice: random.Random, blows: Sequence[str]) -> None:
         """`blows` are the faults from outside that may hit an audit."""
         self.file, self.count = file, count
-        self.is_claimed = False  # the agent says that it is done, and no verdict has come
+        self.is_claimed = False  # the agent last said that it is done, so an audit may be on
         self.is_met = False  # by the latest verdict
         self.due = [dice.sample(_IN_A_TURN, dice.randint(1, 4)) for _ in range(count + 1)]
         for due in self.due:
             if dice.random() < 0.4:
                 due.insert(dice.randint(0, len(due)), dice.choice(_COSTLY))
+        # A kill can hide the step between two overflows, and two in a row rightly end a run.
+        for done in range(1, count + 1, 2):
+            self.due[done] = [kind for kind in self.due[done] if kind != "context overflow"]
         self._early = dice.randrange(1, count)
         self._audit_due: dict[int, list[str]] = {}
         for done in (self._early, count):
@@ -79,7 +82,7 @@ class Steps:
 
     def verdict(self, request: Request, done: int) -> Step:
         remaining = [_missing(step + 1) for step in range(done, self.count)]
-        self.is_claimed, self.is_met = False, not remaining
+        self.is_met = not remaining
         return audit_answer(request, verdict="partial" if remaining else "met", remaining=remaining)
 
 
