@@ -4,6 +4,7 @@ import random
 import time
 from collections import Counter
 from datetime import timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio
@@ -14,12 +15,15 @@ from hi_codex.clock import now, working_seconds
 from hi_codex.codex import events as codex
 from hi_codex.codex import stream
 from hi_codex.codex.faults import Fault, classify_exit, classify_failure
+from hi_codex.codex.sandbox import sandbox_of
+from hi_codex.process import placeholders
 from hi_codex.process.keeper import Exit
 from hi_codex.records.run_record import State
 from hi_codex.records.store import run_store
 from hi_codex.run import events, steps
 from hi_codex.run.attempts.program import next_attempt
 from hi_codex.run.changes.cover import may_be_refused_write
+from hi_codex.run.checks.confinement import protected_paths
 from hi_codex.run.context import StepContext
 from hi_codex.run.faults.shared_limit import SharedLimit
 from hi_codex.run.turns import messages
@@ -47,7 +51,9 @@ async def attempt(context: StepContext, _: steps.Attempt) -> events.Fact:
         return events.LimitShared(resets_at, time.time())
     context.emit(events.AttemptStarted())
     state, process = context.state, _CodexProcess(context)
-    fault = await process.run()
+    sandbox = sandbox_of(state.saved.flags, Path(state.saved.workspace))
+    with placeholders.kept(protected_paths(state.saved, sandbox)):
+        fault = await process.run()
     if context.changes.is_copying and (process.was_refused or not fault):
         await context.changes.finish_copy(was_refused=process.was_refused)
     assert state.saved.turn
@@ -62,7 +68,7 @@ class _CodexProcess:
     def __init__(self, context: StepContext) -> None:
         self._context, self._state, self._emit = context, context.state, context.emit
         self._rollouts: Rollouts | None = None
-        self._output_came = anyio.Event()
+        self._look_due = anyio.Event()
         self._progress_at = working_seconds()
         self._asleep_until = self._ended_at = 0.0
         self._streamed_end: _TurnEnd | None = None
@@ -93,6 +99,7 @@ class _CodexProcess:
         with self._context.scope:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._watch, tasks)
+                tasks.start_soon(self._tick)
                 ended = await keeper.run(
                     **program._asdict(), on_lines=self._on_lines, stdin=message
                 )
@@ -157,7 +164,7 @@ class _CodexProcess:
             self._observer.caught_up()
         if len(lines) < _BURST_LINES:
             self._context.recorder.flush()
-        self._output_came.set()
+        self._look_due.set()
 
     def _on_stream(self, event: codex.CodexEvent) -> None:
         if not isinstance(event, codex.Reconnecting):
@@ -249,7 +256,11 @@ class _CodexProcess:
     async def _wait_for_next_look(self) -> None:
         if working_seconds() < self._progress_at + _POLL_SECONDS:
             return await anyio.sleep(_BUSY_POLL_SECONDS)
-        self._output_came = anyio.Event()
-        with anyio.move_on_after(until_next_tick(_POLL_SECONDS)):
-            await self._output_came.wait()
-        return None
+        self._look_due = anyio.Event()
+        return await self._look_due.wait()
+
+    async def _tick(self) -> None:
+        """Call for a look at intervals. This costs far less at rest than a timeout on each wait."""
+        while True:
+            await anyio.sleep(until_next_tick(_POLL_SECONDS))
+            self._look_due.set()
