@@ -3,10 +3,11 @@
 from hi_codex.codex.events import NOTE_OPENING, SUPERVISOR_MARK, CommandRequest
 from hi_codex.records.approvals import Approval, Decision
 from hi_codex.records.event_types import EventType
-from hi_codex.run.entries import Entries, Entry, notice
+from hi_codex.run.entries import Entries, Entry, logged_output, notice
 from hi_codex.run.event import Fact
 from hi_codex.run.state import RunState
 from hi_codex.run.turns.commands import Command, enqueue
+from hi_codex.run.turns.effects import Effect
 from hi_codex.status.approvals import decision_line, decisions_for, spelled_out
 from hi_codex.text import cut_middle, tail
 
@@ -60,9 +61,10 @@ class Decide(Command, tag="decide", frozen=True):
 
     refusal_at_work = "it asks for no approval"
 
-    def fits_data(self, state: RunState) -> bool:
+    def effect(self, state: RunState) -> Effect:
         asked = state.record.open_approval
-        return bool(asked and asked.id == self.id and self.decision in decisions_for(asked))
+        fits = asked and asked.id == self.id and self.decision in decisions_for(asked)
+        return Effect.TAKEN if fits else Effect.UNFIT
 
     def apply(self, state: RunState) -> None:
         saved, approval = state.saved, state.record.approvals[-1]
@@ -111,6 +113,6 @@ class ApprovedCommandEnded(Fact):
         saved.turn.evidence.worked = True
 
     def entries(self, state: RunState) -> Entries:
-        output = state.clean(self.output, _SHOWN_CHARACTERS) if self.exit_code != 0 else ""
-        data = {"exitCode": self.exit_code, "approved": True}
+        output = logged_output(self.output, self.exit_code, state)
+        data = {"exitCode": self.exit_code, "failed": self.exit_code != 0, "approved": True}
         yield Entry(EventType.COMMAND_FINISHED, state.record.approvals[-1].command, output, data)
