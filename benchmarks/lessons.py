@@ -41,7 +41,8 @@ class Label(NamedTuple):
 
     def fits(self, offer: Offer) -> bool:
         text = offer.text.casefold()
-        has_words = all(word in text for word in self.words.casefold().split(" | "))
+        wanted = (each.split(" or ") for each in self.words.casefold().split(" | "))
+        has_words = all(any(word in text for word in spellings) for spellings in wanted)
         return has_words and (self.scope == "global" or not offer.is_global)
 
 

@@ -29,6 +29,7 @@ def found_in(*happenings):
     [
         ("jq . a", 127, "bash: line 1: jq: command not found", "ENV_MISS ENVR `jq` is missing"),
         ("jq . a", 127, "zsh:1: command not found: jq", "ENV_MISS ENVR `jq` is missing"),
+        ("jq", 1, "+ (jq:String) [], CommandNotFoundException", "ENV_MISS ENVR `jq` is missing"),
         ("sh x.sh", 127, "x.sh: 3: jq: not found", "ENV_MISS ENVR `jq` is missing"),
         ("jq . a | head", 0, "bash: jq: command not found", "ENV_MISS ENVR `jq` is missing"),
         ("rg x | grep y", 1, "bash: rg: command not found", "ENV_MISS ENVR `rg` is missing"),
@@ -176,6 +177,7 @@ def test_a_workaround_is_a_rule_with_the_command_that_worked(failed, output, wor
         ("npm test", "Missing script", [ran("npm run build")]),
         ("make", "error: no", [ran("touch notes"), ran("make")]),
         ("./go.sh", USAGE, [ran("./go.sh --help")]),
+        ("./go.sh --fast", "unknown option --fast", [ran("./go.sh")]),
         ("./go.sh", USAGE, [EDIT, ran("./go.sh --env dev")]),
         ("./go.sh", USAGE, [ran("./go.sh --env dev | tail", 0, "error: no such env")]),
         ("./go.sh", USAGE, [ran("./go.sh --env dev || true")]),
@@ -236,6 +238,8 @@ def test_a_refusal_that_ends_with_nothing_changed_was_the_sandboxs():
     assert lessons("npm install a", "npm error code EAI_AGAIN") == [(rule, "project")]
     assert not lessons("npm install a", "EAI_AGAIN", sandbox="danger-full-access")
     assert not lessons("./seed", "Permission denied", ran("chmod +x seed"))
+    assert "blocks `npx -y vite`." in lessons("cd a && CI=1 npx -y vite", "listen EPERM")[0][0]
+    assert not lessons("make", "bwrap: Failed to make / slave: Permission denied")
     assert not lessons("mkdir /a", "Operation not permitted")
     assert not lessons("make", "/a/.zprofile:3: ps: Operation not permitted\nerror: no")
 

@@ -1,6 +1,7 @@
 """How a command line starts each of its programs, and whether two lines start the same one."""
 
 import re
+from itertools import takewhile
 from typing import NamedTuple
 
 from hi_codex import shell_commands
@@ -48,6 +49,12 @@ class Invocation(NamedTuple):
     @property
     def start(self) -> str:
         return " ".join([*self.setting, *self.command])
+
+    @property
+    def plain_start(self) -> str:
+        """Return the start without its folder and variables, but with a runner such as `npx`."""
+        runner = takewhile(lambda word: word not in ("&&", ";"), reversed(self.setting))
+        return " ".join([*(word for word in [*runner][::-1] if "=" not in word), *self.command])
 
     @property
     def words(self) -> list[str]:

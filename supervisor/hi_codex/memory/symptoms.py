@@ -36,6 +36,7 @@ _NO_COMMAND = Sign(
     rf"command not found: ({_NAME})|({_NAME}): (?:command not found|未找到命令)$"
     rf"|: \d+: ({_NAME}): not found"
     rf"|'({_NAME})' is not recognized as|Unknown command: ({_NAME})$"
+    rf"|\(({_NAME}):String\) \[\], CommandNotFound"  # PowerShell's, in any language
     rf"|^env: .?({_NAME}).?: No such file|^make\S*: ([\w.+-]{{1,80}}): No such file",
     "{name} is not installed on this machine. Use another tool, or ask before installing it.",
 )

@@ -117,7 +117,7 @@ def workaround(
             return Workaround(lesson("recovery", "pitfall", text, new.start, step), step)
         if _was_the_sandbox(failure):
             said = "The sandbox blocks {command}. Ask for approval to run it outside."
-            text = tr(said, command=code(" ".join(old.command)))
+            text = tr(said, command=code(old.plain_start))
             found = lesson("recovery", "pitfall", text, "sandbox", old.name)
             return Workaround(found, f"sandbox {old.program}")
         return None
@@ -169,7 +169,10 @@ def _preparation(failure: Failure) -> str:
 def _was_the_sandbox(failure: Failure) -> bool:
     """Tell whether a refusal ended with nothing changed, so that the rerun was not confined."""
     unchanged = not (failure.edited or failure.steps or failure.run.has_inline_code)
-    return failure.sandboxed and unchanged and shows_the_sandbox(failure.output)
+    never_set_up = "bwrap: " in failure.output  # which says nothing about this command
+    return (
+        failure.sandboxed and unchanged and not never_set_up and shows_the_sandbox(failure.output)
+    )
 
 
 def _starts_differently(failure: Failure, new: Invocation) -> bool:
@@ -218,10 +221,12 @@ def _has_better_arguments(failure: Failure, new: Invocation) -> bool:
         return False
     removed = [word for word in old.arguments if word not in new.arguments]
     added = [word for word in new.arguments if word not in old.arguments]
+    if not added:  # the agent made an option up, which the next session is unlikely to do
+        return False
     if removed:
         refused = any(word[0] == "-" and word.strip("-") in failure.output for word in removed)
         return refused and failure.error.kind == "TOOL_ERR"
-    if not added or failure.error.kind == "LOGIC":  # fewer tests may have run
+    if failure.error.kind == "LOGIC":  # fewer tests may have run
         return False
     return added[0][0] == "-" or "usage:" in failure.output.lower()
 

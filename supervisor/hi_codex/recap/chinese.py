@@ -72,6 +72,7 @@ PHRASES = {
     "Left running: {processes}": "仍在运行：{processes}",
     "As of an earlier summary: {steps}": "据较早的一份总结：{steps}",
     "({count} earlier ones are in the summaries)": "（更早的 {count} 项见各份总结）",
+    "The work is on {branch}: it was merged into its batch's branch.": "工作位于分支 {branch}：已合并到所属批次的分支。",
     # At a glance
     "Blockers": "阻塞",
     "Files": "文件",
