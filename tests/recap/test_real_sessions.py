@@ -115,6 +115,11 @@ def test_a_review_adds_its_own_tokens_and_not_the_sessions_again(rollout, repeat
     assert told(rollout).facts.usage.total == count(rollout).tokens == 1420
 
 
+def test_a_total_that_starts_again_on_a_resume_counts_whole_even_if_it_is_larger(rollout):
+    append(rollout, user("go"), tokens(500, 500), user("go on"), tokens(520, 520))
+    assert told(rollout).facts.usage.total == 1020
+
+
 def test_a_windows_file_is_listed_once_however_its_path_is_spelled(tmp_path):
     paths = (r"C:\App\src\a.py", r"c:\app\SRC\a.py", r"\\?\C:\App\src\a.py", "src/a.py", r"D:\b")
     rollout = append(tmp_path / "r.jsonl", meta(cwd=r"c:\App"), *(patched(p, "add") for p in paths))

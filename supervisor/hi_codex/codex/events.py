@@ -273,7 +273,8 @@ class TokenMeter(msgspec.Struct, rename="camel"):
         if aside is not msgspec.UNSET and event.resumes(aside):
             before, self.set_aside = aside, msgspec.UNSET
         grown = event.total - before
-        if grown.input_tokens >= 0 and grown.output_tokens >= 0:
+        starts_again = before.total > 0 and event.total.total == event.context_tokens
+        if grown.input_tokens >= 0 and grown.output_tokens >= 0 and not starts_again:
             return grown
         self.set_aside = before
         return event.total
