@@ -146,7 +146,7 @@ def test_the_lines_of_a_failed_check_stand_under_the_headline(night, page):
     failures = page.locator("#headline + #failed-check > pre")
     expect(failures).to_have_text("FAILED test_a.py::test_2")
     assert "FAILED test_a.py::test_2" in night.stage.hi("show", night.ids["never-passing"]).stdout
-    expect(page.get_by_label("Turns")).to_be_visible()
+    expect(page.get_by_placeholder("Give Codex a hint")).to_be_visible()
 
 
 def test_a_diff_has_its_doubts_on_top_and_hides_nothing(night, page):
@@ -282,7 +282,7 @@ def test_a_spent_run_goes_on_with_more_budget_and_its_own_path(night, page):
     expect(turns).to_have_value("2")
     for label, value, answer in [
         ("Turns", "1", "Nothing was done"),
-        ("Time", "soon", "a duration such as 90s"),
+        ("Time", "soon", "Time must be a duration"),
     ]:
         page.get_by_label(re.compile(f"^{label} ")).fill(value)
         page.keyboard.press("Enter")
@@ -310,7 +310,7 @@ def test_a_finished_run_at_its_turn_cap_stays_done_unless_it_gets_more_budget(ni
         return night.server.api.post(url, json={"text": "One more thing", **body})
 
     refused = send()
-    assert (refused.status_code, "larger budget" in refused.json()["error"]) == (409, True)
+    assert (refused.status_code, "more budget" in refused.json()["error"]) == (409, True)
     assert "maxTurns" in send(budget={"maxTurn": 3}).json()["error"]
     assert night.record("verified")["outcome"] == "verified"
     assert send(budget={"maxTurns": 3}).status_code == 200
