@@ -127,3 +127,33 @@ def test_a_damaged_spool_is_never_taken_for_files_that_did_not_exist(folder, sto
     with pytest.raises(HiCodexError, match="damaged"):
         store.checkpoints("run")
     assert "a.txt" in store.files(store.take("next", "start"))
+
+
+def test_deleting_all_that_was_spooled_does_not_look_like_no_change(work, store):
+    store.take("earlier", "end")
+    write(work, {f"data/{n}": "x" for n in range(4)})
+    first = start(store)
+    sh(work, "rm -r data")
+    assert first.spooled_ref and first.trees != store.take("run", "end").trees
+
+
+def test_a_spool_leaves_out_the_names_that_later_checkpoints_do(work, store):
+    write(work, {".g\N{LATIN SMALL LETTER DOTLESS I}t": ""})
+    assert not Diff(store, start(store), store.take("run", "end")).changes
+
+
+def test_a_file_that_a_file_manager_left_in_the_store_stops_no_launch(folder, store):
+    start(store, "earlier")
+    write(folder / "store", {"spools/.DS_Store": "", "status/.DS_Store": ""})
+    start(store)
+    store.free("earlier")
+    assert "a.txt" in store.files(*store.checkpoints("run"))
+
+
+def test_stamps_that_a_power_cut_took_back_to_before_the_import_hide_no_change(folder, work, store):
+    first = start(store)
+    shutil.copytree(folder / "store/status", folder / "unsynced")
+    store.imported(first)
+    shutil.copytree(folder / "unsynced", folder / "store/status", dirs_exist_ok=True)
+    sh(work, "echo more >> a.txt; rm x.new x.env")
+    assert {*Diff(store, first, store.take("run", "end")).changes} == {"a.txt", "x.new", "x.env"}

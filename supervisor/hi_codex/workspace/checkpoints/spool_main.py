@@ -50,7 +50,8 @@ def _plain_files(paths: list[bytes], largest: int) -> Iterator[tuple[bytes, os.s
             try:
                 found = os.fstat(file)
                 size = found.st_size
-                is_plain = stat.S_ISREG(found.st_mode) and name.lower() != b".git"
+                # The scan knows which names are spellings of `.git`.
+                is_plain = stat.S_ISREG(found.st_mode) and name[:2].lower() != b".g"
                 if is_plain and size <= largest and len(data := os.read(file, size + 1)) == size:
                     yield path, found, data
             finally:

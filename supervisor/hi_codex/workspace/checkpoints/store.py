@@ -45,6 +45,7 @@ from hi_codex.workspace.git import Git, GitRefusedError, NotARepositoryError
 from hi_codex.workspace.tree_paths import is_within
 
 _REFS = "refs/checkpoints"
+_PENDING = ".spooled"  # after the ref in stamps that lack a spool's files, so that none trusts them
 _OWNER = re.compile(r"\w[\w-]*", re.ASCII)
 _LONGEST_SECONDS = 1800
 _SETTINGS = b"""[core]
@@ -84,7 +85,8 @@ class Checkpoint(msgspec.Struct, frozen=True):
 
     @property
     def trees(self) -> tuple[str, str | None]:
-        return self.tree, self.ignored.tree if self.ignored else None
+        """Return a value that two checkpoints share only if they have the same files."""
+        return self.spooled_ref or self.tree, self.ignored.tree if self.ignored else None
 
 
 class _Spooled(msgspec.Struct):
@@ -185,7 +187,7 @@ class CheckpointStore:
             taken = self._commit(ref := self._next_ref(owner), header, written)
             for part in parts:
                 if part is parts[0] or part.stamps.ref or part.stamps.recent or part.scan.spooled:
-                    part.stamps.ref = ref
+                    part.stamps.ref = ref + _PENDING if header.spooled else ref
                     part.stamps.reindex(part.scan.began)
                     part.stamps.save()
             return taken
@@ -248,7 +250,7 @@ class CheckpointStore:
                 return
             shutil.rmtree(self._folder / "stamps", ignore_errors=True)  # of an earlier release
             self._remove_stray_spools()
-            for folder in self._folder.glob("status/*"):
+            for folder in self._folder.glob("status/*/"):
                 if not (self._folder / Stamps.load(folder).ref).is_file():
                     shutil.rmtree(folder)
             for report in self._folder.glob("fast_import_crash_*"):
@@ -312,11 +314,9 @@ class CheckpointStore:
     ) -> _Part:
         folder = self._stamps_folder
         stamps = Stamps.load(folder.with_name(f"{folder.name}-ignored") if ignored else folder)
-        if not (stamps.ref and (self._folder / stamps.ref).exists()):  # it has been freed
+        if not (stamps.ref and (self._folder / stamps.ref).exists()):  # freed, or pending
             stamps = Stamps(stamps.folder)
         base = self._read([stamps.ref])[0] if stamps.ref else None
-        if base and base.spooled_ref:  # another owner's, whose import this one need not wait for
-            stamps, base = Stamps(stamps.folder), None
         if ignored:
             base, last = base and base.ignored, last and last.ignored
         return _Part(
@@ -353,11 +353,11 @@ class CheckpointStore:
         return Spool(self._spool_folder(owner), shutil.disk_usage(self._folder).free // 4)
 
     def _import_spool(self, ref: str) -> Checkpoint:
-        """The ref moves last, and each step before it can be repeated after a kill."""
+        """After a kill, the steps before the ref moves are repeated. Later ones only save time."""
         [(header, taken)] = self._read_with_headers([ref])
         if not header.spooled:
             return taken
-        folder, written = self._spool_folder(taken.owner), []
+        folder, written, added = self._spool_folder(taken.owner), [], []
         for part, spooled in zip((taken, taken.ignored), header.spooled, strict=False):
             assert part
             tree, manifest = part.tree, self.manifest(part)
@@ -367,18 +367,22 @@ class CheckpointStore:
                 whole = Manifest.of(manifest.prefix, modes, manifest.left_out, None, ())
                 tree = build_tree(self.git, commands_in(files), tree)
                 manifest = whole.with_folders({}, manifest)
-                if (stamps := Stamps.load(self._folder / "status" / spooled.stamps)).ref == ref:
-                    stamps.update(new, ())
-                    stamps.reindex(spooled.began_ns)
-                    stamps.save()
             written.append((tree, manifest))
+            added.append(new)
         taken = self._commit(ref, _Header(taken.label, taken.taken_at, taken.head), written)
         shutil.rmtree(folder, ignore_errors=True)
+        for spooled, new in zip(header.spooled, added, strict=True):
+            stamps = Stamps.load(self._folder / "status" / spooled.stamps)
+            if stamps.ref == ref + _PENDING:
+                stamps.ref = ref
+                stamps.update(new, ())
+                stamps.reindex(spooled.began_ns)
+                stamps.save()
         return taken
 
     def _remove_stray_spools(self) -> None:
         """Remove those that no checkpoint names, because of a kill or because it was freed."""
-        for folder in self._folder.glob("spools/*"):
+        for folder in self._folder.glob("spools/*/"):
             if not any(one.spooled_ref for one in self._read(self._refs(folder.name)[-1:])):
                 shutil.rmtree(folder, ignore_errors=True)
 
