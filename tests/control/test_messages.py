@@ -216,7 +216,7 @@ def test_each_accepted_message_reaches_the_model_once_unchanged_and_in_order(
 ):
     player = Player(seed)
     settings = {"until": [CHECK], "checkFirst": False, "budget": {"maxTurns": 500}}
-    stage = player.stage = with_app(player.model, settings)
+    stage = player.stage = with_app(player.model, settings | {"summary": {"mode": "model"}})
     server = serve(stage)
     player.front_ends = FrontEnds(stage, server, slack, start_run(stage))
     eventually(lambda: stage.turns)
