@@ -32,7 +32,7 @@ REPLIES = {
     "asking": {
         "say": "NEEDS INPUT: How many days?\n1. {}\n2. {}\n\nI recommend 1.".format(*OPTIONS)
     },
-    "paused": usage_limit(time.time() + 7200),
+    "paused": usage_limit(int(time.time()) + 7200),
     "failed": {"http": 401, "body": {"error": {"message": "Incorrect API key provided"}}},
 }
 
