@@ -201,7 +201,7 @@ class Player:
         elif self.phase in PHASES[:2] and untried["stopped"]:
             kind = "abort"
         elif self.phase in PHASES[:2]:
-            if self.phase == "checking" and self.chance.random() < 0.3:
+            if self.phase == "checking" and self.tried["checking", "follow-up"] < 3:
                 self.command("follow-up", "page")
             wanted = [phase for phase in REPLIES if untried[phase]] or ["complete"]
             return self.go_on(self.chance.choice(wanted))

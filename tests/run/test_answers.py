@@ -62,6 +62,7 @@ def test_a_follow_up_is_no_answer():
     state = asking()
     for send in (Send("later"), Send("at once", now=True)):
         assert give(state, send) == (Effect.QUEUED_BEHIND_QUESTION, False)
+    assert events.SendQueued(0, "later").effect(state) is Effect.NEEDS_ANSWER
     give(state, typed_message("mine", state.record))
     assert state.saved.queue == ["mine", "later", "at once"]
     assert list(state.saved.answered) == ["mine"]

@@ -32,6 +32,18 @@ FORMS = {
         "Which store?\n1. Redis, which\n   we run\n   - fast\n   - costly\n2. SQLite\n   - free",
         ["Which store?", "1. Redis, which we run (fast; costly)", "2. SQLite (free)"],
     ),
+    "a second question mark": (
+        "Which store?\n1. Redis\n2. Something else?\n\nI recommend 1. Shall I?",
+        ["Which store?\n\nI recommend 1. Shall I?", "1. Redis", "2. Something else?"],
+    ),
+    "notes between the options": (
+        "Which store?\n1. Redis\nIt needs a server.\n2. SQLite",
+        ["Which store?", "1. Redis (It needs a server.)", "2. SQLite"],
+    ),
+    "the question after its list": (
+        "There are two ways:\n1. Redis\n2. SQLite\n\nWhich do you prefer?",
+        ["There are two ways:\n\nWhich do you prefer?", "1. Redis", "2. SQLite"],
+    ),
     "Chinese": (
         "用哪一个？\n1. 甲\n2. 乙\n\n建议选 2。",
         ["用哪一个？\n\n建议选 2。", "1. 甲", "2. 乙"],
@@ -67,3 +79,20 @@ def test_only_the_end_of_a_reply_is_its_closing_question():
     assert closing_question(f"{report}\n\nAll pass.") is None
     asked = closing_question(f"I changed:\n- a.py\n\nAll pass.\n\n{FORMS['two lists'][0]}")
     assert question_lines(asked) == BOTH
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("Which?\n1. A\n2. B\n\nWhy I ask:\n- the schema\n- CI", ("A", "B")),
+        (
+            "Pick one.\n1. A\n   - fast\n   - dear\n2. B\n   - slow\n   - free",
+            ("A (fast; dear)", "B (slow; free)"),
+        ),
+        ("I did:\n1. this\n2. that\n\nShall I delete the rest?", ()),
+    ],
+)
+def test_reasons_details_and_steps_are_no_options(text, options):
+    asked = declared_question(f"NEEDS INPUT: {text}")
+    assert (asked.options, asked.parts) == (options, ())
+    assert options or asked.text == text

@@ -146,3 +146,13 @@ def test_a_resume_remembers_whether_the_turn_had_changed_files(staged, ending, e
     (stage.workspace / "the user's").touch()
     assert stage.hi("--resume").code == code
     assert stage.record()["filesChanged"] == stage.record()["fileCount"] == (editor == "agent")
+
+
+def test_two_questions_are_answered_by_number_one_command_after_the_other(staged):
+    asks = "NEEDS INPUT:\n1. Where?\n   - S3\n   - Disk\n2. Encrypt?\n   - Yes\n   - No"
+    stage = staged([{"say": asks}, {"say": "Done."}], {"summary": {"mode": "off"}})
+    assert "Encrypt?\n  3. Yes" in stage.hi("back up").stderr
+    for choose in (["send", "1"], ["--resume", "--followup", "2", "--detach"]):
+        assert "Your choice is kept" in stage.hi(*choose).stderr
+    assert stage.run("sh", "-c", r"printf '2\n4\n' | hi-codex --resume").code == 0
+    assert said(stage.turns[-1]) == ["back up", "Where?\nDisk\n\nEncrypt?\nNo"]

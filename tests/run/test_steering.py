@@ -7,7 +7,8 @@ import pytest
 from hi_codex.codex.events import Question
 from hi_codex.codex.faults import Fault, FaultClass
 from hi_codex.config.schema import Budget, Config
-from hi_codex.records.run_record import Ending, State
+from hi_codex.jobs.commands import OverBudgetError, require_room
+from hi_codex.records.run_record import Ending, RunRecord, State
 from hi_codex.run import events
 from hi_codex.run.events import Drop, Send, TurnStarted
 from hi_codex.run.lifecycle import endings
@@ -130,13 +131,16 @@ def test_messages_sent_during_the_check_are_neither_put_first_nor_joined(reply, 
     assert list(turns_of(state)) == [*earlier, "3", "4"]
 
 
-def test_a_message_after_a_stop_takes_the_place_of_the_turn_and_says_so():
-    state = working(queue=["1", "2"])
+@pytest.mark.parametrize("queued", [[], ["1", "2"]])
+def test_a_message_after_a_stop_takes_the_place_of_the_turn_and_says_so(queued):
+    state = working(queue=[*queued])
+    state.saved.turn.evidence.questions.append(Question("Drop the tables?"))
     events.RunStopped(Ending("stop", 4)).apply(state)
     events.StateChanged(State.STOPPED, State.RUNNING).apply(state)
-    assert Send("instead").effect(state) is Effect.SENT_AHEAD
-    Send("instead").apply(state)
-    assert list(turns_of(state)) == ["instead", "1", "2"]
+    send = Send("instead", may_answer=True)
+    assert send.effect(state) is (Effect.SENT_AHEAD if queued else Effect.SENT)
+    send.apply(state)
+    assert state.saved.turn.superseded and list(turns_of(state)) == ["instead", *queued]
 
 
 def test_the_last_allowed_turn_is_not_interrupted_for_a_message_that_could_not_be_sent():
@@ -150,3 +154,12 @@ def test_the_last_allowed_turn_is_not_interrupted_for_a_message_that_could_not_b
         (Send("now", now=True, budget={"maxTurns": 2}), Effect.SENT),
     ]:
         assert command.effect(state) is effect
+
+
+def test_a_new_budget_must_exceed_what_is_used_and_a_note_needs_no_turn():
+    record = RunRecord(id="RUN", cwd="/work", turns=3, larger_budget={"maxTurns": 6})
+    require_room(Send("a note", note=True), record, has_turn=True)
+    require_room(Send("more", budget={"maxTurns": 4}), record, has_turn=True)
+    for send in (Send("more"), Send("a note", note=True, budget={"maxTurns": 3})):
+        with pytest.raises(OverBudgetError):
+            require_room(send, record, has_turn=True)

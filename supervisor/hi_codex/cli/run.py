@@ -191,13 +191,18 @@ def _wake_batch(saved: SavedRun) -> None:
 def _detach(opened: Opened, message: str | None) -> int:
     from hi_codex.cli.leaving import warn_before_leaving
     from hi_codex.jobs.run_job import RunJob
+    from hi_codex.records.run_record import ExitCode
     from hi_codex.run.handle import Run
+    from hi_codex.run.turns.effects import WORDS, Effect
 
     saved = opened.state.saved
     for warning in opened.warnings:
         warn(warning)
     Run(opened).record_opening(message)
     opened.claim.close()
+    if message is not None and saved.record.question:
+        tell(WORDS[Effect.CHOICE_KEPT])
+        return ExitCode.NEEDS_INPUT
     if not (saved.has_work or saved.publication):
         raise HiCodexError(f'Run {saved.id} has nothing unfinished. Add --followup "TEXT".')
     RunJob(saved.id).command(Retry())

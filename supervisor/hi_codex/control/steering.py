@@ -14,14 +14,10 @@ from hi_codex.errors import HiCodexError
 from hi_codex.jobs import commands
 from hi_codex.jobs.commands import (
     WORDS,
-    Answer,
-    Choose,
     Command,
     Decide,
     Drop,
     Effect,
-    Retry,
-    Send,
     SendQueued,
 )
 from hi_codex.jobs.run_job import RunJob
@@ -73,29 +69,14 @@ checked_bounds = _as_refusal()(commands.checked_bounds)
 def carry_out(command: Command, record: RunRecord) -> Report:
     """Block until the run has acted, and say what it did."""
     job = RUNS.find(record.id)
-    goes_on = isinstance(command, Send | Answer | Choose | Retry)
-    if isinstance(command, Send | Answer | Choose | Retry):
-        _require_room(command, record)
     try:
         effect = job.command(command)
     except commands.FailedAtOnceError as error:
         return Report(Effect.TAKEN, str(error))
     words = WORDS[effect]
-    if goes_on and record.ended and (missing := job.missing_keys()):
+    if isinstance(command, commands.Work) and record.ended and (missing := job.missing_keys()):
         words += f" The run began with keys that the server lacks: {', '.join(missing)}."
     return Report(effect, words)
-
-
-def _require_room(command: Send | Answer | Choose | Retry, record: RunRecord) -> None:
-    if refusal := commands.why_not(command, record):
-        raise commands.UnfitCommandError(refusal)
-    if (
-        isinstance(command, Choose)
-        and record.question
-        and not 1 <= command.option <= len(record.question.options)
-    ):
-        raise HiCodexError(f"The question has no option {command.option}.")
-    commands.require_budget(record, command.budget, new_turn=not isinstance(command, Retry))
 
 
 def decide(record: RunRecord, decision: Decide) -> str:
@@ -119,8 +100,6 @@ def queue_of(run_id: str, mask: Mask) -> list[QueuedMessage]:
 
 def send_message_now(record: RunRecord, message_id: str) -> str:
     drop = command_to_drop(record.id, message_id)
-    with _as_refusal():
-        commands.require_budget(record, new_turn=True)
     return carry_out(SendQueued(drop.position, drop.text), record).words
 
 

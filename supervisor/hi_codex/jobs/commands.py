@@ -36,7 +36,14 @@ __all__ = [
     "Retry", "Send", "SendQueued", "Stop", "message_for", "typed_message",
 ]  # fmt: skip
 
-_NEEDS_ANSWER = "Codex waits for the answer to its question. Nothing was done."
+Work = Send | Answer | Choose | Retry | SendQueued  # the commands that can set a run going
+
+_USED = {
+    "maxTurns": "many turns",
+    "maxTokens": "many tokens",
+    "maxTime": "much time",
+    "maxCost": "much money",
+}
 
 
 class UnfitCommandError(HiCodexError):
@@ -57,7 +64,7 @@ class FailedAtOnceError(HiCodexError):
 
 def why_not(command: Command, record: RunRecord) -> str | None:
     """Return why the record shows that the command does not fit, or None."""
-    if isinstance(command, Send | Answer | Choose | Retry) and record.ended:
+    if isinstance(command, Work) and record.ended:
         if is_merged_task(record):
             return "The task's work is already in its batch, so it takes no more messages."
         if branch_status(record) == "discarded":
@@ -65,7 +72,7 @@ def why_not(command: Command, record: RunRecord) -> str | None:
     if isinstance(command, Answer | Choose) and not record.asks(command.question):
         return WORDS[Effect.QUESTION_CLOSED]
     if isinstance(command, Retry) and awaits_only_an_answer(record):
-        return _NEEDS_ANSWER
+        return WORDS[Effect.NEEDS_ANSWER]
     if fits(command, record.state, ending=False):
         return None
     word = style_of(record.state, record.outcome).word
@@ -90,7 +97,7 @@ def command_for(
     if verb is Verb.ABORT:
         return Stop(f"Aborted {source}.")
     if verb is Verb.CONTINUE and record.question:
-        raise UnfitCommandError(_NEEDS_ANSWER)
+        raise UnfitCommandError(WORDS[Effect.NEEDS_ANSWER])
     if verb is Verb.CONTINUE and verb not in verbs_for(record, with_budget=True):
         problem = f"Run {record.id} is already at work."
         raise UnfitCommandError(f"{problem} Give some text to queue a turn.")
@@ -108,6 +115,19 @@ def checked_bounds(budget: Mapping[str, object]) -> Bounds:
         for key, value in given.items()
         if value
     }
+
+
+def require_room(command: Work, record: RunRecord, *, has_turn: bool) -> None:
+    """Raise an error unless the budget allows the command. `has_turn` means an unfinished one."""
+    joins_turn = isinstance(command, Send) and command.note and has_turn
+    budget = {} if isinstance(command, SendQueued) else command.budget
+    for key in budget.keys() & _USED.keys():
+        if not _exceeds(record, key, budget[key]):
+            raise OverBudgetError(
+                f"The run has already used that {_USED[key]}. A budget is a total for the whole "
+                "run, so give a larger one. Nothing was done."
+            )
+    require_budget(record, budget, new_turn=not (joins_turn or isinstance(command, Retry)))
 
 
 def require_budget(

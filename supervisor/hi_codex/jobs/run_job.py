@@ -16,18 +16,17 @@ from hi_codex.errors import HiCodexError, JobName
 from hi_codex.jobs.branch_owner import ANYBODY, Caller
 from hi_codex.jobs.commands import (
     Answer,
-    Choose,
-    ChooseModel,
     Command,
     Decide,
-    Drop,
     OverBudgetError,
     Retry,
     Send,
     Stop,
     UnfitCommandError,
+    Work,
     message_for,
     require_budget,
+    require_room,
     why_not,
 )
 from hi_codex.jobs.job import POLL_SECONDS, Job
@@ -111,15 +110,17 @@ class RunJob(Job[RunRecord]):
             check_message(command.text)
         if isinstance(command, Retry) and command.hint:
             check_message(command.hint)
-        # Without this, finished work would turn into a failure.
-        if isinstance(command, Send | Answer | Choose) and record.state is not State.ERROR:
-            require_budget(record, command.budget, new_turn=True)
+        # The terminal may try a failed or stopped run again, as its settings may allow more by now.
+        is_retried = isinstance(command, Retry) or record.state is State.ERROR
+        if isinstance(command, Work) and (self.caller.is_server or not is_retried):
+            require_room(command, record, has_turn=bool(self.saved().turn))
         effect = self._deliver(command)
         if refusal and run_store.record(self.id).ended and self.saved().endings == endings:
             raise UnfitCommandError(refusal)
         if effect in REFUSALS:
-            raise UnfitCommandError(WORDS[effect])
-        if not (effect in _KEPT or isinstance(command, Stop | Drop | ChooseModel)):
+            is_bad_input = effect is Effect.NO_SUCH_OPTION
+            raise (HiCodexError if is_bad_input else UnfitCommandError)(WORDS[effect])
+        if isinstance(command, Work) and effect not in _KEPT:
             self.wake_batch()
         return effect
 

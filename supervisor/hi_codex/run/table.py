@@ -229,16 +229,16 @@ def _after_first_check(state: RunState, checked: events.CheckedFirst) -> Step | 
 
 def _after_send(state: RunState, send: events.Send) -> Step | None:
     if state.record.ended:
-        return _after_answer(state, send)
+        return _start_unless_asking(state, send)
     joins_turn = send.note and state.saved.turn and not state.record.resume_at
     return Interrupt() if send.now or joins_turn or state.record.following else None
 
 
 def _after_send_queued(state: RunState, _: object) -> Step:
-    return _after_answer(state, _) if state.record.ended else Interrupt()
+    return Conclude(events.RunStarted()) if state.record.ended else Interrupt()
 
 
-def _after_answer(state: RunState, _: object) -> Step:
+def _start_unless_asking(state: RunState, _: object) -> Step:
     """Start again, unless the question still lacks its answer, which would go first."""
     still_asks = state.record.question and not state.saved.urgent
     return Conclude(events.KeptForAnswer() if still_asks else events.RunStarted())
@@ -543,8 +543,8 @@ TABLE: dict[type[events.Event], Row] = {
     # A person's commands
     events.Send: Row(_after_send),
     events.SendQueued: Row(_after_send_queued),
-    events.Answer: Row(_after_answer, fits=ENDED),
-    events.Choose: Row(_after_answer, fits=ENDED),
+    events.Answer: Row(_start_unless_asking, fits=ENDED),
+    events.Choose: Row(_start_unless_asking, fits=ENDED),
     events.Retry: Row(_after_retry, fits=(*RETRYABLE, *ENDED)),
     events.Decide: Row(lambda *_: Conclude(events.RunStarted()), fits=ENDED),
     events.Stop: Row(_after_stop, fits=ACTIVE),

@@ -24,6 +24,7 @@ from hi_codex.run.events import Stop
 from hi_codex.run.handle import Run
 from hi_codex.run.launch.opened import Opened
 from hi_codex.run.launch.signals import stopping_on_signals
+from hi_codex.run.turns.effects import WORDS, Effect
 from hi_codex.status.wording import asking_lines
 from hi_codex_notifiers import Notification
 from hi_codex_notifiers.channel import off_loop
@@ -48,7 +49,7 @@ class Foreground:
         self._printer = Printer(feeds=self._terminal)
         self._launched, self._screen_open = threading.Event(), threading.Event()
         self._signals: list[int] = []
-        self._asked_before = self._record.question is not None
+        self._asked_before = self._record.question
 
     def supervise(self, message: str | None) -> int:
         """Supervise the run, and return its exit code."""
@@ -89,6 +90,8 @@ class Foreground:
             async with run.supervised():
                 if message is not None:
                     run.send(message, now=True)
+                    if self._record.question:
+                        self._print(tell, WORDS[Effect.CHOICE_KEPT])
                 elif self._record.question and (self._at_prompt or piped):
                     self._print(self._view.say, "\n".join(asking_lines(self._record)))
                 elif saved.has_work or saved.publication:
@@ -119,21 +122,16 @@ class Foreground:
         answer = partial(self._print, tell if self._as_json else say)
         conversation = Conversation.with_own(run, Replies(answer, answer, answer))
         stdin = open_stdin()
-        # Only the first message can be an answer, as the others were written before any question.
-        may_answer = self._asked_before
 
         async def read() -> str | None:
-            nonlocal may_answer
             await run.wait()
             line = await off_loop(lambda: stdin.readline(MAX_MESSAGE_CHARACTERS + 2))
-            if conversation.is_message(line):
-                if self._saved.has_work and not may_answer:
-                    problem = (
-                        "The last turn did not complete, so the remaining lines were not sent."
-                    )
-                    self._print(tell, problem)
-                    return None
-                may_answer = False
+            # A line was written before any later question, so it cannot answer one.
+            may_answer = self._asked_before and self._record.asks(self._asked_before.id)
+            if conversation.is_message(line) and self._saved.has_work and not may_answer:
+                problem = "The last turn did not complete, so the remaining lines were not sent."
+                self._print(tell, problem)
+                return None
             return line or None
 
         await conversation.drive(read)

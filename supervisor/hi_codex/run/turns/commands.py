@@ -40,9 +40,8 @@ class Send(Command, tag="send", frozen=True):
     now: bool = False  # interrupt the turn for it
     note: bool = False  # add it to the unfinished turn
     budget: Bounds = {}
-    may_answer: bool = (
-        False  # its sender may have read a question for which the run has not stopped
-    )
+    # Its sender may have read a question for which the run has not yet stopped.
+    may_answer: bool = False
 
     def meaning(self, state: RunState) -> Meaning:
         return queue.meaning_of(state, now=self.now, note=self.note, may_answer=self.may_answer)
@@ -175,7 +174,9 @@ class Drop(Command, tag="drop", frozen=True):
     def effect(self, state: RunState) -> Effect:
         saved = state.saved
         is_goal = self.text == saved.goal and not (saved.session or saved.record.turns)
-        return Effect.DROPPED if self.text in saved.waiting and not is_goal else Effect.NOT_QUEUED
+        if self.text not in saved.waiting:
+            return Effect.NOT_QUEUED
+        return Effect.IS_THE_GOAL if is_goal else Effect.DROPPED
 
     def apply(self, state: RunState) -> None:
         saved = state.saved
@@ -207,6 +208,8 @@ class SendQueued(Command, tag="send_queued", frozen=True):
     saved_at_once = True
 
     def effect(self, state: RunState) -> Effect:
+        if self._send.meaning(state) is Meaning.HELD:
+            return Effect.NEEDS_ANSWER
         dropped = Drop(self.position, self.text).effect(state)
         return self._send.effect(state) if dropped is Effect.DROPPED else dropped
 
@@ -216,7 +219,7 @@ class SendQueued(Command, tag="send_queued", frozen=True):
 
     @property
     def _send(self) -> Send:
-        return Send(self.text, now=True, may_answer=True)
+        return Send(self.text, now=True)
 
 
 class ChooseModel(Command, tag="model", frozen=True):

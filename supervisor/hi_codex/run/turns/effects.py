@@ -24,6 +24,8 @@ class Effect(StrEnum):
     QUESTION_CLOSED = auto()
     NO_SUCH_OPTION = auto()
     NOT_QUEUED = auto()
+    IS_THE_GOAL = auto()
+    NEEDS_ANSWER = auto()
     NO_TURN_LEFT = auto()
 
 
@@ -32,6 +34,8 @@ REFUSALS = (
     Effect.QUESTION_CLOSED,
     Effect.NO_SUCH_OPTION,
     Effect.NOT_QUEUED,
+    Effect.IS_THE_GOAL,
+    Effect.NEEDS_ANSWER,
     Effect.NO_TURN_LEFT,
 )
 
@@ -62,6 +66,8 @@ WORDS = {
     Effect.QUESTION_CLOSED: "That question is no longer open. Nothing was done.",
     Effect.NO_SUCH_OPTION: "The question has no such option. Nothing was done.",
     Effect.NOT_QUEUED: "That message has left the queue, and may have been sent. Nothing was done.",
+    Effect.IS_THE_GOAL: "That is the goal, which Codex gets first. Nothing was done.",
+    Effect.NEEDS_ANSWER: "Codex waits for the answer to its question. Nothing was done.",
     Effect.NO_TURN_LEFT: (
         "This is the last turn that the budget allows, so none is left for the message. "
         "Nothing was done."

@@ -50,12 +50,12 @@ def meaning_of(state: RunState, *, now: bool, note: bool, may_answer: bool) -> M
     is_held = ending and ending.question
     if note or (now and (may_answer or not is_held)):
         return Meaning.URGENT
+    if ending and not is_held and _wants_correction(ending, state):
+        return Meaning.URGENT
     may_have_asked = open_questions(state) or (saved.last_turn and not state.record.ended)
     if may_answer and may_have_asked and not saved.queue:
         return Meaning.EARLY_ANSWER
-    if is_held:
-        return Meaning.HELD
-    return Meaning.URGENT if ending and _wants_correction(ending, state) else Meaning.NEXT_TURN
+    return Meaning.HELD if is_held else Meaning.NEXT_TURN
 
 
 def open_questions(state: RunState) -> list[Question]:
