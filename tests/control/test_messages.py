@@ -32,7 +32,7 @@ REPLIES = {
     "asking": {
         "say": "NEEDS INPUT: How many days?\n1. {}\n2. {}\n\nI recommend 1.".format(*OPTIONS)
     },
-    "paused": usage_limit(time.time() + 7200),
+    "paused": usage_limit(int(time.time()) + 7200),
     "failed": {"http": 401, "body": {"error": {"message": "Incorrect API key provided"}}},
 }
 
@@ -201,7 +201,7 @@ class Player:
         elif self.phase in PHASES[:2] and untried["stopped"]:
             kind = "abort"
         elif self.phase in PHASES[:2]:
-            if self.phase == "checking" and self.chance.random() < 0.3:
+            if self.phase == "checking" and self.tried["checking", "follow-up"] < 3:
                 self.command("follow-up", "page")
             wanted = [phase for phase in REPLIES if untried[phase]] or ["complete"]
             return self.go_on(self.chance.choice(wanted))
@@ -216,7 +216,7 @@ def test_each_accepted_message_reaches_the_model_once_unchanged_and_in_order(
 ):
     player = Player(seed)
     settings = {"until": [CHECK], "checkFirst": False, "budget": {"maxTurns": 500}}
-    stage = player.stage = with_app(player.model, settings)
+    stage = player.stage = with_app(player.model, settings | {"summary": {"mode": "model"}})
     server = serve(stage)
     player.front_ends = FrontEnds(stage, server, slack, start_run(stage))
     eventually(lambda: stage.turns)
