@@ -9,6 +9,7 @@ import time
 import pytest
 
 from hi_codex.errors import HiCodexError
+from hi_codex.file_format import FORMAT
 from hi_codex.workspace.checkpoints import fast_import, scan, spool
 from hi_codex.workspace.checkpoints.diff import Diff
 from hi_codex.workspace.checkpoints.limits import Limits
@@ -53,6 +54,7 @@ def test_a_spool_needs_nothing_of_git_and_gives_what_a_plain_checkpoint_does(fol
     before, plain, first = contents(work), other.take("run", "start"), start(store)
     assert first.spooled_ref and not {"turned", "x.new"} & {*store.files(first)}
     assert store.files(first.ignored) == []
+    assert store.manifest(first).format > FORMAT  # so a release that knows no spool refuses it
     sh(work, WIPE)
     [whole] = store.checkpoints("run")
     assert whole.trees == plain.trees and not [*(folder / "store/spools").iterdir()]

@@ -27,6 +27,7 @@ import msgspec
 
 from hi_codex.drafts import DRAFTS
 from hi_codex.errors import HiCodexError
+from hi_codex.file_format import FORMAT
 from hi_codex.files import make_private_dir, refuse_newer_format, write_atomically
 from hi_codex.locks import locked
 from hi_codex.paths import key_of, repository_root, state_dir
@@ -45,6 +46,8 @@ from hi_codex.workspace.git import Git, GitRefusedError, NotARepositoryError
 from hi_codex.workspace.tree_paths import is_within
 
 _REFS = "refs/checkpoints"
+# A release that knows no spool must refuse such a checkpoint, or its undo would delete those files.
+_SPOOLED_FORMAT = 1001
 _PENDING = ".spooled"  # after the ref in stamps that lack a spool's files, so that none trusts them
 _OWNER = re.compile(r"\w[\w-]*", re.ASCII)
 _LONGEST_SECONDS = 1800
@@ -264,7 +267,8 @@ class CheckpointStore:
             return self._empty_manifest()
         [commit] = read_objects(self.git, [checkpoint.id])
         manifest = from_line(commit.rpartition(b"\n")[2], Manifest)
-        refuse_newer_format(self._folder, manifest.format)
+        if manifest.format != _SPOOLED_FORMAT:
+            refuse_newer_format(self._folder, manifest.format)
         return manifest
 
     def files(self, checkpoint: Checkpoint) -> list[str]:
@@ -393,7 +397,12 @@ class CheckpointStore:
         """Write the commits of the ordinary and the ignored part, and then their ref."""
 
         def write(tree: str, manifest: Manifest, parent: str = "") -> str:
-            message = to_line(header) + b"\n\n" + to_line(manifest)
+            format = _SPOOLED_FORMAT if header.spooled else FORMAT
+            message = (
+                to_line(header)
+                + b"\n\n"
+                + to_line(msgspec.structs.replace(manifest, format=format))
+            )
             return write_commit(self._folder, tree, int(header.taken_at), message, parent)
 
         for tree, manifest in parts[1:]:
