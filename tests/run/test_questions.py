@@ -82,6 +82,7 @@ def test_the_audit_reads_a_closing_question(staged, mode, verdict, code):
     stage.verdicts = [{"verdict": verdict}]
     assert stage.hi("explain it").code == code
     assert len(stage.audits) == (mode == "model")
+    assert [one["kind"] for one in stage.record()["doubts"]] == ["only_asked"] * (code == 0)
 
 
 @pytest.mark.parametrize("model", ["", "gpt-5.5"])

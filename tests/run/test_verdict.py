@@ -4,6 +4,7 @@ from hi_codex.codex import events
 from hi_codex.codex.events import Question
 from hi_codex.codex.refusals import refusal_in
 from hi_codex.records.evidence import Evidence, Unfinished
+from hi_codex.run.questions import only_asks
 from hi_codex.run.verdict import AuditState, Undecided, judge, why_unfinished
 from hi_codex.status.wording import question_lines
 
@@ -98,3 +99,10 @@ def test_an_unfinished_turn_goes_on_unless_it_waits_for_a_person(evidence, why):
 def test_a_command_that_prints_a_refusal_was_not_refused():
     printed = '{"exit_code":0,"output":"approval request failed; Read-only file system"}'
     assert refusal_in(f"Script completed\nWall time 0.1 seconds\nOutput:\n\n{printed}") is None
+
+
+def test_an_answer_that_ends_with_an_offer_is_more_than_a_question():
+    offer = "It splits on commas, and then strips each field of its quotes.\n\nShall I add a test?"
+    assert not only_asks(turn(offer, changed_files=False))
+    assert not only_asks(turn("Which?\n1. This\n2. That", changed_files=True))
+    assert only_asks(turn("Which?\n1. This\n2. That", changed_files=False))

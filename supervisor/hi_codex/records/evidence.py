@@ -34,6 +34,10 @@ class Evidence(msgspec.Struct, rename="camel", omit_defaults=True):
     subagent_cut_off: bool = False
     changed_files: bool | None = None  # None where git cannot say
 
+    @property
+    def has_changed_files(self) -> bool:
+        return self.worked if self.changed_files is None else self.changed_files
+
     def add(self, event: events.CodexEvent, *, read_only: bool = False) -> None:
         if self.completed and not isinstance(event, events.UserMessage):
             return  # the commands that Codex ends on its way out are not part of the turn

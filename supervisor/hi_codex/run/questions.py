@@ -31,6 +31,13 @@ def is_plain_answer(evidence: Evidence) -> bool:
     return not (asks or closing_question(evidence.reply))
 
 
+def only_asks(evidence: Evidence) -> bool:
+    """Return whether the turn changed nothing, and its reply is mostly a question."""
+    if evidence.has_changed_files or not (asked := closing_question(evidence.reply)):
+        return False
+    return 2 * sum(map(len, [asked.text, *asked.options])) > len(evidence.reply)
+
+
 def declared_question(reply: str) -> Question | None:
     """Return the question that follows the mark that the agent was told to use, if any."""
     found = _DECLARATION.search(_FENCED_CODE.sub("", reply))

@@ -69,8 +69,7 @@ def judge(
     is_mended = bool(checks_pass and checks_were_failing and not request_of(evidence))
     if not is_mended and (asked := _plainly_asked(evidence)):
         return asked
-    changed = evidence.worked if evidence.changed_files is None else evidence.changed_files
-    closing = None if changed or is_mended else closing_question(evidence.reply)
+    closing = None if evidence.has_changed_files or is_mended else closing_question(evidence.reply)
     if checks_pass is False and not closing:
         return Undecided.CHECKS_FAILED
     if audit.is_due:

@@ -8,7 +8,10 @@ from hi_codex.records.event_types import EventType
 from hi_codex.records.run_record import Audit, Doubt
 from hi_codex.run.entries import Entries, Entry
 from hi_codex.run.event import Fact
+from hi_codex.run.questions import only_asks
 from hi_codex.run.state import RunState
+
+_OF_THE_AUDIT = ("not_audited", "only_asked")  # kinds of doubt
 
 
 class _Judging(Fact):
@@ -47,6 +50,9 @@ class AuditEnded(Fact):
             )
         state.record.audit, saved.is_audited, saved.audit_question = self.audit, True, self.question
         work.audit_rounds += 1
+        if self.audit.verdict == "met" and saved.last_turn and only_asks(saved.last_turn.evidence):
+            text = "The last turn changed no file and asked a question, yet the audit says done."
+            saved.audit_doubts = [Doubt("only_asked", text)]
 
     def entries(self, state: RunState) -> Entries:
         title = "The audit found work left" if self.audit.verdict == "partial" else "Audited"
@@ -92,7 +98,7 @@ class OldCodeChecked(Fact):
     doubt: Doubt | None = None
 
     def apply(self, state: RunState) -> None:
-        others = (one for one in state.saved.audit_doubts if one.kind == "not_audited")
+        others = (one for one in state.saved.audit_doubts if one.kind in _OF_THE_AUDIT)
         state.saved.audit_doubts = [*others, *filter(None, [self.doubt])]
         state.work.old_code_checked = True
 
