@@ -96,7 +96,7 @@ def test_a_report_that_reaches_nobody_or_has_a_bad_period_fails(staged):
     stage.receiver.answer = lambda path: 403
     refused = stage.hi("report", "--send")
     assert refused.code == 1 and "not sent to webhook" in refused.stderr
-    assert refused.stdout == "No run was active in the last 12h.\n"
+    assert refused.stdout == "Nothing needs you.\nNo run was active in the last 12h.\n"
     del stage.env["CODEX_WEBHOOK_URL"]
     unsent = stage.hi("report", "--send")
     assert unsent.code == 1 and "No channel reaches you" in unsent.stderr

@@ -378,7 +378,7 @@ def test_a_conflict_is_handed_back_and_the_work_then_lands_and_is_discarded(nigh
     assert (project / "app.py").read_text() == "merged\n"
 
     page.get_by_role("link", name="Discard").click()
-    expect(page.locator("#plan")).to_contain_text("has no work that has yet to land")
+    expect(page.locator("#plan")).to_contain_text("would be lost")
     page.get_by_role("button", name="Discard").click()
     expect(page.locator("#result")).to_contain_text("is discarded")
     assert "hi-codex/" not in night.git("branched", "branch")

@@ -39,6 +39,8 @@ def report(
         raise HiCodexError(f'--since: {error}, not "{one_line(since)}".') from None
     settings = (trusted_settings if send else read_settings)(directory, config)
     found = gather(None if everywhere else settings.workspace, seconds, warn)
+    if not (as_json or report_text.sections_of(found, with_projects=False)):
+        say(f"{report_text.headline(found)}.")
     if as_json:
         say_json(found)
     elif sys.stdout and sys.stdout.isatty():

@@ -126,7 +126,7 @@ def propose_discard(job: BranchOwner, ended: Sequence[str] = ()) -> Proposal:
     elif ended or of_tasks:
         parts.append(f"Whatever has landed stays in {tree.target or 'your branch'}.")
     elif not lost:
-        parts.append(f"{tree.branch} has no work that has yet to land.")
+        parts.append(f"Nothing on {tree.branch} would be lost.")
     kept = Files(
         Effect.KEPT, "These files are in no commit, so they will be moved and kept", lost.files
     )
