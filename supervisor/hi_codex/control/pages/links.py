@@ -21,6 +21,7 @@ from hi_codex.records import tickets
 from hi_codex.records.run_record import RETRYABLE
 from hi_codex.records.tickets import action_path
 from hi_codex.status.actions import Verb
+from hi_codex.status.report import obstacle_of
 
 _USED = "This link has been used, and each works once. Nothing more was done."
 
@@ -79,7 +80,7 @@ class Links:
         stuck = record.state in RETRYABLE
         if request.method != "POST":
             shown = {"run": record, "verb": verb, "stuck": stuck, "path": request.url.path}
-            return page("confirm.html", HTTPStatus.OK, signed_in=signed_in, **shown)
+            return page("confirm.html", signed_in=signed_in, obstacle=obstacle_of(record), **shown)
         form = form_in(request, SteeringForm) if verb is Verb.CONTINUE else SteeringForm()
         if form.text.strip() and not signed_in:
             # Everyone in a channel can read its links, and a message to Codex can run anything.
