@@ -80,7 +80,8 @@ class Links:
         stuck = record.state in RETRYABLE
         if request.method != "POST":
             shown = {"run": record, "verb": verb, "stuck": stuck, "path": request.url.path}
-            return page("confirm.html", signed_in=signed_in, obstacle=obstacle_of(record), **shown)
+            shown |= {"signed_in": signed_in, "obstacle": obstacle_of(record)}
+            return page("confirm.html", HTTPStatus.OK, **shown)
         form = form_in(request, SteeringForm) if verb is Verb.CONTINUE else SteeringForm()
         if form.text.strip() and not signed_in:
             # Everyone in a channel can read its links, and a message to Codex can run anything.
