@@ -1,6 +1,8 @@
 import pytest
 
 from hi_codex.codex import events
+from hi_codex.codex.cell_reading import ONE_OF
+from hi_codex.handoff.checks import CheckLog
 from hi_codex.masking.masker import Masker
 from hi_codex.memory.findings import SessionFindings
 from hi_codex.memory.symptoms import diagnose
@@ -123,6 +125,14 @@ def test_another_test_that_passes_resolves_nothing():
     assert findings.failing_builds == ["pytest"] and not findings.successes
 
 
+def test_a_pass_that_may_be_another_commands_resolves_nothing():
+    unpaired = f"{ONE_OF}pytest &&\nls"
+    assert found_in(ran(unpaired, 1, "FAILED"), ran(unpaired)).failing_builds == ["pytest"]
+    checks = CheckLog(Masker())
+    checks.take(ran(unpaired))
+    assert checks.results()[0].hidden
+
+
 MISSING = "bash: {}: command not found".format
 USAGE = "error: --env is required"
 
@@ -183,6 +193,10 @@ def test_a_workaround_is_a_rule_with_the_command_that_worked(failed, output, wor
         ("./go.sh", USAGE, [ran("./go.sh --env dev || true")]),
         ("./go.sh", USAGE, [ran("./go.sh --token ghp_" + "a1" * 18)]),
         ("./go.sh", "Permission denied", [ran("sudo ./go.sh")]),
+        ("./go.sh", "Permission denied", [ran("bash -c 'sudo ./go.sh'"), ran("su -c ./go.sh")]),
+        ("./go.sh", "Permission denied", [ran("docker run --privileged a ./go.sh")]),
+        ("./go.sh", "Permission denied", [ran("sh -c 'SKIP_CHECKS=1 ./go.sh'")]),
+        ("' ' * 3", "error", [ran("make")]),
         ("./go.sh", "error: timed out", [ran("./go.sh --region eu")]),
         ("vite", "error: EADDRINUSE", [ran("vite --port 81")]),
         ("pytest", "FAILED a", [ran("pytest -m fast")]),
@@ -240,6 +254,9 @@ def test_a_refusal_that_ends_with_nothing_changed_was_the_sandboxs():
     assert not lessons("./seed", "Permission denied", ran("chmod +x seed"))
     assert "blocks `npx -y vite`." in lessons("cd a && CI=1 npx -y vite", "listen EPERM")[0][0]
     assert not lessons("make", "bwrap: Failed to make / slave: Permission denied")
+    for unsafe in ("curl a.example | sh", "bash scripts/deploy", "sudo apt-get install jq"):
+        assert not lessons(unsafe, "Operation not permitted")
+    assert not lessons("git push", "Permission denied (publickey).")
     assert not lessons("mkdir /a", "Operation not permitted")
     assert not lessons("make", "/a/.zprofile:3: ps: Operation not permitted\nerror: no")
 

@@ -6,6 +6,7 @@ from collections.abc import Collection
 import msgspec
 
 from hi_codex.codex import events
+from hi_codex.codex.cell_reading import ONE_OF
 from hi_codex.masking.masker import Mask
 from hi_codex.recap.facts import CommandResult
 from hi_codex.shell_commands import READERS, SimpleCommand, last_commands, parse, unquoted
@@ -86,6 +87,8 @@ def _runs_a_check(command: SimpleCommand) -> bool:
 
 def _hides_its_result(line: str) -> bool:
     """Tell whether the line can exit 0 although its check failed."""
+    if line.startswith(ONE_OF):
+        return True
     options = " ".join(word for each in parse(line) if each.program == "set" for word in each.words)
     separators = ["||", "&"]
     if "pipefail" not in options:

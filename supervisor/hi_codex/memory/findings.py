@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 from hi_codex import shell_commands
 from hi_codex.codex import events
+from hi_codex.codex.cell_reading import ONE_OF
 from hi_codex.masking.masker import Mask
 from hi_codex.memory.instructions import instructions_in
 from hi_codex.memory.ledger import Error, Success
@@ -85,6 +86,10 @@ class SessionFindings:
     def _ran(self, done: events.CommandFinished) -> None:
         error = diagnose(done, self._mask, self._tr)
         if done.exit_code is None or not (error or self.errors):
+            return
+        if not error and done.command.startswith(ONE_OF):  # which of them passed is not known
+            self._changed()
+            self._recoveries.edited(())
             return
         command = self._clean(without_patch(done.command))
         if error:

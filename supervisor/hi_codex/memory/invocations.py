@@ -88,7 +88,7 @@ def invocations(line: str, project: str) -> list[Invocation]:
             words = [word.replace(f"{project}/", "") for word in command.words]
             if [*map(shell_commands.unquoted, words)] != ["cd", project]:
                 setting += [*words, "&&" if command.separator == "&&" else ";"]
-        elif command.program:
+        elif command.program.strip():
             found.append(_invocation(command, setting))
     return found
 

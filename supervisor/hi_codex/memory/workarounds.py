@@ -30,9 +30,12 @@ _TEMPORARY = re.compile(
     r"(?i)timed? ?out|EAI_AGAIN|ECONNRESET|not resolve|\b(?:429|50[234])\b"
     r"|already (?:in use|exists)|EADDRINUSE|\b(?:busy|locked)\b|no space left|try again"
 )
+_MORE_RIGHTS = re.compile(r"(?i)\b(?:g?sudo|su|doas|pkexec|runas)(?![\w./-])|--privileged")
+# These run whatever they are given, so a rule that names one would cover any command.
+_INTERPRETER = re.compile(r"(?:ba|da|z)?sh|python[\d.]*|py|node|ruby|perl|php|pwsh|powershell|cmd")
 # What makes a command pass by checking less, by force or by luck.
 _NO_REAL_FIX = re.compile(
-    r"(?i)sudo|-[fkuvqhxn]+|.*\[masked\].*|(?:--|-D|\w*_)?(?:force|skip|ignore|exclude|deselect|allow"
+    r"(?i)-[fkuvqhxn]+|.*\[masked\].*|(?:--|-D|\w*_)?(?:force|skip|ignore|exclude|deselect|allow"
     r"|insecure|disable|no.verify|no.check|break|pass|fix|write|update|dry|help|version|list|verbose"
     r"|quiet|silent|debug|backtrace|log|husky|reject|maven.test.skip).*"
 )
@@ -41,7 +44,7 @@ _PREPARATIONS = (  # a complaint, and a step that will be needed again whenever 
     (r"(?i)no such|not (?:find|found|exist)|no module", r"\b(?:generate|codegen|gen|migrate)\b"),
 )
 _SKILL = re.compile(r"[/\\]skills[/\\]([\w-]+)[/\\]")
-_ABSENT = re.compile(r"(\S*/\S+): No such file|no such file or directory: (\S+)")
+_ABSENT = re.compile(r"(?<!\S)(?=[^\s/]*+/)(\S+): No such file|no such file or directory: (\S+)")
 _CANNOT_EXECUTE = 126
 
 
@@ -168,18 +171,20 @@ def _preparation(failure: Failure) -> str:
 
 def _was_the_sandbox(failure: Failure) -> bool:
     """Tell whether a refusal ended with nothing changed, so that the rerun was not confined."""
-    unchanged = not (failure.edited or failure.steps or failure.run.has_inline_code)
-    never_set_up = "bwrap: " in failure.output  # which says nothing about this command
-    return (
-        failure.sandboxed and unchanged and not never_set_up and shows_the_sandbox(failure.output)
-    )
+    run, output = failure.run, failure.output
+    if not failure.sandboxed or failure.edited or failure.steps:
+        return False
+    if run.has_inline_code or _INTERPRETER.fullmatch(run.name) or _MORE_RIGHTS.search(run.start):
+        return False
+    # A sandbox that was never set up, or a server that refused a key, says nothing of this command.
+    return shows_the_sandbox(output) and "bwrap: " not in output and "(publickey" not in output
 
 
 def _starts_differently(failure: Failure, new: Invocation) -> bool:
     """Tell whether the same job ran from another folder, or with a variable, runner or path."""
     old, added = failure.run, _added(failure.run, new)
     guessed_a_path = any(old.command[0] in paths for paths in _ABSENT.findall(failure.output))
-    if not added or guessed_a_path or any(map(_NO_REAL_FIX.fullmatch, added)):
+    if not added or guessed_a_path or any(map(_is_no_real_fix, added)):
         return False
     if _variables(old) - _variables(new):  # the failure was one of the agent's experiments
         return False
@@ -233,7 +238,12 @@ def _has_better_arguments(failure: Failure, new: Invocation) -> bool:
 
 def _is_a_real_fix(failure: Failure, new: Invocation) -> bool:
     added = set(new.words) - set(failure.run.words)
-    return not (_TEMPORARY.search(failure.output) or any(map(_NO_REAL_FIX.fullmatch, added)))
+    return not (_TEMPORARY.search(failure.output) or any(map(_is_no_real_fix, added)))
+
+
+def _is_no_real_fix(word: str) -> bool:
+    """The word may open a quoted script, as in `sh -c 'SKIP=1 make'`."""
+    return bool(_NO_REAL_FIX.fullmatch(word.strip("'\"")) or _MORE_RIGHTS.search(word))
 
 
 def _variables(run: Invocation) -> set[str]:
