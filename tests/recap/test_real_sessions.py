@@ -115,6 +115,12 @@ def test_a_review_adds_its_own_tokens_and_not_the_sessions_again(rollout, repeat
     assert told(rollout).facts.usage.total == count(rollout).tokens == 1420
 
 
+def test_two_reviews_in_a_row_do_not_count_the_session_again(rollout):
+    reviews = [tokens(30, 30), tokens(70, 40), tokens(35, 35), tokens(80, 45)]
+    append(rollout, user("go"), tokens(900, 900), *reviews, tokens(1350, 450))
+    assert told(rollout).facts.usage.total == 1350 + 70 + 80
+
+
 def test_a_total_that_starts_again_on_a_resume_counts_whole_even_if_it_is_larger(rollout):
     append(rollout, user("go"), tokens(500, 500), user("go on"), tokens(520, 520))
     assert told(rollout).facts.usage.total == 1020
@@ -147,6 +153,19 @@ def test_a_command_that_outlasts_its_turn_counts_once(rollout):
     facts = told(append(rollout, turn("stop", command("serve", 2, "", "1", process_id="7")))).facts
     assert (facts.commands_run, facts.commands_failed, facts.commands_unknown) == (1, 1, 0)
     assert facts.commands[0].runs == 1
+
+
+def test_a_call_whose_id_is_used_again_is_another_command(rollout):
+    append(rollout, turn("serve", call("1", "exec_command", cmd="serve")))
+    again = call("1", "exec_command", cmd="make"), output("1", "Process exited with code 0")
+    assert told(append(rollout, turn("build", *again))).facts.commands_run == 2
+
+
+def test_a_search_that_quotes_a_patchs_list_changes_no_file(rollout):
+    quoted = "Success. Updated the following files:\nM a.py\n"
+    search = call("1", "exec_command", cmd="rg -I -A1 Success apply_patch.log")
+    append(rollout, turn("look", search, output("1", "Process exited with code 0", quoted)))
+    assert not told(rollout).facts.files
 
 
 def test_real_codex_takes_back_turns_and_the_rest_is_told_once(inside, codex):

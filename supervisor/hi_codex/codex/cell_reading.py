@@ -98,7 +98,7 @@ def read_cell(source: str, printed: str, error: str) -> CellCommands:
     together = "Promise." in source  # then a failure stops no other call, and may be of any
     runs_all = (together or not error) and not _SKIPS.search(_STRINGS.sub("", source))
     if listed and (len(listed) == len(results) or (runs_all and len(listed) > len(results))):
-        calls, in_order = listed, True
+        calls, in_order = listed, len(listed) < MOST_CALLS
     elif loops and results:  # one result for each round
         whole = not thrown or (len(results) > 1 and not together)
         return CellCommands(_paired(calls * len(results), results), whole)
@@ -165,7 +165,7 @@ def _listed_commands(source: str, call: CellCall) -> list[CellCall]:
     lists = [found for found in _LIST.findall(before) if found]
     if not fields and len(lists) == 1:
         fields = [("cmd", literal, True) for literal in _STRINGS.findall(lists[0])]
-    return [_command(field, before) for field in fields]
+    return [_command(field, before) for field in fields[:MOST_CALLS]]
 
 
 def _denied(output: str) -> bool:

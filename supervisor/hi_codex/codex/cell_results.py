@@ -20,7 +20,7 @@ _HEAD = 120  # the characters of a result within which its exit code comes
 # The ways in which a cell prints a bare exit code, with the words that it puts around it.
 _CODE = r"[\w.?\[\]]{0,60}\bexit_code"
 _WORDS = r"""((?:[^`"'{}$\\\n]|\\[^n]){0,80}+)"""
-_KEYED = rf"""(\w+)["']?: ?{_CODE}\s*[,}}]"""
+_KEYED = rf"""\b(\w++)["']?: ?{_CODE}\s*[,}}]"""
 _ALONE = rf"text\((?:String\()?{_CODE}\)"
 _AMONG_WORDS = (
     rf"""(\\n|\(["'`]|[}}"']){_WORDS}(?:\$\{{|["']\s*\+\s*){_CODE}"""

@@ -8,6 +8,7 @@ from hi_codex.shell_commands import found_nothing
 from hi_codex.workspace.snapshot import FileChange as FileChange
 
 SUPERVISOR_MARK = "[hi-codex]"  # opens each message that hi-codex, not the user, sends
+_MOST_SET_ASIDE = 16
 NUDGE_MARK = f"{SUPERVISOR_MARK} You were interrupted"  # and one that only retries a turn
 NOTE_OPENING, NOTE_CLOSING = "\n\n<hi_codex_note>\n", "\n</hi_codex_note>"  # after a user's words
 ASKED_OPENING, ASKED_CLOSING = (
@@ -259,8 +260,8 @@ class TokenMeter(msgspec.Struct, rename="camel"):
 
     itemized: bool = False
     last_total: Usage = Usage()
-    # The total before the last fall. `/review` counts from zero, and then the session counts on.
-    set_aside: Usage | msgspec.UnsetType = msgspec.UNSET
+    # The totals before the last falls. Each `/review` counts from zero, and the session counts on.
+    set_aside: tuple[Usage, ...] | msgspec.UnsetType = msgspec.UNSET
 
     def spent(self, event: ResponseBilled | TokensCounted) -> Usage:
         if isinstance(event, ResponseBilled):
@@ -269,12 +270,12 @@ class TokenMeter(msgspec.Struct, rename="camel"):
         before, self.last_total = self.last_total, event.total
         if self.itemized or event.total == before:
             return Usage(0, 0)
-        aside = self.set_aside
-        if aside is not msgspec.UNSET and event.resumes(aside):
-            before, self.set_aside = aside, msgspec.UNSET
+        aside = () if self.set_aside is msgspec.UNSET else self.set_aside
+        if resumed := next(filter(event.resumes, aside), None):
+            before, aside, self.set_aside = resumed, (), msgspec.UNSET
         grown = event.total - before
         starts_again = before.total > 0 and event.total.total == event.context_tokens
         if grown.input_tokens >= 0 and grown.output_tokens >= 0 and not starts_again:
             return grown
-        self.set_aside = before
+        self.set_aside = (*aside, before)[-_MOST_SET_ASIDE:]
         return event.total

@@ -18,6 +18,7 @@ from hi_codex.codex import rollout_records as wire
 from hi_codex.codex.refusals import exit_code_of_error
 from hi_codex.codex.rollout_cells import PATCH, Cells, Finding
 from hi_codex.codex.stream import CHANGE_KINDS
+from hi_codex.shell_commands import only_reads
 
 EARLIER_COMMAND = "(a command that was started earlier)"
 
@@ -131,7 +132,7 @@ class Calls:
         self._ended.append(call.id)
         if call.command != PATCH:
             done = events.CommandFinished(call.id, call.command, code, output)
-            return (done, *_patched(output, call.folder)) if PATCH in call.command else (done,)
+            return _with_patches(done, call.folder)
         changed = _patched(output, call.folder)
         if code or not (changed or code == 0):
             return (*changed, events.CommandFinished(call.id, PATCH, code or 1, output))
@@ -158,7 +159,7 @@ class Calls:
             if never_began:  # the call's output will say why
                 self.unanswered[call_id] = direct
                 return ()
-            return (done, *_patched(output, direct.folder)) if PATCH in command else (done,)
+            return _with_patches(done, direct.folder)
         if item.success and item.status in (None, "completed"):
             return (_changed(item.changes),)
         return (events.CommandFinished(call_id, PATCH, 1, item.stderr or ""),)
@@ -247,6 +248,13 @@ def _choices(questions: Sequence[wire.Prompt], answer: str) -> Sequence[events.C
         for asked in questions
         if asked.id in chosen and chosen[asked.id].answers
     ]
+
+
+def _with_patches(done: events.CommandFinished, folder: str) -> Sequence[events.CodexEvent]:
+    """Add the files that a script patched. A search for `apply_patch` may only quote a list."""
+    if PATCH not in done.command or only_reads(done.command):
+        return (done,)
+    return (done, *_patched(done.output, folder))
 
 
 def _patched(output: str, folder: str) -> Sequence[events.CodexEvent]:

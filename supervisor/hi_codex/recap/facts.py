@@ -309,6 +309,7 @@ class _FactCollector:
         self._gaps[gap] += 1
 
     def _command_started(self, started: events.CommandStarted) -> None:
+        self._outlasting.pop(started.id, None)  # some providers use a call's id again
         self._running[started.id] = started.command
 
     def _command_finished(self, done: events.CommandFinished) -> None:
