@@ -1,17 +1,28 @@
 """What fits a batch whose tasks are held, and what is said of them."""
 
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
 
+from hi_codex.batch import opening
+from hi_codex.batch.journal import Journal
+from hi_codex.batch.outcomes import new_options
 from hi_codex.codex.events import Question
 from hi_codex.codex.faults import FaultClass
+from hi_codex.config.load import load_settings
 from hi_codex.errors import HiCodexError
+from hi_codex.jobs.batch_job import BatchJob
+from hi_codex.jobs.commands import OverBudgetError
 from hi_codex.jobs.resuming import require_progress, set_budgets
 from hi_codex.records.batch_record import BatchRecord, BatchState, TaskRecord, TaskState
+from hi_codex.records.saved_batch import SavedBatch
+from hi_codex.records.store import batch_store
 from hi_codex.status.batch_budget import larger_task_budget
 from hi_codex.status.cautions import cautions_of
+from hi_codex.status.status import status_of
 from hi_codex.status.tasks import can_resume
+from hi_codex.workspace.worktrees import Worktree
 
 ASKS = {"state": TaskState.NEEDS_INPUT, "question": Question("Why?")}
 REFUSED = {"state": TaskState.FAILED, "fault": FaultClass.SAFETY}
@@ -69,3 +80,55 @@ def test_a_landing_names_the_doubts_and_the_gaps_of_the_tasks_that_would_land():
         "Only finished tasks land: 2 of 3 tasks done, 1 needs input.",
         "No check has verified the work.",
     ]
+
+
+def test_a_batch_with_a_task_that_was_accepted_unfinished_is_not_verified():
+    for exit_code, outcome in ((0, "verified"), (5, "finished")):
+        batch = batch_of(DONE, DONE | {"exit_code": exit_code}, state=BatchState.DONE)
+        batch.tree, batch.passed_trees = "tree", ["tree"]
+        assert status_of(batch).outcome == outcome
+
+
+def test_a_resume_does_not_take_back_the_larger_budget_that_a_task_was_given():
+    own = {"budget.maxTurns": 10, "budget.maxTime": "2h", "budget.maxTokens": "900k"}
+    given = {"budget.maxTurns": 2, "budget.maxTime": "45m", "budget.maxTokens": "1M", "until": "x"}
+    assert new_options(given, own) == {"budget.maxTokens": "1M", "until": "x"}
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """A stored batch that is done, and has used all of its budget."""
+    record, folder = batch_of(DONE | {"tokens": 10}, state=BatchState.DONE), str(tmp_path)
+    record.id = "20260312-221504-3a7f100"
+    tree = Worktree(
+        project=folder, root=folder, git_dir="", prefix="", branch="b", base="", target="m"
+    )
+    places = dict.fromkeys(("origin", "directory", "workspace", "codex_home"), folder)
+    plan = {"preamble": "", "texts": {}, "titles": {"1": ""}, "done_before": [], "plan_checks": []}
+    saved = SavedBatch(id=record.id, branch=tree, max_tokens=10, **plan, **places)
+    batch_store.create(saved, record)
+    return saved
+
+
+def journal_of(saved, folder):
+    record = batch_store.saved_record(saved.id)
+    opened = opening.OpenedBatch(saved, record, load_settings(folder), ExitStack())
+    return Journal(opened, lambda *_: None)
+
+
+def test_a_hand_back_waits_for_more_budget_and_asks_for_none_once_it_has_that(stored, tmp_path):
+    for _ in range(2):
+        with pytest.raises(OverBudgetError, match=f"--resume {stored.id} --max-tokens 1k"):
+            BatchJob(stored.id).hand_back()
+    waiting = batch_store.record(stored.id)
+    assert (waiting.state, [task.id for task in waiting.tasks]) == ("spent", ["1", "hand-back"])
+    journal_of(batch_store.load(stored.id), tmp_path).begin()
+    killed = batch_store.record(stored.id)
+    assert status_of(killed).next.text == f"hi-codex batch --resume {stored.id}"
+
+
+def test_a_task_that_starts_again_keeps_nothing_of_what_its_dropped_run_found(stored, tmp_path):
+    found = {"doubts": 1, "first_doubts": ["A"], "verdict": "partial", "remaining": ["B"]}
+    [task] = batch_of(spent(maxTurns=4) | found | {"result": "C", "exit_code": 3}).tasks
+    journal_of(stored, tmp_path).start(task, "new")
+    assert task == TaskRecord(id="1", title="Task", state=TaskState.RUNNING, run="new")

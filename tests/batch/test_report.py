@@ -116,6 +116,22 @@ def test_a_task_that_was_answered_since_asks_no_more():
     ]
 
 
+@pytest.mark.parametrize("fields", [ASKS, OUT_OF_TURNS, {}])
+def test_a_task_whose_work_was_discarded_needs_only_a_resume(fields):
+    dropped = run(**fields | on_branch("discarded"))
+    held = batch((TaskState.STOPPED, dropped))
+    held.tasks[0].reason = "Its work was discarded."
+    [need] = report([dropped], [held]).needs_you
+    assert need.text == "Its work was discarded."
+    assert need.command == f"hi-codex batch --resume {held.id}"
+
+
+@pytest.mark.parametrize("plan", ["/src/shop-plans/tasks.md", "/tmp/tasks.md", "issues labelled a"])
+def test_a_plan_outside_the_project_keeps_its_whole_name(plan):
+    [need] = report([], [batch(state=BatchState.SPENT, plan=plan)]).needs_you
+    assert need.title == plan
+
+
 def test_an_old_batch_stays_until_it_is_landed():
     done = run(file_count=1, **OLD)
     old = batch((TaskState.DONE, done), state=BatchState.DONE, **OLD)

@@ -95,6 +95,7 @@ class Journal:
     def begin(self) -> None:
         record = self.record
         record.state, record.reason, record.interrupted = BatchState.RUNNING, "", False
+        record.larger_budget = {}
         self._save()
         self._announce(BatchEvent.STARTED, f"Batch {record.id}", "", Audience.PROGRAMS)
 
@@ -117,6 +118,7 @@ class Journal:
 
     def start(self, task: TaskRecord, run_id: str) -> None:
         task.run, task.handed_back, task.endings = run_id, False, 0
+        outcomes.forget_ending(task)
         # What a discarded run has spent still counts towards the batch's budget.
         task.earlier_tokens, task.tokens = task.earlier_tokens + task.tokens, 0
         task.earlier_spending, task.spending = summed(task.earlier_spending + task.spending), []

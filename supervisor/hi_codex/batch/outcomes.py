@@ -1,14 +1,18 @@
 """What the end of a run means for its task and for the batch. Nothing here does I/O."""
 
+from typing import Any
+
 from hi_codex.codex.faults import OF_EVERY_RUN, REFUSALS
 from hi_codex.records.batch_record import BatchRecord, TaskRecord, TaskState
 from hi_codex.records.run_record import ExitCode, RunRecord, State
 from hi_codex.records.saved_batch import SavedBatch
 from hi_codex.records.spending import Spending
 from hi_codex.run.budget import twice_the_cost, twice_the_time, twice_the_tokens
+from hi_codex.status.batch_budget import amount_of
 from hi_codex.status.cost import cost_of
 
 _MOST_DOUBTS = 3
+_BOUNDS = ("budget.maxTurns", "budget.maxTokens", "budget.maxTime", "budget.maxCost")
 
 
 def state_after(run: RunRecord) -> TaskState:
@@ -31,6 +35,13 @@ def copy_ending(task: TaskRecord, run: RunRecord) -> None:
     task.remaining, task.verified = run.remaining, run.verified
     task.fault, task.exit_code = run.fault, run.exit_code
     task.has_changes = bool(run.file_count)
+
+
+def forget_ending(task: TaskRecord) -> None:
+    """Take from the task what was found about a run whose work it no longer has."""
+    task.doubts, task.first_doubts, task.remaining = 0, [], []
+    task.verdict, task.result, task.fault, task.exit_code = None, "", None, None
+    task.larger_budget, task.resume_options = {}, ""
 
 
 def is_landed(run: RunRecord) -> bool:
@@ -61,6 +72,18 @@ def halts_batch(run: RunRecord) -> bool:
     cannot_begin = run.exit_code == ExitCode.BAD_USAGE and not run.turns  # a check or the set-up
     # A limit or an outage ends a run only if it outlasts the wait for it.
     return cannot_begin or run.by_outage or run.fault in OF_EVERY_RUN
+
+
+def new_options(of_batch: dict[str, Any], of_run: dict[str, Any]) -> dict[str, object]:
+    """Return the batch's options that the run lacks. The run keeps a bound that is larger."""
+
+    def is_new(key: str) -> bool:
+        if key not in _BOUNDS or not (of_run.get(key) and of_batch[key]):
+            return bool(of_run.get(key) != of_batch[key])
+        bound = key.removeprefix("budget.")
+        return amount_of(bound, of_batch[key]) > amount_of(bound, of_run[key])
+
+    return {key: value for key, value in of_batch.items() if is_new(key)}
 
 
 def may_resume(run: RunRecord, *, retry: bool, new_options: bool) -> bool:

@@ -3,7 +3,7 @@
 import contextlib
 from pathlib import Path
 
-from hi_codex.batch.outcomes import copy_ending, is_landed, state_after
+from hi_codex.batch.outcomes import copy_ending, forget_ending, is_landed, state_after
 from hi_codex.errors import HiCodexError
 from hi_codex.files import write_atomically
 from hi_codex.records.batch_record import AT_WORK, HELD, BatchRecord, TaskRecord, TaskState
@@ -58,7 +58,7 @@ def _catch_up(task: TaskRecord, run_id: str) -> None:
         _leave(task, TaskState.STOPPED, "It was accepted, and is done once the batch goes on.")
     elif run.worktree and run.worktree.status == "discarded":
         _leave(task, TaskState.STOPPED, "Its work was discarded. It starts again on a resume.")
-        task.remaining, task.verdict, task.result = [], None, ""
+        forget_ending(task)
     elif saved.endings != task.endings:
         copy_ending(task, run)
         task.state, task.reason = state_after(run), run.reason

@@ -153,8 +153,7 @@ class Worker:
         return await self._supervise(opened, begin)
 
     def _new_options(self, run_id: str) -> dict[str, object]:
-        had = run_store.load(run_id).options
-        return {key: one for key, one in self._opened.saved.options.items() if had.get(key) != one}
+        return outcomes.new_options(self._opened.saved.options, run_store.load(run_id).options)
 
     async def _supervise(self, opened: Opened, begin: Callable[[Run], None]) -> RunRecord:
         run = Run(opened, listen=partial(self._journal.hear, self._task))

@@ -82,6 +82,11 @@ class TaskRecord(msgspec.Struct, rename="camel", kw_only=True):
     kept_files: list[str] = []  # the first of them
     endings: int = 0  # how often its run had ended when the batch last looked
 
+    @property
+    def was_accepted_unfinished(self) -> bool:
+        is_unfinished = self.remaining or (self.exit_code and self.role == "task")
+        return self.state is TaskState.DONE and bool(is_unfinished)
+
 
 class BatchRecord(msgspec.Struct, rename="camel", kw_only=True):
     format: int = FORMAT
@@ -128,7 +133,7 @@ class BatchRecord(msgspec.Struct, rename="camel", kw_only=True):
     def verified(self) -> bool:
         if self.is_split:
             return all(task.verified for task in self.tasks if task.state is TaskState.DONE)
-        is_whole = not any(task.remaining for task in self.tasks if task.state is TaskState.DONE)
+        is_whole = not any(task.was_accepted_unfinished for task in self.tasks)
         return is_whole and self.tree in self.passed_trees
 
     @property

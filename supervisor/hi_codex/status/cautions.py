@@ -94,8 +94,7 @@ def _accepted_lines(record: BatchRecord) -> list[str]:
         if task.remaining
         else f"{name_of(task)} was accepted although its run had not finished."
         for task in record.tasks
-        if task.state is TaskState.DONE
-        and (task.remaining or (task.exit_code and task.role == "task"))
+        if task.was_accepted_unfinished
     ]
 
 

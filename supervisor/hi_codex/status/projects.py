@@ -29,5 +29,6 @@ class ProjectNames:
 
 
 def plan_name(batch: BatchRecord) -> str:
-    """Return the plan's path from the batch's project."""
-    return batch.plan.removeprefix(batch.cwd.rstrip("/\\")).lstrip("/\\")
+    """Return the plan's path from the batch's project, if it is in there."""
+    plan = PurePath(batch.plan)
+    return str(plan.relative_to(batch.cwd)) if plan.is_relative_to(batch.cwd) else batch.plan

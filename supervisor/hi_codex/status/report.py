@@ -236,6 +236,8 @@ def _need_of_task(
     batch: BatchRecord, task: TaskRecord, run: RunRecord | None, holds_up: int
 ) -> Need:
     outcome, reason = OUTCOME_OF_TASK[task.state], task.reason
+    if run and disposal_of(run) in (Disposal.DISCARDED, Disposal.MERGED):
+        run = None  # it takes no more messages, so what it asked for no longer holds
     # The run's own record is the later one, since the user may have steered it meanwhile.
     if run and run.outcome in CAUSES:
         outcome, reason = run.outcome, run.reason
