@@ -150,6 +150,7 @@ def test_a_cloudflare_block_does_not_advise_signing_in():
         ('status 403: {"detail": "Go away"}, url: x', "status 403: Go away, url: x", "sign_in"),
         ('{\n "error": "{\\"error\\": {\\"message\\": \\"不行\\"}}"\n}', "不行", "unknown"),
         ('{"error": {"code": 7}}', '{"error": {"code": 7}}', "unknown"),
+        (r'{"message": "half of \ud83d"}', "half of ?", "unknown"),
         ('a stray { and {"message": "cut', 'a stray { and {"message": "cut', "unknown"),
     ],
 )

@@ -128,7 +128,8 @@ def in_words(message: str) -> str:
         body = next((body[key] for key in ("message", "error", "detail") if body.get(key)), None)
     if not (isinstance(body, str) and body.strip()):
         return message
-    return before + in_words(body.strip()) + (brace + rest)[end:]  # a proxy quotes JSON in JSON
+    words = body.strip().encode(errors="replace").decode()  # JSON can spell half a character
+    return before + in_words(words) + (brace + rest)[end:]  # a proxy quotes JSON in JSON
 
 
 def _classify_failure(failure: TurnFailed, now: float, full_until: float | None) -> Fault:
