@@ -14,15 +14,19 @@ from hi_codex.config.load import load_settings
 from hi_codex.errors import HiCodexError
 from hi_codex.jobs.batch_job import BatchJob
 from hi_codex.jobs.commands import OverBudgetError
+from hi_codex.jobs.job import Job
+from hi_codex.jobs.proposals import Proposal
 from hi_codex.jobs.resuming import require_progress, set_budgets
 from hi_codex.records.batch_record import BatchRecord, BatchState, TaskRecord, TaskState
+from hi_codex.records.run_record import Doubt
 from hi_codex.records.saved_batch import SavedBatch
-from hi_codex.records.store import batch_store
+from hi_codex.records.store import batch_store, run_store
 from hi_codex.status.batch_budget import larger_task_budget
 from hi_codex.status.cautions import cautions_of
 from hi_codex.status.status import status_of
 from hi_codex.status.tasks import can_resume
 from hi_codex.workspace.worktrees import Worktree
+from tests.batch import night
 
 ASKS = {"state": TaskState.NEEDS_INPUT, "question": Question("Why?")}
 REFUSED = {"state": TaskState.FAILED, "fault": FaultClass.SAFETY}
@@ -132,3 +136,19 @@ def test_a_task_that_starts_again_keeps_nothing_of_what_its_dropped_run_found(st
     [task] = batch_of(spent(maxTurns=4) | found | {"result": "C", "exit_code": 3}).tasks
     journal_of(stored, tmp_path).start(task, "new")
     assert task == TaskRecord(id="1", title="Task", state=TaskState.RUNNING, run="new")
+
+
+def test_a_landing_names_a_task_that_was_accepted_while_the_batch_was_stopped(stored, monkeypatch):
+    found = {"batch": stored.id, "doubts": [Doubt("skip", "A test is skipped.")]}
+    run = night.run(**night.ASKS, **night.on_branch("landed"), **found)
+    batch_store.save_task(stored.id, TaskRecord(id="2", title="Task", run=run.id, **ASKS))
+    monkeypatch.setattr(run_store, "load", lambda _: SimpleNamespace(record=run))
+    monkeypatch.setattr(run_store, "exists", lambda _: True)
+    ready = Proposal(question="Merge?", explanation="", parts=[], apply=list, cautions=["Usual."])
+    monkeypatch.setattr(Job, "plan_land", lambda *_: ready)
+    assert BatchJob(stored.id).plan_land().cautions == [
+        "Usual.",
+        "Task 2 was accepted, so its work lands too.",
+        "Task 2: Doubt: A test is skipped.",
+        "Task 2: The run did not finish its work (needs input).",
+    ]

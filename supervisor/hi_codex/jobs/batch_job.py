@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from hi_codex.batch.earlier_batches import tick_landed
 from hi_codex.batch.extra_tasks import add_hand_back
 from hi_codex.batch.opening import settings_of
-from hi_codex.batch.outcomes import larger_budget
+from hi_codex.batch.outcomes import is_landed, larger_budget
 from hi_codex.batch.releases import catch_up, is_released
 from hi_codex.config.load import Settings
 from hi_codex.config.writable import distrust_workspace
@@ -32,7 +32,9 @@ from hi_codex.records.saved_batch import SavedBatch
 from hi_codex.records.store import batch_store, run_store
 from hi_codex.run.changes.branches import Branch, Landed
 from hi_codex.status.batch_account import ended_by_discard
+from hi_codex.status.cautions import cautions_of
 from hi_codex.status.commands import resume_command
+from hi_codex.status.wording import name_of
 from hi_codex.workspace import worktrees
 from hi_codex.workspace.branch_diff import BranchDiff, span_of
 from hi_codex.workspace.commits import Unlanded
@@ -168,7 +170,8 @@ class BatchJob(Job[BatchRecord]):
                 ticks.append(self._show("To see the tasks that are left"))
             return result._replace(parts=[*parts, *ticks])
 
-        return dataclasses.replace(proposal, apply=apply)
+        cautions = [*proposal.cautions, *(self._accepted_since() if proposal.is_possible else ())]
+        return dataclasses.replace(proposal, apply=apply, cautions=cautions)
 
     def plan_discard(self) -> Proposal:
         return propose_discard(self, ended_by_discard(self.record()))
@@ -231,6 +234,15 @@ class BatchJob(Job[BatchRecord]):
     def note_pull_request(self, pull: PullRequest) -> None:
         with self._claim():
             batch_store.save_record(replace(batch_store.saved_record(self.id), pull_request=pull))
+
+    def _accepted_since(self) -> Iterator[str]:
+        """Tell of the tasks that are on the branch, but count as done only after a resume."""
+        for task in batch_store.saved_record(self.id).tasks:
+            if task.state is TaskState.DONE or not (task.run and run_store.exists(task.run)):
+                continue
+            if is_landed(run := run_store.load(task.run).record):
+                yield f"{name_of(task)} was accepted, so its work lands too."
+                yield from (f"{name_of(task)}: {line}" for line in cautions_of(run))
 
     def _tick(self, record: BatchRecord) -> list[str]:
         own = replace(record, tasks=[task for task in record.tasks if task.role == "task"])
