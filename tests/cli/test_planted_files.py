@@ -70,6 +70,7 @@ USES = {
     "redo": ("--yes", 0),
     "land": ("--yes", 2),  # the run has no worktree
     "discard": ("--yes", 2),
+    "restart-task": ("--yes", 2),  # it is no task
     "prune": ("--older-than 1s --dry-run", 0),
     "batch": ("../plan.md --until true", 0),  # late, since it becomes the latest work
     "init": ("--yes --until true", 0),
