@@ -96,7 +96,9 @@ def test_a_batch_with_a_task_that_was_accepted_unfinished_is_not_verified():
 def test_a_resume_does_not_take_back_the_larger_budget_that_a_task_was_given():
     own = {"budget.maxTurns": 10, "budget.maxTime": "2h", "budget.maxTokens": "900k"}
     given = {"budget.maxTurns": 2, "budget.maxTime": "45m", "budget.maxTokens": "1M", "until": "x"}
-    assert new_options(given, own) == {"budget.maxTokens": "1M", "until": "x"}
+    assert new_options(given, own, []) == {"budget.maxTokens": "1M", "until": "x"}
+    lowered = new_options(given, own, [("budget.maxTime", "2h")])  # which came from the batch
+    assert lowered == {"budget.maxTime": "45m", "budget.maxTokens": "1M", "until": "x"}
 
 
 @pytest.fixture

@@ -123,6 +123,11 @@ def open_earlier(batch_id: str, request: BatchRequest) -> OpenedBatch:
             raise HiCodexError(f"Batch {batch_id} needs its sessions: {remedy}")
         if named := request.run.config_file:
             saved.config_file = str(named.absolute())
+        saved.former_options += [
+            (key, saved.options[key])
+            for key, value in request.run.options.items()
+            if saved.options.get(key, value) != value
+        ]
         saved.options |= request.run.options
         settings = request.run.vet(lambda: settings_of(saved, named=bool(named)))
         settings = _apply(request, saved, record, settings)

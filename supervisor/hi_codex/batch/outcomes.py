@@ -74,11 +74,17 @@ def halts_batch(run: RunRecord) -> bool:
     return cannot_begin or run.by_outage or run.fault in OF_EVERY_RUN
 
 
-def new_options(of_batch: dict[str, Any], of_run: dict[str, Any]) -> dict[str, object]:
-    """Return the batch's options that the run lacks. The run keeps a bound that is larger."""
+def new_options(
+    of_batch: dict[str, Any], of_run: dict[str, Any], former: list[tuple[str, Any]]
+) -> dict[str, object]:
+    """Return the batch's options that the run lacks.
+
+    The run keeps a larger bound that it was given alone, and so not one of the batch's `former`.
+    """
 
     def is_new(key: str) -> bool:
-        if key not in _BOUNDS or not (of_run.get(key) and of_batch[key]):
+        is_own = key in _BOUNDS and of_run.get(key) and (key, of_run[key]) not in former
+        if not (is_own and of_batch[key]):
             return bool(of_run.get(key) != of_batch[key])
         bound = key.removeprefix("budget.")
         return amount_of(bound, of_batch[key]) > amount_of(bound, of_run[key])

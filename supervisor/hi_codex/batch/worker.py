@@ -153,7 +153,8 @@ class Worker:
         return await self._supervise(opened, begin)
 
     def _new_options(self, run_id: str) -> dict[str, object]:
-        return outcomes.new_options(self._opened.saved.options, run_store.load(run_id).options)
+        saved, own = self._opened.saved, run_store.load(run_id).options
+        return outcomes.new_options(saved.options, own, saved.former_options)
 
     async def _supervise(self, opened: Opened, begin: Callable[[Run], None]) -> RunRecord:
         run = Run(opened, listen=partial(self._journal.hear, self._task))

@@ -28,6 +28,7 @@ class SavedBatch(msgspec.Struct, rename="camel", kw_only=True):
     environment: dict[str, str] = {}  # where programs are found, for a resume by the server
     config_file: str | None = None
     options: dict[str, Any] = {}  # the settings that each task's run gets, by dotted key
+    former_options: list[tuple[str, Any]] = []  # the values that a resume has replaced
     flags: list[Flag] = []
     max_seconds: float | None = None  # these three bound the whole batch
     max_tokens: int | None = None
