@@ -106,6 +106,7 @@ def inside(staged, monkeypatch):
 
     def make(script=({"say": "done"},), **options):
         stage = staged(script, **options)
+        monkeypatch.delenv("PYTHONPATH", raising=False)
         for name, value in stage.env.items():
             monkeypatch.setenv(name, value)
         return stage

@@ -111,7 +111,7 @@ def test_a_question_is_answered_by_a_button_or_in_the_box(with_app, slack, serve
     assert slack.ask(typed_into(card, "a <b> &amp; c"))["text"] == "Codex has the answer."
     reaches(stage, "COMPLETE", turns=3)
     assert said(stage.turns[-1])[-1] == "a <b> &amp; c"
-    asked = [one for one in slack.thread(card) if one["text"] == "Needs input"]
+    asked = [one for one in slack.thread(card) if one["text"].startswith("Needs input")]
     assert f"<@{OWNER}>" in json.dumps(asked[0])
 
 

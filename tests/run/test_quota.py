@@ -5,9 +5,8 @@ import time
 
 from hi_codex.demo.scripted_model import usage_limit
 from hi_codex.jobs.branch_owner import Caller
-from hi_codex.jobs.commands import command_for
+from hi_codex.jobs.commands import Send
 from hi_codex.jobs.run_job import RunJob
-from hi_codex.status.actions import Verb
 from tests.rig.stage import said, wait_for
 
 QUIET = {"summary": {"mode": "off"}}
@@ -95,10 +94,10 @@ def test_a_follow_up_at_the_turn_cap_needs_more_budget_and_gets_the_runs_own_pat
     assert stage.run("env", *words, "hi-codex", "go", "--max-turns=1", "--until=my-check").code == 0
     run = stage.record()["id"]
     refused = stage.hi("send", run, "more")
-    assert (refused.code, "larger budget" in refused.stderr) == (2, True)
+    assert (refused.code, "--max-turns 2" in refused.stderr) == (2, True)
     record = RunJob(run).wait()
     assert (record.outcome, record.larger_budget) == ("verified", {"maxTurns": 2})
-    more = command_for(Verb.CONTINUE, record, source="", text="more", budget=record.larger_budget)
+    more = Send("more", budget=record.larger_budget)
     RunJob(run, Caller(is_server=True)).command(more)
     assert (RunJob(run).wait().outcome, said(stage.turns[-1])[-1]) == ("verified", "more")
     assert "MY_API_KEY" in json.dumps(stage.events("warning"))
