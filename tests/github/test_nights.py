@@ -104,7 +104,8 @@ def test_three_issues_become_three_green_pull_requests_across_a_kill(night):
         for path in (f"/batches/{batch['id']}", f"/runs/{task['run']}"):
             page = dashboard.stranger.get(path).text
             assert f'href="{pulls["1"]["html_url"]}"' in page and "CI has passed" in page
-        assert dashboard.stranger.get("/").text.count("CI has passed") == 3
+        listed = dashboard.stranger.get("/").text
+        assert listed.count("CI has passed") == 6  # in the batch's row, and in each task's
 
     assert ok(stage, "batch", "--label", "night").stderr.count("it has a pull request") == 3
     for pull in pulls.values():

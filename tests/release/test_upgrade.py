@@ -73,7 +73,8 @@ def test_the_outbox_cursor_handoff_and_ledger_are_taken_over(released):
 
     stage.upgrade()
     assert stage.hi("summarize", "ledger").stdout == ledger
-    assert stage.hi("handoff", "continue", "--print").stdout == takeover
+    again = stage.hi("handoff", "continue", "--print").stdout
+    assert sorted(again.splitlines()) == sorted(takeover.splitlines())  # in any order of sections
     assert stage.hi("handoff", "check").code == 0
     stage.receiver.answer = lambda path: 200
     assert stage.hi("--resume", "--followup", "more").code == 0

@@ -29,7 +29,6 @@ from hi_codex.status.actions import Verb, awaits_only_an_answer, branch_status, 
 from hi_codex.status.commands import budget_options
 from hi_codex.status.cost import cost_of
 from hi_codex.status.styles import style_of
-from hi_codex.status.tasks import is_merged_task
 
 __all__ = [
     "WORDS", "Answer", "Bounds", "Choose", "ChooseModel", "Command", "Decide", "Drop", "Effect",
@@ -64,11 +63,8 @@ class FailedAtOnceError(HiCodexError):
 
 def why_not(command: Command, record: RunRecord) -> str | None:
     """Return why the record shows that the command does not fit, or None."""
-    if isinstance(command, Work) and record.ended:
-        if is_merged_task(record):
-            return "The task's work is already in its batch, so it takes no more messages."
-        if branch_status(record) == "discarded":
-            return "The run's work was discarded, so it takes no more messages."
+    if isinstance(command, Work) and record.ended and branch_status(record) == "discarded":
+        return "The run's work was discarded, so it takes no more messages."
     if isinstance(command, Answer | Choose) and not record.asks(command.question):
         return WORDS[Effect.QUESTION_CLOSED]
     if isinstance(command, Retry) and awaits_only_an_answer(record):

@@ -41,6 +41,7 @@ from hi_codex.records.store import batch_store, run_store
 from hi_codex.run.launch.opening import settings_of
 from hi_codex.run.turns.effects import REFUSALS, WORDS, Effect
 from hi_codex.status.approvals import decisions_for, spelled_out
+from hi_codex.status.tasks import is_merged_task
 from hi_codex.text import some_paths
 
 if TYPE_CHECKING:
@@ -106,6 +107,10 @@ class RunJob(Job[RunRecord]):
         # A run that is being resumed still reads as ended, and must get its stop all the same.
         if refusal and not (isinstance(command, Stop) and self._is_attended()):
             raise UnfitCommandError(refusal)
+        if isinstance(command, Work) and is_merged_task(record) and not self._has_worktree():
+            raise UnfitCommandError(
+                "The task's work is in its batch, so it takes no more messages."
+            )
         if isinstance(command, Send | Answer):
             check_message(command.text)
         if isinstance(command, Retry) and command.hint:
@@ -304,6 +309,10 @@ class RunJob(Job[RunRecord]):
             recorder.record(PullRequestSeen(pull))
             if branch := read_branch(state.saved):
                 recorder.record(branch)
+
+    def _has_worktree(self) -> bool:
+        tree = self.saved().worktree
+        return bool(tree and Path(tree.root).is_dir())
 
     def _for_review(self) -> SavedRun:
         self._distrust_folders()
