@@ -47,9 +47,10 @@ def user(script, then=DONE):
     """The user works while the model thinks."""
 
     def step(stage):
-        time.sleep(1.5)
+        time.sleep(2)
         subprocess.run(["sh", "-ec", script], cwd=stage.workspace, env=stage.env, check=True)
-        time.sleep(2.5)
+        # A deletion has no time of its own, so a look must follow it, and looks grow rarer.
+        time.sleep(8 if "rm " in script else 2.5)
         return then
 
     return step
