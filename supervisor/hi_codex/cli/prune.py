@@ -10,7 +10,7 @@ from hi_codex.cli.records import Everywhere, print_rows
 from hi_codex.clock import now
 from hi_codex.config import units
 from hi_codex.errors import HiCodexError
-from hi_codex.jobs.finding import batch_ids, batch_job, list_runs
+from hi_codex.jobs.finding import batch_ids, batch_job, run_ids, run_jobs
 from hi_codex.jobs.job import Job
 from hi_codex.jobs.pruning import may_go, prune_all, remove_unbegun
 from hi_codex.jobs.report import readable
@@ -39,7 +39,8 @@ def prune(
         remove_unbegun()
     batches = map(batch_job, batch_ids(None if everywhere else settings.workspace))
     jobs: dict[str, Job[Any]] = {
-        job.id: job for job in (*batches, *list_runs(settings, everywhere=everywhere))
+        job.id: job
+        for job in (*batches, *run_jobs(run_ids(settings, everywhere=everywhere), settings))
     }
     old = [
         record

@@ -22,7 +22,7 @@ from hi_codex.cli.output import say, say_json, tell, warn
 from hi_codex.cli.terminal.batch_table import batch_lines
 from hi_codex.cli.terminal.run_facts import status_lines
 from hi_codex.cli.terminal.view import View
-from hi_codex.jobs.finding import list_runs
+from hi_codex.jobs.finding import run_ids, run_jobs
 from hi_codex.jobs.pruning import remove_unbegun
 from hi_codex.jobs.report import readable
 from hi_codex.jobs.run_job import RunJob
@@ -58,16 +58,16 @@ def runs(
     """List this workspace's runs, newest first."""
     settings = read_settings(directory, config)
     remove_unbegun()
-    jobs = list_runs(settings, everywhere=everywhere)
-    records = list(readable(jobs[: limit or None], warn))
+    ids = run_ids(settings, everywhere=everywhere)
+    records = list(readable(run_jobs(ids[: limit or None], settings), warn))
     if as_json:
         say_json(records)
     else:
         print_rows(records, with_folder=everywhere)
-    if not jobs:
+    if not ids:
         tell('No runs yet. Start one: hi-codex "make the tests pass"')
-    elif limit and len(jobs) > limit:
-        tell(f"{len(jobs) - limit:,} older runs are not shown; `--limit 0` lists them all.")
+    elif limit and len(ids) > limit:
+        tell(f"{len(ids) - limit:,} older runs are not shown; `--limit 0` lists them all.")
 
 
 def show(

@@ -68,9 +68,12 @@ def batch_ids(workspace: Path | None) -> list[str]:
     return list(filter(batch_store.exists, ids))
 
 
-def list_runs(settings: Settings, *, everywhere: bool) -> list[RunJob]:
+def run_ids(settings: Settings, *, everywhere: bool) -> list[str]:
     """List the runs, newest first, with those that have only a record in this `miruns/`."""
-    ids = run_store.all_ids() if everywhere else _local_ids(settings)
+    return run_store.all_ids() if everywhere else _local_ids(settings)
+
+
+def run_jobs(ids: list[str], settings: Settings) -> list[RunJob]:
     return [_run_job(run_id, settings, ANYBODY) for run_id in ids]
 
 

@@ -82,6 +82,12 @@ class Store:
         """List the ids, newest first, with those of jobs that are still being opened."""
         return ids_in(state_dir() / self._folder_name)
 
+    def unsaved_ids(self) -> list[str]:
+        """List the jobs that are being opened, or were killed meanwhile."""
+        # Paths as plain text, since `pathlib` would take a second for 10,000 jobs.
+        root, name = state_dir() / self._folder_name, self._main_file
+        return [one for one in ids_in(root) if not os.access(f"{root}/{one}/{name}", os.F_OK)]
+
     def workspace_ids(self, workspace: Path) -> list[str]:
         return ids_in(self._index(workspace))
 

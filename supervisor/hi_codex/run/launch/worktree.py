@@ -77,8 +77,8 @@ def prepare_environment(saved: SavedRun, config: Config) -> None:
 
 def remove_unbegun() -> None:
     """Remove the worktrees and branches of launches that were killed before they saved a run."""
-    for run_id in run_store.all_ids():
-        if run_store.exists(run_id) or not _note_file(run_id).exists():
+    for run_id in run_store.unsaved_ids():
+        if not _note_file(run_id).exists():
             continue
         # A run that another process is opening just now holds its lock.
         with contextlib.suppress(HiCodexError, OSError), run_store.claim(run_id, seconds=0):
