@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from hi_codex.config import units
 from hi_codex.config.document import values_in
 from hi_codex.config.load import KEYS
 from hi_codex.errors import HiCodexError, Hint, JobName
@@ -26,6 +25,7 @@ from hi_codex.run.turns.commands import (
 from hi_codex.run.turns.effects import WORDS, Effect
 from hi_codex.run.turns.messages import GO_ON
 from hi_codex.status.actions import Verb, awaits_only_an_answer, branch_status, verbs_for
+from hi_codex.status.batch_budget import amount_of
 from hi_codex.status.commands import budget_options
 from hi_codex.status.cost import cost_of
 from hi_codex.status.styles import style_of
@@ -145,8 +145,5 @@ def require_budget(
 
 def _exceeds(record: RunRecord, key: str, bound: int | str) -> bool:
     """Tell whether a new bound is larger than what the run has used."""
-    if key == "maxCost":
-        return units.dollars(bound) > cost_of(record).dollars
-    if key == "maxTime":
-        return units.seconds(str(bound)) > record.elapsed
-    return units.count(bound) > (record.turns if key == "maxTurns" else record.tokens)
+    used = {"maxTime": record.elapsed, "maxTurns": record.turns, "maxTokens": record.tokens}
+    return amount_of(key, bound) > (cost_of(record).dollars if key == "maxCost" else used[key])

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from hi_codex.config.writable import distrust_workspace
-from hi_codex.errors import HiCodexError, JobName
+from hi_codex.errors import HiCodexError, Hint, JobName
 from hi_codex.jobs.branch_owner import ANYBODY, Caller
 from hi_codex.jobs.commands import (
     Answer,
@@ -30,7 +30,7 @@ from hi_codex.jobs.commands import (
     why_not,
 )
 from hi_codex.jobs.job import POLL_SECONDS, Job
-from hi_codex.jobs.proposals import Hint, Hold, Proposal
+from hi_codex.jobs.proposals import Hold, Proposal
 from hi_codex.jobs.starting import start_supervisor
 from hi_codex.locks import BusyError
 from hi_codex.records.approvals import Approval
@@ -102,12 +102,13 @@ class RunJob(Job[RunRecord]):
         return run_store.record(self.id)
 
     def command(self, command: Command) -> Effect:
-        endings, record = self.saved().endings, run_store.record(self.id)
+        saved, record = self.saved(), run_store.record(self.id)
         refusal = why_not(command, record)
         # A run that is being resumed still reads as ended, and must get its stop all the same.
         if refusal and not (isinstance(command, Stop) and self._is_attended()):
             raise UnfitCommandError(refusal)
-        if isinstance(command, Work) and is_merged_task(record) and not self._has_worktree():
+        has_worktree = saved.worktree and Path(saved.worktree.root).is_dir()
+        if isinstance(command, Work) and is_merged_task(record) and not has_worktree:
             raise UnfitCommandError(
                 "The task's work is in its batch, so it takes no more messages."
             )
@@ -118,9 +119,9 @@ class RunJob(Job[RunRecord]):
         # The terminal may try a failed or stopped run again, as its settings may allow more by now.
         is_retried = isinstance(command, Retry) or record.state is State.ERROR
         if isinstance(command, Work) and (self.caller.is_server or not is_retried):
-            require_room(command, record, has_turn=bool(self.saved().turn))
+            require_room(command, record, has_turn=bool(saved.turn))
         effect = self._deliver(command)
-        if refusal and run_store.record(self.id).ended and self.saved().endings == endings:
+        if refusal and run_store.record(self.id).ended and self.saved().endings == saved.endings:
             raise UnfitCommandError(refusal)
         if effect in REFUSALS:
             is_bad_input = effect is Effect.NO_SUCH_OPTION
@@ -309,10 +310,6 @@ class RunJob(Job[RunRecord]):
             recorder.record(PullRequestSeen(pull))
             if branch := read_branch(state.saved):
                 recorder.record(branch)
-
-    def _has_worktree(self) -> bool:
-        tree = self.saved().worktree
-        return bool(tree and Path(tree.root).is_dir())
 
     def _for_review(self) -> SavedRun:
         self._distrust_folders()

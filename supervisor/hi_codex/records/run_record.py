@@ -250,6 +250,11 @@ class RunRecord(msgspec.Struct, rename="camel", kw_only=True):
         return latest if latest and not (latest.decision or latest.has_lapsed) else None
 
     @property
+    def is_blocked(self) -> bool:
+        """Return whether the run asks because its sandbox stopped it."""
+        return bool(self.question and (self.open_approval or self.resume_options))
+
+    @property
     def ended(self) -> bool:
         return self.state in ENDED
 

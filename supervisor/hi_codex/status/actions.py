@@ -57,8 +57,7 @@ def verbs_for(record: Record, *, with_budget: bool = False) -> tuple[Verb, ...]:
 
 def awaits_only_an_answer(record: RunRecord) -> bool:
     """Return whether a retry is pointless. One that the sandbox stopped may pass the next time."""
-    is_blocked = record.open_approval or record.resume_options
-    return record.outcome is Outcome.NEEDS_INPUT and not is_blocked
+    return record.outcome is Outcome.NEEDS_INPUT and not record.is_blocked
 
 
 def actions_for(record: Record) -> tuple[str, ...]:

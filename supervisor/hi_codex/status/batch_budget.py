@@ -7,7 +7,9 @@ from hi_codex.records.batch_record import HELD, BatchRecord
 def amount_of(key: str, bound: float | str) -> float:
     if key == "maxTime":
         return units.seconds(str(bound))
-    return units.dollars(bound) if key == "maxCost" else units.count(str(bound))
+    if key == "maxCost":
+        return units.dollars(bound)
+    return units.count(bound) if isinstance(bound, str) else bound
 
 
 def larger_task_budget(record: BatchRecord) -> dict[str, int | str]:

@@ -141,7 +141,7 @@ def obstacle_of(run: RunRecord) -> str:
 
     The agent's own words can then mislead, as "I fixed the typo" does when it could not write.
     """
-    return run.reason if run.question and (run.open_approval or run.resume_options) else ""
+    return run.reason if run.is_blocked else ""
 
 
 def _stopped_by(run: RunRecord | None) -> dict[str, Any]:

@@ -70,7 +70,7 @@ class Send(Command, tag="send", frozen=True):
         if meaning is Meaning.HELD:
             return enqueue(state, text, now=False)
         if self.may_answer and meaning is not Meaning.NEXT_TURN:
-            _count_as_answer(state, text, queue.open_questions(state))
+            _count_as_answer(state, text, queue.open_question(state))
         state.work.restart = state.work.ending is not None
         if turn and meaning is Meaning.NOTE:
             turn.notes.append(text)
@@ -276,16 +276,16 @@ def _answer(state: RunState, words: str) -> None:
     assert asked
     choices = (f"{part.text}\n{options[part.chosen - 1]}" for part in asked.parts if part.chosen)
     text = "\n\n".join(filter(None, [*choices, words]))
-    _count_as_answer(state, text, [asked])
+    _count_as_answer(state, text, asked)
     enqueue(state, text, now=True)
     close_question(state)
 
 
-def _count_as_answer(state: RunState, text: str, questions: list[Question]) -> None:
-    """Keep the questions with the message, so that Codex is shown the numbers that the user saw."""
-    if not questions:
+def _count_as_answer(state: RunState, text: str, question: Question | None) -> None:
+    """Keep the question with the message, so that Codex is shown the numbers that the user saw."""
+    if not question:
         return
-    lines = "\n".join(line for question in questions for line in question_lines(question))
+    lines = "\n".join(question_lines(question))
     state.saved.answered[text] = state.clean(lines, FOLLOWUP_CHARACTERS // 2)
     if (turn := state.saved.turn) and turn.evidence.questions:
         turn.answered[text], turn.evidence.questions = turn.evidence.questions, []

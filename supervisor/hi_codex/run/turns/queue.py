@@ -52,21 +52,20 @@ def meaning_of(state: RunState, *, now: bool, note: bool, may_answer: bool) -> M
         return Meaning.URGENT
     if ending and not is_held and _wants_correction(ending, state):
         return Meaning.URGENT
-    may_have_asked = open_questions(state) or (saved.last_turn and not state.record.ended)
+    may_have_asked = open_question(state) or (saved.last_turn and not state.record.ended)
     if may_answer and may_have_asked and not saved.queue:
         return Meaning.EARLY_ANSWER
     return Meaning.HELD if is_held else Meaning.NEXT_TURN
 
 
-def open_questions(state: RunState) -> list[Question]:
-    """List the questions that a message sent now would answer."""
+def open_question(state: RunState) -> Question | None:
+    """Return the question that a message sent now would answer."""
     if (ending := _last_ending(state)) and ending.question:
-        return [ending.question]
+        return ending.question
     turn = state.saved.turn or state.saved.last_turn
     if turn and turn.evidence.questions:
-        return [as_one(turn.evidence.questions)]
-    declared = turn and not state.saved.turn and declared_question(turn.evidence.reply)
-    return [declared] if declared else []
+        return as_one(turn.evidence.questions)
+    return declared_question(turn.evidence.reply) if turn and not state.saved.turn else None
 
 
 def _last_ending(state: RunState) -> Ending | RunRecord | None:
