@@ -161,3 +161,11 @@ def test_a_request_that_was_refused_is_not_offered_again():
 def test_a_usage_window_is_not_shown_once_it_has_been_reset():
     windows = [UsageWindow(100, 300, resets_at=1), UsageWindow(40, 60, resets_at=None)]
     assert "usage    1h window 40% used" in status_lines(record(usage_windows=windows))
+
+
+def test_the_facts_of_a_run_name_no_command_that_would_only_show_them_again():
+    def named(**facts):
+        return [line for line in status_lines(record(**facts)) if line.startswith("next")]
+
+    assert named(state=State.COMPLETE) == []
+    assert named(state=State.STOPPED) == [f"next     hi-codex retry {RUN}"]

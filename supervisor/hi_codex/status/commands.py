@@ -50,7 +50,7 @@ def next_for_run(record: RunRecord) -> NextCommand:
         return _carry_on(record.id, record, "" if repeats else record.resume_options)
     if can_land(record) and not is_in_review(record):
         return NextCommand(Purpose.LAND, f"land {record.id}")
-    return NextCommand(Purpose.REVIEW, f"{'diff' if has_work(record) else 'show'} {record.id}")
+    return NextCommand(Purpose.REVIEW, f"diff {record.id}") if has_work(record) else show(record)
 
 
 def next_for_batch(record: BatchRecord) -> NextCommand:
@@ -64,6 +64,10 @@ def next_for_batch(record: BatchRecord) -> NextCommand:
         return next(answers, held[0] if held else resume_command(record))
     if can_land(record) and not is_in_review(record):
         return NextCommand(Purpose.LAND, f"land {record.id}")
+    return show(record)
+
+
+def show(record: RunRecord | BatchRecord) -> NextCommand:
     return NextCommand(Purpose.REVIEW, f"show {record.id}")
 
 

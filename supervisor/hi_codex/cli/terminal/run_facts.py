@@ -4,6 +4,7 @@ from hi_codex.cli.terminal.describe import indented
 from hi_codex.clock import now
 from hi_codex.records.run_record import RunRecord
 from hi_codex.status.account import outcome_lines
+from hi_codex.status.commands import show
 from hi_codex.status.cost import cost_of
 from hi_codex.status.status import status_of
 from hi_codex.status.wording import asking_lines, title_of, window_texts
@@ -22,7 +23,7 @@ def status_lines(record: RunRecord, *, whole: bool = True) -> list[str]:
         "state": status.label,
         "reason": record.reason if whole else "",
         "question": "\n".join(asking_lines(record)),
-        "next": status.next.text if record.ended else "",
+        "next": status.next.text if record.ended and status.next != show(record) else "",
         "doing": one_line(record.activity, 200),
         "again at": local_time(record.resume_at.timestamp()) if record.resume_at else "",
         "session": " → ".join(record.sessions),
