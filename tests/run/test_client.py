@@ -1,6 +1,8 @@
 """Commands that cross from one process to another."""
 
 import json
+import signal
+import sys
 import threading
 
 import pytest
@@ -76,3 +78,24 @@ def test_a_file_in_a_sibling_folder_is_not_shown_as_if_it_were_inside():
     changes = tuple(FileChange(path, "added") for path in ("/work/a", "/work-old/a"))
     entries = events.FromStream(FilesChanged(changes)).entries(new_state())
     assert [entry.title for entry in entries] == ["a", "/work-old/a"]
+
+
+def test_a_message_is_sent_once_if_the_supervisor_is_killed_as_it_takes_it(staged):
+    stage = staged([{"hang": 600}, {"say": "Done."}], QUIET)
+    dies_before_removing = """
+import os, pathlib, signal
+from hi_codex.cli import app
+unlink = pathlib.Path.unlink
+def die(path, *arguments, **options):
+    if path.parent.name == "inbox" and path.suffix == ".json":
+        os.kill(os.getpid(), signal.SIGKILL)
+    unlink(path, *arguments, **options)
+pathlib.Path.unlink = die
+app.dispatch(["go"])
+"""
+    supervisor = stage.start(sys.executable, "-c", dies_before_removing)
+    assert wait_for(lambda: stage.turns, 30)
+    assert stage.hi("send", stage.record()["id"], "then this").code == 0
+    assert stage.finish(supervisor).code == -signal.SIGKILL
+    assert stage.hi("wait").code == 0
+    assert [turn["message"] for turn in stage.events("turn.started")] == ["go", "then this"]

@@ -19,6 +19,7 @@ from hi_codex.run.turns.commands import (
     Send,
     SendQueued,
     Stop,
+    Work,
     message_for,
     typed_message,
 )
@@ -32,10 +33,8 @@ from hi_codex.status.styles import style_of
 
 __all__ = [
     "WORDS", "Answer", "Bounds", "Choose", "ChooseModel", "Command", "Decide", "Drop", "Effect",
-    "Retry", "Send", "SendQueued", "Stop", "message_for", "typed_message",
+    "Retry", "Send", "SendQueued", "Stop", "Work", "message_for", "typed_message",
 ]  # fmt: skip
-
-Work = Send | Answer | Choose | Retry | SendQueued  # the commands that can set a run going
 
 _USED = {
     "maxTurns": "many turns",

@@ -106,6 +106,7 @@ class SavedRun(msgspec.Struct, rename="camel", kw_only=True):
     turn: Turn | None = None  # the unfinished one
     queue: list[str] = []
     urgent: int = 0  # how many at the head of the queue were sent to go first
+    last_command: str = ""  # its file's name, which a kill may have left in the inbox
     # A turn has completed, and has yet to be checked and judged.
     needs_verdict: bool = msgspec.field(default=False, name="unverified")
     turn_unsaved: bool = False  # it still lacks its checkpoint and its commit

@@ -185,9 +185,9 @@ class RunStore(Store):
         busy = "Another hi-codex is still importing a session. Try again in a moment."
         return locked(state_dir() / "owners" / "lock", 60, busy)
 
-    def note_alive(self, run_id: str) -> None:
-        with contextlib.suppress(OSError):
-            (self.folder(run_id) / "alive").touch(0o600)
+    def alive_file(self, run_id: str) -> Path:
+        """Return the file that a supervisor keeps touching while the run is at work."""
+        return self.folder(run_id) / "alive"
 
     def has_worked(self, run_id: str) -> bool:
         return self.last_alive(run_id) != math.inf
@@ -195,7 +195,7 @@ class RunStore(Store):
     def last_alive(self, run_id: str) -> float:
         """Return when a supervisor last had Codex or a check at work, or infinity if unknown."""
         try:
-            return (self.folder(run_id) / "alive").stat().st_mtime
+            return self.alive_file(run_id).stat().st_mtime
         except OSError:
             return math.inf
 

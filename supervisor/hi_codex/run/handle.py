@@ -21,7 +21,7 @@ from hi_codex.run.launch.opened import Opened
 from hi_codex.run.recorder import Recorder
 from hi_codex.run.state import RunState
 from hi_codex.run.supervisor import Supervisor
-from hi_codex.run.turns.commands import typed_message
+from hi_codex.run.turns.commands import Work, typed_message
 from hi_codex.run.turns.effects import REFUSALS, WORDS, Effect
 from hi_codex.tasks import in_background, until_next_tick
 from hi_codex.workspace.identity import WatchedFolder
@@ -170,9 +170,20 @@ class Run:
                 return
 
     def _take_commands(self) -> None:
-        self._inbox.carry_out(self.handle_command)
+        self._inbox.carry_out(self._handle_once)
+
+    def _handle_once(self, file_name: str, command: Command) -> Effect:
+        saved = self._state.saved
+        if file_name != saved.last_command or not isinstance(command, Work):
+            self._recorder.record(events.CommandArrived(file_name))
+            return self.handle_command(command)
+        # A supervisor was killed just after it had saved this, so only the work is still owed.
+        if self.record.ended and saved.has_work:
+            self.retry()
+        return Effect.TAKEN
 
     async def _heartbeat(self) -> None:
+        alive = run_store.alive_file(self.record.id)
         while True:
             self._take_commands()
             if self._workspace.is_lost():
@@ -180,7 +191,8 @@ class Run:
             self._supervisor.handle(self._recorder.time_passed())
             self._recorder.save_if_due()
             if self._state.work.prepared and not self.record.ended:
-                run_store.note_alive(self.record.id)
+                with contextlib.suppress(OSError):
+                    alive.touch(0o600)
             await anyio.sleep(until_next_tick(_HEARTBEAT_SECONDS))
 
     def _keep(self, event: Notification) -> None:

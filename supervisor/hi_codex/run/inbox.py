@@ -55,9 +55,10 @@ class Inbox:
     def take(self) -> Iterator[Command]:
         return (command for _, command in self._taken())
 
-    def carry_out(self, handle: Callable[[Command], Effect]) -> None:
+    def carry_out(self, handle: Callable[[str, Command], Effect]) -> None:
+        """Give `handle` each command with its file's name, and keep the effect for the sender."""
         for path, command in self._taken():
-            effect = handle(command)
+            effect = handle(path.name, command)
             with contextlib.suppress(OSError):  # a stop must work on a full disk too
                 effect_of(path).write_text(effect)
 

@@ -72,6 +72,15 @@ class SupervisionBegan(Fact):
     """This process has opened the run, and is about to take its commands."""
 
 
+class CommandArrived(Fact):
+    """The next command comes from this file of the inbox, and the two are saved together."""
+
+    file_name: str
+
+    def apply(self, state: RunState) -> None:
+        state.saved.last_command = self.file_name
+
+
 class Ready(Fact):
     """No task is under way."""
 

@@ -240,6 +240,9 @@ def message_for(
     return Send(text, now, note, may_answer=True)
 
 
+Work = Send | Answer | Choose | Retry | SendQueued  # the commands that can set a run going
+
+
 def typed_message(
     text: str, record: RunRecord, *, now: bool = False, note: bool = False
 ) -> Send | Answer | Choose:
