@@ -16,6 +16,19 @@ from hi_codex.integrate.codex_hook import hook_command
 from tests.rig.stage import Stage, wait_for
 
 GIGABYTE = 10**9
+# The least that exact counts take: each call, result and count of tokens is decoded, and no more.
+_DECODING = r"""import re, sys, msgspec
+from hi_codex.codex import rollout_records as wire
+needed = {"function_call": wire.ToolCall, "token_count": wire.TokenTotals}
+if sys.argv[2] == "0.130":
+    needed["function_call_output"] = wire.Output
+else:
+    needed["item_completed"] = wire.ItemCompleted
+decoders = {kind.encode(): msgspec.json.Decoder(wire.Record[needed[kind]]) for kind in needed}
+kind_in = re.compile(rb'"payload":\{(?:"type":"(\w+))?').search
+for line in open(sys.argv[1], "rb", 2**18):
+    if decoder := decoders.get(kind_in(line)[1]):
+        decoder.decode(line)"""
 
 
 def _seconds(stage: Stage, *command: str, stdin: bytes = b"") -> float:
@@ -29,11 +42,18 @@ def facts() -> Iterator[Row]:
         with Stage([DONE]) as stage:
             write_rollout(rollout := stage.root / "rollout.jsonl", GIGABYTE, old_dialect=old)
             summary = ("hi-codex", "summary", "--no-model", "--file", str(rollout))
-            loop = partial(_seconds, stage, sys.executable, "-c", JSON_LOOP, str(rollout))
-            ours, beside = medians(partial(_seconds, stage, *summary), loop, rounds=3)
+            python = partial(_seconds, stage, sys.executable, "-c")
+            ours, least, beside = medians(
+                partial(_seconds, stage, *summary),
+                partial(python, _DECODING, str(rollout), dialect),
+                partial(python, JSON_LOOP, str(rollout)),
+                rounds=3,
+            )
             what = f"facts from a 1 GB rollout of {dialect}, beside a `json.loads` loop"
             yield Row(what, ours, beside, 0.5)
             yield Row("its peak memory, beside 150 MB", peak_mb(stage, *summary), 150, 1, "MB")
+            what = f"a script that only decodes the needed records of {dialect}, beside that loop"
+            yield Row(what, least, beside, None)
 
 
 def hooks() -> Iterator[Row]:

@@ -23,6 +23,13 @@ _STACK = """import subprocess
 codex = subprocess.Popen(["codex", "exec", "--json", "-"], stdin=subprocess.PIPE)
 import typer, anyio._backends._asyncio, transitions
 codex.communicate(b"go")"""
+# The least that a masked log of every command takes, with our own decoder and masker.
+_MASKED_LOG = """import sys, msgspec
+from hi_codex.codex.stream import decode
+from hi_codex.masking.masker import Masker
+mask = Masker()
+for event in map(decode, open(sys.argv[1], "rb")):
+    sys.stdout.buffer.write(msgspec.json.encode(mask(getattr(event, "output", event.command))))"""
 _SDK = """import { Codex } from "%s/node_modules/@openai/codex-sdk/dist/index.js";
 await new Codex({ codexPathOverride: "codex" }).startThread().run("go");"""
 
@@ -92,19 +99,23 @@ def flood() -> Iterator[Row]:
     with Stage([DONE]) as stage:
         stage.configure(summary={"mode": "off"})
         events = stage.root / "events.jsonl"
-        replay = f"os.system('cat {events}')"
-        stand_in(stage, f"emit('thread.started', thread_id=SESSION); {replay}; finish()")
+        replay = f"emit('thread.started', thread_id=SESSION); os.system('cat {events}')"
+        # A run imports the rest of its code after two seconds, which is no part of the growth.
+        stand_in(stage, f"time.sleep(4); {replay}; finish()")
         peaks = []
         for count in (20_000, 200_000):
             with events.open("w") as file:
                 file.writelines(lines(count))
             peaks.append(peak_mb(stage, *OURS))
-        ours, loop = medians(
+        stand_in(stage, f"{replay}; finish()")
+        ours, least, loop = medians(
             lambda: seconds_of(stage, *OURS),
+            lambda: seconds_of(stage, sys.executable, "-c", _MASKED_LOG, str(events)),
             lambda: seconds_of(stage, sys.executable, "-c", JSON_LOOP, str(events)),
             rounds=3,
         )
     yield Row("200,000 stream events, beside a `json.loads` loop", ours, loop, 10)
+    yield Row("a script that only decodes, masks and writes them: the same", least, loop, None)
     yield Row("peak memory at 200,000 events, beside 20,000", peaks[1], peaks[0], 1.1, "MB")
 
 
