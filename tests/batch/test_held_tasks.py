@@ -154,3 +154,10 @@ def test_a_landing_names_a_task_that_was_accepted_while_the_batch_was_stopped(st
         "Task 2: Doubt: A test is skipped.",
         "Task 2: The run did not finish its work (needs input).",
     ]
+
+
+def test_a_held_batch_whose_task_is_at_work_again_is_not_called_stopped():
+    answered = {"state": TaskState.RUNNING}
+    status = status_of(batch_of(DONE, answered, {}))
+    assert (status.outcome, status.need) == (None, None)
+    assert status_of(batch_of(answered, ASKS)).need == "question"

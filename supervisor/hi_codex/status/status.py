@@ -133,5 +133,6 @@ def _outcome_of_batch(record: BatchRecord) -> Outcome | None:
     if record.state is BatchState.HELD:
         counts = record.counts
         held = (outcome for state, outcome in OUTCOME_OF_TASK.items() if counts[state])
-        return next(held, Outcome.STOPPED)
+        # A task that got its answer is at work a moment before its batch has been woken.
+        return next(held, None if counts[TaskState.RUNNING] else Outcome.STOPPED)
     return _OUTCOME_OF_BATCH.get(record.state)
