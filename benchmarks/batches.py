@@ -29,14 +29,17 @@ def beside_xargs() -> Iterator[Row]:
     """The batch also merges each task and removes its worktree, which the plain runs do not."""
     goals = [f"Write t{number}" for number in range(_TASKS)]
     xargs = ("xargs", "-d", "\n", "-n1", f"-P{_JOBS}", "hi-codex", "--worktree")
-    with Stage(write_own_file) as stage:
-        stage.configure(**QUIET)
-        (stage.workspace / "plan.md").write_text("".join(f"- [ ] {goal}\n" for goal in goals))
-        ours, plain = medians(
-            partial(seconds_of, stage, "hi-codex", "batch", "plan.md", f"-j{_JOBS}"),
-            partial(seconds_of, stage, *xargs, stdin="\n".join(goals).encode()),
-            rounds=3,
-        )
+
+    def seconds(*command: str) -> float:
+        with Stage(write_own_file) as stage:  # a new one, or a batch finds its tasks done
+            stage.configure(**QUIET)
+            (stage.workspace / "plan.md").write_text("".join(f"- [ ] {goal}\n" for goal in goals))
+            taken = seconds_of(stage, *command, stdin="\n".join(goals).encode())
+            assert len(stage.turns) == 2 * _TASKS  # each writes its file, and then replies
+            return taken
+
+    batch = ("hi-codex", "batch", "plan.md", f"-j{_JOBS}")
+    ours, plain = medians(partial(seconds, *batch), partial(seconds, *xargs), rounds=3)
     yield Row(f"A batch of {_TASKS} tasks at `-j {_JOBS}`, beside `xargs -P`", ours, plain, 1.15)
 
 
