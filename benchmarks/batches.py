@@ -13,7 +13,7 @@ from hi_codex.batch.plans.plan import parse_plan
 from hi_codex.batch.schedule import Schedule, tasks_to_do
 from hi_codex.records.batch_record import TaskRecord
 from hi_codex.records.store import batch_store
-from tests.batch.backlog import QUIET, write_own_file
+from tests.batch.backlog import QUIET, requests_by_task, write_own_file
 from tests.rig.stage import Stage
 
 _TASKS, _JOBS = 8, 4
@@ -27,7 +27,8 @@ _SHAPES: dict[str, Callable[[int], int]] = {
 
 def beside_xargs() -> Iterator[Row]:
     """The batch also merges each task and removes its worktree, which the plain runs do not."""
-    goals = [f"Write t{number}" for number in range(_TASKS)]
+    names = [f"t{number}" for number in range(_TASKS)]
+    goals = [f"Write {name}" for name in names]
     xargs = ("xargs", "-d", "\n", "-n1", f"-P{_JOBS}", "hi-codex", "--worktree")
 
     def seconds(*command: str) -> float:
@@ -35,7 +36,7 @@ def beside_xargs() -> Iterator[Row]:
             stage.configure(**QUIET)
             (stage.workspace / "plan.md").write_text("".join(f"- [ ] {goal}\n" for goal in goals))
             taken = seconds_of(stage, *command, stdin="\n".join(goals).encode())
-            assert len(stage.turns) == 2 * _TASKS  # each writes its file, and then replies
+            assert requests_by_task(stage) == dict.fromkeys(names, 2)  # a command, then a reply
             return taken
 
     batch = ("hi-codex", "batch", "plan.md", f"-j{_JOBS}")

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 
-from tests.rig.stage import said, tool_outputs
+from tests.rig.stage import Stage, said, tool_outputs
 
 QUIET = {"summary": {"mode": "off"}}
 DONE = {"say": "Done."}
@@ -26,7 +26,7 @@ def write_own_file(request):
     return {"run": f"echo {name_of(request)} > {name_of(request)}.txt"}
 
 
-def requests_by_task(stage):
+def requests_by_task(stage: Stage) -> Counter[str]:
     return Counter(map(name_of, stage.turns))
 
 
